@@ -1,0 +1,1 @@
+"""Serried against its peers, side by side: run ``python -m benchmarks``."""

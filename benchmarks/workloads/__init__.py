@@ -1,0 +1,9 @@
+"""Every workload by name, in the order in which they run."""
+
+from benchmarks.workloads import cycle, field, gas, idle, move, pairs, pile, rays, startup
+
+WORKLOADS = {
+    workload.name: workload
+    for module in (pairs, gas, pile, rays, move, cycle, field, idle, startup)
+    for workload in module.WORKLOADS
+}
