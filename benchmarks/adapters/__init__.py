@@ -1,0 +1,33 @@
+"""One module for each engine, which only that engine's worker imports.
+
+An adapter defines the functions for the workloads that it takes part in:
+
+    pairs(shapes, threads) -> Trial                 answers "pairs", as rows of the scene
+    simulation(room, threads) -> Trial              a run is a step; answers "position" and "velocity"
+    rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
+    move(crowd) -> Trial                            a run is a step; answers "position"
+    cycle(crowd, bulk) -> Cycle
+    field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
+    idle_systems(count) -> {row: Trial}             a run is a step; answers "litres"
+"""
+
+from typing import NamedTuple
+
+
+class Engine(NamedTuple):
+    """Where an engine's code is, and how it is drawn."""
+
+    adapter: str
+    package: str
+    colour: str
+
+
+ENGINES = {
+    "serried": Engine("serried", "serried", "#d55e00"),
+    "rapier": Engine("rapier", "rapier3d", "#0072b2"),
+    "jolt": Engine("jolt", "culverin", "#009e73"),
+    "ckdtree": Engine("ckdtree", "scipy", "#7b52ab"),
+    "ckdtree-serial": Engine("ckdtree_serial", "scipy", "#cc79a7"),
+    "esper": Engine("esper", "esper", "#e6b400"),
+    "numba": Engine("bare_numba", "numba", "#555555"),
+}

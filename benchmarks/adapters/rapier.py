@@ -1,0 +1,56 @@
+"""Rapier, through `rapier3d`."""
+
+import math
+from typing import Any
+
+import numpy as np
+import rapier3d as rapier
+
+from benchmarks.scenes import DT, RADIUS, Rays, Room
+from benchmarks.trial import Answer, Trial
+
+
+def simulation(room: Room, threads: int) -> Trial:
+    world = rapier.PhysicsWorld(gravity=(0.0, room.gravity, 0.0))
+    world.set_num_threads(threads)
+    world.integration_parameters.dt = DT
+    # No sphere here is fast enough to tunnel, so Rapier need not look for any.
+    world.integration_parameters.max_ccd_substeps = 0
+    surface = {"friction": room.friction, "restitution": room.restitution}
+    for centre, (x, y, z) in room.walls():
+        world.add_collider(rapier.Collider.cuboid(x, y, z, translation=centre, **surface))
+    ball = rapier.Collider.ball(RADIUS, mass=1.0, **surface)
+    handles = [
+        world.add_body(
+            rapier.RigidBody.dynamic(translation=position, linvel=velocity, can_sleep=False), [ball]
+        )
+        for position, velocity in zip(room.position.tolist(), room.velocity.tolist(), strict=True)
+    ]
+
+    def state() -> Answer:
+        bodies = [world.rigid_bodies[handle] for handle in handles]
+        return {
+            "position": np.array([_xyz(body.translation) for body in bodies]),
+            "velocity": np.array([_xyz(body.linvel) for body in bodies]),
+        }
+
+    return Trial(world.step, state)
+
+
+def rays(scene: Rays, threads: int) -> Trial:
+    world = rapier.PhysicsWorld()
+    world.set_num_threads(threads)
+    for centre in scene.centre.tolist():
+        world.add_collider(rapier.Collider.ball(RADIUS, translation=centre))
+    world.update_query_pipeline()
+    # There is no batch call, and this one holds the GIL: more Python threads make it no faster.
+    cast_ray, reach = world.query_pipeline.cast_ray, scene.max_distance
+    prepared = list(map(rapier.Ray, scene.origin.tolist(), scene.direction.tolist()))
+    return Trial.of_query(
+        lambda: [cast_ray(ray, reach, True) for ray in prepared],
+        lambda hits: {"distance": np.array([hit[1] if hit else math.inf for hit in hits])},
+    )
+
+
+def _xyz(vector: Any) -> tuple[float, float, float]:
+    return vector.x, vector.y, vector.z

@@ -1,0 +1,193 @@
+"""Serried, through its public API at its default settings. NUMBA_NUM_THREADS gives it its threads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import serried as sr
+
+from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
+from benchmarks.trial import Answer, Cycle, Trial
+
+
+@sr.component
+class Fuel:
+    """What is left in the tank."""
+
+    litres: sr.f32 = 0.0
+
+
+@sr.system(compiled=True)
+def advance(transform: sr.Transform, velocity: sr.Velocity, time: sr.Time) -> None:
+    transform.position += velocity.linear * time.dt
+
+
+@sr.system
+def refuel(fuel: Fuel) -> None:
+    fuel.litres += 1.0
+
+
+@sr.system(compiled=True)
+def refuel_compiled(fuel: Fuel) -> None:
+    fuel.litres += 1.0
+
+
+def pairs(scene: Shapes, threads: int) -> Trial:
+    world = sr.World()
+    spheres = world.spawn_batch(
+        len(scene.position), sr.Transform(position=scene.position), sr.Sphere(radius=scene.radius)
+    )
+    boxes = [
+        world.spawn(sr.Transform(position=centre), sr.Box(half_extents=half))
+        for centre, half in zip(scene.box_centre, scene.box_half_extents, strict=True)
+    ]
+    ids = np.append(spheres, np.array(boxes, np.int64))
+
+    def as_rows(found: Array) -> Answer:
+        order = np.argsort(ids)
+        return {"pairs": order[np.searchsorted(ids, found, sorter=order)]}
+
+    return Trial.of_query(lambda: sr.overlapping_pairs(world), as_rows)
+
+
+def simulation(room: Room, threads: int) -> Trial:
+    world = sr.World()
+    world.install(sr.Physics(gravity=(0, room.gravity, 0)))
+    surface = sr.Surface(friction=room.friction, restitution=room.restitution)
+    for centre, half in room.walls():
+        world.spawn(sr.Transform(position=centre), sr.Box(half_extents=half), surface)
+    ids = world.spawn_batch(
+        len(room.position),
+        sr.Transform(position=room.position),
+        sr.Velocity(linear=room.velocity),
+        sr.Sphere(radius=RADIUS),
+        sr.Body(mass=1),
+        surface,
+    )
+
+    def state() -> Answer:
+        return {
+            "position": world.read(ids, sr.Transform).position,
+            "velocity": world.read(ids, sr.Velocity).linear,
+        }
+
+    return Trial(lambda: world.step(DT), state)
+
+
+def rays(scene: Rays, threads: int) -> Trial:
+    world = sr.World()
+    world.spawn_batch(len(scene.centre), sr.Transform(position=scene.centre), sr.Sphere(radius=RADIUS))
+    return Trial.of_query(
+        lambda: sr.raycast(world, scene.origin, scene.direction, max_distance=scene.max_distance),
+        lambda hits: {"distance": np.array(hits.distance)},
+    )
+
+
+def move(crowd: Crowd) -> Trial:
+    world = sr.World()
+    world.add_system(advance)
+    ids = world.spawn_batch(
+        len(crowd.position), sr.Transform(position=crowd.position), sr.Velocity(linear=crowd.velocity)
+    )
+    return Trial(lambda: world.step(DT), lambda: {"position": world.read(ids, sr.Transform).position})
+
+
+def cycle(crowd: Crowd, bulk: bool) -> Cycle:
+    return _BulkCycle(crowd) if bulk else _SingleCycle(crowd)
+
+
+class _BulkCycle(Cycle):
+    def __init__(self, crowd: Crowd) -> None:
+        self.world = sr.World()
+        self.crowd = crowd
+
+    def spawn(self) -> None:
+        position, velocity = self.crowd.position, self.crowd.velocity
+        self.ids = self.world.spawn_batch(
+            len(position), sr.Transform(position=position), sr.Velocity(linear=velocity)
+        )
+
+    def add(self) -> None:
+        self.half = self.ids[self.crowd.chosen]
+        self.world.add(self.half, Fuel(litres=1.0))
+
+    def remove(self) -> None:
+        self.world.remove(self.half, Fuel)
+
+    def despawn(self) -> None:
+        self.world.despawn(self.ids)
+
+    def census(self) -> tuple[int, float, float]:
+        return _census(self.world)
+
+
+class _SingleCycle(Cycle):
+    def __init__(self, crowd: Crowd) -> None:
+        self.world = sr.World()
+        self.rows = [
+            (tuple(position), tuple(velocity))
+            for position, velocity in zip(crowd.position.tolist(), crowd.velocity.tolist(), strict=True)
+        ]
+        self.chosen = crowd.chosen.tolist()
+
+    def spawn(self) -> None:
+        spawn = self.world.spawn
+        self.ids = [
+            spawn(sr.Transform(position=position), sr.Velocity(linear=velocity))
+            for position, velocity in self.rows
+        ]
+
+    def add(self) -> None:
+        self.half = [self.ids[row] for row in self.chosen]
+        for entity in self.half:
+            self.world.add(entity, Fuel(litres=1.0))
+
+    def remove(self) -> None:
+        for entity in self.half:
+            self.world.remove(entity, Fuel)
+
+    def despawn(self) -> None:
+        for entity in self.ids:
+            self.world.despawn(entity)
+
+    def census(self) -> tuple[int, float, float]:
+        return _census(self.world)
+
+
+def _census(world: sr.World) -> tuple[int, float, float]:
+    moving = sum(len(transform.position) for transform, _ in world.query(sr.Transform, sr.Velocity))
+    litres = x = 0.0
+    for transform, fuel in world.query(sr.Transform, Fuel):
+        litres += float(np.sum(fuel.litres, dtype=np.float64))
+        x += float(np.sum(transform.position[:, 0], dtype=np.float64))
+    return moving, litres, x
+
+
+def field_reads(litres: Array, order: Array) -> dict[str, Trial]:
+    world = sr.World()
+    ids = world.spawn_batch(len(litres), Fuel(litres=litres))[order].tolist()
+    held = [world.get(entity, Fuel) for entity in ids]
+    ways: dict[str, Callable[[], list[Any]]] = {
+        "field": lambda: [world.get(entity, Fuel).litres for entity in ids],
+        "field, held reference": lambda: [fuel.litres for fuel in held],
+        "field, world.read": lambda: [world.read(entity, Fuel).litres for entity in ids],
+    }
+    return {row: Trial.of_query(way, lambda read: {"litres": np.array(read)}) for row, way in ways.items()}
+
+
+def idle_systems(count: int) -> dict[str, Trial]:
+    return {"idle": _idle(refuel, count), "idle, compiled": _idle(refuel_compiled, count)}
+
+
+def _idle(system: Any, count: int) -> Trial:
+    world = sr.World()
+    world.spawn(sr.Transform())
+    for number in range(count):
+        world.add_system(system, name=f"refuel_{number}")
+
+    def wake() -> Answer:
+        tank = world.spawn(Fuel(litres=0.0))
+        world.step(DT)
+        return {"litres": np.array(world.read(tank, Fuel).litres)}
+
+    return Trial(lambda: world.step(DT), wake)
