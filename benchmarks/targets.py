@@ -1,0 +1,106 @@
+"""The project's performance targets, held against a run."""
+
+from benchmarks.results import Results, Target
+from benchmarks.units import count, duration, figure, memory
+from benchmarks.workload import HEADLINE_SIZE, OURS
+from benchmarks.workloads import gas, pile
+
+MILLION = 1_000_000
+PHYSICS_PEERS = ("rapier", "jolt")
+
+
+def judge(results: Results) -> list[Target]:
+    """Every target, in the order of the workloads."""
+    return [
+        _faster(results, "pairs-uniform", 20, ("ckdtree",)),
+        _faster(results, "pairs-mixed", 10, ("ckdtree",)),
+        _faster(results, "pairs-clustered", 20, ("ckdtree",)),
+        _faster(results, "gas", 15, PHYSICS_PEERS),
+        _gas_energy(results),
+        _faster(results, "pile", 8, PHYSICS_PEERS),
+        _pile_quality(results),
+        _faster(results, "rays", 10, PHYSICS_PEERS),
+        _within(results, "move", 1.2, "numba", MILLION),
+        _faster(results, "move", 100, ("esper",), MILLION),
+        _faster(results, "cycle-bulk", 50, ("esper",)),
+        _within(results, "cycle-single", 3, "esper", HEADLINE_SIZE),
+        _under(results, "field", 1e-6),
+        _under(results, "idle", 5e-6),
+        _under(results, "idle, compiled", 5e-6),
+        _scaling(results, "gas"),
+        _memory(results, "gas"),
+        _scaling(results, "pile"),
+        _memory(results, "pile"),
+        _under(results, "startup", 1.5),
+        _under(results, "startup, empty cache", 20),
+    ]
+
+
+def _faster(
+    results: Results, row: str, factor: float, peers: tuple[str, ...], size: int = HEADLINE_SIZE
+) -> Target:
+    name, goal = f"{row}, {count(size)}", f"{factor}x as fast as {' and '.join(peers)}"
+    ours = results.timing(row, size, OURS)
+    theirs = [timing for peer in peers if (timing := results.timing(row, size, peer))]
+    if ours is None or not theirs:
+        return Target(name, goal, "", None)
+    best = min(theirs, key=lambda timing: timing.median)
+    ratio = best.median / ours.median
+    measured = f"{figure(ratio)}x {best.engine}"
+    if ratio >= factor and len(theirs) < len(peers):
+        # The absent peer might have been the faster one.
+        return Target(name, goal, f"{measured}, the only peer run", None)
+    return Target(name, goal, measured, ratio >= factor)
+
+
+def _within(results: Results, row: str, factor: float, peer: str, size: int) -> Target:
+    name, goal = f"{row}, {count(size)}", f"at most {factor}x the time of {peer}"
+    ours, theirs = results.timing(row, size, OURS), results.timing(row, size, peer)
+    if ours is None or theirs is None:
+        return Target(name, goal, "", None)
+    ratio = ours.median / theirs.median
+    return Target(name, goal, f"{figure(ratio)}x", ratio <= factor)
+
+
+def _under(results: Results, row: str, limit: float) -> Target:
+    goal = f"under {duration(limit)}"
+    ours = results.timing(row, None, OURS)
+    if ours is None:
+        return Target(row, goal, "", None)
+    return Target(row, goal, duration(ours.median), ours.median < limit)
+
+
+def _gas_energy(results: Results) -> Target:
+    name, goal = f"gas energy, {count(HEADLINE_SIZE)}", f"within 1% over {gas.LONG_RUN_STEPS} steps"
+    change = results.figures("gas", HEADLINE_SIZE, OURS).get(gas.LONG_RUN_ENERGY)
+    if change is None:
+        return Target(name, goal, "", None)
+    return Target(name, goal, f"{change:+.3g}%", abs(change) <= 1)
+
+
+def _pile_quality(results: Results) -> Target:
+    name, goal = f"pile depth, {count(HEADLINE_SIZE)}", "no deeper than rapier, none escaped"
+    ours, theirs = (results.figures("pile", HEADLINE_SIZE, engine) for engine in (OURS, "rapier"))
+    if not ours or not theirs:
+        return Target(name, goal, "", None)
+    depths = {"mean": pile.MEAN_DEPTH, "max": pile.MAX_DEPTH}
+    parts = [f"{word} {figure(ours[key])}% to {figure(theirs[key])}%" for word, key in depths.items()]
+    met = ours["escaped"] == 0 and all(ours[key] <= theirs[key] for key in depths.values())
+    return Target(name, goal, ", ".join([*parts, f"{ours['escaped']} escaped"]), met)
+
+
+def _scaling(results: Results, row: str) -> Target:
+    name, goal = f"{row}, {count(MILLION)}", f"at most 15x the time of {count(HEADLINE_SIZE)}"
+    small, large = results.timing(row, HEADLINE_SIZE, OURS), results.timing(row, MILLION, OURS)
+    if small is None or large is None:
+        return Target(name, goal, "", None)
+    ratio = large.median / small.median
+    return Target(name, goal, f"{figure(ratio)}x", ratio <= 15)
+
+
+def _memory(results: Results, row: str) -> Target:
+    name, goal = f"{row} memory, {count(MILLION)}", "under 1 GB"
+    ours = results.timing(row, MILLION, OURS)
+    if ours is None:
+        return Target(name, goal, "", None)
+    return Target(name, goal, memory(ours.peak_bytes), ours.peak_bytes < 1e9)
