@@ -47,10 +47,13 @@ def main() -> int:
 
     machine = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
     results = Results(machine, options.seed, options.threads)
+    # An older run's plot must not sit beside these results.
+    (options.out / "results.png").unlink(missing_ok=True)
     try:
         for workload in workloads:
             for size in [workload.fixed_size] if workload.fixed_size else sorted(set(options.sizes)):
                 compare(workload, Case(size, options.seed, options.threads), interpreters, results, announce)
+                results.write(options.out / "results.json")  # so that a killed run keeps its figures
     except KeyboardInterrupt:
         results.problems.append("The run was interrupted, so these results are partial.")
     if not results.timings:
@@ -71,7 +74,6 @@ def _report(results: Results, folder: Path, console: Console) -> None:
     written = [folder / "results.json"]
     results.write(written[0])
     picture = folder / "results.png"
-    picture.unlink(missing_ok=True)  # an older run's plot must not sit beside these results
     if plot.draw(results, picture):
         written.append(picture)
     for table in (tables.timings_table, tables.quality_table, tables.targets_table):
