@@ -11,6 +11,7 @@ def main(count: int) -> None:
     """Drop a row of spheres above a floor for one step, and print the time that took as JSON."""
     start = time.perf_counter()
     import numpy as np
+
     import serried as sr
 
     world = sr.World()

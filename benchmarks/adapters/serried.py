@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import serried as sr
 
+import serried as sr
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
 from benchmarks.trial import Answer, Cycle, Trial
 
