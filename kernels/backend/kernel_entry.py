@@ -1,0 +1,34 @@
+"""The C entry point of a `@kernel`."""
+
+from typing import Any
+
+from numba.core import types
+
+from serried.kernels.backend.builtin import BYTES, I64, Value, at_offset, load
+from serried.kernels.backend.compiler import compile_function, compiling
+from serried.kernels.backend.linker import link_entry
+from serried.kernels.backend.memory import RecordType
+from serried.kernels.machine_code import Compiled
+
+
+def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -> Compiled:
+    with compiling():
+        compiled = compile_function(function, (*map(RecordType, bundle_types), types.int64, types.int64))
+        signature = compiled.signature
+
+        def emit_body(context: Any, builder: Any, arguments: Value, begin: Value, end: Value) -> None:
+            first = builder.inttoptr(arguments, BYTES)
+            bundles = [
+                load(builder, at_offset(builder, first, 8 * at), BYTES) for at in range(len(bundle_types))
+            ]
+            context.add_linking_libs([compiled.library])
+            status, result = context.call_internal_no_propagate(
+                builder, compiled.fndesc, signature, [*bundles, begin, end]
+            )
+            if signature.return_type == types.none:
+                result = I64(0)
+            else:
+                result = context.cast(builder, result, signature.return_type, types.int64)
+            builder.ret(builder.select(status.is_error, I64(-1), result))
+
+        return link_entry(symbol, emit_body)

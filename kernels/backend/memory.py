@@ -1,0 +1,293 @@
+"""Spans, records and bundles: the types that point at memory."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, errors, types
+from numba.np.numpy_support import from_dtype
+
+from serried.kernels import primitives
+from serried.kernels.backend.builtin import (
+    BYTES,
+    F32,
+    I8,
+    I32,
+    I64,
+    Emit,
+    Ours,
+    Plan,
+    Type,
+    Value,
+    at_offset,
+    call_intrinsic,
+    describe,
+    fail_if,
+    implements,
+    load,
+    lowered,
+    overload,
+    store,
+)
+from serried.kernels.backend.methods import python_method
+from serried.kernels.backend.values import (
+    NUMBERS,
+    VectorType,
+    checked_axis,
+    lanes_type,
+    parts_as,
+    size_of,
+)
+from serried.kernels.primitives import LANES
+from serried.kernels.records import Bundle, Record, Span, Wide, dtype_of
+from serried.kernels.vectors import Vector
+
+
+def value_type(kind: Any) -> Type:
+    """What reading memory of this kind gives. Records and lanes of integers are read by reference."""
+    if isinstance(kind, Span):
+        return SpanType(kind.kind)
+    if isinstance(kind, Wide):
+        if issubclass(kind.kind, Vector):
+            return VectorType(kind.kind, lanes_type)
+        return lanes_type if kind.kind is np.float32 else LaneSlots(kind.kind)
+    if issubclass(kind, Vector):
+        return VectorType(kind)
+    return RecordType(kind) if issubclass(kind, Record) else from_dtype(np.dtype(kind))
+
+
+def read(context: Any, builder: Any, kind: Any, pointer: Value, *, constant: bool = False) -> Value:
+    result = value_type(kind)
+    if isinstance(result, RecordType | LaneSlots):
+        return pointer
+    if result == types.boolean:
+        return builder.icmp_unsigned("!=", load(builder, pointer, I8, constant=constant), I8(0))
+    layout = context.get_value_type(result)
+    if isinstance(result, VectorType | SpanType):
+        # Part by part, since LLVM neither hoists nor vectorises the load of an aggregate.
+        parts = layout.elements
+        step = dtype_of(kind).itemsize // len(parts)
+        loaded = [
+            load(builder, at_offset(builder, pointer, index * step), part, constant=constant)
+            for index, part in enumerate(parts)
+        ]
+        return (cgutils.pack_array if isinstance(result, VectorType) else cgutils.pack_struct)(
+            builder, loaded
+        )
+    return load(builder, pointer, layout, constant=constant)
+
+
+def writer(kind: Any, given: Type, target: str) -> Emit:
+    """Code `(context, builder, pointer, value)` that stores a `given` in memory of this kind."""
+    wanted = value_type(kind)
+    if isinstance(wanted, VectorType) or wanted == lanes_type:
+        fits = size_of(given) in (0, size_of(wanted))
+    else:
+        fits = isinstance(given, NUMBERS) and isinstance(wanted, NUMBERS)
+    if not fits:
+        raise errors.TypingError(f"{target} holds a {describe(wanted)}, and cannot take {describe(given)}")
+
+    def emit(context: Any, builder: Any, pointer: Value, value: Value) -> None:
+        parts = parts_as(context, builder, value, given, wanted)
+        step = dtype_of(kind).itemsize // len(parts)
+        for index, part in enumerate(parts):
+            stored = builder.zext(part, I8) if wanted == types.boolean else part
+            store(builder, at_offset(builder, pointer, index * step), stored)
+
+    return emit
+
+
+def place_type(kind: Any) -> Type:
+    """The type of a pointer through which single parts or lanes of this kind are assigned, if it has any."""
+    if isinstance(kind, Wide):
+        return LaneSlots(kind.kind)
+    return VectorSlots(kind) if isinstance(kind, type) and issubclass(kind, Vector) else None
+
+
+class Indexed(Ours):
+    """Memory that holds several values of `kind`."""
+
+    kind: Any
+
+    def llvm_type(self) -> Any:
+        return BYTES
+
+    def address(self, context: Any, builder: Any, owner: Value, index: Value) -> Value:
+        raise NotImplementedError
+
+    def pointer(self, context: Any, builder: Any, owner: Value, index: Value, index_type: Type) -> Value:
+        return self.address(context, builder, owner, context.cast(builder, index, index_type, types.int64))
+
+    def item(self, index: Type) -> Plan | None:
+        def emit(context: Any, builder: Any, owner: Value, at: Value) -> Value:
+            return read(context, builder, self.kind, self.pointer(context, builder, owner, at, index))
+
+        return (value_type(self.kind), emit) if isinstance(index, types.Integer) else None
+
+    def item_assignment(self, index: Type, value: Type) -> Emit | None:
+        write = writer(self.kind, value, f"an element of {self}")
+
+        def emit(context: Any, builder: Any, owner: Value, at: Value, given: Value) -> None:
+            write(context, builder, self.pointer(context, builder, owner, at, index), given)
+
+        return emit if isinstance(index, types.Integer) else None
+
+
+@lowered
+class SpanType(Indexed):
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        super().__init__(f"span({kind.__module__}.{kind.__name__})")
+
+    def llvm_type(self) -> Any:
+        return ir.LiteralStructType([BYTES, I64])
+
+    def address(self, context: Any, builder: Any, owner: Value, index: Value, extent: int = 1) -> Value:
+        if context.enable_boundscheck:
+            last = builder.add(index, I64(extent - 1))
+            beyond = builder.icmp_signed(">=", last, builder.extract_value(owner, 1))
+            outside = builder.or_(beyond, builder.icmp_signed("<", index, I64(0)))
+            fail_if(context, builder, outside, IndexError, "index out of range")
+        offset = builder.mul(index, I64(dtype_of(self.kind).itemsize), flags=["nsw"])
+        return at_offset(builder, builder.extract_value(owner, 0), offset)
+
+
+@lowered
+class VectorSlots(Indexed):
+    """A vector in memory, as the target of `owner.vector.x = ...` or `owner.vector[0] = ...`."""
+
+    def __init__(self, cls: type[Vector]) -> None:
+        self.kind, self.vector = np.float32, VectorType(cls)
+        super().__init__(f"{cls.__name__} field")
+
+    def address(self, context: Any, builder: Any, owner: Value, index: Value) -> Value:
+        axis = checked_axis(context, builder, index, self.vector.size)
+        return at_offset(builder, owner, builder.mul(axis, I64(4)))
+
+    def attribute(self, name: str) -> Plan:
+        offset = 4 * self.vector.axis(name)
+        return types.float32, lambda context, builder, at: load(builder, at_offset(builder, at, offset), F32)
+
+    def assignment(self, name: str, value: Type) -> Emit:
+        offset, write = 4 * self.vector.axis(name), writer(np.float32, value, f"'{name}'")
+        return lambda context, builder, at, given: write(
+            context, builder, at_offset(builder, at, offset), given
+        )
+
+
+@lowered
+class LaneSlots(Indexed):
+    """A wide field in memory, indexed by lane."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        super().__init__(f"lanes of {kind.__name__}")
+
+    def address(self, context: Any, builder: Any, owner: Value, index: Value) -> Value:
+        return at_offset(builder, owner, builder.mul(index, I64(4)))
+
+    def item_assignment(self, index: Type, value: Type) -> Emit | None:
+        def emit(context: Any, builder: Any, owner: Value, lane: Value, vector: Value) -> None:
+            first = self.pointer(context, builder, owner, lane, index)
+            for axis in range(value.size):
+                store(
+                    builder, at_offset(builder, first, axis * LANES * 4), builder.extract_value(vector, axis)
+                )
+
+        return emit if isinstance(value, VectorType) else super().item_assignment(index, value)
+
+
+@lowered
+class RecordType(Ours):
+    """A pointer to a record or a bundle."""
+
+    def __init__(self, cls: Any) -> None:
+        self.cls = cls
+        super().__init__(cls.__name__)
+
+    @property
+    def key(self) -> Any:
+        return self.cls
+
+    def llvm_type(self) -> Any:
+        return BYTES
+
+    def _field(self, name: str) -> tuple[Any, int]:
+        if name not in self.cls.kinds:
+            raise errors.TypingError(f"{self} has no attribute '{name}'")
+        return self.cls.kinds[name], self.cls.dtype.fields[name][1]
+
+    def attribute(self, name: str) -> Plan:
+        if getattr(getattr(self.cls, name, None), "is_engine_code", False):
+            return python_method(self, getattr(self.cls, name))
+        kind, offset = self._field(name)
+
+        def emit(context: Any, builder: Any, record: Value) -> Value:
+            constant = issubclass(self.cls, Bundle)
+            return read(context, builder, kind, at_offset(builder, record, offset), constant=constant)
+
+        return value_type(kind), emit
+
+    def place(self, name: str) -> Plan:
+        kind, offset = self._field(name)
+        if slots := place_type(kind):
+            return slots, lambda context, builder, record: at_offset(builder, record, offset)
+        return self.attribute(name)
+
+    def assignment(self, name: str, value: Type) -> Emit:
+        if issubclass(self.cls, Bundle):
+            raise errors.TypingError(f"{self}.{name} is constant inside a kernel")
+        kind, offset = self._field(name)
+        write = writer(kind, value, f"{self}.{name}")
+        return lambda context, builder, at, given: write(
+            context, builder, at_offset(builder, at, offset), given
+        )
+
+
+def _get_item(owner: Type, index: Type) -> Plan | None:
+    return owner.item(index) if isinstance(owner, Ours) else None
+
+
+def _set_item(owner: Type, index: Type, value: Type) -> Plan | None:
+    emit = owner.item_assignment(index, value) if isinstance(owner, Ours) else None
+    return (types.none, emit) if emit else None
+
+
+def _length(owner: Type) -> Plan | None:
+    if isinstance(owner, VectorType):
+        return types.int64, lambda context, builder, vector: I64(owner.size)
+    if isinstance(owner, SpanType):
+        return types.int64, lambda context, builder, span: builder.extract_value(span, 1)
+    return None
+
+
+overload(operator.getitem, _get_item, (Ours, types.Any))
+overload(operator.setitem, _set_item, (Ours, types.Any, types.Any))
+overload(len, _length, (Ours,))
+
+
+@implements(primitives.prefetch)
+def _prefetch(array: SpanType, index: Type) -> Plan:
+    def emit(context: Any, builder: Any, span: Value, at: Value) -> None:
+        offset = builder.mul(
+            context.cast(builder, at, index, types.int64), I64(dtype_of(array.kind).itemsize)
+        )
+        pointer = builder.gep(builder.extract_value(span, 0), [offset])
+        call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+    return types.none, emit
+
+
+@implements(primitives.scratch, literal=True)
+def _scratch(number_class: Type, length: Type) -> Plan:
+    kind = np.dtype(str(number_class.instance_type)).type
+
+    def emit(context: Any, builder: Any, *ignored: Value) -> Value:
+        with builder.goto_entry_block():
+            memory = builder.alloca(I64, -(-length.literal_value * np.dtype(kind).itemsize // 8))
+        return cgutils.pack_struct(builder, [builder.bitcast(memory, BYTES), I64(length.literal_value)])
+
+    return SpanType(kind), emit

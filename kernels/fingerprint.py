@@ -1,0 +1,126 @@
+"""A digest of everything that a function's machine code depends on.
+
+It follows bytecode, not files: an edit to a callee or a constant anywhere changes it, and a function typed
+into a REPL has one too.
+"""
+
+import enum
+import functools
+import hashlib
+import os
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from serried.kernels.records import Record, Span, Wide
+from serried.kernels.vectors import Vector
+
+# numba has its own implementation of whatever it supports from these.
+_FOREIGN = sys.stdlib_module_names - {"__main__"} | {"numpy", "numba", "scipy"}
+
+
+def checks_bounds() -> bool:
+    return os.environ.get("SERRIED_CHECK_BOUNDS") == "1"
+
+
+@functools.cache
+def source_digest(folder: Path) -> bytes:
+    """Stands for code that generates code, which bytecode does not lead to."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))).digest()
+
+
+class Dependencies:
+    """Walks from a function to the functions, classes and constants that it names."""
+
+    def __init__(self, *roots: Any) -> None:
+        self.classes: list[type] = []
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self._digest = hashlib.sha256(source_digest(Path(__file__).parent))
+        self._add((sys.version_info[:2], checks_bounds(), roots))
+
+    @property
+    def key(self) -> str:
+        return self._digest.hexdigest()[:32]
+
+    def _note(self, *facts: object) -> None:
+        self._digest.update(repr(facts).encode())
+
+    def _add(self, value: Any) -> None:
+        value = getattr(value, "py_func", value) if callable(value) else value
+        if isinstance(value, tuple | list | Vector):
+            self._note(type(value).__name__, len(value), getattr(value, "_fields", None))
+            for item in value:
+                self._add(item)
+        elif isinstance(value, enum.Enum):
+            self._note(value.name)
+            self._add(type(value))
+        elif isinstance(value, np.ndarray):
+            self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
+        elif isinstance(value, frozenset):
+            self._note(sorted(map(repr, value)))
+        elif isinstance(value, Span | Wide):
+            self._add((type(value).__name__, value.kind))
+        elif isinstance(value, types.CodeType):
+            self._note(value.co_code, value.co_names, value.co_argcount, value.co_exceptiontable)
+            self._add((value.co_varnames, value.co_consts))
+        elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | None):
+            self._note(value)
+        elif id(value) in self._seen:
+            self._note(self._seen[id(value)][0])
+        else:
+            self._seen[id(value)] = len(self._seen), value
+            self._add_object(value)
+
+    def _add_object(self, value: Any) -> None:
+        module = getattr(value, "__module__", None) or ""
+        self._note(getattr(value, "__name__", type(value).__name__))
+        if module.partition(".")[0] in _FOREIGN:
+            self._note(module)
+        elif isinstance(value, types.FunctionType):
+            self._add_function(getattr(value, "compile_as", value))
+        elif isinstance(value, type):
+            self.classes.append(value)
+            if issubclass(value, Record):
+                methods = [each for each in vars(value).values() if isinstance(each, types.FunctionType)]
+                self._add((tuple(value.kinds.items()), methods))
+            elif issubclass(value, enum.Enum):
+                self._add([(name, member.value) for name, member in value.__members__.items()])
+            self._add((getattr(value, "_fields", None), getattr(value, "__layout__", None)))
+        elif hasattr(value, "_dispatcher"):  # A function made by numba.vectorize.
+            self._add(value._dispatcher)
+
+    def _add_function(self, function: types.FunctionType) -> None:
+        keywords = tuple((function.__kwdefaults__ or {}).items())
+        self._add((function.__code__, function.__defaults__, keywords))
+        names = _names_in(function.__code__)
+        for name in names:
+            if name in function.__globals__:
+                self._add_named(function.__globals__[name], names, set())
+        for cell in function.__closure__ or ():
+            try:
+                contents = cell.cell_contents
+            except ValueError:
+                continue
+            self._add_named(contents, names, set())
+
+    def _add_named(self, value: Any, names: list[str], visited: set[str]) -> None:
+        """Of a module, any attribute that the function names may be what it uses."""
+        self._add(value)
+        if isinstance(value, types.ModuleType) and value.__name__ not in visited:
+            visited.add(value.__name__)
+            if value.__name__.partition(".")[0] not in _FOREIGN:
+                for name in names:
+                    if name in vars(value):
+                        self._add_named(vars(value)[name], names, visited)
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    nested = [const for const in code.co_consts if isinstance(const, types.CodeType)]
+    return [*code.co_names, *(name for inner in nested for name in _names_in(inner))]
+
+
+def fingerprint(*roots: Any) -> str:
+    return Dependencies(*roots).key

@@ -1,0 +1,65 @@
+"""`@kernel` and `@inline`: functions that run as machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from serried.kernels import machine_code
+from serried.kernels.fingerprint import fingerprint
+from serried.kernels.records import Bundle
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def inline(function: F) -> F:
+    """Mark a function that kernels call. As in a kernel, its float constants are float32."""
+    function.is_engine_code = True  # type: ignore[attr-defined]
+    return function
+
+
+class Kernel:
+    """A function `(bundle, ..., begin, end)` that works on a range of something, compiled on first use.
+
+    It may return an int. It allocates nothing, raises nothing, and trusts its arguments.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = inline(function)
+        self.__doc__ = function.__doc__
+        self._entry: machine_code.Entry | None = None
+        hints = inspect.get_annotations(function, eval_str=True)
+        self.bundle_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
+        self._addresses = ctypes.c_int64 * len(self.bundle_types)
+
+    @property
+    def entry(self) -> machine_code.Entry:
+        if self._entry is None:
+            key = fingerprint(self.function, self.bundle_types)
+            self._entry = machine_code.load(key, self.function.__name__, self._compile)
+        return self._entry
+
+    def _compile(self, symbol: str) -> machine_code.Compiled:
+        from serried.kernels.backend.kernel_entry import compile_kernel
+
+        return compile_kernel(self.function, self.bundle_types, symbol)
+
+    def pack(self, bundles: tuple[Bundle, ...]) -> ctypes.Array[ctypes.c_int64]:
+        if tuple(map(type, bundles)) != self.bundle_types:
+            raise TypeError(f"{self.function.__name__} takes {self.bundle_types}")
+        return self._addresses(*[bundle.address for bundle in bundles])
+
+    def __call__(self, *bundles: Bundle, end: int, begin: int = 0) -> int:
+        """Run on this thread, with the GIL released."""
+        return self.checked(self.entry.call(self.pack(bundles), begin, end))
+
+    def checked(self, result: int) -> int:
+        if result < 0:
+            raise IndexError(f"kernel {self.function.__name__} went out of bounds")
+        return result
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function)

@@ -1,0 +1,149 @@
+"""Vector maths, written once for compiled code, for single values and for whole columns.
+
+In Python a vector argument may also be a tuple, or an array whose last axis holds the parts; a number may
+be an array with one per row. Given an array, a function returns one.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, get_args
+
+import numpy as np
+
+from serried.kernels.kernel import inline
+from serried.kernels.primitives import cos, inner, maximum, select, sin, sqrt
+from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4, Vector, hamilton_product
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+AnyVector = Annotated[Any, Vec2, Vec3, Vec4]
+AnyVec3 = Annotated[Any, Vec3]
+AnyQuat = Annotated[Any, Quat]
+
+
+def _as_vector(value: Any, kinds: tuple[type[Vector], ...], caller: str) -> Vector:
+    if isinstance(value, Quat) and kinds[-1].size == 4:
+        return value
+    parts = np.moveaxis(value, -1, 0) if isinstance(value, np.ndarray) and value.ndim else value
+    size = len(parts) if hasattr(parts, "__len__") else 1
+    for kind in kinds:
+        if kind.size == size:
+            return kind(*parts)
+    sizes = " or ".join(str(kind.size) for kind in kinds)
+    raise TypeError(f"{caller}() takes vectors of {sizes} numbers, not {size}")
+
+
+def _vector_function(function: F) -> F:
+    """Let Python call `function` on tuples and columns. Its body keeps vectors on the left of `*`."""
+    signature = inspect.signature(function)
+    kinds = {name: get_args(each.annotation)[1:] for name, each in signature.parameters.items()}
+
+    @functools.wraps(function)
+    def in_python(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        on_arrays = any(isinstance(value, np.ndarray) for value in given.values())
+        for name, value in given.items():
+            if kinds[name]:
+                given[name] = _as_vector(value, kinds[name], function.__name__)
+        result = function(**given)
+        if not isinstance(result, Vector):
+            return result if np.ndim(result) else float(result)
+        if on_arrays or any(np.ndim(part) for part in result):
+            return np.stack(np.broadcast_arrays(*result), axis=-1)
+        return type(result)(*map(float, result))
+
+    in_python.compile_as = inline(function)  # type: ignore[attr-defined]
+    return in_python  # type: ignore[return-value]
+
+
+@_vector_function
+def dot(a: AnyVector, b: AnyVector) -> Any:
+    """The dot product.
+
+    >>> dot((1, 2, 3), (4, 5, 6))
+    32.0
+    """
+    return inner(a, b)
+
+
+@_vector_function
+def cross(a: AnyVec3, b: AnyVec3) -> Any:
+    """The right-handed cross product.
+
+    >>> cross((1, 0, 0), (0, 1, 0))
+    Vec3(0.0, 0.0, 1.0)
+    """
+    return Vec3(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+
+
+@_vector_function
+def length(vector: AnyVector) -> Any:
+    """The Euclidean length.
+
+    >>> length(np.array([[3, 4, 0], [0, 0, 2]]))
+    array([5., 2.])
+    """
+    return sqrt(inner(vector, vector))
+
+
+@_vector_function
+def distance(a: AnyVector, b: AnyVector) -> Any:
+    """The distance between two points."""
+    return sqrt(inner(a - b, a - b))
+
+
+@_vector_function
+def normalize(vector: AnyVector) -> Any:
+    """The same direction at length 1. A zero vector stays zero.
+
+    >>> normalize((0, 0, 0))
+    Vec3(0.0, 0.0, 0.0)
+    """
+    squared = inner(vector, vector)
+    return vector / sqrt(select(squared > 0.0, squared, 1.0))
+
+
+@_vector_function
+def clamp_length(vector: AnyVector, limit: Any) -> Any:
+    """The vector, shortened to `limit` if it is longer."""
+    size = sqrt(inner(vector, vector))
+    return vector * select(size > limit, limit / maximum(size, 1e-20), 1.0)
+
+
+@_vector_function
+def lerp(a: AnyVector, b: AnyVector, fraction: Any) -> Any:
+    """The point `fraction` of the way from `a` to `b`."""
+    return a + (b - a) * fraction
+
+
+@_vector_function
+def axis_angle(axis: AnyVec3, angle: Any) -> Any:
+    """The rotation by `angle` radians about `axis`, anticlockwise when the axis points at you."""
+    size = sqrt(inner(axis, axis))
+    turn = axis * (sin(angle * 0.5) / maximum(size, 1e-20))
+    return Quat(turn.x, turn.y, turn.z, select(size > 0.0, cos(angle * 0.5), 1.0))
+
+
+@_vector_function
+def rotate(rotation: AnyQuat, vector: AnyVec3) -> Any:
+    """Turn a vector by a unit quaternion.
+
+    >>> round(rotate(axis_angle((0, 1, 0), np.pi / 2), (1, 0, 0)).z, 6)
+    -1.0
+    """
+    axis = Vec3(rotation.x, rotation.y, rotation.z)
+    twice = cross(axis, vector) * 2.0
+    return vector + twice * rotation.w + cross(axis, twice)
+
+
+@_vector_function
+def inverse(rotation: AnyQuat) -> Any:
+    """The rotation that undoes a unit quaternion."""
+    return Quat(-rotation.x, -rotation.y, -rotation.z, rotation.w)
+
+
+@_vector_function
+def compose(outer: AnyQuat, first: AnyQuat) -> Any:
+    """Turn by `first` and then by `outer`. It is `outer * first`, for columns too."""
+    return hamilton_product(outer, first)
