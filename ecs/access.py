@@ -1,0 +1,189 @@
+"""The calls that read and write components by id. They move no rows, so they never wait."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from serried.ecs.editor import Editor
+from serried.ecs.errors import InvalidType
+from serried.ecs.hierarchy import PARENT_FIELD
+from serried.ecs.ids import INDEX_MASK, as_ids
+from serried.ecs.refs import not_there, ref_class
+from serried.ecs.schema import Schema, schema_of
+from serried.ecs.structure import Ids, as_array, parents_in
+from serried.ecs.table import Table
+from serried.ecs.values import subset
+from serried.kernels.records import Array
+
+T = TypeVar("T")
+_new = object.__new__
+
+
+class Access(Editor):
+    def is_alive(self, entities: Any) -> Any:
+        """Whether an id names an entity; for many ids, an array."""
+        ids = as_ids(entities)
+        return (
+            self._store.directory.is_alive(ids) if type(ids) is int else self._store.directory.are_alive(ids)
+        )
+
+    def has(self, entities: Any, component_type: type) -> Any:
+        """Whether an entity has the component, on or off; for many ids, an array."""
+        schema, ids, store = schema_of(component_type), self._living(entities), self._store
+        if type(ids) is int:
+            return schema in store.tables[store.directory.table_at[ids & INDEX_MASK]].schemas
+        holders = np.array([schema in table.schemas for table in store.tables], np.bool_)
+        return holders[store.directory.table[ids & INDEX_MASK]]
+
+    def components(self, entity: int) -> list[type]:
+        """The classes of an entity's components."""
+        return [schema.cls for schema in self._table_of(self._one(entity)).ordered]
+
+    def get(self, entity: int, component_type: type[T]) -> T:
+        """One entity's component, live: it reads and writes the table, wherever the entity moves.
+
+        >>> world = sr.World()
+        >>> ship = world.spawn(sr.Transform())
+        >>> world.get(ship, sr.Transform).position.x += 2
+        >>> world.get(ship, sr.Transform).position
+        Vec3(2.0, 0.0, 0.0)
+        """
+        store = self._store
+        directory = store.directory
+        try:
+            index = entity & INDEX_MASK
+            table = store.tables[directory.table_at[index]]
+            schema = table.by_class[component_type]
+            if directory.live_at[index] == entity and type(entity) is int:
+                ref = _new(schema.ref_class or ref_class(schema))
+                ref._store, ref._entity, ref._table = store, entity, table
+                ref._row, ref._version = directory.row_at[index], table.version
+                return ref
+        except (LookupError, TypeError, NotImplementedError):
+            pass
+        entity = self._one(entity)
+        self._holders(entity, schema_of(component_type))
+        return self.get(entity, component_type)
+
+    def read(self, entities: Any, component_type: type[T]) -> T:
+        """A copy of a component: of one entity's, or of many as arrays in the order of the ids."""
+        if type(entities) is int:
+            store = self._store
+            directory = store.directory
+            try:
+                index = entities & INDEX_MASK
+                columns = store.tables[directory.table_at[index]].named_columns[component_type]
+                if directory.live_at[index] == entities:
+                    row, copy = directory.row_at[index], _new(component_type)
+                    for name, column in columns:
+                        setattr(copy, name, column.copy_of(row))
+                    return copy
+            except (LookupError, TypeError):
+                pass
+        schema, ids = schema_of(component_type), self._living(entities)
+        holders = self._holders(ids, schema)
+        if type(ids) is int:
+            return self.read(ids, component_type)
+        values = {}
+        for field in schema.fields:
+            if len(holders) == 1:
+                values[field.name] = holders[0][0].columns[field].array.take(holders[0][2], axis=0)
+                continue
+            values[field.name] = np.empty((len(ids), *field.type.shape), field.type.dtype)
+            for table, which, rows in holders:
+                values[field.name][which] = table.columns[field].array.take(rows, axis=0)
+        return schema.instance(values)
+
+    def write(self, entities: Any, *components: Any) -> None:
+        """Set the fields that are given, and leave the rest. The entities must have the components.
+
+        >>> world = sr.World()
+        >>> ids = world.spawn_batch(2, sr.Transform(scale=3))
+        >>> world.write(ids, sr.Transform(position=(1, 0, 0)))
+        >>> world.read(ids, sr.Transform).scale[0]
+        array([3., 3., 3.], dtype=float32)
+        """
+        ids = self._living(entities)
+        schemas, values = self._checked_for(ids, components)
+        ids = self._without_repeats(ids, values)
+        holders = self._holders(ids, *schemas)
+        if PARENT_FIELD in values:
+            self._store.directory.require(parents_in(values).reshape(-1))
+            self._store.hierarchy.attach(as_array(ids), parents_in(values))
+        for table, which, rows in holders:
+            if type(ids) is int:
+                table.fill_one(rows, values, values)
+            else:
+                table.fill(rows, values, subset(values, which))
+
+    def disable(self, entities: Any, *component_types: type) -> None:
+        """Switch components off. They keep their values and rows; queries and systems take them for absent."""
+        self._switch(entities, component_types, off=True)
+
+    def enable(self, entities: Any, *component_types: type) -> None:
+        """Switch components back on."""
+        self._switch(entities, component_types, off=False)
+
+    def is_enabled(self, entities: Any, component_type: type) -> Any:
+        """Whether an entity has the component and it is on; for many ids, an array."""
+        on = self.has(entities, component_type) & ~self._store.switches.are_off(
+            schema_of(component_type), as_ids(entities)
+        )
+        return on if on.ndim else bool(on)
+
+    def children(self, entity: int) -> Array:
+        """The entities whose `Parent` this one is, sorted."""
+        return self._store.hierarchy.children(self._one(entity))
+
+    def descendants(self, entity: int) -> Array:
+        """Its children, their children and so on, sorted."""
+        return self._store.hierarchy.descendants(as_array(self._one(entity)))
+
+    def lineage(self, entities: Any) -> tuple[Array, Array, Any]:
+        """For work that flows down the hierarchy in bulk.
+
+        Gives the entities together with all their ancestors; where in that array each one's parent is, or
+        -1; and where each of `entities` is.
+        """
+        ids = self._living(entities)
+        family, parents, asked = self._store.hierarchy.lineage(as_array(ids))
+        return family, parents, asked[0] if type(ids) is int else asked
+
+    def _switch(self, entities: Any, component_types: tuple[type, ...], off: bool) -> None:
+        ids, schemas = (
+            self._without_repeats(self._living(entities), {}),
+            list(map(schema_of, component_types)),
+        )
+        if not schemas:
+            raise InvalidType("name the components to switch, as in world.disable(entity, sr.Body)")
+        self._holders(ids, *schemas)
+        for schema in schemas:
+            self._store.switches.switch(schema, ids, off)
+
+    def _living(self, entities: Any) -> Ids:
+        ids = as_ids(entities)
+        self._store.directory.require(ids)
+        return ids
+
+    def _one(self, entity: Any) -> int:
+        ids = self._living(entity)
+        if type(ids) is not int:
+            raise InvalidType(f"expected one entity id, not {len(ids)}; world.read() takes many")
+        return ids
+
+    def _table_of(self, entity: int) -> Table:
+        return self._store.tables[self._store.directory.table_at[entity & INDEX_MASK]]
+
+    def _holders(self, ids: Ids, *schemas: Schema) -> list[tuple[Table, Any, Any]]:
+        """`by_table`, having made sure that all the entities have these components."""
+        if type(ids) is int:
+            holders = [(self._table_of(ids), slice(None), self._store.directory.row_at[ids & INDEX_MASK])]
+        else:
+            holders = list(self._store.by_table(ids))
+        for table, which, _ in holders:
+            for schema in schemas:
+                if schema not in table.schemas:
+                    raise not_there(self._store, int(as_array(ids)[which][0]), schema)
+        return holders

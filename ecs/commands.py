@@ -1,0 +1,44 @@
+"""Changes that a system asks for, which wait until it returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.ecs.editor import Editor
+from serried.ecs.messages import Letter, Post
+from serried.ecs.structure import Command, Structure
+
+
+class Commands(Editor):
+    """A system's parameter: `spawn`, `spawn_batch`, `add`, `remove`, `despawn` and `send`, as on a world.
+
+    Arguments are checked at once. The changes are made, in order, when the system returns, and dropped if
+    it raises. In a compiled system there is no `spawn_batch`, and `spawn` returns nothing.
+    """
+
+    def __init__(self, store: Structure, post: Post) -> None:
+        self._store, self._post = store, post
+        self._commands: list[Command] = []
+        self._letters: list[Letter] = []
+
+    def _queue(self) -> list[Command]:
+        return self._commands
+
+    def send(self, message: Any, to: Any = None, *, count: int | None = None) -> None:
+        """See `World.send`."""
+        self._letters.append(self._post.letter(message, to, count).detached())
+
+    def _commit(self) -> None:
+        if self._letters:
+            for letter in self._letters:
+                self._post.accept(letter)
+            self._letters.clear()
+        if self._store.open_loops:
+            self._store.waiting += self._commands
+            self._commands.clear()
+        elif self._commands:
+            self._store.flush(self._commands)
+
+    def _abandon(self) -> None:
+        self._letters.clear()
+        self._store.discard(self._commands)

@@ -1,0 +1,88 @@
+"""Commands from compiled code: records of one size, which are read back as columns and applied in bulk."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.commands import Commands
+from serried.ecs.errors import CompileError
+from serried.ecs.fields import Field
+from serried.ecs.schema import Schema
+from serried.kernels.records import Array
+
+_MAX_CLASSES = 62
+
+
+class Action(enum.IntEnum):
+    SPAWN = 0
+    ADD = 1
+    REMOVE = 2
+    DESPAWN = 3
+    SEND = 4
+
+
+def carried_fields(schema: Schema) -> list[Field]:
+    """The fields that compiled code can give. Arrays and objects start at their defaults."""
+    return [
+        each for each in schema.fields if not each.is_object and (each.type.vector or not each.type.shape)
+    ]
+
+
+class CommandLog:
+    """A record has room for every class that the system names. `classes` has a bit for each that is in use."""
+
+    def __init__(self, schemas: list[Schema]) -> None:
+        if len(schemas) > _MAX_CLASSES:
+            raise CompileError(
+                f"it names {len(schemas)} components and messages; the limit is {_MAX_CLASSES}"
+            )
+        self.schemas = schemas
+        slots = [
+            (self.slot(schema, field), field.type.dtype, field.type.shape)
+            for schema in schemas
+            for field in carried_fields(schema)
+        ]
+        self.dtype = np.dtype([("action", "i8"), ("classes", "i8"), ("entity", "i8"), *slots], align=True)
+
+    def slot(self, schema: Schema, field: Field) -> str:
+        return f"{self.schemas.index(schema)}.{field.name}"
+
+    def replay(self, data: bytes, commands: Commands) -> None:
+        """Spawns come first and despawns last. Of adds and removes of one component, the last one wins."""
+        records = np.frombuffer(data, self.dtype)
+        actions = records["action"]
+        spawns = records[actions == Action.SPAWN]
+        for classes in np.unique(spawns["classes"]).tolist():
+            batch = spawns[spawns["classes"] == classes]
+            given = [self._value(s, batch) for bit, s in enumerate(self.schemas) if classes >> bit & 1]
+            commands.spawn_batch(len(batch), *given)
+        edits = records[(actions != Action.SPAWN) & (actions != Action.DESPAWN)]
+        removals: dict[Schema, Array] = {}
+        for bit, schema in enumerate(self.schemas):
+            batch = edits[edits["classes"] >> bit & 1 == 1]
+            if len(batch) and schema.role == "message":
+                commands.send(self._value(schema, batch), count=len(batch))
+            elif len(batch):
+                batch = batch[::-1][np.unique(batch["entity"][::-1], return_index=True)[1]]
+                added = batch[batch["action"] == Action.ADD]
+                commands.add(added["entity"], self._value(schema, added))
+                removals[schema] = batch["entity"][batch["action"] == Action.REMOVE]
+        self._remove(removals, commands)
+        doomed = records["entity"][actions == Action.DESPAWN]
+        if len(doomed):
+            commands.despawn(doomed)
+
+    def _remove(self, removals: dict[Schema, Array], commands: Commands) -> None:
+        """What an entity loses goes in one call, since one component may require another."""
+        ids = np.unique(np.concatenate([np.zeros(0, np.int64), *removals.values()]))
+        lost = np.zeros(len(ids), np.int64)
+        for bit, losers in enumerate(removals.values()):
+            lost[np.searchsorted(ids, losers)] |= 1 << bit
+        for bits in np.unique(lost).tolist():
+            commands.remove(ids[lost == bits], *(s.cls for bit, s in enumerate(removals) if bits >> bit & 1))
+
+    def _value(self, schema: Schema, batch: Array) -> Any:
+        return schema.instance({each.name: batch[self.slot(schema, each)] for each in carried_fields(schema)})

@@ -1,0 +1,134 @@
+"""The calls that change what entities there are and what they have. A world and `Commands` share them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
+from serried.ecs.fields import Rejection
+from serried.ecs.hierarchy import PARENT
+from serried.ecs.ids import as_ids, entity_name
+from serried.ecs.schema import schema_of
+from serried.ecs.store import Schemas
+from serried.ecs.structure import Command, Ids, Structure, distinct, parents_in
+from serried.ecs.values import Values, checked, detached
+from serried.kernels.records import Array
+
+
+class Editor:
+    """A call checks everything first, so one that raises has changed nothing."""
+
+    _store: Structure
+
+    def _queue(self) -> list[Command] | None:
+        """Where changes wait, or None if they happen at once."""
+        raise NotImplementedError
+
+    def _submit(self, action: str, ids: Ids, schemas: Schemas, values: Values) -> None:
+        queue = self._queue()
+        if queue is None:
+            self._store.apply(action, ids, schemas, values)
+        elif type(ids) is int:
+            queue.append(Command(action, ids, schemas, values))
+        else:
+            queue.append(Command(action, ids.copy(), schemas, detached(values)))
+
+    def spawn(self, *components: Any) -> int:
+        """Make an entity and return its id.
+
+        >>> world = sr.World()
+        >>> world.is_alive(world.spawn(sr.Transform(position=(0, 1, 0))))
+        True
+        """
+        try:
+            schemas, cells = checked(components, None)
+        except Rejection as rejection:
+            raise rejection.about("spawn") from None
+        self._store.table_with(schemas)
+        self._check_parents(schemas, cells)
+        entity = self._store.directory.reserve_one()
+        self._submit("spawn", entity, schemas, cells)
+        return entity
+
+    def spawn_batch(self, count: int, *components: Any) -> Array:
+        """Make `count` entities and return their ids. Each field is one value for all, or one for each.
+
+        >>> len(sr.World().spawn_batch(3, sr.Transform(position=np.eye(3), scale=2)))
+        3
+        """
+        if not isinstance(count, int | np.integer) or isinstance(count, bool):
+            raise InvalidType(f"spawn_batch takes the number of entities first, not {count!r:.80}")
+        if count < 0:
+            raise InvalidValue(f"spawn_batch cannot make {count} entities")
+        self._store.directory.check_room(count := int(count))
+        try:
+            schemas, values = checked(components, count)
+        except Rejection as rejection:
+            row = "" if rejection.row is None else f", row {rejection.row}"
+            raise rejection.about(f"spawn_batch{row}") from None
+        table = self._store.table_with(schemas)
+        self._check_parents(schemas, values)
+        if self._queue() is None:
+            table.make_room(table.count + count)
+        ids = self._store.directory.reserve(count)
+        if count:
+            self._submit("spawn", ids, schemas, values)
+        return ids
+
+    def add(self, entities: Any, *components: Any) -> None:
+        """Give components to one entity or many. One that is already there is replaced whole."""
+        ids = self._existing(entities)
+        schemas, values = self._checked_for(ids, components)
+        for schema in schemas:
+            self._store.register(schema)
+        self._check_parents(schemas, values)
+        self._submit("add", self._without_repeats(ids, values), schemas, values)
+
+    def remove(self, entities: Any, *component_types: type) -> None:
+        """Take components from one entity or many. Those that lack one are left as they are."""
+        ids, schemas = self._existing(entities), frozenset(map(schema_of, component_types))
+        if self._queue() is not None and any(each.requires for each in self._store.schemas.values()):
+            present = np.atleast_1d(ids)
+            self._store.check_removal(present[self._store.directory.are_alive(present)], schemas)
+        self._submit("remove", self._without_repeats(ids, {}), schemas, {})
+
+    def despawn(self, entities: Any) -> None:
+        """Destroy one entity or many, with all their descendants. An id may be listed twice."""
+        self._submit("despawn", self._without_repeats(self._existing(entities), {}), frozenset(), {})
+
+    def _existing(self, entities: Any) -> Ids:
+        if type(entities) is int and self._store.directory.is_alive(entities):
+            return entities
+        ids = as_ids(entities)
+        self._store.directory.require(ids, or_reserved=self._queue() is not None)
+        return ids
+
+    def _checked_for(self, ids: Ids, components: tuple[Any, ...]) -> tuple[Schemas, Values]:
+        try:
+            return checked(components, None if type(ids) is int else len(ids))
+        except Rejection as rejection:
+            raise rejected(rejection, ids) from None
+
+    def _without_repeats(self, ids: Ids, values: Values) -> Ids:
+        unique = ids if type(ids) is int else distinct(ids)
+        if unique is not ids and any(value.ndim > len(field.type.shape) for field, value in values.items()):
+            ordered = np.sort(ids)
+            twice = entity_name(ordered[1:][ordered[1:] == ordered[:-1]][0])
+            raise InvalidValue(f"entity {twice} is listed twice, so it is not clear which value it gets")
+        return unique
+
+    def _check_parents(self, schemas: Schemas, values: Values) -> None:
+        if PARENT in schemas:
+            try:
+                parents = parents_in(values).reshape(-1)
+                self._store.directory.require(parents, or_reserved=self._queue() is not None)
+            except SerriedError as error:
+                raise type(error)(f"Parent.entity: {error}") from None
+
+
+def rejected(rejection: Rejection, ids: Ids) -> SerriedError:
+    if type(ids) is not int and rejection.row is None:
+        return rejection.about(f"for {len(ids):,} entities")
+    return rejection.about(f"entity {entity_name(ids if type(ids) is int else ids[rejection.row])}")

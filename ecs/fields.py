@@ -1,0 +1,212 @@
+"""A field of a component: its default, its limits, and the check that every stored value passes."""
+
+from __future__ import annotations
+
+import copy
+import enum
+import functools
+import math
+import operator
+import struct
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
+from serried.ecs.field_types import ENTITY, FieldType
+from serried.ecs.ids import NO_ENTITY
+from serried.kernels.records import Array
+from serried.kernels.vectors import Quat
+
+NO_DEFAULT: Any = object()
+
+
+@dataclass(frozen=True)
+class FieldOptions:
+    default: Any = NO_DEFAULT
+    low: float | None = None
+    high: float | None = None
+    renamed_from: tuple[str, ...] = ()
+    saved: bool = True
+
+
+def field(
+    default: Any = NO_DEFAULT,
+    *,
+    min: float | None = None,
+    max: float | None = None,
+    renamed_from: str | tuple[str, ...] = (),
+    saved: bool = True,
+) -> Any:
+    """A default with options: `radius: sr.f32 = sr.field(0.5, min=0)`.
+
+    `min` and `max` are checked when a value is given to the world, not on arithmetic in place.
+    `renamed_from` lists the names that older saves use. With `saved=False` files leave the field out.
+    """
+    old_names = (renamed_from,) if isinstance(renamed_from, str) else tuple(renamed_from)
+    return FieldOptions(default, min, max, old_names, saved)
+
+
+class Rejection(Exception):
+    """A value that a field cannot hold. Whoever knows the entity turns it into a `SerriedError`."""
+
+    def __init__(self, field: Field, kind: type[SerriedError], reason: str, row: int | None = None) -> None:
+        self.field, self.kind, self.reason, self.row = field, kind, reason, row
+
+    def about(self, subject: str) -> SerriedError:
+        return self.kind(f"{subject}{': ' if subject else ''}{self.field.label} {self.reason}")
+
+
+class Field:
+    def __init__(self, owner: str, name: str, kind: FieldType, options: FieldOptions) -> None:
+        self.name, self.label, self.type, self.options = name, f"{owner}.{name}", kind, options
+        self.is_object = kind.holds is not None
+        self.default = _zero(kind) if options.default is NO_DEFAULT else options.default
+        self.low, self.high = self._limits()
+        self._layout = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char.replace('O', 'P')}")
+        self._is_plain_number = not (kind.shape or self.is_object or kind.choices or kind.dtype.kind == "b")
+        self._number_types = (int, float) if kind.dtype.kind == "f" else (int,)
+        self.default_column = self.convert(self.default, None)
+        self.default_cell = self.default if self.is_object else self.default_column.tobytes()
+
+    def _limits(self) -> tuple[Any, Any]:
+        dtype, options = self.type.dtype, self.options
+        low: Any = -math.inf
+        if dtype.kind in "iu":
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        elif self.type.vector or options.low is not None or options.high is not None:
+            low, high = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+        else:
+            high = math.inf
+        return low if options.low is None else options.low, high if options.high is None else options.high
+
+    def cell(self, value: Any) -> Any:
+        """One entity's value as the bytes of its row, or as the object. The common cases avoid NumPy."""
+        if self._is_plain_number:
+            if type(value) in self._number_types and self.low <= value <= self.high and abs(value) < 1e38:
+                return self._layout.pack(value)
+        elif self.type.vector and self.type.vector is not Quat:
+            parts = value.tolist() if type(value) is np.ndarray else value
+            try:
+                if self.low <= min(parts) and max(parts) <= self.high and math.isfinite(sum(parts)):
+                    if type(parts) in (tuple, list, self.type.vector):
+                        return self._layout.pack(*parts)
+            except (TypeError, ValueError, OverflowError, struct.error):
+                pass
+        converted = self.convert(value, None)
+        return converted[()] if self.is_object else converted.tobytes()
+
+    def convert(self, value: Any, count: int | None) -> Array:
+        """A checked array: one value, or, when `count` is given, perhaps that many. It may alias `value`."""
+        if self.is_object:
+            return self._convert_objects(value, count)
+        try:
+            given = np.asarray(value)
+        except ValueError:
+            raise Rejection(self, InvalidValue, "got rows of unequal length") from None
+        self._check_kind(given, value)
+        given = self._shaped(given, count)
+        if not given.size:
+            return given.astype(self.type.dtype)
+        if self.type.dtype.kind != "b" and not (given.min() >= self.low and given.max() <= self.high):
+            raise self._first(~((given >= self.low) & (given <= self.high)), given, self._range())
+        try:
+            with np.errstate(over="raise"):
+                stored = given.astype(self.type.dtype, copy=False)
+        except FloatingPointError:
+            too_large = np.isfinite(given) & (abs(given) > np.finfo(np.float32).max)
+            raise self._first(too_large, given, "must fit a float32") from None
+        if self.type.choices:
+            self._check_choices(stored)
+        elif self.type.vector is Quat:
+            squared = np.einsum("...i,...i", stored, stored)[..., None]
+            if not (usable := (squared > 1e-12) & (squared < 1e12)).all():
+                raise self._first(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
+        return stored
+
+    def _check_kind(self, given: Array, value: Any) -> None:
+        wanted = self.type.dtype.kind
+        if given.dtype.kind in {"f": "fiub", "b": "b"}.get(wanted, "iub") or not given.size:
+            return
+        if given.dtype.kind == "O" and type(value) is int:
+            raise Rejection(self, InvalidValue, f"{self._range()}, not {value}")
+        found = f"an array of {given.dtype}" if given.ndim else repr(value)
+        advice = "; round it, or use astype(), first" if given.dtype.kind == "f" and wanted != "b" else ""
+        raise Rejection(self, InvalidType, f"holds {self.type.name}, and cannot take {found}{advice}")
+
+    def _shaped(self, given: Array, count: int | None) -> Array:
+        shape = self.type.shape
+        if given.shape == shape or (count is not None and given.shape == (count, *shape)):
+            return given
+        if count == 0 and given.shape == (0,):
+            return given.reshape(0, *shape)
+        if self.type.vector is not Quat and (
+            given.ndim == 0 or (len(shape) == 1 and given.shape == (count, 1))
+        ):
+            return np.broadcast_to(given, (*given.shape[:1], *shape))
+        one = f"shape {shape}" if shape else "one number"
+        expected = one if count is None else f"{one} for all, or shape {(count, *shape)} for each"
+        raise Rejection(self, InvalidValue, f"takes {expected}, not shape {given.shape}")
+
+    def _range(self) -> str:
+        if self.type.dtype.kind != "f" or None not in (self.options.low, self.options.high):
+            return f"must be from {self.low} to {self.high}"
+        if self.options.low is not None:
+            return f"must be finite and at least {self.low}"
+        if self.options.high is not None:
+            return f"must be finite and at most {self.high}"
+        return "must be finite" if self.type.vector else "must be a number"
+
+    def _check_choices(self, stored: Array) -> None:
+        choices = self.type.choices
+        assert choices is not None
+        values = [member.value for member in choices.__members__.values()]
+        if issubclass(choices, enum.IntFlag):
+            unknown = stored & ~functools.reduce(operator.or_, values, 0) != 0
+        else:
+            unknown = ~np.isin(stored, values)
+        if unknown.any():
+            raise self._first(unknown, stored, f"must be a {choices.__name__}")
+
+    def _first(self, is_bad: Array, given: Array, rule: str) -> Rejection:
+        row = int(np.argwhere(is_bad)[0][0]) if given.ndim > len(self.type.shape) else None
+        shown = given if row is None else given[row]
+        return Rejection(self, InvalidValue, f"{rule}, not {np.array2string(shown, separator=', ')}", row)
+
+    def _convert_objects(self, value: Any, count: int | None) -> Array:
+        holds = self.type.holds
+        assert holds is not None
+        is_sequence = isinstance(value, list | tuple) and holds not in (list, tuple)
+        if count is not None and (is_sequence or (isinstance(value, np.ndarray) and value.ndim)):
+            if len(value) != count:
+                raise Rejection(self, InvalidValue, f"takes one object or {count}, not {len(value)}")
+            items = value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind in "US" else value
+            column = np.fromiter(items, object, count)
+        else:
+            column = np.empty((), object)
+            column[()] = value
+        if holds is not object and not all(issubclass(each, holds) for each in set(map(type, column.flat))):
+            raise Rejection(self, InvalidType, f"holds {holds.__name__}, and cannot take {value!r:.60}")
+        return column if count is None else self.unshared(column, count)
+
+    def unshared(self, column: Array, count: int) -> Array:
+        """One list, dict or set for many entities becomes a copy for each."""
+        if not self.is_object or column.ndim or not isinstance(column[()], list | dict | set):
+            return column
+        return np.fromiter(map(copy.deepcopy, [column[()]] * count), object, count)
+
+    def fresh_default(self) -> Any:
+        is_shared = isinstance(self.default_cell, Hashable)
+        return self.default_cell if is_shared else copy.deepcopy(self.default_cell)
+
+
+def _zero(kind: FieldType) -> Any:
+    if kind.holds:
+        return None if kind.holds is object else kind.holds()
+    if kind.choices:
+        return kind.choices(0) if issubclass(kind.choices, enum.IntFlag) else next(iter(kind.choices))
+    if kind.vector is Quat:
+        return (0.0, 0.0, 0.0, 1.0)
+    return NO_ENTITY if kind.name.startswith(ENTITY.name) else kind.dtype.type(0).item()

@@ -1,0 +1,178 @@
+"""Typed messages, kept in columns and delivered at the start of the next step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.fields import Rejection
+from serried.ecs.ids import NO_ENTITY, as_ids
+from serried.ecs.schema import Schema
+from serried.ecs.structure import Structure
+from serried.ecs.table import Columns
+from serried.ecs.values import Values, checked, detached
+from serried.kernels.records import Array
+
+T = TypeVar("T")
+
+
+class Letter(NamedTuple):
+    """Checked messages on their way to a channel: one as cells, or `count` as arrays."""
+
+    schema: Schema
+    count: int | None  # type: ignore[assignment]
+    values: Values
+
+    def detached(self) -> Letter:
+        return self if self.count is None else self._replace(values=detached(self.values))
+
+
+class Channel(Columns):
+    """The messages of one type. They are numbered as sent, and row 0 holds number `first`.
+
+    Those before `due` have been delivered, and those from `fresh` to `due` were delivered in this step.
+    A row is reused once every system that subscribes has read it.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema.fields)
+        self.schema = schema
+        self.first = self.fresh = self.due = 0
+        self.inboxes: list[Inbox[Any]] = []
+
+    def deliver(self) -> None:
+        keep_from = min([self.due, *(inbox._next for inbox in self.inboxes if inbox._keeps_mail)])
+        self.fresh, self.due = self.due, self.first + self.count
+        if dropped := keep_from - self.first:
+            for column in self.columns.values():
+                column.rows[: self.count - dropped] = column.rows[dropped : self.count]
+            self.first = keep_from
+            self.resize(self.count - dropped)
+
+
+class Inbox(Generic[T]):
+    """Delivered messages. Each field, and `to`, is an array; iterating gives them one at a time.
+
+    As a system's parameter, `sr.Inbox[Damage]` holds all that the system has not yet seen. From
+    `world.subscribe` it holds those of the latest step.
+    """
+
+    def __init__(
+        self, channel: Channel, system: str | None, callback: Callable[[T], object] | None, entity: int | None
+    ) -> None:
+        self._channel, self._system, self._callback, self._entity = channel, system, callback, entity
+        self._keeps_mail = system is not None or callback is not None
+        self._next = channel.due  # The number of the first unread message, if it keeps mail.
+        channel.inboxes.append(self)
+
+    def _rows(self) -> Array:
+        channel = self._channel
+        start = self._next if self._system is not None else channel.fresh
+        rows = np.arange(start - channel.first, channel.due - channel.first)
+        if self._entity is None:
+            return rows
+        to = channel.columns[channel.schema.fields[-1]].array[rows]
+        return rows[(to == self._entity) | (to == NO_ENTITY)]
+
+    def _message(self, row: int) -> T:
+        columns = self._channel.columns
+        return self._channel.schema.instance(
+            {field.name: column.copy_of(row) for field, column in columns.items()}
+        )
+
+    def __len__(self) -> int:
+        return len(self._rows())
+
+    def __iter__(self) -> Iterator[T]:
+        return iter([self._message(row) for row in self._rows().tolist()])
+
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._channel.schema.by_name:
+            raise self._channel.schema.unknown_field(name)
+        return self._channel.columns[self._channel.schema.by_name[name]].array.take(self._rows(), axis=0)
+
+    def __repr__(self) -> str:
+        return f"<inbox of {len(self)} {self._channel.schema}>"
+
+    def cancel(self) -> None:
+        """Stop listening. Calling it twice is harmless."""
+        if self in self._channel.inboxes:
+            self._channel.inboxes.remove(self)
+            self._channel, self._next = Channel(self._channel.schema), 0
+
+
+class Post:
+    def __init__(self, store: Structure) -> None:
+        self._store = store
+        self.channels: dict[Schema, Channel] = {}
+
+    def channel(self, schema: Schema) -> Channel:
+        if schema not in self.channels:
+            self._store.register(schema)
+            self.channels[schema] = Channel(schema)
+        return self.channels[schema]
+
+    def letter(self, message: Any, to: Any, count: int | None) -> Letter:
+        """A recipient may be dead: it can die before delivery anyway."""
+        recipients = None if to is None else as_ids(to)
+        if isinstance(recipients, np.ndarray):
+            count = len(recipients) if count is None else count
+        if count is not None and not (isinstance(count, int | np.integer) and 0 <= count < 1 << 28):
+            raise InvalidValue(f"send cannot make {count!r} messages")
+        try:
+            (schema,), values = checked((message,), count, "message")
+            if recipients is not None:
+                field = schema.fields[-1]
+                values[field] = field.cell(recipients) if count is None else field.convert(recipients, count)
+        except Rejection as rejection:
+            raise rejection.about("send" if rejection.row is None else f"send, row {rejection.row}") from None
+        self.channel(schema)
+        return Letter(schema, count, values)
+
+    def accept(self, letter: Letter) -> None:
+        channel = self.channels[letter.schema]
+        start = channel.count
+        channel.resize(start + (1 if letter.count is None else int(letter.count)))
+        if letter.count is None:
+            channel.fill_one(start, letter.schema.fields, letter.values)
+        else:
+            channel.fill(slice(start, channel.count), letter.schema.fields, letter.values)
+
+    def deliver(self) -> None:
+        """Make all that was sent readable, and call the subscribers that are functions."""
+        channels = [channel for channel in self.channels.values() if channel.count]
+        for channel in channels:
+            channel.deliver()
+        for channel in sorted(channels, key=lambda each: each.schema.name):
+            if listeners := [inbox for inbox in channel.inboxes if inbox._callback]:
+                self._call(channel, listeners)
+
+    def _call(self, channel: Channel, listeners: list[Inbox[Any]]) -> None:
+        by_entity: dict[int | None, list[Inbox[Any]]] = {}
+        for inbox in listeners:
+            by_entity.setdefault(inbox._entity, []).append(inbox)
+        rows = np.arange(min(inbox._next for inbox in listeners), channel.due) - channel.first
+        to = channel.columns[channel.schema.fields[-1]].array[rows]
+        if None not in by_entity:
+            wanted = np.isin(to, [NO_ENTITY, *by_entity])
+            rows, to = rows[wanted], to[wanted]
+        is_alive = self._store.directory.is_alive
+        for row, entity in zip(rows.tolist(), to.tolist(), strict=True):
+            for inbox in (
+                listeners if entity == NO_ENTITY else by_entity.get(None, []) + by_entity.get(entity, [])
+            ):
+                is_owed = inbox._channel is channel and inbox._next <= channel.first + row
+                if is_owed and inbox._callback and (inbox._entity is None or is_alive(inbox._entity)):
+                    # Move on first: a callback that raises does not get the same message again.
+                    inbox._next = channel.first + row + 1
+                    inbox._callback(inbox._message(row))
+        for inbox in listeners:
+            if inbox._channel is channel:
+                inbox._next = channel.due
+            if inbox._entity is not None and not is_alive(inbox._entity):
+                inbox.cancel()

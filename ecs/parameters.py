@@ -1,0 +1,120 @@
+"""What a system's signature asks for."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from serried.ecs.annotations import resolved_annotations
+from serried.ecs.commands import Commands
+from serried.ecs.errors import InvalidType, SerriedError
+from serried.ecs.field_types import EntityId
+from serried.ecs.messages import Inbox
+from serried.ecs.query import Query
+from serried.ecs.randomness import Random
+from serried.ecs.schema import role_of, schema_of
+from serried.ecs.terms import FILTERS, unwrapped
+
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
+T = TypeVar("T")
+
+
+class Lookup(Generic[T]):
+    """A system's parameter that finds other entities' components: `others[id].field`, and `id in others`.
+
+    In a parallel system it is read only, and shows the values from before the system ran.
+    """
+
+    def __init__(self, world: World, component: type[T]) -> None:
+        self._world, self._component = world, component
+
+    def __contains__(self, entity: int) -> bool:
+        return bool(self._world.is_alive(entity) and self._world.is_enabled(entity, self._component))
+
+    def __getitem__(self, entity: int) -> T:
+        return self._world.get(entity, self._component)
+
+
+class Kind(enum.Enum):
+    COMPONENT = enum.auto()
+    ENTITY = enum.auto()
+    MESSAGE = enum.auto()
+    RESOURCE = enum.auto()
+    OBJECT = enum.auto()  # A resource that is an ordinary object.
+    QUERY = enum.auto()
+    INBOX = enum.auto()
+    LOOKUP = enum.auto()
+    COMMANDS = enum.auto()
+    RANDOM = enum.auto()
+    WORLD = enum.auto()
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: Kind
+    annotation: Any
+    subject: Any = None  # The class that it is about, or a query's terms.
+    optional: bool = False
+    read_only: bool = False
+
+
+_ROLES = {"component": Kind.COMPONENT, "message": Kind.MESSAGE, "resource": Kind.RESOURCE}
+_CHOICES = "a component, a resource, sr.Query[...], sr.Inbox[...], sr.Lookup[...], sr.Commands or sr.World"
+
+
+def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    """Call it where the function is defined, while the names in its annotations can still be found."""
+    plain = getattr(function, "__func__", function)
+    annotations = resolved_annotations(plain, f"'{plain.__name__}'") if inspect.isfunction(plain) else {}
+    found = []
+    for name, declared in inspect.signature(function).parameters.items():
+        annotation = annotations.get(name, declared.annotation)
+        try:
+            if declared.kind not in (declared.POSITIONAL_ONLY, declared.POSITIONAL_OR_KEYWORD):
+                if declared.kind is declared.KEYWORD_ONLY and declared.default is not declared.empty:
+                    continue
+                raise InvalidType("a system takes plain positional parameters, and keywords with defaults")
+            found.append(_parameter(name, annotation))
+        except SerriedError as error:
+            owner = getattr(function, "__name__", repr(function))
+            raise InvalidType(f"system '{owner}', parameter '{name}': {error}") from None
+    return found
+
+
+def _parameter(name: str, annotation: Any) -> Parameter:
+    from serried.ecs.world import World
+
+    if annotation is World or (annotation is inspect.Parameter.empty and name == "world"):
+        return Parameter(name, Kind.WORLD, annotation)
+    if annotation is EntityId:
+        return Parameter(name, Kind.ENTITY, annotation)
+    cls, optional, read_only = unwrapped(annotation)
+    origin, arguments = typing.get_origin(cls), typing.get_args(cls)
+    if role := role_of(cls):
+        return Parameter(name, _ROLES[role], annotation, cls, optional, read_only or cls.__schema__.frozen)
+    if origin is Query:
+        return Parameter(name, Kind.QUERY, annotation, arguments)
+    if origin is Inbox:
+        return Parameter(name, Kind.INBOX, annotation, schema_of(arguments[0], "message").cls)
+    if origin is Lookup:
+        cls, _, marked = unwrapped(arguments[0])
+        return Parameter(
+            name, Kind.LOOKUP, annotation, cls, False, read_only or marked or schema_of(cls).frozen
+        )
+    if cls in (Commands, Random):
+        return Parameter(name, Kind.COMMANDS if cls is Commands else Kind.RANDOM, annotation)
+    if origin in FILTERS:
+        raise InvalidType("a filter goes in the decorator, as in @sr.system(where=sr.Without[Frozen])")
+    if cls is inspect.Parameter.empty:
+        raise InvalidType(f"it has no annotation. Say what it is: {_CHOICES}.")
+    if cls in (Query, Inbox, Lookup):
+        raise InvalidType(f"say what it holds, as in sr.{cls.__name__}[...]")
+    if not isinstance(cls, type) or cls.__module__ == "builtins":
+        hint = " The length of the step is `time.dt`, given `time: sr.Time`." if name == "dt" else ""
+        raise InvalidType(f"a world cannot supply {annotation!r}. Ask for {_CHOICES}.{hint}")
+    return Parameter(name, Kind.OBJECT, annotation, cls, optional)

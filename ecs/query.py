@@ -1,0 +1,181 @@
+"""Finding the entities that have some components, table by table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple, TypeVarTuple
+
+import numpy as np
+
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.schema import Schema
+from serried.ecs.structure import Structure
+from serried.ecs.table import Table
+from serried.ecs.terms import Added, Changed, Removed, Terms
+from serried.ecs.views import view_of
+from serried.kernels.records import Array
+
+Ts = TypeVarTuple("Ts")
+
+
+class Chunk(NamedTuple):
+    """Some rows of a table that match, or all of them if `rows` is None."""
+
+    table: Table
+    rows: Array | None
+    present: frozenset[Schema]  # The table's components, less optional ones that are off in these rows.
+
+    @property
+    def ids(self) -> Array:
+        return self.table.ids if self.rows is None else self.table.ids[self.rows]
+
+
+class Query(Generic[*Ts]):
+    """Iterate for a tuple of views per table. As a parameter, write `sr.Query[A, B, sr.Without[C]]`.
+
+    Spawning, despawning, adding and removing inside the loop wait until it ends. A view, and an array taken
+    from one, refuse writes once their rows have moved; a slice of such an array cannot, so keep none.
+    """
+
+    def __init__(self, store: Structure, terms: Terms, name: str) -> None:
+        self._store, self._terms, self._name = store, terms, name
+        self._schemas = terms.schemas
+        self._tables: list[Table] = []
+        self._tables_seen = 0
+        for schema in self._schemas:
+            store.register(schema)
+        for kind, schema in terms.history:
+            store.changes.tracker(schema)
+            if kind is Removed:
+                store.changes.removal_readers.setdefault(schema, set()).add(name)
+
+    def __repr__(self) -> str:
+        return f"<query of {', '.join(sorted(map(repr, self._schemas)))}>"
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        self._store.open_loops += 1
+        try:
+            chunks, despawned = self._chunks(), self._despawned()
+            self._mark_seen()
+            for chunk in chunks:
+                views = self._views(chunk)
+                try:
+                    yield views
+                finally:
+                    if chunk.rows is not None:
+                        for view, access in zip(views, self._terms.accesses, strict=True):
+                            if access.schema in chunk.present:
+                                view._finish()
+            if len(despawned):
+                yield tuple(None if access.schema else despawned for access in self._terms.accesses)
+        finally:
+            self._overlook_own_writes()
+            self._store.close_loop()
+
+    def ids(self) -> Array:
+        """The matching entities, in the order of iteration. Like iterating, it uses up the changes."""
+        found = np.concatenate([*(chunk.ids for chunk in self._chunks()), self._despawned()])
+        self._mark_seen()
+        return found
+
+    def count(self) -> int:
+        """How many entities match. It leaves the changes for the next iteration."""
+        sizes = (chunk.table.count if chunk.rows is None else len(chunk.rows) for chunk in self._chunks())
+        return sum(sizes) + len(self._despawned())
+
+    def _matching_tables(self) -> list[Table]:
+        """Those that can match, if their components are on or off in the right way."""
+        tables, terms = self._store.tables, self._terms
+        if self._tables_seen < len(tables):
+            new = [
+                table
+                for table in tables[self._tables_seen :]
+                if table.schemas >= terms.required and all(table.schemas & group for group in terms.any_of)
+            ]
+            self._tables, self._tables_seen = sorted(self._tables + new, key=lambda t: t.names), len(tables)
+        return self._tables
+
+    def _is_idle(self) -> bool:
+        for table in self._matching_tables():
+            if table.count:
+                return False
+        return not self._terms.history
+
+    def _chunks(self) -> list[Chunk]:
+        terms, store = self._terms, self._store
+        tables = [table for table in self._matching_tables() if table.count]
+        if not terms.history and self._schemas.isdisjoint(store.switches.off):
+            return [Chunk(t, None, t.schemas) for t in tables if t.schemas.isdisjoint(terms.excluded)]
+        recent = [self._recent(kind, schema) for kind, schema in terms.history]
+        return [chunk for table in tables for chunk in self._filtered(table, recent)]
+
+    def _recent(self, kind: type, schema: Schema) -> Array:
+        """A flag per entity index."""
+        changes, directory = self._store.changes, self._store.directory
+        tracker, since = changes.trackers[schema], changes.last_look.get(self._name, 0)
+        if kind is Removed:
+            flags, ids = np.zeros(len(directory.live), np.bool_), changes.removed_since(schema, since)
+            flags[ids[directory.are_alive(ids)] & INDEX_MASK] = True
+            return flags
+        tracker.make_room()
+        if kind is Changed:
+            tracker.detect_changes(changes.tick)
+        return (tracker.added if kind is Added else tracker.changed) > since
+
+    def _filtered(self, table: Table, recent: list[Array]) -> Iterator[Chunk]:
+        terms, switches = self._terms, self._store.switches
+
+        def has(schema: Schema) -> Any:
+            if schema in table.schemas and schema in switches.off:
+                return ~switches.are_off(schema, table.ids)
+            return np.bool_(schema in table.schemas)
+
+        keep = np.ones(table.count, np.bool_)
+        for group in (*((schema,) for schema in terms.required), *terms.any_of):
+            keep &= sum(map(has, group), np.False_)
+        for schema in terms.excluded:
+            keep &= ~has(schema)
+        for flags in recent:
+            keep &= flags.take(table.ids & INDEX_MASK)
+        parts = [(keep, table.schemas)]
+        for schema, optional, _ in terms.accesses:
+            if schema and optional and (on := has(schema)).ndim:
+                parts = [
+                    new for rows, got in parts for new in ((rows & on, got), (rows & ~on, got - {schema}))
+                ]
+        for rows, present in parts:
+            if rows.any():
+                yield Chunk(table, None if rows.all() else np.flatnonzero(rows), present)
+
+    def _despawned(self) -> Array:
+        terms, changes = self._terms, self._store.changes
+        if terms.required or terms.any_of or not terms.history:
+            return np.zeros(0, np.int64)
+        since = changes.last_look.get(self._name, 0)
+        lost = [changes.removed_since(schema, since) for _, schema in terms.history]
+        ids = lost[0][np.all([np.isin(lost[0], other) for other in lost], axis=0)]
+        return ids[~self._store.directory.are_alive(ids)]
+
+    def _views(self, chunk: Chunk) -> tuple[Any, ...]:
+        return tuple(
+            chunk.ids
+            if schema is None
+            else view_of(schema, chunk.table, chunk.rows, writable)
+            if schema in chunk.present
+            else None
+            for schema, _, writable in self._terms.accesses
+        )
+
+    def _mark_seen(self) -> None:
+        if self._terms.history:
+            self._store.changes.mark_seen(self._name)
+
+    def _overlook_own_writes(self) -> None:
+        """Else a system that edits what it watches would wake itself for ever."""
+        changes = self._store.changes
+        for kind, schema in self._terms.history:
+            if kind is Changed and any(
+                each.schema is schema and each.writable for each in self._terms.accesses
+            ):
+                changes.trackers[schema].detect_changes(changes.tick)
+                self._mark_seen()

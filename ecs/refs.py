@@ -1,0 +1,97 @@
+"""Live access to one entity's component, or to a resource."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, ClassVar
+
+from serried.ecs.errors import InvalidState, Missing, SerriedError
+from serried.ecs.fields import Field, Rejection
+from serried.ecs.ids import INDEX_MASK, entity_name
+from serried.ecs.schema import Schema
+from serried.ecs.store import Store
+from serried.ecs.table import Columns
+from serried.ecs.views import accessor_class
+
+
+def not_there(store: Store, entity: int, schema: Schema) -> SerriedError:
+    if not store.directory.is_alive(entity):
+        return store.directory.stale(entity)
+    table = store.tables[store.directory.table_at[entity & INDEX_MASK]]
+    present = ", ".join(map(repr, table.ordered)) or "no components"
+    return Missing(f"entity {entity_name(entity)} has no {schema}; it has {present}.")
+
+
+class Ref:
+    """Remembers a row, and looks the entity up again once its table has changed.
+
+    A resource has no entity, and its table never changes.
+    """
+
+    __slots__ = ("_entity", "_row", "_store", "_table", "_version")
+    __schema__: ClassVar[Schema]
+    _entity: int | None
+    _row: int
+    _store: Store
+    _table: Columns
+    _version: int
+
+    def __repr__(self) -> str:
+        return self.__schema__.describe(self)
+
+    def _find(self) -> None:
+        entity, directory = self._entity, self._store.directory
+        assert entity is not None
+        if directory.is_alive(entity):
+            table = self._store.tables[directory.table_at[entity & INDEX_MASK]]
+            if self.__schema__ in table.schemas:
+                self._table, self._version = table, table.version
+                self._row = directory.row_at[entity & INDEX_MASK]
+                return
+        raise not_there(self._store, entity, self.__schema__)
+
+    def _set(self, field: Field, value: Any) -> None:
+        if self._version != self._table.version:
+            self._find()
+        if self.__schema__.frozen:
+            call = "world.set_resource()" if self._entity is None else "world.write()"
+            raise InvalidState(f"cannot assign to {field.label}: it is frozen. Use {call}.")
+        try:
+            self._table.columns[field].put_cell(self._row, field.cell(value))
+        except Rejection as rejection:
+            raise rejection.about(
+                "" if self._entity is None else f"entity {entity_name(self._entity)}"
+            ) from None
+
+    def _set_part(self, field: Field, index: Any, value: Any) -> None:
+        if self._version != self._table.version:
+            self._find()
+        parts = list(self._table.columns[field].value_of(self._row))
+        parts[index] = value
+        self._set(field, parts)
+
+
+def _cell_property(field: Field) -> property:
+    def get_value(ref: Ref) -> Any:
+        if ref._version != ref._table.version:
+            ref._find()
+        return ref._table.columns[field].value_of(ref._row)
+
+    def get_vector(ref: Ref) -> Any:
+        vector = object.__new__(field.type.vector)  # type: ignore[arg-type]
+        vector._parts, vector._store = get_value(ref), functools.partial(ref._set_part, field)
+        return vector
+
+    def get_array(ref: Ref) -> Any:
+        copy = get_value(ref)
+        copy.flags.writeable = False  # A write into it would be lost, so it fails.
+        return copy
+
+    getter = get_vector if field.type.vector else get_array if field.type.shape else get_value
+    return property(getter, lambda ref, value: ref._set(field, value))
+
+
+def ref_class(schema: Schema) -> Any:
+    if schema.ref_class is None:
+        schema.ref_class = accessor_class(schema, Ref, _cell_property)
+    return schema.ref_class

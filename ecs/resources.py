@@ -1,0 +1,74 @@
+"""Things of which a world has one, found by their class."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, runtime_checkable
+
+from serried.ecs.errors import InvalidType, Missing
+from serried.ecs.field_types import f64, i64
+from serried.ecs.fields import Rejection
+from serried.ecs.refs import ref_class
+from serried.ecs.schema import Schema, resource, role_of, schema_of
+from serried.ecs.store import Store
+from serried.ecs.table import Columns
+from serried.ecs.values import checked
+from serried.kernels.records import Array
+
+
+@resource(frozen=True)
+class Time:
+    """The clock, in seconds. For a system with a rate of its own, `dt` is the time since it last ran."""
+
+    dt: f64 = 0.0
+    elapsed: f64 = 0.0  # Before this step.
+    step: i64 = 0  # How many steps are complete.
+
+
+@runtime_checkable
+class Saved(Protocol):
+    """An ordinary object that is a resource joins snapshots, saves and the hash if it has these methods."""
+
+    def save_state(self) -> dict[str, Array]: ...
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        """Copy what is kept. An empty dict means a fresh start. Raise ValueError to refuse the save."""
+
+
+class Resources:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.rows: dict[Schema, Columns] = {}  # One row for each `@resource` in use.
+        self.objects: dict[type, Any] = {}  # For a `@resource`, a reference to its row.
+
+    def row(self, schema: Schema) -> Columns:
+        """A `@resource` is there, at its defaults, as soon as it is asked for."""
+        if schema not in self.rows:
+            self._store.register(schema)
+            columns = self.rows[schema] = Columns(schema.fields)
+            columns.resize(1)
+            columns.fill_one(0, schema.fields, {})
+            ref = self.objects[schema.cls] = ref_class(schema)()
+            ref._entity, ref._table, ref._row, ref._version = None, columns, 0, columns.version
+        return self.rows[schema]
+
+    def get(self, cls: Any) -> Any:
+        if not isinstance(cls, type):
+            raise InvalidType(f"a resource is found by its class, not by {cls!r:.80}")
+        if cls not in self.objects:
+            if role_of(cls) is None:
+                raise Missing(f"this world has no {cls.__name__}; give it one with world.set_resource()")
+            self.row(schema_of(cls, "resource"))
+        return self.objects[cls]
+
+    def set(self, value: Any) -> None:
+        if not hasattr(value, "__schema__"):
+            self.objects[type(value)] = value
+            return
+        try:
+            (schema,), cells = checked((value,), None, "resource")
+        except Rejection as rejection:
+            raise rejection.about("") from None
+        self.row(schema).fill_one(0, schema.fields, cells)
+
+    def saved_objects(self) -> dict[str, Saved]:
+        return {cls.__name__: each for cls, each in self.objects.items() if isinstance(each, Saved)}

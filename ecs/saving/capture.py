@@ -1,0 +1,103 @@
+"""From a world to a document."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidType
+from serried.ecs.fields import Field
+from serried.ecs.ids import entity_name
+from serried.ecs.saving.objects import NotPlainData, encode
+from serried.ecs.schema import Schema
+from serried.ecs.table import Columns, Table
+
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
+# What stands for an object that is not plain data; None makes it an error.
+StandIn = Callable[[Any], Any] | None
+
+
+def capture(world: World, stand_in: StandIn) -> dict[str, Any]:
+    """Its arrays are the world's own, so it is good only until the world changes."""
+    store, directory = world._store, world._store.directory
+    tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
+    channels = [channel for channel in world._post.channels.values() if channel.count]
+    return {
+        "seed": world._seed,
+        "generations": directory.generation[: directory.used],
+        "free": directory.free[: directory.free_count],
+        "tables": [
+            {"ids": table.ids, "components": {s.name: fields_of(s, table, stand_in) for s in table.ordered}}
+            for table in tables
+        ],
+        "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
+        "resources": {s.name: fields_of(s, row, stand_in) for s, row in world._resources.rows.items()},
+        "objects": {name: each.save_state() for name, each in world._resources.saved_objects().items()},
+        "messages": {
+            channel.schema.name: {
+                "fields": fields_of(channel.schema, channel, stand_in),
+                "fresh": channel.fresh - channel.first,
+                "due": channel.due - channel.first,
+                "read": {box._system: box._next - channel.first for box in channel.inboxes if box._system},
+            }
+            for channel in channels
+        },
+        "waiting": {
+            name: [system._steps_waited, system._seconds_waited]
+            for name, system in world._schedule.systems.items()
+            if system._steps_waited or system._seconds_waited
+        },
+        "changes": _history(world),
+    }
+
+
+def fields_of(schema: Schema, source: Columns, stand_in: StandIn) -> dict[str, Any]:
+    stored: dict[str, Any] = {}
+    for field in schema.fields:
+        if not field.options.saved and stand_in is None:
+            continue
+        if field.is_object:
+            stored[field.name] = {"objects": _encoded(field, source, stand_in)}
+        elif field.type.choices:
+            names = {name: int(member) for name, member in field.type.choices.__members__.items()}
+            stored[field.name] = {"choices": list(names.items()), "values": source.expose(field)}
+        else:
+            stored[field.name] = {"values": source.expose(field)}
+    return stored
+
+
+def _encoded(field: Field, source: Columns, stand_in: StandIn) -> list[Any]:
+    encoded = []
+    for row, value in enumerate(source.expose(field)):
+        try:
+            encoded.append(encode(value))
+        except NotPlainData as found:
+            if stand_in is None:
+                owner = f"entity {entity_name(source.ids[row])}: " if isinstance(source, Table) else ""
+                raise InvalidType(
+                    f"{owner}{field.label} holds {found}, and a file holds only numbers, text, bytes, arrays, "
+                    "and lists, tuples, sets and dicts of them. Mark the field sr.field(saved=False)."
+                ) from None
+            encoded.append(stand_in(value))
+    return encoded
+
+
+def _history(world: World) -> dict[str, Any]:
+    changes, used = world._store.changes, world._store.directory.used
+    trackers = {}
+    for schema, tracker in changes.trackers.items():
+        if tracker.watches_values:
+            tracker.detect_changes(changes.tick)
+        tracker.make_room()
+        ticks = [np.full(len(ids), tick) for tick, ids in tracker.removed]
+        trackers[schema.name] = {
+            "added": tracker.added[:used],
+            "changed": tracker.changed[:used],
+            "removed": np.concatenate([np.zeros(0, np.int64), *(ids for _, ids in tracker.removed)]),
+            "removed_at": np.concatenate([np.zeros(0, np.int64), *ticks]),
+        }
+    return {"tick": changes.tick, "last_look": list(changes.last_look.items()), "trackers": trackers}

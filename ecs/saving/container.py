@@ -1,0 +1,80 @@
+"""The bytes of a save. docs/saving.md gives the layout."""
+
+from __future__ import annotations
+
+import json
+import math
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+VERSION = 1
+_MAGIC = b"SERRIED\x1a"
+_PREAMBLE = struct.Struct(
+    "<8sIIQQ"
+)  # Magic, version, CRC-32 of what follows, lengths of document and arrays.
+PREAMBLE_SIZE = _PREAMBLE.size
+_ARRAY = "@array"
+
+
+class Damaged(ValueError):
+    """Its message completes a sentence that starts with the file's name."""
+
+
+def pack(document: dict[str, Any]) -> list[Any]:
+    """The pieces to write, in order. Arrays are not copied."""
+    pieces: list[Any] = []
+    size = 0
+
+    def place(array: Any) -> Any:
+        nonlocal size
+        if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+            raise TypeError(f"only arrays of numbers can be saved, not {array!r:.80}")
+        stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        offset, padding = size, -stored.nbytes % 8
+        pieces.extend([stored.reshape(-1).view(np.uint8).data, bytes(padding)])
+        size += stored.nbytes + padding
+        return {_ARRAY: [stored.dtype.str, array.shape, offset]}
+
+    text = json.dumps(document, default=place, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    checksum = 0
+    for piece in (text, *pieces):
+        checksum = zlib.crc32(piece, checksum)
+    return [_PREAMBLE.pack(_MAGIC, VERSION, checksum, len(text), size), text, *pieces]
+
+
+def check_preamble(start: bytes, total: int) -> tuple[int, int]:
+    """The checksum and the document's length, given the first bytes and how many there are in all."""
+    if not start or not _MAGIC.startswith(start[: len(_MAGIC)]):
+        raise Damaged("is not a Serried save" if start else "is empty")
+    if total < PREAMBLE_SIZE:
+        raise Damaged(f"is cut off after {total} bytes")
+    _, version, checksum, text_size, array_size = _PREAMBLE.unpack_from(start)
+    if version != VERSION:
+        raise Damaged(f"has format version {version}, and this release reads version {VERSION}")
+    promised = PREAMBLE_SIZE + text_size + array_size
+    if promised != total:
+        problem = "is cut off" if total < promised else "has something appended"
+        raise Damaged(f"{problem}: it should have {promised:,} bytes, and has {total:,}")
+    return checksum, text_size
+
+
+def unpack(data: bytes) -> dict[str, Any]:
+    """The document. Its arrays are read-only views of `data`, so it cannot ask for more memory than that."""
+    checksum, text_size = check_preamble(data[:PREAMBLE_SIZE], len(data))
+    body = memoryview(data)[PREAMBLE_SIZE:]
+    if zlib.crc32(body) != checksum:
+        raise Damaged("is damaged: its checksum does not match")
+
+    def revive(entry: dict[str, Any]) -> Any:
+        if _ARRAY not in entry:
+            return entry
+        code, shape, offset = entry[_ARRAY]
+        if np.dtype(code).kind not in "biuf" or min((offset, *shape)) < 0:
+            raise Damaged("is damaged: it describes an impossible array")
+        return np.frombuffer(body[text_size:], code, math.prod(shape), offset).reshape(shape)
+
+    return json.loads(bytes(body[:text_size]), object_hook=revive)

@@ -1,0 +1,67 @@
+"""Fitting stored fields to a class that may have changed since they were saved."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.fields import Field, Rejection
+from serried.ecs.saving.objects import decode
+from serried.ecs.schema import Schema
+from serried.ecs.values import Values
+from serried.kernels.records import Array
+
+
+def migrated(schema: Schema, stored: dict[str, Any], count: int, shared: list[Any]) -> Values:
+    """A new field is left to its default and a lost one is dropped. Raises `Rejection` if one does not fit."""
+    values = {}
+    for field in schema.fields:
+        name = next((name for name in (field.name, *field.options.renamed_from) if name in stored), None)
+        if name is not None:
+            values[field] = _column(field, stored[name], count, shared)
+    return values
+
+
+def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any]) -> Array:
+    if "objects" in stored:
+        column = np.fromiter((decode(each, shared) for each in stored["objects"]), object)
+    else:
+        column = stored["values"]
+    if len(column) != count:
+        raise ValueError(f"{field.label} has {len(column)} rows in place of {count}")
+    if "choices" in stored and field.type.choices:
+        column = _by_name(field, dict(stored["choices"]), column)
+    # An unchanged field comes back as it was, even if a system had put NaN in it.
+    if column.dtype == field.type.dtype and column.shape[1:] == field.type.shape:
+        return column
+    if column.dtype.kind == "f" and field.type.dtype.kind in "iu":
+        with np.errstate(invalid="ignore"):
+            whole = column.astype(np.int64)
+        column = whole if (whole == column).all() else column
+    if not field.is_object and column.shape[1:] != field.type.shape:
+        raise Rejection(
+            field, InvalidValue, f"has shape {field.type.shape}, and was saved as {column.shape[1:]}"
+        )
+    return field.convert(column, count)
+
+
+def _by_name(field: Field, saved: dict[str, int], column: Array) -> Array:
+    """Members of an enum keep their names, though their numbers may change."""
+    choices = field.type.choices
+    assert choices is not None
+    members = choices.__members__
+    if all(members.get(name) == value for name, value in saved.items()):
+        return column
+    is_flags = issubclass(choices, enum.IntFlag)
+    result = np.zeros(len(column), np.int32)
+    for name, value in saved.items():
+        rows = (column & value == value) & (value != 0) if is_flags else column == value
+        if name in members:
+            result[rows] |= int(members[name])
+        elif rows.any() and not any(other in members and saved[other] == value for other in saved):
+            reason = f"was saved as {name}, which {choices.__name__} no longer has"
+            raise Rejection(field, InvalidValue, reason, int(rows.argmax()))
+    return result

@@ -1,0 +1,205 @@
+"""From a document back to a world. All of it is checked before the world is touched."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from serried.ecs.changes import Tracker
+from serried.ecs.editor import rejected
+from serried.ecs.errors import InvalidValue, Missing
+from serried.ecs.fields import Rejection
+from serried.ecs.hierarchy import PARENT, Hierarchy
+from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory
+from serried.ecs.resources import Time
+from serried.ecs.saving.migration import migrated
+from serried.ecs.schema import Schema, latest_declared
+from serried.ecs.structure import parents_in
+from serried.ecs.values import Values
+from serried.kernels.records import Array
+
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
+
+def _require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _integers(stored: Array, dtype: Any, limit: int | None = None) -> Array:
+    _require(stored.ndim == 1 and stored.dtype == dtype, "a list of entities has the wrong type")
+    _require(limit is None or ((stored >= 0) & (stored < limit)).all(), "an entity is out of range")
+    return stored
+
+
+class Rebuild:
+    def __init__(self, world: World, document: dict[str, Any], shared: list[Any], skip_unknown: bool) -> None:
+        self.world, self.shared, self.skip_unknown = world, shared, skip_unknown
+        self.seed = int(document["seed"])
+        self.tables = [self._table(stored) for stored in document["tables"]]
+        self.directory = self._directory(document)
+        self.hierarchy = self._hierarchy()
+        self.disabled = {
+            schema: np.unique(_integers(stored, np.int64, self.directory.used))
+            for schema, stored in self._known("component", document["disabled"])
+        }
+        self.resources = {
+            schema: self._values(schema, stored, 1)
+            for schema, stored in self._known("resource", document["resources"])
+        }
+        self.messages = {
+            s: self._channel(s, stored) for s, stored in self._known("message", document["messages"])
+        }
+        self.waiting = {
+            name: (int(steps), float(time)) for name, (steps, time) in document["waiting"].items()
+        }
+        self.objects = {name: dict(state) for name, state in document["objects"].items()}
+        history = document["changes"]
+        self.tick, self.last_look = (
+            int(history["tick"]),
+            {str(name): int(at) for name, at in history["last_look"]},
+        )
+        _require(0 < self.tick < 1 << 62, "the count of looks is out of range")
+        self.trackers = {
+            s: self._tracker(stored) for s, stored in self._known("component", history["trackers"])
+        }
+
+    def _known(self, role: str, stored: dict[str, Any]) -> list[tuple[Schema, Any]]:
+        """Names are looked up among the classes that this world uses, then among all in the program."""
+        in_use = self.world._store.schemas
+        found = []
+        for name, contents in stored.items():
+            renamed = (each for each in in_use.values() if each.role == role and name in each.old_names)
+            schema = in_use.get((role, name)) or next(renamed, None) or latest_declared(role, name)
+            if schema is not None:
+                if in_use.get((role, schema.name), schema) is not schema:
+                    self.world._store.register(schema)  # Raises.
+                found.append((schema, contents))
+            elif not self.skip_unknown:
+                raise Missing(
+                    f"it has a {role} '{name}' that this program does not declare. Import its class, mark the "
+                    f"class that replaced it `renamed_from='{name}'`, or pass skip_unknown=True to drop it."
+                )
+        return found
+
+    def _values(self, schema: Schema, stored: dict[str, Any], count: int, ids: Array | None = None) -> Values:
+        try:
+            return migrated(schema, stored, count, self.shared)
+        except Rejection as rejection:
+            raise rejection.about("") if ids is None else rejected(rejection, ids) from None
+
+    def _table(self, stored: dict[str, Any]) -> tuple[Array, frozenset[Schema], Values]:
+        ids, components = _integers(stored["ids"], np.int64), self._known("component", stored["components"])
+        values: Values = {}
+        for schema, fields in components:
+            values |= self._values(schema, fields, len(ids), ids)
+        return ids, frozenset(schema for schema, _ in components), values
+
+    def _directory(self, document: dict[str, Any]) -> Directory:
+        generations = _integers(document["generations"], np.int32)
+        used = len(generations)
+        _require(used <= MAX_ENTITIES and (generations > 0).all(), "a generation is out of range")
+        free = _integers(document["free"], np.int32, used)
+        directory = Directory()
+        directory.make_room(max(used, len(self.world._store.directory.live)))
+        claimed = np.zeros(used, np.bool_)
+        claimed[free] = True
+        for ids, _, _ in self.tables:
+            indices = _integers(ids & INDEX_MASK, np.int64, used)
+            _require((generations[indices] == ids >> 32).all(), "an id is of the wrong generation")
+            claimed[indices], directory.live[indices] = True, ids
+        listed = len(free) + sum(len(ids) for ids, _, _ in self.tables)
+        _require(np.count_nonzero(claimed) == listed, "an entity is listed twice")
+        directory.used, directory.free_count = used, len(free)
+        directory.generation[:used], directory.free[: len(free)] = generations, free
+        return directory
+
+    def _hierarchy(self) -> Hierarchy:
+        hierarchy = Hierarchy(self.directory)
+        for ids, schemas, values in self.tables:
+            if PARENT in schemas:
+                _require(self.directory.are_alive(parents_in(values)).all(), "a parent is missing")
+                hierarchy.attach(ids, parents_in(values))
+        return hierarchy
+
+    def _channel(
+        self, schema: Schema, stored: dict[str, Any]
+    ) -> tuple[int, Values, int, int, dict[str, int]]:
+        count = len(stored["fields"]["to"]["values"])
+        fresh, due, read = int(stored["fresh"]), int(stored["due"]), dict(stored["read"])
+        in_order = 0 <= fresh <= due <= count and all(
+            type(at) is int and 0 <= at <= due for at in read.values()
+        )
+        _require(in_order, "messages are out of order")
+        return count, self._values(schema, stored["fields"], count), fresh, due, read
+
+    def _tracker(self, stored: dict[str, Any]) -> list[Array]:
+        arrays = [_integers(stored[key], np.int64) for key in ("added", "changed", "removed", "removed_at")]
+        added, changed, removed, removed_at = map(len, arrays)
+        _require(added == changed == self.directory.used and removed == removed_at, "a history is cut off")
+        return arrays
+
+    def load_objects(self) -> None:
+        """The last thing that can fail. If one refuses, those before it are put back."""
+        present = self.world._resources.saved_objects()
+        if not self.skip_unknown and (absent := self.objects.keys() - present.keys()):
+            raise InvalidValue(
+                f"it holds a {min(absent)}, which this world lacks. Install the same plugins first."
+            )
+        done = []
+        try:
+            for name, each in present.items():
+                if len(present) > 1:
+                    done.append((each, {key: np.copy(array) for key, array in each.save_state().items()}))
+                each.load_state(self.objects.get(name, {}))
+        except Exception:
+            for each, state in done:
+                each.load_state(state)
+            raise
+
+    def commit(self) -> None:
+        world, store = self.world, self.world._store
+        world._seed = self.seed
+        # Queries and references hold the directory and the tables, so those are refilled, not replaced.
+        vars(store.directory).update(vars(self.directory))
+        store.hierarchy.links, store.hierarchy.in_use = self.hierarchy.links, self.hierarchy.in_use
+        tracked, store.changes.trackers = store.changes.trackers, {}
+        store.switches.clear()
+        for table in store.tables:
+            table.resize(0)
+        for ids, schemas, values in self.tables:
+            store.spawn(ids, store.table_with(schemas), values)
+        for schema, indices in self.disabled.items():
+            store.switches.switch(schema, indices, True)
+        for schema in [*world._resources.rows, *self.resources]:
+            world._resources.row(schema).fill(slice(0, 1), schema.fields, self.resources.get(schema, {}))
+        store.step = world.resource(Time).step
+        for name, system in world._schedule.systems.items():
+            system._steps_waited, system._seconds_waited = self.waiting.get(name, (0, 0.0))
+        self._commit_messages()
+        self._commit_history(tracked)
+
+    def _commit_messages(self) -> None:
+        post = self.world._post
+        for schema in {*post.channels, *self.messages}:
+            count, values, fresh, due, read = self.messages.get(schema, (0, {}, 0, 0, {}))
+            channel = post.channel(schema)
+            channel.resize(0)
+            channel.resize(count)
+            channel.fill(slice(0, count), schema.fields, values)
+            channel.first, channel.fresh, channel.due = 0, fresh, due
+            for inbox in channel.inboxes:
+                inbox._next = read.get(inbox._system or "", due)
+
+    def _commit_history(self, tracked: dict[Schema, Tracker]) -> None:
+        """To a query that the snapshot does not know, everything is new."""
+        changes, used = self.world._store.changes, self.directory.used
+        changes.tick, changes.last_look = self.tick, self.last_look
+        for schema in {*tracked, *self.trackers}:
+            tracker = changes.tracker(schema)
+            if schema in self.trackers:
+                tracker.added[:used], tracker.changed[:used], removed, at = self.trackers[schema]
+                tracker.removed = [(int(tick), removed[at == tick]) for tick in np.unique(at)]
+                tracker.detect_changes(None)

@@ -1,0 +1,129 @@
+"""Structural changes as a whole: the tables and the hierarchy together, now or from a queue."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Hierarchy
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.store import Schemas, Store
+from serried.ecs.values import Values, subset
+from serried.kernels.records import Array
+
+Ids = Any  # An int, whose values are cells, or an array of distinct ids, whose values are arrays.
+
+
+class Command(NamedTuple):
+    action: str
+    ids: Ids
+    schemas: Schemas
+    values: Values
+
+
+def parents_in(values: Values) -> Array:
+    given = values.get(PARENT_FIELD, np.array(NO_ENTITY))
+    return np.frombuffer(given, np.int64) if isinstance(given, bytes) else given
+
+
+def as_array(ids: Ids) -> Array:
+    return np.array([ids], np.int64) if isinstance(ids, int) else ids
+
+
+def distinct(ids: Array) -> Array:
+    """Without repeats. If there were none, the very same array."""
+    ordered = np.sort((ids & INDEX_MASK).astype(np.int32))
+    return np.unique(ids) if (ordered[1:] == ordered[:-1]).any() else ids
+
+
+class Structure(Store):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hierarchy = Hierarchy(self.directory)
+        self.open_loops = 0  # While there are any, changes wait in `waiting`.
+        self.waiting: list[Command] = []
+
+    def apply(self, action: str, ids: Ids, schemas: Schemas, values: Values) -> None:
+        """Make one change, or raise and change nothing."""
+        one = type(ids) is int
+        if action == "despawn":
+            if self.hierarchy.in_use and (not one or self.hierarchy.involves(ids)):
+                ids, one = np.concatenate([as_array(ids), self.hierarchy.descendants(as_array(ids))]), False
+                self.hierarchy.detach(ids)
+            return self.despawn_one(ids) if one else self.despawn(ids)
+        if action == "remove":
+            self.check_removal(ids, schemas)
+            if PARENT in schemas:
+                self.hierarchy.detach(as_array(ids))
+            return (self.alter_one if one else self.alter)(ids, frozenset(), schemas, values)
+        if PARENT in schemas:
+            self.hierarchy.attach(as_array(ids), parents_in(values))
+        if action == "add":
+            return (self.alter_one if one else self.alter)(ids, schemas, frozenset(), values)
+        return (self.spawn_one if one else self.spawn)(ids, self.table_with(schemas), values)
+
+    def check_removal(self, ids: Ids, schemas: Schemas) -> None:
+        if type(ids) is int:
+            holders = [(self.tables[self.directory.table_at[ids & INDEX_MASK]], ids)]
+        else:
+            holders = [(table, ids[which][0]) for table, which, _ in self.by_table(ids)]
+        for table, entity in holders:
+            for kept in table.ordered:
+                if kept.requires and kept not in schemas and (needed := kept.requires & schemas):
+                    raise InvalidValue(
+                        f"entity {entity_name(entity)}: {kept} requires {min(map(repr, needed))}; "
+                        "remove both or neither"
+                    )
+
+    def close_loop(self) -> None:
+        self.open_loops -= 1
+        if self.waiting and not self.open_loops:
+            self.flush(self.waiting)
+
+    def flush(self, queue: list[Command]) -> None:
+        """Apply a queue in order. A command for an entity that has since been despawned lapses."""
+        commands, failure = list(queue), None
+        queue.clear()
+        for command in _with_despawns_merged(commands):
+            try:
+                if (possible := self._still_possible(command)) is not None:
+                    self.apply(*possible)
+            except SerriedError as error:
+                failure = failure or error
+        if failure:
+            raise failure
+
+    def discard(self, queue: list[Command]) -> None:
+        for command in queue:
+            if command.action == "spawn":
+                self.directory.release(as_array(command.ids) & INDEX_MASK, self.step)
+        queue.clear()
+
+    def _still_possible(self, command: Command) -> Command | None:
+        action, ids, schemas, values = command
+        needs_parent = PARENT in schemas and action != "remove"
+        if type(ids) is int and not needs_parent:
+            return command if action == "spawn" or self.directory.is_alive(ids) else None
+        possible = self.directory.are_alive(as_array(ids)) | (action == "spawn")
+        if needs_parent:
+            possible &= self.directory.are_alive(parents_in(values))
+        if possible.all():
+            return command
+        if action == "spawn":
+            self.directory.release(as_array(ids)[~possible] & INDEX_MASK, self.step)
+        return Command(action, ids[possible], schemas, subset(values, possible)) if possible.any() else None
+
+
+def _with_despawns_merged(commands: list[Command]) -> list[Command]:
+    merged: list[Command] = []
+    for is_despawn, group in itertools.groupby(commands, lambda command: command.action == "despawn"):
+        run = list(group)
+        if is_despawn and len(run) > 8:
+            singles = np.array([each.ids for each in run if type(each.ids) is int], np.int64)
+            batches = [each.ids for each in run if type(each.ids) is not int]
+            run = [run[0]._replace(ids=np.unique(np.concatenate([singles, *batches])))]
+        merged += run
+    return merged

@@ -1,0 +1,176 @@
+"""`@system`, its options, and a system once it is on a world."""
+
+from __future__ import annotations
+
+import enum
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
+
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError, suggest
+from serried.ecs.parameters import Kind, parameters_of
+from serried.ecs.runner import ColumnRunner, Runner
+
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+NEVER = 0
+_MAX_RUNS_PER_STEP = 10_000
+
+
+class Stage(enum.IntEnum):
+    """The parts of a step, in order. Any other integer is a stage too."""
+
+    FIRST = 100
+    PRE_UPDATE = 200
+    UPDATE = 300
+    PHYSICS = 400
+    POST_UPDATE = 500
+    LAST = 600
+
+
+class Options(TypedDict, total=False):
+    compiled: bool
+    parallel: bool
+    where: Any
+    name: str
+    stage: int
+    before: Any
+    after: Any
+    priority: float
+    when: Callable[..., Any] | None
+    every: int
+    period: float | None
+
+
+@overload
+def system(function: F, /) -> F: ...
+@overload
+def system(**options: Unpack[Options]) -> Callable[[F], F]: ...
+def system(function: Any = None, /, **options: Any) -> Any:
+    """Mark a function as a system, with options that `world.add_system` may override.
+
+    - `compiled`: the function is written for one entity, and becomes a loop in machine code.
+    - `parallel`: the same, on all of the world's threads.
+    - `where`: a filter or several, such as `sr.Without[Frozen]`.
+    - `stage`, `before`, `after`, `priority` (lower first): its place in the step.
+    - `when`: a function, with parameters like a system's, that says whether to run.
+    - `every` (so many steps, or `sr.NEVER`) or `period` (seconds): its rate.
+    """
+
+    def mark(marked: Any) -> Any:
+        if not callable(marked):
+            raise InvalidType(f"@system goes on a function, not on {marked!r}")
+        _check(options)
+        marked.__system__ = options, parameters_of(marked)
+        return marked
+
+    return mark if function is None else mark(function)
+
+
+def _check(options: dict[str, Any]) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InvalidType(f"a system has no option '{name}'.{suggest(name, Options.__annotations__)}")
+    every, period = options.get("every", 1), options.get("period")
+    if not isinstance(every, int) or every < 0:
+        raise InvalidValue(f"`every` is a whole number of steps, or sr.NEVER, not {every!r}")
+    if period is not None and not (isinstance(period, int | float) and 0 < period < math.inf and every <= 1):
+        raise InvalidValue(f"`period` is a positive number of seconds, in place of `every`, not {period!r}")
+    for name, kind in ("stage", int), ("priority", int | float), ("name", str):
+        if name in options and not isinstance(options[name], kind):
+            raise InvalidType(f"a system's `{name}` cannot be {options[name]!r}")
+    if options.get("when") is not None and not callable(options["when"]):
+        raise InvalidType(f"`when` is a function that returns whether to run, not {options['when']!r}")
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, tuple | list) else (given,)
+
+
+class System:
+    """A system on a world. Clear `enabled` to pause it; the other attributes are for reading.
+
+    `runs`, `last_seconds` and `total_seconds` say how often it ran and how long that took.
+    """
+
+    def __init__(self, world: World, function: Any, name: str, overrides: dict[str, Any]) -> None:
+        declared, parameters = getattr(function, "__system__", ({}, None))
+        if parameters is None or hasattr(function, "__self__"):
+            parameters = parameters_of(function)
+        options = {**declared, **overrides}
+        _check(options)
+        self.name, self.function, self.enabled = name, function, True
+        self.stage: int = options.get("stage", Stage.UPDATE)
+        self.runs, self.last_seconds, self.total_seconds = 0, 0.0, 0.0
+        self._priority = options.get("priority", 0)
+        self._before, self._after = _several(options.get("before", ())), _several(options.get("after", ()))
+        self._every, self._period = options.get("every", 1), options.get("period")
+        self._steps_waited, self._seconds_waited = 0, 0.0
+        self._world = world
+        self._runners: list[Runner] = []
+        try:
+            self._make_runners(parameters, options)
+        except SerriedError as error:
+            self._close()
+            raise type(error)(f"system '{name}': {error}") from None
+
+    def _make_runners(self, parameters: Any, options: dict[str, Any]) -> None:
+        given = self._world, self.name, self.function, parameters, _several(options.get("where", ()))
+        if options.get("compiled") or options.get("parallel"):
+            from serried.ecs.compiled.runner import CompiledRunner
+
+            self._runners.append(CompiledRunner(*given, parallel=bool(options.get("parallel"))))
+        else:
+            self._runners.append(ColumnRunner(*given))
+        if (when := options.get("when")) is not None:
+            asked = parameters_of(when)
+            if any(each.kind in (Kind.COMPONENT, Kind.ENTITY) for each in asked):
+                raise InvalidType("a condition is asked once, so it takes sr.Query[...], not components")
+            self._runners.append(ColumnRunner(self._world, f"{self.name}:when", when, asked, ()))
+        for runner in self._runners:
+            runner.prepare()
+        self._runner, self._condition = self._runners[0], self._runners[1] if when else None
+
+    def __repr__(self) -> str:
+        return f"<system '{self.name}': {self.runs} runs, the last in {self.last_seconds * 1e3:.3f} ms>"
+
+    def _close(self) -> None:
+        self.enabled = False
+        for runner in self._runners:
+            runner.close()
+
+    def _step(self, dt: float) -> None:
+        """While it is off, time and messages pass it by. While it waits for its turn, they accumulate."""
+        if not (self.enabled and self._every) or (self._condition and not self._condition.run()):
+            self._runner.skip_mail()
+        elif self._every == 1 and self._period is None:
+            self._run()
+        else:
+            steps, seconds = self._steps_waited + 1, self._seconds_waited + dt
+            covered = self._period or seconds
+            # The allowance lets sixty steps of 1/60 make a whole second.
+            runs = int(seconds / self._period + 1e-9) if self._period else int(steps >= self._every)
+            if runs > _MAX_RUNS_PER_STEP:
+                raise InvalidValue(
+                    f"a step of {dt} s would run it {runs:,} times; the limit is {_MAX_RUNS_PER_STEP:,}"
+                )
+            try:
+                self._world._set_dt(covered)
+                for self._runner.repeat in range(runs):
+                    self._run()
+            finally:
+                self._world._set_dt(dt)
+            self._steps_waited, self._seconds_waited = 0 if runs else steps, seconds - runs * covered
+
+    def _run(self) -> None:
+        started = time.perf_counter()
+        if self._runner.is_idle():
+            self._runner.skip_mail()
+        else:
+            self._runner.run()
+        self.last_seconds = time.perf_counter() - started
+        self.total_seconds += self.last_seconds
+        self.runs += 1

@@ -1,0 +1,175 @@
+"""Columns that grow, and the table that holds all entities with one set of components."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.field_types import ENTITY
+from serried.ecs.fields import Field, FieldOptions
+from serried.ecs.schema import Schema
+from serried.ecs.values import Values
+from serried.kernels.records import Array, address_of
+
+ID = Field("entity", "id", ENTITY, FieldOptions())
+Rows = Any  # A slice, or an array of row numbers.
+
+
+class Column:
+    """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
+
+    __slots__ = ("array", "copy_of", "field", "raw", "rows", "size", "value_of")
+
+    def __init__(self, field: Field) -> None:
+        self.field, self.size = field, field.type.size
+        self.adopt(np.empty((0, *field.type.shape), field.type.dtype))
+
+    def adopt(self, array: Array) -> None:
+        kind = self.field.type
+        self.array = array
+        flat = array.reshape(-1)
+        # `rows` has one opaque element per row, which NumPy moves much faster than a row of elements.
+        self.rows = flat.view(f"V{self.size}") if kind.shape else array
+        self.raw: Any = None if kind.holds else flat.view(np.uint8).data
+        self.value_of: Callable[[int], Any]  # One row as a Python value; a vector as a tuple.
+        self.copy_of: Callable[[int], Any]  # The same, but a vector as an array.
+        if kind.shape:
+            self.value_of = self.copy_of = lambda row: array[row].copy()
+            if kind.vector:
+                unpack, raw, size = struct.Struct(f"{kind.shape[0]}f").unpack_from, self.raw, self.size
+                self.value_of = lambda row: unpack(raw, row * size)
+        elif kind.choices:
+            choices = kind.choices
+            self.value_of = self.copy_of = lambda row: choices(int(array[row]))
+        else:
+            self.value_of = self.copy_of = array.__getitem__ if kind.holds else array.data.__getitem__
+
+    def put_cell(self, row: int, cell: Any) -> None:
+        if self.raw is None:
+            self.array[row] = cell
+        else:
+            self.raw[row * self.size : (row + 1) * self.size] = cell
+
+    def put(self, rows: Rows, value: Array) -> None:
+        if not self.field.type.shape:
+            self.array[rows] = value
+        elif isinstance(rows, slice) and value.ndim == self.array.ndim:
+            self.array[rows] = value
+        elif isinstance(rows, slice):
+            self._fill(rows.start, rows.stop, value)
+        else:
+            self.rows[rows] = np.ascontiguousarray(value).reshape(-1).view(self.rows.dtype)
+
+    def _fill(self, start: int, stop: int, value: Array) -> None:
+        """Repeat by doubling, since NumPy broadcasts a short row one element at a time."""
+        done = min(stop - start, 64)
+        self.array[start : start + done] = value
+        while start + done < stop:
+            more = min(done, stop - start - done)
+            self.array[start + done : start + done + more] = self.array[start : start + more]
+            done += more
+
+
+class Columns:
+    """Rows of fields. `version` changes whenever rows come, go or move, and ends the life of all views."""
+
+    def __init__(self, fields: Iterable[Field]) -> None:
+        self.columns = {field: Column(field) for field in fields}
+        self.count = self.capacity = self.version = 0
+        self._exposed: dict[tuple[Field, bool], Array] = {}
+        self._addresses: dict[Schema, tuple[int, Array]] = {}
+
+    def expose(self, field: Field, writable: bool = False) -> Array:
+        """The rows in use. The array turns read-only when they move, so a stale write fails."""
+        exposed = self._exposed.get((field, writable))
+        if exposed is None:
+            exposed = self._exposed[field, writable] = self.columns[field].array[: self.count]
+            exposed.flags.writeable = writable
+        return exposed
+
+    def addresses(self, schema: Schema) -> int:
+        """Where compiled code finds the address of each of the schema's columns."""
+        if schema not in self._addresses:
+            book = np.array(
+                [address_of(self.columns[field].array) for field in schema.fields] + [0], np.int64
+            )
+            self._addresses[schema] = address_of(book), book
+        return self._addresses[schema][0]
+
+    def resize(self, count: int) -> None:
+        """New rows hold garbage until they are filled."""
+        if count > self.capacity:
+            self.make_room(count)
+        elif count < self.count:
+            for column in self.columns.values():
+                if column.raw is None:
+                    column.array[count : self.count] = None
+        self.count = count
+        self.version += 1
+        while self._exposed:
+            self._exposed.popitem()[1].flags.writeable = False
+
+    def make_room(self, count: int) -> None:
+        """`resize` must follow, since views still show the old memory."""
+        if count <= self.capacity:
+            return
+        capacity = max(count, 2 * self.capacity, 8)
+        # Allocate everything first, so that running out of memory changes nothing.
+        larger = [np.empty((capacity, *f.type.shape), f.type.dtype) for f in self.columns]
+        for column, array in zip(self.columns.values(), larger, strict=True):
+            array[: self.count] = column.array[: self.count]
+            column.adopt(array)
+        self.capacity = capacity
+        self._addresses.clear()
+
+    def fill_one(self, row: int, fields: Iterable[Field], cells: Values) -> None:
+        for field in fields:
+            column = self.columns[field]
+            if column.raw is None:
+                column.array[row] = cells[field] if field in cells else field.fresh_default()
+            else:
+                size = column.size
+                column.raw[row * size : row * size + size] = cells.get(field) or field.default_cell
+
+    def fill(self, rows: Rows, fields: Iterable[Field], values: Values) -> None:
+        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        for field in fields:
+            value = values[field] if field in values else field.unshared(field.default_column, count)
+            self.columns[field].put(rows, value)
+
+    def copy_row(self, row: int, source: Columns, source_row: int, fields: Iterable[Field]) -> None:
+        mine, theirs = self.columns, source.columns
+        for field in fields:
+            column = mine[field]
+            if column.raw is None:
+                column.array[row] = theirs[field].array[source_row]
+            else:
+                size = column.size
+                start, origin = row * size, source_row * size
+                column.raw[start : start + size] = theirs[field].raw[origin : origin + size]
+
+
+class Table(Columns):
+    """An archetype. Rows are in no particular order: removing one moves the last into its place."""
+
+    def __init__(self, number: int, schemas: frozenset[Schema]) -> None:
+        self.number, self.schemas = number, schemas
+        self.ordered = sorted(schemas, key=lambda schema: schema.name)
+        # Queries visit tables in this order, which, unlike the order of creation, survives a restore.
+        self.names = tuple(schema.name for schema in self.ordered)
+        self.fields = tuple(field for schema in self.ordered for field in schema.fields)
+        super().__init__((ID, *self.fields))
+        self.id_column = self.columns[ID]
+        # Short cuts for access to one entity.
+        self.by_class = {schema.cls: schema for schema in schemas}
+        self.named_columns = {s.cls: [(f.name, self.columns[f]) for f in s.fields] for s in schemas}
+
+    def __repr__(self) -> str:
+        return f"<table of {self.count} with {', '.join(map(repr, self.ordered)) or 'nothing'}>"
+
+    @property
+    def ids(self) -> Array:
+        return self.expose(ID)

@@ -1,0 +1,66 @@
+"""From the components that a user gives to checked values for each field.
+
+For one entity a value is a cell: the bytes of its row, or its object. For many it is an array that
+broadcasts over their rows. A field that is left out keeps its value, or starts at its default.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.fields import Field
+from serried.ecs.schema import Schema, schema_of
+
+Values = dict[Field, Any]
+
+
+def checked(
+    instances: tuple[Any, ...], count: int | None, role: str = "component"
+) -> tuple[frozenset[Schema], Values]:
+    """Raises `Rejection`. A class stands for its defaults; a view or a reference for a copy of its values."""
+    schemas, values = [], {}
+    for instance in instances:
+        schema = getattr(instance, "__schema__", None)
+        if schema is not None and type(instance) is schema.cls and schema.role == role:
+            given = instance.__dict__
+        else:
+            schema, given = _unusual(instance, role)
+        schemas.append(schema)
+        for name, value in given.items():
+            if (field := schema.by_name.get(name)) is None:
+                raise schema.unknown_field(name)
+            values[field] = field.cell(value) if count is None else field.convert(value, count)
+    distinct = frozenset(schemas)
+    if len(distinct) < len(schemas):
+        raise InvalidValue(f"{max(schemas, key=schemas.count)} is given twice; an entity has one of each")
+    return distinct, values
+
+
+def _unusual(instance: Any, role: str) -> tuple[Schema, dict[str, Any]]:
+    if isinstance(instance, type):
+        return schema_of(instance, role), {}
+    if not hasattr(instance, "__schema__"):
+        raise InvalidType(
+            f"expected a {role}, an instance of a class marked @sr.{role}, not {instance!r:.80}"
+        )
+    schema = schema_of(
+        type(instance) if isinstance(instance, instance.__schema__.cls) else instance.__schema__.cls, role
+    )
+    return schema, {name: getattr(instance, name) for name in schema.by_name}
+
+
+def detached(values: Values) -> Values:
+    """Values that the caller's later edits cannot reach."""
+    return {field: value.copy() if _is_column(field, value) else value for field, value in values.items()}
+
+
+def _is_column(field: Field, value: Any) -> bool:
+    return isinstance(value, np.ndarray) and (not field.is_object or value.dtype == object)
+
+
+def subset(values: Values, which: Any) -> Values:
+    """The bulk values of some of the entities."""
+    return {f: value[which] if value.ndim > len(f.type.shape) else value for f, value in values.items()}

@@ -1,0 +1,88 @@
+"""A component's columns, as a query or an inbox hands them out."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from serried.ecs.changes import elements_differ
+from serried.ecs.errors import InvalidState
+from serried.ecs.fields import Field, Rejection
+from serried.ecs.ids import entity_name
+from serried.ecs.schema import Schema
+from serried.ecs.table import ID, Columns, Rows
+from serried.kernels.records import Array
+
+
+class View:
+    """Each field is an array with a row per entity.
+
+    Over a whole table it is the column itself. Over the rows that a filter chose it is a copy, and
+    `_finish` stores the elements that were changed.
+    """
+
+    __slots__ = ("_copies", "_rows", "_source", "_version", "_writable")
+    __schema__: ClassVar[Schema]
+
+    def __init__(self, source: Columns, rows: Rows | None, writable: bool) -> None:
+        self._source, self._version, self._rows, self._writable = source, source.version, rows, writable
+        self._copies: dict[Field, tuple[Array, Array]] = {}
+
+    def __len__(self) -> int:
+        return self._source.count if self._rows is None else len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<{self.__schema__} of {len(self)} entities>"
+
+    def _get(self, field: Field) -> Array:
+        if self._version != self._source.version:
+            raise InvalidState(
+                f"this view of {self.__schema__} is from before its entities were spawned, despawned or "
+                "moved. Run the query again, or keep ids and use world.read()."
+            )
+        if self._rows is None:
+            return self._source.expose(field, self._writable)
+        if field not in self._copies:
+            copy = self._source.columns[field].array.take(self._rows, axis=0)
+            copy.flags.writeable = self._writable
+            self._copies[field] = copy, copy.copy() if self._writable else copy
+        return self._copies[field][0]
+
+    def _set(self, field: Field, value: Any) -> None:
+        column = self._get(field)
+        if not self._writable:
+            reason = "it is frozen" if self.__schema__.frozen else "it is marked Read, or its turn has passed"
+            raise InvalidState(f"cannot assign to {field.label} here: {reason}. Use world.write().")
+        if value is column:  # `+=` has done its work in place.
+            return
+        try:
+            column[...] = field.convert(value, len(column))
+        except Rejection as rejection:
+            ids = self._source.expose(ID)[slice(None) if self._rows is None else self._rows]
+            subject = "" if rejection.row is None else f"entity {entity_name(ids[rejection.row])}"
+            raise rejection.about(subject) from None
+
+    def _finish(self) -> None:
+        if self._writable:
+            self._writable = False
+            for field, (copy, original) in self._copies.items():
+                copy.flags.writeable = False
+                changed = np.nonzero(elements_differ(original, copy))
+                self._source.columns[field].array[self._rows[changed[0]], *changed[1:]] = copy[changed]
+
+
+def accessor_class(schema: Schema, base: type, make_property: Any) -> Any:
+    """A class named for the schema, with its methods, a property per field, and no other attribute."""
+    fields = {field.name: make_property(field) for field in schema.fields}
+    return type(schema.label, (base,), {**schema.methods, **fields, "__slots__": (), "__schema__": schema})
+
+
+def _column_property(field: Field) -> property:
+    return property(lambda view: view._get(field), lambda view, value: view._set(field, value))
+
+
+def view_of(schema: Schema, source: Columns, rows: Rows | None, writable: bool) -> Any:
+    if schema.view_class is None:
+        schema.view_class = accessor_class(schema, View, _column_property)
+    return schema.view_class(source, rows, writable)

@@ -1,0 +1,243 @@
+"""The world: entities, resources, messages and systems, and the step that runs them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, Unpack
+
+from serried.ecs.access import Access
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
+from serried.ecs.messages import Inbox, Post
+from serried.ecs.query import Query
+from serried.ecs.resources import Resources, Time
+from serried.ecs.saving import api as saving
+from serried.ecs.schedule import Schedule
+from serried.ecs.schema import role_of, schema_of
+from serried.ecs.structure import Command, Structure
+from serried.ecs.system import Options, System
+from serried.ecs.terms import Terms
+from serried.kernels.team import Team, default_threads
+
+T = TypeVar("T")
+_MAX_THREADS = 256
+
+
+class World(Access):
+    """All the state of one simulation. Worlds share nothing; use each from one thread at a time.
+
+    `threads` defaults to `NUMBA_NUM_THREADS`, or the number of cores, and never changes a result.
+    `seed` decides the numbers that systems draw from `sr.Random`.
+    """
+
+    def __init__(self, *, threads: int | None = None, seed: int = 0) -> None:
+        threads = min(default_threads(), _MAX_THREADS) if threads is None else threads
+        if not isinstance(threads, numbers.Integral) or not 1 <= int(threads) <= _MAX_THREADS:
+            raise InvalidValue(f"`threads` must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}")
+        if not isinstance(seed, numbers.Integral):
+            raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
+        self.team = Team(int(threads))
+        self._seed = int(seed)
+        self._store = Structure()
+        self._post, self._resources, self._schedule = Post(self._store), Resources(self._store), Schedule()
+        self._queries: dict[tuple[Any, ...], Query[Any]] = {}
+        self._plugins: dict[Any, Any] = {}
+        self._clock = list(self._resources.row(schema_of(Time, "resource")).columns.values())
+        self._stepping = False
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<world of {len(self):,} entities and {len(self._schedule.systems)} systems, step {self._store.step}>"
+
+    @property
+    def index_limit(self) -> int:
+        """The length of an array that has an element for each entity, indexed by the low 32 bits of its id."""
+        return self._store.directory.used
+
+    def _queue(self) -> list[Command] | None:
+        return self._store.waiting if self._store.open_loops else None
+
+    def query(self, *terms: Any) -> Query[*tuple[Any, ...]]:
+        """The entities that match: components, `A | None`, `sr.Read[A]`, `sr.EntityId`, and filters.
+
+        >>> world = sr.World()
+        >>> ids = world.spawn_batch(2, sr.Transform(), sr.Velocity(linear=(0, 3, 0)))
+        >>> for transform, velocity in world.query(sr.Transform, sr.Velocity):
+        ...     transform.position += velocity.linear * 0.5
+        >>> world.read(ids, sr.Transform).position[:, 1]
+        array([1.5, 1.5], dtype=float32)
+        """
+        try:
+            return self._queries[terms]
+        except (KeyError, TypeError):
+            parsed = Terms.parse(terms)
+        return self._queries.setdefault(terms, Query(self._store, parsed, parsed.describe()))
+
+    def register(self, *classes: type) -> None:
+        """Say which classes a save's names stand for, when several in the program have the same name."""
+        for cls in classes:
+            self._store.register(schema_of(cls, role_of(cls) or "component"))
+
+    def resource(self, cls: type[T]) -> T:
+        """The world's one `cls`. A `@resource` is live, and starts at its defaults."""
+        return self._resources.get(cls)
+
+    def set_resource(self, value: object) -> None:
+        """Set a `@resource`, or keep any other object, for systems to find by its class."""
+        self._resources.set(value)
+
+    def has_resource(self, cls: type) -> bool:
+        return cls in self._resources.objects
+
+    def send(self, message: Any, to: Any = None, *, count: int | None = None) -> None:
+        """Send a message to everyone, to one entity, or to each of many. It arrives in the next step.
+
+        For many, or with `count` to everyone, each field is one value for all or one for each.
+        """
+        self._post.accept(self._post.letter(message, to, count))
+
+    def subscribe(
+        self,
+        message_type: type[T],
+        callback: Callable[[T], object] | None = None,
+        *,
+        entity: int | None = None,
+    ) -> Inbox[T]:
+        """Listen for messages: in the inbox that is returned, or by a call for each at the start of a step.
+
+        With `entity`, only for those sent to it or to everyone, and only while it lives.
+        """
+        if callback is not None and not callable(callback):
+            raise InvalidType(f"a subscriber is a function that takes the message, not {callback!r:.80}")
+        entity = None if entity is None else self._one(entity)
+        return Inbox(self._post.channel(schema_of(message_type, "message")), None, callback, entity)
+
+    def has_subscribers(self, message_type: type) -> bool:
+        """Whether anything listens, for a sender whose messages are costly to make."""
+        channel = self._post.channels.get(schema_of(message_type, "message"))
+        return channel is not None and bool(channel.inboxes)
+
+    def install(self, plugin: Any) -> None:
+        """Add a feature: an object with a method `install(world)`, or a function of the world."""
+        install = getattr(plugin, "install", plugin)
+        if isinstance(plugin, type) or not callable(install):
+            hint = f"; call it, as in {plugin.__name__}()" if isinstance(plugin, type) else ""
+            raise InvalidType(f"{plugin!r:.80} is not a plugin{hint}")
+        key = plugin if install is plugin else type(plugin)
+        if key in self._plugins:
+            raise InvalidValue(f"{getattr(key, '__name__', key)} is already installed on this world")
+        install(self)
+        self._plugins[key] = plugin
+
+    def has_plugin(self, plugin: Any) -> bool:
+        """Whether a plugin of this class, or this function, is installed."""
+        return plugin in self._plugins
+
+    def add_system(self, function: Callable[..., Any], **options: Unpack[Options]) -> System:
+        """Run a function in each step. The options are those of `@sr.system`."""
+        if not callable(function):
+            raise InvalidType(f"a system is a function, not {function!r:.80}")
+        chosen = options.get("name") or getattr(function, "__system__", [{}])[0].get("name")
+        system = System(self, function, self._schedule.unused_name(function, chosen), dict(options))
+        self._schedule.add(system)
+        return system
+
+    def remove_system(self, system: Any) -> None:
+        """Take a system off, given its function, its name or its `System`."""
+        for each in self._systems_for(system):
+            self._schedule.remove(each)
+
+    def run_system(self, system: Any) -> None:
+        """Run a system of this world now, whatever its rate and condition."""
+        for each in self._systems_for(system):
+            try:
+                each._run()
+            except Exception as error:
+                self._blame(error, f"system '{each.name}'")
+                raise
+
+    def _systems_for(self, reference: Any) -> list[System]:
+        if found := self._schedule.matching(reference):
+            return found
+        raise Missing(self._schedule.not_found(reference))
+
+    @property
+    def systems(self) -> dict[str, System]:
+        """The systems by name, in the order in which they run, with their timings."""
+        return {system.name: system for system in self._schedule.order()}
+
+    def step(self, dt: float = 1 / 60) -> None:
+        """Deliver messages, run every system that is due, and advance the clock by `dt` seconds.
+
+        If a system raises, its commands are dropped, the rest of the step is skipped and the clock stays.
+        What earlier systems did, and what this one wrote into columns, remains.
+        """
+        if not isinstance(dt, float | numbers.Real) or not 0 <= dt < math.inf:
+            raise InvalidValue(f"`dt` must be a finite number of seconds, zero or more, not {dt!r}")
+        self._require_rest("step")
+        order, dt, running = self._schedule.order(), float(dt), None
+        self._stepping = True
+        try:
+            self._set_dt(dt)
+            self._post.deliver()
+            for running in order:
+                running._step(dt)
+        except Exception as error:
+            self._blame(error, f"system '{running.name}'" if running else "a subscriber")
+            raise
+        finally:
+            self._stepping = False
+        self._clock[1].array[0] += dt
+        self._clock[2].array[0] = self._store.step = self._store.step + 1
+
+    def _set_dt(self, dt: float) -> None:
+        self._clock[0].array[0] = dt
+
+    def _blame(self, error: Exception, culprit: str) -> None:
+        where = f"{culprit}, step {self._store.step}"
+        if isinstance(error, SerriedError):
+            error.args = (f"{where}: {error}",)
+        else:
+            error.add_note(f"in {where}")
+
+    def _require_rest(self, action: str) -> None:
+        if self._stepping or self._store.open_loops:
+            inside = "a step" if self._stepping else "a loop over a query"
+            raise InvalidState(f"cannot {action} inside {inside}; do it when that has ended")
+
+    def snapshot(self) -> bytes:
+        """The whole state, for `restore`. Systems, subscribers and plugins are not state.
+
+        Python objects that are not plain data go by reference, so such a snapshot serves this process only.
+        """
+        self._require_rest("take a snapshot")
+        return saving.snapshot(self)
+
+    def restore(self, snapshot: bytes) -> None:
+        """Return to a snapshot. Steps from there give the same bits as they did before."""
+        self._require_rest("restore")
+        saving.restore(self, snapshot)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the state to a file. If that fails halfway, the file that was there is untouched."""
+        self._require_rest("save")
+        saving.save(self, path)
+
+    def load(self, path: str | os.PathLike[str], *, skip_unknown: bool = False) -> None:
+        """Replace the state with a file's, or raise and change nothing.
+
+        A class that the file names and the program lacks is an error, unless `skip_unknown` is set.
+        """
+        self._require_rest("load")
+        saving.load(self, path, skip_unknown)
+
+    def state_hash(self) -> str:
+        """A digest of the entities, components, resources and messages. The order of rows is no part of it."""
+        return saving.state_hash(self)

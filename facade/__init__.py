@@ -1,0 +1,50 @@
+"""Serried: a game and simulation engine. These are all the public names; import it as `sr`."""
+
+from serried.ecs.commands import Commands
+from serried.ecs.errors import CompileError, SerriedError, StaleEntityError
+from serried.ecs.field_types import (
+    EntityId,
+    array,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    quat,
+    u8,
+    u16,
+    u32,
+    u64,
+    vec2,
+    vec3,
+    vec4,
+)
+from serried.ecs.fields import field
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.messages import Inbox
+from serried.ecs.parameters import Lookup
+from serried.ecs.query import Query
+from serried.ecs.randomness import Random
+from serried.ecs.resources import Time
+from serried.ecs.schema import component, message, resource
+from serried.ecs.system import NEVER, Stage, System, system
+from serried.ecs.terms import Added, AnyOf, Changed, Read, Removed, With, Without
+from serried.ecs.world import World
+from serried.kernels.maths import (
+    axis_angle,
+    clamp_length,
+    compose,
+    cross,
+    distance,
+    dot,
+    inverse,
+    length,
+    lerp,
+    normalize,
+    rotate,
+)
+from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
+from serried.systems.transform.components import Transform, Velocity, WorldTransform
+from serried.systems.transform.propagation import Transforms, world_transform

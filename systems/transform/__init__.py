@@ -1,0 +1,1 @@
+"""Where things are, and how a child's place follows its parent's."""

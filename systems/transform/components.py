@@ -1,0 +1,30 @@
+"""Position, orientation and motion. Metres, seconds and radians; right-handed, y up, -z forward."""
+
+from serried.ecs.field_types import quat, vec3
+from serried.ecs.schema import component
+
+
+@component
+class Transform:
+    """An entity's place: in the world or, if it has a `Parent`, in the parent's frame."""
+
+    position: vec3 = (0.0, 0.0, 0.0)
+    rotation: quat = (0.0, 0.0, 0.0, 1.0)
+    scale: vec3 = (1.0, 1.0, 1.0)
+
+
+@component(frozen=True)
+class WorldTransform:
+    """A child's place in the world as of the last step. The `Transforms` plugin adds and updates it."""
+
+    position: vec3 = (0.0, 0.0, 0.0)
+    rotation: quat = (0.0, 0.0, 0.0, 1.0)
+    scale: vec3 = (1.0, 1.0, 1.0)
+
+
+@component
+class Velocity:
+    """Metres and radians per second, along the world's axes. The `Physics` plugin moves an entity by it."""
+
+    linear: vec3 = (0.0, 0.0, 0.0)
+    angular: vec3 = (0.0, 0.0, 0.0)

@@ -1,0 +1,107 @@
+"""From transforms in a parent's frame to transforms in the world.
+
+Scales multiply axis by axis, so a turned child of an unevenly scaled parent is not sheared.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.commands import Commands
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
+from serried.ecs.query import Query
+from serried.ecs.system import Stage, system
+from serried.ecs.terms import With, Without
+from serried.ecs.world import World
+from serried.kernels.kernel import kernel
+from serried.kernels.maths import normalize, rotate
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import i32
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.transform.components import Transform, WorldTransform
+
+
+class Poses(Bundle):
+    """A set of entities that includes the ancestors of each."""
+
+    position = span(Vec3)
+    rotation = span(Quat)
+    scale = span(Vec3)
+    parent = span(i32)  # A position in these arrays, or -1 once the pose is in the world's frame.
+    path = span(i32)
+
+
+@kernel
+def _compose(poses: Poses, begin: int, end: int) -> None:
+    for start in range(begin, end):
+        depth, at = 0, start
+        while poses.parent[at] >= 0:
+            poses.path[depth] = at
+            depth, at = depth + 1, poses.parent[at]
+        while depth > 0:
+            depth -= 1
+            child = poses.path[depth]
+            parent = poses.parent[child]
+            turn = normalize(poses.rotation[parent])
+            poses.position[child] = poses.position[parent] + rotate(
+                turn, poses.position[child] * poses.scale[parent]
+            )
+            poses.rotation[child] = turn * poses.rotation[child]
+            poses.scale[child] *= poses.scale[parent]
+            poses.parent[child] = -1
+
+
+def world_transform(world: World, entities: Any) -> Transform:
+    """The place in the world of one entity or many, as the columns stand now.
+
+    An entity or an ancestor with no `Transform` counts as having the default one.
+
+    >>> world = sr.World()
+    >>> ship = world.spawn(sr.Transform(position=(10, 0, 0), scale=2))
+    >>> flag = world.spawn(sr.Transform(position=(0, 1, 0)), sr.Parent(ship))
+    >>> sr.world_transform(world, flag).position
+    array([10.,  2.,  0.], dtype=float32)
+    """
+    family, parents, asked = world.lineage(entities)
+    poses = Poses(parent=parents, path=np.empty(len(family), np.int32))
+    placed = world.has(family, Transform)
+    everywhere = bool(placed.all())
+    local = world.read(family if everywhere else family[placed], Transform)
+    for name in "position", "rotation", "scale":
+        column: Array = getattr(local, name)
+        if not everywhere:
+            column = np.tile(np.array(getattr(Transform, name), np.float32), (len(family), 1))
+            column[placed] = getattr(local, name)
+        setattr(poses, name, column)
+    if (parents >= 0).any():
+        _compose(poses, end=len(family))
+    return Transform(
+        *(column.take(asked, axis=0) for column in (poses.position, poses.rotation, poses.scale))
+    )
+
+
+@system(stage=Stage.POST_UPDATE)
+def equip_children(
+    children: Query[EntityId, With[Parent, Transform], Without[WorldTransform]], commands: Commands
+) -> None:
+    for (ids,) in children:
+        commands.add(ids, WorldTransform)
+
+
+@system(stage=Stage.POST_UPDATE, after=equip_children)
+def propagate_transforms(world: World, followers: Query[EntityId, With[WorldTransform]]) -> None:
+    if followers.count():
+        ids = followers.ids()
+        pose = world_transform(world, ids)
+        world.write(ids, WorldTransform(pose.position, pose.rotation, pose.scale))
+
+
+class Transforms:
+    """The plugin that keeps each child's `WorldTransform` up to date. `Physics` includes it."""
+
+    def install(self, world: World) -> None:
+        world.add_system(equip_children)
+        world.add_system(propagate_transforms)
