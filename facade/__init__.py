@@ -48,3 +48,9 @@ from serried.kernels.maths import (
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.transform.components import Transform, Velocity, WorldTransform
 from serried.systems.transform.propagation import Transforms, world_transform
+from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.overlaps import Overlaps, contains_point, overlap_box, overlap_sphere, overlapping_pairs
+from serried.systems.collision.rays import RayHits, raycast
+from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
+from serried.systems.physics.plugin import Physics
+from serried.systems.physics.settings import PhysicsSettings

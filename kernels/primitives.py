@@ -93,6 +93,12 @@ def scatter(records: Any, indices: Any, vectors: Any, floats: Any) -> None:
 
 
 @primitive
+def lane_of(vectors: Any, lane: int) -> Any:
+    """One vector out of a vector of lanes."""
+    raise NotImplementedError
+
+
+@primitive
 def lane_bits(mask: Any) -> int:
     """The result of comparing lanes, as an integer with one bit per lane."""
     raise NotImplementedError

@@ -79,6 +79,15 @@ def _load_lanes(floats: SpanType, start: Type) -> Plan:
     return lanes_type, emit
 
 
+@implements(primitives.lane_of)
+def _lane_of(vectors: VectorType, lane: Type) -> Plan:
+    def emit(context: Any, builder: Any, value: Value, at: Value) -> Value:
+        parts = cgutils.unpack_tuple(builder, value)
+        return cgutils.pack_array(builder, [builder.extract_element(part, at) for part in parts])
+
+    return VectorType(vectors.cls), emit
+
+
 @implements(primitives.lane_bits)
 def _lane_bits(mask: Type) -> Plan:
     def emit(context: Any, builder: Any, value: Value) -> Value:

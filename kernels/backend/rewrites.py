@@ -82,6 +82,11 @@ class _Rewriter:
         stores = [each for each in statements if isinstance(each, ir.SetAttr | ir.SetItem)]
         # `a.b.c = x` stores into a temporary that holds `a.b`, which must then be the memory and no copy.
         self.places = {store.target.name for store in stores if store.target.is_temp}
+        # Across a branch, as in `a.b.c += x if y else z`, that temporary is handed on under other names.
+        copies = [c for c in statements if isinstance(c, ir.Assign) and type(c.value) is ir.Var]
+        sources = [(c.target.name, c.value.name) for c in copies if c.value.is_temp]
+        while more := {source for target, source in sources if target in self.places} - self.places:
+            self.places |= more
         self.before: list[Any] = []
 
     def run(self) -> None:
@@ -138,6 +143,8 @@ class _Rewriter:
             return value
         if value.op == "getattr" and assignment.target.name in self.places:
             return self.call(_place(value.attr), value.value)
+        if value.op == "getiter" and not self.narrow_floats:
+            return ir.Expr.getiter(self.variable(self.call(_unpacking, value.value)), self.loc)
         if value.op == "exhaust_iter":
             return ir.Expr.exhaust_iter(
                 self.variable(self.call(_unpacking, value.value)), value.count, self.loc

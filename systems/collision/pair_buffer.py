@@ -1,0 +1,121 @@
+"""Pairs that threads find at once, in an order that does not depend on the threads."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.primitives import atomic_add, atomic_load
+from serried.kernels.records import Array, Bundle, Record, allocate, span
+from serried.kernels.scalars import i32, i64
+from serried.kernels.team import Team
+
+
+class Pair(Record):
+    """Two shapes, by their places in `Shapes`."""
+
+    a: i32
+    b: i32
+
+
+class Spill(Bundle):
+    """Each block of a search has a stretch of `found` to itself, and counts on when that is full."""
+
+    grain: i64
+    limit: i64  # Once there are more than this in all, the search gives up.
+    total = span(i64)
+    starts = span(i64)  # By block, and one more.
+    counts = span(i64)
+    found = span(Pair)
+    # Packing the stretches together.
+    packed_starts = span(i64)
+    packed = span(Pair)
+
+
+class TooManyPairs(Exception):
+    pass
+
+
+@inline
+def room_left(spill: Spill) -> int:
+    """How many more pairs a block may find before it should give up."""
+    return spill.limit - atomic_load(spill.total, 0)
+
+
+@inline
+def keep(spill: Spill, block: int, count: int, a: int, b: int) -> int:
+    """Returns the block's new count."""
+    at = spill.starts[block] + count
+    if at < spill.starts[block + 1]:
+        pair = spill.found[at]
+        pair.a, pair.b = a, b
+    return count + 1
+
+
+@inline
+def finish(spill: Spill, block: int, count: int) -> None:
+    spill.counts[block] = count
+    atomic_add(spill.total, 0, count)
+
+
+@kernel
+def _pack(spill: Spill, begin: int, end: int) -> None:
+    for block in range(begin, end):
+        start, packed_start = spill.starts[block], spill.packed_starts[block]
+        for at in range(spill.counts[block]):
+            source, target = spill.found[start + at], spill.packed[packed_start + at]
+            target.a, target.b = source.a, source.b
+
+
+class PairBuffer:
+    """The pairs of several searches, one after another, in the first `count` of `pairs`."""
+
+    def __init__(self) -> None:
+        self.pairs = allocate(Pair, 0)
+        self.count = self.limit = 0
+        self._spills: dict[str, Spill] = {}
+
+    def clear(self, limit: int) -> None:
+        self.count, self.limit = 0, limit
+
+    def search(self, name: str, team: Team, job: Kernel, *bundles: Bundle, end: int, grain: int) -> None:
+        """Add what a kernel finds. Stretches keep their sizes under `name`; if one overflows, it runs again."""
+        if not end:
+            return
+        if name not in self._spills:
+            self._spills[name] = Spill(total=allocate(i64, 1))
+        spill, blocks = self._spills[name], -(-end // grain)
+        if len(spill.counts) != blocks:
+            spill.update(counts=np.zeros(blocks, np.int64), packed_starts=np.zeros(blocks, np.int64))
+            self._resize(spill, np.full(blocks, max(4 * grain, 1024)))
+        spill.update(grain=grain, limit=self.limit - self.count)
+        while True:
+            spill.total[0] = 0
+            team.run(job, *bundles, spill, end=end, grain=grain)
+            total = int(spill.total[0])
+            if total > spill.limit:
+                raise TooManyPairs
+            if not total:
+                return
+            if (spill.counts <= spill.starts[1:] - spill.starts[:-1]).all():
+                break
+            # Bodies drift from block to block, so the quiet blocks get room too.
+            self._resize(
+                spill, np.maximum(spill.counts, min(spill.counts.max(), 2 * total // blocks)) * 3 // 2 + 256
+            )
+        self._append(team, spill, total)
+
+    def _resize(self, spill: Spill, sizes: Array) -> None:
+        spill.starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+        spill.reserve(int(spill.starts[-1]), "found")
+
+    def _append(self, team: Team, spill: Spill, total: int) -> None:
+        if self.count + total > len(self.pairs):
+            larger = allocate(Pair, (self.count + total) * 3 // 2)
+            larger.view(np.int64)[: self.count] = self.pairs.view(np.int64)[: self.count]
+            self.pairs = larger
+        np.cumsum(spill.counts, out=spill.packed_starts)
+        spill.packed_starts[:] += self.count - spill.counts
+        spill.packed = self.pairs
+        team.run(_pack, spill, end=len(spill.counts), grain=16)
+        self.count += total

@@ -1,0 +1,136 @@
+"""Contacts as users see them: arrays after a step, and messages in the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from serried.ecs.errors import InvalidState
+from serried.ecs.field_types import EntityId, f32, vec3
+from serried.ecs.schema import message
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.systems.collision.contacts import (
+    OF_GROUP,
+    SENSED,
+    TOUCHING,
+    WAS_TOUCHING,
+    ContactCache,
+    Contacts,
+)
+
+
+@message
+class _ContactMessage:
+    other: EntityId
+    point: vec3
+    normal: vec3  # Away from `other`: up, for an entity that stands on it.
+    depth: f32
+    impulse: f32
+    sensor: bool
+
+
+@message
+class ContactBegin(_ContactMessage):
+    """Sent to each of two entities that have started to touch. Its fields are those of `sr.contacts`."""
+
+
+@message
+class ContactStay(_ContactMessage):
+    """Sent to each of two entities, in every later step in which they touch."""
+
+
+@message
+class ContactEnd(_ContactMessage):
+    """Sent to each of two entities that have parted, or of which one is gone, with the last values."""
+
+
+@dataclass(frozen=True)
+class ContactList:
+    """Arrays with a row for each two entities that touched in the last step, sorted by `a` and then `b`."""
+
+    a: Array
+    b: Array
+    point: Array
+    normal: Array  # From a to b.
+    depth: Array  # At the start of the step; zero for those that met during it.
+    impulse: Array  # Along the normal, in newton-seconds.
+    sensor: Array
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+
+def contacts(world: World) -> ContactList:
+    """What touched in the last step. For entities with several shapes, the deepest contact stands for all.
+
+    >>> world = sr.World()
+    >>> world.install(sr.Physics())
+    >>> floor = world.spawn(sr.Box(half_extents=(5, 0.5, 5)))
+    >>> ball = world.spawn(sr.Transform(position=(0, 1, 0)), sr.Sphere(), sr.Body())
+    >>> world.step()
+    >>> sr.contacts(world).normal
+    array([[0., 1., 0.]], dtype=float32)
+    """
+    if not world.has_resource(ContactCache):
+        raise InvalidState("contacts come from a step of physics: first call world.install(sr.Physics())")
+    latest = world.resource(ContactCache).latest
+    return _listed(latest.records.take(np.flatnonzero(_flags(latest) & TOUCHING)))
+
+
+def _flags(found: Contacts) -> Array:
+    return np.ascontiguousarray(found.records["flags"][: found.count])
+
+
+def _listed(records: Array) -> ContactList:
+    """One row for each two entities, in an order that the layout of the tables does not affect."""
+    keys = [records["b"], records["a"]]
+    is_grouped = (records["flags"] & OF_GROUP).any()
+    if is_grouped:
+        keys = [*records["point"].T, records["impulse"], records["gap"], records["flags"] & SENSED, *keys]
+    records = records.take(np.lexsort(keys))
+    if is_grouped:
+        firsts = np.flatnonzero(np.diff(records["a"], prepend=0) | np.diff(records["b"], prepend=0))
+        impulses = np.add.reduceat(records["impulse"], firsts)
+        records = records.take(firsts)
+        records["impulse"] = impulses
+    a, b, point, normal, impulse = (records[name].copy() for name in ("a", "b", "point", "normal", "impulse"))
+    depth = np.maximum(-records["gap"], 0) + np.float32(0)
+    return ContactList(a, b, point, normal + np.float32(0), depth, impulse, records["flags"] & SENSED != 0)
+
+
+def _entity_pairs(records: Array) -> Array:
+    return np.stack([records["a"], records["b"]], axis=1).view("V16")[:, 0]
+
+
+def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None:
+    """Only the kinds that have a subscriber are made."""
+    wanted = [kind for kind in (ContactBegin, ContactStay, ContactEnd) if world.has_subscribers(kind)]
+    if not wanted:
+        return
+    flags, old_flags = _flags(now), _flags(before)
+    touching, touched = flags & TOUCHING != 0, old_flags & TOUCHING != 0
+    stays = touching & (flags & WAS_TOUCHING != 0)
+    ends = touched.copy()
+    ends[now.records["previous"][: now.count][stays]] = False
+    if ((flags & OF_GROUP).any() or (old_flags & OF_GROUP).any()) and touching.any() and touched.any():
+        # Going from one part to another is neither an end nor a beginning.
+        new, old = (
+            np.flatnonzero(touching & (~stays | (flags & OF_GROUP != 0))),
+            np.flatnonzero(ends | touched & (old_flags & OF_GROUP != 0)),
+        )
+        new_pairs, old_pairs = _entity_pairs(now.records.take(new)), _entity_pairs(before.records.take(old))
+        stays[new] |= np.isin(new_pairs, old_pairs)
+        ends[old] &= ~np.isin(old_pairs, new_pairs)
+    chosen = {ContactBegin: (now, touching & ~stays), ContactStay: (now, stays), ContactEnd: (before, ends)}
+    for kind in wanted:
+        source, rows = chosen[kind]
+        if rows.any():
+            _send(world, kind, _listed(source.records.take(np.flatnonzero(rows))))
+
+
+def _send(world: World, kind: type, listed: ContactList) -> None:
+    shared = {name: getattr(listed, name) for name in ("point", "depth", "impulse", "sensor")}
+    world.send(kind(other=listed.b, normal=0 - listed.normal, **shared), to=listed.a)
+    world.send(kind(other=listed.a, normal=listed.normal, **shared), to=listed.b)

@@ -1,0 +1,209 @@
+"""Every shape in the world's frame, as one array of records that later phases read in any order."""
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot, length, normalize, rotate
+from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.scalars import f32, i64, u8, u32
+from serried.kernels.vectors import Quat, Vec3, Vec4
+from serried.systems.collision.components import MAX_SIZE, MAX_SPEED
+
+# Kinds of shape. Each has a contiguous range of the records, boxes first.
+SPHERE, BOX = 0, 1
+KIND_BITS = 3
+
+# A shape's flags.
+KIND_MASK = (1 << KIND_BITS) - 1
+DYNAMIC = 8
+KINEMATIC = 16
+SENSOR = 32
+SEEKING = 64  # Two shapes pair up only if one of them has this. In a step, static solids do not.
+FAST = 128  # Dynamic, and could cross a thin wall within the step after being deflected.
+GROUPED = 256  # Its entity has other shapes too.
+PROBE = 512  # A query's, which no shape's mask can turn away.
+
+# The bounds' allowance for rounding, relative to a shape's size and to its distance from the origin.
+_SIZE_ERROR, _PLACE_ERROR = 1e-5, 2.4e-7
+
+
+class Shape(Record):
+    """One cache line, since a pair's shapes are far apart in the array."""
+
+    centre: Vec3
+    radius: f32  # Of a sphere, or of the sphere around any other kind.
+    velocity: Vec3
+    margin: f32  # Its share of the gap within which a contact is kept in case it closes.
+    entity: i64  # The owner, which for a part is an ancestor.
+    part: u32  # The index of the entity that has the shape's component, then `KIND_BITS` of kind.
+    flags: u32
+    friction: f32
+    restitution: f32
+    member: u32
+    mask: u32
+
+
+class BoxShape(Record):
+    rotation: Quat
+    half_extents: Vec3
+    reach: Vec3  # Half the size of an axis-aligned box around its sweep, about the centre of its bounds.
+
+
+class Shapes(Bundle):
+    count: i64
+    box_count: i64
+    dt: f32  # Zero for a query.
+    margin: f32
+    records = span(Shape)
+    bounds = span(Vec4)  # The centre and radius of a sphere around each shape's sweep over the step.
+    boxes = span(BoxShape)
+    spins = span(Vec3)  # Written for kinematic shapes only.
+    arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
+
+
+class Source(Bundle):
+    """Rows to collect. An array of length one stands for every row."""
+
+    first: i64  # Where the first row's record goes.
+    entity = span(i64)
+    owner = span(i64)
+    flags = span(u32)
+    position = span(Vec3)
+    rotation = span(Quat)
+    scale = span(Vec3)
+    offset = span(Vec3)
+    radius = span(f32)
+    half_extents = span(Vec3)
+    linear = span(Vec3)  # At `position`.
+    angular = span(Vec3)
+    friction = span(f32)
+    restitution = span(f32)
+    member = span(u32)
+    mask = span(u32)
+    has_parts = span(u8)  # By entity index; empty if no entity has.
+
+
+@inline
+def each(column: Array, row: int) -> Array:
+    return column[min(row, len(column) - 1)]
+
+
+@inline
+def largest(vector: Vec3) -> float:
+    return max(vector.x, vector.y, vector.z)
+
+
+@inline
+def is_finite(vector: Vec3) -> bool:
+    return dot(vector * 0.0, vector) == 0.0
+
+
+@inline
+def is_rotation(rotation: Quat) -> bool:
+    return 1e-12 < dot(rotation, rotation) < 1e12
+
+
+@inline
+def is_sane_speed(velocity: Vec3) -> bool:
+    return dot(velocity, velocity) <= MAX_SPEED * MAX_SPEED
+
+
+@inline
+def _collect(source: Source, shapes: Shapes, row: int, radius: float, thickness: float, kind: int) -> bool:
+    """All that the kinds of shape have in common. False if the row holds something unusable."""
+    at, flags, owner = source.first + row, each(source.flags, row) | kind, source.owner[row]
+    centre, velocity, offset = source.position[row], each(source.linear, row), each(source.offset, row)
+    usable, index, margin = True, owner & INDEX_MASK, shapes.margin
+    is_centred = dot(offset, offset) == 0.0
+    if not is_centred:
+        usable = is_rotation(source.rotation[row])
+        offset = rotate(normalize(source.rotation[row]), offset * each(source.scale, row))
+        centre += offset
+    if index < len(source.has_parts) and source.has_parts[index]:
+        flags |= GROUPED
+    if flags & KINEMATIC:
+        spin = shapes.spins[at] = each(source.angular, row)
+        usable &= is_sane_speed(spin)
+        velocity += cross(spin, offset)
+        if kind != SPHERE:
+            margin += radius * min(length(spin) * shapes.dt, 1.0)
+    elif flags & DYNAMIC:
+        shapes.arms[index] = radius if kind == SPHERE and is_centred and not flags & GROUPED else 0.0
+
+    travel = length(velocity) * shapes.dt
+    middle = centre
+    if flags & DYNAMIC and travel > 0.5 * thickness:
+        flags |= FAST
+    else:
+        middle += velocity * (0.5 * shapes.dt)
+        travel *= 0.5
+    reach = (radius + travel + margin) * (1.0 + _SIZE_ERROR) + largest(abs(middle)) * _PLACE_ERROR
+    shapes.bounds[at] = Vec4(middle.x, middle.y, middle.z, reach)
+
+    shape = shapes.records[at]
+    shape.centre, shape.radius, shape.velocity, shape.margin = centre, radius, velocity, margin
+    shape.entity, shape.part, shape.flags = (
+        owner,
+        (source.entity[row] & INDEX_MASK) << KIND_BITS | kind,
+        flags,
+    )
+    shape.friction, shape.restitution = each(source.friction, row), each(source.restitution, row)
+    shape.member, shape.mask = each(source.member, row), each(source.mask, row)
+    usable &= is_finite(middle) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE
+    return usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
+
+
+@kernel
+def collect_spheres(source: Source, shapes: Shapes, begin: int, end: int) -> int:
+    """Returns how many rows are unusable."""
+    unusable = 0
+    for row in range(begin, end):
+        scale = abs(each(source.scale, row))
+        radius = source.radius[row] * largest(scale)
+        unusable += not (_collect(source, shapes, row, radius, radius, SPHERE) and is_finite(scale))
+    return unusable
+
+
+@kernel
+def collect_boxes(source: Source, shapes: Shapes, begin: int, end: int) -> int:
+    unusable = 0
+    for row in range(begin, end):
+        at, turn = source.first + row, normalize(source.rotation[row])
+        half = source.half_extents[row] * abs(each(source.scale, row))
+        thinnest = -largest(-half)
+        usable = _collect(source, shapes, row, length(half), thinnest, BOX)
+        unusable += not (usable and thinnest >= 0.0 and is_rotation(source.rotation[row]))
+        box = shapes.boxes[at]
+        box.rotation, box.half_extents = turn, half
+        box.reach = (
+            abs(rotate(turn, Vec3(half.x, 0.0, 0.0)))
+            + abs(rotate(turn, Vec3(0.0, half.y, 0.0)))
+            + abs(rotate(turn, Vec3(0.0, 0.0, half.z)))
+            + (shapes.bounds[at].w - shapes.records[at].radius)
+        )
+    return unusable
+
+
+@inline
+def bounding_box(shapes: Shapes, index: int) -> tuple[Vec3, Vec3]:
+    """The centre and half the size of an axis-aligned box around a shape's sweep."""
+    x, y, z, radius = shapes.bounds[index]
+    return Vec3(x, y, z), shapes.boxes[index].reach if index < shapes.box_count else Vec3(
+        radius, radius, radius
+    )
+
+
+@inline
+def may_touch(a: Shape, b: Shape, dt: float) -> bool:
+    """Whether two shapes are to meet at all, and their bounding spheres come close enough within the step."""
+    either = a.flags | b.flags
+    if a.entity == b.entity or not (either & SEEKING and a.mask & b.member):
+        return False
+    if not (b.mask & a.member or a.flags & PROBE):
+        return False
+    gap, motion = b.centre - a.centre, (b.velocity - a.velocity) * dt
+    reach = a.radius + b.radius + a.margin + b.margin
+    if either & FAST and not a.flags & b.flags & DYNAMIC:
+        reach += length(motion)
+    elif dot(gap, motion) < 0.0:
+        gap += motion * min(-dot(gap, motion) / dot(motion, motion), 1.0)
+    return dot(gap, gap) <= reach * reach * (1.0 + _SIZE_ERROR)

@@ -1,0 +1,98 @@
+"""Contacts of one colour, side by side in lanes.
+
+This kind of batch is for single points between bodies that are round or do not turn, where the normal
+impulse has no torque. Manifolds and joints are to be other kinds, over the same bodies and colours.
+"""
+
+from __future__ import annotations
+
+from serried.kernels.kernel import kernel
+from serried.kernels.maths import dot
+from serried.kernels.primitives import LANES, lane_of
+from serried.kernels.records import Bundle, Record, span, wide
+from serried.kernels.scalars import f32, i32
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.contacts import CARRIED, TOUCHING, UNSOLVED, WAS_TOUCHING, Contacts
+from serried.systems.collision.geometry import SLOP
+from serried.systems.collision.narrow_phase import Candidates
+from serried.systems.physics.bodies import Bodies, packed
+
+
+class Normals(Record):
+    """What every pass reads. A lane with no contact is all zeros, and then does nothing."""
+
+    a = wide(i32)
+    b = wide(i32)
+    normal = wide(Vec3)
+    gap = wide(f32)  # As of the bodies' last move.
+    mass = wide(f32)
+    push = wide(f32)  # The impulse of a substep, on b.
+
+
+class Frictions(Record):
+    """What only the passes after a move read."""
+
+    first_gap = wide(f32)
+    friction = wide(f32)
+    mass = wide(f32)
+    drag = wide(Vec3)  # The friction impulse of a substep, on b.
+    total = wide(f32)  # Of the normal impulses in this step.
+    restitution = wide(f32)
+
+
+class Batches(Bundle):
+    normals = span(Normals)
+    frictions = span(Frictions)
+    # A soft contact, as a spring and a damper over one substep.
+    bias_rate: f32
+    mass_scale: f32
+    impulse_scale: f32
+    max_push_speed: f32
+    bounce_threshold: f32
+
+
+@kernel
+def fill(
+    candidates: Candidates, contacts: Contacts, bodies: Bodies, batches: Batches, begin: int, end: int
+) -> None:
+    for index in range(begin, end):
+        link = candidates.links[index]
+        if link.colour == UNSOLVED:
+            continue
+        contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
+        normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
+        inverse_mass = bodies.linear[link.a].w + bodies.linear[link.b].w
+        if contact.flags & CARRIED:
+            carrier = link.a if bodies.linear[link.a].w == 0.0 else link.b
+            if inverse_mass > 0.0:
+                bodies.linear[carrier] = packed(contacts.surface_velocities[index], 0.0)
+        arm_a, arm_b = bodies.shift[link.a].w, bodies.shift[link.b].w
+        turning = bodies.angular[link.a].w * arm_a * arm_a + bodies.angular[link.b].w * arm_b * arm_b
+        normal = contact.normal
+        normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, normal
+        normals.gap[lane] = frictions.first_gap[lane] = contact.gap
+        normals.mass[lane] = 1.0 / inverse_mass if inverse_mass > 0.0 else 0.0
+        normals.push[lane] = load.push * bodies.substep
+        frictions.mass[lane] = 1.0 / (inverse_mass + turning) if inverse_mass > 0.0 else 0.0
+        frictions.drag[lane] = (load.drag - normal * dot(load.drag, normal)) * bodies.substep
+        frictions.friction[lane], frictions.restitution[lane] = contact.friction, contact.restitution
+        frictions.total[lane] = 0.0
+
+
+@kernel
+def drain(
+    candidates: Candidates, contacts: Contacts, bodies: Bodies, batches: Batches, begin: int, end: int
+) -> None:
+    for index in range(begin, end):
+        link = candidates.links[index]
+        if link.colour == UNSOLVED:
+            continue
+        contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
+        normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
+        load.push, load.colour = normals.push[lane] / bodies.substep, link.colour
+        load.drag, contact.impulse = lane_of(frictions.drag, lane) / bodies.substep, frictions.total[lane]
+        # A resting contact that lifts by a hair has not ended.
+        if contact.impulse > 0.0 or (
+            contact.flags & WAS_TOUCHING and max(contact.gap, normals.gap[lane]) < SLOP
+        ):
+            contact.flags |= TOUCHING

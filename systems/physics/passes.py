@@ -1,0 +1,143 @@
+"""The passes over the batches. Each works on eight contacts at once, and on its batches in order."""
+
+from typing import Any
+
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot
+from serried.kernels.primitives import gather, lane_bits, maximum, minimum, scatter, select, sqrt
+from serried.kernels.records import Array
+from serried.systems.physics.batches import Batches, Normals
+from serried.systems.physics.bodies import Bodies
+
+Lanes = Any
+
+
+@inline
+def _apply_impulse(linear: Array, normals: Normals, impulse: Lanes) -> None:
+    velocity_a, inverse_a = gather(linear, normals.a)
+    velocity_b, inverse_b = gather(linear, normals.b)
+    scatter(linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+    scatter(linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+
+
+@inline
+def _apply_torque(angular: Array, normals: Normals, drag: Lanes, arm_a: Lanes, arm_b: Lanes) -> None:
+    """Friction at the rim spins both bodies the same way."""
+    spin_a, inverse_a = gather(angular, normals.a)
+    spin_b, inverse_b = gather(angular, normals.b)
+    turn = cross(normals.normal, drag)
+    scatter(angular, normals.a, spin_a - turn * (arm_a * inverse_a), inverse_a)
+    scatter(angular, normals.b, spin_b - turn * (arm_b * inverse_b), inverse_b)
+
+
+@inline
+def _sliding(bodies: Bodies, normals: Normals, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
+    """The velocity of b's surface over a's."""
+    rim = gather(bodies.angular, normals.a)[0] * arm_a + gather(bodies.angular, normals.b)[0] * arm_b
+    return relative - normals.normal * dot(relative, normals.normal) - cross(rim, normals.normal)
+
+
+@inline
+def _within_cone(drag: Lanes, limit: Lanes) -> Lanes:
+    squared = dot(drag, drag)
+    return drag * select(squared > limit * limit, limit / sqrt(squared), 1.0)
+
+
+@kernel
+def warm_start(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    for batch in range(begin, end):
+        normals, drag = batches.normals[batch], batches.frictions[batch].drag
+        _apply_impulse(bodies.linear, normals, normals.normal * normals.push + drag)
+        arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
+        _apply_torque(bodies.angular, normals, drag, arm_a, arm_b)
+
+
+@kernel
+def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """Before a move: let a gap close no further than to zero, and press an overlap out as a damped spring."""
+    per_second = 1.0 / bodies.substep
+    for batch in range(begin, end):
+        normals = batches.normals[batch]
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        speed, gap = dot(velocity_b - velocity_a, normals.normal), normals.gap
+        spring = batches.mass_scale * (speed + maximum(gap * batches.bias_rate, -batches.max_push_speed))
+        change = select(
+            gap > 0.0,
+            normals.mass * (speed + gap * per_second),
+            normals.mass * spring + batches.impulse_scale * normals.push,
+        )
+        push = maximum(normals.push - change, 0.0)
+        impulse, normals.push = normals.normal * (push - normals.push), push
+        scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+        scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+
+
+@kernel
+def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """After a move: take back the speed that the spring gave, so that it adds no energy, and apply friction."""
+    per_second = 1.0 / bodies.substep
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        relative = velocity_b - velocity_a
+        gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
+        # A contact that is about to bounce is left to do so.
+        allowed = select(
+            (frictions.restitution > 0.0) & (normals.push <= 0.0), 1e18, maximum(gap, 0.0) * per_second
+        )
+        push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
+        slide = _sliding(bodies, normals, relative, arm_a, arm_b)
+        drag = _within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
+        impulse = normals.normal * (push - normals.push) + (drag - frictions.drag)
+        scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+        scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+        _apply_torque(bodies.angular, normals, drag - frictions.drag, arm_a, arm_b)
+        normals.push, frictions.drag = push, drag
+        frictions.total += push
+
+
+@kernel
+def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
+    """Before a substep: reflect the pairs that will strike in it. Returns how many batches had one.
+
+    Each bounce uses the velocities of the moment, so that at a restitution of 1 it conserves energy exactly,
+    however many meet at once. Restitution applied after solving, from the speeds before, does not.
+    """
+    bounced = 0
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        falls = select(inverse_b > 0.0, bodies.substep, 0.0) - select(inverse_a > 0.0, bodies.substep, 0.0)
+        relative = velocity_b - velocity_a + bodies.gravity * falls
+        speed, gap = (
+            dot(relative, normals.normal),
+            frictions.first_gap + dot(shift_b - shift_a, normals.normal),
+        )
+        closes = gap + speed * bodies.substep < 0.0
+        # After a bounce a body starts from behind the surface, as its mirror image; that is no overlap.
+        normals.gap = select(closes | (frictions.restitution <= 0.0), gap, maximum(gap, 1e-9))
+        strikes = closes & (speed < -batches.bounce_threshold) & (frictions.restitution > 0.0)
+        if not lane_bits(strikes):
+            continue
+        bounced += 1
+        push = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
+        slide = _sliding(bodies, normals, relative, arm_a, arm_b)
+        drag = _within_cone(-slide * frictions.mass, frictions.friction * push)
+        impulse = normals.normal * push + drag
+        # It goes into `before` too, since the next substep must not repeat it.
+        for is_before in range(2):
+            _apply_impulse(bodies.linear_before if is_before else bodies.linear, normals, impulse)
+            _apply_torque(bodies.angular_before if is_before else bodies.angular, normals, drag, arm_a, arm_b)
+        # Until they strike the bodies keep their old velocities.
+        early = impulse * select(strikes, minimum(maximum(gap, 0.0) / -speed, bodies.substep), 0.0)
+        scatter(bodies.shift, normals.a, shift_a + early * inverse_a, arm_a)
+        scatter(bodies.shift, normals.b, shift_b - early * inverse_b, arm_b)
+        frictions.total += push
+    return bounced

@@ -1,0 +1,97 @@
+"""The `Physics` plugin, and its four systems."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.resources import Time
+from serried.ecs.system import Stage, system
+from serried.ecs.world import World
+from serried.systems.collision.broad_phase import BroadPhase
+from serried.systems.collision.collector import Collector
+from serried.systems.collision.contacts import ContactCache
+from serried.systems.collision.narrow_phase import Candidates, find_contacts
+from serried.systems.collision.reports import send_contact_messages
+from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.physics.solver import Solver
+from serried.systems.transform.propagation import Transforms
+
+_PAIR_LIMIT = 8_000_000
+_MARGIN = 0.01  # Each shape's, in metres, besides what gravity can move it in a step.
+_SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
+
+
+class Pipeline:
+    """What one phase hands to the next within a step."""
+
+    def __init__(self) -> None:
+        self.collector, self.broad_phase = Collector(), BroadPhase(_PAIR_LIMIT)
+        self.candidates, self.solver = Candidates(), Solver()
+        self.can_bounce = False
+        # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
+        self.reached: Any = None
+
+
+@system(stage=Stage.PHYSICS)
+def broad_phase(world: World, pipeline: Pipeline, settings: PhysicsSettings, time: Time) -> None:
+    pipeline.reached = None
+    if time.dt > _LONGEST_STEP:
+        raise InvalidValue(f"physics takes steps of at most {_LONGEST_STEP:g} s, not {time.dt:g}")
+    if time.dt >= _SHORTEST_STEP:
+        margin = _MARGIN + 0.5 * math.hypot(*settings.gravity) * time.dt**2
+        pipeline.broad_phase.find_pairs(pipeline.collector.collect(world, time.dt, margin), world.team)
+        pipeline.reached = broad_phase
+
+
+@system(stage=Stage.PHYSICS, after=broad_phase)
+def narrow_phase(world: World, pipeline: Pipeline, cache: ContactCache, settings: PhysicsSettings) -> None:
+    if pipeline.reached is broad_phase:
+        pipeline.candidates.up = tuple(-settings.gravity / (math.hypot(*settings.gravity) or 1.0))
+        shapes, found = pipeline.collector.shapes, pipeline.broad_phase.found
+        bouncy = find_contacts(shapes, found, pipeline.candidates, cache.spare, cache.latest, world.team)
+        pipeline.can_bounce, pipeline.reached = bouncy > 0, narrow_phase
+
+
+@system(stage=Stage.PHYSICS, after=narrow_phase)
+def solver(world: World, pipeline: Pipeline, cache: ContactCache, time: Time) -> None:
+    if pipeline.reached is narrow_phase:
+        pipeline.reached = None
+        arms = pipeline.collector.shapes.arms
+        pipeline.solver.solve(world, time.dt, pipeline.candidates, cache.spare, arms, pipeline.can_bounce)
+        cache.latest, cache.spare, pipeline.reached = cache.spare, cache.latest, solver
+
+
+@system(stage=Stage.PHYSICS, after=solver)
+def contact_messages(world: World, pipeline: Pipeline, cache: ContactCache) -> None:
+    if pipeline.reached is solver:
+        pipeline.reached = None
+        send_contact_messages(world, cache.latest, cache.spare)
+
+
+class Physics:
+    """The plugin that moves entities by their `Velocity`, and makes shapes collide.
+
+    Its systems run in `Stage.PHYSICS`: "broad_phase", "narrow_phase", "solver" and "contact_messages".
+    The arguments are the first values of the `PhysicsSettings` resource.
+
+    >>> world = sr.World()
+    >>> world.install(sr.Physics(gravity=(0, -10, 0)))
+    >>> ball = world.spawn(sr.Sphere(), sr.Body())
+    >>> world.step(0.5)
+    >>> world.get(ball, sr.Velocity).linear
+    Vec3(0.0, -5.0, 0.0)
+    """
+
+    def __init__(self, gravity: Any = PhysicsSettings.gravity, **settings: Any) -> None:
+        self._settings = PhysicsSettings(gravity=gravity, **settings)
+
+    def install(self, world: World) -> None:
+        world.set_resource(self._settings)
+        world.set_resource(Pipeline())
+        world.set_resource(ContactCache())
+        for each in broad_phase, narrow_phase, solver, contact_messages:
+            world.add_system(each)
+        if not world.has_plugin(Transforms):
+            world.install(Transforms())

@@ -1,0 +1,117 @@
+"""One step of the solver, from the contacts to new positions and velocities."""
+
+from __future__ import annotations
+
+import math
+
+from serried.ecs.world import World
+from serried.kernels.kernel import Kernel
+from serried.kernels.records import Array
+from serried.kernels.team import Team
+from serried.systems.collision.contacts import Contacts
+from serried.systems.collision.narrow_phase import Candidates
+from serried.systems.physics import batches, bodies, graph, passes
+from serried.systems.physics.movers import MoverTables
+from serried.systems.physics.settings import PhysicsSettings
+
+_DAMPING_RATIO = 10.0
+# Bounces within a substep that set off others. Those still left are stopped without a bounce.
+_BOUNCE_ROUNDS = 6
+_BATCH_GRAIN, _BODY_GRAIN, _CONTACT_GRAIN = 128, 4096, 2048
+
+
+class Solver:
+    """It keeps memory between steps, and nothing that affects a result."""
+
+    def __init__(self) -> None:
+        self._graph, self._bodies, self._batches = graph.Graph(), bodies.Bodies(), batches.Batches()
+        self._movers = MoverTables()
+
+    def solve(
+        self,
+        world: World,
+        dt: float,
+        candidates: Candidates,
+        contacts: Contacts,
+        arms: Array,
+        can_bounce: bool,
+    ) -> None:
+        team, settings, solved = world.team, world.resource(PhysicsSettings), self._bodies
+        self._configure(settings, dt)
+        slots, colour_stops = graph.colour(self._graph, candidates, contacts, len(arms))
+        solved.reserve(slots, "linear", "angular", "shift", "linear_before", "angular_before")
+        for column in solved.linear, solved.angular, solved.shift:
+            column[:slots] = 0
+        self._movers.load(world, solved, self._graph.slot_of, arms)
+        if len(colour_stops):
+            self._fill(team, candidates, contacts, colour_stops)
+            self._substeps(team, settings.substeps, slots, _stages(colour_stops), can_bounce)
+            team.run(
+                batches.drain,
+                candidates,
+                contacts,
+                solved,
+                self._batches,
+                end=contacts.count,
+                grain=_CONTACT_GRAIN,
+            )
+        self._movers.store(world, solved, self._graph.slot_of, arms)
+
+    def _configure(self, settings: PhysicsSettings, dt: float) -> None:
+        substep = dt / settings.substeps
+        self._bodies.update(gravity=tuple(settings.gravity), dt=dt, substep=substep)
+        omega = math.tau * min(settings.contact_hertz, 0.25 / substep)
+        damping = 2 * _DAMPING_RATIO + substep * omega
+        stiffness = substep * omega * damping
+        self._batches.update(
+            bias_rate=omega / damping,
+            mass_scale=stiffness / (1 + stiffness),
+            impulse_scale=1 / (1 + stiffness),
+            max_push_speed=settings.max_push_speed,
+            # Slower than gravity brings in three steps, and a body would only chatter.
+            bounce_threshold=max(0.05, 3 * dt * math.hypot(*settings.gravity)),
+        )
+
+    def _fill(self, team: Team, candidates: Candidates, contacts: Contacts, colour_stops: Array) -> None:
+        packed = self._batches
+        packed.reserve(int(colour_stops[-1]), "normals", "frictions")
+        # Only a colour's last batch can have empty lanes.
+        packed.normals[colour_stops - 1] = packed.frictions[colour_stops - 1] = 0
+        team.run(
+            batches.fill, candidates, contacts, self._bodies, packed, end=contacts.count, grain=_CONTACT_GRAIN
+        )
+
+    def _substeps(
+        self, team: Team, count: int, slots: int, stages: list[tuple[int, int, int]], can_bounce: bool
+    ) -> None:
+        def each_body(job: Kernel) -> None:
+            team.run(job, self._bodies, end=slots, grain=_BODY_GRAIN)
+
+        def each_batch(job: Kernel) -> int:
+            return sum(
+                team.run(job, self._bodies, self._batches, begin=b, end=e, grain=g) for b, e, g in stages
+            )
+
+        each_body(bodies.start)
+        for substep in range(count):
+            for _ in range(_BOUNCE_ROUNDS if can_bounce else 0):
+                if not each_batch(passes.bounce):
+                    break
+            each_body(bodies.accelerate)
+            if substep == 0:
+                each_batch(passes.warm_start)
+            each_batch(passes.push_apart)
+            each_body(bodies.move)
+            each_batch(passes.relax)
+
+
+def _stages(colour_stops: Array) -> list[tuple[int, int, int]]:
+    """Ranges of batches, with a grain. Colours too small to share out are run in order as one block."""
+    stages: list[tuple[int, int, int]] = []
+    done = start = 0
+    for stop in colour_stops.tolist():
+        if stop - start > _BATCH_GRAIN:
+            stages += [(done, start, start - done)] * (start > done) + [(start, stop, _BATCH_GRAIN)]
+            done = stop
+        start = stop
+    return stages + [(done, start, start - done)] * (start > done)
