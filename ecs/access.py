@@ -14,7 +14,7 @@ from serried.ecs.refs import not_there, ref_class
 from serried.ecs.schema import Schema, schema_of
 from serried.ecs.structure import Ids, as_array, parents_in
 from serried.ecs.table import Table
-from serried.ecs.values import subset
+from serried.ecs.values import detached, subset
 from serried.kernels.records import Array
 
 T = TypeVar("T")
@@ -109,6 +109,8 @@ class Access(Editor):
         schemas, values = self._checked_for(ids, components)
         ids = self._without_repeats(ids, values)
         holders = self._holders(ids, *schemas)
+        if type(ids) is not int:
+            values = detached(values, only_views=True)
         if PARENT_FIELD in values:
             self._store.directory.require(parents_in(values).reshape(-1))
             self._store.hierarchy.attach(as_array(ids), parents_in(values))
@@ -119,7 +121,7 @@ class Access(Editor):
                 table.fill(rows, values, subset(values, which))
 
     def disable(self, entities: Any, *component_types: type) -> None:
-        """Switch components off. They keep their values and rows; queries and systems take them for absent."""
+        """Switch components off. They keep their values and rows, and queries take them for absent."""
         self._switch(entities, component_types, off=True)
 
     def enable(self, entities: Any, *component_types: type) -> None:

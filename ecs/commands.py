@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from serried.ecs.editor import Editor
+from serried.ecs.errors import InvalidState
 from serried.ecs.messages import Letter, Post
 from serried.ecs.structure import Command, Structure
 
@@ -20,12 +21,16 @@ class Commands(Editor):
         self._store, self._post = store, post
         self._commands: list[Command] = []
         self._letters: list[Letter] = []
+        self._runs = 0  # Of its system, that are under way.
 
     def _queue(self) -> list[Command]:
+        if not self._runs:
+            raise InvalidState("a system's Commands serve only while it runs; use the world instead")
         return self._commands
 
     def send(self, message: Any, to: Any = None, *, count: int | None = None) -> None:
         """See `World.send`."""
+        self._queue()
         self._letters.append(self._post.letter(message, to, count).detached())
 
     def _commit(self) -> None:

@@ -11,7 +11,7 @@ from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT
 from serried.ecs.ids import as_ids, entity_name
 from serried.ecs.schema import schema_of
-from serried.ecs.store import Schemas
+from serried.ecs.store import NOTHING, Schemas
 from serried.ecs.structure import Command, Ids, Structure, distinct, parents_in
 from serried.ecs.values import Values, checked, detached
 from serried.kernels.records import Array
@@ -28,12 +28,15 @@ class Editor:
 
     def _submit(self, action: str, ids: Ids, schemas: Schemas, values: Values) -> None:
         queue = self._queue()
+        if type(ids) is not int:
+            # The caller's arrays may be views of the very columns that are about to move.
+            ids = ids if queue is None and ids.base is None else ids.copy()
+            if queue is not None or action != "spawn":
+                values = detached(values, only_views=queue is None)
         if queue is None:
             self._store.apply(action, ids, schemas, values)
-        elif type(ids) is int:
-            queue.append(Command(action, ids, schemas, values))
         else:
-            queue.append(Command(action, ids.copy(), schemas, detached(values)))
+            queue.append(Command(action, ids, schemas, values))
 
     def spawn(self, *components: Any) -> int:
         """Make an entity and return its id.
@@ -46,10 +49,13 @@ class Editor:
             schemas, cells = checked(components, None)
         except Rejection as rejection:
             raise rejection.about("spawn") from None
-        self._store.table_with(schemas)
-        self._check_parents(schemas, cells)
-        entity = self._store.directory.reserve_one()
-        self._submit("spawn", entity, schemas, cells)
+        store, queue = self._store, self._queue()
+        table = store.table_with(schemas)
+        if queue is None and PARENT not in schemas:
+            store.spawn_one(entity := store.directory.reserve_one(), table, cells)
+        else:
+            self._check_parents(schemas, cells)
+            self._submit("spawn", entity := store.directory.reserve_one(), schemas, cells)
         return entity
 
     def spawn_batch(self, count: int, *components: Any) -> Array:
@@ -81,22 +87,23 @@ class Editor:
         """Give components to one entity or many. One that is already there is replaced whole."""
         ids = self._existing(entities)
         schemas, values = self._checked_for(ids, components)
-        for schema in schemas:
-            self._store.register(schema)
-        self._check_parents(schemas, values)
-        self._submit("add", self._without_repeats(ids, values), schemas, values)
+        if self._queue() is not None or type(ids) is not int or PARENT in schemas:
+            self._store.table_with(schemas)  # Refuse a class whose name is taken before anything changes.
+            self._check_parents(schemas, values)
+            ids = self._without_repeats(ids, values)
+        self._submit("add", ids, schemas, values)
 
     def remove(self, entities: Any, *component_types: type) -> None:
         """Take components from one entity or many. Those that lack one are left as they are."""
         ids, schemas = self._existing(entities), frozenset(map(schema_of, component_types))
-        if self._queue() is not None and any(each.requires for each in self._store.schemas.values()):
-            present = np.atleast_1d(ids)
-            self._store.check_removal(present[self._store.directory.are_alive(present)], schemas)
-        self._submit("remove", self._without_repeats(ids, {}), schemas, {})
+        if self._store.required and (queue := self._queue()) is not None:
+            self._check_deferred_removal(np.atleast_1d(ids), schemas, queue)
+        self._submit("remove", ids if type(ids) is int else distinct(ids), schemas, {})
 
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
-        self._submit("despawn", self._without_repeats(self._existing(entities), {}), frozenset(), {})
+        ids = self._existing(entities)
+        self._submit("despawn", ids if type(ids) is int else distinct(ids), NOTHING, {})
 
     def _existing(self, entities: Any) -> Ids:
         if type(entities) is int and self._store.directory.is_alive(entities):
@@ -104,6 +111,15 @@ class Editor:
         ids = as_ids(entities)
         self._store.directory.require(ids, or_reserved=self._queue() is not None)
         return ids
+
+    def _check_deferred_removal(self, ids: Array, schemas: Schemas, queue: list[Command]) -> None:
+        try:
+            self._store.check_removal(ids[self._store.directory.are_alive(ids)], schemas)
+        except InvalidValue:
+            # What needs it may be on its way out too. Then it is checked when its turn comes.
+            earlier = (each.schemas for each in reversed(queue) if each.action == "remove")
+            if not any(schema.requires & schemas for leaving in earlier for schema in leaving):
+                raise
 
     def _checked_for(self, ids: Ids, components: tuple[Any, ...]) -> tuple[Schemas, Values]:
         try:

@@ -6,6 +6,7 @@ import copy
 import enum
 import functools
 import math
+import numbers
 import operator
 import struct
 from collections.abc import Hashable
@@ -18,9 +19,10 @@ from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.field_types import ENTITY, FieldType
 from serried.ecs.ids import NO_ENTITY
 from serried.kernels.records import Array
-from serried.kernels.vectors import Quat
+from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 
 NO_DEFAULT: Any = object()
+_SEQUENCES = tuple, list, Vec2, Vec3, Vec4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ def field(
     `min` and `max` are checked when a value is given to the world, not on arithmetic in place.
     `renamed_from` lists the names that older saves use. With `saved=False` files leave the field out.
     """
+    for limit in min, max:
+        if limit is not None and not (isinstance(limit, numbers.Real) and limit == limit):
+            raise InvalidType(f"a field's `min` and `max` are numbers, not {limit!r}")
     old_names = (renamed_from,) if isinstance(renamed_from, str) else tuple(renamed_from)
     return FieldOptions(default, min, max, old_names, saved)
 
@@ -67,32 +72,39 @@ class Field:
         self.low, self.high = self._limits()
         self._layout = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char.replace('O', 'P')}")
         self._is_plain_number = not (kind.shape or self.is_object or kind.choices or kind.dtype.kind == "b")
+        self._is_plain_vector = kind.vector not in (None, Quat) and options.low is options.high is None
         self._number_types = (int, float) if kind.dtype.kind == "f" else (int,)
         self.default_column = self.convert(self.default, None)
         self.default_cell = self.default if self.is_object else self.default_column.tobytes()
 
     def _limits(self) -> tuple[Any, Any]:
-        dtype, options = self.type.dtype, self.options
-        low: Any = -math.inf
+        dtype, low, high = self.type.dtype, self.options.low, self.options.high
+        is_limited = low is not None or high is not None
+        if is_limited and dtype.kind not in "iuf":
+            raise InvalidType(f"{self.label} holds {self.type.name}, which has no `min` or `max`")
         if dtype.kind in "iu":
-            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-        elif self.type.vector or options.low is not None or options.high is not None:
-            low, high = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+            least: Any = np.iinfo(dtype).min
+            most: Any = np.iinfo(dtype).max
+        elif self.type.vector or is_limited:
+            least, most = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
         else:
-            high = math.inf
-        return low if options.low is None else options.low, high if options.high is None else options.high
+            return -math.inf, math.inf
+        low, high = least if low is None else max(low, least), most if high is None else min(high, most)
+        if dtype.kind in "iu":
+            return low, high
+        # A limit such as 0.1 is rounded when it is stored, and what is read back must pass too.
+        return min(float(low), float(dtype.type(low))), max(float(high), float(dtype.type(high)))
 
     def cell(self, value: Any) -> Any:
         """One entity's value as the bytes of its row, or as the object. The common cases avoid NumPy."""
         if self._is_plain_number:
             if type(value) in self._number_types and self.low <= value <= self.high and abs(value) < 1e38:
                 return self._layout.pack(value)
-        elif self.type.vector and self.type.vector is not Quat:
+        elif self._is_plain_vector:
             parts = value.tolist() if type(value) is np.ndarray else value
             try:
-                if self.low <= min(parts) and max(parts) <= self.high and math.isfinite(sum(parts)):
-                    if type(parts) in (tuple, list, self.type.vector):
-                        return self._layout.pack(*parts)
+                if type(parts) in _SEQUENCES and math.hypot(*parts) < 1e38:
+                    return self._layout.pack(*parts)
             except (TypeError, ValueError, OverflowError, struct.error):
                 pass
         converted = self.convert(value, None)
@@ -110,8 +122,9 @@ class Field:
         given = self._shaped(given, count)
         if not given.size:
             return given.astype(self.type.dtype)
-        if self.type.dtype.kind != "b" and not (given.min() >= self.low and given.max() <= self.high):
-            raise self._first(~((given >= self.low) & (given <= self.high)), given, self._range())
+        if not (given.min().item() >= self.low and given.max().item() <= self.high):
+            exact = given.astype(np.float64) if given.dtype.kind in "fb" else given
+            raise self._first(~((exact >= self.low) & (exact <= self.high)), given, self._range())
         try:
             with np.errstate(over="raise"):
                 stored = given.astype(self.type.dtype, copy=False)
@@ -151,12 +164,13 @@ class Field:
         raise Rejection(self, InvalidValue, f"takes {expected}, not shape {given.shape}")
 
     def _range(self) -> str:
-        if self.type.dtype.kind != "f" or None not in (self.options.low, self.options.high):
+        low, high = self.options.low, self.options.high
+        if self.type.dtype.kind != "f":
             return f"must be from {self.low} to {self.high}"
-        if self.options.low is not None:
-            return f"must be finite and at least {self.low}"
-        if self.options.high is not None:
-            return f"must be finite and at most {self.high}"
+        if low is not None and high is not None:
+            return f"must be from {low} to {high}"
+        if low is not None or high is not None:
+            return f"must be finite and at {f'most {high}' if low is None else f'least {low}'}"
         return "must be finite" if self.type.vector else "must be a number"
 
     def _check_choices(self, stored: Array) -> None:
@@ -189,13 +203,18 @@ class Field:
             column[()] = value
         if holds is not object and not all(issubclass(each, holds) for each in set(map(type, column.flat))):
             raise Rejection(self, InvalidType, f"holds {holds.__name__}, and cannot take {value!r:.60}")
-        return column if count is None else self.unshared(column, count)
+        return column if count is None else self._unshared(column, count)
 
-    def unshared(self, column: Array, count: int) -> Array:
+    def _unshared(self, column: Array, count: int) -> Array:
         """One list, dict or set for many entities becomes a copy for each."""
-        if not self.is_object or column.ndim or not isinstance(column[()], list | dict | set):
+        if column.ndim or not isinstance(column[()], list | dict | set):
             return column
         return np.fromiter(map(copy.deepcopy, [column[()]] * count), object, count)
+
+    def fresh_defaults(self, count: int) -> Array:
+        if isinstance(self.default_cell, Hashable):
+            return self.default_column
+        return np.fromiter(map(copy.deepcopy, [self.default_cell] * count), object, count)
 
     def fresh_default(self) -> Any:
         is_shared = isinstance(self.default_cell, Hashable)

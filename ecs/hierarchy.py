@@ -31,9 +31,8 @@ class Links(Bundle):
     first_child = span(i32)
     next_sibling = span(i32)
     previous_sibling = span(i32)
-    visited = span(
-        i64
-    )  # The number of the last walk that came by. Numbers only rise, so it is never cleared.
+    # The number of the last walk that came by. Numbers only rise, so it is never cleared.
+    visited = span(i64)
     found = span(i32)
     first_walk: i64
     # A call's arguments.
@@ -96,6 +95,15 @@ def _find_families(links: Links, begin: int, end: int) -> int:
                 count += 1
             child = links.next_sibling[child]
         done += 1
+    return count
+
+
+@kernel
+def _find_children(links: Links, begin: int, end: int) -> int:
+    count, child = 0, links.first_child[links.subjects[0]]
+    while child >= 0:
+        links.found[count] = child
+        count, child = count + 1, links.next_sibling[child]
     return count
 
 
@@ -181,5 +189,5 @@ class Hierarchy:
         )
 
     def children(self, entity: int) -> Array:
-        below = self.descendants(np.array([entity]))
-        return below[self.links.parent[below & INDEX_MASK] == entity & INDEX_MASK]
+        count = self._run(_find_children, np.array([entity], np.int64)) if self.in_use else 0
+        return np.sort(self._directory.live[self.links.found[:count]])

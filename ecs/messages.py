@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.ecs.fields import Rejection
-from serried.ecs.ids import NO_ENTITY, as_ids
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
 from serried.ecs.schema import Schema
 from serried.ecs.structure import Structure
 from serried.ecs.table import Columns
@@ -41,7 +41,7 @@ class Channel(Columns):
         super().__init__(schema.fields)
         self.schema = schema
         self.first = self.fresh = self.due = 0
-        self.inboxes: list[Inbox[Any]] = []
+        self.inboxes: dict[Inbox[Any], None] = {}  # A set, in the order of subscribing.
 
     def deliver(self) -> None:
         keep_from = min([self.due, *(inbox._next for inbox in self.inboxes if inbox._keeps_mail)])
@@ -66,7 +66,7 @@ class Inbox(Generic[T]):
         self._channel, self._system, self._callback, self._entity = channel, system, callback, entity
         self._keeps_mail = system is not None or callback is not None
         self._next = channel.due  # The number of the first unread message, if it keeps mail.
-        channel.inboxes.append(self)
+        channel.inboxes[self] = None
 
     def _rows(self) -> Array:
         channel = self._channel
@@ -102,7 +102,7 @@ class Inbox(Generic[T]):
     def cancel(self) -> None:
         """Stop listening. Calling it twice is harmless."""
         if self in self._channel.inboxes:
-            self._channel.inboxes.remove(self)
+            del self._channel.inboxes[self]
             self._channel, self._next = Channel(self._channel.schema), 0
 
 
@@ -120,7 +120,11 @@ class Post:
     def letter(self, message: Any, to: Any, count: int | None) -> Letter:
         """A recipient may be dead: it can die before delivery anyway."""
         recipients = None if to is None else as_ids(to)
+        if type(recipients) is int and NO_ENTITY != recipients <= INDEX_MASK:
+            raise self._store.directory.stale(recipients)
         if isinstance(recipients, np.ndarray):
+            if (not_ids := (recipients <= INDEX_MASK) & (recipients != NO_ENTITY)).any():
+                raise self._store.directory.stale(int(recipients[not_ids][0]))
             count = len(recipients) if count is None else count
         if count is not None and not (isinstance(count, int | np.integer) and 0 <= count < 1 << 28):
             raise InvalidValue(f"send cannot make {count!r} messages")
@@ -146,7 +150,10 @@ class Post:
     def deliver(self) -> None:
         """Make all that was sent readable, and call the subscribers that are functions."""
         channels = [channel for channel in self.channels.values() if channel.count]
+        is_alive = self._store.directory.is_alive
         for channel in channels:
+            for inbox in [box for box in channel.inboxes if box._entity and not is_alive(box._entity)]:
+                inbox.cancel()
             channel.deliver()
         for channel in sorted(channels, key=lambda each: each.schema.name):
             if listeners := [inbox for inbox in channel.inboxes if inbox._callback]:
@@ -174,5 +181,3 @@ class Post:
         for inbox in listeners:
             if inbox._channel is channel:
                 inbox._next = channel.due
-            if inbox._entity is not None and not is_alive(inbox._entity):
-                inbox.cancel()

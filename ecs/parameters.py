@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 import typing
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from serried.ecs.field_types import EntityId
 from serried.ecs.messages import Inbox
 from serried.ecs.query import Query
 from serried.ecs.randomness import Random
+from serried.ecs.refs import not_there
 from serried.ecs.schema import role_of, schema_of
 from serried.ecs.terms import FILTERS, unwrapped
 
@@ -37,7 +39,10 @@ class Lookup(Generic[T]):
         return bool(self._world.is_alive(entity) and self._world.is_enabled(entity, self._component))
 
     def __getitem__(self, entity: int) -> T:
-        return self._world.get(entity, self._component)
+        component = self._world.get(entity, self._component)
+        if self._world._store.switches.off and entity not in self:
+            raise not_there(self._world._store, entity, schema_of(self._component))
+        return component
 
 
 class Kind(enum.Enum):
@@ -69,8 +74,14 @@ _CHOICES = "a component, a resource, sr.Query[...], sr.Inbox[...], sr.Lookup[...
 
 def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     """Call it where the function is defined, while the names in its annotations can still be found."""
-    plain = getattr(function, "__func__", function)
-    annotations = resolved_annotations(plain, f"'{plain.__name__}'") if inspect.isfunction(plain) else {}
+    plain = _function_behind(function)
+    owner = getattr(function, "__name__", type(function).__name__)
+    lazy = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+    if any(is_lazy(plain) for is_lazy in lazy):
+        raise InvalidType(f"system '{owner}' is async or yields, so calling it would do nothing")
+    if not inspect.isfunction(plain):
+        raise InvalidType(f"a system is a function written in Python, not {function!r:.80}")
+    annotations = resolved_annotations(plain, f"'{owner}'")
     found = []
     for name, declared in inspect.signature(function).parameters.items():
         annotation = annotations.get(name, declared.annotation)
@@ -81,9 +92,16 @@ def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
                 raise InvalidType("a system takes plain positional parameters, and keywords with defaults")
             found.append(_parameter(name, annotation))
         except SerriedError as error:
-            owner = getattr(function, "__name__", repr(function))
             raise InvalidType(f"system '{owner}', parameter '{name}': {error}") from None
     return found
+
+
+def _function_behind(function: Any) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    return inspect.unwrap(getattr(function, "__func__", function))
 
 
 def _parameter(name: str, annotation: Any) -> Parameter:

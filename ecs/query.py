@@ -27,7 +27,7 @@ class Chunk(NamedTuple):
 
     @property
     def ids(self) -> Array:
-        return self.table.ids if self.rows is None else self.table.ids[self.rows]
+        return self.table.lasting_ids() if self.rows is None else self.table.ids[self.rows]
 
 
 class Query(Generic[*Ts]):

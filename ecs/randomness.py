@@ -23,6 +23,7 @@ _INCREMENT, _FIRST_MIX, _SECOND_MIX = (
     u64(0xBF58476D1CE4E5B9),
     u64(0x94D049BB133111EB),
 )
+_NO_LIMIT = -(1 << 62)
 _LAST_BIT = np.float64(2.0**-53)
 
 
@@ -74,8 +75,9 @@ class Stream(Record):
         return loc + scale * radius * cos(math.tau * self.random())
 
     @inline
-    def integers(self, low: int, high: int) -> int:
-        return i64(low) + i64((high - low) * self.random())
+    def integers(self, low: int, high: int = _NO_LIMIT) -> int:
+        first, stop = (0, i64(low)) if high == _NO_LIMIT else (i64(low), i64(high))
+        return first + i64((stop - first) * self.random())
 
     @inline
     def direction(self) -> Vec3:

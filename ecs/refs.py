@@ -18,6 +18,8 @@ def not_there(store: Store, entity: int, schema: Schema) -> SerriedError:
     if not store.directory.is_alive(entity):
         return store.directory.stale(entity)
     table = store.tables[store.directory.table_at[entity & INDEX_MASK]]
+    if schema in table.schemas:
+        return Missing(f"entity {entity_name(entity)} has {schema} disabled.")
     present = ", ".join(map(repr, table.ordered)) or "no components"
     return Missing(f"entity {entity_name(entity)} has no {schema}; it has {present}.")
 
@@ -57,7 +59,7 @@ class Ref:
             call = "world.set_resource()" if self._entity is None else "world.write()"
             raise InvalidState(f"cannot assign to {field.label}: it is frozen. Use {call}.")
         try:
-            self._table.columns[field].put_cell(self._row, field.cell(value))
+            self._table.columns[field].rows[self._row] = field.cell(value)
         except Rejection as rejection:
             raise rejection.about(
                 "" if self._entity is None else f"entity {entity_name(self._entity)}"

@@ -62,6 +62,8 @@ class Resources:
 
     def set(self, value: Any) -> None:
         if not hasattr(value, "__schema__"):
+            if isinstance(value, type):
+                raise InvalidType(f"a resource is an object; call the class, as in {value.__name__}()")
             self.objects[type(value)] = value
             return
         try:

@@ -65,6 +65,7 @@ class Runner:
         store = self.world._store
         store.open_loops += self.holds_views
         already_waiting = len(store.waiting)
+        self.commands._runs += 1
         try:
             result = self.call()
         except BaseException:
@@ -73,6 +74,8 @@ class Runner:
             del store.waiting[already_waiting:]
             store.open_loops -= self.holds_views
             raise
+        finally:
+            self.commands._runs -= 1
         self.skip_mail()
         try:
             if self.holds_views:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import heapq
 from typing import Any
 
-from serried.ecs.errors import InvalidValue, Missing, suggest
+from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.system import Stage, System
 
 
 class Schedule:
-    """Stages run in turn. Within one, `before` and `after` decide, then priority, then the order of adding."""
+    """Stages run in turn. Within one, `before` and `after` decide, then priority, then order of adding."""
 
     def __init__(self) -> None:
         self.systems: dict[str, System] = {}
@@ -18,6 +18,8 @@ class Schedule:
 
     def unused_name(self, function: Any, chosen: str | None) -> str:
         name = chosen or getattr(function, "__name__", type(function).__name__)
+        if not isinstance(name, str):
+            raise InvalidType(f"a system's `name` cannot be {name!r}")
         if name in self.systems and (chosen or self.systems[name].function == function):
             raise InvalidValue(f"system '{name}' is already on this world; give the second another `name`")
         stem, number = name, 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import inspect
 import itertools
-import types
 import typing
 import weakref
 from collections.abc import Callable
@@ -49,16 +48,24 @@ class Schema:
         # The name in saves. The engine's have a prefix, which leaves the plain ones to users.
         self.name = name or ("serried." if cls.__module__.startswith("serried.") else "") + cls.__name__
         self.old_names = (renamed_from,) if isinstance(renamed_from, str) else tuple(renamed_from)
-        required = [schema_of(each) for each in requires]
+        required = [
+            schema_of(each) for each in (requires if isinstance(requires, tuple | list) else [requires])
+        ]
+        if any(each.name == "serried.Parent" for each in required):
+            raise InvalidType(f"{self.label} cannot require Parent, which has no default")
         self.requires: frozenset[Schema] = frozenset(required).union(*(each.requires for each in required))
         self.by_name = self._declared_fields()
         self.fields = tuple(self.by_name.values())
-        self.methods = {
+        # Methods and constants, which views, references and compiled code offer beside the fields.
+        self.members = {
             name: member
             for base in reversed(cls.__mro__)
             for name, member in vars(base).items()
-            if isinstance(member, types.FunctionType | property) and not name.startswith("__")
+            if not name.startswith("__") and name not in self.by_name
         }
+        for name, member in self.members.items():
+            if isinstance(member, FieldOptions):
+                raise InvalidType(f"{self.label}.{name} needs a type, as in `{name}: sr.f32 = sr.field(...)`")
         self._equip_class()
         _declared[next(_serial_numbers)] = self
 
@@ -122,8 +129,8 @@ class Schema:
             (each.name, each.type.name, each.type.choices, None if each.is_object else each.default_cell)
             for each in self.fields
         ]
-        methods = [(name, getattr(member, "fget", member)) for name, member in self.methods.items()]
-        return self.role, self.frozen, fields, methods
+        members = [(name, getattr(member, "fget", member)) for name, member in self.members.items()]
+        return self.role, self.frozen, fields, members
 
     def describe(self, instance: Any) -> str:
         return f"{self.label}({', '.join(f'{name}={getattr(instance, name)!r}' for name in self.by_name)})"
@@ -151,10 +158,10 @@ class _CopiedDefault:
 
 
 def schema_of(cls: Any, role: str = "component") -> Schema:
-    schema = vars(cls).get("__schema__") if isinstance(cls, type) else None
-    if schema is not None and schema.role == role:
-        return schema
-    if schema is not None:
+    schema = getattr(cls, "__schema__", None)
+    if schema is not None and schema.cls is cls:
+        if schema.role == role:
+            return schema
         raise InvalidType(f"{schema.label} is a {schema.role}, and a {role} is needed here")
     if isinstance(cls, type):
         raise InvalidType(f"{cls.__name__} is not a {role}: decorate the class with @sr.{role}")

@@ -16,12 +16,12 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import INDEX_MASK, Directory
 from serried.ecs.schema import Schema
 from serried.ecs.switches import Switches
-from serried.ecs.table import ID, Table
+from serried.ecs.table import Route, Table
 from serried.ecs.values import Values, subset
 from serried.kernels.records import Array
 
 Schemas = frozenset[Schema]
-_NOTHING: Schemas = frozenset()
+NOTHING: Schemas = frozenset()
 
 
 class Store:
@@ -29,6 +29,7 @@ class Store:
         self.directory = Directory()
         self.tables: list[Table] = []
         self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
+        self.required: set[Schema] = set()  # Those that another of them requires.
         self.switches = Switches(self.directory)
         self.changes = ChangeLog(self)
         self.step = 0  # Only for error messages.
@@ -45,6 +46,8 @@ class Store:
                 f"{known.cls.__module__}. Tell them apart with @sr.{schema.role}(name=...), or, if the class "
                 "was defined again, make a new world."
             )
+        if schema.requires:
+            self.required |= schema.requires
 
     def table_with(self, schemas: Schemas) -> Table:
         """The table for these components and those that they require."""
@@ -58,6 +61,13 @@ class Store:
                 self.tables.append(self._by_schemas[complete])
             table = self._by_schemas[schemas] = self._by_schemas[complete]
         return table
+
+    def route(self, source: Table, added: Schemas, removed: Schemas) -> Route:
+        route = source.routes.get((added, removed))
+        if route is None:
+            target = self.table_with((source.schemas | added) - removed)
+            route = source.routes[added, removed] = Route(source, target, added)
+        return route
 
     def by_table(self, ids: Array) -> Iterator[tuple[Table, Any, Array]]:
         """Each table that holds some of these ids, which of the ids those are, and their rows."""
@@ -81,49 +91,46 @@ class Store:
         rows = self._append(table, ids)
         table.fill(rows, table.fields, values)
         self.directory.live[ids & INDEX_MASK] = ids
-        self._note(ids, table.schemas, _NOTHING)
+        self._note(ids, table.schemas, NOTHING)
 
     def spawn_one(self, entity: int, table: Table, cells: Values) -> None:
         table.fill_one(self._append_one(table, entity), table.fields, cells)
         self.directory.live_at[entity & INDEX_MASK] = entity
-        self._note(entity, table.schemas, _NOTHING)
+        self._note(entity, table.schemas, NOTHING)
 
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
         for source, which, rows in list(self.by_table(ids)):
-            target, moving = self.table_with((source.schemas | added) - removed), ids[which]
-            gained = target.schemas - source.schemas
+            route, moving = self.route(source, added, removed), ids[which]
             # Earlier moves only append to this table, so `rows` still holds.
-            placed = rows if target is source else self._move(source, rows, target, moving)
-            target.fill(
-                placed, [f for schema in gained | added for f in schema.fields], subset(values, which)
-            )
-            self._note(moving, gained, source.schemas - target.schemas)
+            placed = rows if route.target is source else self._move(source, rows, route, moving)
+            route.target.fill(placed, route.fresh, subset(values, which))
+            self._note(moving, route.gained, route.lost)
 
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
-        index = entity & INDEX_MASK
-        source, row = self.tables[self.directory.table_at[index]], self.directory.row_at[index]
-        target = self.table_with(source.schemas | added if added else source.schemas - removed)
-        gained = target.schemas - source.schemas
-        if target is not source:
-            old_row, row = row, self._append_one(target, entity)
-            target.copy_row(row, source, old_row, source.fields if added else target.fields)
+        index, directory = entity & INDEX_MASK, self.directory
+        source, row = self.tables[directory.table_at[index]], directory.row_at[index]
+        route = self.route(source, added, removed)
+        if route.target is not source:
+            old_row, row = row, self._append_one(route.target, entity)
+            for origin, column in route.carried:
+                column.rows[row] = origin.rows[old_row]
             self._vacate_one(source, old_row)
-        for schema in gained | added:
-            target.fill_one(row, schema.fields, cells)
-        self._note(entity, gained, removed & source.schemas)
+        if added:
+            route.target.fill_one(row, route.fresh, cells)
+        self._note(entity, route.gained, route.lost)
 
     def despawn(self, ids: Array) -> None:
         for table, which, rows in list(self.by_table(ids)):
             self._vacate(table, rows)
-            self._note(ids[which], _NOTHING, table.schemas)
+            self._note(ids[which], NOTHING, table.schemas)
         self.directory.release(ids & INDEX_MASK, self.step)
 
     def despawn_one(self, entity: int) -> None:
         index = entity & INDEX_MASK
         table = self.tables[self.directory.table_at[index]]
         self._vacate_one(table, self.directory.row_at[index])
-        self._note(entity, _NOTHING, table.schemas)
+        self._note(entity, NOTHING, table.schemas)
         self.directory.release_one(index, self.step)
 
     def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
@@ -147,11 +154,10 @@ class Store:
         self.directory.table_at[index], self.directory.row_at[index] = table.number, row
         return row
 
-    def _move(self, source: Table, rows: Array, target: Table, ids: Array) -> slice:
-        placed = self._append(target, ids)
-        for field, column in target.columns.items():
-            if field in source.columns and field is not ID:
-                source.columns[field].rows.take(rows, out=column.rows[placed], mode="clip")
+    def _move(self, source: Table, rows: Array, route: Route, ids: Array) -> slice:
+        placed = self._append(route.target, ids)
+        for origin, column in route.carried:
+            origin.rows.take(rows, out=column.rows[placed], mode="clip")
         self._vacate(source, rows)
         return placed
 
@@ -172,5 +178,7 @@ class Store:
         last = table.count - 1
         if row != last:
             self.directory.row_at[table.id_column.value_of(last) & INDEX_MASK] = row
-            table.copy_row(row, table, last, table.columns)
+            for column in table.column_list:
+                rows = column.rows
+                rows[row] = rows[last]
         table.resize(last)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.errors import InvalidState, InvalidValue, SerriedError
 from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Hierarchy
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.store import Schemas, Store
+from serried.ecs.store import NOTHING, Schemas, Store
 from serried.ecs.values import Values, subset
 from serried.kernels.records import Array
 
@@ -55,14 +55,15 @@ class Structure(Store):
                 self.hierarchy.detach(ids)
             return self.despawn_one(ids) if one else self.despawn(ids)
         if action == "remove":
-            self.check_removal(ids, schemas)
+            if not schemas.isdisjoint(self.required):
+                self.check_removal(ids, schemas)
             if PARENT in schemas:
                 self.hierarchy.detach(as_array(ids))
-            return (self.alter_one if one else self.alter)(ids, frozenset(), schemas, values)
+            return (self.alter_one if one else self.alter)(ids, NOTHING, schemas, values)
         if PARENT in schemas:
             self.hierarchy.attach(as_array(ids), parents_in(values))
         if action == "add":
-            return (self.alter_one if one else self.alter)(ids, schemas, frozenset(), values)
+            return (self.alter_one if one else self.alter)(ids, schemas, NOTHING, values)
         return (self.spawn_one if one else self.spawn)(ids, self.table_with(schemas), values)
 
     def check_removal(self, ids: Ids, schemas: Schemas) -> None:
@@ -105,9 +106,12 @@ class Structure(Store):
     def _still_possible(self, command: Command) -> Command | None:
         action, ids, schemas, values = command
         needs_parent = PARENT in schemas and action != "remove"
-        if type(ids) is int and not needs_parent:
-            return command if action == "spawn" or self.directory.is_alive(ids) else None
+        if type(ids) is int and not needs_parent and (action == "spawn" or self.directory.is_alive(ids)):
+            return command
         possible = self.directory.are_alive(as_array(ids)) | (action == "spawn")
+        if not possible.all() and (early := self.directory.are_reserved(as_array(ids))).any():
+            name = entity_name(as_array(ids)[early][0])
+            raise InvalidState(f"entity {name} waits in a system's Commands; {action} through those too")
         if needs_parent:
             possible &= self.directory.are_alive(parents_in(values))
         if possible.all():

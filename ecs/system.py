@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import inspect
 import math
 import time
 from collections.abc import Callable
@@ -65,7 +66,8 @@ def system(function: Any = None, /, **options: Any) -> Any:
         if not callable(marked):
             raise InvalidType(f"@system goes on a function, not on {marked!r}")
         _check(options)
-        marked.__system__ = options, parameters_of(marked)
+        is_method = inspect.isfunction(marked) and marked.__code__.co_varnames[:1] == ("self",)
+        marked.__system__ = options, None if is_method else parameters_of(marked)
         return marked
 
     return mark if function is None else mark(function)
@@ -80,7 +82,7 @@ def _check(options: dict[str, Any]) -> None:
     if period is not None and not (isinstance(period, int | float) and 0 < period < math.inf and every <= 1):
         raise InvalidValue(f"`period` is a positive number of seconds, in place of `every`, not {period!r}")
     for name, kind in ("stage", int), ("priority", int | float), ("name", str):
-        if name in options and not isinstance(options[name], kind):
+        if name in options and not (isinstance(options[name], kind) and options[name] == options[name]):
             raise InvalidType(f"a system's `{name}` cannot be {options[name]!r}")
     if options.get("when") is not None and not callable(options["when"]):
         raise InvalidType(f"`when` is a function that returns whether to run, not {options['when']!r}")
@@ -145,23 +147,24 @@ class System:
     def _step(self, dt: float) -> None:
         """While it is off, time and messages pass it by. While it waits for its turn, they accumulate."""
         if not (self.enabled and self._every) or (self._condition and not self._condition.run()):
-            self._runner.skip_mail()
+            for runner in self._runners:
+                runner.skip_mail()
         elif self._every == 1 and self._period is None:
             self._run()
         else:
             steps, seconds = self._steps_waited + 1, self._seconds_waited + dt
             covered = self._period or seconds
             # The allowance lets sixty steps of 1/60 make a whole second.
-            runs = int(seconds / self._period + 1e-9) if self._period else int(steps >= self._every)
-            if runs > _MAX_RUNS_PER_STEP:
-                raise InvalidValue(
-                    f"a step of {dt} s would run it {runs:,} times; the limit is {_MAX_RUNS_PER_STEP:,}"
-                )
+            due = seconds / self._period + 1e-9 if self._period else steps >= self._every
+            if due >= _MAX_RUNS_PER_STEP + 1:
+                raise InvalidValue(f"a step of {dt} s would run it more than {_MAX_RUNS_PER_STEP:,} times")
+            runs = int(due)
             try:
                 self._world._set_dt(covered)
                 for self._runner.repeat in range(runs):
                     self._run()
             finally:
+                self._runner.repeat = 0
                 self._world._set_dt(dt)
             self._steps_waited, self._seconds_waited = 0 if runs else steps, seconds - runs * covered
 

@@ -21,25 +21,25 @@ Rows = Any  # A slice, or an array of row numbers.
 class Column:
     """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
 
-    __slots__ = ("array", "copy_of", "field", "raw", "rows", "size", "value_of")
+    __slots__ = ("array", "copy_of", "field", "rows", "value_of")
 
     def __init__(self, field: Field) -> None:
-        self.field, self.size = field, field.type.size
+        self.field = field
         self.adopt(np.empty((0, *field.type.shape), field.type.dtype))
 
     def adopt(self, array: Array) -> None:
         kind = self.field.type
         self.array = array
-        flat = array.reshape(-1)
-        # `rows` has one opaque element per row, which NumPy moves much faster than a row of elements.
-        self.rows = flat.view(f"V{self.size}") if kind.shape else array
-        self.raw: Any = None if kind.holds else flat.view(np.uint8).data
+        # `rows` has one opaque element per row. NumPy moves that much faster than a row of elements, and
+        # assigns a cell to it.
+        self.rows = array if kind.holds else array.reshape(-1).view(f"V{kind.size}")
         self.value_of: Callable[[int], Any]  # One row as a Python value; a vector as a tuple.
         self.copy_of: Callable[[int], Any]  # The same, but a vector as an array.
         if kind.shape:
             self.value_of = self.copy_of = lambda row: array[row].copy()
             if kind.vector:
-                unpack, raw, size = struct.Struct(f"{kind.shape[0]}f").unpack_from, self.raw, self.size
+                unpack, size = struct.Struct(f"{kind.shape[0]}f").unpack_from, kind.size
+                raw = self.rows.view(np.uint8).data
                 self.value_of = lambda row: unpack(raw, row * size)
         elif kind.choices:
             choices = kind.choices
@@ -47,16 +47,8 @@ class Column:
         else:
             self.value_of = self.copy_of = array.__getitem__ if kind.holds else array.data.__getitem__
 
-    def put_cell(self, row: int, cell: Any) -> None:
-        if self.raw is None:
-            self.array[row] = cell
-        else:
-            self.raw[row * self.size : (row + 1) * self.size] = cell
-
     def put(self, rows: Rows, value: Array) -> None:
-        if not self.field.type.shape:
-            self.array[rows] = value
-        elif isinstance(rows, slice) and value.ndim == self.array.ndim:
+        if not self.field.type.shape or (isinstance(rows, slice) and value.ndim == self.array.ndim):
             self.array[rows] = value
         elif isinstance(rows, slice):
             self._fill(rows.start, rows.stop, value)
@@ -78,6 +70,8 @@ class Columns:
 
     def __init__(self, fields: Iterable[Field]) -> None:
         self.columns = {field: Column(field) for field in fields}
+        self.column_list = list(self.columns.values())
+        self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
         self._exposed: dict[tuple[Field, bool], Array] = {}
         self._addresses: dict[Schema, tuple[int, Array]] = {}
@@ -103,10 +97,9 @@ class Columns:
         """New rows hold garbage until they are filled."""
         if count > self.capacity:
             self.make_room(count)
-        elif count < self.count:
-            for column in self.columns.values():
-                if column.raw is None:
-                    column.array[count : self.count] = None
+        elif self._object_columns:
+            for column in self._object_columns:
+                column.array[count : self.count] = None
         self.count = count
         self.version += 1
         while self._exposed:
@@ -126,30 +119,17 @@ class Columns:
         self._addresses.clear()
 
     def fill_one(self, row: int, fields: Iterable[Field], cells: Values) -> None:
+        columns = self.columns
         for field in fields:
-            column = self.columns[field]
-            if column.raw is None:
-                column.array[row] = cells[field] if field in cells else field.fresh_default()
+            if field in cells:
+                columns[field].rows[row] = cells[field]
             else:
-                size = column.size
-                column.raw[row * size : row * size + size] = cells.get(field) or field.default_cell
+                columns[field].rows[row] = field.fresh_default() if field.is_object else field.default_cell
 
     def fill(self, rows: Rows, fields: Iterable[Field], values: Values) -> None:
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
         for field in fields:
-            value = values[field] if field in values else field.unshared(field.default_column, count)
-            self.columns[field].put(rows, value)
-
-    def copy_row(self, row: int, source: Columns, source_row: int, fields: Iterable[Field]) -> None:
-        mine, theirs = self.columns, source.columns
-        for field in fields:
-            column = mine[field]
-            if column.raw is None:
-                column.array[row] = theirs[field].array[source_row]
-            else:
-                size = column.size
-                start, origin = row * size, source_row * size
-                column.raw[start : start + size] = theirs[field].raw[origin : origin + size]
+            self.columns[field].put(rows, values[field] if field in values else field.fresh_defaults(count))
 
 
 class Table(Columns):
@@ -163,6 +143,8 @@ class Table(Columns):
         self.fields = tuple(field for schema in self.ordered for field in schema.fields)
         super().__init__((ID, *self.fields))
         self.id_column = self.columns[ID]
+        self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], Route] = {}  # By added and removed.
+        self._lasting_ids: tuple[int, Array] = -1, None
         # Short cuts for access to one entity.
         self.by_class = {schema.cls: schema for schema in schemas}
         self.named_columns = {s.cls: [(f.name, self.columns[f]) for f in s.fields] for s in schemas}
@@ -173,3 +155,21 @@ class Table(Columns):
     @property
     def ids(self) -> Array:
         return self.expose(ID)
+
+    def lasting_ids(self) -> Array:
+        """A read-only copy, which users may keep while rows move."""
+        if self._lasting_ids[0] != self.version:
+            self._lasting_ids = self.version, self.ids.copy()
+            self._lasting_ids[1].flags.writeable = False
+        return self._lasting_ids[1]
+
+
+class Route:
+    """What adding and removing some components does to a row of `source`."""
+
+    def __init__(self, source: Table, target: Table, added: frozenset[Schema]) -> None:
+        self.target = target
+        self.gained, self.lost = target.schemas - source.schemas, source.schemas - target.schemas
+        self.fresh = [field for schema in self.gained | added for field in schema.fields]
+        kept = [field for field in target.fields if field not in self.fresh]
+        self.carried = [(source.columns[field], target.columns[field]) for field in kept]

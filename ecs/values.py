@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema, schema_of
@@ -52,13 +50,9 @@ def _unusual(instance: Any, role: str) -> tuple[Schema, dict[str, Any]]:
     return schema, {name: getattr(instance, name) for name in schema.by_name}
 
 
-def detached(values: Values) -> Values:
-    """Values that the caller's later edits cannot reach."""
-    return {field: value.copy() if _is_column(field, value) else value for field, value in values.items()}
-
-
-def _is_column(field: Field, value: Any) -> bool:
-    return isinstance(value, np.ndarray) and (not field.is_object or value.dtype == object)
+def detached(values: Values, *, only_views: bool = False) -> Values:
+    """Bulk values that later edits cannot reach: the caller's, or with `only_views` just the engine's."""
+    return {f: value if only_views and value.base is None else value.copy() for f, value in values.items()}
 
 
 def subset(values: Values, which: Any) -> Values:

@@ -73,9 +73,9 @@ class View:
 
 
 def accessor_class(schema: Schema, base: type, make_property: Any) -> Any:
-    """A class named for the schema, with its methods, a property per field, and no other attribute."""
+    """A class named for the schema, with its members, a property per field, and no other attribute."""
     fields = {field.name: make_property(field) for field in schema.fields}
-    return type(schema.label, (base,), {**schema.methods, **fields, "__slots__": (), "__schema__": schema})
+    return type(schema.label, (base,), {**schema.members, **fields, "__slots__": (), "__schema__": schema})
 
 
 def _column_property(field: Field) -> property:

@@ -54,11 +54,12 @@ class World(Access):
         return True
 
     def __repr__(self) -> str:
-        return f"<world of {len(self):,} entities and {len(self._schedule.systems)} systems, step {self._store.step}>"
+        systems = len(self._schedule.systems)
+        return f"<world of {len(self):,} entities and {systems} systems, step {self._store.step}>"
 
     @property
     def index_limit(self) -> int:
-        """The length of an array that has an element for each entity, indexed by the low 32 bits of its id."""
+        """The length of an array with an element for each entity, indexed by the low 32 bits of its id."""
         return self._store.directory.used
 
     def _queue(self) -> list[Command] | None:
@@ -92,6 +93,7 @@ class World(Access):
     def set_resource(self, value: object) -> None:
         """Set a `@resource`, or keep any other object, for systems to find by its class."""
         self._resources.set(value)
+        self._store.step = self._clock[2].value_of(0)
 
     def has_resource(self, cls: type) -> bool:
         return cls in self._resources.objects
@@ -125,7 +127,10 @@ class World(Access):
         return channel is not None and bool(channel.inboxes)
 
     def install(self, plugin: Any) -> None:
-        """Add a feature: an object with a method `install(world)`, or a function of the world."""
+        """Add a feature: an object with a method `install(world)`, or a function of the world.
+
+        If it raises, the systems and plugins that it had added are taken off again.
+        """
         install = getattr(plugin, "install", plugin)
         if isinstance(plugin, type) or not callable(install):
             hint = f"; call it, as in {plugin.__name__}()" if isinstance(plugin, type) else ""
@@ -133,7 +138,14 @@ class World(Access):
         key = plugin if install is plugin else type(plugin)
         if key in self._plugins:
             raise InvalidValue(f"{getattr(key, '__name__', key)} is already installed on this world")
-        install(self)
+        systems, plugins = set(self._schedule.systems.values()), dict(self._plugins)
+        try:
+            install(self)
+        except BaseException:
+            for system in set(self._schedule.systems.values()) - systems:
+                self._schedule.remove(system)
+            self._plugins = plugins
+            raise
         self._plugins[key] = plugin
 
     def has_plugin(self, plugin: Any) -> bool:
@@ -239,5 +251,5 @@ class World(Access):
         saving.load(self, path, skip_unknown)
 
     def state_hash(self) -> str:
-        """A digest of the entities, components, resources and messages. The order of rows is no part of it."""
+        """A digest of the entities, components, resources and messages, whatever the order of rows."""
         return saving.state_hash(self)

@@ -32,7 +32,7 @@ def carried_fields(schema: Schema) -> list[Field]:
 
 
 class CommandLog:
-    """A record has room for every class that the system names. `classes` has a bit for each that is in use."""
+    """A record has room for every class that the system names. `classes` has a bit for each in use."""
 
     def __init__(self, schemas: list[Schema]) -> None:
         if len(schemas) > _MAX_CLASSES:

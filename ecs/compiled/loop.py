@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import cgutils, errors, types
 
-from serried.ecs.compiled import frame
+from serried.ecs.compiled import frame, idioms  # noqa: F401  Importing `idioms` registers them.
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.explain import explained
 from serried.ecs.compiled.recording import CommandsType
@@ -28,7 +28,7 @@ def _refusal(parameter: Parameter, parallel: bool) -> str | None:
     if parameter.subject.__schema__.frozen:
         return "it is frozen"
     if parallel and parameter.kind is not Kind.COMPONENT:
-        return "in a parallel system an entity writes only its own components. Send a message, or drop `parallel`"
+        return "a parallel system writes only its entity's components. Send a message, or drop `parallel`"
     return f"parameter '{parameter.name}' is marked Read"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import typeof
 from numba.core import cgutils, errors, types
 from numba.np.numpy_support import from_dtype
 
@@ -39,6 +40,7 @@ from serried.kernels.backend.builtin import (
 )
 from serried.kernels.backend.compiler import RESOLVERS, plan_call
 from serried.kernels.backend.methods import python_method
+from serried.kernels.vectors import Vector
 
 
 def _kind(field: Field) -> Any:
@@ -93,6 +95,14 @@ def field_writer(field: Field, given: Type) -> Emit:
     return emit
 
 
+def constant_of(schema: Schema, name: str) -> Plan:
+    value = schema.members.get(name)
+    if not isinstance(value, int | float | np.number | tuple | Vector):
+        raise errors.TypingError(f"{schema}.{name} is not a constant that compiled code can use")
+    kind = typeof(value)
+    return kind, lambda context, builder, owner: context.get_constant_generic(builder, kind, value)
+
+
 class _OfSchema(Ours):
     schema: Schema
 
@@ -107,10 +117,12 @@ class _OfSchema(Ours):
         return field
 
     def attribute(self, name: str) -> Plan:
-        method = self.schema.methods.get(name)
-        if isinstance(method, property):
-            return plan_call(method.fget, (self,))
-        return python_method(self, method) if method else self.field_value(self.field(name))
+        if name not in self.schema.members:
+            return self.field_value(self.field(name))
+        member = self.schema.members[name]
+        if isinstance(member, property):
+            return plan_call(member.fget, (self,))
+        return python_method(self, member) if inspect.isfunction(member) else constant_of(self.schema, name)
 
     def field_value(self, field: Field) -> Plan:
         raise NotImplementedError
@@ -235,6 +247,17 @@ def defaults_of(schema: Schema) -> list[Any]:
     return [constant(field) for field in carried_fields(schema)]
 
 
+class _Arguments(inspect.Signature):
+    schema: Schema
+
+    def bind(self, /, *values: Any, **named: Any) -> inspect.BoundArguments:
+        for name in sorted(named.keys() - self.parameters.keys()):
+            if name in self.schema.by_name:
+                raise TypeError(f"'{name}' holds an array or an object, which compiled code cannot give")
+            raise TypeError(self.schema.unknown_field(name))
+        return super().bind(*values, **named)
+
+
 @register_builtin
 class Constructor(Builtin):
     """A component's class."""
@@ -246,7 +269,11 @@ class Constructor(Builtin):
             inspect.Parameter(field.name, kind, default=default)
             for field, default in zip(carried_fields(schema), defaults_of(schema), strict=True)
         ]
-        super().__init__(schema.label, self._plan, signature=inspect.Signature(parameters))
+        super().__init__(schema.label, self._plan, signature=_Arguments(parameters))
+        self.signature.schema = schema
+
+    def attribute(self, name: str) -> Plan:
+        return constant_of(self.schema, name)
 
     def _plan(self, *given: Type) -> Plan | None:
         result = ValueType(self.schema)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import inspect
-import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,15 @@ import numpy as np
 
 from serried.ecs.compiled import frame
 from serried.ecs.compiled.command_log import CommandLog
-from serried.ecs.errors import InvalidType, Missing
+from serried.ecs.compiled.raising import raised_at
+from serried.ecs.errors import InvalidType
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.query import Chunk
 from serried.ecs.randomness import Stream
 from serried.ecs.refs import not_there
 from serried.ecs.runner import Runner
-from serried.ecs.schema import Schema, role_of
+from serried.ecs.schema import role_of
 from serried.kernels import machine_code
 from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
@@ -79,6 +79,7 @@ class CompiledRunner(Runner):
         generator = source_digest(Path(__file__).parent), Stream, frame.find
         found = Dependencies(self.function, shape, self.parallel, generator)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
+        self.classes = found.classes
         self.log = CommandLog(named if Kind.COMMANDS in self.kinds else [])
 
         def compile_as(symbol: str) -> machine_code.Compiled:
@@ -128,7 +129,7 @@ class CompiledRunner(Runner):
         return finder
 
     def _visits(self) -> Iterator[tuple[Chunk | None, Array | None, Array | None]]:
-        """Chunks with the rows to visit, and for a system that takes a message, the message of each visit."""
+        """Chunks, the rows to visit and, for a system that takes a message, the message of each visit."""
         mail = None if self.inbox is None else self.inbox._rows()
         if self.query is None:
             yield None, None, mail
@@ -194,29 +195,10 @@ class CompiledRunner(Runner):
         )
         for each in self.parameters:
             if each.kind is Kind.LOOKUP and self.finders[each.name].address == block["failed_lookup"]:
-                error = self._not_found(int(block["missing_entity"]), each.subject.__schema__)
+                error = not_there(self.world._store, int(block["missing_entity"]), each.subject.__schema__)
                 hint = f" ({subject or 'it'} looked it up in '{each.name}'; test `id in {each.name}` first)"
                 return type(error)(f"{error}{hint}")
-        raised = _raised(int(block["exception"]))
+        raised = raised_at(int(block["exception"]), self.classes)
         if subject:
             raised.add_note(f"for {subject}")
         return raised
-
-    def _not_found(self, entity: int, schema: Schema) -> Exception:
-        if self.world.is_alive(entity) and self.world.has(entity, schema.cls):
-            return Missing(f"entity {entity_name(entity)} has {schema} disabled.")
-        return not_there(self.world._store, entity, schema)
-
-
-class _ExceptionInfo(ctypes.Structure):
-    _fields_ = (("description", ctypes.c_void_p), ("size", ctypes.c_int32))
-
-
-def _raised(address: int) -> BaseException:
-    """numba describes an exception by a pickle that is a constant of the machine code."""
-    if address == 1:
-        return RuntimeError("a call from compiled code into Python failed")
-    info = _ExceptionInfo.from_address(address)
-    kind, arguments, _ = pickle.loads(ctypes.string_at(info.description, info.size))
-    # Arguments that are computed at run time come as placeholders.
-    return (kind or RuntimeError)(*(each for each in arguments or () if isinstance(each, str | int | float)))

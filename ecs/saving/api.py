@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -83,12 +85,16 @@ def save(world: World, path: Any) -> None:
     with _on_disk("save", path) as given:
         pieces = container.pack(capture(world, None))
         target = Path(os.path.realpath(given))  # Replace what a link points at, not the link.
+        if target.exists() and not target.is_file():
+            raise OSError(errno.EINVAL, "something other than a file has that name")
         partial = target.parent / f".{uuid.uuid4().hex}.partial"
         try:
             with partial.open("wb") as file:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
+            with contextlib.suppress(OSError):
+                shutil.copymode(target, partial)
             os.replace(partial, target)
         finally:
             with contextlib.suppress(OSError):
@@ -112,8 +118,8 @@ def load(world: World, path: Any, skip_unknown: bool) -> None:
 
 
 def state_hash(world: World) -> str:
-    document = capture(world, lambda value: ["object", type(value).__qualname__])
-    del document["changes"]  # Who has looked at what is no part of the state.
+    # Who has looked at what is no part of the state.
+    document = capture(world, lambda value: ["object", type(value).__qualname__], with_history=False)
     for channel in document["messages"].values():
         del channel["read"]
     # Nor is whether anything has asked for a resource that is still at its defaults.

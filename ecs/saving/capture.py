@@ -10,6 +10,7 @@ import numpy as np
 from serried.ecs.errors import InvalidType
 from serried.ecs.fields import Field
 from serried.ecs.ids import entity_name
+from serried.ecs.resources import Saved
 from serried.ecs.saving.objects import NotPlainData, encode
 from serried.ecs.schema import Schema
 from serried.ecs.table import Columns, Table
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 StandIn = Callable[[Any], Any] | None
 
 
-def capture(world: World, stand_in: StandIn) -> dict[str, Any]:
+def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> dict[str, Any]:
     """Its arrays are the world's own, so it is good only until the world changes."""
     store, directory = world._store, world._store.directory
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
@@ -36,7 +37,7 @@ def capture(world: World, stand_in: StandIn) -> dict[str, Any]:
         ],
         "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
         "resources": {s.name: fields_of(s, row, stand_in) for s, row in world._resources.rows.items()},
-        "objects": {name: each.save_state() for name, each in world._resources.saved_objects().items()},
+        "objects": {name: _state(name, each) for name, each in world._resources.saved_objects().items()},
         "messages": {
             channel.schema.name: {
                 "fields": fields_of(channel.schema, channel, stand_in),
@@ -51,8 +52,19 @@ def capture(world: World, stand_in: StandIn) -> dict[str, Any]:
             for name, system in world._schedule.systems.items()
             if system._steps_waited or system._seconds_waited
         },
-        "changes": _history(world),
+        "changes": _history(world) if with_history else None,
     }
+
+
+def _state(name: str, resource: Saved) -> dict[str, Any]:
+    state = resource.save_state()
+    is_valid = isinstance(state, dict) and all(
+        isinstance(key, str) and isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        for key, value in state.items()
+    )
+    if not is_valid:
+        raise InvalidType(f"{name}.save_state() must return a dict of NumPy arrays of numbers, by name")
+    return state
 
 
 def fields_of(schema: Schema, source: Columns, stand_in: StandIn) -> dict[str, Any]:
@@ -79,8 +91,8 @@ def _encoded(field: Field, source: Columns, stand_in: StandIn) -> list[Any]:
             if stand_in is None:
                 owner = f"entity {entity_name(source.ids[row])}: " if isinstance(source, Table) else ""
                 raise InvalidType(
-                    f"{owner}{field.label} holds {found}, and a file holds only numbers, text, bytes, arrays, "
-                    "and lists, tuples, sets and dicts of them. Mark the field sr.field(saved=False)."
+                    f"{owner}{field.label} holds {found}, and a file holds only numbers, text, bytes, "
+                    "arrays, and lists, tuples, sets and dicts of them. Mark it sr.field(saved=False)."
                 ) from None
             encoded.append(stand_in(value))
     return encoded

@@ -12,9 +12,8 @@ import numpy as np
 
 VERSION = 1
 _MAGIC = b"SERRIED\x1a"
-_PREAMBLE = struct.Struct(
-    "<8sIIQQ"
-)  # Magic, version, CRC-32 of what follows, lengths of document and arrays.
+# Magic, version, CRC-32 of what follows, and the lengths of the document and the arrays.
+_PREAMBLE = struct.Struct("<8sIIQQ")
 PREAMBLE_SIZE = _PREAMBLE.size
 _ARRAY = "@array"
 

@@ -16,7 +16,7 @@ from serried.kernels.records import Array
 
 
 def migrated(schema: Schema, stored: dict[str, Any], count: int, shared: list[Any]) -> Values:
-    """A new field is left to its default and a lost one is dropped. Raises `Rejection` if one does not fit."""
+    """A new field is left to its default, and a lost one is dropped. Raises `Rejection` for a misfit."""
     values = {}
     for field in schema.fields:
         name = next((name for name in (field.name, *field.options.renamed_from) if name in stored), None)
@@ -35,7 +35,9 @@ def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any])
     if "choices" in stored and field.type.choices:
         column = _by_name(field, dict(stored["choices"]), column)
     # An unchanged field comes back as it was, even if a system had put NaN in it.
-    if column.dtype == field.type.dtype and column.shape[1:] == field.type.shape:
+    is_new_enum = field.type.choices and "choices" not in stored
+    is_same = column.dtype == field.type.dtype and column.shape[1:] == field.type.shape
+    if is_same and not (field.is_object or is_new_enum):
         return column
     if column.dtype.kind == "f" and field.type.dtype.kind in "iu":
         with np.errstate(invalid="ignore"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory
 from serried.ecs.resources import Time
 from serried.ecs.saving.migration import migrated
-from serried.ecs.schema import Schema, latest_declared
+from serried.ecs.schema import Schema, latest_declared, schema_of
 from serried.ecs.structure import parents_in
 from serried.ecs.values import Values
 from serried.kernels.records import Array
@@ -37,12 +38,13 @@ def _integers(stored: Array, dtype: Any, limit: int | None = None) -> Array:
 class Rebuild:
     def __init__(self, world: World, document: dict[str, Any], shared: list[Any], skip_unknown: bool) -> None:
         self.world, self.shared, self.skip_unknown = world, shared, skip_unknown
+        self.classes = dict(world._store.schemas)  # With those that the document brings in.
         self.seed = int(document["seed"])
         self.tables = [self._table(stored) for stored in document["tables"]]
         self.directory = self._directory(document)
         self.hierarchy = self._hierarchy()
         self.disabled = {
-            schema: np.unique(_integers(stored, np.int64, self.directory.used))
+            schema: self._disabled(schema, stored)
             for schema, stored in self._known("component", document["disabled"])
         }
         self.resources = {
@@ -55,6 +57,11 @@ class Rebuild:
         self.waiting = {
             name: (int(steps), float(time)) for name, (steps, time) in document["waiting"].items()
         }
+        _require(all(math.isfinite(time) for _, time in self.waiting.values()), "a wait is not a number")
+        clock = {
+            each.name: value for each, value in self.resources.get(schema_of(Time, "resource"), {}).items()
+        }
+        _require(np.all(clock.get("step", 0) < 1 << 62), "the step is out of range")
         self.objects = {name: dict(state) for name, state in document["objects"].items()}
         history = document["changes"]
         self.tick, self.last_look = (
@@ -68,19 +75,23 @@ class Rebuild:
 
     def _known(self, role: str, stored: dict[str, Any]) -> list[tuple[Schema, Any]]:
         """Names are looked up among the classes that this world uses, then among all in the program."""
-        in_use = self.world._store.schemas
+        in_use = self.classes
         found = []
         for name, contents in stored.items():
             renamed = (each for each in in_use.values() if each.role == role and name in each.old_names)
             schema = in_use.get((role, name)) or next(renamed, None) or latest_declared(role, name)
             if schema is not None:
-                if in_use.get((role, schema.name), schema) is not schema:
-                    self.world._store.register(schema)  # Raises.
+                for each in schema, *schema.requires:
+                    if in_use.setdefault((role, each.name), each) is not each:
+                        raise InvalidValue(
+                            f"it needs two {role}s that are both named '{each.name}'. Say which to use "
+                            "with world.register()."
+                        )
                 found.append((schema, contents))
             elif not self.skip_unknown:
                 raise Missing(
-                    f"it has a {role} '{name}' that this program does not declare. Import its class, mark the "
-                    f"class that replaced it `renamed_from='{name}'`, or pass skip_unknown=True to drop it."
+                    f"it has a {role} '{name}' that this program does not declare. Import its class, mark "
+                    f"its successor `renamed_from='{name}'`, or pass skip_unknown=True to drop it."
                 )
         return found
 
@@ -115,6 +126,14 @@ class Rebuild:
         directory.used, directory.free_count = used, len(free)
         directory.generation[:used], directory.free[: len(free)] = generations, free
         return directory
+
+    def _disabled(self, schema: Schema, stored: Array) -> Array:
+        indices = np.unique(_integers(stored, np.int64, self.directory.used))
+        holders = [ids & INDEX_MASK for ids, schemas, _ in self.tables if schema in schemas]
+        _require(
+            np.isin(indices, np.concatenate([indices[:0], *holders])).all(), "an absent component is off"
+        )
+        return indices
 
     def _hierarchy(self) -> Hierarchy:
         hierarchy = Hierarchy(self.directory)

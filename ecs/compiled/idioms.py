@@ -1,0 +1,179 @@
+"""Everyday Python that numba lacks for our values, and calls that it would accept and should not."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import random
+from collections.abc import Callable
+from typing import Any, get_args
+
+import numpy as np
+from numba.core import cgutils, errors, types, typing
+from numba.core.imputils import lower_builtin, lower_getattr_generic
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
+
+from serried.ecs.compiled.rows import Constructor, RowType
+from serried.ecs.errors import suggest
+from serried.kernels import maths
+from serried.kernels.backend.builtin import (
+    I64,
+    Builtin,
+    Plan,
+    Type,
+    Value,
+    describe,
+    overload,
+    register_builtin,
+)
+from serried.kernels.backend.compiler import RESOLVERS, plan_call
+from serried.kernels.backend.values import VectorType, size_of
+
+
+def _folded(combine: Callable[[Any, Value, Value], Value]) -> Callable[[Type], Plan | None]:
+    def planner(vector: Type) -> Plan | None:
+        def emit(context: Any, builder: Any, value: Value) -> Value:
+            parts = cgutils.unpack_tuple(builder, value, vector.size)
+            return functools.reduce(functools.partial(combine, builder), parts)
+
+        return (vector.part, emit) if isinstance(vector, VectorType) else None
+
+    return planner
+
+
+overload(sum, _folded(lambda builder, a, b: builder.fadd(a, b)), (VectorType,))
+overload(
+    min, _folded(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a)), (VectorType,)
+)
+overload(
+    max, _folded(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a)), (VectorType,)
+)
+
+
+def _is_present(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
+    return cgutils.as_bool_bit(builder, context.make_helper(builder, signature.args[0], values[0]).valid)
+
+
+@infer_global(bool)
+class _IsPresent(AbstractTemplate):
+    """`if velocity:` for an optional component."""
+
+    key = _is_present  # A key of its own leaves `bool` as it is for numba's other users.
+
+    def generic(self, args: tuple[Type, ...], kws: Any) -> Any:
+        is_row = len(args) == 1 and isinstance(args[0], types.Optional) and isinstance(args[0].type, RowType)
+        return typing.signature(types.boolean, *args) if is_row else None
+
+
+lower_builtin(_is_present, types.Optional)(_is_present)
+overload(
+    bool,
+    lambda row: (types.boolean, lambda *given: cgutils.true_bit) if isinstance(row, RowType) else None,
+    (RowType,),
+)
+
+
+@register_builtin
+class _Flags(Builtin):
+    """The class of an `IntFlag`. Its members are plain ints, which is how they combine."""
+
+    def __init__(self, cls: Any) -> None:
+        self.cls = cls
+        super().__init__(cls.__name__, lambda *given: None)
+
+    def attribute(self, name: str) -> Plan:
+        if name not in self.cls.__members__:
+            raise errors.TypingError(f"{self} has no member '{name}'.{suggest(name, self.cls.__members__)}")
+        return types.int64, lambda context, builder, owner: I64(int(self.cls[name]))
+
+
+for _cls in _Flags, Constructor:
+
+    @infer_getattr
+    class _ClassAttributes(AttributeTemplate):
+        key = _cls
+
+        def generic_resolve(self, owner: Any, name: str) -> Type:
+            return None if name.startswith("__") else owner.attribute(name)[0]
+
+    @lower_getattr_generic(_cls)
+    def _class_attribute(context: Any, builder: Any, owner: Any, value: Value, name: str) -> Value:
+        return owner.attribute(name)[1](context, builder, value)
+
+
+@infer_global(int)
+class _EnumAsInt(AbstractTemplate):
+    def generic(self, args: tuple[Type, ...], kws: Any) -> Any:
+        is_member = len(args) == 1 and isinstance(args[0], types.IntEnumMember)
+        return typing.signature(args[0].dtype, *args) if is_member else None
+
+
+lower_builtin(int, types.IntEnumMember)(lambda context, builder, signature, values: values[0])
+
+
+def _text(*given: Type) -> Plan | None:
+    """numba would show a float as `<object type:float32>`."""
+    if len(given) != 1 or not isinstance(given[0], types.Integer | types.UnicodeType):
+        raise errors.TypingError(
+            "an f-string or str() takes only ints and text here; pass other values on their own, as in "
+            "print('fuel', litres) or raise ValueError('fuel', litres)"
+        )
+    known = cpu_target.typing_context.resolve_value_type(str)
+    signature = cpu_target.typing_context.resolve_function_type(known, given, {})
+    return signature.return_type, lambda context, builder, value: context.get_function(known, signature)(
+        builder, [context.cast(builder, value, given[0], signature.args[0])]
+    )
+
+
+def _unseeded(*given: Type) -> Plan:
+    raise errors.TypingError(
+        "these random numbers would differ on each run; take `rng: sr.Random` and use that"
+    )
+
+
+def _taking_tuples(function: Any) -> Builtin:
+    """A vector function that takes tuples, as it does in Python, and answers for its own arguments."""
+    signature = inspect.signature(function)
+    choices = [get_args(each.annotation)[1:] for each in signature.parameters.values()]
+
+    def planner(*given: Type) -> Plan | None:
+        kinds = [
+            next((VectorType(cls) for cls in classes if cls.size == size_of(kind)), kind)
+            if isinstance(kind, types.BaseTuple)
+            else kind
+            for kind, classes in zip(given, choices, strict=True)
+        ]
+        try:
+            result, call = plan_call(function.compile_as, tuple(kinds))
+        except errors.TypingError:
+            wanted = ", ".join(signature.parameters)
+            found = ", ".join(map(describe, given))
+            raise errors.TypingError(f"{function.__name__}({wanted}) cannot take ({found})") from None
+        return result, lambda context, builder, *values: call(
+            context,
+            builder,
+            *(context.cast(builder, *each) for each in zip(values, given, kinds, strict=True)),
+        )
+
+    return Builtin(function.__name__, planner, signature=signature)
+
+
+_flags, _vector_function = functools.cache(_Flags), functools.cache(_taking_tuples)
+_STR, _UNSEEDED = Builtin("str", _text), Builtin("random", _unseeded)
+
+
+def _stand_in(callee: Any) -> Builtin | None:
+    if callee is str:
+        return _STR
+    if isinstance(getattr(callee, "__self__", None), random.Random | np.random.RandomState):
+        return _UNSEEDED
+    if isinstance(callee, type) and issubclass(callee, enum.IntFlag):
+        return _flags(callee)
+    if getattr(callee, "__module__", None) == maths.__name__ and hasattr(callee, "compile_as"):
+        return _vector_function(callee)
+    return None
+
+
+RESOLVERS.append(_stand_in)
