@@ -49,8 +49,10 @@ def _vector_function(function: F) -> F:
         result = function(**given)
         if not isinstance(result, Vector):
             return result if np.ndim(result) else float(result)
-        if on_arrays or any(np.ndim(part) for part in result):
+        if on_arrays:
             return np.stack(np.broadcast_arrays(*result), axis=-1)
+        if any(np.ndim(part) for part in result):  # One of these functions called another, on columns.
+            return result
         return type(result)(*map(float, result))
 
     in_python.compile_as = inline(function)  # type: ignore[attr-defined]
