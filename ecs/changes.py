@@ -7,7 +7,7 @@ That catches every way of writing, ignores a write of the same value, and costs 
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from serried.kernels.records import Array
 if TYPE_CHECKING:
     from serried.ecs.store import Store
 
-_is_another_object = np.frompyfunc(operator.is_not, 2, 1)
+_is_another_object: Any = np.frompyfunc(operator.is_not, 2, 1)
 
 
 class Tracker:

@@ -118,7 +118,7 @@ class Directory:
 
     def release(self, indices: Array, step: int) -> None:
         self.live[indices], self.table[indices], self.died[indices] = NO_ENTITY, FREE, step
-        generations = self.generation.take(indices)
+        generations: Array = self.generation.take(indices)
         if len(indices) and generations.max() == LAST_GENERATION:
             reusable = generations < LAST_GENERATION
             indices, generations = indices[reusable], generations[reusable]

@@ -166,7 +166,7 @@ class Post:
         rows = np.arange(min(inbox._next for inbox in listeners), channel.due) - channel.first
         to = channel.columns[channel.schema.fields[-1]].array[rows]
         if None not in by_entity:
-            wanted = np.isin(to, [NO_ENTITY, *by_entity])
+            wanted = np.isin(to, np.array([NO_ENTITY, *by_entity]))
             rows, to = rows[wanted], to[wanted]
         is_alive = self._store.directory.is_alive
         for row, entity in zip(rows.tolist(), to.tolist(), strict=True):

@@ -138,10 +138,10 @@ class Query(Generic[*Ts]):
         for flags in recent:
             keep &= flags.take(table.ids & INDEX_MASK)
         parts = [(keep, table.schemas)]
-        for schema, optional, _ in terms.accesses:
-            if schema and optional and (on := has(schema)).ndim:
+        for wanted, optional, _ in terms.accesses:
+            if wanted and optional and (on := has(wanted)).ndim:
                 parts = [
-                    new for rows, got in parts for new in ((rows & on, got), (rows & ~on, got - {schema}))
+                    new for rows, got in parts for new in ((rows & on, got), (rows & ~on, got - {wanted}))
                 ]
         for rows, present in parts:
             if rows.any():

@@ -108,8 +108,8 @@ class ColumnRunner(Runner):
         if kind is Kind.RANDOM:
             return lambda: Random(np.random.PCG64(self.seed()))
         if kind is Kind.OBJECT:
-            find = world._resources.objects.get if parameter.optional else world.resource
-            return lambda: find(parameter.subject)  # type: ignore[operator]
+            find: Any = world._resources.objects.get if parameter.optional else world.resource
+            return lambda: find(parameter.subject)
         if kind is Kind.MESSAGE:
             name = parameter.subject.__name__
             raise InvalidType(

@@ -64,7 +64,7 @@ class View:
             raise rejection.about(subject) from None
 
     def _finish(self) -> None:
-        if self._writable:
+        if self._writable and self._rows is not None:
             self._writable = False
             for field, (copy, original) in self._copies.items():
                 copy.flags.writeable = False

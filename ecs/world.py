@@ -18,6 +18,7 @@ from serried.ecs.schedule import Schedule
 from serried.ecs.schema import role_of, schema_of
 from serried.ecs.structure import Command, Structure
 from serried.ecs.system import Options, System
+from serried.ecs.table import Column
 from serried.ecs.terms import Terms
 from serried.kernels.team import Team, default_threads
 
@@ -38,14 +39,16 @@ class World(Access):
             raise InvalidValue(f"`threads` must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}")
         if not isinstance(seed, numbers.Integral):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
-        self.team = Team(int(threads))
-        self._seed = int(seed)
+        self.team: Team = Team(int(threads))
+        self._seed: int = int(seed)
         self._store = Structure()
-        self._post, self._resources, self._schedule = Post(self._store), Resources(self._store), Schedule()
+        self._post: Post = Post(self._store)
+        self._resources: Resources = Resources(self._store)
+        self._schedule: Schedule = Schedule()
         self._queries: dict[tuple[Any, ...], Query[Any]] = {}
         self._plugins: dict[Any, Any] = {}
-        self._clock = list(self._resources.row(schema_of(Time, "resource")).columns.values())
-        self._stepping = False
+        self._clock: list[Column] = list(self._resources.row(schema_of(Time, "resource")).column_list)
+        self._stepping: bool = False
 
     def __len__(self) -> int:
         return len(self._store)

@@ -100,6 +100,8 @@ def _use_of(name: str, function: Any, seen: set[Any]) -> tuple[str, int] | None:
 
 
 def _cause(text: str, function: Any) -> str:
+    if "@pytest_ar" in function.__code__.co_names:
+        return "pytest has rewritten its `assert`; use `raise`, or move it out of the test's file"
     if match := re.search(
         r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>", text
     ):

@@ -60,7 +60,10 @@ def _is_present(context: Any, builder: Any, signature: Any, values: list[Value])
 class _IsPresent(AbstractTemplate):
     """`if velocity:` for an optional component."""
 
-    key = _is_present  # A key of its own leaves `bool` as it is for numba's other users.
+    @classmethod
+    def get_impl_key(cls, signature: Any) -> Any:
+        """A key of its own leaves `bool` as it is for numba's other users."""
+        return _is_present
 
     def generic(self, args: tuple[Type, ...], kws: Any) -> Any:
         is_row = len(args) == 1 and isinstance(args[0], types.Optional) and isinstance(args[0].type, RowType)

@@ -26,7 +26,7 @@ from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
 
 _GRAIN = 2048
-_REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value
+_REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 _NOT_IN_COMPILED_CODE = {
     Kind.WORLD: "sr.Commands to change the world, or sr.Lookup[...] to find a component",
