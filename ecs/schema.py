@@ -15,7 +15,7 @@ import numpy as np
 from serried.ecs.annotations import resolved_annotations
 from serried.ecs.errors import InvalidType, UnknownField, suggest
 from serried.ecs.field_types import ENTITY, field_type_of
-from serried.ecs.fields import NO_DEFAULT, Field, FieldOptions, Rejection, field
+from serried.ecs.fields import NO_DEFAULT, Field, FieldOptions, Rejection
 
 T = TypeVar("T")
 Names = str | tuple[str, ...]
@@ -195,7 +195,7 @@ def component(
     requires: tuple[type, ...] = (),
     frozen: bool = False,
 ) -> Callable[[type[T]], type[T]]: ...
-@dataclass_transform(field_specifiers=(field,))
+@dataclass_transform()
 def component(cls: Any = None, /, **options: Any) -> Any:
     """Declare data that entities can have. Each field becomes a column; with no fields it is a tag.
 
@@ -217,7 +217,7 @@ def resource(cls: type[T], /) -> type[T]: ...
 def resource(
     *, name: str | None = None, renamed_from: Names = (), frozen: bool = False
 ) -> Callable[[type[T]], type[T]]: ...
-@dataclass_transform(field_specifiers=(field,))
+@dataclass_transform()
 def resource(cls: Any = None, /, **options: Any) -> Any:
     """Declare data of which a world has one. It is saved, and compiled systems can use it."""
     return _decorator(cls, "resource", **options)
@@ -227,7 +227,7 @@ def resource(cls: Any = None, /, **options: Any) -> Any:
 def message(cls: type[T], /) -> type[T]: ...
 @overload
 def message(*, name: str | None = None, renamed_from: Names = ()) -> Callable[[type[T]], type[T]]: ...
-@dataclass_transform(field_specifiers=(field,))
+@dataclass_transform()
 def message(cls: Any = None, /, **options: Any) -> Any:
     """Declare a kind of message. It gains a field `to`: the recipient, or `NO_ENTITY` for everyone."""
     return _decorator(cls, "message", **options)

@@ -83,7 +83,11 @@ def _processor() -> tuple[str, str, str]:
         features = ""
     name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
     features = os.environ.get("NUMBA_CPU_FEATURES", "" if name == "generic" else features)
-    return llvm.get_process_triple(), name, features
+    triple = llvm.get_process_triple()
+    if triple.startswith("x86"):
+        # On many processors a gather is slower than the loads that it replaces.
+        features = ",".join(filter(None, [features, "+prefer-no-gather", "+prefer-no-scatter"]))
+    return triple, name, features
 
 
 def new_target_machine() -> Any:

@@ -105,6 +105,18 @@ def lane_bits(mask: Any) -> int:
 
 
 @primitive
+def least_lane(lanes: Any) -> float:
+    """None of them may be NaN."""
+    raise NotImplementedError
+
+
+@primitive
+def append_lanes(array: Any, length: int, lanes: Any, bits: int) -> int:
+    """Append the lanes that have a bit, and return the new length. It needs room for all the lanes."""
+    raise NotImplementedError
+
+
+@primitive
 def lowest_bit(bits: int) -> int:
     """The position of the lowest set bit, or 64."""
     raise NotImplementedError

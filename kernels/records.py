@@ -7,7 +7,9 @@ A kernel indexes an array with no bounds check and no wrap-around for negative i
 from __future__ import annotations
 
 import ctypes
+import functools
 import inspect
+import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,7 +19,7 @@ from serried.kernels.primitives import LANES
 from serried.kernels.vectors import Vector
 
 Array = Any
-_CACHE_LINE = 64
+_CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def span(kind: Any) -> Any:
     return Span(kind)
 
 
+@functools.cache
 def dtype_of(kind: Any) -> np.dtype[Any]:
     """How NumPy lays out one value of a kind."""
     if isinstance(kind, Span):
@@ -65,9 +68,19 @@ def address_of(array: Array) -> int:
 
 def allocate(kind: Any, length: int) -> Array:
     """Zeroed memory for `length` values, starting on a cache line."""
-    dtype = dtype_of(kind)
-    memory = np.zeros(length * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)
+    (array,) = _allocate_together([dtype_of(kind)], length)
+    array.view(np.uint8)[...] = 0
+    return array
+
+
+def _allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
+    """One large block gets huge pages where there are any, and is then much quicker to touch."""
+    # An odd number of lines each, so that the same element of each array falls in another set of the cache.
+    sizes = [(-(-length * dtype.itemsize // _CACHE_LINE) | 1) * _CACHE_LINE for dtype in dtypes]
+    alignment = _HUGE_PAGE if sum(sizes) > _HUGE_PAGE // 2 else _CACHE_LINE
+    memory = np.empty(-(-sum(sizes) // alignment) * alignment + alignment, np.uint8)
+    starts = itertools.accumulate(sizes, initial=-address_of(memory) % alignment)
+    return [np.ndarray(length, dtype, memory, at) for dtype, at in zip(dtypes, starts, strict=False)]
 
 
 class Record:
@@ -82,6 +95,12 @@ class Record:
         cls.dtype = np.dtype([(name, dtype_of(kind)) for name, kind in cls.kinds.items()], align=True)
 
 
+@functools.cache
+def _empty_arrays(kinds: tuple[tuple[str, Any], ...]) -> dict[str, Array]:
+    spans = {name: kind for name, kind in kinds if isinstance(kind, Span)}
+    return {name: np.zeros(0, dtype_of(each.kind)) for name, each in spans.items()}
+
+
 class Bundle(Record):
     """A kernel's argument: named arrays and constants, which stay fixed for the length of a call.
 
@@ -94,15 +113,13 @@ class Bundle(Record):
     def __init__(self, **fields: Any) -> None:
         memory = np.zeros(1, self.dtype)
         vars(self).update(_memory=memory[0], address=address_of(memory.view(np.uint8)))
-        for name, kind in self.kinds.items():
-            if isinstance(kind, Span):
-                vars(self)[name] = np.zeros(0, dtype_of(kind.kind))
+        vars(self).update(_empty_arrays(tuple(self.kinds.items())))
         self.update(**fields)
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = self.kinds[name]
         if not isinstance(kind, Span):
-            vars(self)["_memory"][name] = value
+            vars(self)["_memory"][name] = tuple(value) if isinstance(value, Vector) else value
         elif value is not vars(self)[name]:
             empty = vars(self)[name]
             if (
@@ -119,7 +136,8 @@ class Bundle(Record):
             setattr(self, name, value)
 
     def reserve(self, length: int, *names: str) -> None:
-        """Make these arrays at least `length` long. Growing one discards its contents."""
-        for name in names:
-            if len(vars(self)[name]) < length:
-                setattr(self, name, allocate(self.kinds[name].kind, length + length // 4))
+        """Make these arrays, which always grow together, at least `length` long. They then hold garbage."""
+        if len(vars(self)[names[0]]) < length:
+            dtypes = [dtype_of(self.kinds[name].kind) for name in names]
+            arrays = _allocate_together(dtypes, length + length // 8)
+            self.update(**dict(zip(names, arrays, strict=True)))

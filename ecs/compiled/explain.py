@@ -11,13 +11,14 @@ import re
 from types import CellType
 from typing import Any
 
-from serried import ecs, kernels
+import serried.ecs
+import serried.kernels
 from serried.ecs.errors import CompileError, suggest
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?: at|Raised from) (\S[^\n]*?) \((\d+)\)$', re.MULTILINE)
 _LIBRARIES = re.compile(r"[/\\](numba|llvmlite)[/\\]")
-_OURS = tuple(os.path.dirname(os.path.abspath(each.__file__ or "")) + os.sep for each in (ecs, kernels))
+_OURS = tuple(os.path.abspath(each.__path__[0]) + os.sep for each in (serried.ecs, serried.kernels))
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _BOILERPLATE = ("Failed in nopython", "During:", "Internal error at")
 _OPERATORS = {

@@ -18,15 +18,17 @@ from numba.core.registry import cpu_target
 
 from serried.kernels.backend import atomics, lanes  # noqa: F401  Importing them registers their primitives.
 from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, Value
+from serried.kernels.backend.memory import RecordClass
 from serried.kernels.backend.rewrites import SerriedRewrites
 from serried.kernels.fingerprint import checks_bounds
+from serried.kernels.records import Record
 
 # Each gives the stand-in for a callable that it knows, or None.
 RESOLVERS: list[Callable[[Any], Builtin | None]] = []
 
 
 class IrLibrary(CPUCodeLibrary):
-    """Holds a function's IR. numba would optimise and generate code for each; we do so once, after linking."""
+    """A function's IR. numba would optimise and generate code for each; we do so once, after linking."""
 
     environment: Any = None
 
@@ -134,6 +136,7 @@ def _stand_in(function: Any) -> Builtin:
 
 
 _engine_stand_in = functools.cache(_stand_in)
+_record_class: Callable[[Any], Builtin] = functools.cache(RecordClass)
 
 
 def replacement_for(callee: Any) -> Builtin | None:
@@ -144,6 +147,8 @@ def replacement_for(callee: Any) -> Builtin | None:
     for resolve in RESOLVERS:
         if found := resolve(callee):
             return found
+    if isinstance(callee, type) and issubclass(callee, Record):
+        return _record_class(callee)
     if not isinstance(callee, python_types.FunctionType):
         return None
     function = getattr(callee, "compile_as", callee)

@@ -11,6 +11,13 @@ from serried.kernels.backend.memory import RecordType
 from serried.kernels.machine_code import Compiled
 
 
+def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
+    """Told its size, LLVM may read its fields ahead of the loops and branches that use them."""
+    pointer = load(builder, at_offset(builder, arguments, 8 * position), BYTES)
+    pointer.set_metadata("dereferenceable", builder.module.add_metadata([I64(cls.dtype.itemsize)]))
+    return pointer
+
+
 def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -> Compiled:
     with compiling():
         compiled = compile_function(function, (*map(RecordType, bundle_types), types.int64, types.int64))
@@ -18,9 +25,7 @@ def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -
 
         def emit_body(context: Any, builder: Any, arguments: Value, begin: Value, end: Value) -> None:
             first = builder.inttoptr(arguments, BYTES)
-            bundles = [
-                load(builder, at_offset(builder, first, 8 * at), BYTES) for at in range(len(bundle_types))
-            ]
+            bundles = [_bundle(builder, first, *each) for each in enumerate(bundle_types)]
             context.add_linking_libs([compiled.library])
             status, result = context.call_internal_no_propagate(
                 builder, compiled.fndesc, signature, [*bundles, begin, end]
@@ -31,4 +36,4 @@ def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -
                 result = context.cast(builder, result, signature.return_type, types.int64)
             builder.ret(builder.select(status.is_error, I64(-1), result))
 
-        return link_entry(symbol, emit_body)
+        return link_entry(symbol, emit_body, vectorise=False)

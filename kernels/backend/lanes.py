@@ -20,7 +20,7 @@ from serried.kernels.backend.builtin import (
     store,
 )
 from serried.kernels.backend.memory import SpanType
-from serried.kernels.backend.values import WIDE_FLOAT, VectorType, lanes_type
+from serried.kernels.backend.values import WIDE_FLOAT, VectorType, lanes_type, mask_type
 from serried.kernels.primitives import LANES
 from serried.kernels.records import dtype_of
 from serried.kernels.vectors import Vec3
@@ -36,7 +36,7 @@ def _transpose(builder: Any, rows: list[Value]) -> list[Value]:
     """Two 4x4 transposes side by side, so that no shuffle crosses the halves of a register."""
     low, high = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
     front, back = [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]
-    mixed = [[_shuffle(builder, *rows[at : at + 2], picks) for at in (0, 2)] for picks in (low, high)]
+    mixed = [[_shuffle(builder, rows[at], rows[at + 1], picks) for at in (0, 2)] for picks in (low, high)]
     return [_shuffle(builder, a, b, picks) for a, b in mixed for picks in (front, back)]
 
 
@@ -92,6 +92,32 @@ def _lane_of(vectors: VectorType, lane: Type) -> Plan:
 def _lane_bits(mask: Type) -> Plan:
     def emit(context: Any, builder: Any, value: Value) -> Value:
         return builder.zext(builder.bitcast(value, ir.IntType(LANES)), I64)
+
+    return types.int64, emit
+
+
+@implements(primitives.least_lane)
+def _least_lane(lanes: Type) -> Plan:
+    def emit(context: Any, builder: Any, value: Value) -> Value:
+        for distance in 4, 2, 1:
+            other = _shuffle(builder, value, value, [lane ^ distance for lane in range(LANES)])
+            value = builder.select(builder.fcmp_ordered("<", other, value), other, value)
+        return builder.extract_element(value, I32(0))
+
+    return types.float32, emit
+
+
+@implements(primitives.append_lanes)
+def _append_lanes(array: SpanType, length: Type, lanes: Type, bits: Type) -> Plan:
+    def emit(context: Any, builder: Any, span: Value, at: Value, source: Value, chosen: Value) -> Value:
+        value = source if lanes == lanes_type else load(builder, source, WIDE_FLOAT)
+        mask = builder.bitcast(builder.trunc(chosen, ir.IntType(LANES)), mask_type.llvm_type())
+        compress = f"llvm.experimental.vector.compress.v{LANES}f32"
+        packed = call_intrinsic(
+            builder, compress, WIDE_FLOAT, value, mask, ir.Constant(WIDE_FLOAT, ir.Undefined)
+        )
+        store(builder, array.address(context, builder, span, at, LANES), packed)
+        return builder.add(at, builder.ctpop(chosen))
 
     return types.int64, emit
 

@@ -17,14 +17,18 @@ from serried.kernels.machine_code import Compiled, new_target_machine
 
 # Code that imports only these runs in any process, and so can be cached.
 _MATHS = (
-    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 expm1 log log2 log10 log1p "
-    "pow sqrt cbrt hypot fmod floor ceil trunc round rint fabs copysign erf erfc"
-).split()
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sqrt", "cbrt", "hypot", "fmod"),
+    *("atanh", "floor", "ceil", "trunc", "round", "rint", "fabs", "copysign", "erf", "erfc"),
+)  # fmt: skip
 _C_LIBRARY = {*_MATHS, *(name + "f" for name in _MATHS), "memcpy", "memmove", "memset", "memcmp"}
 
 
-def link_entry(symbol: str, emit_body: Callable[..., None]) -> Compiled:
-    """`emit_body(context, builder, arguments, begin, end)` fills in the entry point."""
+def link_entry(symbol: str, emit_body: Callable[..., None], *, vectorise: bool = True) -> Compiled:
+    """`emit_body(context, builder, arguments, begin, end)` fills in the entry point.
+
+    Kernels use lanes where they want them, and are slower for LLVM's own attempts at their loops.
+    """
     context = cpu_target.target_context
     root = IrLibrary(context.codegen(), symbol)
     entry_module = root.create_ir_module(symbol)
@@ -49,7 +53,7 @@ def link_entry(symbol: str, emit_body: Callable[..., None]) -> Compiled:
         if not each.is_declaration and each.name not in (symbol, *environments):
             each.linkage = "internal"
     machine = new_target_machine()
-    _optimise(module, machine, counts_references)
+    _optimise(module, machine, counts_references, vectorise)
 
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     imports = [name for name in declared if not name.startswith("llvm.")]
@@ -62,9 +66,9 @@ def link_entry(symbol: str, emit_body: Callable[..., None]) -> Compiled:
     return Compiled(machine.emit_object(module), imports, cacheable=False, environments=environments)
 
 
-def _optimise(module: Any, machine: Any, counts_references: bool) -> None:
+def _optimise(module: Any, machine: Any, counts_references: bool, vectorise: bool) -> None:
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = True
+    tuning.loop_vectorization, tuning.slp_vectorization = vectorise, True
     tuning.loop_unrolling = False
     builder = llvm.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager()

@@ -17,6 +17,7 @@ from serried.kernels.backend.builtin import (
     I8,
     I32,
     I64,
+    Builtin,
     Emit,
     Ours,
     Plan,
@@ -30,6 +31,7 @@ from serried.kernels.backend.builtin import (
     load,
     lowered,
     overload,
+    register_builtin,
     store,
 )
 from serried.kernels.backend.methods import python_method
@@ -275,19 +277,29 @@ def _prefetch(array: SpanType, index: Type) -> Plan:
         offset = builder.mul(
             context.cast(builder, at, index, types.int64), I64(dtype_of(array.kind).itemsize)
         )
-        pointer = builder.gep(builder.extract_value(span, 0), [offset])
-        call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+        for line in range(0, dtype_of(array.kind).itemsize, 64):
+            pointer = builder.gep(builder.extract_value(span, 0), [builder.add(offset, I64(line))])
+            call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
     return types.none, emit
 
 
+@register_builtin
+class RecordClass(Builtin):
+    """A record's class, as the argument of `scratch`."""
+
+    def __init__(self, cls: type[Record]) -> None:
+        self.cls = cls
+        super().__init__(cls.__name__, lambda *arguments: None)
+
+
 @implements(primitives.scratch, literal=True)
-def _scratch(number_class: Type, length: Type) -> Plan:
-    kind = np.dtype(str(number_class.instance_type)).type
+def _scratch(cls: Type, length: Type) -> Plan:
+    kind: Any = cls.cls if isinstance(cls, RecordClass) else np.dtype(str(cls.instance_type)).type
 
     def emit(context: Any, builder: Any, *ignored: Value) -> Value:
         with builder.goto_entry_block():
-            memory = builder.alloca(I64, -(-length.literal_value * np.dtype(kind).itemsize // 8))
+            memory = builder.alloca(I64, -(-length.literal_value * dtype_of(kind).itemsize // 8))
         return cgutils.pack_struct(builder, [builder.bitcast(memory, BYTES), I64(length.literal_value)])
 
     return SpanType(kind), emit

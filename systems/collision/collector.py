@@ -11,6 +11,7 @@ from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.terms import Read
 from serried.ecs.world import World
+from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body, Box, Layers, Sensor, Sphere, Surface
 from serried.systems.collision.diagnosis import fault_among
@@ -29,17 +30,16 @@ from serried.systems.collision.shapes import (
 from serried.systems.transform.components import Transform, Velocity
 
 GRAIN = 4096
-KERNELS = {Box: collect_boxes, Sphere: collect_spheres}
+KERNELS: dict[Any, Kernel] = {Box: collect_boxes, Sphere: collect_spheres}
 _CONTEXT = (
-    EntityId,
-    Read[Transform],
-    *(Read[each] | None for each in (Velocity, Body, Surface, Layers, Sensor, Parent)),  # type: ignore[valid-type]
+    *(EntityId, Read[Transform], Read[Velocity] | None, Read[Body] | None, Read[Surface] | None),
+    *(Read[Layers] | None, Read[Sensor] | None, Read[Parent] | None),
 )
 _TERMS = {
     Box: (Read[Box], Read[Sphere] | None, *_CONTEXT),
     Sphere: (Read[Sphere], Read[Box] | None, *_CONTEXT),
 }
-DEFAULTS = {
+DEFAULTS: dict[str, Array] = {
     "scale": np.ones((1, 3), np.float32),
     "offset": np.zeros((1, 3), np.float32),
     "linear": np.zeros((1, 3), np.float32),
@@ -70,7 +70,7 @@ class Collector:
             dt=dt,
             margin=margin,
         )
-        shapes.reserve(shapes.count, "records", "bounds", "spins")
+        shapes.reserve(shapes.count, "bounds", "is_picky", "records", "spins")
         shapes.reserve(shapes.box_count, "boxes")
         shapes.reserve(world.index_limit if dt > 0 else 0, "arms")
         has_parts = self._has_parts(world, [columns for _, columns in chunks])

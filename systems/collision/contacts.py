@@ -7,7 +7,7 @@ import numpy as np
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import prefetch
 from serried.kernels.records import Array, Bundle, Record, span
-from serried.kernels.scalars import f32, i32, i64, u64
+from serried.kernels.scalars import f32, i16, i32, i64, u64
 from serried.kernels.vectors import Vec3
 
 NO_KEY = -1
@@ -18,6 +18,8 @@ WAS_TOUCHING = 2
 SENSED = 4  # One of the shapes is a sensor.
 OF_GROUP = 8  # The two entities may have other contacts.
 CARRIED = 16  # The shape that is not dynamic moves, and `Contacts.surface_velocities` says how.
+TANGLED = 32  # It began deep, as when bodies are spawned in each other, and still is.
+GUARD = 64  # Between a fast body and a shape that is not dynamic.
 
 # Colours that are not colours.
 UNCOLOURED, UNSOLVED = -1, -2
@@ -26,26 +28,27 @@ _GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
 class Contact(Record):
-    """Two shapes that touch or may. Entity `a` has the lower id, so nothing depends on which was found first."""
+    """Two shapes that touch or may. `a` is the lower id, so nothing depends on which was found first."""
 
     a: i64
     b: i64
     normal: Vec3  # From a to b.
     gap: f32  # At the start of the step; negative in overlap.
     point: Vec3
-    impulse: f32  # Along the normal, over the whole step.
     friction: f32
     restitution: f32
-    flags: i32
     previous: i32  # The same contact in the last step, or -1.
 
 
 class Load(Record):
-    """What the solver starts from in the next step: the forces on b, which hold for any length of step."""
+    """The half of a contact that the solver writes and the next step reads."""
 
-    push: f32
+    generations: i64  # Of the two entities, which a key leaves out.
+    push: f32  # The forces on b at the end of the step. Unlike impulses, they hold for any length of step.
     drag: Vec3
-    colour: i32
+    impulse: f32  # Along the normal, over the whole step.
+    colour: i16
+    flags: i16
 
 
 class Contacts(Bundle):
@@ -109,8 +112,8 @@ class ContactCache:
         records, loads = latest.records.take(kept), latest.loads.take(kept)
         return {
             "key": latest.keys[kept],
-            **{name: records[name] for name in ("a", "b", "normal", "gap", "point", "impulse", "flags")},
-            **{name: loads[name] for name in ("push", "drag", "colour")},
+            **{name: records[name] for name in ("a", "b", "normal", "gap", "point")},
+            **{name: loads[name] for name in Load.kinds},
         }
 
     def load_state(self, state: dict[str, Array]) -> None:

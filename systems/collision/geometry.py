@@ -6,30 +6,40 @@ which they are nearest or first touch. The plane is chosen at that moment and no
 start would stop shapes that only pass each other, and would trip them on the seams of a flush floor.
 """
 
+from serried.ecs.randomness import scrambled
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
+from serried.kernels.scalars import i64, u64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.shapes import BoxShape, largest
 
 # An overlap this shallow counts as grazing. A resting body sinks in by less.
 SLOP = 0.005
+_CREEP = 0.0002  # Closing by less in a step does not call for a look along the path.
 
 
 @inline
-def spheres_meet(offset: Vec3, radii: float, motion: Vec3, fallback: Vec3) -> tuple[Vec3, float, float]:
-    """`fallback` is the normal for centres that coincide."""
-    squared, closing, time = dot(offset, offset), -dot(offset, motion), 0.0
-    distance = sqrt(squared)
-    if distance > radii and closing > (distance - radii) * distance:
-        speed = dot(motion, motion)
-        missed_by = offset + motion * (closing / speed)
-        time = min(closing / speed - sqrt(max(radii * radii - dot(missed_by, missed_by), 0.0) / speed), 1.0)
+def _arbitrary_direction(seed: int) -> Vec3:
+    """Different for each pair, so that spheres spawned at one point spread out and do not form a line."""
+    bits = i64(scrambled(u64(seed)) >> u64(1))
+    return normalize(Vec3(bits & 255, bits >> 8 & 255, bits >> 16 & 255) - 127.5)
+
+
+@inline
+def spheres_meet(offset: Vec3, radii: float, motion: Vec3, seed: int) -> tuple[Vec3, float, float]:
+    distance, closing = length(offset), -dot(offset, motion)
+    if distance < 1e-10:
+        return _arbitrary_direction(seed), -radii, 0.0
+    normal = offset * (1.0 / distance)
+    # Unless they would close the gap, and by a motion worth the name, the start is moment enough.
+    if closing <= max(distance - radii, _CREEP) * distance or distance <= radii:
+        return normal, distance - radii, 0.0
+    speed = dot(motion, motion)
+    missed_by = offset + motion * (closing / speed)
+    time = min(closing / speed - sqrt(max(radii * radii - dot(missed_by, missed_by), 0.0) / speed), 1.0)
     between = offset + motion * time
-    if dot(between, between) > 1e-20:
-        normal = normalize(between)
-    else:
-        normal = offset / distance if distance > 1e-10 else fallback
+    normal = normalize(between) if dot(between, between) > 1e-20 else normal
     return normal, dot(offset, normal) - radii, time
 
 
@@ -50,20 +60,41 @@ def point_to_box(point: Vec3, half: Vec3) -> tuple[Vec3, float]:
 
 
 @inline
-def box_meets_sphere(box: BoxShape, offset: Vec3, radius: float, motion: Vec3) -> tuple[Vec3, float, float]:
+def _lands_on_top(start: Vec3, path: Vec3, half: Vec3, radius: float, time: float, up: Vec3) -> Vec3:
+    """The box's upper face, if the sphere comes in over its edge at a shallow angle; else zero.
+
+    The next tile of a flush floor would stop that fall first, so the edge is not really there to be struck.
+    """
+    face = point_to_box(up, up * 0.0 + largest(abs(up)))[0]
+    across = path - face * dot(path, face)
+    beyond = abs(start + path * time + normalize(across) * radius) - half
+    is_above = dot(start, face) - dot(abs(face), half) > radius - SLOP
+    comes_over = largest(beyond - abs(face) * dot(beyond, abs(face))) <= 0.0
+    return face * (is_above and comes_over and dot(up, face) > 0.5 and length(across) > abs(dot(path, face)))
+
+
+@inline
+def box_meets_sphere(
+    box: BoxShape, offset: Vec3, radius: float, motion: Vec3, up: Vec3
+) -> tuple[Vec3, float, float]:
     into_box = inverse(box.rotation)
     start, path = rotate(into_box, offset), rotate(into_box, motion)
     normal, distance = point_to_box(start, box.half_extents)
-    time = 0.0
-    if distance > radius and distance + dot(normal, path) < radius:
+    time, struck = 0.0, max(radius - SLOP, 0.5 * radius)
+    if distance > struck and -dot(normal, path) > max(distance - radius, _CREEP):
         # Distance along a line is convex, so the first moment of striking or receding can be bisected.
-        struck, step = max(radius - SLOP, 0.5 * radius), 0.5
-        for _ in range(14):
+        # It may lie a few steps ahead: a graze that is still closing would give a tilted normal.
+        step = 2.0
+        for _ in range(16):
             later_normal, later_distance = point_to_box(start + path * (time + step), box.half_extents)
             if later_distance > struck and dot(later_normal, path) < 0.0:
                 normal, distance, time = later_normal, later_distance, time + step
             step *= 0.5
-    return rotate(box.rotation, normal), distance - radius - dot(normal, path) * time, time
+        face = _lands_on_top(start, path, box.half_extents, radius, time, rotate(into_box, up))
+        if dot(face, face) > 0.0:
+            normal, distance, time = face, dot(start, face) - dot(abs(face), box.half_extents), 0.0
+    gap, closing = distance - radius - dot(normal, path) * time, -dot(normal, path)
+    return rotate(box.rotation, normal), gap, gap / closing if 0.0 < gap < closing else 0.0
 
 
 @inline

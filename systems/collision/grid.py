@@ -32,7 +32,7 @@ from serried.systems.collision.shapes import Shapes, bounding_box, may_touch
 
 _FARTHEST_CELL = f64(1 << 30)
 _CROWDED = 24  # Shapes that share a key with the average shape, past which smaller cells are tried.
-_HITS = 256  # Runs with a hit that are gathered before their shapes are fetched.
+_LONG = 1 << 5 * LANES
 _AHEAD = 24  # How many elements ahead a loop prefetches.
 
 
@@ -127,55 +127,71 @@ def _first_bits(count: int) -> int:
 
 
 @inline
-def _keep_hits(
-    shapes: Shapes, grid: Grid, spill: Spill, block: int, count: int, hits: Array, used: int
-) -> int:
-    """A hit is three numbers: a slot, the first slot of a run, and a bit for each of the run that it meets."""
-    for at in range(0, used, 3):
-        prefetch(shapes.records, grid.shape[hits[at]])
-        prefetch(shapes.records, grid.shape[hits[at + 1] + lowest_bit(i64(hits[at + 2]))])
-    for at in range(0, used, 3):
-        a, bits = grid.shape[hits[at]], i64(hits[at + 2])
-        while bits:
-            b = grid.shape[hits[at + 1] + lowest_bit(bits)]
-            bits &= bits - 1
-            if may_touch(shapes.records[a], shapes.records[b], shapes.dt):
-                count = keep(spill, block, count, a, b)
-    return count
+def _test(grid: Grid, slot: int, first: int, stop: int) -> int:
+    """A bit for each of up to `LANES` slots that this one meets."""
+    gaps = _centres(grid, first) - Vec3(grid.x[slot], grid.y[slot], grid.z[slot])
+    reach = load_lanes(grid.radius, first) + grid.radius[slot]
+    return lane_bits(dot(gaps, gaps) <= reach * reach) & _first_bits(stop - first)
+
+
+@inline
+def _run(grid: Grid, slot: int, which: int) -> tuple[int, int]:
+    """Half of a slot's neighbourhood is five runs: the rest of its own, and four ahead."""
+    key = grid.key[slot]
+    if which == 0:
+        return slot + 1, i64(grid.starts[key + 2])
+    start = (key - 1 + (grid.row if which == 1 else grid.slab + (which - 3) * grid.row)) & (grid.size - 1)
+    return i64(grid.starts[start]), i64(grid.starts[start + 3])
+
+
+@inline
+def _test_run(grid: Grid, slot: int, which: int, firsts: Array, at: int) -> int:
+    """The start of a run as a byte of a slot's word, with `_LONG` if there is more of it."""
+    first, stop = _run(grid, slot, which)
+    firsts[at * LANES + which] = first
+    return _test(grid, slot, first, stop) << which * LANES | _LONG * (stop - first > LANES)
+
+
+@inline
+def _offer(shapes: Shapes, grid: Grid, spill: Spill, block: int, count: int, slot: int, other: int) -> int:
+    a, b = grid.shape[slot], grid.shape[other]
+    if shapes.is_picky[a] | shapes.is_picky[b] and not may_touch(shapes, a, shapes, b):
+        return count
+    return keep(spill, block, count, a, b)
 
 
 @kernel
 def pairs_within(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int) -> None:
-    """Each slot looks at half of its neighbourhood: the rest of its own run, and four runs ahead."""
-    block, room, count, used = begin // spill.grain, room_left(spill), 0, 0
-    hits, runs = scratch(i32, 1024), scratch(i64, 5)
-    runs[0], runs[1], runs[2] = -1, grid.row - 1, grid.slab - grid.row - 1
-    runs[3], runs[4] = grid.slab - 1, grid.slab + grid.row - 1
-    for slot in range(begin, end):
-        centre, radius, key = (
-            Vec3(grid.x[slot], grid.y[slot], grid.z[slot]),
-            grid.radius[slot],
-            grid.key[slot],
-        )
-        first, stop = slot + 1, i64(grid.starts[key + 2])
-        for run in range(1, 6):
-            while True:
-                # With no branch on the outcome, which nothing could predict.
-                gaps, reach = _centres(grid, first) - centre, load_lanes(grid.radius, first) + radius
-                bits = lane_bits(dot(gaps, gaps) <= reach * reach) & _first_bits(stop - first)
-                hits[used], hits[used + 1], hits[used + 2] = slot, first, bits
-                used += 3 * (bits != 0)
-                if used >= 3 * _HITS:
-                    count, used = _keep_hits(shapes, grid, spill, block, count, hits, used), 0
-                first += LANES
-                if first >= stop:
-                    break
-            if run < 5:
-                start = (key + runs[run]) & (grid.size - 1)
-                first, stop = i64(grid.starts[start]), i64(grid.starts[start + 3])
-        if count > room:
-            break
-    finish(spill, block, _keep_hits(shapes, grid, spill, block, count, hits, used))
+    """Slots are tested 64 at a time with no branch on the outcome, which nothing could predict."""
+    block, room, count = begin // spill.grain, room_left(spill), 0
+    words, firsts = scratch(i64, 64), scratch(i32, 512)
+    for start in range(begin, end, 64):
+        busy = 0
+        for at in range(min(64, end - start) if count <= room else 0):
+            slot = start + at
+            word = _test_run(grid, slot, 0, firsts, at) | _test_run(grid, slot, 1, firsts, at)
+            word |= _test_run(grid, slot, 2, firsts, at) | _test_run(grid, slot, 3, firsts, at)
+            word |= _test_run(grid, slot, 4, firsts, at)
+            words[at] = word
+            busy |= i64(word != 0) << at
+        while busy:
+            at = lowest_bit(busy)
+            busy ^= 1 << at
+            slot, word = start + at, words[at] & (_LONG - 1)
+            while word:
+                bit = lowest_bit(word)
+                word &= word - 1
+                count = _offer(
+                    shapes, grid, spill, block, count, slot, firsts[at * LANES + (bit >> 3)] + (bit & 7)
+                )
+            for which in range(5 if words[at] & _LONG else 0):
+                first, stop = _run(grid, slot, which)
+                for later in range(first + LANES, stop, LANES):
+                    bits = _test(grid, slot, later, stop)
+                    while bits:
+                        count = _offer(shapes, grid, spill, block, count, slot, later + lowest_bit(bits))
+                        bits &= bits - 1
+    finish(spill, block, count)
 
 
 @inline
@@ -236,7 +252,7 @@ def pairs_with_large(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: 
                             _cell(grid, grid.y[slot]) != row or _cell(grid, grid.z[slot]) != slab
                         ):
                             continue
-                        if may_touch(shapes.records[large], shapes.records[grid.shape[slot]], shapes.dt):
+                        if may_touch(shapes, large, shapes, grid.shape[slot]):
                             count = keep(spill, block, count, large, grid.shape[slot])
                 key, remaining = 0, remaining - length
     finish(spill, block, count)
@@ -248,9 +264,7 @@ def build(grid: Grid, shapes: Shapes, team: Team) -> int:
     radii, trim = sample[3], sample.shape[1] // 50
     extents = [float(axis[-1 - trim]) - float(axis[trim]) for axis in sample[:2]]
     grid.size = max(64, 1 << (count - count // 8).bit_length())
-    grid.reserve(grid.size + 3, "starts")
-    grid.reserve(count + _AHEAD, "keys", "large")
-    grid.reserve(2 * count + _AHEAD, "shape")
+    grid.reserve(2 * count + 64 + _AHEAD, "starts", "keys", "shape", "large")
     largest = 2 * radii[len(radii) * 85 // 100]
     while True:
         # The allowance takes in those just larger than any that was sampled.

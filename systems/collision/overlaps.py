@@ -168,7 +168,7 @@ def _probe(
     space, count = QuerySpace.of(world), 1 if count is None else count
     shapes, rows = space.indexed(world, count), np.arange(count)
     probes = Shapes(count=count, box_count=count if kind is Box else 0, dt=0, margin=0)
-    probes.reserve(count, "records", "bounds")
+    probes.reserve(count, "bounds", "is_picky", "records")
     probes.reserve(probes.box_count, "boxes")
     source = Source(
         **DEFAULTS, first=0, entity=rows, owner=rows, flags=np.array([SEEKING | PROBE], np.uint32)

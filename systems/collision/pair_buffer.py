@@ -79,7 +79,7 @@ class PairBuffer:
         self.count, self.limit = 0, limit
 
     def search(self, name: str, team: Team, job: Kernel, *bundles: Bundle, end: int, grain: int) -> None:
-        """Add what a kernel finds. Stretches keep their sizes under `name`; if one overflows, it runs again."""
+        """Add what a kernel finds. Stretches keep their sizes by `name`; an overflow means a second run."""
         if not end:
             return
         if name not in self._spills:
@@ -111,7 +111,7 @@ class PairBuffer:
 
     def _append(self, team: Team, spill: Spill, total: int) -> None:
         if self.count + total > len(self.pairs):
-            larger = allocate(Pair, (self.count + total) * 3 // 2)
+            larger = np.empty((self.count + total) * 5 // 4, Pair.dtype)
             larger.view(np.int64)[: self.count] = self.pairs.view(np.int64)[: self.count]
             self.pairs = larger
         np.cumsum(spill.counts, out=spill.packed_starts)

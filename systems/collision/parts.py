@@ -38,7 +38,7 @@ def _values(world: World, component: type, *holders: Array) -> dict[str, Array]:
 
 
 def part_columns(world: World, ids: Array, owners: Array, in_step: bool) -> dict[str, Array]:
-    """The fields of a `Source`. A part takes its owner's surface, layers and sensing unless it has its own."""
+    """The fields of a `Source`. A part that lacks a surface, layers or a sensor takes its owner's."""
     pose = world_transform(world, ids)
     columns = vars(pose) | _values(world, Surface, owners, ids) | _values(world, Layers, owners, ids)
     senses = world.is_enabled(owners, Sensor) | world.is_enabled(ids, Sensor)

@@ -53,7 +53,7 @@ class QuerySpace:
 
 
 class Arguments:
-    """A query's array parameters, checked as a component's fields are. Each is one value, or one per query."""
+    """A query's parameters, checked as a component's fields are. Each is one value, or one per query."""
 
     def __init__(self, query: str, **kinds: tuple[Any, float | None, float | None]) -> None:
         self._fields = {}

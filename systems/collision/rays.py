@@ -15,7 +15,10 @@ from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, inverse, normalize, rotate
 from serried.kernels.primitives import (
+    LANES,
+    append_lanes,
     lane_bits,
+    least_lane,
     lowest_bit,
     maximum,
     minimum,
@@ -24,15 +27,18 @@ from serried.kernels.primitives import (
     select,
     sqrt,
 )
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.query_space import Arguments, QuerySpace
 from serried.systems.collision.shapes import SENSOR, BoxShape, Shapes, each, largest
-from serried.systems.collision.tree import STACK, Tree, curve_position
+from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
 
 _MISS = math.inf
+_ERROR = 1e-6  # Relative to the distance along a ray.
+_IN_FLIGHT = 4
+_ALL_STACKS = _IN_FLIGHT * STACK
 _SORT_FROM = 4096  # Rays from which it pays to take them in the order of the tree.
 
 
@@ -61,6 +67,20 @@ class Rays(Bundle):
     distance = span(f32)
     point = span(Vec3)
     normal = span(Vec3)
+
+
+class Flight(Record):
+    """A ray on its way through the tree."""
+
+    origin: Vec3
+    limit: f32  # The distance to the nearest hit so far.
+    direction: Vec3
+    best: i32  # That hit's shape, or -1.
+    scale: Vec3  # One over the direction.
+    entry: f32  # The distance at which it enters `child`, or inf if it has to go back to its stack.
+    child: i32
+    ray: i64
+    top: i64  # The end of its stack of children and their entries.
 
 
 @inline
@@ -101,54 +121,71 @@ def _to_box(origin: Vec3, direction: Vec3, box: BoxShape) -> tuple[float, Vec3]:
 
 
 @inline
-def first_hit(
-    shapes: Shapes,
-    tree: Tree,
-    origin: Vec3,
-    direction: Vec3,
-    limit: float,
-    mask: int,
-    ignore: int,
-    excluded: int,
-) -> tuple[int, float]:
-    """The shape, or -1, and the distance. Of shapes as near, the lowest id wins, whatever the tree's order."""
-    stack, entries = scratch(i32, STACK), scratch(f32, STACK)
-    stack[0], entries[0], depth, best = 0, 0.0, 1, -1
-    scale = _reciprocal(direction)
-    while depth:
-        depth -= 1
-        if entries[depth] > limit:
-            continue
-        node, base = tree.nodes[stack[depth]], depth
-        to_low, to_high = (node.low - origin) * scale, (node.high - origin) * scale
-        near, far = minimum(to_low, to_high), maximum(to_low, to_high)
-        # The allowance covers the rounding of a long ray.
-        enter = maximum(maximum(near.x, near.y), maximum(near.z, 0.0)) * 0.999999
-        bits = lane_bits(enter <= minimum(minimum(far.x, far.y), minimum(far.z, limit))) & node.used
-        while bits:
-            lane = lowest_bit(bits)
-            bits &= bits - 1
-            child = node.child[lane]
-            if child >= 0:
-                # Keep the nearest on top.
-                at = depth
-                while at > base and entries[at - 1] < enter[lane]:
-                    stack[at], entries[at] = stack[at - 1], entries[at - 1]
-                    at -= 1
-                stack[at], entries[at] = child, enter[lane]
-                depth += 1
-                continue
-            shape = shapes.records[~child]
-            if ~child < shapes.box_count:
-                distance = _to_box(origin - shape.centre, direction, shapes.boxes[~child])[0]
-            else:
-                distance = _to_sphere(origin - shape.centre, direction, shape.radius)
-            is_nearer = distance < limit or (
-                distance == limit and (best < 0 or shape.entity < shapes.records[best].entity)
-            )
-            if is_nearer and shape.member & mask and shape.entity != ignore and not shape.flags & excluded:
-                best, limit = i64(~child), distance
-    return best, limit
+def _open_node(flight: Flight, node: Node, children: Array, entries: Array) -> None:
+    """Go on to the nearest child that the ray meets, and push the others. A NaN rules nothing out."""
+    offsets = node.centre - flight.origin
+    middles, halves = offsets * flight.scale, node.reach * abs(flight.scale)
+    near, far = middles - halves, middles + halves
+    enter = maximum(near.x, maximum(near.y, maximum(near.z, 0.0))) * (1.0 - _ERROR)
+    leave = minimum(far.x, minimum(far.y, minimum(far.z, flight.limit)))
+    # Half the rays that meet a sphere's box miss the sphere, and its record is far away in memory.
+    along = dot(offsets, flight.direction)
+    aside, radius = offsets - along * flight.direction, node.radius + abs(along) * _ERROR
+    passes_by = (dot(aside, aside) > radius * radius) & (node.radius < NO_SPHERE)
+    met = lane_bits(enter <= leave) & ~lane_bits(passes_by) & node.used
+    entry = least_lane(select(enter <= leave, select(passes_by, _MISS, enter), _MISS))
+    first = met & lane_bits(enter == entry)
+    nearest = lowest_bit((first if first else met) | 1 << LANES - 1)
+    flight.entry = entry if met else _MISS
+    flight.child, others = node.child[nearest], met & ~(1 << nearest)
+    append_lanes(children, flight.top, node.child, others)
+    flight.top = append_lanes(entries, flight.top, enter, others)
+
+
+@inline
+def _try_shape(flight: Flight, shapes: Shapes, rays: Rays, index: int) -> None:
+    """Of shapes as near, the lowest id wins, whatever the tree's order."""
+    shape, ray = shapes.records[index], flight.ray
+    if index < shapes.box_count:
+        distance = _to_box(flight.origin - shape.centre, flight.direction, shapes.boxes[index])[0]
+    else:
+        distance = _to_sphere(flight.origin - shape.centre, flight.direction, shape.radius)
+    is_nearer = distance < flight.limit
+    if distance == flight.limit:
+        is_nearer = flight.best < 0 or shape.entity < shapes.records[flight.best].entity
+    is_seen = shape.member & each(rays.mask, ray) != 0 and not shape.flags & rays.excluded
+    if is_nearer and is_seen and shape.entity != each(rays.ignore, ray):
+        flight.best, flight.limit = index, distance
+
+
+@inline
+def _launch(flight: Flight, rays: Rays, ray: int) -> None:
+    direction = each(rays.directions, ray)
+    longest = largest(abs(direction))
+    flight.origin, flight.direction = each(rays.origins, ray), normalize(direction / max(longest, 1e-37))
+    flight.scale, flight.ray, flight.best = _reciprocal(flight.direction), ray, -1
+    flight.child, flight.entry = 0, 0.0
+    flight.limit = min(each(rays.max_distance, ray), 3e38) if longest > 0.0 else 0.0
+    prefetch(rays.entity, ray)
+    prefetch(rays.distance, ray)
+    prefetch(rays.point, ray)
+    prefetch(rays.normal, ray)
+
+
+@inline
+def _report(flight: Flight, shapes: Shapes, rays: Rays) -> None:
+    ray, index, distance, direction = flight.ray, flight.best, flight.limit, flight.direction
+    if index < 0:
+        rays.entity[ray], rays.distance[ray] = NO_ENTITY, _MISS
+        rays.point[ray], rays.normal[ray] = 0.0, 0.0
+        return
+    shape, normal = shapes.records[index], -direction
+    if distance > 0.0 and index < shapes.box_count:
+        normal = _to_box(flight.origin - shape.centre, direction, shapes.boxes[index])[1]
+    elif distance > 0.0 and shape.radius > 0.0:
+        normal = normalize(flight.origin - shape.centre + direction * distance)
+    rays.entity[ray], rays.distance[ray] = shape.entity, distance
+    rays.point[ray], rays.normal[ray] = flight.origin + direction * distance, normal + 0.0
 
 
 @kernel
@@ -161,39 +198,37 @@ def _assign_order(tree: Tree, rays: Rays, begin: int, end: int) -> None:
 
 @kernel
 def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
-    for at in range(begin, end):
-        ray, ahead = rays.order[at] & rays.index_mask, rays.order[min(at + 4, end - 1)] & rays.index_mask
-        prefetch(rays.origins, ahead)
-        prefetch(rays.directions, ahead)
-        origin, direction = each(rays.origins, ray), each(rays.directions, ray)
-        longest = largest(abs(direction))
-        direction = normalize(direction / max(longest, 1e-37))
-        limit = min(each(rays.max_distance, ray), 3e38) if longest > 0.0 else 0.0
-        index, distance = first_hit(
-            shapes,
-            tree,
-            origin,
-            direction,
-            limit,
-            each(rays.mask, ray),
-            each(rays.ignore, ray),
-            rays.excluded,
-        )
-        if index < 0:
-            rays.entity[ray], rays.distance[ray], rays.point[ray], rays.normal[ray] = (
-                NO_ENTITY,
-                _MISS,
-                0.0,
-                0.0,
-            )
-            continue
-        shape, normal = shapes.records[index], 0.0 - direction
-        if distance > 0.0 and index < shapes.box_count:
-            normal = _to_box(origin - shape.centre, direction, shapes.boxes[index])[1]
-        elif distance > 0.0 and shape.radius > 0.0:
-            normal = normalize(origin - shape.centre + direction * distance)
-        rays.entity[ray], rays.distance[ray] = shape.entity, distance
-        rays.point[ray], rays.normal[ray] = origin + direction * distance, normal + 0.0
+    """Several rays take a step in turn. Each step waits on the one before, so a lone ray idles the core."""
+    flights = scratch(Flight, _IN_FLIGHT)
+    children, entries = scratch(i32, _ALL_STACKS), scratch(f32, _ALL_STACKS)
+    for turn in range(_IN_FLIGHT):
+        flight = flights[turn]
+        flight.ray, flight.top, flight.entry, flight.limit = -1, turn * STACK, _MISS, 0.0
+    launched = landed = begin
+    while landed < end:
+        for turn in range(_IN_FLIGHT):
+            flight = flights[turn]
+            while flight.entry > flight.limit and flight.top > turn * STACK:
+                flight.top -= 1
+                flight.child, flight.entry = children[flight.top], entries[flight.top]
+            if flight.entry > flight.limit:
+                if flight.ray >= 0:
+                    _report(flight, shapes, rays)
+                    flight.ray, landed = -1, landed + 1
+                if launched == end:
+                    continue
+                ahead = rays.order[min(launched + _IN_FLIGHT, end - 1)] & rays.index_mask
+                prefetch(rays.origins, ahead)
+                prefetch(rays.directions, ahead)
+                _launch(flight, rays, rays.order[launched] & rays.index_mask)
+                launched += 1
+            if flight.child < 0:
+                _try_shape(flight, shapes, rays, ~flight.child)
+                flight.entry = _MISS
+            else:
+                _open_node(flight, tree.nodes[flight.child], children, entries)
+                prefetch(shapes.records, max(~flight.child, 0))
+                prefetch(tree.nodes, max(flight.child, 0))
 
 
 _ANY = None, None

@@ -76,28 +76,31 @@ def contacts(world: World) -> ContactList:
     if not world.has_resource(ContactCache):
         raise InvalidState("contacts come from a step of physics: first call world.install(sr.Physics())")
     latest = world.resource(ContactCache).latest
-    return _listed(latest.records.take(np.flatnonzero(_flags(latest) & TOUCHING)))
+    return _listed(latest, _flags(latest) & TOUCHING != 0)
 
 
 def _flags(found: Contacts) -> Array:
-    return np.ascontiguousarray(found.records["flags"][: found.count])
+    return np.ascontiguousarray(found.loads["flags"][: found.count])
 
 
-def _listed(records: Array) -> ContactList:
+def _listed(found: Contacts, chosen: Array) -> ContactList:
     """One row for each two entities, in an order that the layout of the tables does not affect."""
-    keys = [records["b"], records["a"]]
-    is_grouped = (records["flags"] & OF_GROUP).any()
+    rows = np.flatnonzero(chosen)
+    records, loads = found.records.take(rows), found.loads.take(rows)
+    is_sensed, is_grouped = loads["flags"] & SENSED != 0, (loads["flags"] & OF_GROUP).any()
+    among_parts = [found.keys[rows], records["gap"], is_sensed] if is_grouped else []
+    order = np.lexsort([*among_parts, records["b"], records["a"]])
+    impulse = loads["impulse"][order]
     if is_grouped:
-        keys = [*records["point"].T, records["impulse"], records["gap"], records["flags"] & SENSED, *keys]
-    records = records.take(np.lexsort(keys))
-    if is_grouped:
-        firsts = np.flatnonzero(np.diff(records["a"], prepend=0) | np.diff(records["b"], prepend=0))
-        impulses = np.add.reduceat(records["impulse"], firsts)
-        records = records.take(firsts)
-        records["impulse"] = impulses
-    a, b, point, normal, impulse = (records[name].copy() for name in ("a", "b", "point", "normal", "impulse"))
-    depth = np.maximum(-records["gap"], 0) + np.float32(0)
-    return ContactList(a, b, point, normal + np.float32(0), depth, impulse, records["flags"] & SENSED != 0)
+        firsts = np.flatnonzero(
+            np.diff(records["a"][order], prepend=0) | np.diff(records["b"][order], prepend=0)
+        )
+        order, impulse = order[firsts], np.add.reduceat(impulse, firsts)
+    a, b, point, normal, gap = (
+        records[name].take(order, axis=0) for name in ("a", "b", "point", "normal", "gap")
+    )
+    # Adding zero turns -0.0 into 0.0.
+    return ContactList(a, b, point, normal + 0, np.maximum(-gap, 0) + 0, impulse, is_sensed[order])
 
 
 def _entity_pairs(records: Array) -> Array:
@@ -114,12 +117,10 @@ def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None
     stays = touching & (flags & WAS_TOUCHING != 0)
     ends = touched.copy()
     ends[now.records["previous"][: now.count][stays]] = False
-    if ((flags & OF_GROUP).any() or (old_flags & OF_GROUP).any()) and touching.any() and touched.any():
+    grouped, was_grouped = flags & OF_GROUP != 0, old_flags & OF_GROUP != 0
+    if (grouped.any() or was_grouped.any()) and touching.any() and touched.any():
         # Going from one part to another is neither an end nor a beginning.
-        new, old = (
-            np.flatnonzero(touching & (~stays | (flags & OF_GROUP != 0))),
-            np.flatnonzero(ends | touched & (old_flags & OF_GROUP != 0)),
-        )
+        new, old = np.flatnonzero(touching & (grouped | ~stays)), np.flatnonzero(ends | touched & was_grouped)
         new_pairs, old_pairs = _entity_pairs(now.records.take(new)), _entity_pairs(before.records.take(old))
         stays[new] |= np.isin(new_pairs, old_pairs)
         ends[old] &= ~np.isin(old_pairs, new_pairs)
@@ -127,7 +128,7 @@ def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None
     for kind in wanted:
         source, rows = chosen[kind]
         if rows.any():
-            _send(world, kind, _listed(source.records.take(np.flatnonzero(rows))))
+            _send(world, kind, _listed(source, rows))
 
 
 def _send(world: World, kind: type, listed: ContactList) -> None:

@@ -3,6 +3,7 @@
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length, normalize, rotate
+from serried.kernels.primitives import maximum
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
@@ -55,6 +56,8 @@ class Shapes(Bundle):
     margin: f32
     records = span(Shape)
     bounds = span(Vec4)  # The centre and radius of a sphere around each shape's sweep over the step.
+    # Zero if any shape whose bounds it meets makes a pair, which spares a search the trip to its record.
+    is_picky = span(u8)
     boxes = span(BoxShape)
     spins = span(Vec3)  # Written for kinematic shapes only.
     arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
@@ -148,6 +151,8 @@ def _collect(source: Source, shapes: Shapes, row: int, radius: float, thickness:
     )
     shape.friction, shape.restitution = each(source.friction, row), each(source.restitution, row)
     shape.member, shape.mask = each(source.member, row), each(source.mask, row)
+    takes_all = shape.member & 1 != 0 and shape.mask & 1 != 0 and flags & (SEEKING | GROUPED) == SEEKING
+    shapes.is_picky[at] = not (takes_all and kind == SPHERE and travel <= 0.25 * radius)
     usable &= is_finite(middle) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE
     return usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
 
@@ -193,17 +198,38 @@ def bounding_box(shapes: Shapes, index: int) -> tuple[Vec3, Vec3]:
 
 
 @inline
-def may_touch(a: Shape, b: Shape, dt: float) -> bool:
-    """Whether two shapes are to meet at all, and their bounding spheres come close enough within the step."""
-    either = a.flags | b.flags
-    if a.entity == b.entity or not (either & SEEKING and a.mask & b.member):
+def _boxed_bounds_meet(first: Shapes, a: int, second: Shapes, b: int) -> bool:
+    (centre_a, reach_a), (centre_b, reach_b) = bounding_box(first, a), bounding_box(second, b)
+    apart, radius_a, radius_b = abs(centre_b - centre_a), first.bounds[a].w, second.bounds[b].w
+    from_a, from_b = maximum(apart - reach_a, 0.0), maximum(apart - reach_b, 0.0)
+    spheres_meet_boxes = (
+        dot(from_a, from_a) <= radius_b * radius_b and dot(from_b, from_b) <= radius_a * radius_a
+    )
+    return spheres_meet_boxes and largest(apart - (reach_a + reach_b)) <= 0.0
+
+
+@inline
+def may_touch(first: Shapes, a: int, second: Shapes, b: int) -> bool:
+    """Whether two shapes are to meet at all, and come close enough within the step.
+
+    It is at least as strict as the test of any search, so the contacts do not depend on which one found them.
+    """
+    one, other = first.records[a], second.records[b]
+    either = one.flags | other.flags
+    if one.entity == other.entity or not (either & SEEKING and one.mask & other.member):
         return False
-    if not (b.mask & a.member or a.flags & PROBE):
+    if not (other.mask & one.member or one.flags & PROBE):
         return False
-    gap, motion = b.centre - a.centre, (b.velocity - a.velocity) * dt
-    reach = a.radius + b.radius + a.margin + b.margin
-    if either & FAST and not a.flags & b.flags & DYNAMIC:
-        reach += length(motion)
-    elif dot(gap, motion) < 0.0:
+    if either & KIND_MASK and not _boxed_bounds_meet(first, a, second, b):
+        return False
+    gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * first.dt
+    reach = (one.radius + one.margin) + (other.radius + other.margin)
+    if either & FAST and not one.flags & other.flags & DYNAMIC:
+        gap, reach = (
+            bounding_box(second, b)[0] - bounding_box(first, a)[0],
+            first.bounds[a].w + second.bounds[b].w,
+        )
+        return dot(gap, gap) * (1.0 + _SIZE_ERROR) <= reach * reach
+    if dot(gap, motion) < 0.0:
         gap += motion * min(-dot(gap, motion) / dot(motion, motion), 1.0)
     return dot(gap, gap) <= reach * reach * (1.0 + _SIZE_ERROR)

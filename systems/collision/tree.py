@@ -31,13 +31,15 @@ from serried.systems.collision.shapes import Shapes, bounding_box, may_touch
 # A level down uses up a bit of the code or halves a run of equal codes, so there are under 64 + 28 levels,
 # and a search holds at most seven nodes of each.
 STACK = 1024
+NO_SPHERE = 1e18
 _FEW = 64  # Up to this many are not worth sorting.
 _CODE_BITS = 60  # Shared between the three axes and the shape's index, with a class of size above them.
 
 
 class Node(Record):
-    low = wide(Vec3)
-    high = wide(Vec3)
+    centre = wide(Vec3)
+    reach = wide(Vec3)  # Half the size of the child's box.
+    radius = wide(f32)  # Of a sphere around a shape; `NO_SPHERE` for a node.
     child = wide(i32)  # A node, or the complement of a shape.
     used: i32  # A bit for each child.
     first: i32  # Its shapes, as a range of the sorted codes.
@@ -139,6 +141,16 @@ def _branch(tree: Tree, begin: int, end: int) -> int:
     return count
 
 
+@inline
+def _box_around(node: Node) -> tuple[Vec3, Vec3]:
+    """In halves, which cannot overflow, and with room for rounding."""
+    lows, highs = 0.5 * node.centre - 0.5 * node.reach, 0.5 * node.centre + 0.5 * node.reach
+    low, high = lane_of(lows, 0), lane_of(highs, 0)
+    for lane in range(1, highest_bit(i64(node.used)) + 1):
+        low, high = minimum(low, lane_of(lows, lane)), maximum(high, lane_of(highs, lane))
+    return low + high, high - low + (abs(low) + abs(high)) * 5e-7
+
+
 @kernel
 def _fit(shapes: Shapes, tree: Tree, begin: int, end: int) -> None:
     """Give each child its box, from the last node to the first."""
@@ -146,20 +158,14 @@ def _fit(shapes: Shapes, tree: Tree, begin: int, end: int) -> None:
         node, ahead = tree.nodes[index], tree.nodes[max(index - 4, 0)]
         for lane in range(LANES):
             prefetch(shapes.bounds, ~ahead.child[lane])
+        node.centre, node.reach, node.radius = 0.0, -NO_SPHERE, NO_SPHERE  # Nothing meets an empty lane.
         for lane in range(highest_bit(i64(node.used)) + 1):
             child = node.child[lane]
             if child < 0:
-                centre, reach = bounding_box(shapes, ~child)
-                low, high = centre - reach, centre + reach
+                node.centre[lane], node.reach[lane] = bounding_box(shapes, ~child)
+                node.radius[lane] = shapes.bounds[~child].w
             else:
-                below = tree.nodes[child]
-                low, high = lane_of(below.low, 0), lane_of(below.high, 0)
-                for other in range(1, highest_bit(i64(below.used)) + 1):
-                    low, high = (
-                        minimum(low, lane_of(below.low, other)),
-                        maximum(high, lane_of(below.high, other)),
-                    )
-            node.low[lane], node.high[lane] = low, high
+                node.centre[lane], node.reach[lane] = _box_around(tree.nodes[child])
 
 
 @kernel
@@ -176,7 +182,7 @@ def pairs_with_tree(
         while depth:
             depth -= 1
             node = tree.nodes[stack[depth]]
-            gaps = maximum(node.low - (centre + reach), (centre - reach) - node.high)
+            gaps = abs(node.centre - centre) - (node.reach + reach)
             bits = lane_bits(maximum(maximum(gaps.x, gaps.y), gaps.z) <= 0.0) & node.used
             while bits:
                 child = node.child[lowest_bit(bits)]
@@ -184,9 +190,8 @@ def pairs_with_tree(
                 if child >= 0:
                     stack[depth] = child
                     depth += 1
-                elif not (seekers.are_members and ~child <= a):
-                    if may_touch(seeking.records[a], shapes.records[~child], shapes.dt):
-                        count = keep(spill, block, count, a, ~child)
+                elif (~child > a or not seekers.are_members) and may_touch(seeking, a, shapes, ~child):
+                    count = keep(spill, block, count, a, ~child)
     finish(spill, block, count)
 
 

@@ -12,10 +12,11 @@ from serried.kernels.primitives import LANES, lane_of
 from serried.kernels.records import Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.contacts import CARRIED, TOUCHING, UNSOLVED, WAS_TOUCHING, Contacts
+from serried.systems.collision.contacts import CARRIED, TANGLED, TOUCHING, UNSOLVED, WAS_TOUCHING, Contacts
 from serried.systems.collision.geometry import SLOP
 from serried.systems.collision.narrow_phase import Candidates
 from serried.systems.physics.bodies import Bodies, packed
+from serried.systems.physics.graph import LASTING_COLOURS
 
 
 class Normals(Record):
@@ -38,6 +39,7 @@ class Frictions(Record):
     drag = wide(Vec3)  # The friction impulse of a substep, on b.
     total = wide(f32)  # Of the normal impulses in this step.
     restitution = wide(f32)
+    tangle = wide(f32)  # An overlap that is hidden from the spring, for `untangle` to undo.
 
 
 class Batches(Bundle):
@@ -62,7 +64,7 @@ def fill(
         contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
         inverse_mass = bodies.linear[link.a].w + bodies.linear[link.b].w
-        if contact.flags & CARRIED:
+        if load.flags & CARRIED:
             carrier = link.a if bodies.linear[link.a].w == 0.0 else link.b
             if inverse_mass > 0.0:
                 bodies.linear[carrier] = packed(contacts.surface_velocities[index], 0.0)
@@ -70,7 +72,8 @@ def fill(
         turning = bodies.angular[link.a].w * arm_a * arm_a + bodies.angular[link.b].w * arm_b * arm_b
         normal = contact.normal
         normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, normal
-        normals.gap[lane] = frictions.first_gap[lane] = contact.gap
+        tangle = frictions.tangle[lane] = -contact.gap if load.flags & TANGLED else 0.0
+        normals.gap[lane] = frictions.first_gap[lane] = contact.gap + tangle
         normals.mass[lane] = 1.0 / inverse_mass if inverse_mass > 0.0 else 0.0
         normals.push[lane] = load.push * bodies.substep
         frictions.mass[lane] = 1.0 / (inverse_mass + turning) if inverse_mass > 0.0 else 0.0
@@ -83,16 +86,17 @@ def fill(
 def drain(
     candidates: Candidates, contacts: Contacts, bodies: Bodies, batches: Batches, begin: int, end: int
 ) -> None:
+    per_second = 1.0 / bodies.substep
     for index in range(begin, end):
         link = candidates.links[index]
         if link.colour == UNSOLVED:
             continue
-        contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
+        load, lane = contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
-        load.push, load.colour = normals.push[lane] / bodies.substep, link.colour
-        load.drag, contact.impulse = lane_of(frictions.drag, lane) / bodies.substep, frictions.total[lane]
+        load.push, load.drag = normals.push[lane] * per_second, lane_of(frictions.drag, lane) * per_second
+        load.impulse, load.colour = frictions.total[lane], min(link.colour, LASTING_COLOURS)
         # A resting contact that lifts by a hair has not ended.
-        if contact.impulse > 0.0 or (
-            contact.flags & WAS_TOUCHING and max(contact.gap, normals.gap[lane]) < SLOP
-        ):
-            contact.flags |= TOUCHING
+        lingers = (load.flags & WAS_TOUCHING != 0) & (
+            max(frictions.first_gap[lane], normals.gap[lane]) < SLOP
+        )
+        load.flags |= TOUCHING * ((load.impulse > 0.0) | lingers)

@@ -17,7 +17,7 @@ from serried.systems.collision.contacts import UNSOLVED, Contacts
 from serried.systems.collision.narrow_phase import Candidates
 
 # Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
-_LASTING_COLOURS = 62
+LASTING_COLOURS = 62
 _SLOTS, _NEW = 0, 1
 
 
@@ -45,7 +45,7 @@ def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
         return i64(graph.slot_of[index]), slots
     if index >= 0:
         graph.slot_of[index] = slots
-    graph.taken[slots], graph.last_colour[slots] = 0, _LASTING_COLOURS - 1
+    graph.taken[slots], graph.last_colour[slots] = 0, LASTING_COLOURS - 1
     return slots, slots + 1
 
 
@@ -63,7 +63,7 @@ def _keep_colours(graph: Graph, candidates: Candidates, contacts: Contacts, begi
         b, slots = _slot(graph, link.b, slots)
         link.a, link.b = a, b
         # A colour can clash if a body was static in the last step.
-        if 0 <= colour < _LASTING_COLOURS and not (graph.taken[a] | graph.taken[b]) >> colour & 1:
+        if 0 <= colour < LASTING_COLOURS and not (graph.taken[a] | graph.taken[b]) >> colour & 1:
             graph.taken[a] |= 1 << colour
             graph.taken[b] |= 1 << colour
             graph.sizes[colour] += 1
@@ -76,11 +76,11 @@ def _keep_colours(graph: Graph, candidates: Candidates, contacts: Contacts, begi
 @kernel
 def _colour_new(graph: Graph, candidates: Candidates, begin: int, end: int) -> int:
     """Returns the number of colours."""
-    colours = _LASTING_COLOURS
+    colours = LASTING_COLOURS
     for at in range(begin, end):
         link = candidates.links[graph.new_contacts[graph.new_order[at]]]
         colour = lowest_bit(~(graph.taken[link.a] | graph.taken[link.b]))
-        if colour < _LASTING_COLOURS:
+        if colour < LASTING_COLOURS:
             graph.taken[link.a] |= 1 << colour
             graph.taken[link.b] |= 1 << colour
         else:
@@ -112,8 +112,8 @@ def colour(graph: Graph, candidates: Candidates, contacts: Contacts, index_limit
         return 1, np.zeros(0, np.int64)
     graph.reserve(2, "totals")
     graph.reserve(2 * count + 1, "taken", "last_colour")
-    graph.reserve(count + _LASTING_COLOURS, "new_contacts", "new_keys", "sizes")
-    graph.sizes[:_LASTING_COLOURS] = 0
+    graph.reserve(count + LASTING_COLOURS, "new_contacts", "new_keys", "sizes")
+    graph.sizes[:LASTING_COLOURS] = 0
     _keep_colours(graph, candidates, contacts, end=count)
     slots, new = graph.totals[:2].tolist()
     graph.new_order = graph.new_keys[:new].argsort()

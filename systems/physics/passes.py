@@ -6,6 +6,7 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, scatter, select, sqrt
 from serried.kernels.records import Array
+from serried.systems.collision.geometry import SLOP
 from serried.systems.physics.batches import Batches, Normals
 from serried.systems.physics.bodies import Bodies
 
@@ -75,7 +76,7 @@ def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
 
 @kernel
 def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
-    """After a move: take back the speed that the spring gave, so that it adds no energy, and apply friction."""
+    """After a move: apply friction, and take back the speed that the spring gave, which is false energy."""
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
@@ -85,10 +86,9 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         velocity_b, inverse_b = gather(bodies.linear, normals.b)
         relative = velocity_b - velocity_a
         gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
-        # A contact that is about to bounce is left to do so.
-        allowed = select(
-            (frictions.restitution > 0.0) & (normals.push <= 0.0), 1e18, maximum(gap, 0.0) * per_second
-        )
+        # A contact that has not yet struck is left for the next substep, in which it may bounce or pass by.
+        is_pending = (normals.push <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
+        allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
         push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
         slide = _sliding(bodies, normals, relative, arm_a, arm_b)
         drag = _within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
@@ -141,3 +141,22 @@ def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
         scatter(bodies.shift, normals.b, shift_b - early * inverse_b, arm_b)
         frictions.total += push
     return bounced
+
+
+@kernel
+def untangle(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """After the substeps: move bodies that met deep inside each other, and leave their velocities alone.
+
+    Springs would fling a clump apart. Other contacts only resist being made deeper by these moves.
+    """
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
+        wanted = minimum(frictions.tangle, batches.max_push_speed * bodies.dt)
+        lack = select(frictions.tangle > 0.0, wanted, minimum(normals.gap, 0.0) - SLOP) - gap
+        if lane_bits(lack > 0.0):
+            move = normals.normal * (maximum(lack, 0.0) * normals.mass)
+            scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)
+            scatter(bodies.shift, normals.b, shift_b + move * gather(bodies.linear, normals.b)[1], arm_b)

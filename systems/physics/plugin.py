@@ -12,7 +12,7 @@ from serried.ecs.world import World
 from serried.systems.collision.broad_phase import BroadPhase
 from serried.systems.collision.collector import Collector
 from serried.systems.collision.contacts import ContactCache
-from serried.systems.collision.narrow_phase import Candidates, find_contacts
+from serried.systems.collision.narrow_phase import Candidates, Needs, find_contacts
 from serried.systems.collision.reports import send_contact_messages
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.physics.solver import Solver
@@ -29,7 +29,7 @@ class Pipeline:
     def __init__(self) -> None:
         self.collector, self.broad_phase = Collector(), BroadPhase(_PAIR_LIMIT)
         self.candidates, self.solver = Candidates(), Solver()
-        self.can_bounce = False
+        self.needs = Needs(False, False, False)
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
         self.reached: Any = None
 
@@ -48,18 +48,21 @@ def broad_phase(world: World, pipeline: Pipeline, settings: PhysicsSettings, tim
 @system(stage=Stage.PHYSICS, after=broad_phase)
 def narrow_phase(world: World, pipeline: Pipeline, cache: ContactCache, settings: PhysicsSettings) -> None:
     if pipeline.reached is broad_phase:
-        pipeline.candidates.up = tuple(-settings.gravity / (math.hypot(*settings.gravity) or 1.0))
+        pipeline.candidates.up = -settings.gravity / (math.hypot(*settings.gravity) or 1.0)
         shapes, found = pipeline.collector.shapes, pipeline.broad_phase.found
-        bouncy = find_contacts(shapes, found, pipeline.candidates, cache.spare, cache.latest, world.team)
-        pipeline.can_bounce, pipeline.reached = bouncy > 0, narrow_phase
+        pipeline.needs = find_contacts(
+            shapes, found, pipeline.candidates, cache.spare, cache.latest, world.team
+        )
+        pipeline.reached = narrow_phase
 
 
 @system(stage=Stage.PHYSICS, after=narrow_phase)
-def solver(world: World, pipeline: Pipeline, cache: ContactCache, time: Time) -> None:
+def solver(world: World, pipeline: Pipeline, cache: ContactCache) -> None:
     if pipeline.reached is narrow_phase:
         pipeline.reached = None
-        arms = pipeline.collector.shapes.arms
-        pipeline.solver.solve(world, time.dt, pipeline.candidates, cache.spare, arms, pipeline.can_bounce)
+        pipeline.solver.solve(
+            world, pipeline.collector.shapes, pipeline.candidates, cache.spare, pipeline.needs
+        )
         cache.latest, cache.spare, pipeline.reached = cache.spare, cache.latest, solver
 
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
 from serried.kernels.team import Team
 from serried.systems.collision.contacts import Contacts
-from serried.systems.collision.narrow_phase import Candidates
+from serried.systems.collision.narrow_phase import Candidates, Needs
+from serried.systems.collision.shapes import Shapes
 from serried.systems.physics import batches, bodies, graph, passes
+from serried.systems.physics.guard import guard
 from serried.systems.physics.movers import MoverTables
 from serried.systems.physics.settings import PhysicsSettings
 
@@ -28,38 +32,28 @@ class Solver:
         self._movers = MoverTables()
 
     def solve(
-        self,
-        world: World,
-        dt: float,
-        candidates: Candidates,
-        contacts: Contacts,
-        arms: Array,
-        can_bounce: bool,
+        self, world: World, shapes: Shapes, candidates: Candidates, contacts: Contacts, needs: Needs
     ) -> None:
         team, settings, solved = world.team, world.resource(PhysicsSettings), self._bodies
-        self._configure(settings, dt)
-        slots, colour_stops = graph.colour(self._graph, candidates, contacts, len(arms))
+        self._configure(settings, shapes.dt)
+        slots, colour_stops = graph.colour(self._graph, candidates, contacts, len(shapes.arms))
         solved.reserve(slots, "linear", "angular", "shift", "linear_before", "angular_before")
         for column in solved.linear, solved.angular, solved.shift:
             column[:slots] = 0
-        self._movers.load(world, solved, self._graph.slot_of, arms)
+        self._movers.load(world, solved, self._graph.slot_of, shapes.arms)
         if len(colour_stops):
             self._fill(team, candidates, contacts, colour_stops)
-            self._substeps(team, settings.substeps, slots, _stages(colour_stops), can_bounce)
-            team.run(
-                batches.drain,
-                candidates,
-                contacts,
-                solved,
-                self._batches,
-                end=contacts.count,
-                grain=_CONTACT_GRAIN,
-            )
-        self._movers.store(world, solved, self._graph.slot_of, arms)
+            self._substeps(team, settings.substeps, slots, _stages(colour_stops), needs)
+            if needs.guard:
+                solved.shares = np.empty(slots, np.float32)
+                guard(shapes, candidates, contacts, solved, end=contacts.count)
+            results = candidates, contacts, solved, self._batches
+            team.run(batches.drain, *results, end=contacts.count, grain=_CONTACT_GRAIN)
+        self._movers.store(world, solved, self._graph.slot_of, shapes.arms)
 
     def _configure(self, settings: PhysicsSettings, dt: float) -> None:
         substep = dt / settings.substeps
-        self._bodies.update(gravity=tuple(settings.gravity), dt=dt, substep=substep)
+        self._bodies.update(gravity=settings.gravity, dt=dt, substep=substep)
         omega = math.tau * min(settings.contact_hertz, 0.25 / substep)
         damping = 2 * _DAMPING_RATIO + substep * omega
         stiffness = substep * omega * damping
@@ -82,7 +76,7 @@ class Solver:
         )
 
     def _substeps(
-        self, team: Team, count: int, slots: int, stages: list[tuple[int, int, int]], can_bounce: bool
+        self, team: Team, count: int, slots: int, stages: list[tuple[int, int, int]], needs: Needs
     ) -> None:
         def each_body(job: Kernel) -> None:
             team.run(job, self._bodies, end=slots, grain=_BODY_GRAIN)
@@ -94,7 +88,7 @@ class Solver:
 
         each_body(bodies.start)
         for substep in range(count):
-            for _ in range(_BOUNCE_ROUNDS if can_bounce else 0):
+            for _ in range(_BOUNCE_ROUNDS if needs.bounce else 0):
                 if not each_batch(passes.bounce):
                     break
             each_body(bodies.accelerate)
@@ -103,6 +97,8 @@ class Solver:
             each_batch(passes.push_apart)
             each_body(bodies.move)
             each_batch(passes.relax)
+        if needs.untangle:
+            each_batch(passes.untangle)
 
 
 def _stages(colour_stops: Array) -> list[tuple[int, int, int]]:

@@ -1,0 +1,3 @@
+from serried.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,54 @@
+"""The `serried` command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+
+from rich.console import Console
+
+from serried import SerriedError, __version__
+from serried.demo import run_headless
+
+_MAX_DEMO_ENTITIES = 10_000_000
+
+
+def _whole_number(limit: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        try:
+            number = int(text.replace(",", ""))
+        except ValueError:
+            number = 0
+        if not 1 <= number <= limit:
+            raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {limit:,}, not '{text}'")
+        return number
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="serried", description="A game and simulation engine for Python.")
+    parser.add_argument("--version", action="version", version=f"serried {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    demo = commands.add_parser("demo", help="step a box of colliding spheres, and show how fast")
+    entities, steps = _whole_number(_MAX_DEMO_ENTITIES), _whole_number(10**9)
+    demo.add_argument("--entities", type=entities, default=100_000, metavar="N", help="default: 100,000")
+    demo.add_argument("--steps", type=steps, default=600, metavar="N", help="of 1/60 s; default: 600")
+    demo.add_argument("--headless", action="store_true", help="open no window")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    console = Console(highlight=False)
+    try:
+        if not options.headless:
+            console.print("This release has no renderer, so the demo runs headless.")
+        run_headless(options.entities, options.steps, console)
+    except (SerriedError, MemoryError) as error:
+        print(f"serried: {error or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,79 @@
+"""Set up `.venv` with nothing but Python, and run the demo, the tests, the linters or the benchmarks in it.
+
+python run.py demo|test|lint|bench [ARGUMENT ...]
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit(f"Serried needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+
+import tomllib
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+GROUPS = {"demo": [], "test": ["test"], "lint": ["lint"], "bench": ["bench"]}
+MODULES = {"demo": ["serried", "demo", "--headless"], "test": ["pytest"], "bench": ["benchmarks"]}
+
+
+def python(*arguments: str | Path, cwd: Path = ROOT) -> None:
+    if status := subprocess.call([PYTHON, *arguments], cwd=cwd):
+        sys.exit(status)
+
+
+def install(job: str) -> None:
+    """Only if the project, or its place, has changed since this job was last set up."""
+    stamp = ENVIRONMENT / f"{job}.installed"
+    wanted = hashlib.sha256(repr((PROJECT, ROOT)).encode()).hexdigest()
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into {ENVIRONMENT.name} (first run only)", flush=True)
+    if not (
+        PYTHON.exists() and subprocess.call([PYTHON, "-c", "import pip"], stderr=subprocess.DEVNULL) == 0
+    ):
+        make_environment()
+    extras = [name for group in GROUPS[job] for name in PROJECT["dependency-groups"][group]]
+    python("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", ROOT, *extras)
+    stamp.write_text(wanted)
+
+
+def make_environment() -> None:
+    try:
+        venv.create(ENVIRONMENT, clear=True, with_pip=True, symlinks=os.name != "nt")
+    except subprocess.CalledProcessError:
+        sys.exit("This Python cannot install pip in a virtual environment. On Debian, install python3-venv.")
+
+
+def lint() -> None:
+    python("-m", "ruff", "check", ".")
+    python("-m", "ruff", "format", "--check", ".")
+    # mypy does not follow the mapping from folders to packages, so it gets a copy laid out as installed.
+    with tempfile.TemporaryDirectory() as copy:
+        for package, folder in PROJECT["tool"]["setuptools"]["package-dir"].items():
+            shutil.copytree(ROOT / folder, Path(copy, *package.split(".")))
+        others = [shutil.copytree(ROOT / name, Path(copy, name)) for name in ("benchmarks", "examples")]
+        settings = "--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"
+        python("-m", "mypy", *settings, "serried", *others, shutil.copy(__file__, copy), cwd=Path(copy))
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[1] not in GROUPS:
+        sys.exit(__doc__)
+    install(job := sys.argv[1])
+    if job == "lint":
+        lint()
+    else:
+        python("-m", *MODULES[job], *sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main()

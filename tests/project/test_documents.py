@@ -1,0 +1,69 @@
+"""All code that the project shows is run: pages, docstrings and examples."""
+
+import doctest
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import serried as sr
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PACKAGES = {
+    "facade": "serried",
+    "kernels": "serried.kernels",
+    "ecs": "serried.ecs",
+    "systems": "serried.systems",
+}
+WITH_DOCTESTS = [
+    ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts])
+    for folder, package in PACKAGES.items()
+    for path in sorted((ROOT / folder).rglob("*.py"))
+    if re.search(r"^ *>>> ", path.read_text(encoding="utf-8"), re.MULTILINE)
+]
+
+
+def code_of(page):
+    return "\n".join(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
+def test_a_pages_code_runs(page, tmp_path):
+    (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
+    result = subprocess.run(
+        [sys.executable, "-W", "error", "page.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_manual_mentions_every_public_name():
+    words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
+    assert sorted(set(sr.__all__) - words) == []
+
+
+@pytest.mark.parametrize("module", WITH_DOCTESTS)
+def test_docstring_examples_hold(module):
+    names = {"sr": sr, "np": np, "__name__": "example"}
+    result = doctest.testmod(importlib.import_module(module), extraglobs=names)
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("example", sorted(path.stem for path in ROOT.glob("examples/[!_]*.py")))
+def test_an_example_runs(example):
+    result = subprocess.run(
+        [sys.executable, "-m", f"examples.{example}"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert result.returncode == 0 and result.stdout, result.stderr

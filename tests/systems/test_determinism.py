@@ -1,0 +1,101 @@
+"""One busy scene must give the same bits however it is run."""
+
+import numpy as np
+import pytest
+
+import serried as sr
+from tests.systems.stage import DT, ball, floor, lattice, physics_world, room, run
+
+COUNT = 6000  # Enough that every phase is shared between threads.
+
+
+@sr.component
+class Bystander:
+    number: sr.i32
+
+
+def busy_world(threads=None):
+    world, rng = physics_world(threads=threads), np.random.default_rng(7)
+    positions, size = lattice(COUNT, 1.02, seed=7)
+    room(world, size)
+    moving = sr.Velocity(linear=rng.normal(size=(COUNT, 3)) * 3)
+    surface = sr.Surface(rng.uniform(0, 1, COUNT), rng.choice([0, 0.6], COUNT))
+    ids = world.spawn_batch(
+        COUNT, sr.Transform(positions), moving, sr.Body(rng.uniform(1, 3, COUNT)), surface
+    )
+    world.add(ids[200:], sr.Sphere(rng.uniform(0.35, 0.5, COUNT - 200)))
+    world.add(ids[:200], sr.Box(0.4))
+    world.spawn_batch(20, sr.Transform((0, 0.4, 0)), sr.Sphere(0.2), sr.Parent(ids[:20]))
+    world.spawn(sr.Transform((size / 2, 1, size / 2)), sr.Box((4, 1, 0.2)), sr.Velocity(angular=(0, 2, 0)))
+    world.spawn(sr.Transform((3, 3, 3)), sr.Sphere(3), sr.Sensor())
+    world.subscribe(sr.ContactBegin)
+    world.subscribe(sr.ContactEnd)
+    return world, ids
+
+
+def motion(world, ids):
+    parts = [*vars(world.read(ids, sr.Transform)).values(), *vars(world.read(ids, sr.Velocity)).values()]
+    return np.hstack(parts).tobytes()
+
+
+@pytest.fixture(scope="module")
+def reference():
+    world, ids = busy_world(threads=1)
+    run(world, 25)
+    halfway = world.snapshot()
+    run(world, 25)
+    assert len(sr.contacts(world)) > COUNT / 2
+    return halfway, world.state_hash(), motion(world, ids)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_the_same_bits_at_any_thread_count(reference, threads):
+    world, _ = busy_world(threads)
+    run(world, 50)
+    assert world.state_hash() == reference[1]
+
+
+def test_the_same_bits_after_a_restore(reference):
+    world, _ = busy_world()
+    run(world, 3)
+    world.restore(reference[0])
+    run(world, 25)
+    assert world.state_hash() == reference[1]
+
+
+def test_the_same_bits_after_a_save_and_a_load(reference, tmp_path):
+    world, ids = busy_world()
+    run(world, 25)
+    world.save(tmp_path / "halfway")
+    other = physics_world(gravity=(0, 0, 0))
+    other.load(tmp_path / "halfway")
+    assert np.array_equal(sr.contacts(other).impulse, sr.contacts(world).impulse)
+    run(other, 25)
+    assert motion(other, ids) == reference[2]
+
+
+def test_the_same_bits_whatever_other_components_the_entities_have(reference):
+    world, ids = busy_world()
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        world.add(rng.choice(ids, 500), Bystander())
+        world.remove(rng.choice(ids, 500), Bystander)
+        world.step(DT)
+    assert motion(world, ids) == reference[2]
+
+
+def test_the_same_bits_whatever_happens_elsewhere(reference):
+    world, ids = busy_world()
+    positions, _ = lattice(9000, 4.1, seed=1)
+    world.spawn_batch(9000, sr.Transform(positions + 500), sr.Sphere(2.1), sr.Body(), sr.Surface(0, 1))
+    run(world, 50)
+    assert motion(world, ids) == reference[2]
+
+
+def test_a_save_with_physics_is_refused_by_a_world_without(tmp_path):
+    world = physics_world()
+    floor(world)
+    ball(world, (0, 0.5, 0))
+    world.save(tmp_path / "game")
+    with pytest.raises(sr.SerriedError, match="Install the same plugins"):
+        sr.World().load(tmp_path / "game")
