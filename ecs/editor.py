@@ -12,7 +12,7 @@ from serried.ecs.hierarchy import PARENT
 from serried.ecs.ids import as_ids, entity_name
 from serried.ecs.schema import schema_of
 from serried.ecs.store import NOTHING, Schemas
-from serried.ecs.structure import Command, Ids, Structure, distinct, parents_in
+from serried.ecs.structure import Command, Ids, Structure, parents_in
 from serried.ecs.values import Values, checked, detached
 from serried.kernels.records import Array
 
@@ -98,12 +98,12 @@ class Editor:
         ids, schemas = self._existing(entities), frozenset(map(schema_of, component_types))
         if self._store.required and (queue := self._queue()) is not None:
             self._check_deferred_removal(np.atleast_1d(ids), schemas, queue)
-        self._submit("remove", ids if type(ids) is int else distinct(ids), schemas, {})
+        self._submit("remove", ids if type(ids) is int else self._store.directory.distinct(ids), schemas, {})
 
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
         ids = self._existing(entities)
-        self._submit("despawn", ids if type(ids) is int else distinct(ids), NOTHING, {})
+        self._submit("despawn", ids if type(ids) is int else self._store.directory.distinct(ids), NOTHING, {})
 
     def _existing(self, entities: Any) -> Ids:
         if type(entities) is int and self._store.directory.is_alive(entities):
@@ -128,12 +128,16 @@ class Editor:
             raise rejected(rejection, ids) from None
 
     def _without_repeats(self, ids: Ids, values: Values) -> Ids:
-        unique = ids if type(ids) is int else distinct(ids)
-        if unique is not ids and any(value.ndim > len(field.type.shape) for field, value in values.items()):
+        if type(ids) is int:
+            return ids
+        unique = self._store.directory.distinct(ids)
+        if all(value.ndim == len(field.type.shape) for field, value in values.items()):
+            return unique
+        if len(unique) < len(ids):
             ordered = np.sort(ids)
             twice = entity_name(ordered[1:][ordered[1:] == ordered[:-1]][0])
             raise InvalidValue(f"entity {twice} is listed twice, so it is not clear which value it gets")
-        return unique
+        return ids
 
     def _check_parents(self, schemas: Schemas, values: Values) -> None:
         if PARENT in schemas:

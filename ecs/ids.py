@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue, StaleEntityError
-from serried.kernels.records import Array
+from serried.kernels.records import Array, allocate_together
 
 # An id is `generation << 32 | index`. Generations start at 1, so a row number is never mistaken for an id.
 INDEX_MASK = 0xFFFFFFFF
@@ -71,13 +71,13 @@ class Directory:
     def make_room(self, capacity: int) -> None:
         if capacity <= len(self.live):
             return
-        capacity = max(capacity, 2 * len(self.live))
-        self.live, self.generation = (
-            grown(self.live, capacity, NO_ENTITY),
-            grown(self.generation, capacity, 1),
-        )
-        self.table, self.row = grown(self.table, capacity, FREE), grown(self.row, capacity, 0)
-        self.died, self.free = grown(self.died, capacity, -1), grown(self.free, capacity, 0)
+        capacity = max(capacity + capacity // 8, 2 * len(self.live))
+        blanks = {"live": NO_ENTITY, "generation": 1, "table": FREE, "row": 0, "died": -1, "free": 0}
+        larger = allocate_together([getattr(self, name).dtype for name in blanks], capacity)
+        for (name, blank), array in zip(blanks.items(), larger, strict=True):
+            old = getattr(self, name)
+            array[: len(old)], array[len(old) :] = old, blank
+            setattr(self, name, array)
         self.live_at, self.generation_at = self.live.data, self.generation.data
         self.table_at, self.row_at = self.table.data, self.row.data
         self.died_at, self.free_at = self.died.data, self.free.data
@@ -132,6 +132,17 @@ class Directory:
 
     def are_alive(self, ids: Array) -> Array:
         return (self.live.take(ids & INDEX_MASK, mode="clip") == ids) & (ids > 0)
+
+    def distinct(self, ids: Array) -> Array:
+        """Known ids without repeats, by index. Rows mostly follow that order, and then move as streams."""
+        indices = ids.astype(np.int32)
+        indices.sort()
+        if (repeats := indices[1:] == indices[:-1]).any():
+            indices = np.delete(indices, np.flatnonzero(repeats))
+        ordered = self.generation.take(indices).astype(np.int64)
+        ordered <<= 32
+        ordered |= indices
+        return ordered
 
     def are_reserved(self, ids: Array) -> Array:
         indices = np.minimum(ids & INDEX_MASK, len(self.live) - 1)

@@ -33,12 +33,6 @@ def as_array(ids: Ids) -> Array:
     return np.array([ids], np.int64) if isinstance(ids, int) else ids
 
 
-def distinct(ids: Array) -> Array:
-    """Without repeats. If there were none, the very same array."""
-    ordered = np.sort((ids & INDEX_MASK).astype(np.int32))
-    return np.unique(ids) if (ordered[1:] == ordered[:-1]).any() else ids
-
-
 class Structure(Store):
     def __init__(self) -> None:
         super().__init__()

@@ -12,7 +12,7 @@ from serried.ecs.field_types import ENTITY
 from serried.ecs.fields import Field, FieldOptions
 from serried.ecs.schema import Schema
 from serried.ecs.values import Values
-from serried.kernels.records import Array, address_of
+from serried.kernels.records import Array, address_of, allocate_together
 
 ID = Field("entity", "id", ENTITY, FieldOptions())
 Rows = Any  # A slice, or an array of row numbers.
@@ -109,9 +109,11 @@ class Columns:
         """`resize` must follow, since views still show the old memory."""
         if count <= self.capacity:
             return
-        capacity = max(count, 2 * self.capacity, 8)
+        capacity = max(count + count // 8, 2 * self.capacity, 8)
         # Allocate everything first, so that running out of memory changes nothing.
-        larger = [np.empty((capacity, *f.type.shape), f.type.dtype) for f in self.columns]
+        plain = [np.dtype((f.type.dtype, f.type.shape)) for f in self.columns if not f.is_object]
+        together = iter(allocate_together(plain, capacity))
+        larger = [np.empty(capacity, object) if f.is_object else next(together) for f in self.columns]
         for column, array in zip(self.columns.values(), larger, strict=True):
             array[: self.count] = column.array[: self.count]
             column.adopt(array)

@@ -1,11 +1,13 @@
 """Messages: one system says what happened, and others decide what that means."""
 
+from functools import partial
+
 import serried as sr
 
 
 @sr.component
 class Fighter:
-    name: str
+    name: str = ""
     health: sr.i32 = 20
     foe: sr.EntityId = sr.NO_ENTITY
 
@@ -25,13 +27,18 @@ def suffer(blow: Blow, fighter: Fighter) -> None:
     fighter.health -= blow.damage
 
 
+def report(fighter: Fighter, blow: Blow) -> None:
+    print(fighter.name, "takes", blow.damage)
+
+
 def main() -> None:
     world = sr.World(seed=3)
     world.add_system(strike)
     world.add_system(suffer)
-    pair = world.spawn_batch(2, Fighter(name=["Ada", "Brom"]))
+    pair = [world.spawn(Fighter(name=name)) for name in ("Red", "Blue")]
     world.write(pair, Fighter(foe=pair[::-1]))
-    world.subscribe(Blow, lambda blow: print(world.get(blow.to, Fighter).name, "takes", blow.damage))
+    for entity in pair:
+        world.subscribe(Blow, partial(report, world.get(entity, Fighter)), entity=entity)
     while world.read(pair, Fighter).health.min() > 0:
         world.step()
     fighters = world.read(pair, Fighter)

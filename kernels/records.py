@@ -68,12 +68,12 @@ def address_of(array: Array) -> int:
 
 def allocate(kind: Any, length: int) -> Array:
     """Zeroed memory for `length` values, starting on a cache line."""
-    (array,) = _allocate_together([dtype_of(kind)], length)
+    (array,) = allocate_together([dtype_of(kind)], length)
     array.view(np.uint8)[...] = 0
     return array
 
 
-def _allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
+def allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
     """One large block gets huge pages where there are any, and is then much quicker to touch."""
     # An odd number of lines each, so that the same element of each array falls in another set of the cache.
     sizes = [(-(-length * dtype.itemsize // _CACHE_LINE) | 1) * _CACHE_LINE for dtype in dtypes]
@@ -139,5 +139,5 @@ class Bundle(Record):
         """Make these arrays, which always grow together, at least `length` long. They then hold garbage."""
         if len(vars(self)[names[0]]) < length:
             dtypes = [dtype_of(self.kinds[name].kind) for name in names]
-            arrays = _allocate_together(dtypes, length + length // 8)
+            arrays = allocate_together(dtypes, length + length // 8)
             self.update(**dict(zip(names, arrays, strict=True)))

@@ -38,7 +38,7 @@ class BroadPhase:
         search("small", team, grid.pairs_within, shapes, cells, end=small, grain=1024)
         if not (large := shapes.count - small):
             return
-        tree.build(self._tree, shapes, cells.large[:large], team)
+        tree.build(self._tree, shapes, cells.large, team)
         in_tree = tree.pairs_with_tree, shapes, self._seekers, shapes, self._tree
         self._seekers.update(indices=cells.large, are_members=True)
         search("large", team, *in_tree, end=large, grain=256)

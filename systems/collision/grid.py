@@ -31,6 +31,7 @@ from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import Shapes, bounding_box, may_touch
 
 _FARTHEST_CELL = f64(1 << 30)
+_CHUNK = 8192
 _CROWDED = 24  # Shapes that share a key with the average shape, past which smaller cells are tried.
 _LONG = 1 << 5 * LANES
 _AHEAD = 24  # How many elements ahead a loop prefetches.
@@ -42,14 +43,20 @@ class Grid(Bundle):
     row: i64
     slab: i64
     size: i64  # A power of two.
-    keys = span(i32)  # By shape; `size` for one that is too large.
     # By key, the first slot. Keys 0 and 1 come again at the end, with copies of their slots, so that no run
     # of three wraps.
     starts = span(i32)
     large = span(i32)  # The shapes that were left out.
-    # By slot, with `LANES` of padding.
+    # For the sort. A band is a range of keys; the last is the key `size`, of the shapes that are too large.
+    band_bits: i64
+    bands: i64
+    band_starts = span(i64)
+    cursors = span(i64)  # By chunk of shapes, and band.
+    dealt = span(i32)
+    dealt_keys = span(i32)
+    # By slot. The floats have `LANES` of padding.
+    keys = span(i32)  # By shape, until they are sorted.
     shape = span(i32)
-    key = span(i32)
     x = span(f32)
     y = span(f32)
     z = span(f32)
@@ -70,50 +77,49 @@ def _key(grid: Grid, x: float, y: float, z: float) -> int:
 
 @kernel
 def _assign_keys(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
+    """The sort is a counting sort in two rounds, each of which threads can share and the cache can hold."""
+    tallies = begin // _CHUNK * grid.bands
     for index in range(begin, end):
         x, y, z, radius = shapes.bounds[index]
-        grid.keys[index] = _key(grid, x, y, z) if radius <= grid.cutoff else grid.size
+        key = grid.keys[index] = _key(grid, x, y, z) if radius <= grid.cutoff else grid.size
+        grid.cursors[tallies + (key >> grid.band_bits)] += 1
 
 
 @kernel
-def _sort(grid: Grid, begin: int, end: int) -> int:
-    """A counting sort. Returns the sum of the squares of the keys' populations."""
-    keys, starts, size = grid.keys, grid.starts, grid.size
-    for key in range(size + 1):
+def _deal_into_bands(grid: Grid, begin: int, end: int) -> None:
+    cursors = begin // _CHUNK * grid.bands
+    for index in range(begin, end):
+        cursor = cursors + (grid.keys[index] >> grid.band_bits)
+        at = grid.cursors[cursor]
+        grid.cursors[cursor], grid.dealt[at], grid.dealt_keys[at] = at + 1, index, grid.keys[index]
+
+
+@kernel
+def _sort_bands(grid: Grid, begin: int, end: int) -> int:
+    """Returns the sum of the squares of the keys' populations."""
+    starts, crowding = grid.starts, 0
+    first, stop = grid.band_starts[begin], grid.band_starts[end]
+    for key in range(begin << grid.band_bits, end << grid.band_bits):
         starts[key] = 0
-    for index in range(end):
-        prefetch(starts, keys[index + _AHEAD])
-        starts[keys[index]] += 1
-    small = crowding = 0
-    for key in range(size):
+    for at in range(first, stop):
+        starts[grid.dealt_keys[at]] += 1
+    slot = first
+    for key in range(begin << grid.band_bits, end << grid.band_bits):
         population = i64(starts[key])
-        small += population
-        crowding += population * population
-        starts[key] = small
-    large = end - small
-    for index in range(end - 1, -1, -1):
-        prefetch(starts, keys[max(index - _AHEAD, 0)])
-        key = keys[index]
-        if key == size:
-            large -= 1
-            grid.large[large] = index
-        else:
-            starts[key] -= 1
-            grid.shape[starts[key]] = index
-    for key in range(3):
-        starts[size + key] = small + starts[key]
-    for slot in range(starts[2]):
-        grid.shape[small + slot] = grid.shape[slot]
+        slot, crowding = slot + population, crowding + population * population
+        starts[key] = slot
+    for at in range(first, stop):
+        key = grid.dealt_keys[at]
+        slot = starts[key] = starts[key] - 1
+        grid.shape[slot], grid.keys[slot] = grid.dealt[at], key
     return crowding
 
 
 @kernel
 def _fill_slots(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
     for slot in range(begin, end):
-        prefetch(shapes.bounds, grid.shape[slot + _AHEAD])
-        x, y, z, radius = shapes.bounds[grid.shape[slot]]
-        grid.x[slot], grid.y[slot], grid.z[slot], grid.radius[slot] = x, y, z, radius
-        grid.key[slot] = _key(grid, x, y, z)
+        prefetch(shapes.bounds, grid.shape[min(slot + _AHEAD, end - 1)])
+        grid.x[slot], grid.y[slot], grid.z[slot], grid.radius[slot] = shapes.bounds[grid.shape[slot]]
 
 
 @inline
@@ -137,7 +143,7 @@ def _test(grid: Grid, slot: int, first: int, stop: int) -> int:
 @inline
 def _run(grid: Grid, slot: int, which: int) -> tuple[int, int]:
     """Half of a slot's neighbourhood is five runs: the rest of its own, and four ahead."""
-    key = grid.key[slot]
+    key = grid.keys[slot]
     if which == 0:
         return slot + 1, i64(grid.starts[key + 2])
     start = (key - 1 + (grid.row if which == 1 else grid.slab + (which - 3) * grid.row)) & (grid.size - 1)
@@ -264,21 +270,38 @@ def build(grid: Grid, shapes: Shapes, team: Team) -> int:
     radii, trim = sample[3], sample.shape[1] // 50
     extents = [float(axis[-1 - trim]) - float(axis[trim]) for axis in sample[:2]]
     grid.size = max(64, 1 << (count - count // 8).bit_length())
-    grid.reserve(2 * count + 64 + _AHEAD, "starts", "keys", "shape", "large")
     largest = 2 * radii[len(radii) * 85 // 100]
     while True:
         # The allowance takes in those just larger than any that was sampled.
         within = int(radii.searchsorted(largest, "right"))
         _lay_out(grid, float(radii[within - 1]) * 1.03, extents)
-        team.run(_assign_keys, shapes, grid, end=count, grain=8192)
-        crowding, largest = _sort(grid, end=count), radii[within - 1] / 2
-        small = int(grid.starts[grid.size])
+        (small, crowding), largest = _sort(grid, shapes, team), radii[within - 1] / 2
         if crowding <= _CROWDED * small + 4096 or not 0 < radii[len(radii) // 20] <= largest:
             break
+    grid.starts[grid.size : grid.size + 3] = small + grid.starts[:3]
     slots = int(grid.starts[grid.size + 2])
-    grid.reserve(slots + LANES, "key", "x", "y", "z", "radius")
-    team.run(_fill_slots, shapes, grid, end=slots, grain=8192)
+    grid.shape[small:slots] = grid.shape[: slots - small]
+    grid.reserve(slots + LANES, "x", "y", "z", "radius")
+    team.run(_fill_slots, shapes, grid, end=slots, grain=_CHUNK)
     return small
+
+
+def _sort(grid: Grid, shapes: Shapes, team: Team) -> tuple[int, int]:
+    """Returns how many shapes are small, and how crowded their keys are."""
+    count = shapes.count
+    grid.reserve(max(2 * count, grid.size + 3), "starts", "shape")
+    grid.reserve(count, "keys", "dealt", "dealt_keys")
+    grid.band_bits = min(grid.size.bit_length() - 1, 13)
+    grid.bands = (grid.size >> grid.band_bits) + 1
+    tallies = np.zeros((-(-count // _CHUNK), grid.bands), np.int64)
+    grid.cursors = tallies.reshape(-1)
+    team.run(_assign_keys, shapes, grid, end=count, grain=_CHUNK)
+    tallies[:] = tallies.T.cumsum().reshape(grid.bands, -1).T - tallies
+    grid.band_starts = tallies[0].copy()
+    team.run(_deal_into_bands, grid, end=count, grain=_CHUNK)
+    small = int(grid.band_starts[-1])
+    grid.large = grid.dealt[small:count]
+    return small, team.run(_sort_bands, grid, end=grid.bands - 1, grain=1)
 
 
 def _lay_out(grid: Grid, cutoff: float, extents: list[float]) -> None:
