@@ -94,6 +94,9 @@ class Access(Editor):
             values[field.name] = np.empty((len(ids), *field.type.shape), field.type.dtype)
             for table, which, rows in holders:
                 values[field.name][which] = table.columns[field].array.take(rows, axis=0)
+        for field in schema.fields:
+            if field.asset:
+                values[field.name] = self._store.assets._entries(values[field.name])
         return schema.instance(values)
 
     def write(self, entities: Any, *components: Any) -> None:

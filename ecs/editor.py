@@ -46,7 +46,7 @@ class Editor:
         True
         """
         try:
-            schemas, cells = checked(components, None)
+            schemas, cells = checked(components, None, self._store.assets)
         except Rejection as rejection:
             raise rejection.about("spawn") from None
         store, queue = self._store, self._queue()
@@ -70,7 +70,7 @@ class Editor:
             raise InvalidValue(f"spawn_batch cannot make {count} entities")
         self._store.directory.check_room(count := int(count))
         try:
-            schemas, values = checked(components, count)
+            schemas, values = checked(components, count, self._store.assets)
         except Rejection as rejection:
             row = "" if rejection.row is None else f", row {rejection.row}"
             raise rejection.about(f"spawn_batch{row}") from None
@@ -123,7 +123,7 @@ class Editor:
 
     def _checked_for(self, ids: Ids, components: tuple[Any, ...]) -> tuple[Schemas, Values]:
         try:
-            return checked(components, None if type(ids) is int else len(ids))
+            return checked(components, None if type(ids) is int else len(ids), self._store.assets)
         except Rejection as rejection:
             raise rejected(rejection, ids) from None
 

@@ -39,6 +39,10 @@ class CompileError(InvalidType):
     """A system marked `compiled=True` uses something that compiled code cannot."""
 
 
+class NoDevice(SerriedError, RuntimeError):
+    """There is no graphics adapter, or no screen."""
+
+
 class FileFailure(SerriedError, OSError):
     pass
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import enum
 import math
+import types
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
+from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4, Vector
 
@@ -26,6 +29,8 @@ class FieldType:
     vector: type[Vector] | None = None
     choices: type[enum.IntEnum | enum.IntFlag] | None = None
     holds: type | None = None  # For a column of Python objects, the class that was declared.
+    asset: type[Asset] | None = None  # The column holds numbers from the world's `AssetTable`.
+    parse: Callable[[Any], Any] | None = None  # Takes other spellings of a value; it may raise ValueError.
 
     @property
     def size(self) -> int:
@@ -69,7 +74,7 @@ def array(element: Any, *shape: int) -> Any:
     Under a type checker, spell it `Annotated[np.ndarray, sr.array(sr.f32, 8)]`.
     """
     each = field_type_of(element)
-    if each is None or each.holds or each.choices:
+    if each is None or each.holds or each.choices or each.asset:
         raise InvalidType(f"array() holds numbers, vectors or entity ids, not {element!r}")
     is_valid = shape and all(isinstance(length, int) and length > 0 for length in shape)
     if not is_valid or math.prod(shape) > _MAX_ARRAY_ELEMENTS:
@@ -84,6 +89,13 @@ def field_type_of(annotation: Any) -> FieldType | None:
         return next(filter(None, map(field_type_of, (*notes, base))), None)
     if isinstance(annotation, FieldType):
         return annotation
+    if origin in (
+        typing.Union,
+        types.UnionType,
+    ):  # `Mesh | str | None` says to a type checker what `Mesh` means.
+        kinds = [each for each in typing.get_args(annotation) if each not in (str, int, types.NoneType)]
+        only = field_type_of(kinds[0]) if len(kinds) == 1 else None
+        return only if only and only.asset else None
     cls = origin or (object if annotation is Any else annotation)
     if not isinstance(cls, type):
         return None
@@ -93,6 +105,8 @@ def field_type_of(annotation: Any) -> FieldType | None:
         return field_type_of(_PYTHON_NUMBERS[cls])
     if issubclass(cls, enum.IntEnum | enum.IntFlag):
         return FieldType(cls.__name__, np.dtype(np.int32), choices=cls)
+    if issubclass(cls, Asset):
+        return FieldType(cls.__name__, np.dtype(np.int32), asset=cls)
     if issubclass(cls, Vector):
         return _vector(cls)
     if issubclass(cls, np.integer) or cls in (np.float32, np.float64, np.bool_):

@@ -67,14 +67,16 @@ class Rejection(Exception):
 class Field:
     def __init__(self, owner: str, name: str, kind: FieldType, options: FieldOptions) -> None:
         self.name, self.label, self.type, self.options = name, f"{owner}.{name}", kind, options
-        self.is_object = kind.holds is not None
+        self.is_object, self.asset = kind.holds is not None, kind.asset
         self.default = _zero(kind) if options.default is NO_DEFAULT else options.default
         self.low, self.high = self._limits()
         self._layout = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char.replace('O', 'P')}")
         self._is_plain_number = not (kind.shape or self.is_object or kind.choices or kind.dtype.kind == "b")
         self._is_plain_vector = kind.vector not in (None, Quat) and options.low is options.high is None
         self._number_types = (int, float) if kind.dtype.kind == "f" else (int,)
-        self.default_column = self.convert(self.default, None)
+        if self.asset and self.default is not None:
+            raise InvalidType(f"{self.label} holds an asset, so its default is None")
+        self.default_column = self.convert(0 if self.asset else self.default, None)
         self.default_cell = self.default if self.is_object else self.default_column.tobytes()
 
     def _limits(self) -> tuple[Any, Any]:
@@ -114,6 +116,11 @@ class Field:
         """A checked array: one value, or, when `count` is given, perhaps that many. It may alias `value`."""
         if self.is_object:
             return self._convert_objects(value, count)
+        if self.type.parse:
+            try:
+                value = self.type.parse(value)
+            except ValueError as error:
+                raise Rejection(self, InvalidValue, str(error)) from None
         try:
             given = np.asarray(value)
         except ValueError:
@@ -222,8 +229,10 @@ class Field:
 
 
 def _zero(kind: FieldType) -> Any:
+    if kind.asset or kind.holds is object:
+        return None
     if kind.holds:
-        return None if kind.holds is object else kind.holds()
+        return kind.holds()
     if kind.choices:
         return kind.choices(0) if issubclass(kind.choices, enum.IntFlag) else next(iter(kind.choices))
     if kind.vector is Quat:

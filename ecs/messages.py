@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue
 from serried.ecs.fields import Rejection
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
@@ -37,11 +38,14 @@ class Channel(Columns):
     A row is reused once every system that subscribes has read it.
     """
 
-    def __init__(self, schema: Schema) -> None:
-        super().__init__(schema.fields)
+    def __init__(self, schema: Schema, assets: AssetTable) -> None:
+        super().__init__(schema.fields, assets)
         self.schema = schema
         self.first = self.fresh = self.due = 0
         self.inboxes: dict[Inbox[Any], None] = {}  # A set, in the order of subscribing.
+
+    def rows_of(self, rows: Array) -> dict[str, Array]:
+        return {field.name: column.array.take(rows, axis=0) for field, column in self.columns.items()}
 
     def deliver(self) -> None:
         keep_from = min([self.due, *(inbox._next for inbox in self.inboxes if inbox._keeps_mail)])
@@ -103,7 +107,7 @@ class Inbox(Generic[T]):
         """Stop listening. Calling it twice is harmless."""
         if self in self._channel.inboxes:
             del self._channel.inboxes[self]
-            self._channel, self._next = Channel(self._channel.schema), 0
+            self._channel, self._next = Channel(self._channel.schema, self._channel.assets), 0
 
 
 class Post:
@@ -114,7 +118,7 @@ class Post:
     def channel(self, schema: Schema) -> Channel:
         if schema not in self.channels:
             self._store.register(schema)
-            self.channels[schema] = Channel(schema)
+            self.channels[schema] = Channel(schema, self._store.assets)
         return self.channels[schema]
 
     def letter(self, message: Any, to: Any, count: int | None) -> Letter:
@@ -129,7 +133,7 @@ class Post:
         if count is not None and not (isinstance(count, int | np.integer) and 0 <= count < 1 << 28):
             raise InvalidValue(f"send cannot make {count!r} messages")
         try:
-            (schema,), values = checked((message,), count, "message")
+            (schema,), values = checked((message,), count, self._store.assets, "message")
             if recipients is not None:
                 field = schema.fields[-1]
                 values[field] = field.cell(recipients) if count is None else field.convert(recipients, count)

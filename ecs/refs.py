@@ -59,6 +59,8 @@ class Ref:
             call = "world.set_resource()" if self._entity is None else "world.write()"
             raise InvalidState(f"cannot assign to {field.label}: it is frozen. Use {call}.")
         try:
+            if field.asset:
+                value = self._table.assets._numbered(field, value)
             self._table.columns[field].rows[self._row] = field.cell(value)
         except Rejection as rejection:
             raise rejection.about(

@@ -44,7 +44,7 @@ class Resources:
         """A `@resource` is there, at its defaults, as soon as it is asked for."""
         if schema not in self.rows:
             self._store.register(schema)
-            columns = self.rows[schema] = Columns(schema.fields)
+            columns = self.rows[schema] = Columns(schema.fields, self._store.assets)
             columns.resize(1)
             columns.fill_one(0, schema.fields, {})
             ref = self.objects[schema.cls] = ref_class(schema)()
@@ -67,7 +67,7 @@ class Resources:
             self.objects[type(value)] = value
             return
         try:
-            (schema,), cells = checked((value,), None, "resource")
+            (schema,), cells = checked((value,), None, self._store.assets, "resource")
         except Rejection as rejection:
             raise rejection.about("") from None
         self.row(schema).fill_one(0, schema.fields, cells)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform, overload
 import numpy as np
 
 from serried.ecs.annotations import resolved_annotations
+from serried.ecs.asset import name_in_saves
 from serried.ecs.errors import InvalidType, UnknownField, suggest
 from serried.ecs.field_types import ENTITY, field_type_of
 from serried.ecs.fields import NO_DEFAULT, Field, FieldOptions, Rejection
@@ -45,8 +46,7 @@ class Schema:
             raise InvalidType(f"@{role} goes on a class, not on {cls!r}")
         self.cls: Any = cls
         self.role, self.label, self.frozen = role, cls.__name__, frozen
-        # The name in saves. The engine's have a prefix, which leaves the plain ones to users.
-        self.name = name or ("serried." if cls.__module__.startswith("serried.") else "") + cls.__name__
+        self.name = name or name_in_saves(cls)
         self.old_names = (renamed_from,) if isinstance(renamed_from, str) else tuple(renamed_from)
         required = [
             schema_of(each) for each in (requires if isinstance(requires, tuple | list) else [requires])
@@ -84,8 +84,8 @@ class Schema:
             if kind is None:
                 raise InvalidType(
                     f"{self.label}.{name}: a field cannot be {annotation!r}. Use a number such as sr.f32, "
-                    "sr.vec3, sr.quat, sr.array(...), sr.EntityId, bool, an IntEnum, or, for Python "
-                    "objects, str, list, dict or object."
+                    "sr.vec3, sr.quat, sr.array(...), sr.EntityId, bool, an IntEnum, an asset, or, "
+                    "for Python objects, str, list, dict or object."
                 )
             default = vars(self.cls).get(name, NO_DEFAULT)
             declared[name] = kind, default if isinstance(default, FieldOptions) else FieldOptions(default)

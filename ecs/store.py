@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.changes import ChangeLog
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import INDEX_MASK, Directory
@@ -28,6 +29,7 @@ class Store:
     def __init__(self) -> None:
         self.directory = Directory()
         self.tables: list[Table] = []
+        self.assets = AssetTable()
         self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
         self.required: set[Schema] = set()  # Those that another of them requires.
         self.switches = Switches(self.directory)
@@ -57,7 +59,7 @@ class Store:
             if complete not in self._by_schemas:
                 for schema in complete:
                     self.register(schema)
-                self._by_schemas[complete] = Table(len(self.tables), complete)
+                self._by_schemas[complete] = Table(len(self.tables), complete, self.assets)
                 self.tables.append(self._by_schemas[complete])
             table = self._by_schemas[schemas] = self._by_schemas[complete]
         return table

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.field_types import ENTITY
 from serried.ecs.fields import Field, FieldOptions
 from serried.ecs.schema import Schema
@@ -21,10 +22,10 @@ Rows = Any  # A slice, or an array of row numbers.
 class Column:
     """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
 
-    __slots__ = ("array", "copy_of", "field", "rows", "value_of")
+    __slots__ = ("array", "assets", "copy_of", "field", "rows", "value_of")
 
-    def __init__(self, field: Field) -> None:
-        self.field = field
+    def __init__(self, field: Field, assets: AssetTable) -> None:
+        self.field, self.assets = field, assets
         self.adopt(np.empty((0, *field.type.shape), field.type.dtype))
 
     def adopt(self, array: Array) -> None:
@@ -41,6 +42,9 @@ class Column:
                 unpack, size = struct.Struct(f"{kind.shape[0]}f").unpack_from, kind.size
                 raw = self.rows.view(np.uint8).data
                 self.value_of = lambda row: unpack(raw, row * size)
+        elif kind.asset:
+            entry = self.assets._entry
+            self.value_of = self.copy_of = lambda row: entry(int(array[row]))
         elif kind.choices:
             choices = kind.choices
             self.value_of = self.copy_of = lambda row: choices(int(array[row]))
@@ -68,8 +72,9 @@ class Column:
 class Columns:
     """Rows of fields. `version` changes whenever rows come, go or move, and ends the life of all views."""
 
-    def __init__(self, fields: Iterable[Field]) -> None:
-        self.columns = {field: Column(field) for field in fields}
+    def __init__(self, fields: Iterable[Field], assets: AssetTable) -> None:
+        self.assets = assets
+        self.columns = {field: Column(field, assets) for field in fields}
         self.column_list = list(self.columns.values())
         self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
@@ -137,13 +142,13 @@ class Columns:
 class Table(Columns):
     """An archetype. Rows are in no particular order: removing one moves the last into its place."""
 
-    def __init__(self, number: int, schemas: frozenset[Schema]) -> None:
+    def __init__(self, number: int, schemas: frozenset[Schema], assets: AssetTable) -> None:
         self.number, self.schemas = number, schemas
         self.ordered = sorted(schemas, key=lambda schema: schema.name)
         # Queries visit tables in this order, which, unlike the order of creation, survives a restore.
         self.names = tuple(schema.name for schema in self.ordered)
         self.fields = tuple(field for schema in self.ordered for field in schema.fields)
-        super().__init__((ID, *self.fields))
+        super().__init__((ID, *self.fields), assets)
         self.id_column = self.columns[ID]
         self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], Route] = {}  # By added and removed.
         self._lasting_ids: tuple[int, Array] = -1, None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema, schema_of
@@ -16,7 +17,7 @@ Values = dict[Field, Any]
 
 
 def checked(
-    instances: tuple[Any, ...], count: int | None, role: str = "component"
+    instances: tuple[Any, ...], count: int | None, assets: AssetTable, role: str = "component"
 ) -> tuple[frozenset[Schema], Values]:
     """Raises `Rejection`. A class stands for its defaults; a view or a reference for a copy of its values."""
     schemas, values = [], {}
@@ -30,6 +31,8 @@ def checked(
         for name, value in given.items():
             if (field := schema.by_name.get(name)) is None:
                 raise schema.unknown_field(name)
+            if field.asset:
+                value = assets._numbered(field, value)
             values[field] = field.cell(value) if count is None else field.convert(value, count)
     distinct = frozenset(schemas)
     if len(distinct) < len(schemas):

@@ -57,6 +57,8 @@ class View:
         if value is column:  # `+=` has done its work in place.
             return
         try:
+            if field.asset:
+                value = self._source.assets._numbered(field, value)
             column[...] = field.convert(value, len(column))
         except Rejection as rejection:
             ids = self._source.expose(ID)[slice(None) if self._rows is None else self._rows]

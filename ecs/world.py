@@ -8,7 +8,10 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack
 
+import numpy as np
+
 from serried.ecs.access import Access
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
 from serried.ecs.messages import Inbox, Post
 from serried.ecs.query import Query
@@ -24,6 +27,7 @@ from serried.kernels.team import Team, default_threads
 
 T = TypeVar("T")
 _MAX_THREADS = 256
+_STEPS_BETWEEN_SWEEPS = 32
 
 
 class World(Access):
@@ -42,6 +46,7 @@ class World(Access):
         self.team: Team = Team(int(threads))
         self._seed: int = int(seed)
         self._store = Structure()
+        self.assets: AssetTable = self._store.assets
         self._post: Post = Post(self._store)
         self._resources: Resources = Resources(self._store)
         self._schedule: Schedule = Schedule()
@@ -123,6 +128,11 @@ class World(Access):
             raise InvalidType(f"a subscriber is a function that takes the message, not {callback!r:.80}")
         entity = None if entity is None else self._one(entity)
         return Inbox(self._post.channel(schema_of(message_type, "message")), None, callback, entity)
+
+    def pending(self, message_type: type[T]) -> T:
+        """A copy of the messages that will arrive in the next step, with an array for each field."""
+        channel = self._post.channel(schema_of(message_type, "message"))
+        return channel.schema.instance(channel.rows_of(np.arange(channel.due - channel.first, channel.count)))
 
     def has_subscribers(self, message_type: type) -> bool:
         """Whether anything listens, for a sender whose messages are costly to make."""
@@ -211,6 +221,9 @@ class World(Access):
             self._stepping = False
         self._clock[1].array[0] += dt
         self._clock[2].array[0] = self._store.step = self._store.step + 1
+        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0 and self.assets.limit > 1:
+            owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
+            self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
 
     def _set_dt(self, dt: float) -> None:
         self._clock[0].array[0] = dt

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import hashlib
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.errors import FileFailure, FileMissing, InvalidType, InvalidValue, SerriedError
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
+from serried.ecs.files import on_disk, write_atomically
 from serried.ecs.saving import container
 from serried.ecs.saving.capture import capture
 from serried.ecs.saving.rebuild import Rebuild
@@ -68,48 +65,12 @@ def _reading(source: str) -> Iterator[None]:
         raise InvalidValue(f"{source} is not a valid save: {error}") from error
 
 
-@contextlib.contextmanager
-def _on_disk(action: str, path: Any) -> Iterator[Path]:
-    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise InvalidType(f"{action} takes the path of a file, not {path!r:.80}")
-    try:
-        yield Path(os.fsdecode(path))
-    except OSError as error:
-        kind = FileMissing if isinstance(error, FileNotFoundError) else FileFailure
-        failure = kind(f"cannot {action} {os.fsdecode(path)}: {error.strerror or error}")
-        failure.errno = error.errno
-        raise failure from None
-
-
 def save(world: World, path: Any) -> None:
-    with _on_disk("save", path) as given:
-        pieces = container.pack(capture(world, None))
-        target = Path(os.path.realpath(given))  # Replace what a link points at, not the link.
-        if target.exists() and not target.is_file():
-            raise OSError(errno.EINVAL, "something other than a file has that name")
-        partial = target.parent / f".{uuid.uuid4().hex}.partial"
-        try:
-            with partial.open("wb") as file:
-                file.writelines(pieces)
-                file.flush()
-                os.fsync(file.fileno())
-            with contextlib.suppress(OSError):
-                shutil.copymode(target, partial)
-            os.replace(partial, target)
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
-        # The new name must reach the disk too. Windows cannot open a folder.
-        with contextlib.suppress(OSError):
-            folder = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+    write_atomically(path, container.pack(capture(world, None)))
 
 
 def load(world: World, path: Any, skip_unknown: bool) -> None:
-    with _on_disk("load", path) as source, source.open("rb") as file, _reading(str(source)):
+    with on_disk("load", path) as source, source.open("rb") as file, _reading(str(source)):
         start = file.read(container.PREAMBLE_SIZE)
         container.check_preamble(start, os.fstat(file.fileno()).st_size)
         file.seek(0)
@@ -134,12 +95,26 @@ def state_hash(world: World) -> str:
                 field["objects"] = [field["objects"][row] for row in order]
             else:
                 field["values"] = field["values"].take(order, axis=0)
+    owners = [
+        *(fields for table in document["tables"] for fields in table["components"].values()),
+        *document["resources"].values(),
+        *(channel["fields"] for channel in document["messages"].values()),
+    ]
+    for field in (field for fields in owners for field in fields.values() if "assets" in field):
+        _renumber(field)
     for key in "disabled", "resources", "objects", "messages", "waiting":
         document[key] = dict(sorted(document[key].items()))
     digest = hashlib.sha256()
     for piece in container.pack(document)[1:]:
         digest.update(piece)
     return digest.hexdigest()[:32]
+
+
+def _renumber(field: dict[str, Any]) -> None:
+    """An asset's number depends on when the world met it, so put the first row that holds it in its place."""
+    _, first_rows, positions = np.unique(field["values"], return_index=True, return_inverse=True)
+    entries = [entry for _, entry in field["assets"]]
+    field.update(values=first_rows[positions], assets=sorted(zip(first_rows.tolist(), entries, strict=True)))
 
 
 def _is_default(field: Any, column: Any) -> bool:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.errors import InvalidType
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.ids import entity_name
 from serried.ecs.resources import Saved
+from serried.ecs.saving.assets import AssetWriter
 from serried.ecs.saving.objects import NotPlainData, encode
 from serried.ecs.schema import Schema
 from serried.ecs.table import Columns, Table
@@ -27,20 +30,22 @@ def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> di
     store, directory = world._store, world._store.directory
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
     channels = [channel for channel in world._post.channels.values() if channel.count]
+    writer = AssetWriter()
+    fields_of = functools.partial(_fields_of, stand_in=stand_in, writer=writer)
     return {
         "seed": world._seed,
         "generations": directory.generation[: directory.used],
         "free": directory.free[: directory.free_count],
         "tables": [
-            {"ids": table.ids, "components": {s.name: fields_of(s, table, stand_in) for s in table.ordered}}
+            {"ids": table.ids, "components": {s.name: fields_of(s, table) for s in table.ordered}}
             for table in tables
         ],
         "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
-        "resources": {s.name: fields_of(s, row, stand_in) for s, row in world._resources.rows.items()},
+        "resources": {s.name: fields_of(s, row) for s, row in world._resources.rows.items()},
         "objects": {name: _state(name, each) for name, each in world._resources.saved_objects().items()},
         "messages": {
             channel.schema.name: {
-                "fields": fields_of(channel.schema, channel, stand_in),
+                "fields": fields_of(channel.schema, channel),
                 "fresh": channel.fresh - channel.first,
                 "due": channel.due - channel.first,
                 "read": {box._system: box._next - channel.first for box in channel.inboxes if box._system},
@@ -53,6 +58,7 @@ def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> di
             if system._steps_waited or system._seconds_waited
         },
         "changes": _history(world) if with_history else None,
+        "assets": writer.contents,
     }
 
 
@@ -67,19 +73,33 @@ def _state(name: str, resource: Saved) -> dict[str, Any]:
     return state
 
 
-def fields_of(schema: Schema, source: Columns, stand_in: StandIn) -> dict[str, Any]:
+def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: AssetWriter) -> dict[str, Any]:
     stored: dict[str, Any] = {}
     for field in schema.fields:
         if not field.options.saved and stand_in is None:
             continue
         if field.is_object:
             stored[field.name] = {"objects": _encoded(field, source, stand_in)}
+        elif field.asset:
+            entries = _assets(field, source, stand_in or writer.reference)
+            stored[field.name] = {"assets": entries, "values": source.expose(field)}
         elif field.type.choices:
             names = {name: int(member) for name, member in field.type.choices.__members__.items()}
             stored[field.name] = {"choices": list(names.items()), "values": source.expose(field)}
         else:
             stored[field.name] = {"values": source.expose(field)}
     return stored
+
+
+def _assets(field: Field, source: Columns, refer: Callable[[Any], Any]) -> list[Any]:
+    table = source.assets
+    try:
+        entries = [(number, table._entry(number)) for number in table._numbers_in(source.expose(field))]
+        return [[number, refer(each) if isinstance(each, Asset) else each] for number, each in entries]
+    except NotPlainData as found:
+        raise InvalidType(f"{field.label} holds an asset with {found} in it; give it by name") from None
+    except InvalidValue as error:
+        raise InvalidValue(f"{field.label}: {error}") from None
 
 
 def _encoded(field: Field, source: Columns, stand_in: StandIn) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue
 from serried.ecs.fields import Field, Rejection
 from serried.ecs.saving.objects import decode
@@ -15,23 +16,33 @@ from serried.ecs.values import Values
 from serried.kernels.records import Array
 
 
-def migrated(schema: Schema, stored: dict[str, Any], count: int, shared: list[Any]) -> Values:
+def migrated(
+    schema: Schema, stored: dict[str, Any], count: int, shared: list[Any], assets: AssetTable
+) -> Values:
     """A new field is left to its default, and a lost one is dropped. Raises `Rejection` for a misfit."""
     values = {}
     for field in schema.fields:
         name = next((name for name in (field.name, *field.options.renamed_from) if name in stored), None)
         if name is not None:
-            values[field] = _column(field, stored[name], count, shared)
+            values[field] = _column(field, stored[name], count, shared, assets)
     return values
 
 
-def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any]) -> Array:
+def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any], assets: AssetTable) -> Array:
     if "objects" in stored:
         column = np.fromiter((decode(each, shared) for each in stored["objects"]), object)
     else:
         column = stored["values"]
     if len(column) != count:
         raise ValueError(f"{field.label} has {len(column)} rows in place of {count}")
+    if field.asset:
+        return (
+            assets._numbered(field, column)
+            if "objects" in stored
+            else _renumbered(field, stored, shared, assets)
+        )
+    if "assets" in stored:
+        raise Rejection(field, InvalidValue, "was saved as an asset")
     if "choices" in stored and field.type.choices:
         column = _by_name(field, dict(stored["choices"]), column)
     # An unchanged field comes back as it was, even if a system had put NaN in it.
@@ -48,6 +59,17 @@ def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any])
             field, InvalidValue, f"has shape {field.type.shape}, and was saved as {column.shape[1:]}"
         )
     return field.convert(column, count)
+
+
+def _renumbered(field: Field, stored: dict[str, Any], shared: list[Any], assets: AssetTable) -> Array:
+    if "assets" not in stored:
+        raise Rejection(field, InvalidValue, "holds an asset, and was saved as numbers")
+    old = np.array([number for number, _ in stored["assets"]], np.int32)
+    new = assets._numbered(field, [decode(entry, shared) for _, entry in stored["assets"]])
+    positions = np.searchsorted(old, stored["values"])
+    if positions.ndim != 1 or (old[positions] != stored["values"]).any():
+        raise ValueError(f"{field.label} holds an asset that is not listed")
+    return new[positions]
 
 
 def _by_name(field: Field, saved: dict[str, int], column: Array) -> Array:

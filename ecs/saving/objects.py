@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,24 @@ class NotPlainData(Exception):
     pass
 
 
-def encode(value: Any, depth: int = 0) -> Any:
-    """None, bool, int, float and str stand for themselves; all else is `[tag, contents]`."""
+def encode(value: Any, refer: Callable[[Any], Any] | None = None, depth: int = 0) -> Any:
+    """None, bool, int, float and str stand for themselves; all else is `[tag, contents]`.
+
+    `refer` may give a reference to put in place of a value.
+    """
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
     if depth > _MAX_DEPTH:
         raise NotPlainData(f"a {kind.__name__} that holds itself or is over {_MAX_DEPTH} deep")
+    if refer and (reference := refer(value)):
+        return reference
     if kind is bytes:
         return ["bytes", base64.b64encode(value).decode()]
     if kind is dict:
-        return ["dict", [[encode(key, depth + 1), encode(item, depth + 1)] for key, item in value.items()]]
+        return ["dict", [[encode(each, refer, depth + 1) for each in pair] for pair in value.items()]]
     if kind in _SEQUENCES.values():
-        items = [encode(item, depth + 1) for item in value]
+        items = [encode(item, refer, depth + 1) for item in value]
         return [kind.__name__, items if kind in (list, tuple) else sorted(items, key=repr)]
     if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
         tag = "array" if kind is np.ndarray else "number"

@@ -14,6 +14,7 @@ from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory
 from serried.ecs.resources import Time
+from serried.ecs.saving.assets import revived
 from serried.ecs.saving.migration import migrated
 from serried.ecs.schema import Schema, latest_declared, schema_of
 from serried.ecs.structure import parents_in
@@ -37,7 +38,8 @@ def _integers(stored: Array, dtype: Any, limit: int | None = None) -> Array:
 
 class Rebuild:
     def __init__(self, world: World, document: dict[str, Any], shared: list[Any], skip_unknown: bool) -> None:
-        self.world, self.shared, self.skip_unknown = world, shared, skip_unknown
+        self.world, self.skip_unknown = world, skip_unknown
+        self.shared = shared or revived(document.get("assets", []))
         self.classes = dict(world._store.schemas)  # With those that the document brings in.
         self.seed = int(document["seed"])
         self.tables = [self._table(stored) for stored in document["tables"]]
@@ -97,7 +99,7 @@ class Rebuild:
 
     def _values(self, schema: Schema, stored: dict[str, Any], count: int, ids: Array | None = None) -> Values:
         try:
-            return migrated(schema, stored, count, self.shared)
+            return migrated(schema, stored, count, self.shared, self.world.assets)
         except Rejection as rejection:
             raise rejection.about("") if ids is None else rejected(rejection, ids) from None
 

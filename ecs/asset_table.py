@@ -1,0 +1,122 @@
+"""The numbers that stand for assets in a world's columns."""
+
+from __future__ import annotations
+
+import numbers
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidType, InvalidValue, Missing
+from serried.ecs.fields import Field, Rejection
+from serried.kernels.records import Array
+
+Named = tuple[type[Asset], str]
+
+
+class AssetTable:
+    """`world.assets`. Number 0 is None. No number is reused or is part of the state: a load assigns its own.
+
+    It keeps an asset alive for as long as a column holds its number.
+    """
+
+    def __init__(self) -> None:
+        # Finds an asset by its class and name. Installing `sr.Assets` sets it.
+        self.library: Callable[[type[Asset], str], Asset] | None = None
+        self.limit = 1  # Above every number.
+        self._assets: weakref.WeakValueDictionary[int, Asset] = weakref.WeakValueDictionary()
+        self._numbers: weakref.WeakKeyDictionary[Asset, int] = weakref.WeakKeyDictionary()
+        self._names: dict[int, Named] = {}
+        self._by_name: dict[Named, int] = {}
+        self._held: dict[int, Asset] = {}
+        self._pinned: set[int] = set()
+
+    def number_of(self, asset: Asset | str, kind: type[Asset] = Asset) -> int:
+        """What a view or compiled code has in place of this asset, or of this name in a field of `kind`."""
+        if not isinstance(asset, kind | str) or (isinstance(asset, str) and kind is Asset):
+            raise InvalidType(f"number_of takes an asset, or a name and its class, not {asset!r:.80}")
+        self._pinned.add(number := self._intern(kind, asset))
+        return number
+
+    def __getitem__(self, number: int) -> Any:
+        """The asset, or None. A name is looked up now, so it follows a reload."""
+        entry = self._entry(number)
+        if not isinstance(entry, str):
+            return entry
+        kind = self._names[number][0]
+        if self.library is None:
+            raise Missing(f"this world has no library in which to find '{entry}'; install an sr.Assets")
+        return self.library(kind, entry)
+
+    def _entry(self, number: int) -> Asset | str | None:
+        """What was given for a number."""
+        if number in self._names:
+            return self._names[number][1]
+        if (asset := self._assets.get(number)) is None and number:
+            raise InvalidValue(f"{number} is not the number of an asset; see world.assets.number_of()")
+        return asset
+
+    def _entries(self, column: Array) -> Array:
+        present, positions = np.unique(column, return_inverse=True)
+        return np.fromiter(map(self._entry, present.tolist()), object, len(present)).take(positions)
+
+    def _numbers_in(self, column: Array) -> list[int]:
+        if len(column) and not (column.min() >= 0 and column.max() < self.limit):
+            return np.unique(column).tolist()
+        return np.flatnonzero(np.bincount(column)).tolist()
+
+    def _intern(self, kind: type[Asset], value: Any) -> int:
+        if isinstance(value, Asset) and not self._is_in_library(kind, value):
+            number = self._numbers.setdefault(value, self.limit)
+            self._assets[number] = self._held[number] = value
+        else:
+            named = kind, str(getattr(value, "name", value))
+            number = self._by_name.setdefault(named, self.limit)
+            self._names[number] = named
+        self.limit = max(self.limit, number + 1)
+        return number
+
+    def _is_in_library(self, kind: type[Asset], asset: Asset) -> bool:
+        try:
+            return bool(asset.name and self.library and self.library(kind, asset.name) is asset)
+        except Missing:
+            return False
+
+    def _numbered(self, field: Field, value: Any) -> Any:
+        """A field's value, which may be many, as numbers."""
+        if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+            for number in np.unique(value).tolist():
+                self._one(field, number)
+            return value
+        if not isinstance(value, list | tuple | np.ndarray):
+            return self._one(field, value)
+        try:
+            known = {each: self._one(field, each) for each in dict.fromkeys(value)}
+        except TypeError:
+            raise self._misfit(field, value) from None
+        return np.fromiter(map(known.__getitem__, value), np.int32, len(value))
+
+    def _one(self, field: Field, value: Any) -> int:
+        kind: Any = field.asset
+        if value is None:
+            return 0
+        if isinstance(value, kind | str):
+            return self._intern(kind, value)
+        if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+            named = self._names.get(number := int(value))
+            if not number or (named and issubclass(named[0], kind)):
+                return number
+            if isinstance(asset := self._assets.get(number), kind):
+                self._held[number] = asset
+                return number
+        raise self._misfit(field, value)
+
+    def _misfit(self, field: Field, value: Any) -> Rejection:
+        return Rejection(field, InvalidType, f"holds a {field.type.name} or its name, not {value!r:.60}")
+
+    def _release_unused(self, columns: Iterable[Array]) -> None:
+        used = self._pinned.union(*map(self._numbers_in, columns))
+        self._held = {number: asset for number in used if (asset := self._assets.get(number)) is not None}

@@ -1,0 +1,51 @@
+"""Assets in a document: a name as a name, and any other whole or, in a snapshot, by reference."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.asset import Asset, asset_classes, asset_fields, name_in_saves
+from serried.ecs.errors import Missing
+from serried.ecs.saving.objects import decode, encode
+
+
+class AssetWriter:
+    """Lists assets and their arrays, each once, and after all that it refers to."""
+
+    def __init__(self) -> None:
+        self.contents: list[Any] = []
+        self._places: dict[int, int] = {}
+
+    def reference(self, value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        if not (is_array or isinstance(value, Asset)):
+            return None
+        if id(value) not in self._places:
+            self.contents.append(value if is_array else self._whole(value))
+            self._places[id(value)] = len(self.contents) - 1
+        return ["shared", self._places[id(value)]]
+
+    def _whole(self, asset: Asset) -> dict[str, Any]:
+        fields = {name: encode(value, self.reference) for name, value in asset_fields(asset).items()}
+        return {"class": name_in_saves(type(asset)), "fields": fields}
+
+
+def revived(contents: list[Any]) -> list[Any]:
+    """The inverse of `AssetWriter`. A new field starts at its default, and a lost one is dropped."""
+    classes: dict[str, Callable[..., Asset]] = {name_in_saves(cls): cls for cls in asset_classes()}
+    made: list[Any] = []
+    for stored in contents:
+        if isinstance(stored, np.ndarray):
+            made.append(stored.copy())
+        elif (cls := classes.get(stored["class"])) is None:
+            raise Missing(
+                f"it has an asset of class '{stored['class']}', which this program does not declare"
+            )
+        else:
+            names = stored["fields"].keys() & {each.name for each in dataclasses.fields(cls)}  # type: ignore[arg-type]
+            made.append(cls(**{name: decode(stored["fields"][name], made) for name in names}))
+    return made
