@@ -3,3 +3,85 @@
 Its aims, in order: a world is never left corrupt; bulk work runs at memory speed; mistakes are named.
 Read `store.py` for how data moves, `query.py` for how it is found and `schedule.py` for what a step does.
 """
+
+from serried.ecs.asset import Asset
+from serried.ecs.commands import Commands
+from serried.ecs.errors import CompileError, SerriedError, StaleEntityError
+from serried.ecs.field_types import (
+    EntityId,
+    array,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    quat,
+    u8,
+    u16,
+    u32,
+    u64,
+    vec2,
+    vec3,
+    vec4,
+)
+from serried.ecs.fields import field
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.messages import Inbox
+from serried.ecs.parameters import Lookup
+from serried.ecs.query import Query
+from serried.ecs.randomness import Random
+from serried.ecs.resources import Time
+from serried.ecs.schema import component, message, resource
+from serried.ecs.system import NEVER, Stage, System, system
+from serried.ecs.terms import Added, AnyOf, Changed, Read, Removed, With, Without
+from serried.ecs.world import World
+
+__all__ = [
+    "NEVER",
+    "NO_ENTITY",
+    "Added",
+    "AnyOf",
+    "Asset",
+    "Changed",
+    "Commands",
+    "CompileError",
+    "EntityId",
+    "Inbox",
+    "Lookup",
+    "Parent",
+    "Query",
+    "Random",
+    "Read",
+    "Removed",
+    "SerriedError",
+    "Stage",
+    "StaleEntityError",
+    "System",
+    "Time",
+    "With",
+    "Without",
+    "World",
+    "array",
+    "component",
+    "entity_name",
+    "f32",
+    "f64",
+    "field",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "message",
+    "quat",
+    "resource",
+    "system",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "vec2",
+    "vec3",
+    "vec4",
+]

@@ -41,7 +41,9 @@ def _vector_function(function: F) -> F:
 
     @functools.wraps(function)
     def in_python(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = bound.arguments
         on_arrays = any(isinstance(value, np.ndarray) for value in given.values())
         for name, value in given.items():
             if kinds[name]:
@@ -125,6 +127,27 @@ def axis_angle(axis: AnyVec3, angle: Any) -> Any:
     size = sqrt(inner(axis, axis))
     turn = axis * (sin(angle * 0.5) / maximum(size, 1e-20))
     return Quat(turn.x, turn.y, turn.z, select(size > 0.0, cos(angle * 0.5), 1.0))
+
+
+@_vector_function
+def look_rotation(forward: AnyVec3, up: AnyVec3 = (0.0, 1.0, 0.0)) -> Any:
+    """The rotation that points -z along `forward`, with y as near to `up` as it can be.
+
+    >>> round(rotate(look_rotation((3, 0, 0)), (0, 0, -1)).x, 6)
+    1.0
+    """
+    back = normalize(select(inner(forward, forward) > 0.0, -forward, Vec3(0.0, 0.0, 1.0)))
+    side = cross(up, back)
+    spare = select(abs(back.x) < 0.9, Vec3(1.0, 0.0, 0.0), Vec3(0.0, 0.0, 1.0))
+    side = select(inner(side, side) > 1e-10 * inner(up, up), side, spare)
+    x = normalize(side - back * inner(side, back))
+    y = cross(back, x)
+    # Each is the answer times one of its own parts; the longest loses least to rounding.
+    by_w = Quat(y.z - back.y, back.x - x.z, x.y - y.x, 1.0 + x.x + y.y + back.z)
+    by_x = Quat(1.0 + x.x - y.y - back.z, x.y + y.x, back.x + x.z, by_w.x)
+    by_y = Quat(by_x.y, 1.0 - x.x + y.y - back.z, y.z + back.y, by_w.y)
+    by_z = Quat(by_x.z, by_y.z, 1.0 - x.x - y.y + back.z, by_w.z)
+    return normalize(select(back.z < 0.0, select(x.x > y.y, by_x, by_y), select(x.x < -y.y, by_z, by_w)))
 
 
 @_vector_function

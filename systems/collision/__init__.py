@@ -3,3 +3,36 @@
 `shapes` gathers the tables into records, `broad_phase` pairs them with a `grid` and a `tree`, and
 `narrow_phase` turns pairs into `contacts` by the `geometry` of each kind of pair.
 """
+
+from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.overlaps import (
+    Overlaps,
+    contains_point,
+    overlap_box,
+    overlap_sphere,
+    overlapping_pairs,
+)
+from serried.systems.collision.rays import RayHits, raycast
+from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
+
+__all__ = [
+    "Body",
+    "Box",
+    "ContactBegin",
+    "ContactEnd",
+    "ContactList",
+    "ContactStay",
+    "Group",
+    "Layers",
+    "Overlaps",
+    "RayHits",
+    "Sensor",
+    "Sphere",
+    "Surface",
+    "contacts",
+    "contains_point",
+    "overlap_box",
+    "overlap_sphere",
+    "overlapping_pairs",
+    "raycast",
+]

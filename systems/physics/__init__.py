@@ -4,3 +4,8 @@ The solver takes substeps with soft contacts, warm starts and speculative contac
 `graph` colours the contacts so that those of one colour share no body, `batches` packs each colour into
 lanes, `passes` holds the arithmetic, `bodies` moves data from and to the tables, and `solver` runs it all.
 """
+
+from serried.systems.physics.plugin import Physics
+from serried.systems.physics.settings import PhysicsSettings
+
+__all__ = ["Physics", "PhysicsSettings"]

@@ -66,6 +66,10 @@ def world_transform(world: World, entities: Any) -> Transform:
     array([10.,  2.,  0.], dtype=float32)
     """
     family, parents, asked = world.lineage(entities)
+    return composed(local_poses(world, family, parents), asked)
+
+
+def local_poses(world: World, family: Array, parents: Array) -> Poses:
     poses = Poses(parent=parents, path=np.empty(len(family), np.int32))
     placed = world.has(family, Transform)
     everywhere = bool(placed.all())
@@ -76,8 +80,12 @@ def world_transform(world: World, entities: Any) -> Transform:
             column = np.tile(np.array(getattr(Transform, name), np.float32), (len(family), 1))
             column[placed] = getattr(local, name)
         setattr(poses, name, column)
-    if (parents >= 0).any():
-        _compose(poses, end=len(family))
+    return poses
+
+
+def composed(poses: Poses, asked: Any) -> Transform:
+    if (poses.parent >= 0).any():
+        _compose(poses, end=len(poses.parent))
     return Transform(
         *(column.take(asked, axis=0) for column in (poses.position, poses.rotation, poses.scale))
     )

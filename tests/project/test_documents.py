@@ -5,6 +5,7 @@ import importlib
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,10 @@ import serried as sr
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PACKAGES = {
-    "facade": "serried",
-    "kernels": "serried.kernels",
-    "ecs": "serried.ecs",
-    "systems": "serried.systems",
-}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 WITH_DOCTESTS = [
     ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts])
-    for folder, package in PACKAGES.items()
+    for package, folder in PROJECT["tool"]["setuptools"]["package-dir"].items()
     for path in sorted((ROOT / folder).rglob("*.py"))
     if re.search(r"^ *>>> ", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["kernels", "ecs", "systems"]  # Lowest first. The facade is above them all.
+LAYERS = ["kernels", "ecs", "systems", "render", "assets"]  # Lowest first. The facade is above them all.
 
 
 def imports_of(path):
@@ -42,4 +42,5 @@ def test_a_simulation_with_a_warm_cache_imports_nothing_heavy():
         loaded = subprocess.run(
             [sys.executable, "-c", program], capture_output=True, text=True, check=True
         ).stdout
-    assert "llvmlite" in loaded.split() and not {"numba", "scipy", "rich"} & set(loaded.split())
+    heavy = {"numba", "scipy", "rich", "wgpu", "glfw", "rendercanvas", "trimesh", "PIL", "miniaudio"}
+    assert "llvmlite" in loaded.split() and not heavy & set(loaded.split())

@@ -1,0 +1,39 @@
+"""Drawing a world with wgpu. Nothing here imports wgpu until a frame is asked for."""
+
+from serried.render.colors import color
+from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
+from serried.render.geometry import Impostor, LevelsOfDetail
+from serried.render.lights import (
+    AmbientLight,
+    Background,
+    DirectionalLight,
+    Fog,
+    PointLight,
+    SpotLight,
+    ToneMapping,
+)
+from serried.render.material import Material
+from serried.render.mesh import Mesh
+from serried.render.texture import CubeTexture, Texture
+
+__all__ = [
+    "AmbientLight",
+    "Background",
+    "CubeTexture",
+    "DebugView",
+    "DirectionalLight",
+    "Fog",
+    "Impostor",
+    "LevelsOfDetail",
+    "Line",
+    "Material",
+    "Mesh",
+    "PointLight",
+    "SpotLight",
+    "Texture",
+    "ToneMapping",
+    "Visibility",
+    "Visual",
+    "Wireframe",
+    "color",
+]

@@ -1,0 +1,102 @@
+"""The camera component, and the geometry of what it sees."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.field_types import f32, i32, u32, vec4
+from serried.ecs.fields import field
+from serried.ecs.ids import entity_name
+from serried.ecs.schema import component
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.render.lights import ToneMapping
+from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.transform.components import Transform
+from serried.systems.transform.interpolation import drawn_transform
+
+
+@component(requires=(Transform,))
+class Camera:
+    """Looks along the entity's -z, with its y up. Disable it to stop it drawing."""
+
+    fov: f32 = field(math.radians(60), min=1e-4, max=3.1)  # From the bottom of the view to the top.
+    near: f32 = field(0.1, min=1e-6, max=1e9)
+    far: f32 = field(2000.0, min=1e-6, max=1e12)
+    # It then shows `height` units from bottom to top, and sees as `far` behind itself as ahead.
+    orthographic: bool = False
+    height: f32 = field(10.0, min=1e-6, max=1e12)
+    viewport: vec4 = field((0.0, 0.0, 1.0, 1.0), min=0, max=1)  # Left, top, width and height, as fractions.
+    window: i32 = 0
+    order: i32 = 0  # Higher is drawn later, over the others.
+    layers: u32 = ALL_LAYERS
+    exposure: f32 = field(1.0, min=0, max=1e12)
+    tone_mapping: ToneMapping = ToneMapping.NEUTRAL
+
+
+def axes_of(rotation: Any) -> Array:
+    """A matrix whose columns are the turned x, y and z."""
+    x, y, z, w = map(float, rotation)
+    twice = 2 / (x * x + y * y + z * z + w * w)
+    products = [
+        [-y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, -x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, -x * x - y * y],
+    ]
+    return np.eye(3) + twice * np.array(products)
+
+
+@dataclass(frozen=True)
+class View:
+    """A frustum or a box in the world, and the pixels that show it."""
+
+    eye: Array
+    axes: Array
+    half_size: tuple[float, float]  # Of the picture: at a distance of 1, or if orthographic at any.
+    near: float
+    far: float
+    orthographic: bool
+    pixels: tuple[int, int, int, int]  # Left, top, width and height.
+
+    def to_clip(self) -> Array:
+        """From the world's axes, with the eye as origin. For precision, depth falls from 1 to 0."""
+        near, far = self.near, self.far
+        projection = np.diag([1 / self.half_size[0], 1 / self.half_size[1], 0, 0])
+        if self.orthographic:
+            projection[2, 2:], projection[3, 3] = np.array([1, far]) / (far - near), 1
+        else:
+            projection[2, 2:], projection[3, 2] = np.array([near, near * far]) / (far - near), -1
+        projection[:, :3] = projection[:, :3] @ self.axes.T
+        return projection
+
+
+def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> View:
+    left, top, width, height = map(float, camera.viewport)
+    x, right = (min(round(edge * size[0]), size[0]) for edge in (left, left + width))
+    y, bottom = (min(round(edge * size[1]), size[1]) for edge in (top, top + height))
+    half = camera.height / 2 if camera.orthographic else math.tan(camera.fov / 2)
+    return View(
+        np.array(position, np.float64),
+        axes_of(rotation),
+        (half * max(right - x, 1) / max(bottom - y, 1), half),
+        -camera.far if camera.orthographic else camera.near,
+        camera.far,
+        bool(camera.orthographic),
+        (x, y, right - x, bottom - y),
+    )
+
+
+def view_of(world: World, entity: int, size: tuple[int, int]) -> View:
+    """What a camera sees at the moment that is being drawn, on a picture of `size` pixels."""
+    camera, pose = world.read(entity, Camera), drawn_transform(world, entity)
+    numbers = [*pose.position, *pose.rotation, *camera.viewport, camera.fov, camera.height, camera.far]
+    if not (np.isfinite(numbers).all() and np.any(pose.rotation) and min(camera.fov, camera.height) > 0):
+        raise InvalidValue(f"entity {entity_name(entity)} cannot see with {camera} from {pose}")
+    if not (camera.orthographic or 0 < camera.near < camera.far):
+        raise InvalidValue(f"entity {entity_name(entity)}: Camera.near must be between 0 and Camera.far")
+    return view_from(camera, pose.position, pose.rotation, size)

@@ -1,0 +1,143 @@
+"""The graphics device, and the copies of textures on it. Importing this imports wgpu."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import wgpu
+
+from serried.ecs.asset import derived
+from serried.ecs.errors import InvalidValue, NoDevice
+from serried.kernels.records import Array
+from serried.render.mipmaps import mip_chain
+from serried.render.texture import WRAPS, CubeTexture, Texture
+
+T = TypeVar("T")
+_HOW_TO_GET_ONE = (
+    "Install or update your graphics driver. With no GPU, a software driver serves: on Debian and Ubuntu, "
+    "`sudo apt install mesa-vulkan-drivers libvulkan1`; on Fedora, `sudo dnf install mesa-vulkan-drivers`."
+)
+_RAISED_LIMITS = "max-buffer-size", "max-storage-buffer-binding-size", "max-texture-dimension-2d"
+
+
+class Sampled(NamedTuple):
+    view: Any
+    sampler: Any
+
+
+class Gpu:
+    def __init__(self, adapter: Any) -> None:
+        self.name = f"{adapter.info['device']} ({adapter.info['backend_type']})"
+        self.is_software = adapter.info["adapter_type"] == "CPU"
+        self.adapter = adapter
+        self.limits = {name: adapter.limits[name] for name in _RAISED_LIMITS}
+        self.device = adapter.request_device_sync(required_limits=self.limits)
+        self.queue = self.device.queue
+        self.uploaded_bytes = 0
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something that lasts as long as the device: a pipeline, a layout or a sampler."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def buffer(self, subject: str, size: int, usage: str) -> Any:
+        """An empty buffer that can be written to."""
+        limit = self.limits["max-storage-buffer-binding-size" if "STORAGE" in usage else "max-buffer-size"]
+        if size > limit:
+            raise InvalidValue(f"{subject} would take {size:,} bytes, and {self.name} allows {limit:,}")
+        return self.device.create_buffer(
+            label=subject, size=max(-(-size // 4) * 4, 64), usage=f"{usage}|COPY_DST"
+        )
+
+    def buffer_of(self, subject: str, data: Array, usage: str) -> Any:
+        self.write(made := self.buffer(subject, data.nbytes, usage), data)
+        return made
+
+    def write(self, buffer: Any, data: Array, offset: int = 0) -> None:
+        if data.nbytes:
+            self.queue.write_buffer(buffer, offset, np.ascontiguousarray(data).reshape(-1).view(np.uint8))
+            self.uploaded_bytes += data.nbytes
+
+    def texture(self, subject: str, size: tuple[int, ...], **options: Any) -> Any:
+        limit = self.limits["max-texture-dimension-2d"]
+        if max(size[:2]) > limit:
+            raise InvalidValue(f"{subject} is {size[0]} x {size[1]}, and {self.name} allows {limit} a side")
+        return self.device.create_texture(label=subject, size=(*size, 1)[:3], **options)
+
+    def write_pixels(self, texture: Any, pixels: Array, origin: tuple[int, int, int], level: int = 0) -> None:
+        place = {"texture": texture, "mip_level": level, "origin": origin}
+        layout = {"bytes_per_row": pixels[0].nbytes}
+        self.queue.write_texture(place, np.ascontiguousarray(pixels), layout, (*pixels.shape[1::-1], 1))
+        self.uploaded_bytes += pixels.nbytes
+
+    def read_pixels(self, texture: Any, dtype: Any, channels: int) -> Array:
+        """It waits for all that was submitted."""
+        width, height, _ = texture.size
+        # Rows of a multiple of 256 bytes are copied whole, and not one by one in Python.
+        stride = -(-width * channels * np.dtype(dtype).itemsize // 256) * 256
+        data = self.queue.read_texture({"texture": texture}, {"bytes_per_row": stride}, (width, height, 1))
+        return np.frombuffer(data, dtype).reshape(height, -1, channels)[:, :width].copy()
+
+    def sampled(self, texture: Texture | CubeTexture, encoding: str = "srgb") -> Sampled:
+        """A texture's copy here, made once. `encoding` is "srgb" for colours, or "linear" for other data."""
+        copies: dict[str, Sampled] = derived(texture, self, dict)
+        if encoding not in copies:
+            copies[encoding] = self._upload(texture, encoding == "srgb")
+        return copies[encoding]
+
+    def _upload(self, texture: Texture | CubeTexture, is_srgb: bool) -> Sampled:
+        if isinstance(texture, CubeTexture):
+            layers, wrap, mipmaps, dimension = texture.faces, ("clamp", "clamp"), True, "cube"
+        else:
+            layers, wrap, mipmaps, dimension = [texture.pixels], texture.wrap, texture.mipmaps, "2d"
+        height, width, _ = layers[0].shape
+        made = self.texture(
+            repr(texture),
+            (width, height, len(layers)),
+            format="rgba8unorm-srgb" if is_srgb else "rgba8unorm",
+            usage="TEXTURE_BINDING|COPY_DST",
+            mip_level_count=max(width, height).bit_length() if mipmaps else 1,
+        )
+        for layer, pixels in enumerate(layers):
+            for level, image in enumerate(mip_chain(pixels, is_srgb) if mipmaps else [pixels]):
+                self.write_pixels(made, image, (0, 0, layer), level)
+        return Sampled(made.create_view(dimension=dimension), self.sampler(texture.smooth, wrap))
+
+    def sampler(self, smooth: bool = True, wrap: tuple[str, str] = ("clamp", "clamp")) -> Any:
+        return self.shared(
+            ("sampler", smooth, wrap),
+            lambda: self.device.create_sampler(
+                address_mode_u=WRAPS[wrap[0]],
+                address_mode_v=WRAPS[wrap[1]],
+                mag_filter="linear" if smooth else "nearest",
+                min_filter="linear",
+                mipmap_filter="linear",
+                max_anisotropy=8 if smooth and not self.is_software else 1,
+            ),
+        )
+
+
+@functools.cache
+def the_gpu() -> Gpu:
+    """Like the cores, it belongs to the process. `SERRIED_ADAPTER` picks one by a part of its name."""
+    if os.name == "posix" and not os.environ.get("XDG_RUNTIME_DIR"):
+        # Else Mesa's choice among devices asks Wayland, which complains on stderr.
+        os.environ.setdefault("NODEVICE_SELECT", "1")
+    wanted = os.environ.get("SERRIED_ADAPTER", "").strip().lower()
+    try:
+        if not wanted:
+            return Gpu(wgpu.gpu.request_adapter_sync(power_preference="high-performance"))
+        adapters = wgpu.gpu.enumerate_adapters_sync()
+        for adapter in adapters:
+            if wanted in adapter.summary.lower():
+                return Gpu(adapter)
+    except RuntimeError as error:
+        raise NoDevice(f"no graphics adapter was found. {_HOW_TO_GET_ONE}") from error
+    known = "; ".join(adapter.summary for adapter in adapters) or f"none. {_HOW_TO_GET_ONE}"
+    raise NoDevice(f"SERRIED_ADAPTER asks for '{wanted}', and the adapters are: {known}")

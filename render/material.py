@@ -1,0 +1,68 @@
+"""How a surface answers to light."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidValue
+from serried.render.colors import WHITE, rgba
+from serried.render.texture import CubeTexture, Texture
+
+MAPS = "color_map", "metallic_roughness_map", "normal_map", "emissive_map", "occlusion_map"
+TRANSPARENCIES = "opaque", "cutout", "blend", "add"
+PARAMETER_COUNT = 16
+
+
+class Material(Asset):
+    """The metallic-roughness model of glTF, or with `unlit` a plain colour. Maps multiply the numbers.
+
+    >>> gold = sr.Material("#ffc355", metallic=1, roughness=0.3)
+    >>> gold.roughness = 0.1
+    """
+
+    color: Any = WHITE
+    metallic: float = 0.0
+    roughness: float = 0.6
+    emissive: Any = (0.0, 0.0, 0.0)
+    emissive_strength: float = 1.0
+    unlit: bool = False
+    double_sided: bool = False
+    # One of `TRANSPARENCIES`. None blends each entity whose alpha, with the material's, is below 1.
+    transparency: str | None = None
+    cutoff: float = 0.5
+    color_map: Texture | None = None
+    metallic_roughness_map: Texture | None = None  # Roughness in green, and metal in blue.
+    normal_map: Texture | None = None
+    emissive_map: Texture | None = None
+    occlusion_map: Texture | None = None  # In red.
+    cube_map: CubeTexture | None = None  # Coloured by the direction from the middle of the mesh's box.
+    normal_strength: float = 1.0
+    occlusion_strength: float = 1.0
+    uv_transform: Any = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))  # Of (u, v, 1), for the mesh's first uvs.
+    on_second_uvs: tuple[str, ...] = ()  # The names of the maps that use `Mesh.second_uvs`.
+    shader: str | None = None  # WGSL that defines `shade`, `displace` or both.
+    parameters: Any = ()  # For the shader.
+
+    def check(self) -> None:
+        self.color = rgba(self.color, "Material.color")
+        self.emissive = rgba(self.emissive, "Material.emissive")
+        for name in "metallic", "roughness", "cutoff", "occlusion_strength":
+            setattr(self, name, checks.number(f"Material.{name}", getattr(self, name), 0, 1))
+        self.emissive_strength = checks.number("Material.emissive_strength", self.emissive_strength, 0, 1e9)
+        self.normal_strength = checks.number("Material.normal_strength", self.normal_strength, -1e3, 1e3)
+        if self.transparency is not None:
+            checks.choice("Material.transparency", self.transparency, TRANSPARENCIES)
+        for name, cls in (*((name, Texture) for name in MAPS), ("cube_map", CubeTexture), ("shader", str)):
+            if getattr(self, name) is not None:
+                checks.instance(f"Material.{name}", getattr(self, name), cls)
+        self.on_second_uvs = tuple(
+            checks.choice("Material.on_second_uvs", each, MAPS) for each in self.on_second_uvs
+        )
+        self.uv_transform = checks.frozen_array("Material.uv_transform", self.uv_transform, np.float32, 2, 3)
+        self.parameters = checks.frozen_array("Material.parameters", self.parameters, np.float32, None)
+        if len(self.parameters) > PARAMETER_COUNT:
+            raise InvalidValue(f"Material.parameters holds {PARAMETER_COUNT} numbers at most")

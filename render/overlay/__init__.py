@@ -1,0 +1,3 @@
+"""Two-dimensional drawing over the scene."""
+
+__all__: list[str] = []

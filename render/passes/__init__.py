@@ -1,0 +1,1 @@
+"""The pipelines and passes that turn a scene into pixels."""

@@ -1,0 +1,1 @@
+"""From the tables to instances, and from those to what each view draws."""

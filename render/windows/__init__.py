@@ -1,0 +1,3 @@
+"""Windows, and the pacing of their frames."""
+
+__all__: list[str] = []

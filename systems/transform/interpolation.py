@@ -1,0 +1,108 @@
+"""Poses between two steps, for frames that come at another rate than steps do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.ecs.field_types import EntityId
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
+from serried.ecs.resources import Time
+from serried.ecs.structure import as_array
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import dot, normalize
+from serried.kernels.records import Array, Bundle, Record, allocate, span
+from serried.kernels.scalars import f32, i64
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.transform.components import Transform
+from serried.systems.transform.propagation import composed, local_poses
+
+_GRAIN = 8192
+
+
+class EarlierPose(Record):
+    entity: i64  # Anything else here means that there is no earlier pose.
+    position: Vec3
+    rotation: Quat
+
+
+class Past(Bundle):
+    poses = span(EarlierPose)  # By entity index, and in the parent's frame.
+    lag: f32  # How far back toward them to draw, from 0 to 1.
+
+
+class _Rows(Bundle):
+    entity = span(i64)
+    position = span(Vec3)
+    rotation = span(Quat)
+
+
+@kernel
+def _remember(rows: _Rows, past: Past, begin: int, end: int) -> None:
+    for row in range(begin, end):
+        pose = past.poses[rows.entity[row] & INDEX_MASK]
+        pose.entity, pose.position, pose.rotation = rows.entity[row], rows.position[row], rows.rotation[row]
+
+
+@inline
+def blended(past: Past, entity: int, position: Vec3, rotation: Quat) -> tuple[Vec3, Quat]:
+    """What has not moved keeps its bits, so that it is not uploaded again."""
+    index = entity & INDEX_MASK
+    if past.lag > 0.0 and index < len(past.poses) and past.poses[index].entity == entity:
+        earlier = past.poses[index]
+        position += (earlier.position - position) * past.lag
+        nearer = earlier.rotation * (1.0 if dot(earlier.rotation, rotation) >= 0.0 else -1.0)
+        rotation += (nearer - rotation) * past.lag
+    return position, normalize(rotation)
+
+
+@kernel
+def _blend(rows: _Rows, past: Past, begin: int, end: int) -> None:
+    for row in range(begin, end):
+        position, rotation = blended(past, rows.entity[row], rows.position[row], rows.rotation[row])
+        rows.position[row], rows.rotation[row] = position, rotation
+
+
+class Interpolation:
+    """A resource, and no part of the state. Whatever paces the frames calls `remember` before a step, and
+    sets `fraction` before a frame: 0 draws the world as it was before that step, and 1 as it is.
+    """
+
+    def __init__(self) -> None:
+        self.fraction = 1.0
+        self._past, self._step = Past(), -1
+
+    @staticmethod
+    def of(world: World) -> Interpolation:
+        if not world.has_resource(Interpolation):
+            world.set_resource(Interpolation())
+        return world.resource(Interpolation)
+
+    def remember(self, world: World) -> None:
+        if len(self._past.poses) < world.index_limit:
+            self._past.poses = allocate(EarlierPose, world.index_limit * 9 // 8)
+        for ids, transform in world.query(EntityId, Read[Transform]):
+            rows = _Rows(entity=ids, position=transform.position, rotation=transform.rotation)
+            world.team.run(_remember, rows, self._past, end=len(ids), grain=_GRAIN)
+        self._step = world.resource(Time).step + 1
+
+    def past(self, world: World) -> Past:
+        """After a restore, or a step that was not remembered, there is nothing to go back to."""
+        self._past.lag = 1 - self.fraction if self._step == world.resource(Time).step else 0
+        return self._past
+
+
+def mark_teleported(world: World, entities: Any) -> None:
+    """Draw these where they are, and not on their way from where they were before this step."""
+    poses, indices = Interpolation.of(world)._past.poses, as_array(as_ids(entities)) & INDEX_MASK
+    poses["entity"][indices[indices < len(poses)]] = NO_ENTITY
+
+
+def drawn_transform(world: World, entities: Any) -> Transform:
+    """Like `world_transform`, at the moment between the last two steps that is being drawn."""
+    family, parents, asked = world.lineage(entities)
+    poses = local_poses(world, family, parents)
+    rows: Array = _Rows(entity=family, position=poses.position, rotation=poses.rotation)
+    _blend(rows, Interpolation.of(world).past(world), end=len(family))
+    return composed(poses, asked)
