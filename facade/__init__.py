@@ -11,7 +11,9 @@ from serried.render.animation import *
 from serried.render.cameras import *
 from serried.render.overlay import *
 from serried.render.windows import *
+from serried.systems.audio import *
 from serried.systems.collision import *
+from serried.systems.input import *
 from serried.systems.physics import *
 from serried.systems.transform import *
 

@@ -1,5 +1,51 @@
 import os
+import shutil
+import subprocess
+import time
 from pathlib import Path
+
+import pytest
 
 # Compiled code stays out of the user's cache, and lasts from one run of the tests to the next.
 os.environ.setdefault("SERRIED_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "kernels"))
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("SERRIED_SKIP_NOTHING") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    from serried import SerriedError
+    from serried.render.gpu import the_gpu
+
+    try:
+        return the_gpu()
+    except SerriedError as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session")
+def display(gpu):
+    """The environment for a subprocess that opens windows on a virtual screen, under a window manager."""
+    if missing := [name for name in ("Xvfb", "xdotool", "openbox") if not shutil.which(name)]:
+        unavailable(f"window tests need {', '.join(missing)}")
+    reading, writing = os.pipe()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    screen = "Xvfb", "-displayfd", str(writing), "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"
+    started = [subprocess.Popen(screen, pass_fds=[writing], **quiet)]
+    try:
+        os.close(writing)
+        with os.fdopen(reading) as pipe:
+            environment = {**os.environ, "DISPLAY": f":{int(pipe.readline())}", "XDG_SESSION_TYPE": "x11"}
+        environment.pop("WAYLAND_DISPLAY", None)
+        started.append(subprocess.Popen(["openbox", "--sm-disable"], env=environment, **quiet))
+        deadline = time.monotonic() + 30
+        while subprocess.call(["xdotool", "get_num_desktops"], env=environment, **quiet):
+            assert time.monotonic() < deadline, "the window manager did not start"
+            time.sleep(0.05)
+        yield environment
+    finally:
+        for process in reversed(started):
+            process.terminate()
+            process.wait()

@@ -1,0 +1,3 @@
+"""Sound."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Input."""
+
+__all__: list[str] = []
