@@ -53,8 +53,11 @@ class Geometry(Asset):
     def _rest_palette(self) -> Array:
         return _NO_PALETTE
 
-    def _pose(self, world: World, ids: Array, palettes: Array) -> None:
-        """Fill `palettes[i]` for `ids[i]`, which has an `Animator`, at the moment that is being drawn."""
+    def _pose(self, world: World, ids: Array) -> tuple[Array, Array]:
+        """The positions in `ids` of those that are not at rest in the moment being drawn, and their palettes.
+
+        It is asked only if there is a rest palette, and only about entities that may be in sight.
+        """
         raise NotImplementedError
 
 

@@ -82,7 +82,7 @@ class Mesh(Geometry):
         return f"{super().__repr__()[:-1]} of {len(self.indices):,} {kind}>"
 
     @functools.cached_property
-    def bounds(self) -> Array:  # type: ignore[override]
+    def bounds(self) -> Array:
         corners = self.positions if len(self.positions) else np.zeros((1, 3), np.float32)
         return np.array([corners.min(axis=0), corners.max(axis=0)])
 
