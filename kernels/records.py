@@ -136,8 +136,8 @@ class Bundle(Record):
             setattr(self, name, value)
 
     def reserve(self, length: int, *names: str) -> None:
-        """Make these arrays, which always grow together, at least `length` long. They then hold garbage."""
-        if len(vars(self)[names[0]]) < length:
+        """Make these arrays at least `length` long. If one has to grow, they all then hold garbage."""
+        if min(map(len, map(vars(self).__getitem__, names))) < length:
             dtypes = [dtype_of(self.kinds[name].kind) for name in names]
             arrays = allocate_together(dtypes, length + length // 8)
             self.update(**dict(zip(names, arrays, strict=True)))

@@ -6,13 +6,17 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
+from serried.kernels.records import Array
 from serried.kernels.team import Team
 from serried.systems.collision import grid, tree
 from serried.systems.collision.pair_buffer import PairBuffer, TooManyPairs
-from serried.systems.collision.shapes import Shapes
+from serried.systems.collision.shapes import PASSIVE, Shapes
 
+STEP_PAIR_LIMIT, QUERY_PAIR_LIMIT = 8_000_000, 50_000_000  # And 16 for each shape.
 # What one search of the tree costs, in the grid's tests of a run.
 _TREE_SEARCH = 12
+# A grid is not worth making for so few shapes, or where there are so many passive shapes to each seeking one.
+_FEW, _MOSTLY_PASSIVE = 200, 64
 
 
 class BroadPhase:
@@ -28,31 +32,57 @@ class BroadPhase:
         try:
             if shapes.count > 1:
                 self._search(shapes, team)
-        except TooManyPairs:
-            raise self._overcrowded(shapes) from None
+        except TooManyPairs as error:
+            raise self._overcrowded(shapes, error.example) from None
+        return self.found
+
+    def find_pairs_between(self, shapes: Shapes, some: Array, others: Array, team: Team) -> PairBuffer:
+        """Of one shape from each list."""
+        self.found.clear(limit=self._base_limit + 16 * shapes.count)
+        fewer, more = sorted((some, others), key=len)
+        try:
+            if len(fewer):
+                tree.build(self._tree, shapes, fewer.astype(np.int32), team)
+                self._search_tree("others", shapes, more.astype(np.int32), team)
+        except TooManyPairs as error:
+            raise self._overcrowded(shapes, error.example) from None
         return self.found
 
     def _search(self, shapes: Shapes, team: Team) -> None:
+        if shapes.count <= _FEW:
+            return self._pair_in_tree(shapes, np.arange(shapes.count, dtype=np.int32), team)
+        is_passive = shapes.pickiness[: shapes.count] == PASSIVE
+        seeking = shapes.count - np.count_nonzero(is_passive)
+        if seeking * _MOSTLY_PASSIVE > shapes.count:
+            self._search_grid(shapes, team)
+        elif seeking:
+            self._pair_in_tree(shapes, np.flatnonzero(~is_passive).astype(np.int32), team)
+            self._search_tree("others", shapes, np.flatnonzero(is_passive).astype(np.int32), team)
+
+    def _search_grid(self, shapes: Shapes, team: Team) -> None:
         cells, search = self._grid, self.found.search
         small = grid.build(cells, shapes, team)
         search("small", team, grid.pairs_within, shapes, cells, end=small, grain=1024)
         if not (large := shapes.count - small):
             return
-        tree.build(self._tree, shapes, cells.large, team)
-        in_tree = tree.pairs_with_tree, shapes, self._seekers, shapes, self._tree
-        self._seekers.update(indices=cells.large, are_members=True)
-        search("large", team, *in_tree, end=large, grain=256)
+        self._pair_in_tree(shapes, cells.large, team)
         if grid.cost_of_large(shapes, cells, end=large) <= _TREE_SEARCH * small:
             grain = 1 if large <= 32 and small > 2048 else 64
             search("large to small", team, grid.pairs_with_large, shapes, cells, end=large, grain=grain)
         else:
-            self._seekers.update(indices=cells.shape, are_members=False)
-            search("small to large", team, *in_tree, end=small, grain=1024)
+            self._search_tree("others", shapes, cells.shape[:small], team)
 
-    def _overcrowded(self, shapes: Shapes) -> InvalidValue:
-        cells = self._grid
-        fullest = cells.starts[np.diff(cells.starts[: cells.size + 1]).argmax()]
-        shape = shapes.records[cells.shape[fullest] if fullest < cells.starts[cells.size] else cells.large[0]]
+    def _pair_in_tree(self, shapes: Shapes, members: Array, team: Team) -> None:
+        tree.build(self._tree, shapes, members, team)
+        self._search_tree("members", shapes, members, team)
+
+    def _search_tree(self, name: str, shapes: Shapes, seekers: Array, team: Team) -> None:
+        self._seekers.update(indices=seekers, are_members=name == "members")
+        in_tree = tree.pairs_with_tree, shapes, self._seekers, shapes, self._tree
+        self.found.search(name, team, *in_tree, end=len(seekers), grain=256 if name == "members" else 1024)
+
+    def _overcrowded(self, shapes: Shapes, example: int) -> InvalidValue:
+        shape = shapes.records[example]
         place = ", ".join(f"{part:g}" for part in shape["centre"])
         return InvalidValue(
             f"{shapes.count:,} shapes make more than {self.found.limit:,} pairs, which is the limit. Many "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.query import Query
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
-from serried.systems.collision.components import Body, Box, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
 from serried.systems.collision.diagnosis import fault_among
-from serried.systems.collision.parts import owners_of, part_columns
+from serried.systems.collision.parts import Owners
 from serried.systems.collision.shapes import (
     DYNAMIC,
     GROUPED,
@@ -28,12 +30,13 @@ from serried.systems.collision.shapes import (
     collect_spheres,
 )
 from serried.systems.transform.components import Transform, Velocity
+from serried.systems.transform.propagation import world_transform
 
 GRAIN = 4096
 KERNELS: dict[Any, Kernel] = {Box: collect_boxes, Sphere: collect_spheres}
 _CONTEXT = (
     *(EntityId, Read[Transform], Read[Velocity] | None, Read[Body] | None, Read[Surface] | None),
-    *(Read[Layers] | None, Read[Sensor] | None, Read[Parent] | None),
+    *(Read[Layers] | None, Read[Sensor] | None, Read[Group] | None, Read[Parent] | None),
 )
 _TERMS = {
     Box: (Read[Box], Read[Sphere] | None, *_CONTEXT),
@@ -49,28 +52,40 @@ DEFAULTS: dict[str, Array] = {
     "member": np.array([Layers.member], np.uint32),
     "mask": np.array([Layers.mask], np.uint32),
 }
+_NO_PARTS = np.zeros(0, np.uint8)
+
+
+@functools.cache
+def flags_for_all(flags: int) -> Array:
+    """The same array each time, which a bundle need not check again."""
+    return np.array([flags], np.uint32)
 
 
 class Collector:
+    """It serves one world."""
+
     def __init__(self) -> None:
+        self._queries: dict[type, Query[Any]] = {}
         self.shapes = Shapes()
         self._sources: list[Source] = []  # One per table, kept because most of its fields stay the same.
 
-    def collect(self, world: World, dt: float = 0.0, margin: float = 0.0) -> Shapes:
+    def collect(self, world: World, dt: float = 0.0, margin: float = 0.0, slop: float = 0.0) -> Shapes:
         """With no `dt` the shapes are at rest and all seek each other, as a query wants."""
         shapes = self.shapes
+        self._queries = self._queries or {kind: world.query(*terms) for kind, terms in _TERMS.items()}
         chunks = [
             (kind, self._columns(world, kind, dt > 0, *views))
-            for kind, terms in _TERMS.items()
-            for views in world.query(*terms)
+            for kind, query in self._queries.items()
+            for views in query
         ]
         shapes.update(
             count=sum(len(columns["entity"]) for _, columns in chunks),
             box_count=sum(len(columns["entity"]) for kind, columns in chunks if kind is Box),
             dt=dt,
             margin=margin,
+            slop=slop,
         )
-        shapes.reserve(shapes.count, "bounds", "is_picky", "records", "spins")
+        shapes.reserve(shapes.count, "bounds", "pickiness", "records", "spins")
         shapes.reserve(shapes.box_count, "boxes")
         shapes.reserve(world.index_limit if dt > 0 else 0, "arms")
         has_parts = self._has_parts(world, [columns for _, columns in chunks])
@@ -85,17 +100,13 @@ class Collector:
         return shapes
 
     def _columns(self, world: World, kind: type, in_step: bool, *views: Any) -> dict[str, Array]:
-        shape, other_shape, ids, transform, velocity, body, surface, layers, sensor, parent = views
+        shape, other_shape, ids, transform, velocity, body, surface, layers, sensor, group, parent = views
         size = "radius" if kind is Sphere else "half_extents"
-        columns = DEFAULTS | {"entity": ids, "offset": shape.offset, size: getattr(shape, size)}
-        grouped = 0 if other_shape is None else GROUPED
-        if parent is not None:
-            columns |= part_columns(world, ids, owners_of(world, ids), in_step)
-            return columns | {"flags": columns["flags"] | grouped}
-        flags = grouped | (SENSOR | SEEKING if sensor is not None else 0 if in_step else SEEKING)
-        columns.update(
-            owner=ids, position=transform.position, rotation=transform.rotation, scale=transform.scale
-        )
+        columns = DEFAULTS | {"entity": ids, "owner": ids, "offset": shape.offset, size: getattr(shape, size)}
+        pose = transform if parent is None else world_transform(world, ids)
+        columns.update(position=pose.position, rotation=pose.rotation, scale=pose.scale)
+        flags = 0 if other_shape is None else GROUPED
+        flags |= SENSOR | SEEKING if sensor is not None else 0 if in_step else SEEKING
         if in_step and velocity is not None:
             flags |= SEEKING | (KINEMATIC if body is None else DYNAMIC)
             columns.update(linear=velocity.linear, angular=velocity.angular)
@@ -103,11 +114,15 @@ class Collector:
             columns.update(friction=surface.friction, restitution=surface.restitution)
         if layers is not None:
             columns.update(member=layers.member, mask=layers.mask)
-        return columns | {"flags": np.array([flags], np.uint32)}
+        columns["flags"] = flags_for_all(flags)
+        if parent is not None and group is None and not world.has(int(ids[0]), Velocity):
+            lacking = [each for each, view in ((Surface, surface), (Layers, layers)) if view is None]
+            columns |= Owners(world, parent.entity).inherited(columns, lacking, in_step)
+        return columns
 
     def _has_parts(self, world: World, chunks: list[dict[str, Array]]) -> Array:
         parented = [columns for columns in chunks if columns["owner"] is not columns["entity"]]
-        flags = np.zeros(world.index_limit if parented else 0, np.uint8)
+        flags = np.zeros(world.index_limit, np.uint8) if parented else _NO_PARTS
         for columns in parented:
             flags[columns["owner"][columns["owner"] != columns["entity"]] & INDEX_MASK] = 1
         return flags

@@ -19,7 +19,7 @@ SENSED = 4  # One of the shapes is a sensor.
 OF_GROUP = 8  # The two entities may have other contacts.
 CARRIED = 16  # The shape that is not dynamic moves, and `Contacts.surface_velocities` says how.
 TANGLED = 32  # It began deep, as when bodies are spawned in each other, and still is.
-GUARD = 64  # Between a fast body and a shape that is not dynamic.
+CROSSING = 64  # A sensor and a dynamic body that will meet in the step, unless something stops the body.
 
 # Colours that are not colours.
 UNCOLOURED, UNSOLVED = -1, -2

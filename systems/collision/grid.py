@@ -28,7 +28,7 @@ from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
 from serried.systems.collision.sampling import sorted_sample
-from serried.systems.collision.shapes import Shapes, bounding_box, may_touch
+from serried.systems.collision.shapes import PASSIVE, Shapes, bounding_box, may_touch
 
 _FARTHEST_CELL = f64(1 << 30)
 _CHUNK = 8192
@@ -161,7 +161,8 @@ def _test_run(grid: Grid, slot: int, which: int, firsts: Array, at: int) -> int:
 @inline
 def _offer(shapes: Shapes, grid: Grid, spill: Spill, block: int, count: int, slot: int, other: int) -> int:
     a, b = grid.shape[slot], grid.shape[other]
-    if shapes.is_picky[a] | shapes.is_picky[b] and not may_touch(shapes, a, shapes, b):
+    one, another = shapes.pickiness[a], shapes.pickiness[b]
+    if one | another and (one & another & PASSIVE or not may_touch(shapes, a, shapes, b)):
         return count
     return keep(spill, block, count, a, b)
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import f32, quat, u32, vec3
+from serried.ecs.field_types import f32, quat, vec3
+from serried.ecs.fields import FieldOptions
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import inverse, rotate
@@ -16,11 +17,12 @@ from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision import tree
-from serried.systems.collision.collector import DEFAULTS, GRAIN, KERNELS
+from serried.systems.collision.broad_phase import QUERY_PAIR_LIMIT
+from serried.systems.collision.collector import DEFAULTS, GRAIN, KERNELS, flags_for_all
 from serried.systems.collision.components import ALL_LAYERS, MAX_SIZE, Box, Sphere
 from serried.systems.collision.geometry import boxes_meet, point_to_box
 from serried.systems.collision.pair_buffer import Pair, PairBuffer, TooManyPairs
-from serried.systems.collision.query_space import PAIR_LIMIT, Arguments, QuerySpace
+from serried.systems.collision.query_space import ANY, MASK, Arguments, QuerySpace
 from serried.systems.collision.shapes import GROUPED, PROBE, SEEKING, SENSOR, Shapes, Source
 
 
@@ -48,7 +50,7 @@ def _overlap(first: Shapes, a: int, second: Shapes, b: int) -> bool:
         return x * x + y * y + z * z <= radii * radii
     if a < first.box_count and b < second.box_count:
         still = Vec3(0.0, 0.0, 0.0)
-        return boxes_meet(first.boxes[a], second.boxes[b], offset, still, still)[2] <= 0.0
+        return boxes_meet(first.boxes[a], second.boxes[b], offset, still, still, first.slop)[2] <= 0.0
     box, radius = (first.boxes[a], other.radius) if a < first.box_count else (second.boxes[b], one.radius)
     return point_to_box(rotate(inverse(box.rotation), offset), box.half_extents)[1] <= radius
 
@@ -78,7 +80,8 @@ def _judged(
     world: World, first: Shapes, second: Shapes, found: PairBuffer, excluded: int
 ) -> tuple[Array, bool]:
     entities = np.empty((found.count, 2), np.int64)
-    verdicts = Verdicts(pairs=found.pairs, entities=entities.reshape(-1), excluded=excluded)
+    verdicts = QuerySpace.of(world).bundle(Verdicts)
+    verdicts.update(pairs=found.pairs, entities=entities.reshape(-1), excluded=excluded)
     tally = world.team.run(_judge, first, second, verdicts, end=found.count, grain=2048)
     if tally & 0xFFFFFFFF:
         entities = entities.take(np.flatnonzero(entities[:, 0] >= 0), axis=0)
@@ -87,7 +90,9 @@ def _judged(
 
 def _sorted_without_repeats(pairs: Array) -> Array:
     pairs = pairs.take(np.lexsort(pairs.T[::-1]), axis=0)
-    return pairs[(np.diff(pairs[:, 0], prepend=-1) | np.diff(pairs[:, 1], prepend=-1)) != 0]
+    is_new = np.ones(len(pairs), np.bool_)
+    is_new[1:] = (pairs[1:, 0] != pairs[:-1, 0]) | (pairs[1:, 1] != pairs[:-1, 1])
+    return pairs[is_new]
 
 
 def overlapping_pairs(world: World) -> Array:
@@ -106,15 +111,15 @@ def overlapping_pairs(world: World) -> Array:
     return _sorted_without_repeats(pairs) if may_repeat else pairs
 
 
-_ANY, _SIZE = (None, None), (0, MAX_SIZE)
-_SPHERES = Arguments("overlap_sphere", centres=(vec3, *_ANY), radii=(f32, *_SIZE), mask=(u32, *_ANY))
-_POINTS = Arguments("contains_point", points=(vec3, *_ANY), mask=(u32, *_ANY))
+_SIZE, _UNTURNED = FieldOptions(low=0, high=MAX_SIZE), (0, 0, 0, 1)
+_SPHERES = Arguments("overlap_sphere", centres=(vec3, ANY), radii=(f32, _SIZE), mask=MASK)
+_POINTS = Arguments("contains_point", points=(vec3, ANY), mask=MASK)
 _BOXES = Arguments(
     "overlap_box",
-    centres=(vec3, *_ANY),
-    half_extents=(vec3, *_SIZE),
-    rotations=(quat, *_ANY),
-    mask=(u32, *_ANY),
+    centres=(vec3, ANY),
+    half_extents=(vec3, _SIZE),
+    rotations=(quat, FieldOptions(_UNTURNED)),
+    mask=MASK,
 )
 
 
@@ -138,7 +143,7 @@ def overlap_box(
     world: World,
     centres: Any,
     half_extents: Any,
-    rotations: Any = (0, 0, 0, 1),
+    rotations: Any = _UNTURNED,
     *,
     mask: Any = ALL_LAYERS,
     sensors: bool = False,
@@ -161,28 +166,26 @@ def contains_point(world: World, points: Any, *, mask: Any = ALL_LAYERS, sensors
     )
 
 
-def _probe(
-    world: World, kind: type, count: int | None, sensors: bool, mask: Array, **columns: Array
-) -> Overlaps:
+def _probe(world: World, kind: type, count: int, sensors: bool, mask: Array, **columns: Array) -> Overlaps:
     """Probes are shapes like any other, whose entity is their row: lower than every id."""
-    space, count = QuerySpace.of(world), 1 if count is None else count
+    space = QuerySpace.of(world)
     shapes, rows = space.indexed(world, count), np.arange(count)
-    probes = Shapes(count=count, box_count=count if kind is Box else 0, dt=0, margin=0)
-    probes.reserve(count, "bounds", "is_picky", "records")
+    probes, source, seekers = space.bundle(Shapes), space.bundle(Source), space.bundle(tree.Seekers)
+    probes.update(count=count, box_count=count if kind is Box else 0)
+    probes.reserve(count, "bounds", "pickiness", "records")
     probes.reserve(probes.box_count, "boxes")
-    source = Source(
-        **DEFAULTS, first=0, entity=rows, owner=rows, flags=np.array([SEEKING | PROBE], np.uint32)
-    )
-    source.mask = mask
+    source.update(**DEFAULTS | {"mask": mask}, entity=rows, owner=rows, flags=flags_for_all(SEEKING | PROBE))
     for name, column in columns.items():
         setattr(source, name, column if len(column) == count else np.repeat(column, count, axis=0))
     world.team.run(KERNELS[kind], source, probes, end=count, grain=GRAIN)
-    found, seekers = space.broad_phase.found, tree.Seekers(indices=rows.astype(np.int32), are_members=False)
-    found.clear(PAIR_LIMIT)
+    found, seekers.indices = space.broad_phase.found, rows.astype(np.int32)
+    found.clear(QUERY_PAIR_LIMIT)
     try:
         search = tree.pairs_with_tree, probes, seekers, shapes, space.tree
         found.search("probes", world.team, *search, end=count if shapes.count else 0, grain=256)
     except TooManyPairs:
-        raise InvalidValue(f"the query finds more than {PAIR_LIMIT:,} overlaps, which is the limit") from None
+        raise InvalidValue(
+            f"the query finds more than {QUERY_PAIR_LIMIT:,} overlaps, which is the limit"
+        ) from None
     pairs = _sorted_without_repeats(_judged(world, probes, shapes, found, 0 if sensors else SENSOR)[0])
     return Overlaps(pairs[:, 0].copy(), pairs[:, 1].copy())

@@ -10,6 +10,8 @@ from serried.kernels.records import Array, Bundle, Record, allocate, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.team import Team
 
+_LEAST_ROOM = 512  # In a block's stretch.
+
 
 class Pair(Record):
     """Two shapes, by their places in `Shapes`."""
@@ -28,12 +30,15 @@ class Spill(Bundle):
     counts = span(i64)
     found = span(Pair)
     # Packing the stretches together.
-    packed_starts = span(i64)
+    packed_start: i64
     packed = span(Pair)
 
 
 class TooManyPairs(Exception):
-    pass
+    def __init__(self, spill: Spill) -> None:
+        block = spill.counts.argmax()
+        kept = spill.found["a"][spill.starts[block] : spill.starts[block + 1]][: spill.counts[block]]
+        self.example = int(np.bincount(kept).argmax())  # A shape that is in many of them.
 
 
 @inline
@@ -60,11 +65,15 @@ def finish(spill: Spill, block: int, count: int) -> None:
 
 @kernel
 def _pack(spill: Spill, begin: int, end: int) -> None:
+    packed_start = spill.packed_start
+    for block in range(begin):
+        packed_start += spill.counts[block]
     for block in range(begin, end):
-        start, packed_start = spill.starts[block], spill.packed_starts[block]
+        start = spill.starts[block]
         for at in range(spill.counts[block]):
             source, target = spill.found[start + at], spill.packed[packed_start + at]
             target.a, target.b = source.a, source.b
+        packed_start += spill.counts[block]
 
 
 class PairBuffer:
@@ -86,22 +95,23 @@ class PairBuffer:
             self._spills[name] = Spill(total=allocate(i64, 1))
         spill, blocks = self._spills[name], -(-end // grain)
         if len(spill.counts) != blocks:
-            spill.update(counts=np.zeros(blocks, np.int64), packed_starts=np.zeros(blocks, np.int64))
-            self._resize(spill, np.full(blocks, max(4 * grain, 1024)))
+            spill.counts = np.zeros(blocks, np.int64)
+            self._resize(spill, np.full(blocks, max(4 * grain, _LEAST_ROOM)))
         spill.update(grain=grain, limit=self.limit - self.count)
         while True:
             spill.total[0] = 0
             team.run(job, *bundles, spill, end=end, grain=grain)
             total = int(spill.total[0])
             if total > spill.limit:
-                raise TooManyPairs
+                raise TooManyPairs(spill)
             if not total:
                 return
-            if (spill.counts <= spill.starts[1:] - spill.starts[:-1]).all():
+            if total <= _LEAST_ROOM or (spill.counts <= spill.starts[1:] - spill.starts[:-1]).all():
                 break
             # Bodies drift from block to block, so the quiet blocks get room too.
             self._resize(
-                spill, np.maximum(spill.counts, min(spill.counts.max(), 2 * total // blocks)) * 3 // 2 + 256
+                spill,
+                np.maximum(spill.counts, min(spill.counts.max(), 2 * total // blocks)) * 3 // 2 + _LEAST_ROOM,
             )
         self._append(team, spill, total)
 
@@ -114,8 +124,6 @@ class PairBuffer:
             larger = np.empty((self.count + total) * 5 // 4, Pair.dtype)
             larger.view(np.int64)[: self.count] = self.pairs.view(np.int64)[: self.count]
             self.pairs = larger
-        np.cumsum(spill.counts, out=spill.packed_starts)
-        spill.packed_starts[:] += self.count - spill.counts
-        spill.packed = self.pairs
-        team.run(_pack, spill, end=len(spill.counts), grain=16)
+        spill.update(packed=self.pairs, packed_start=self.count)
+        team.run(_pack, spill, end=len(spill.counts), grain=max(len(spill.counts) // 16, 16))
         self.count += total

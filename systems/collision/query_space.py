@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.field_types import field_type_of
+from serried.ecs.field_types import field_type_of, u32
 from serried.ecs.fields import Field, FieldOptions, Rejection
 from serried.ecs.world import World
-from serried.kernels.records import Array
+from serried.kernels.records import Array, Bundle
 from serried.systems.collision import tree
-from serried.systems.collision.broad_phase import BroadPhase
+from serried.systems.collision.broad_phase import QUERY_PAIR_LIMIT, BroadPhase
 from serried.systems.collision.collector import Collector
+from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.shapes import Shapes
 
-PAIR_LIMIT = 50_000_000
+B = TypeVar("B", bound=Bundle)
+ANY, MASK = FieldOptions(), (u32, FieldOptions(ALL_LAYERS))
 # Sorting the tree costs about as much as this many searches of an unsorted one.
 _WORTH_SORTING = 16
 
@@ -25,9 +27,10 @@ class QuerySpace:
     """A resource of scratch memory, apart from the step's so that a query can run between its phases."""
 
     def __init__(self) -> None:
-        self.collector, self.broad_phase, self.tree = Collector(), BroadPhase(PAIR_LIMIT), tree.Tree()
+        self.collector, self.broad_phase, self.tree = Collector(), BroadPhase(QUERY_PAIR_LIMIT), tree.Tree()
         self._built_from: tuple[Array, Array] | None = None
         self._searches = 0
+        self._bundles: dict[type, Any] = {}
 
     @classmethod
     def of(cls, world: World) -> QuerySpace:
@@ -37,10 +40,18 @@ class QuerySpace:
             world.set_resource(cls())
         return world.resource(cls)
 
+    def bundle(self, kind: type[B]) -> B:
+        """Kept from call to call, since making one costs more than a small query."""
+        if kind not in self._bundles:
+            self._bundles[kind] = kind()
+        return self._bundles[kind]
+
     def indexed(self, world: World, searches: int) -> Shapes:
         """The shapes, with `tree` fit for them. It is kept for as long as they stay where they are."""
         shapes = self.collector.collect(world)
-        extents = shapes.bounds[: shapes.count], shapes.boxes["reach"][: shapes.box_count]
+        extents = tuple(
+            each.view(np.int64) for each in (shapes.bounds[: shapes.count], shapes.boxes[: shapes.box_count])
+        )
         if self._built_from is None or not all(map(np.array_equal, extents, self._built_from)):
             self._built_from, self._searches = None, 0
         becomes_worth_it = self._searches < _WORTH_SORTING <= self._searches + searches
@@ -55,34 +66,38 @@ class QuerySpace:
 class Arguments:
     """A query's parameters, checked as a component's fields are. Each is one value, or one per query."""
 
-    def __init__(self, query: str, **kinds: tuple[Any, float | None, float | None]) -> None:
-        self._fields = {}
-        for name, (annotation, low, high) in kinds.items():
+    def __init__(self, query: str, **kinds: tuple[Any, FieldOptions]) -> None:
+        self._fields, self._defaults = {}, {}
+        for name, (annotation, options) in kinds.items():
             kind = field_type_of(annotation)
             assert kind is not None
-            self._fields[name] = Field(query, name, kind, FieldOptions(low=low, high=high))
-            self._fields[name].label = f"{query}: `{name}`"
+            field = self._fields[name] = Field(query, name, kind, options)
+            field.label, self._defaults[name] = f"{query}: `{name}`", field.default_column[None]
 
-    def check(self, **given: Any) -> tuple[int | None, dict[str, Array]]:
-        """How many queries there are, or None for a single one; and arrays with a row for each or for all."""
-        count = next(filter(lambda n: n is not None, map(self._rows, given.items())), None)
-        checked = {}
+    def check(self, **given: Any) -> tuple[int, dict[str, Array]]:
+        """How many queries there are, and arrays with a row for each or for all."""
+        count, checked = None, self._defaults.copy()
         for name, value in given.items():
             field = self._fields[name]
+            if value is field.options.default:
+                continue
+            shape, row = _shape(value), field.type.shape
             try:
-                if field.type.shape and np.isscalar(value) and name != "half_extents":
+                if row and np.isscalar(value) and name != "half_extents":
                     raise Rejection(field, InvalidValue, f"takes vectors, not {value!r}")
-                checked[name] = np.ascontiguousarray(
-                    field.convert(value, count).reshape(-1, *field.type.shape)
-                )
+                if shape == row:  # Games ask one thing at a time too, and this way is far quicker.
+                    checked[name] = np.ndarray((1, *row), field.type.dtype, bytearray(field.cell(value)))
+                    continue
+                if count is None and (len(shape) > len(row) or shape == (0,)):
+                    count = shape[0]
+                checked[name] = np.ascontiguousarray(field.convert(value, count).reshape(-1, *row))
             except Rejection as rejection:
                 raise rejection.about("" if rejection.row is None else f"row {rejection.row}") from None
-        return count, checked
+        return 1 if count is None else count, checked
 
-    def _rows(self, argument: tuple[str, Any]) -> int | None:
-        name, value = argument
-        try:
-            shape = np.shape(value)
-        except ValueError:
-            return len(value)
-        return shape[0] if len(shape) > len(self._fields[name].type.shape) or shape == (0,) else None
+
+def _shape(value: Any) -> tuple[int, ...]:
+    try:
+        return np.asarray(value).shape
+    except ValueError:  # Rows of unequal length, which the field will refuse.
+        return len(value), 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from serried.ecs import field_types
 from serried.ecs.errors import InvalidValue
+from serried.ecs.fields import FieldOptions
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
@@ -31,7 +32,7 @@ from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.query_space import Arguments, QuerySpace
+from serried.systems.collision.query_space import ANY, MASK, Arguments, QuerySpace
 from serried.systems.collision.shapes import SENSOR, BoxShape, Shapes, each, largest
 from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
 
@@ -231,14 +232,13 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
                 prefetch(tree.nodes, max(flight.child, 0))
 
 
-_ANY = None, None
 _ARGUMENTS = Arguments(
     "raycast",
-    origins=(field_types.vec3, *_ANY),
-    directions=(field_types.vec3, *_ANY),
-    max_distance=(field_types.f32, *_ANY),
-    mask=(field_types.u32, *_ANY),
-    ignore=(field_types.EntityId, *_ANY),
+    origins=(field_types.vec3, ANY),
+    directions=(field_types.vec3, ANY),
+    max_distance=(field_types.f32, FieldOptions(math.inf)),
+    mask=MASK,
+    ignore=(field_types.EntityId, FieldOptions(NO_ENTITY)),
 )
 
 
@@ -263,12 +263,11 @@ def raycast(
     array([4.5, inf], dtype=float32)
     """
     space = QuerySpace.of(world)
-    rows, given = _ARGUMENTS.check(
+    count, given = _ARGUMENTS.check(
         origins=origins, directions=directions, max_distance=max_distance, mask=mask, ignore=ignore
     )
     if (given["max_distance"] < 0).any():
         raise InvalidValue(f"raycast: `max_distance` must be zero or more, not {given['max_distance'].min()}")
-    count = 1 if rows is None else rows
     shapes = space.indexed(world, count)
     hits = RayHits(
         np.full(count, NO_ENTITY, np.int64),
@@ -277,7 +276,8 @@ def raycast(
         np.zeros((count, 3), np.float32),
     )
     if shapes.count:
-        rays = Rays(**given, **vars(hits), excluded=0 if sensors else SENSOR)
+        rays = space.bundle(Rays)
+        rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR)
         rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1)
         if min(count, shapes.count) >= _SORT_FROM:
             world.team.run(_assign_order, space.tree, rays, end=count, grain=8192)

@@ -103,8 +103,14 @@ def _listed(found: Contacts, chosen: Array) -> ContactList:
     return ContactList(a, b, point, normal + 0, np.maximum(-gap, 0) + 0, impulse, is_sensed[order])
 
 
-def _entity_pairs(records: Array) -> Array:
-    return np.stack([records["a"], records["b"]], axis=1).view("V16")[:, 0]
+def _in_both(some: Array, others: Array) -> tuple[Array, Array]:
+    """For the contacts of each list, whether the other has one between the same two entities."""
+    a, b = (np.concatenate([some[name], others[name]]) for name in "ab")
+    # Numbering the entities makes a pair one integer, which sorts far quicker than two.
+    numbers = np.unique(np.concatenate([a, b]), return_inverse=True)[1]
+    pairs = np.unique(numbers[: len(a)] << 32 | numbers[len(a) :], return_inverse=True)[1]
+    ours, theirs = pairs[: len(some)], pairs[len(some) :]
+    return np.bincount(theirs, minlength=len(a))[ours] > 0, np.bincount(ours, minlength=len(a))[theirs] > 0
 
 
 def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None:
@@ -115,15 +121,17 @@ def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None
     flags, old_flags = _flags(now), _flags(before)
     touching, touched = flags & TOUCHING != 0, old_flags & TOUCHING != 0
     stays = touching & (flags & WAS_TOUCHING != 0)
-    ends = touched.copy()
-    ends[now.records["previous"][: now.count][stays]] = False
+    ends, stayed = touched.copy(), now.records["previous"][: now.count][stays]
+    ends[stayed] = False
     grouped, was_grouped = flags & OF_GROUP != 0, old_flags & OF_GROUP != 0
-    if (grouped.any() or was_grouped.any()) and touching.any() and touched.any():
-        # Going from one part to another is neither an end nor a beginning.
-        new, old = np.flatnonzero(touching & (grouped | ~stays)), np.flatnonzero(ends | touched & was_grouped)
-        new_pairs, old_pairs = _entity_pairs(now.records.take(new)), _entity_pairs(before.records.take(old))
-        stays[new] |= np.isin(new_pairs, old_pairs)
-        ends[old] &= ~np.isin(old_pairs, new_pairs)
+    # An entity may just have gained or lost a part.
+    grouped[stays] = was_grouped[stayed] = grouped[stays] | was_grouped[stayed]
+    new, old = np.flatnonzero(touching & (grouped | ~stays)), np.flatnonzero(ends | touched & was_grouped)
+    if len(new) and len(old):
+        # Going from one part or shape to another is neither an end nor a beginning.
+        is_old, is_new = _in_both(now.records.take(new), before.records.take(old))
+        stays[new] |= is_old
+        ends[old] &= ~is_new
     chosen = {ContactBegin: (now, touching & ~stays), ContactStay: (now, stays), ContactEnd: (before, ends)}
     for kind in wanted:
         source, rows = chosen[kind]

@@ -19,9 +19,12 @@ DYNAMIC = 8
 KINEMATIC = 16
 SENSOR = 32
 SEEKING = 64  # Two shapes pair up only if one of them has this. In a step, static solids do not.
-FAST = 128  # Dynamic, and could cross a thin wall within the step after being deflected.
-GROUPED = 256  # Its entity has other shapes too.
-PROBE = 512  # A query's, which no shape's mask can turn away.
+GROUPED = 128  # Its entity has other shapes too.
+PROBE = 256  # A query's, which no shape's mask can turn away.
+
+# A shape's pickiness, which spares a search the trip to its record. Two with none make a pair whenever their
+# bounds meet, and two passive ones, which are not `SEEKING`, never do.
+PICKY, PASSIVE = 1, 2
 
 # The bounds' allowance for rounding, relative to a shape's size and to its distance from the origin.
 _SIZE_ERROR, _PLACE_ERROR = 1e-5, 2.4e-7
@@ -54,10 +57,10 @@ class Shapes(Bundle):
     box_count: i64
     dt: f32  # Zero for a query.
     margin: f32
+    slop: f32  # An overlap this shallow counts as grazing. A resting body sinks in by less.
     records = span(Shape)
     bounds = span(Vec4)  # The centre and radius of a sphere around each shape's sweep over the step.
-    # Zero if any shape whose bounds it meets makes a pair, which spares a search the trip to its record.
-    is_picky = span(u8)
+    pickiness = span(u8)
     boxes = span(BoxShape)
     spins = span(Vec3)  # Written for kinematic shapes only.
     arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
@@ -111,7 +114,32 @@ def is_sane_speed(velocity: Vec3) -> bool:
 
 
 @inline
-def _collect(source: Source, shapes: Shapes, row: int, radius: float, thickness: float, kind: int) -> bool:
+def _around_sweep(centre: Vec3, motion: Vec3, radius: float) -> Vec4:
+    middle = centre + motion * 0.5
+    reach = (radius + 0.5 * length(motion)) * (1.0 + _SIZE_ERROR) + largest(abs(middle)) * _PLACE_ERROR
+    return Vec4(middle.x, middle.y, middle.z, reach)
+
+
+@inline
+def _box_reach(box: BoxShape, padding: float) -> Vec3:
+    turn, half = box.rotation, box.half_extents
+    across = abs(rotate(turn, Vec3(half.x, 0.0, 0.0))) + abs(rotate(turn, Vec3(0.0, half.y, 0.0)))
+    return across + abs(rotate(turn, Vec3(0.0, 0.0, half.z))) + padding
+
+
+@inline
+def redirect(shapes: Shapes, index: int, motion: Vec3) -> None:
+    """Give a shape another path over the step."""
+    shape = shapes.records[index]
+    shape.velocity = motion / shapes.dt
+    shapes.bounds[index] = _around_sweep(shape.centre, motion, shape.radius + shape.margin)
+    if index < shapes.box_count:
+        box = shapes.boxes[index]
+        box.reach = _box_reach(box, shapes.bounds[index].w - shape.radius)
+
+
+@inline
+def _collect(source: Source, shapes: Shapes, row: int, radius: float, kind: int) -> bool:
     """All that the kinds of shape have in common. False if the row holds something unusable."""
     at, flags, owner = source.first + row, each(source.flags, row) | kind, source.owner[row]
     centre, velocity, offset = source.position[row], each(source.linear, row), each(source.offset, row)
@@ -132,15 +160,8 @@ def _collect(source: Source, shapes: Shapes, row: int, radius: float, thickness:
     elif flags & DYNAMIC:
         shapes.arms[index] = radius if kind == SPHERE and is_centred and not flags & GROUPED else 0.0
 
-    travel = length(velocity) * shapes.dt
-    middle = centre
-    if flags & DYNAMIC and travel > 0.5 * thickness:
-        flags |= FAST
-    else:
-        middle += velocity * (0.5 * shapes.dt)
-        travel *= 0.5
-    reach = (radius + travel + margin) * (1.0 + _SIZE_ERROR) + largest(abs(middle)) * _PLACE_ERROR
-    shapes.bounds[at] = Vec4(middle.x, middle.y, middle.z, reach)
+    motion = velocity * shapes.dt
+    shapes.bounds[at] = _around_sweep(centre, motion, radius + margin)
 
     shape = shapes.records[at]
     shape.centre, shape.radius, shape.velocity, shape.margin = centre, radius, velocity, margin
@@ -152,8 +173,9 @@ def _collect(source: Source, shapes: Shapes, row: int, radius: float, thickness:
     shape.friction, shape.restitution = each(source.friction, row), each(source.restitution, row)
     shape.member, shape.mask = each(source.member, row), each(source.mask, row)
     takes_all = shape.member & 1 != 0 and shape.mask & 1 != 0 and flags & (SEEKING | GROUPED) == SEEKING
-    shapes.is_picky[at] = not (takes_all and kind == SPHERE and travel <= 0.25 * radius)
-    usable &= is_finite(middle) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE
+    is_easy = takes_all and kind == SPHERE and dot(motion, motion) <= 0.25 * radius * radius
+    shapes.pickiness[at] = 0 if is_easy else PICKY if flags & SEEKING else PASSIVE
+    usable &= is_finite(centre) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE
     return usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
 
 
@@ -164,7 +186,7 @@ def collect_spheres(source: Source, shapes: Shapes, begin: int, end: int) -> int
     for row in range(begin, end):
         scale = abs(each(source.scale, row))
         radius = source.radius[row] * largest(scale)
-        unusable += not (_collect(source, shapes, row, radius, radius, SPHERE) and is_finite(scale))
+        unusable += not (_collect(source, shapes, row, radius, SPHERE) and is_finite(scale))
     return unusable
 
 
@@ -174,17 +196,11 @@ def collect_boxes(source: Source, shapes: Shapes, begin: int, end: int) -> int:
     for row in range(begin, end):
         at, turn = source.first + row, normalize(source.rotation[row])
         half = source.half_extents[row] * abs(each(source.scale, row))
-        thinnest = -largest(-half)
-        usable = _collect(source, shapes, row, length(half), thinnest, BOX)
-        unusable += not (usable and thinnest >= 0.0 and is_rotation(source.rotation[row]))
+        usable = _collect(source, shapes, row, length(half), BOX)
+        unusable += not (usable and largest(-half) <= 0.0 and is_rotation(source.rotation[row]))
         box = shapes.boxes[at]
         box.rotation, box.half_extents = turn, half
-        box.reach = (
-            abs(rotate(turn, Vec3(half.x, 0.0, 0.0)))
-            + abs(rotate(turn, Vec3(0.0, half.y, 0.0)))
-            + abs(rotate(turn, Vec3(0.0, 0.0, half.z)))
-            + (shapes.bounds[at].w - shapes.records[at].radius)
-        )
+        box.reach = _box_reach(box, shapes.bounds[at].w - shapes.records[at].radius)
     return unusable
 
 
@@ -224,12 +240,6 @@ def may_touch(first: Shapes, a: int, second: Shapes, b: int) -> bool:
         return False
     gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * first.dt
     reach = (one.radius + one.margin) + (other.radius + other.margin)
-    if either & FAST and not one.flags & other.flags & DYNAMIC:
-        gap, reach = (
-            bounding_box(second, b)[0] - bounding_box(first, a)[0],
-            first.bounds[a].w + second.bounds[b].w,
-        )
-        return dot(gap, gap) * (1.0 + _SIZE_ERROR) <= reach * reach
     if dot(gap, motion) < 0.0:
         gap += motion * min(-dot(gap, motion) / dot(motion, motion), 1.0)
     return dot(gap, gap) <= reach * reach * (1.0 + _SIZE_ERROR)

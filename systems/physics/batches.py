@@ -13,7 +13,6 @@ from serried.kernels.records import Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts import CARRIED, TANGLED, TOUCHING, UNSOLVED, WAS_TOUCHING, Contacts
-from serried.systems.collision.geometry import SLOP
 from serried.systems.collision.narrow_phase import Candidates
 from serried.systems.physics.bodies import Bodies, packed
 from serried.systems.physics.graph import LASTING_COLOURS
@@ -51,6 +50,7 @@ class Batches(Bundle):
     impulse_scale: f32
     max_push_speed: f32
     bounce_threshold: f32
+    slop: f32
 
 
 @kernel
@@ -97,6 +97,6 @@ def drain(
         load.impulse, load.colour = frictions.total[lane], min(link.colour, LASTING_COLOURS)
         # A resting contact that lifts by a hair has not ended.
         lingers = (load.flags & WAS_TOUCHING != 0) & (
-            max(frictions.first_gap[lane], normals.gap[lane]) < SLOP
+            max(frictions.first_gap[lane], normals.gap[lane]) < batches.slop
         )
         load.flags |= TOUCHING * ((load.impulse > 0.0) | lingers)

@@ -25,7 +25,6 @@ class Bodies(Bundle):
     shift = span(Vec4)  # How far it has moved in this step, and the distance from its centre to a contact.
     linear_before = span(Vec4)  # At the start of the substep.
     angular_before = span(Vec4)
-    shares = span(f32)  # Scratch for `guard`, exactly one per slot.
     gravity: Vec3
     dt: f32
     substep: f32

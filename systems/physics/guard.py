@@ -1,34 +1,174 @@
 """The last defence against tunnelling.
 
-Contacts are planes chosen for a body's path at the start of the step. A fast body that is deflected leaves
-that path, so its actual move is checked against what is static or kinematic, and cut short at a surface.
+Contacts are planes chosen for a body's path at the start of the step, and a body that is struck or deflected
+leaves that path. So each long move is checked afterwards against the walls, which are the static and
+kinematic solids, and cut short at the first. The body keeps its velocity, and strikes in the next step.
 """
 
-from serried.kernels.kernel import kernel
-from serried.kernels.maths import dot
-from serried.systems.collision.contacts import GUARD, NO_KEY, Contacts
-from serried.systems.collision.geometry import SLOP
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot
+from serried.kernels.records import Array, Bundle, Record, allocate, span
+from serried.kernels.scalars import f32, i32, u8, u32
+from serried.kernels.team import Team
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.broad_phase import STEP_PAIR_LIMIT, BroadPhase
+from serried.systems.collision.contacts import CROSSING, NO_KEY, TOUCHING, Contacts
 from serried.systems.collision.narrow_phase import Candidates, meet
-from serried.systems.collision.shapes import DYNAMIC, Shapes
+from serried.systems.collision.pair_buffer import Pair
+from serried.systems.collision.seams import MOST_SUNK
+from serried.systems.collision.shapes import DYNAMIC, KINEMATIC, SENSOR, Shapes, largest, redirect
 from serried.systems.physics.bodies import Bodies, packed, vector_of
+
+_LONG_MOVE = 0.5  # Of the least distance from a shape's centre to its surface.
+_OTHER, _MOVER, _WALL = range(3)
+
+
+class Stop(Record):
+    """The first wall in a body's way."""
+
+    share: f32  # How much of its move relative to the wall it keeps.
+    wall_motion: Vec3
+    wall: u32  # Its `part`, which settles a tie.
+
+
+class Moves(Bundle):
+    slot_of = span(i32)
+    roles = span(u8)  # By shape.
+    pairs = span(Pair)  # Of a mover and a wall, in either order.
+    stops = span(Stop)  # By slot.
+
+
+@inline
+def _slot(shapes: Shapes, moves: Moves, index: int) -> int:
+    shape = shapes.records[index]
+    return moves.slot_of[shape.entity & INDEX_MASK] if shape.flags & (DYNAMIC | SENSOR) == DYNAMIC else i32(0)
+
+
+@inline
+def _is_long(shift: Vec3, thickness: float) -> bool:
+    return dot(shift, shift) > _LONG_MOVE * _LONG_MOVE * thickness * thickness
 
 
 @kernel
-def guard(
-    shapes: Shapes, candidates: Candidates, contacts: Contacts, bodies: Bodies, begin: int, end: int
-) -> None:
-    """Each body keeps the least share of its move that any contact allows, so order plays no part."""
-    for slot in range(len(bodies.shares)):
-        bodies.shares[slot] = 1.0
+def _count_suspects(bodies: Bodies, begin: int, end: int) -> int:
+    """A quick way to rule out most steps. A body's arm is its thickness, or less."""
+    suspects = 0
+    for slot in range(begin, end):
+        suspects += _is_long(vector_of(bodies.shift[slot]), bodies.shift[slot].w)
+    return suspects
+
+
+@kernel
+def _assign_roles(shapes: Shapes, bodies: Bodies, moves: Moves, begin: int, end: int) -> int:
+    """Returns the number of movers, and gives them the paths that they took."""
+    movers = 0
     for index in range(begin, end):
-        if contacts.loads[index].flags & GUARD:
-            pair, link = candidates.pairs[index], candidates.links[index]
-            motion = vector_of(bodies.shift[link.b] - bodies.shift[link.a])
-            normal, gap, _, _ = meet(shapes, pair.a, pair.b, NO_KEY, motion, candidates.up)
-            closing, gap = -dot(normal, motion), max(gap, 0.0)
-            if closing > gap + 2.0 * SLOP:
-                slot = link.a if shapes.records[pair.a].flags & DYNAMIC else link.b
-                bodies.shares[slot] = min(bodies.shares[slot], gap / closing)
-    for slot in range(len(bodies.shares)):
-        shift = bodies.shift[slot]
-        bodies.shift[slot] = packed(vector_of(shift) * bodies.shares[slot], shift.w)
+        shape, shift = shapes.records[index], vector_of(bodies.shift[_slot(shapes, moves, index)])
+        moves.roles[index] = _OTHER if shape.flags & (DYNAMIC | SENSOR) else _WALL
+        thickness = -largest(-shapes.boxes[index].half_extents) if index < shapes.box_count else shape.radius
+        if _is_long(shift, thickness):
+            redirect(shapes, index, shift)
+            moves.roles[index], movers = _MOVER, movers + 1
+    return movers
+
+
+@kernel
+def _cut_short(
+    shapes: Shapes, candidates: Candidates, bodies: Bodies, moves: Moves, begin: int, end: int
+) -> None:
+    for at in range(begin, end):
+        pair = moves.pairs[at]
+        mover, wall = (pair.a, pair.b) if moves.roles[pair.a] == _MOVER else (pair.b, pair.a)
+        slot, solid = _slot(shapes, moves, mover), shapes.records[wall]
+        wall_motion = solid.velocity * shapes.dt
+        if solid.flags & KINEMATIC:
+            wall_motion += cross(shapes.spins[wall], shapes.records[mover].centre - solid.centre) * shapes.dt
+        motion, stop = vector_of(bodies.shift[slot]) - wall_motion, moves.stops[slot]
+        normal, gap, _, _ = meet(
+            shapes, wall, mover, NO_KEY, motion, candidates.up, (1.0 + MOST_SUNK) * shapes.slop
+        )
+        closing, gap = -dot(normal, motion), max(gap, 0.0)
+        if closing > gap + 2.0 * shapes.slop:
+            share = gap / closing
+            if share < stop.share or (share == stop.share and solid.part < stop.wall):
+                stop.share, stop.wall_motion, stop.wall = share, wall_motion, solid.part
+    for slot in range(len(moves.stops)):
+        stop, shift = moves.stops[slot], bodies.shift[slot]
+        if stop.share < 1.0:
+            kept = stop.wall_motion + (vector_of(shift) - stop.wall_motion) * stop.share
+            bodies.shift[slot] = packed(kept, shift.w)
+
+
+@inline
+def _motion(shapes: Shapes, bodies: Bodies, moves: Moves, index: int) -> Vec3:
+    slot = _slot(shapes, moves, index)
+    return vector_of(bodies.shift[slot]) if slot else shapes.records[index].velocity * shapes.dt
+
+
+@kernel
+def _confirm_crossings(
+    shapes: Shapes,
+    candidates: Candidates,
+    contacts: Contacts,
+    bodies: Bodies,
+    moves: Moves,
+    begin: int,
+    end: int,
+) -> None:
+    for index in range(begin, end):
+        load, pair = contacts.loads[index], candidates.pairs[index]
+        if load.flags & CROSSING:
+            motion = _motion(shapes, bodies, moves, pair.b) - _motion(shapes, bodies, moves, pair.a)
+            normal, gap, _, _ = meet(shapes, pair.a, pair.b, NO_KEY, motion, candidates.up, shapes.slop)
+            load.flags |= TOUCHING * (gap + dot(normal, motion) <= 0.0)
+
+
+class Guard:
+    """Both jobs come after the substeps, when the bodies' moves are known."""
+
+    def __init__(self) -> None:
+        self._moves, self._broad_phase = Moves(), BroadPhase(STEP_PAIR_LIMIT)
+
+    def stop_at_walls(
+        self, shapes: Shapes, candidates: Candidates, bodies: Bodies, slot_of: Array, slots: int, team: Team
+    ) -> None:
+        if not team.run(_count_suspects, bodies, end=slots, grain=8192):
+            return
+        moves = self._moves
+        moves.slot_of = slot_of
+        moves.reserve(shapes.count, "roles")
+        if not team.run(_assign_roles, shapes, bodies, moves, end=shapes.count, grain=4096):
+            return
+        movers, walls = (np.flatnonzero(moves.roles[: shapes.count] == role) for role in (_MOVER, _WALL))
+        found = self._broad_phase.find_pairs_between(shapes, movers, walls, team)
+        if found.count:
+            moves.update(pairs=found.pairs, stops=allocate(Stop, slots))
+            moves.stops["share"] = 1
+            _cut_short(shapes, candidates, bodies, moves, end=found.count)
+
+    def confirm_crossings(
+        self,
+        shapes: Shapes,
+        candidates: Candidates,
+        contacts: Contacts,
+        bodies: Bodies,
+        slot_of: Array,
+        team: Team,
+    ) -> None:
+        """A body that was heading into a sensor touched it, unless something stopped the body short."""
+        self._moves.slot_of = slot_of
+        team.run(
+            _confirm_crossings,
+            shapes,
+            candidates,
+            contacts,
+            bodies,
+            self._moves,
+            end=contacts.count,
+            grain=2048,
+        )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
+from serried.ecs.query import Query
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import compose, inverse, normalize, rotate
@@ -26,11 +28,13 @@ _GRAIN = 4096
 
 class MoverTables:
     def __init__(self) -> None:
+        self._query: Query[Any] | None = None
         self._bundles: list[Movers] = []
         self._frames: dict[int, Transform] = {}  # By table: the parents' places before anything moved.
 
     def _each(self, world: World, slot_of: Array, arms: Array) -> Iterator[tuple[int, Movers, Array | None]]:
-        for number, (ids, transform, velocity, body, parent) in enumerate(world.query(*_TERMS)):
+        self._query = self._query or world.query(*_TERMS)
+        for number, (ids, transform, velocity, body, parent) in enumerate(self._query):
             if number == len(self._bundles):
                 self._bundles.append(Movers())
             movers = self._bundles[number]

@@ -6,7 +6,6 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, scatter, select, sqrt
 from serried.kernels.records import Array
-from serried.systems.collision.geometry import SLOP
 from serried.systems.physics.batches import Batches, Normals
 from serried.systems.physics.bodies import Bodies
 
@@ -155,7 +154,7 @@ def untangle(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         shift_b, arm_b = gather(bodies.shift, normals.b)
         gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
         wanted = minimum(frictions.tangle, batches.max_push_speed * bodies.dt)
-        lack = select(frictions.tangle > 0.0, wanted, minimum(normals.gap, 0.0) - SLOP) - gap
+        lack = select(frictions.tangle > 0.0, wanted, minimum(normals.gap, 0.0) - batches.slop) - gap
         if lane_bits(lack > 0.0):
             move = normals.normal * (maximum(lack, 0.0) * normals.mass)
             scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)

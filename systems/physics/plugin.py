@@ -9,17 +9,17 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
 from serried.ecs.world import World
-from serried.systems.collision.broad_phase import BroadPhase
+from serried.systems.collision.broad_phase import STEP_PAIR_LIMIT, BroadPhase
 from serried.systems.collision.collector import Collector
 from serried.systems.collision.contacts import ContactCache
-from serried.systems.collision.narrow_phase import Candidates, Needs, find_contacts
+from serried.systems.collision.narrow_phase import NarrowPhase, Needs
 from serried.systems.collision.reports import send_contact_messages
-from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.physics.settings import PhysicsSettings, metre
 from serried.systems.physics.solver import Solver
 from serried.systems.transform.propagation import Transforms
 
-_PAIR_LIMIT = 8_000_000
 _MARGIN = 0.01  # Each shape's, in metres, besides what gravity can move it in a step.
+_SLOP = 0.005
 _SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
 
 
@@ -27,8 +27,8 @@ class Pipeline:
     """What one phase hands to the next within a step."""
 
     def __init__(self) -> None:
-        self.collector, self.broad_phase = Collector(), BroadPhase(_PAIR_LIMIT)
-        self.candidates, self.solver = Candidates(), Solver()
+        self.collector, self.broad_phase = Collector(), BroadPhase(STEP_PAIR_LIMIT)
+        self.narrow_phase, self.solver = NarrowPhase(), Solver()
         self.needs = Needs(False, False, False)
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
         self.reached: Any = None
@@ -40,18 +40,19 @@ def broad_phase(world: World, pipeline: Pipeline, settings: PhysicsSettings, tim
     if time.dt > _LONGEST_STEP:
         raise InvalidValue(f"physics takes steps of at most {_LONGEST_STEP:g} s, not {time.dt:g}")
     if time.dt >= _SHORTEST_STEP:
-        margin = _MARGIN + 0.5 * math.hypot(*settings.gravity) * time.dt**2
-        pipeline.broad_phase.find_pairs(pipeline.collector.collect(world, time.dt, margin), world.team)
+        unit, fall = metre(settings), 0.5 * math.hypot(*settings.gravity) * time.dt**2
+        shapes = pipeline.collector.collect(world, time.dt, _MARGIN * unit + fall, _SLOP * unit)
+        pipeline.broad_phase.find_pairs(shapes, world.team)
         pipeline.reached = broad_phase
 
 
 @system(stage=Stage.PHYSICS, after=broad_phase)
 def narrow_phase(world: World, pipeline: Pipeline, cache: ContactCache, settings: PhysicsSettings) -> None:
     if pipeline.reached is broad_phase:
-        pipeline.candidates.up = -settings.gravity / (math.hypot(*settings.gravity) or 1.0)
+        pipeline.narrow_phase.candidates.up = -settings.gravity / (math.hypot(*settings.gravity) or 1.0)
         shapes, found = pipeline.collector.shapes, pipeline.broad_phase.found
-        pipeline.needs = find_contacts(
-            shapes, found, pipeline.candidates, cache.spare, cache.latest, world.team
+        pipeline.needs = pipeline.narrow_phase.find_contacts(
+            shapes, found, cache.spare, cache.latest, world.team
         )
         pipeline.reached = narrow_phase
 
@@ -61,7 +62,7 @@ def solver(world: World, pipeline: Pipeline, cache: ContactCache) -> None:
     if pipeline.reached is narrow_phase:
         pipeline.reached = None
         pipeline.solver.solve(
-            world, pipeline.collector.shapes, pipeline.candidates, cache.spare, pipeline.needs
+            world, pipeline.collector.shapes, pipeline.narrow_phase.candidates, cache.spare, pipeline.needs
         )
         cache.latest, cache.spare, pipeline.reached = cache.spare, cache.latest, solver
 

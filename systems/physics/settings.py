@@ -1,8 +1,12 @@
 """The physics of one world."""
 
+import math
+
 from serried.ecs.field_types import f32, i32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import resource
+
+_STRONGEST_GRAVITY = 30.0  # In m/s². More than this means that the units are not metres.
 
 
 @resource
@@ -10,8 +14,16 @@ class PhysicsSettings:
     """It can be changed at any time, and is saved with the world."""
 
     gravity: vec3 = field((0.0, -9.81, 0.0), min=-1e6, max=1e6)
+    # For a world measured in pixels, say. It scales the tolerances and `max_push_speed`.
+    units_per_metre: f32 = field(1.0, min=1e-3, max=1e6)
     substeps: i32 = field(4, min=1, max=256)
     # A contact is a spring of this frequency, or of a quarter of the substeps' if that is lower.
     contact_hertz: f32 = field(60.0, min=0.01, max=1e6)
     # The fastest that overlapping bodies are pressed apart, in metres per second.
     max_push_speed: f32 = field(3.0, min=0, max=1e6)
+
+
+def metre(settings: PhysicsSettings) -> float:
+    """How many units make one."""
+    implied = math.hypot(*settings.gravity) / _STRONGEST_GRAVITY
+    return max(float(settings.units_per_metre), implied)

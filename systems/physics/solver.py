@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
@@ -14,9 +12,9 @@ from serried.systems.collision.contacts import Contacts
 from serried.systems.collision.narrow_phase import Candidates, Needs
 from serried.systems.collision.shapes import Shapes
 from serried.systems.physics import batches, bodies, graph, passes
-from serried.systems.physics.guard import guard
+from serried.systems.physics.guard import Guard
 from serried.systems.physics.movers import MoverTables
-from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.physics.settings import PhysicsSettings, metre
 
 _DAMPING_RATIO = 10.0
 # Bounces within a substep that set off others. Those still left are stopped without a bounce.
@@ -29,30 +27,31 @@ class Solver:
 
     def __init__(self) -> None:
         self._graph, self._bodies, self._batches = graph.Graph(), bodies.Bodies(), batches.Batches()
-        self._movers = MoverTables()
+        self._movers, self._guard = MoverTables(), Guard()
 
     def solve(
         self, world: World, shapes: Shapes, candidates: Candidates, contacts: Contacts, needs: Needs
     ) -> None:
         team, settings, solved = world.team, world.resource(PhysicsSettings), self._bodies
-        self._configure(settings, shapes.dt)
+        self._configure(settings, shapes.dt, shapes.slop)
         slots, colour_stops = graph.colour(self._graph, candidates, contacts, len(shapes.arms))
+        slot_of = self._graph.slot_of
         solved.reserve(slots, "linear", "angular", "shift", "linear_before", "angular_before")
         for column in solved.linear, solved.angular, solved.shift:
             column[:slots] = 0
-        self._movers.load(world, solved, self._graph.slot_of, shapes.arms)
+        self._movers.load(world, solved, slot_of, shapes.arms)
         if len(colour_stops):
             self._fill(team, candidates, contacts, colour_stops)
             self._substeps(team, settings.substeps, slots, _stages(colour_stops), needs)
-            if needs.guard:
-                solved.shares = np.empty(slots, np.float32)
-                guard(shapes, candidates, contacts, solved, end=contacts.count)
+            self._guard.stop_at_walls(shapes, candidates, solved, slot_of, slots, team)
             results = candidates, contacts, solved, self._batches
             team.run(batches.drain, *results, end=contacts.count, grain=_CONTACT_GRAIN)
-        self._movers.store(world, solved, self._graph.slot_of, shapes.arms)
+        if needs.crossings:
+            self._guard.confirm_crossings(shapes, candidates, contacts, solved, slot_of, team)
+        self._movers.store(world, solved, slot_of, shapes.arms)
 
-    def _configure(self, settings: PhysicsSettings, dt: float) -> None:
-        substep = dt / settings.substeps
+    def _configure(self, settings: PhysicsSettings, dt: float, slop: float) -> None:
+        substep, unit = dt / settings.substeps, metre(settings)
         self._bodies.update(gravity=settings.gravity, dt=dt, substep=substep)
         omega = math.tau * min(settings.contact_hertz, 0.25 / substep)
         damping = 2 * _DAMPING_RATIO + substep * omega
@@ -61,9 +60,10 @@ class Solver:
             bias_rate=omega / damping,
             mass_scale=stiffness / (1 + stiffness),
             impulse_scale=1 / (1 + stiffness),
-            max_push_speed=settings.max_push_speed,
+            max_push_speed=settings.max_push_speed * unit,
+            slop=slop,
             # Slower than gravity brings in three steps, and a body would only chatter.
-            bounce_threshold=max(0.05, 3 * dt * math.hypot(*settings.gravity)),
+            bounce_threshold=max(0.05 * unit, 3 * dt * math.hypot(*settings.gravity)),
         )
 
     def _fill(self, team: Team, candidates: Candidates, contacts: Contacts, colour_stops: Array) -> None:

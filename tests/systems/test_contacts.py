@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -166,3 +168,125 @@ def test_a_system_between_the_phases_may_despawn_and_query():
 def test_contacts_need_the_plugin():
     with pytest.raises(sr.SerriedError, match="install"):
         sr.contacts(sr.World())
+
+
+@pytest.mark.parametrize("make", [ball, crate])
+@pytest.mark.parametrize(("wall_at", "expected"), [(30, ["begin", "end"]), (15, ["begin", "end"]), (12, [])])
+def test_a_thin_sensor_sees_a_fast_body_unless_a_wall_stops_it_first(make, wall_at, expected):
+    world = physics_world((0, 0, 0))
+    gate = world.spawn(sr.Transform(position=(13, 0, 0)), sr.Box((0.05, 5, 5)), sr.Sensor())
+    world.spawn(sr.Transform(position=(wall_at, 0, 0)), sr.Box((0.05, 5, 5)))
+    make(world, (0, 0, 0), velocity=(500, 0, 0))
+    log = record(world, gate)
+    run(world, 8)
+    assert story(log) == expected
+    assert all(message.point == pytest.approx((12.95, 0, 0), abs=0.02) for _, message in log)
+
+
+def test_a_fast_box_that_passes_by_an_edge_does_not_touch_it():
+    world = physics_world((0, 0, 0))
+    world.spawn(sr.Transform((5, -5, 0)), sr.Box(5))
+    inbox = world.subscribe(sr.ContactBegin)
+    shot = crate(world, (-2, -1.5, 0), velocity=(240, 240, 0), half=0.1)
+    world.spawn(sr.Transform((-2, -1.5, 2)), sr.Box(0.1), sr.Velocity(linear=(240, 240, 0)))
+    run(world, 2)
+    assert len(inbox) == 0 and velocity(world, shot).tolist() == [240, 240, 0]
+
+
+def test_changing_shape_is_neither_an_end_nor_a_beginning():
+    world = physics_world()
+    floor(world)
+    body = ball(world, (0, 0.5, 0))
+    log = record(world, body)
+    run(world, 5)
+    world.remove(body, sr.Sphere)
+    world.add(body, sr.Box())
+    run(world, 5)
+    assert story(log) == ["begin", "stay"]
+
+
+def _tamper(world, rng, ids):
+    """One change of the kinds that a game makes between steps. Entities only gain older parents."""
+    entity = int(rng.choice(ids))
+    layers = sr.Layers(member=int(rng.integers(1, 4)), mask=int(rng.integers(1, 4)))
+    component = rng.choice([sr.Sphere(0.6), sr.Box(0.5), sr.Body(), sr.Sensor(), sr.Group(), layers])
+    kind, action = type(component), rng.integers(8)
+    if action == 0:
+        world.despawn(entity)
+    elif action == 1:
+        world.write(entity, sr.Transform(position=rng.uniform(-2, 2, 3)))
+    elif action == 2 and entity != ids[0]:
+        world.add(entity, sr.Parent(int(rng.choice(ids[: ids.index(entity)]))))
+    elif action == 3:
+        world.remove(entity, sr.Parent)
+    elif not world.has(entity, kind):
+        world.add(entity, component)
+    elif action < 6:
+        world.remove(entity, kind)
+    else:
+        (world.disable if world.is_enabled(entity, kind) else world.enable)(entity, kind)
+
+
+def _gaps(world, ids):
+    """By brute force: the least gap between the shapes of each two owners that are to report contact."""
+
+    def owner_of(entity):
+        holder = entity
+        while not (world.has(holder, sr.Velocity) or world.is_enabled(holder, sr.Group)):
+            if not world.has(holder, sr.Parent):
+                return entity
+            holder = world.get(holder, sr.Parent).entity
+        return holder
+
+    shapes = []
+    for entity in ids:
+        owner, centre = owner_of(entity), sr.world_transform(world, entity).position.astype(float)
+        holders = [each for each in (entity, owner) if world.is_enabled(each, sr.Layers)]
+        layers = world.read(holders[0], sr.Layers) if holders else sr.Layers
+        senses = world.is_enabled([entity, owner], sr.Sensor).any()
+        for kind, half, radius in (sr.Sphere, 0, 0.6), (sr.Box, 0.5, 0):
+            if world.is_enabled(entity, kind):
+                shapes.append((owner, layers, senses or world.has(owner, sr.Velocity), centre, half, radius))
+    gaps = {}
+    for one, other in itertools.combinations(sorted(shapes, key=lambda shape: shape[0]), 2):
+        a, b = one[1], other[1]
+        if one[0] != other[0] and a.member & b.mask and b.member & a.mask and (one[2] or other[2]):
+            apart = np.abs(one[3] - other[3]) - one[4] - other[4]
+            gap = np.linalg.norm(np.maximum(apart, 0)) + min(apart.max(), 0) - one[5] - other[5]
+            gaps[one[0], other[0]] = min(gaps.get((one[0], other[0]), np.inf), gap)
+    return gaps
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_messages_follow_a_brute_force_model_whatever_changes_between_steps(seed):
+    world, rng = physics_world((0, 0, 0), max_push_speed=0.5), np.random.default_rng(seed)
+    inboxes = {word: world.subscribe(kind) for word, kind in KINDS.items()}
+    ids, touched, expected, saved, heard = [], set(), dict.fromkeys(KINDS, frozenset()), None, 0
+    for step in range(60):
+        while len(ids) < 16:
+            shape = sr.Sphere(0.6) if rng.random() < 0.5 else sr.Box(0.5)
+            ids.append(
+                world.spawn(sr.Transform(rng.uniform(-2, 2, 3)), shape, *[sr.Body()] * rng.integers(2))
+            )
+        for _ in range(3):
+            _tamper(world, rng, ids)
+            ids = [entity for entity in ids if world.is_alive(entity)] or [world.spawn(sr.Transform())]
+        if step % 20 == 5:
+            saved = world.snapshot(), list(ids), touched, expected
+        elif step % 20 == 15:
+            world.restore(saved[0])
+            ids, touched, expected = saved[1:]
+        gaps = _gaps(world, ids)
+        world.step(DT)
+        for word, pairs in expected.items():
+            sent = sorted(zip(inboxes[word].to.tolist(), inboxes[word].other.tolist(), strict=True))
+            assert sent == sorted([*pairs, *(pair[::-1] for pair in pairs)]), (step, word)
+            heard += len(sent) * (word == "end")
+        listed = sr.contacts(world)
+        touching = set(zip(listed.a.tolist(), listed.b.tolist(), strict=True))
+        assert len(touching) == len(listed)
+        assert {pair for pair in gaps if gaps[pair] < -1e-4} <= touching
+        assert touching <= {pair for pair in gaps if gaps[pair] < 0.03}
+        expected = {"begin": touching - touched, "stay": touching & touched, "end": touched - touching}
+        touched = touching
+    assert heard > 20

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import serried as sr
-from tests.systems.stage import DT, ball, floor, lattice, physics_world, room, run
+from serried.kernels import records
+from tests.systems.stage import DT, ball, floor, lattice, physics_world, position, room, run
 
 COUNT = 6000  # Enough that every phase is shared between threads.
 
@@ -99,3 +100,35 @@ def test_a_save_with_physics_is_refused_by_a_world_without(tmp_path):
     world.save(tmp_path / "game")
     with pytest.raises(sr.SerriedError, match="Install the same plugins"):
         sr.World().load(tmp_path / "game")
+
+
+@pytest.mark.parametrize("poison", [0xFF, 0x7E])
+def test_the_same_bits_whatever_fresh_memory_holds(reference, monkeypatch, poison):
+    def poisoned(dtypes, length, allocate=records.allocate_together):
+        arrays = allocate(dtypes, length)
+        for array in arrays:
+            array.view(np.uint8)[...] = poison
+        return arrays
+
+    monkeypatch.setattr(records, "allocate_together", poisoned)
+    world, ids = busy_world()
+    run(world, 50)
+    assert world.state_hash() == reference[1]
+    assert sr.raycast(world, position(world, ids), (1, 2, 3)).distance.max() == 0
+
+
+def test_the_same_bits_whichever_search_finds_the_pairs():
+    def outcome(far_statics, far_bodies):
+        world, rng = physics_world(), np.random.default_rng(1)
+        positions, size = lattice(60, 1.2, seed=1)
+        room(world, size, thickness=0.1)
+        speeds = sr.Velocity(linear=rng.normal(size=(60, 3)) * 30)
+        ids = world.spawn_batch(60, sr.Transform(positions), speeds, sr.Body(), sr.Surface(0.3, 0.8))
+        world.add(ids[:40], sr.Sphere())
+        world.add(ids[40:], sr.Box(0.3))
+        for count, more, shift in (far_statics, (), 100), (far_bodies, (sr.Body(),), 200):
+            world.spawn_batch(count, sr.Transform(lattice(count, 2, 0)[0] + shift), sr.Sphere(), *more)
+        run(world, 40)
+        return motion(world, ids)
+
+    assert outcome(1, 1) == outcome(6000, 1) == outcome(1, 500)
