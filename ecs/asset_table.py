@@ -44,9 +44,12 @@ class AssetTable:
     def __getitem__(self, number: int) -> Any:
         """The asset, or None. A name is looked up now, so it follows a reload."""
         entry = self._entry(number)
+        return self.resolve(entry, self._names[number][0]) if isinstance(entry, str) else entry
+
+    def resolve(self, entry: Any, kind: type[Asset]) -> Any:
+        """The asset that a field's value stands for, be that a name, an asset or None."""
         if not isinstance(entry, str):
             return entry
-        kind = self._names[number][0]
         if self.library is None:
             raise Missing(f"this world has no library in which to find '{entry}'; install an sr.Assets")
         return self.library(kind, entry)

@@ -69,3 +69,11 @@ def frozen_array(subject: str, value: Any, dtype: Any, *shape: int | None) -> Ar
     stored = np.array(given, dtype, order="C")
     stored.flags.writeable = False
     return stored
+
+
+def size(subject: str, value: Any, largest: int) -> tuple[int, int]:
+    """A width and a height, in pixels."""
+    if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
+        raise InvalidType(f"{subject} must be a width and a height, not {value!r:.60}")
+    width, height = (whole_number(f"each side of {subject}", each, 1, largest) for each in value)
+    return width, height

@@ -2,6 +2,7 @@
 
 from serried.render.colors import color
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
+from serried.render.frames import Frame, Video
 from serried.render.geometry import Impostor, LevelsOfDetail
 from serried.render.lights import (
     AmbientLight,
@@ -14,6 +15,8 @@ from serried.render.lights import (
 )
 from serried.render.material import Material
 from serried.render.mesh import Mesh
+from serried.render.renderer import Renderer
+from serried.render.sprites import Sprite, SpriteAnimation, SpriteSheet
 from serried.render.texture import CubeTexture, Texture
 
 __all__ = [
@@ -23,15 +26,21 @@ __all__ = [
     "DebugView",
     "DirectionalLight",
     "Fog",
+    "Frame",
     "Impostor",
     "LevelsOfDetail",
     "Line",
     "Material",
     "Mesh",
     "PointLight",
+    "Renderer",
     "SpotLight",
+    "Sprite",
+    "SpriteAnimation",
+    "SpriteSheet",
     "Texture",
     "ToneMapping",
+    "Video",
     "Visibility",
     "Visual",
     "Wireframe",

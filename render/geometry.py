@@ -106,3 +106,8 @@ class LevelsOfDetail(Geometry):
     def bounds(self) -> Array:
         corners = np.concatenate([each.bounds for each in self.levels])
         return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+    def _reach(self) -> tuple[Array, float]:
+        spheres = [each._reach() for each in self.levels]
+        centre = spheres[0][0]
+        return centre, max(float(np.linalg.norm(middle - centre)) + radius for middle, radius in spheres)

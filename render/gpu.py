@@ -13,7 +13,7 @@ import wgpu
 from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidValue, NoDevice
 from serried.kernels.records import Array
-from serried.render.mipmaps import mip_chain
+from serried.render.mipmaps import bled, mip_chain, premultiplied
 from serried.render.texture import WRAPS, CubeTexture, Texture
 
 T = TypeVar("T")
@@ -22,6 +22,7 @@ _HOW_TO_GET_ONE = (
     "`sudo apt install mesa-vulkan-drivers libvulkan1`; on Fedora, `sudo dnf install mesa-vulkan-drivers`."
 )
 _RAISED_LIMITS = "max-buffer-size", "max-storage-buffer-binding-size", "max-texture-dimension-2d"
+_FOR_FILTERING = {"srgb": bled, "premultiplied": premultiplied, "linear": np.asarray}
 
 
 class Sampled(NamedTuple):
@@ -84,14 +85,25 @@ class Gpu:
         data = self.queue.read_texture({"texture": texture}, {"bytes_per_row": stride}, (width, height, 1))
         return np.frombuffer(data, dtype).reshape(height, -1, channels)[:, :width].copy()
 
+    def bind(self, layout: Any, *resources: Any) -> Any:
+        """A bind group of whole buffers, views and samplers, numbered from 0."""
+        entries = [
+            {"binding": at, "resource": {"buffer": each} if isinstance(each, wgpu.GPUBuffer) else each}
+            for at, each in enumerate(resources)
+        ]
+        return self.device.create_bind_group(layout=layout, entries=entries)
+
     def sampled(self, texture: Texture | CubeTexture, encoding: str = "srgb") -> Sampled:
-        """A texture's copy here, made once. `encoding` is "srgb" for colours, or "linear" for other data."""
+        """A texture's copy here, made once. `encoding` is "srgb" for colours, "linear" for other data, or
+        "premultiplied" for bytes times alpha.
+        """
         copies: dict[str, Sampled] = derived(texture, self, dict)
         if encoding not in copies:
-            copies[encoding] = self._upload(texture, encoding == "srgb")
+            copies[encoding] = self._upload(texture, encoding)
         return copies[encoding]
 
-    def _upload(self, texture: Texture | CubeTexture, is_srgb: bool) -> Sampled:
+    def _upload(self, texture: Texture | CubeTexture, encoding: str) -> Sampled:
+        is_srgb = encoding == "srgb"
         if isinstance(texture, CubeTexture):
             layers, wrap, mipmaps, dimension = texture.faces, ("clamp", "clamp"), True, "cube"
         else:
@@ -105,6 +117,8 @@ class Gpu:
             mip_level_count=max(width, height).bit_length() if mipmaps else 1,
         )
         for layer, pixels in enumerate(layers):
+            if (pixels[..., 3] < 255).any():
+                pixels = _FOR_FILTERING[encoding](pixels)
             for level, image in enumerate(mip_chain(pixels, is_srgb) if mipmaps else [pixels]):
                 self.write_pixels(made, image, (0, 0, layer), level)
         return Sampled(made.create_view(dimension=dimension), self.sampler(texture.smooth, wrap))

@@ -64,3 +64,20 @@ def mip_chain(pixels: Array, is_srgb: bool) -> Iterator[Array]:
         levels.update(source=pixels.reshape(-1), target=smaller.reshape(-1), width=width, height=height)
         _halve(levels, end=len(smaller))
         yield (pixels := smaller)
+
+
+def premultiplied(pixels: Array) -> Array:
+    result = ((pixels * pixels[..., 3:].astype(np.uint16) + 127) // 255).astype(np.uint8)
+    result[..., 3] = pixels[..., 3]
+    return result
+
+
+def bled(pixels: Array) -> Array:
+    """Clear pixels take a neighbour's colour, or filtering would give each edge a dark fringe."""
+    result, is_set = pixels.copy(), pixels[..., 3] > 0
+    for colors, known in (result[..., :3], is_set), (result[..., :3].swapaxes(0, 1), is_set.T):
+        for target, source in (slice(1, None), slice(-1)), (slice(-1), slice(1, None)):
+            takes = known[source] & ~known[target]
+            colors[target][takes] = colors[source][takes]
+            known[target] |= takes
+    return result

@@ -14,6 +14,7 @@ from serried.ecs.fields import field
 from serried.ecs.ids import entity_name
 from serried.ecs.schema import component
 from serried.ecs.world import World
+from serried.kernels.maths import look_rotation
 from serried.kernels.records import Array
 from serried.render.lights import ToneMapping
 from serried.systems.collision.components import ALL_LAYERS
@@ -100,3 +101,19 @@ def view_of(world: World, entity: int, size: tuple[int, int]) -> View:
     if not (camera.orthographic or 0 < camera.near < camera.far):
         raise InvalidValue(f"entity {entity_name(entity)}: Camera.near must be between 0 and Camera.far")
     return view_from(camera, pose.position, pose.rotation, size)
+
+
+def cameras_of(world: World, window: int) -> list[int]:
+    """In the order in which they draw."""
+    ids = np.sort(world.query(Camera).ids())
+    found = world.read(ids, Camera)
+    order = np.argsort(found.order, kind="stable")
+    return ids[order[found.window[order] == window]].tolist()
+
+
+def framing(centre: Array, radius: float, aspect: float) -> tuple[Transform, Camera]:
+    """A camera that shows all of a sphere, from the front, a little above and to the right."""
+    fov, back = math.radians(35), np.array([0.48, 0.36, 0.8])
+    distance = radius / math.sin(math.atan(math.tan(fov / 2) * min(aspect, 1)))
+    pose = Transform(centre + back * distance, look_rotation(-back))
+    return pose, Camera(fov, near=max(radius / 100, 1e-6), far=distance + 100 * radius)

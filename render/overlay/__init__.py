@@ -1,3 +1,6 @@
 """Two-dimensional drawing over the scene."""
 
-__all__: list[str] = []
+from serried.render.overlay.font import Font
+from serried.render.overlay.graphics import Graphics
+
+__all__ = ["Font", "Graphics"]

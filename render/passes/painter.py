@@ -1,0 +1,86 @@
+"""One frame, from a world's tables to a texture."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.render.cameras.camera import Camera, View, framing, view_from, view_of
+from serried.render.gpu import the_gpu
+from serried.render.passes.buffers import Mirror
+from serried.render.passes.camera_pass import CameraPass
+from serried.render.passes.targets import ShadowMaps, Targets
+from serried.render.scene.lighting import Lights
+from serried.render.scene.scene import Scene
+
+
+class Painter:
+    def __init__(self, world: World, samples: int, shadow_resolution: int) -> None:
+        self.gpu, self.scene = the_gpu(), Scene(world)
+        self._samples, self._shadow_resolution = samples, shadow_resolution
+        self._instances = Mirror(self.gpu, "the instances")
+        self._shadow_maps: ShadowMaps | None = None
+        self._by_window: dict[int, tuple[Targets, list[CameraPass]]] = {}
+        self.draw_calls = self.drawn = 0
+
+    def paint(
+        self, size: tuple[int, int], window: int, cameras: list[int], *, picture: bool = True
+    ) -> Targets:
+        """With no cameras, one frames all that there is."""
+        self._update_instances()
+        targets, passes = self._by_window.get(window, (None, []))
+        if targets is None or targets.size != size:
+            targets = Targets(self.gpu, size, self._samples)
+        lights = Lights(self.scene.world)
+        views = self._views(size, cameras, lights)
+        passes[len(views) :] = [CameraPass(self.gpu) for _ in range(len(views) - len(passes))]
+        self._by_window[window] = targets, passes
+        encoder = self.gpu.device.create_command_encoder()
+        self.draw_calls = self.drawn = 0
+        for at, (each, (camera, view)) in enumerate(zip(passes, views, strict=True)):
+            each.prepare(self.scene, lights, camera, view, self._shadow_resolution * picture)
+            self.drawn += each.lists.drawn
+            if picture:
+                self.draw_calls += each.draw(encoder, self._instances.buffer, targets, self._maps, not at)
+        self.gpu.queue.submit([encoder.finish()])
+        return targets
+
+    def _update_instances(self) -> None:
+        self.scene.update()
+        instances = self.scene.instances
+        size = instances.records.itemsize
+        if self._instances.fit(instances.count * size):
+            instances.dirty[:] = 1
+        room = self._instances.buffer.size // size
+        for start, stop in self.scene.take_changes():
+            self.gpu.write(self._instances.buffer, instances.records[start : min(stop, room)], start * size)
+
+    def _views(self, size: tuple[int, int], cameras: list[int], lights: Lights) -> list[tuple[Camera, View]]:
+        world = self.scene.world
+        views = [(world.read(entity, Camera), view_of(world, entity, size)) for entity in cameras]
+        if views := [(camera, view) for camera, view in views if min(view.pixels[2:]) > 0]:
+            return views
+        centre, radius = self.scene.bounds()
+        pose, camera = framing(centre, radius, size[0] / size[1])
+        if lights.is_default:
+            reach = float(np.linalg.norm(pose.position - centre)) + 1.3 * radius
+            lights.suns = [lights.suns[0]._replace(shadow_distance=reach, cascades=1)]
+        return [(camera, view_from(camera, pose.position, pose.rotation, size))]
+
+    def _maps(self, count: int) -> ShadowMaps:
+        if self._shadow_maps is None or len(self._shadow_maps.each) < count:
+            self._shadow_maps = ShadowMaps(self.gpu, self._shadow_resolution, count)
+        return self._shadow_maps
+
+    def find_entities(self, window: int) -> tuple[Array, Array]:
+        """The entity and the depth at each pixel of the window's last frame."""
+        targets, passes = self._by_window[window]
+        encoder = self.gpu.device.create_command_encoder()
+        for at, each in enumerate(passes):
+            each.draw_entities(encoder, self._instances.buffer, targets, not at)
+        self.gpu.queue.submit([encoder.finish()])
+        found = self.gpu.read_pixels(targets.entities, np.uint32, 2)
+        instances, depth = found[..., 0], found[..., 1].view(np.float32)
+        return np.append(NO_ENTITY, self.scene.entities())[instances], np.where(instances, depth, np.inf)

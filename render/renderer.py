@@ -1,0 +1,100 @@
+"""The renderer as users see it."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidValue
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.world import World
+from serried.render.cameras.camera import Camera, cameras_of
+from serried.render.frames import Frame
+from serried.render.overlay.graphics import Graphics
+from serried.render.texture import MAX_SIDE
+
+DEFAULT_SIZE = 1280, 720
+
+
+class Statistics(NamedTuple):
+    instances: int = 0
+    drawn: int = 0  # Those that passed culling, added up over the cameras.
+    draw_calls: int = 0  # Shadow maps included.
+    uploaded_bytes: int = 0
+    seconds: float = 0.0  # Of the calling thread, until the work was handed to the adapter.
+
+
+class Renderer:
+    """Draws a world as its tables stand. It changes nothing in them, and needs no window.
+
+    `samples` is 4 for MSAA, or 1. A `shadow_resolution` of 0 turns shadows off.
+    """
+
+    def __init__(self, world: World, *, samples: int = 4, shadow_resolution: int = 2048) -> None:
+        self.world = checks.instance("a Renderer's world", world, World)
+        if samples not in (1, 4):
+            raise InvalidValue(f"`samples` is 1 or 4, not {samples!r}")
+        resolution = checks.whole_number("shadow_resolution", shadow_resolution, 0, 8192)
+        from serried.render.overlay.painter import OverlayPainter
+        from serried.render.passes.painter import Painter
+
+        self._painter = Painter(world, int(samples), resolution)
+        self._overlay = OverlayPainter(self._painter.gpu)
+        self.statistics = Statistics()
+
+    @property
+    def adapter(self) -> str:
+        """The name of the graphics adapter."""
+        return self._painter.gpu.name
+
+    def render(
+        self,
+        size: tuple[int, int] = DEFAULT_SIZE,
+        *,
+        camera: int | None = None,
+        window: int = 0,
+        graphics: Graphics | None = None,
+        depth: bool = False,
+        entities: bool = False,
+    ) -> Frame:
+        """What one camera sees, or all the cameras of a window, under the overlay `graphics`.
+
+        With no camera in the world, it frames everything.
+        """
+        targets = self._draw(size, window, camera)
+        if graphics is not None:
+            checks.instance("`graphics`", graphics, Graphics)
+            self._overlay.paint(graphics, targets.bytes_view, "rgba8unorm", targets.size)
+        color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
+        found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
+        return Frame(color, distances if depth else None, found if entities else None)
+
+    def pick(
+        self, pixel: Any, size: tuple[int, int] = DEFAULT_SIZE, *, camera: int | None = None, window: int = 0
+    ) -> int:
+        """The entity that is drawn at a pixel of a picture of `size`, or `NO_ENTITY`."""
+        size = checks.size("`size`", size, MAX_SIDE)
+        x, y = checks.frozen_array("`pixel`", pixel, np.float64, 2).tolist()
+        if not (0 <= x < size[0] and 0 <= y < size[1]):
+            return NO_ENTITY
+        self._painter.paint(size, window, self._cameras(window, camera), picture=False)
+        return int(self._painter.find_entities(window)[0][int(y), int(x)])
+
+    def _cameras(self, window: int, camera: int | None) -> list[int]:
+        if camera is None:
+            return cameras_of(self.world, window)
+        self.world.get(camera, Camera)
+        return [int(camera)]
+
+    def _draw(self, size: Any, window: int, camera: int | None = None) -> Any:
+        painter, started = self._painter, time.perf_counter()
+        uploaded = painter.gpu.uploaded_bytes
+        targets = painter.paint(checks.size("`size`", size, MAX_SIDE), window, self._cameras(window, camera))
+        counts = painter.scene.instances.count, painter.drawn, painter.draw_calls
+        self.statistics = Statistics(
+            *counts, painter.gpu.uploaded_bytes - uploaded, time.perf_counter() - started
+        )
+        return targets

@@ -1,0 +1,101 @@
+"""A world's instances, brought up to date for each frame."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.world import World
+from serried.kernels.primitives import LANES
+from serried.kernels.records import Array
+from serried.render.components import Visual
+from serried.render.scene.instances import (
+    HIDDEN,
+    PAGE,
+    UNKNOWN_LOOK,
+    Instances,
+    Rows,
+    gather_solids,
+    gather_sprites,
+)
+from serried.render.scene.looks import Looks
+from serried.render.scene.sources import Columns, sources
+from serried.render.sprites import Sprite
+from serried.systems.collision.diagnosis import fault_among
+from serried.systems.transform.interpolation import Interpolation, Past
+
+_GRAIN = 16 * PAGE
+_GAP = 8  # Clean pages that are worth uploading to save a call.
+
+
+class Scene:
+    def __init__(self, world: World) -> None:
+        world.register(Visual, Sprite)
+        self.world, self.looks, self.instances = world, Looks(world), Instances(count=0)
+        self._rows: list[Rows] = []  # One per source, kept because most of its fields stay the same.
+        self._no_past = Past()
+
+    def update(self) -> None:
+        found, instances = list(sources(self.world, self.looks.lines)), self.instances
+        instances.count = count = sum(len(each["entity"]) for each in found)
+        if len(instances.records) < count + LANES:
+            instances.reserve(
+                count + LANES, "records", "style", "layers", "max_distance", "x", "y", "z", "radius"
+            )
+            instances.dirty = np.ones(len(instances.records) // PAGE + 1, np.uint8)
+        instances.radius[count : count + LANES] = HIDDEN
+        self._rows[len(found) :] = [Rows() for _ in range(len(found) - len(self._rows))]
+        if self.looks.refresh(self._gather(found)):
+            self._gather(found)
+
+    def _gather(self, found: list[Columns]) -> set[tuple[int, int]]:
+        """Returns looks that the table may lack."""
+        table, wanted, first = self.looks.table, set(), 0
+        table.used[:] = 0
+        past = Interpolation.of(self.world).past(self.world)
+        for rows, columns in zip(self._rows, found, strict=True):
+            rows.update(first=first, **{name: each for name, each in columns.items() if name != "is_child"})
+            job, count = gather_sprites if len(rows.frame) else gather_solids, len(rows.entity)
+            bundles = rows, self._no_past if columns["is_child"] else past, table, self.instances
+            tally = self.world.team.run(job, *bundles, end=count, grain=_GRAIN)
+            if tally % UNKNOWN_LOOK:
+                raise fault_among(self.world, rows.entity)
+            if tally:
+                wanted |= _looks_in(rows)
+            first += count
+        return wanted
+
+    def entities(self) -> Array:
+        """By instance."""
+        return np.concatenate([np.zeros(0, np.int64), *(rows.entity for rows in self._rows)])
+
+    def take_changes(self) -> list[tuple[int, int]]:
+        """The ranges of instances that have changed since this was last called."""
+        count = self.instances.count
+        dirty = self.instances.dirty[: -(-count // PAGE)]
+        pages = np.flatnonzero(dirty)
+        if not len(pages):
+            return []
+        # The rest of the last page may hold records that were never sent, so all of it goes.
+        dirty[:] = 0
+        breaks = np.flatnonzero(pages[1:] - pages[:-1] > _GAP).tolist()
+        runs = zip([0, *(at + 1 for at in breaks)], [*breaks, -1], strict=True)
+        return [(int(pages[first]) * PAGE, (int(pages[last]) + 1) * PAGE) for first, last in runs]
+
+    def bounds(self) -> tuple[Array, float]:
+        """The centre and radius of a sphere around all that is shown."""
+        instances, count = self.instances, self.instances.count
+        shown = (instances.radius[:count] >= 0) & (instances.layers[:count] != 0)
+        if not shown.any():
+            return np.zeros(3), 1.0
+        centres = np.array([axis[:count][shown] for axis in (instances.x, instances.y, instances.z)], float)
+        radii = instances.radius[:count][shown]
+        middle = ((centres - radii).min(axis=1) + (centres + radii).max(axis=1)) / 2
+        return middle, max(float((np.linalg.norm(centres.T - middle, axis=1) + radii).max()), 1e-4)
+
+
+def _looks_in(rows: Rows) -> set[tuple[int, int]]:
+    geometry = rows.shape if len(rows.shape) else rows.model
+    geometry, material, model = np.broadcast_arrays(geometry, rows.material, rows.model)
+    is_drawn = (model == 0) & (geometry != 0) if rows.only_bare else (geometry != 0) | bool(len(rows.frame))
+    pairs = np.unique(np.column_stack([geometry, material])[is_drawn].view(np.int64)).view(np.int32)
+    return set(zip(pairs[::2].tolist(), pairs[1::2].tolist(), strict=True))

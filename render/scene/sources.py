@@ -1,0 +1,126 @@
+"""From a world's tables to the columns that the gathering kernels take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.records import Array, Span, dtype_of
+from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
+from serried.render.mesh import Mesh
+from serried.render.scene import looks
+from serried.render.scene.inheritance import inherited_visibility, inherited_wireframe
+from serried.render.scene.instances import Rows
+from serried.render.sprites import Sprite
+from serried.systems.collision.components import ALL_LAYERS, Box, Sphere
+from serried.systems.collision.contacts import ContactCache
+from serried.systems.collision.reports import contacts
+from serried.systems.transform.components import Transform
+from serried.systems.transform.interpolation import drawn_transform
+
+Columns = dict[str, Any]
+_PLACED = EntityId, Read[Transform], Read[Parent] | None, Read[Visibility] | None
+# For each kind of collision shape: its solid, its outline, and the fields that size it.
+_SHAPES: dict[Any, tuple[int, int, tuple[str, ...]]] = {
+    Sphere: (looks.SPHERE, looks.WIRE_SPHERE, ("offset", "radius")),
+    Box: (looks.BOX, looks.WIRE_BOX, ("offset", "half_extents")),
+}
+_VISUALS = Read[Visual], *_PLACED, *(Read[kind] | None for kind in _SHAPES)
+_SPRITES = Read[Sprite], *_PLACED
+_CONTACT_COLOR = 1.0, 0.25, 0.2, 1.0
+
+
+def _number(value: int) -> Array:
+    return np.array([value], np.int32)
+
+
+_DEFAULTS: Columns = {
+    name: np.zeros(0, dtype_of(kind.kind)) for name, kind in Rows.kinds.items() if isinstance(kind, Span)
+} | {
+    "only_bare": False,
+    "is_child": False,
+    "model": _number(0),
+    "material": _number(looks.UNLIT),
+    "color": np.ones((1, 4), np.float32),
+    "casts_shadow": np.zeros(1, np.uint8),
+    "layers": np.array([ALL_LAYERS], np.uint32),
+    "max_distance": np.array([np.inf], np.float32),
+}
+
+
+def sources(world: World, lines: Mesh) -> Iterator[Columns]:
+    has_limits = bool(world.query(Visibility).count())
+    for visual, ids, transform, parent, visibility, *shapes in world.query(*_VISUALS):
+        columns = _placed(world, has_limits, ids, transform, parent, visibility)
+        columns.update(model=visual.model, material=visual.material, color=visual.color)
+        columns["casts_shadow"] = visual.casts_shadow.view(np.uint8)
+        if with_models := np.count_nonzero(visual.model):
+            yield columns
+        for (solid, _, sizes), shape in zip(_SHAPES.values(), shapes, strict=True):
+            if shape is not None and with_models < len(ids):
+                sized = {name: getattr(shape, name) for name in sizes}
+                yield columns | sized | {"shape": _number(solid), "only_bare": True}
+    for sprite, *place in world.query(*_SPRITES):
+        columns = _placed(world, has_limits, *place)
+        columns.update({name: getattr(sprite, name) for name in ("frame", "size", "anchor", "color")})
+        columns.update(
+            {name: getattr(sprite, name).view(np.uint8) for name in ("flip_x", "flip_y", "billboard")}
+        )
+        yield columns | {"model": sprite.image, "material": _number(looks.AS_SPRITE)}
+    debug = world.resource(DebugView)
+    if debug.shapes or world.query(Wireframe).count():
+        yield from _outlines(world, debug.shapes)
+    if _update_lines(world, debug, lines):
+        pose = {
+            name: np.array([getattr(Transform, name)], "f4") for name in ("position", "rotation", "scale")
+        }
+        yield _DEFAULTS | pose | {"entity": np.array([NO_ENTITY]), "shape": _number(looks.LINES)}
+
+
+def _placed(world: World, has_limits: bool, ids: Array, transform: Any, parent: Any, limits: Any) -> Columns:
+    pose = transform if parent is None else drawn_transform(world, ids)
+    columns = _DEFAULTS | {"entity": ids, "is_child": parent is not None}
+    columns.update(position=pose.position, rotation=pose.rotation, scale=pose.scale)
+    if parent is not None and has_limits:
+        columns["layers"], columns["max_distance"] = inherited_visibility(world, ids)
+    elif limits is not None:
+        columns.update(layers=limits.layers * limits.visible, max_distance=limits.max_distance)
+    return columns
+
+
+def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
+    for kind, (_, outline, sizes) in _SHAPES.items():
+        terms = Read[kind], Read[Wireframe] | None, *_PLACED[:3]
+        for shape, wireframe, ids, transform, parent in world.query(*terms):
+            if not of_all and wireframe is None and parent is None:
+                continue
+            colors = np.tile(np.array(Wireframe.color, np.float32), (len(ids), 1))
+            outlined, own_colors = inherited_wireframe(world, ids)
+            colors[outlined] = own_colors
+            columns = _placed(world, False, ids, transform, parent, None)
+            columns.update({name: getattr(shape, name) for name in sizes}, color=colors)
+            yield columns | {"shape": (outlined | of_all) * np.int32(outline)}
+
+
+def _update_lines(world: World, debug: DebugView, mesh: Mesh) -> bool:
+    """Returns whether there are any."""
+    sent = world.pending(Line)
+    starts, ends, colors = sent.start, sent.end, sent.color
+    if debug.contacts and world.has_resource(ContactCache):
+        touching = contacts(world)
+        starts = np.concatenate([starts, touching.point])
+        ends = np.concatenate([ends, touching.point + touching.normal * debug.normal_length])
+        colors = np.concatenate([colors, np.broadcast_to(np.float32(_CONTACT_COLOR), (len(touching), 4))])  # type: ignore[arg-type]
+    if not len(starts):
+        return False
+    positions, colors = np.stack([starts, ends], axis=1).reshape(-1, 3), colors.repeat(2, axis=0)
+    if not (np.array_equal(positions, mesh.positions) and np.array_equal(colors, mesh.colors)):
+        mesh.update(positions=positions, colors=colors, indices=np.arange(len(positions)).reshape(-1, 2))
+    return True
