@@ -6,16 +6,22 @@ import typing as _typing
 from serried.assets import *
 from serried.ecs import *
 from serried.kernels import *
+from serried.levels import *
 from serried.render import *
 from serried.render.animation import *
 from serried.render.cameras import *
 from serried.render.overlay import *
+from serried.render.voxels import *
 from serried.render.windows import *
 from serried.systems.audio import *
+from serried.systems.character import *
 from serried.systems.collision import *
 from serried.systems.input import *
 from serried.systems.physics import *
+from serried.systems.terrain import *
 from serried.systems.transform import *
+from serried.systems.volumes import *
+from serried.systems.voxel import *
 
 __version__ = "0.1.0"
 

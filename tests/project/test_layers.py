@@ -6,7 +6,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["kernels", "ecs", "systems", "render", "assets"]  # Lowest first. The facade is above them all.
+LAYERS = [
+    "kernels",
+    "ecs",
+    "systems",
+    "render",
+    "assets",
+    "levels",
+]  # Lowest first. The facade is above them all.
 
 
 def imports_of(path):

@@ -1,0 +1,3 @@
+"""Levels and prefabs as data."""
+
+__all__: list[str] = []

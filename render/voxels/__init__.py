@@ -1,0 +1,3 @@
+"""Drawing voxels and terrain."""
+
+__all__: list[str] = []

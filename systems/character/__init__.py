@@ -1,0 +1,3 @@
+"""The character controller."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Noise, terrain and overworlds."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Voxels and heights as data, which colliders, meshers and terrain share."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Endless worlds of voxels."""
+
+__all__: list[str] = []
