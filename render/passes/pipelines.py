@@ -15,6 +15,7 @@ from serried.render.wgsl import shader_source
 
 PICTURE, DEPTH, ENTITIES = "PICTURE", "DEPTH", "ENTITIES"
 _BLENDS = {"BLEND": "one-minus-src-alpha", "ADD": "one"}
+_KEEP_ALPHA = wgpu.ColorWrite.ALL - wgpu.ColorWrite.ALPHA
 
 
 class PassKind(NamedTuple):
@@ -26,7 +27,7 @@ class PassKind(NamedTuple):
 def targets_of(kind: PassKind, blend: str | None = None) -> list[Any]:
     if kind.output != PICTURE:
         return [] if kind.output == DEPTH else [{"format": layouts.ENTITY_FORMAT}]
-    target: dict[str, Any] = {"format": layouts.COLOR_FORMAT, "write_mask": "RED|GREEN|BLUE"}
+    target: dict[str, Any] = {"format": layouts.COLOR_FORMAT, "write_mask": _KEEP_ALPHA}
     if blend:
         mix = {"src_factor": "src-alpha", "dst_factor": blend, "operation": "add"}
         target["blend"] = {"color": mix, "alpha": mix}
