@@ -1,3 +1,5 @@
 """Sound."""
 
-__all__: list[str] = []
+from serried.systems.audio.sound import Sound
+
+__all__ = ["Sound"]
