@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
+import os
+import unicodedata
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +18,21 @@ from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 
 _MEASURED_AT = 256  # Pixels. Text is measured at one size, so that a layout holds at any scale.
+_SYSTEM_FONTS = (
+    "arial.ttf",
+    "Arial.ttf",
+    "LiberationSans-Regular.ttf",
+    "NotoSans-Regular.ttf",
+    "DejaVuSans.ttf",
+)
 
 
 class Font(Asset):
-    """The bytes of a TrueType, OpenType or WOFF file. With none it is Aileron, which Pillow carries."""
+    """The bytes of a TrueType, OpenType or WOFF file.
+
+    With none it is Aileron, which Pillow carries. That has only ASCII, so a line with other letters takes
+    the system's plain sans-serif, or failing that loses its accents.
+    """
 
     data: bytes | None = None
 
@@ -48,8 +63,14 @@ class Font(Asset):
     @functools.cached_property
     def _width(self) -> Any:
         """Of a line, at size 1."""
-        face = self._face(_MEASURED_AT)
-        return functools.lru_cache(maxsize=4096)(lambda line: face.getlength(line) / _MEASURED_AT)
+        faces, is_default = self._face, self.data is None
+
+        @functools.lru_cache(maxsize=4096)
+        def width(line: str) -> float:
+            face, line = _face_for(line, faces, is_default, _MEASURED_AT)
+            return face.getlength(line) / _MEASURED_AT
+
+        return width
 
     @functools.cached_property
     def _metrics(self) -> tuple[float, float]:
@@ -79,11 +100,31 @@ class Font(Asset):
         """Coverage with a clear border; its corner, from the baseline's start; and the line's advance."""
         from PIL import Image, ImageDraw
 
-        face = self._face(pixels)
+        face, line = _face_for(line, self._face, self.data is None, pixels)
         left, top, right, bottom = map(int, face.getbbox(line, anchor="ls"))
         image = Image.new("L", (right - left + 2, bottom - top + 2))
         ImageDraw.Draw(image).text((1 - left, 1 - top), line, 255, face, "ls")
         return np.asarray(image), left - 1, top - 1, face.getlength(line)
+
+
+def _face_for(line: str, faces: Any, is_default: bool, pixels: float) -> tuple[Any, str]:
+    if not is_default or line.isascii():
+        return faces(pixels), line
+    if system := _system_font():
+        return system._face(pixels), line
+    return faces(pixels), "".join(
+        each for each in unicodedata.normalize("NFKD", line) if not unicodedata.combining(each)
+    )
+
+
+@functools.cache
+def _system_font() -> Font | None:
+    from PIL import ImageFont
+
+    for name in _SYSTEM_FONTS:
+        with contextlib.suppress(OSError):
+            return Font(Path(os.fsdecode(ImageFont.truetype(name).path)).read_bytes())  # type: ignore[arg-type]
+    return None
 
 
 @functools.cache

@@ -65,6 +65,11 @@ class Graphics:
         scale = math.floor(scale) if self.pixel_perfect and scale >= 1 else scale
         return scale, (size[0] - self.size[0] * scale) // 2, (size[1] - self.size[1] * scale) // 2
 
+    def to_logical(self, pixel: Any, size: tuple[int, int]) -> tuple[float, float]:
+        """Where on the drawing a pixel of a picture of `size` is, such as the mouse."""
+        scale, left, top = self.placement(size)
+        return (pixel[0] - left) / scale, (pixel[1] - top) / scale
+
     def push(self) -> None:
         """Remember the transform, the clip and `alpha`, for `pop`."""
         self._stack.append((self._matrix, self._clip, self.alpha))

@@ -1,3 +1,6 @@
 """Windows, and the pacing of their frames."""
 
-__all__: list[str] = []
+from serried.render.windows.pacing import Pacer, run
+from serried.render.windows.window import Window
+
+__all__ = ["Pacer", "Window", "run"]

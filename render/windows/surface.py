@@ -1,0 +1,73 @@
+"""The swap chain of one window."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import wgpu
+
+from serried.ecs.errors import NoDevice
+from serried.render.gpu import the_gpu
+from serried.render.overlay.graphics import Graphics
+from serried.render.overlay.painter import OverlayPainter
+from serried.render.wgsl import shader_source
+
+
+class Surface:
+    def __init__(self, description: dict[str, Any], size: tuple[int, int]) -> None:
+        self._gpu = gpu = the_gpu()
+        self._overlay = OverlayPainter(gpu)
+        self._context = wgpu.gpu.get_canvas_context(description)
+        self._context.set_physical_size(*size)
+        # Pictures are already in sRGB, so the surface must take bytes as they are.
+        offered = self._context._get_capabilities(gpu.adapter)["formats"]
+        self._format = next((each for each in ("bgra8unorm", "rgba8unorm") if each in offered), "")
+        if not self._format:
+            self.close()
+            raise NoDevice(f"{gpu.name} cannot draw on this screen; pick another with SERRIED_ADAPTER")
+        self._context.configure(device=gpu.device, format=self._format)
+
+    def present(
+        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, graphics: Graphics | None
+    ) -> None:
+        gpu = self._gpu
+        if size != self._context.physical_size:
+            self._context.set_physical_size(*size)
+        try:
+            texture = self._context.get_current_texture()
+        except wgpu.DrawCancelled:
+            return
+        view, pipeline = texture.create_view(), gpu.shared(("stretch", self._format), self._pipeline)
+        encoder = gpu.device.create_command_encoder()
+        target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
+        render_pass = encoder.begin_render_pass(color_attachments=[target])
+        render_pass.set_pipeline(pipeline)
+        render_pass.set_viewport(*area, 0, 1)
+        render_pass.set_bind_group(
+            0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, gpu.sampler(smooth))
+        )
+        render_pass.draw(3)
+        render_pass.end()
+        gpu.queue.submit([encoder.finish()])
+        try:
+            if graphics is not None:
+                self._overlay.paint(graphics, view, self._format, size)
+        finally:
+            self._context.present()
+
+    def _pipeline(self) -> Any:
+        module = self._gpu.device.create_shader_module(code=shader_source("stretch.wgsl"))
+        return self._gpu.device.create_render_pipeline(
+            layout="auto",
+            vertex={"module": module, "entry_point": "vertex_main"},
+            fragment={
+                "module": module,
+                "entry_point": "fragment_main",
+                "targets": [{"format": self._format}],
+            },
+        )
+
+    def close(self) -> None:
+        """Before its window goes, or the driver would draw on nothing."""
+        self._context.unconfigure()
+        self._context._release()

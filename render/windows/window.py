@@ -1,0 +1,189 @@
+"""A window on the desktop."""
+
+from __future__ import annotations
+
+import atexit
+from typing import Any, Self
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidState, NoDevice
+from serried.render.overlay.graphics import Graphics
+from serried.render.renderer import DEFAULT_SIZE, Renderer
+from serried.render.texture import MAX_SIDE
+from serried.render.windows.desktop import surface_of, the_desktop
+from serried.render.windows.events import EventFeed
+from serried.render.windows.gamepads import Gamepads
+from serried.systems.input.input import Input
+
+
+class Window:
+    """Shows the cameras whose `window` is its `number`, and feeds `input`.
+
+    `size` is in the desktop's units, so the window looks as large on a scaled display. `render_size` is a
+    width and a height, or a fraction of the window's; the scene is drawn at it, and stretched to fit.
+    """
+
+    def __init__(
+        self,
+        title: str = "Serried",
+        size: tuple[int, int] = DEFAULT_SIZE,
+        *,
+        number: int = 0,
+        input: Input | None = None,
+        render_size: tuple[int, int] | float = 1.0,
+        smooth: bool = True,
+        vsync: bool = True,
+        fullscreen: bool = False,
+        resizable: bool = True,
+    ) -> None:
+        size, self._title = (
+            checks.size("a Window's size", size, MAX_SIDE),
+            checks.instance("a title", title, str),
+        )
+        self.number = checks.whole_number("a Window's number", number, 0, 1 << 30)
+        self.input = Input() if input is None else checks.instance("`input`", input, Input)
+        self.render_size, self.smooth, self._vsync = render_size, smooth, bool(vsync)
+        self._picture_size(size)
+        self._glfw = glfw = the_desktop()
+        glfw.default_window_hints()
+        glfw.window_hint(glfw.CLIENT_API, glfw.NO_API)
+        glfw.window_hint(glfw.RESIZABLE, bool(resizable))
+        glfw.window_hint(glfw.SCALE_TO_MONITOR, True)
+        self._handle: Any = glfw.create_window(*size, title, None, None)
+        if not self._handle:
+            raise NoDevice("the desktop refused to open a window")
+        self._surface: Any = None
+        atexit.register(self.close)
+        try:
+            self._make_surface()
+        except BaseException:
+            self.close()
+            raise
+        self._feed, self._gamepads = EventFeed(glfw, self._handle, self.number, self.input), Gamepads()
+        self._feed.tell_size()
+        self._windowed = 0, 0, *size
+        self.fullscreen = fullscreen
+
+    def _make_surface(self) -> None:
+        from serried.render.windows.surface import Surface
+
+        if self._surface:
+            self._surface.close()
+            self._surface = None
+        self._surface = Surface(surface_of(self._glfw, self._handle, self._vsync), self.size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<window {self._title!r}{'' if self._handle else ', closed'}>"
+
+    @property
+    def _open_handle(self) -> Any:
+        if not self._handle:
+            raise InvalidState(f"the window '{self._title}' is closed")
+        the_desktop()
+        return self._handle
+
+    @property
+    def is_open(self) -> bool:
+        """False once the user has asked to close it."""
+        return bool(self._handle) and not self._glfw.window_should_close(self._handle)
+
+    @property
+    def is_minimised(self) -> bool:
+        return bool(self._glfw.get_window_attrib(self._open_handle, self._glfw.ICONIFIED)) or not min(
+            self.size
+        )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """In real pixels."""
+        return self._glfw.get_framebuffer_size(self._open_handle)
+
+    @size.setter
+    def size(self, size: tuple[int, int]) -> None:
+        size, units = (
+            checks.size("a Window's size", size, MAX_SIDE),
+            self._glfw.get_window_size(self._open_handle),
+        )
+        ratio = units[0] / self.size[0] if min(*units, *self.size) else 1
+        self._glfw.set_window_size(self._handle, *(max(round(each * ratio), 1) for each in size))
+
+    @property
+    def scale(self) -> float:
+        """Of the display that it is on: 2 for many laptops."""
+        return self._glfw.get_window_content_scale(self._open_handle)[0]
+
+    @property
+    def title(self) -> str:
+        return self._title
+
+    @title.setter
+    def title(self, title: str) -> None:
+        self._glfw.set_window_title(self._open_handle, checks.instance("a title", title, str))
+        self._title = title
+
+    @property
+    def vsync(self) -> bool:
+        return self._vsync
+
+    @vsync.setter
+    def vsync(self, vsync: bool) -> None:
+        if self._open_handle and bool(vsync) != self._vsync:
+            self._vsync = bool(vsync)
+            self._make_surface()
+
+    @property
+    def fullscreen(self) -> bool:
+        return bool(self._glfw.get_window_monitor(self._open_handle))
+
+    @fullscreen.setter
+    def fullscreen(self, fullscreen: bool) -> None:
+        glfw, handle = self._glfw, self._open_handle
+        if fullscreen and not self.fullscreen and (monitor := glfw.get_primary_monitor()):
+            self._windowed = *glfw.get_window_pos(handle), *glfw.get_window_size(handle)
+            mode = glfw.get_video_mode(monitor)
+            glfw.set_window_monitor(handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
+        elif self.fullscreen and not fullscreen:
+            glfw.set_window_monitor(handle, None, *self._windowed, glfw.DONT_CARE)
+
+    def poll(self) -> None:
+        """Take in what the user has done. Call it before each frame's steps."""
+        if self._open_handle:
+            self._glfw.poll_events()
+            self._feed.follow_lock()
+            if not self.number:  # Other windows share its input, and would report each pad again.
+                self._gamepads.poll(self._glfw, self.input)
+
+    def show(self, renderer: Renderer, graphics: Graphics | None = None) -> None:
+        """Draw a frame, unless the window is minimised. With vsync it waits for the display."""
+        checks.instance("a Window's renderer", renderer, Renderer)
+        if not self.is_minimised:
+            picture = self._picture_size(size := self.size)
+            scale = min(size[0] / picture[0], size[1] / picture[1])
+            shown = [min(round(each * scale), side) for each, side in zip(picture, size, strict=True)]
+            area = (size[0] - shown[0]) // 2, (size[1] - shown[1]) // 2, max(shown[0], 1), max(shown[1], 1)
+            area = area if isinstance(self.render_size, tuple | list) else (0, 0, *size)
+            self._surface.present(
+                renderer._draw(picture, self.number), size, area, bool(self.smooth), graphics
+            )
+
+    def _picture_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        if isinstance(self.render_size, tuple | list):
+            return checks.size("render_size", self.render_size, MAX_SIDE)
+        fraction = checks.number("render_size", self.render_size, 0.01, 4)
+        return max(round(size[0] * fraction), 1), max(round(size[1] * fraction), 1)
+
+    def close(self) -> None:
+        """Calling it twice is harmless."""
+        if self._handle:
+            if self._surface:
+                self._surface.close()
+            self._glfw.destroy_window(self._open_handle)
+            self._handle = self._surface = None
+            self.input.lose_focus()
+            atexit.unregister(self.close)

@@ -1,0 +1,215 @@
+"""The `Input` plugin: events go in at any time, and each step sees those since the last."""
+
+from __future__ import annotations
+
+import collections
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType
+from serried.ecs.files import PathLike
+from serried.ecs.system import Stage, system
+from serried.ecs.world import World
+from serried.kernels.vectors import Vec2
+from serried.systems.input.bindings import Bindings
+from serried.systems.input.controls import (
+    BY_NUMBER,
+    Control,
+    GamepadAxis,
+    GamepadButton,
+    Key,
+    MouseAxis,
+    MouseButton,
+    is_on_gamepad,
+)
+from serried.systems.input.devices import MAX_GAMEPADS, Devices, Event
+from serried.systems.input.reader import Reader
+from serried.systems.input.recording import Recording
+
+Pressable = Key | MouseButton | GamepadButton
+
+
+def _pad(pad: int) -> int:
+    return checks.whole_number("pad", pad, 0, MAX_GAMEPADS - 1)
+
+
+def _pair(x: float, y: float) -> tuple[float, float]:
+    return checks.number("x", x), checks.number("y", y)
+
+
+class Input(Reader):
+    """The keyboard, the mouse and the pads. A window feeds it through the same calls as a test does.
+
+    >>> world, keys = sr.World(), sr.Input({"jump": "Space"})
+    >>> world.install(keys)
+    >>> keys.tap(sr.Key.SPACE)
+    >>> world.step()
+    >>> keys.started("jump"), keys.down("jump"), keys.released("jump")
+    (True, False, True)
+    """
+
+    def __init__(
+        self, bindings: Bindings | Mapping[str, Any] | PathLike | None = None, *, dead_zone: float = 0.15
+    ) -> None:
+        super().__init__(self, True, None, "")
+        if isinstance(bindings, str | os.PathLike):
+            bindings = Bindings.load(bindings)
+        self.bindings = bindings if isinstance(bindings, Bindings) else Bindings(bindings)
+        self.dead_zone = checks.number("dead_zone", dead_zone, 0, 0.99)
+        self._devices = Devices()
+        self._waiting: collections.deque[Event] = collections.deque()
+        self._recording: Recording | None = None
+        self._replaying: Recording | None = None
+        self._replayed = 0
+
+    def install(self, world: World) -> None:
+        world.set_resource(self)
+        world.add_system(read_input)
+
+    def of(self, player: Any) -> Reader:
+        """`started`, `down`, `released`, `axis` and `vector`, for the devices of one `Player` component."""
+        if not hasattr(player, "gamepad"):
+            raise InvalidType(f"of() takes a Player, as from world.get(id, sr.Player), not {player!r:.60}")
+        return Reader(self, bool(player.keyboard), int(player.gamepad), player.scheme)
+
+    @property
+    def all_started(self) -> list[Control]:
+        """In order, for a screen that waits for any key or rebinds an action."""
+        return list(dict.fromkeys(BY_NUMBER[abs(code)] for code, _ in self._devices.started).keys())
+
+    @property
+    def gamepads(self) -> list[int]:
+        """Those that are plugged in. Each takes the lowest free index, and keeps it."""
+        return sorted(self._devices.gamepads)
+
+    @property
+    def mouse_position(self) -> Vec2:
+        """In the pixels of `screen_size`, from the top left."""
+        return Vec2(*self._devices.position)
+
+    @property
+    def mouse_window(self) -> int:
+        """The number of the window that the mouse was last over."""
+        return self._devices.window
+
+    @property
+    def screen_size(self) -> tuple[int, int]:
+        """Of that window, in real pixels."""
+        return self._devices.size
+
+    @property
+    def mouse_movement(self) -> Vec2:
+        """Right and down, since the last step. It is zero unless the pointer is locked."""
+        return Vec2(self._devices.motion[MouseAxis.X], 0.0 - self._devices.motion[MouseAxis.Y])
+
+    @property
+    def wheel(self) -> Vec2:
+        """Notches to the right and away from the user, since the last step."""
+        return Vec2(self._devices.motion[MouseAxis.WHEEL_X], self._devices.motion[MouseAxis.WHEEL])
+
+    @property
+    def text(self) -> str:
+        """What was typed since the last step, in the user's layout."""
+        return self._devices.text
+
+    @property
+    def pointer_lock(self) -> bool:
+        """Set it, and a click hides and holds the pointer until Escape or the loss of focus."""
+        return self._devices.wants_lock
+
+    @pointer_lock.setter
+    def pointer_lock(self, is_wanted: bool) -> None:
+        self._devices.wants_lock = bool(is_wanted)
+
+    @property
+    def is_pointer_locked(self) -> bool:
+        return self._devices.is_locked and self._devices.wants_lock
+
+    def press(self, button: Pressable, pad: int = 0) -> None:
+        self._send_button("press", button, pad)
+
+    def release(self, button: Pressable, pad: int = 0) -> None:
+        self._send_button("release", button, pad)
+
+    def tap(self, button: Pressable, pad: int = 0) -> None:
+        self.press(button, pad)
+        self.release(button, pad)
+
+    def _send_button(self, kind: str, button: Pressable, pad: int) -> None:
+        if not isinstance(button, Pressable):
+            raise InvalidType(f"{kind} takes an sr.Key, MouseButton or GamepadButton, not {button!r:.60}")
+        self._waiting.append((kind, int(button), _pad(pad) * is_on_gamepad(button)))
+
+    def tilt(self, axis: GamepadAxis, value: float, pad: int = 0) -> None:
+        low = -1 if checks.instance("an axis", axis, GamepadAxis) < GamepadAxis.LEFT_TRIGGER else 0
+        self._waiting.append(("axis", int(axis), _pad(pad), checks.number(axis.name, value, low, 1)))
+
+    def point_mouse(self, x: float, y: float, window: int = 0) -> None:
+        self._waiting.append(("point", *_pair(x, y), checks.whole_number("window", window, 0, 1 << 30)))
+
+    def move_mouse(self, x: float, y: float) -> None:
+        """By so much, while the pointer is locked."""
+        self._waiting.append(("turn", *_pair(x, y)))
+
+    def scroll(self, y: float, x: float = 0.0) -> None:
+        self._waiting.append(("scroll", *_pair(x, y)))
+
+    def type_text(self, text: str) -> None:
+        self._waiting.append(("text", checks.instance("typed text", text, str)))
+
+    def connect(self, pad: int) -> None:
+        self._waiting.append(("connect", _pad(pad)))
+
+    def disconnect(self, pad: int) -> None:
+        self._waiting.append(("disconnect", _pad(pad)))
+
+    def lose_focus(self) -> None:
+        """Release every key and mouse button, and the pointer."""
+        self._waiting.append(("blur",))
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self._waiting.append(("size", *checks.size("the screen's size", size, 1 << 20)))
+
+    def record(self) -> Recording:
+        """The recording grows with each step, until `stop_recording`."""
+        self._recording = Recording(0, self._devices.as_events())
+        return self._recording
+
+    def stop_recording(self) -> None:
+        self._recording = None
+
+    def replay(self, recording: Recording) -> None:
+        """From the next step on, it takes the place of the real devices. At its end they are back."""
+        checks.instance("what is replayed", recording, Recording)
+        self._recording = None if recording is self._recording else self._recording
+        wants_lock, self._devices = self.pointer_lock, Devices()
+        for event in recording._start:
+            self._devices.apply(event)
+        self._replaying, self._replayed, self.pointer_lock = recording, 0, wants_lock
+
+    @property
+    def is_replaying(self) -> bool:
+        return self._replaying is not None and self._replayed < len(self._replaying)
+
+    def _advance(self) -> None:
+        events = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if self._replaying is not None:
+            if self.is_replaying:
+                events, self._replayed = self._replaying._events.get(self._replayed, []), self._replayed + 1
+            else:
+                events[:0] = [("blur",), *(("disconnect", pad) for pad in self.gamepads)]
+                self._replaying = None
+        self._devices.begin_step()
+        for event in events:
+            self._devices.apply(event)
+        if (recording := self._recording) is not None:
+            if events:
+                recording._events[recording._steps] = events
+            recording._steps += 1
+
+
+@system(stage=Stage.FIRST)
+def read_input(devices: Input) -> None:
+    devices._advance()
