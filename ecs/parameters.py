@@ -18,6 +18,7 @@ from serried.ecs.query import Query
 from serried.ecs.randomness import Random
 from serried.ecs.refs import not_there
 from serried.ecs.schema import role_of, schema_of
+from serried.ecs.service import Service
 from serried.ecs.terms import FILTERS, unwrapped
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Kind(enum.Enum):
     MESSAGE = enum.auto()
     RESOURCE = enum.auto()
     OBJECT = enum.auto()  # A resource that is an ordinary object.
+    SERVICE = enum.auto()
     QUERY = enum.auto()
     INBOX = enum.auto()
     LOOKUP = enum.auto()
@@ -124,6 +126,8 @@ def _parameter(name: str, annotation: Any) -> Parameter:
         return Parameter(
             name, Kind.LOOKUP, annotation, cls, False, read_only or marked or schema_of(cls).frozen
         )
+    if isinstance(origin or cls, type) and issubclass(origin or cls, Service):
+        return Parameter(name, Kind.SERVICE, cls, origin or cls)
     if cls in (Commands, Random):
         return Parameter(name, Kind.COMMANDS if cls is Commands else Kind.RANDOM, annotation)
     if origin in FILTERS:

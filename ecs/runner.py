@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from serried.ecs.parameters import Kind, Lookup, Parameter
 from serried.ecs.query import Query
 from serried.ecs.randomness import Random, seed_for
 from serried.ecs.schema import schema_of
+from serried.ecs.service import Service
 from serried.ecs.terms import Terms
 
 if TYPE_CHECKING:
@@ -47,6 +48,9 @@ class Runner:
         channel = self.world._post.channel(schema_of(parameter.subject, "message"))
         self.inboxes.append(Inbox(channel, f"{self.name}.{parameter.name}", None, None))
         return self.inboxes[-1]
+
+    def new_service(self, parameter: Parameter) -> Service:
+        return parameter.subject(self.world, *get_args(parameter.annotation))
 
     def seed(self) -> int:
         return seed_for(self.world._seed, self.name, self.world._store.step, self.repeat)
@@ -110,6 +114,14 @@ class ColumnRunner(Runner):
         if kind is Kind.OBJECT:
             find: Any = world._resources.objects.get if parameter.optional else world.resource
             return lambda: find(parameter.subject)
+        if kind is Kind.SERVICE:
+            service = self.new_service(parameter)
+
+            def refreshed() -> Service:
+                service.refresh()
+                return service
+
+            return refreshed
         if kind is Kind.MESSAGE:
             name = parameter.subject.__name__
             raise InvalidType(

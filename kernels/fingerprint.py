@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.records import Record, Span, Wide
+from serried.kernels.records import Fixed, Record, Span, Wide
 from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
@@ -37,6 +37,7 @@ class Dependencies:
 
     def __init__(self, *roots: Any) -> None:
         self.classes: list[type] = []
+        self.users_names: set[str] = set()  # The globals and attributes that are named outside the engine.
         self._seen: dict[int, tuple[int, Any]] = {}
         self._digest = hashlib.sha256(source_digest(Path(__file__).parent))
         self._add((sys.version_info[:2], checks_bounds(), roots))
@@ -61,8 +62,8 @@ class Dependencies:
             self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
         elif isinstance(value, frozenset):
             self._note(sorted(map(repr, value)))
-        elif isinstance(value, Span | Wide):
-            self._add((type(value).__name__, value.kind))
+        elif isinstance(value, Span | Wide | Fixed):
+            self._add((type(value).__name__, *vars(value).values()))
         elif isinstance(value, types.CodeType):
             self._note(value.co_code, value.co_names, value.co_argcount, value.co_exceptiontable)
             self._add((value.co_varnames, value.co_consts))
@@ -96,6 +97,8 @@ class Dependencies:
         keywords = tuple((function.__kwdefaults__ or {}).items())
         self._add((function.__code__, function.__defaults__, keywords))
         names = _names_in(function.__code__)
+        if not getattr(function, "is_engine_code", False):
+            self.users_names.update(names)
         for name in names:
             if name in function.__globals__:
                 self._add_named(function.__globals__[name], names, set())

@@ -165,3 +165,27 @@ def spin_hint() -> None:
 def call_entry(address: int, arguments: int, begin: int, end: int) -> int:
     """Call the entry point of a loaded kernel."""
     raise NotImplementedError
+
+
+@primitive
+def invoke(entry: int, *arguments: Any) -> int:
+    """Call a loaded kernel by its `entry.address`: records or their addresses, and then `begin` and `end`.
+
+    Unlike an inline function, it is compiled once, and only by a program that asks for its address.
+    """
+    raise NotImplementedError
+
+
+@primitive
+def record_at(cls: Any, address: int) -> Any:
+    """The record or bundle of this class at an address, which Python has to keep alive."""
+    raise NotImplementedError
+
+
+@primitive
+def walking(cls: Any, *values: Any) -> Any:
+    """Something for a `for` loop, whose state is a record of this class on the loop's stack.
+
+    The loop calls `state.start(*values)` once, and then `state.advance(*values)` for `(found, item)`.
+    """
+    raise NotImplementedError

@@ -36,6 +36,19 @@ class Span:
     kind: Any
 
 
+@dataclass(frozen=True)
+class Fixed:
+    """An array that lies within its record."""
+
+    kind: Any
+    length: int
+
+
+def fixed(kind: Any, length: int) -> Any:
+    """Declare a record's field that holds `length` values of `kind`. A kernel reads it as a span."""
+    return Fixed(kind, length)
+
+
 def wide(kind: Any) -> Any:
     """Declare a record's field that holds one `kind` per lane."""
     return Wide(kind)
@@ -51,6 +64,8 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     """How NumPy lays out one value of a kind."""
     if isinstance(kind, Span):
         return np.dtype((np.int64, 2))
+    if isinstance(kind, Fixed):
+        return np.dtype((dtype_of(kind.kind), (kind.length,)))
     if isinstance(kind, Wide):
         each = dtype_of(kind.kind)
         return np.dtype((each.base, (*each.shape, LANES)))
@@ -91,7 +106,7 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         cls.kinds = inspect.get_annotations(cls, eval_str=True)
-        cls.kinds |= {name: kind for name, kind in vars(cls).items() if isinstance(kind, Span | Wide)}
+        cls.kinds |= {name: kind for name, kind in vars(cls).items() if isinstance(kind, Span | Wide | Fixed)}
         cls.dtype = np.dtype([(name, dtype_of(kind)) for name, kind in cls.kinds.items()], align=True)
 
 

@@ -8,17 +8,15 @@ import inspect
 import linecache
 import os
 import re
+import sys
 from types import CellType
 from typing import Any
 
-import serried.ecs
-import serried.kernels
 from serried.ecs.errors import CompileError, suggest
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?: at|Raised from) (\S[^\n]*?) \((\d+)\)$', re.MULTILINE)
 _LIBRARIES = re.compile(r"[/\\](numba|llvmlite)[/\\]")
-_OURS = tuple(os.path.abspath(each.__path__[0]) + os.sep for each in (serried.ecs, serried.kernels))
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _BOILERPLATE = ("Failed in nopython", "During:", "Internal error at")
 _OPERATORS = {
@@ -64,12 +62,17 @@ def _place(text: str, function: Any) -> tuple[str, int]:
     code = function.__code__
     if (match := _UNDEFINED.search(text)) and (found := _use_of(match[1], function, set())):
         return found
+    ours = {
+        os.path.abspath(module.__file__ or "")
+        for name, module in list(sys.modules.items())
+        if name.startswith("serried.")
+    }
     for match in _PLACE.finditer(text):
         path, line = (each for each in match.groups() if each)
         whole = os.path.abspath(path)
         if whole == os.path.abspath(code.co_filename):
             return code.co_filename, int(line)
-        if not (_LIBRARIES.search(whole) or whole.startswith(_OURS) or path == "unknown location"):
+        if not (_LIBRARIES.search(whole) or whole in ours or path == "unknown location"):
             return path if path.startswith("<") else whole, int(line)
     return _def_of(function)
 

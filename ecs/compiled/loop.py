@@ -39,6 +39,8 @@ def _type_of(parameter: Parameter, log: CommandLog, parallel: bool, all_paramete
         return CommandsType(log)
     if parameter.kind is Kind.RANDOM:
         return RecordType(Stream)
+    if parameter.kind is Kind.SERVICE:
+        return RecordType(parameter.subject.compiled_as)
     is_constant = parameter.kind is Kind.RESOURCE and all(
         each.read_only for each in all_parameters if each.subject is parameter.subject
     )
@@ -116,6 +118,8 @@ class _Loop:
             return cgutils.pack_struct(builder, [self.block, words[frame.REALLOC]])
         if kind is Kind.LOOKUP:
             return cgutils.pack_struct(builder, [builder.inttoptr(word, BYTES), self.block])
+        if kind is Kind.SERVICE:
+            return builder.inttoptr(word, BYTES)
         if kind is Kind.RANDOM:
             return self._started_stream(visit, row)
         if kind is not Kind.COMPONENT:

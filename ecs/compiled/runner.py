@@ -56,6 +56,7 @@ class CompiledRunner(Runner):
         self.parameters = [self._restricted(each) for each in self.parameters]
         self.kinds = {each.kind for each in self.parameters}
         self.finders = {each.name: frame.Finder() for each in self.parameters if each.kind is Kind.LOOKUP}
+        self.services = {p.name: self.new_service(p) for p in self.parameters if p.kind is Kind.SERVICE}
         self.frame = (ctypes.c_int64 * (frame.PARAMETERS + len(self.parameters)))()
         self.frame[frame.REALLOC] = _REALLOC
         self._grow_blocks(1)
@@ -77,9 +78,10 @@ class CompiledRunner(Runner):
     def _load(self) -> machine_code.Entry:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
         generator = source_digest(Path(__file__).parent), Stream, frame.find
-        found = Dependencies(self.function, shape, self.parallel, generator)
+        services = [each.compiled_as for each in self.services.values()]
+        found = Dependencies(self.function, shape, self.parallel, generator, services)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
-        self.classes = found.classes
+        self.classes, self.names = found.classes, frozenset(found.users_names)
         self.log = CommandLog(named if Kind.COMMANDS in self.kinds else [])
 
         def compile_as(symbol: str) -> machine_code.Compiled:
@@ -101,6 +103,9 @@ class CompiledRunner(Runner):
                 self.frame[slot] = self.world._resources.row(schema).addresses(schema)
             elif each.kind is Kind.LOOKUP:
                 self.frame[slot] = self._finder(each, copies).address
+            elif each.kind is Kind.SERVICE:
+                self.services[each.name].refresh()
+                self.frame[slot] = self.services[each.name]._for_compiled_code(self.names).address
             elif each.kind is Kind.MESSAGE and self.inbox is not None:
                 self.frame[slot] = self.inbox._channel.addresses(each.subject.__schema__)
         recorded: list[bytes] = []

@@ -16,7 +16,7 @@ from numba.core.codegen import CPUCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from serried.kernels.backend import atomics, lanes  # noqa: F401  Importing them registers their primitives.
+from serried.kernels.backend import atomics, lanes, walks  # noqa: F401  Each registers its primitives.
 from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, Value
 from serried.kernels.backend.memory import RecordClass
 from serried.kernels.backend.rewrites import SerriedRewrites

@@ -44,13 +44,13 @@ from serried.kernels.backend.values import (
     size_of,
 )
 from serried.kernels.primitives import LANES
-from serried.kernels.records import Bundle, Record, Span, Wide, dtype_of
+from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, dtype_of
 from serried.kernels.vectors import Vector
 
 
 def value_type(kind: Any) -> Type:
     """What reading memory of this kind gives. Records and lanes of integers are read by reference."""
-    if isinstance(kind, Span):
+    if isinstance(kind, Span | Fixed):
         return SpanType(kind.kind)
     if isinstance(kind, Wide):
         if issubclass(kind.kind, Vector):
@@ -65,6 +65,8 @@ def read(context: Any, builder: Any, kind: Any, pointer: Value, *, constant: boo
     result = value_type(kind)
     if isinstance(result, RecordType | LaneSlots):
         return pointer
+    if isinstance(kind, Fixed):
+        return cgutils.pack_struct(builder, [pointer, I64(kind.length)])
     if result == types.boolean:
         return builder.icmp_unsigned("!=", load(builder, pointer, I8, constant=constant), I8(0))
     layout = context.get_value_type(result)
@@ -85,6 +87,8 @@ def read(context: Any, builder: Any, kind: Any, pointer: Value, *, constant: boo
 def writer(kind: Any, given: Type, target: str) -> Emit:
     """Code `(context, builder, pointer, value)` that stores a `given` in memory of this kind."""
     wanted = value_type(kind)
+    if isinstance(kind, Span) and given == wanted:
+        return lambda context, builder, pointer, span: store(builder, pointer, span)
     if isinstance(wanted, VectorType) or wanted == lanes_type:
         fits = size_of(given) in (0, size_of(wanted))
     else:
@@ -219,7 +223,10 @@ class RecordType(Ours):
 
     def _field(self, name: str) -> tuple[Any, int]:
         if name not in self.cls.kinds:
-            raise errors.TypingError(f"{self} has no attribute '{name}'")
+            methods = [each for each, value in vars(self.cls).items() if hasattr(value, "is_engine_code")]
+            offered = ", ".join(each for each in methods if not each.startswith("_"))
+            hint = f"; in compiled code it has {offered}" if offered else ""
+            raise errors.TypingError(f"{self} has no attribute '{name}'{hint}")
         return self.cls.kinds[name], self.cls.dtype.fields[name][1]
 
     def attribute(self, name: str) -> Plan:

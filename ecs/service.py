@@ -1,0 +1,31 @@
+"""Objects that a higher layer offers to systems, compiled ones included."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from serried.kernels.records import Bundle
+
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
+
+class Service:
+    """A parameter annotated `Subclass` or `Subclass[A, ...]` gets its own `Subclass(world, A, ...)`.
+
+    Before each run it is refreshed. A system over columns then gets the object. A compiled one gets the
+    bundle, whose `@inline` methods it calls; threads share that, so they may only read it.
+    """
+
+    compiled_as: ClassVar[type[Bundle]]
+
+    def __init__(self, world: World, *subjects: Any) -> None:
+        """Raise if the subjects are unusable."""
+
+    def refresh(self) -> None:
+        """Catch up with the world."""
+        raise NotImplementedError
+
+    def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
+        """`names` holds every attribute that the system may use, so the rest need not be made ready."""
+        raise NotImplementedError
