@@ -18,6 +18,7 @@ class Asset:
 
     A subclass is a dataclass whose fields are plain data, arrays and other assets. Its `check` method runs
     after they are set, and may convert them. Assigning a field later checks it again, and raises `version`.
+    One that is edited in place joins snapshots by having `save_state` and `load_state`, as a resource does.
     """
 
     if TYPE_CHECKING:

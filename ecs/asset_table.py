@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.asset import Asset
+from serried.ecs.asset import Asset, give_name
 from serried.ecs.errors import InvalidType, InvalidValue, Missing
 from serried.ecs.fields import Field, Rejection
 from serried.kernels.records import Array
@@ -27,6 +27,7 @@ class AssetTable:
         # Finds an asset by its class and name. Installing `sr.Assets` sets it.
         self.library: Callable[[type[Asset], str], Asset] | None = None
         self.limit = 1  # Above every number.
+        self._residents: dict[str, Asset] = {}
         self._assets: weakref.WeakValueDictionary[int, Asset] = weakref.WeakValueDictionary()
         self._numbers: weakref.WeakKeyDictionary[Asset, int] = weakref.WeakKeyDictionary()
         self._names: dict[int, Named] = {}
@@ -50,9 +51,16 @@ class AssetTable:
         """The asset that a field's value stands for, be that a name, an asset or None."""
         if not isinstance(entry, str):
             return entry
+        if isinstance(self._residents.get(entry), kind):
+            return self._residents[entry]
         if self.library is None:
             raise Missing(f"this world has no library in which to find '{entry}'; install an sr.Assets")
         return self.library(kind, entry)
+
+    def _adopt(self, name: str, asset: Asset) -> None:
+        """An asset that a plugin owns goes into saves by name, so that a load finds the plugin's own."""
+        give_name(asset, name)
+        self._residents[name] = asset
 
     def _entry(self, number: int) -> Asset | str | None:
         """What was given for a number."""
@@ -83,6 +91,8 @@ class AssetTable:
         return number
 
     def _is_in_library(self, kind: type[Asset], asset: Asset) -> bool:
+        if self._residents.get(asset.name or "") is asset:
+            return True
         try:
             return bool(asset.name and self.library and self.library(kind, asset.name) is asset)
         except Missing:

@@ -104,6 +104,12 @@ def state_hash(world: World) -> str:
         _renumber(field)
     for key in "disabled", "resources", "objects", "messages", "waiting":
         document[key] = dict(sorted(document[key].items()))
+    if states := document.pop("asset_states"):  # Their order, too, depends on when the world met them.
+        document["asset_states"] = sorted(_digest({"state": state}) for _, state in states)
+    return _digest(document)
+
+
+def _digest(document: dict[str, Any]) -> str:
     digest = hashlib.sha256()
     for piece in container.pack(document)[1:]:
         digest.update(piece)

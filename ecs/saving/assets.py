@@ -10,6 +10,7 @@ import numpy as np
 
 from serried.ecs.asset import Asset, asset_classes, asset_fields, name_in_saves
 from serried.ecs.errors import Missing
+from serried.ecs.resources import Saved
 from serried.ecs.saving.objects import decode, encode
 
 
@@ -19,6 +20,17 @@ class AssetWriter:
     def __init__(self) -> None:
         self.contents: list[Any] = []
         self._places: dict[int, int] = {}
+        self.states: list[Any] = []  # Of the assets that are edited in place: a reference and its arrays.
+        self._stated: set[int] = set()
+
+    def with_state(self, value: Asset, reference: Any) -> Any:
+        if isinstance(value, Saved) and id(value) not in self._stated:
+            self._stated.add(id(value))
+            # An array that is one of its fields is in a file already.
+            state = {key: each for key, each in value.save_state().items() if id(each) not in self._places}
+            if state:
+                self.states.append([reference, state])
+        return reference
 
     def reference(self, value: Any) -> Any:
         is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"

@@ -59,6 +59,7 @@ def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> di
         },
         "changes": _history(world) if with_history else None,
         "assets": writer.contents,
+        "asset_states": writer.states,
     }
 
 
@@ -81,7 +82,7 @@ def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: Asset
         if field.is_object:
             stored[field.name] = {"objects": _encoded(field, source, stand_in)}
         elif field.asset:
-            entries = _assets(field, source, stand_in or writer.reference)
+            entries = _assets(field, source, stand_in or writer.reference, writer)
             stored[field.name] = {"assets": entries, "values": source.expose(field)}
         elif field.type.choices:
             names = {name: int(member) for name, member in field.type.choices.__members__.items()}
@@ -91,11 +92,14 @@ def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: Asset
     return stored
 
 
-def _assets(field: Field, source: Columns, refer: Callable[[Any], Any]) -> list[Any]:
+def _assets(field: Field, source: Columns, refer: Callable[[Any], Any], writer: AssetWriter) -> list[Any]:
     table = source.assets
     try:
         entries = [(number, table._entry(number)) for number in table._numbers_in(source.expose(field))]
-        return [[number, refer(each) if isinstance(each, Asset) else each] for number, each in entries]
+        return [
+            [number, writer.with_state(each, refer(each)) if isinstance(each, Asset) else each]
+            for number, each in entries
+        ]
     except NotPlainData as found:
         raise InvalidType(f"{field.label} holds an asset with {found} in it; give it by name") from None
     except InvalidValue as error:

@@ -16,6 +16,7 @@ from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory
 from serried.ecs.resources import Time
 from serried.ecs.saving.assets import revived
 from serried.ecs.saving.migration import migrated
+from serried.ecs.saving.objects import decode
 from serried.ecs.schema import Schema, latest_declared, schema_of
 from serried.ecs.structure import parents_in
 from serried.ecs.values import Values
@@ -65,6 +66,10 @@ class Rebuild:
         }
         _require(np.all(clock.get("step", 0) < 1 << 62), "the step is out of range")
         self.objects = {name: dict(state) for name, state in document["objects"].items()}
+        self.asset_states = [
+            (decode(reference, self.shared), dict(state))
+            for reference, state in document.get("asset_states", [])
+        ]
         history = document["changes"]
         self.tick, self.last_look = (
             int(history["tick"]),
@@ -171,10 +176,14 @@ class Rebuild:
             )
         done = []
         try:
-            for name, each in present.items():
-                if len(present) > 1:
+            loads = [
+                *self.asset_states,
+                *((each, self.objects.get(name, {})) for name, each in present.items()),
+            ]
+            for each, wanted in loads:
+                if len(loads) > 1:
                     done.append((each, {key: np.copy(array) for key, array in each.save_state().items()}))
-                each.load_state(self.objects.get(name, {}))
+                each.load_state(wanted)
         except Exception:
             for each, state in done:
                 each.load_state(state)

@@ -1,3 +1,9 @@
 """Voxels and heights as data, which colliders, meshers and terrain share."""
 
-__all__: list[str] = []
+from serried.systems.volumes.heightmap import Heightmap
+from serried.systems.volumes.kinds import VoxelKinds
+from serried.systems.volumes.sparse import SparseVoxels
+from serried.systems.volumes.volume import Volume
+from serried.systems.volumes.voxels import Voxels
+
+__all__ = ["Heightmap", "SparseVoxels", "Volume", "VoxelKinds", "Voxels"]

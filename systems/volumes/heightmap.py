@@ -1,0 +1,200 @@
+"""Ground as a grid of heights."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.files import PathLike, write_atomically
+from serried.kernels.kernel import kernel
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import f64
+from serried.kernels.vectors import Vec3
+from serried.systems.volumes.height_grid import HeightGrid, surface_at, walk_heights
+from serried.systems.volumes.kinds import opened_image
+from serried.systems.volumes.volume import Volume, checked_rays, rows_of
+
+MAX_SAMPLES = 8193
+_MAX_HEIGHT = 1e9
+
+
+class HeightHits(NamedTuple):
+    """For each ray. A miss has an infinite `distance`, and a `point` of NaN."""
+
+    distance: Array
+    point: Array
+    normal: Array
+
+
+class _Probes(Bundle):
+    points = span(f64)
+    directions = span(f64)
+    results = span(f64)
+    normals = span(Vec3)
+    reach: f64
+
+
+@kernel
+def _measure(grid: HeightGrid, probes: _Probes, begin: int, end: int) -> None:
+    for row in range(begin, end):
+        height, normal = surface_at(grid, probes.points[2 * row], probes.points[2 * row + 1])
+        probes.results[row], probes.normals[row] = height, normal
+
+
+@kernel
+def _cast(grid: HeightGrid, probes: _Probes, begin: int, end: int) -> None:
+    for row in range(begin, end):
+        at, starts, ways = 3 * row, probes.points, probes.directions
+        origin, way = (starts[at], starts[at + 1], starts[at + 2]), (ways[at], ways[at + 1], ways[at + 2])
+        distance, normal = walk_heights(grid, origin, way, probes.reach)
+        probes.results[row], probes.normals[row] = distance, normal
+
+
+def _checked_heights(value: Any, *shape: int | None) -> Array:
+    heights = checks.frozen_array("Heightmap.heights", value, np.float32, *shape)
+    if np.abs(heights).max(initial=0) > _MAX_HEIGHT:
+        raise InvalidValue(f"a height must be within {_MAX_HEIGHT:g} of 0")
+    return heights
+
+
+class Heightmap(Volume):
+    """`heights[z, x]` is the ground at (x * spacing, z * spacing): rows and columns, as in an image.
+
+    `heights` is read-only. Edit it by assigning to `heightmap[z, x]`, with any NumPy index, or by `sculpt`.
+
+    >>> ramp = sr.Heightmap([[0, 1], [0, 1]], spacing=10)
+    >>> ramp.height_at(2.5, 4)
+    0.25
+    """
+
+    heights: Array
+    spacing: float = 1.0
+
+    def check(self) -> None:
+        super().check()
+        self.spacing = checks.number("Heightmap.spacing", self.spacing, 1e-4, 1e5)
+        self._heights = _checked_heights(self.heights, None, None).copy()
+        rows, columns = self._heights.shape
+        if not 2 <= min(rows, columns) <= max(rows, columns) <= MAX_SAMPLES:
+            raise InvalidValue(f"a Heightmap has 2 to {MAX_SAMPLES:,} samples a side, not {columns} x {rows}")
+        self.heights = self._heights.view()
+        self.heights.flags.writeable = False
+        self._grid = HeightGrid(heights=self._heights.reshape(-1), rows=rows, columns=columns)
+        self._grid.update(spacing=self.spacing, lowest=self._heights.min(), highest=self._heights.max())
+
+    def update(self, **fields: Any) -> None:
+        if fields.keys() != {"heights"}:
+            super().update(**fields)
+        self[:] = _checked_heights(fields["heights"], *self._heights.shape)
+
+    def _view(self) -> HeightGrid:
+        return self._grid
+
+    @property
+    def bounds(self) -> Array:
+        """The corners of a box around it. Edits make it no smaller."""
+        grid, (depth, width) = self._grid, (np.array(self._heights.shape) - 1) * self.spacing
+        return np.array([[0, grid.lowest, 0], [width, grid.highest, depth]], np.float32)
+
+    @staticmethod
+    def from_image(path: PathLike, low: float = 0.0, high: float = 1.0, spacing: float = 1.0) -> Heightmap:
+        """From an 8- or 16-bit image, in which black is `low` and white is `high`. Its top row is z = 0."""
+        low, high = checks.number("low", low), checks.number("high", high)
+        with opened_image(path) as image:
+            if not 2 <= min(image.size) <= max(image.size) <= MAX_SAMPLES or image.mode == "F":
+                raise InvalidValue(
+                    f"{os.fsdecode(path)} must be an 8- or 16-bit image of 2 to {MAX_SAMPLES:,} pixels a side"
+                )
+            is_deep = image.mode.startswith("I")
+            levels = np.asarray(image if is_deep else image.convert("L")) / (65535 if is_deep else 255)
+        return Heightmap(low + levels * (high - low), spacing)
+
+    def save_image(
+        self, path: PathLike, low: float | None = None, high: float | None = None, bits: int = 16
+    ) -> tuple[float, float]:
+        """Write a grey PNG, and return the heights of black and white: by default the lowest and highest."""
+        from PIL import Image
+
+        if bits not in (8, 16):
+            raise InvalidValue(f"`bits` must be 8 or 16, not {bits!r:.60}")
+        low = checks.number("low", self._heights.min() if low is None else low)
+        high = checks.number("high", max(low, self._heights.max()) if high is None else high, low)
+        levels = np.clip((self._heights.astype(np.float64) - low) / (high - low or 1), 0, 1)
+        pixels = np.rint(levels * (2**bits - 1)).astype(np.uint8 if bits == 8 else np.uint16)
+        Image.fromarray(pixels).save(encoded := io.BytesIO(), "PNG")
+        write_atomically(path, [encoded.getvalue()])
+        return low, high
+
+    def __getitem__(self, where: Any) -> Any:
+        return self._heights[where].copy()
+
+    def __setitem__(self, where: Any, heights: Any) -> None:
+        values = _checked_heights(heights, *[None] * np.ndim(heights))
+        try:
+            rows, columns = (np.broadcast_to(a, self._heights.shape)[where] for a in self._samples())
+            is_new = self._heights[where] != np.broadcast_to(values, np.shape(rows))
+        except (IndexError, ValueError) as error:
+            raise InvalidValue(f"cannot set these heights: {error}") from None
+        if is_new.any():
+            self._heights[where] = values
+            grid, rows, columns = self._grid, rows[is_new], columns[is_new]
+            grid.update(lowest=min(grid.lowest, values.min()), highest=max(grid.highest, values.max()))
+            low = (columns.min() - 1) * self.spacing, grid.lowest, (rows.min() - 1) * self.spacing
+            high = (columns.max() + 1) * self.spacing, grid.highest, (rows.max() + 1) * self.spacing
+            self._announce(np.array([[low, high]]))
+
+    def _samples(self) -> tuple[Array, ...]:
+        return np.indices(self._heights.shape, np.int32, sparse=True)
+
+    def sculpt(self, x: float, z: float, radius: float, amount: float) -> None:
+        """Raise the ground at a point by `amount`, or lower it, fading smoothly to nothing at `radius`."""
+        x, z = checks.number("x", x, -1e12, 1e12), checks.number("z", z, -1e12, 1e12)
+        radius, amount = checks.number("radius", radius, 1e-9, 1e12), checks.number("amount", amount)
+        rows, columns = (
+            slice(*(max(math.ceil((at + side * radius) / self.spacing), 0) for side in (-1, 1)))
+            for at in (z, x)
+        )
+        along, across = self._samples()
+        away = np.hypot(across[:, columns] * self.spacing - x, along[rows] * self.spacing - z) / radius
+        self[rows, columns] += amount * (1 - np.minimum(away, 1) ** 2) ** 2
+
+    def _surface(self, x: Any, z: Any) -> tuple[Array, Array]:
+        try:
+            pairs = np.stack(np.broadcast_arrays(x, z), axis=-1)
+        except ValueError:
+            raise InvalidType("`x` and `z` must be numbers, or arrays of one shape") from None
+        points, _ = rows_of("x and z", pairs.reshape(-1, 2), 2)
+        probes = _Probes(points=points.reshape(-1), results=np.empty(len(points)))
+        probes.normals = np.empty((len(points), 3), np.float32)
+        _measure(self._grid, probes, end=len(points))
+        return probes.results.reshape(pairs.shape[:-1]), probes.normals.reshape(*pairs.shape[:-1], 3)
+
+    def height_at(self, x: Any, z: Any) -> Any:
+        """On the triangles that are drawn and collided with. Beyond an edge, it is the height there."""
+        heights = self._surface(x, z)[0]
+        return heights if heights.ndim else float(heights)
+
+    def normal_at(self, x: Any, z: Any) -> Array:
+        return self._surface(x, z)[1]
+
+    def raycast(self, origins: Any, directions: Any, max_distance: float = math.inf) -> HeightHits:
+        """Where one ray or many cross the surface, from either side, in the heightmap's own frame."""
+        starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
+        probes = _Probes(points=starts.reshape(-1), directions=ways.reshape(-1), reach=reach)
+        probes.update(results=np.empty(len(starts)), normals=np.empty((len(starts), 3), np.float32))
+        _cast(self._grid, probes, end=len(starts))
+        along = np.where(np.isfinite(probes.results), probes.results, np.nan)
+        hits = HeightHits(probes.results, starts + ways * along[:, None], probes.normals)
+        return HeightHits(*(each[0] for each in hits)) if is_one else hits
+
+    def save_state(self) -> dict[str, Array]:
+        return {"heights": self.heights}
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        self.update(heights=state["heights"])

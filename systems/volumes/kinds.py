@@ -1,0 +1,104 @@
+"""What each id looks like, and whether it stops things."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.files import PathLike, read_bytes
+from serried.kernels.records import Array
+from serried.systems.volumes.grid import OPAQUE, PRESENT, SOLID
+
+_MAX_FILE_BYTES, _MAX_PIXELS = 1 << 30, 1 << 27
+
+
+@contextlib.contextmanager
+def opened_image(path: PathLike) -> Iterator[Any]:
+    """A Pillow image. Whatever is wrong with the file, even if it shows only when decoded, names it."""
+    from PIL import Image
+
+    data, name = read_bytes(path, _MAX_FILE_BYTES), os.fsdecode(path)
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            if image.width * image.height > _MAX_PIXELS:
+                raise InvalidValue(f"{name} is {image.width} x {image.height}, which is too large")
+            yield image
+    except SerriedError:
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
+        raise InvalidValue(f"{name} is not an image, or is damaged") from None
+
+
+def _checked_tilesheet(given: Any) -> Array:
+    source = "the tilesheet"
+    if isinstance(given, str | os.PathLike):
+        source = os.fsdecode(given)
+        with opened_image(given) as image:
+            given = np.asarray(image.convert("RGBA"))
+    given = given.convert("RGBA") if hasattr(given, "convert") else getattr(given, "pixels", given)
+    pixels = checks.frozen_array(source, given, np.uint8, None, None, None)
+    height, width, channels = pixels.shape
+    if channels not in (3, 4):
+        raise InvalidValue(f"{source} must be RGB or RGBA, and has {channels} channels")
+    if width not in (48, 96) or height % (width // 3) or not 1 <= height // (width // 3) <= 255:
+        raise InvalidValue(
+            f"{source} is {width} x {height} pixels. Expected three columns (top, side, bottom) of 16 or 32 "
+            "pixel tiles: a width of 48 or 96, and a height of 1 to 255 whole tiles."
+        )
+    opaque = np.full((height, width, 4 - channels), 255, np.uint8)
+    return checks.frozen_array(source, np.concatenate([pixels, opaque], axis=2), np.uint8, None, None, 4)
+
+
+class VoxelKinds(Asset):
+    """The look and the solidity of the ids from 1 to 255. It cannot be changed once it is made.
+
+    `tilesheet` is a path or pixels, with a row of tiles for each id from 1. With none, `colors` has a colour
+    for each. Faces behind a `see_through` kind are drawn, and things pass through a `non_solid` one.
+
+    >>> kinds = sr.VoxelKinds(colors=["#6a4", "#36c8"], see_through=[2], non_solid=[2])
+    """
+
+    tilesheet: Any = None
+    colors: Any = ()
+    see_through: Any = ()
+    non_solid: Any = ()
+
+    def check(self) -> None:
+        if self.tilesheet is not None:
+            self.tilesheet = _checked_tilesheet(self.tilesheet)
+        if isinstance(self.colors, str) or not hasattr(self.colors, "__len__") or len(self.colors) > 255:
+            raise InvalidValue("VoxelKinds.colors must be a list with a colour for each id from 1, up to 255")
+        self.colors = checks.frozen_array(
+            "VoxelKinds.colors", list(map(_rgba, self.colors)), np.float32, None, 4
+        )
+        self._flags = np.full(256, SOLID | OPAQUE | PRESENT, np.uint8)
+        self._flags[0] = 0
+        for name, flag in ("see_through", OPAQUE), ("non_solid", SOLID):
+            given = getattr(self, name)
+            ids = sorted(given) if isinstance(given, set | frozenset) else given
+            setattr(self, name, checks.frozen_array(f"VoxelKinds.{name}", ids, np.uint8, None))
+            self._flags[getattr(self, name)] &= 255 - flag
+
+    def update(self, **fields: Any) -> None:
+        raise InvalidValue(f"VoxelKinds.{min(fields, default='')} is fixed once it is made")
+
+
+def _rgba(color: Any) -> list[float]:
+    with contextlib.suppress(ValueError, TypeError):
+        if isinstance(color, str):
+            digits = color.removeprefix("#")
+            digits = "".join(2 * each for each in digits) if len(digits) < 5 else digits
+            parts = [each / 255 for each in bytes.fromhex(digits)]
+        else:
+            parts = [float(each) for each in color]
+        if len(parts) in (3, 4) and all(0 <= each <= 1 for each in parts):
+            return [*parts, 1.0][:4]
+    raise InvalidValue(f"a colour is like '#80c040', or 3 or 4 numbers from 0 to 1, not {color!r:.60}")

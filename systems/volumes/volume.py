@@ -1,0 +1,108 @@
+"""What voxels and heightmaps have in common: they are edited in place, and others follow the edits."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.asset import Asset, forget_derived
+from serried.ecs.errors import InvalidValue
+from serried.kernels.records import Array, Bundle
+
+_MOST_BATCHES = 4096
+
+
+class Edits:
+    """The boxes in which a volume has changed, as low and high corners in its own frame."""
+
+    def __init__(self) -> None:
+        self.batches: list[Array] = []
+
+    def note(self, boxes: Array) -> None:
+        self.batches.append(boxes)
+        if len(self.batches) > _MOST_BATCHES:  # Nobody is reading, so merge the boxes that are near.
+            boxes = self.take()
+            _, group = np.unique(boxes[:, 0] // 8, axis=0, return_inverse=True)
+            merged = np.empty((group.max() + 1, 2, 3), boxes.dtype)
+            merged[group] = boxes
+            np.minimum.at(merged[:, 0], group, boxes[:, 0])
+            np.maximum.at(merged[:, 1], group, boxes[:, 1])
+            self.batches = [merged]
+
+    def take(self) -> Array:
+        """Those since the last call, with shape (n, 2, 3)."""
+        batches, self.batches = self.batches, []
+        return np.concatenate(batches) if batches else np.zeros((0, 2, 3), np.int64)
+
+
+class Volume(Asset):
+    """`Voxels` or a `Heightmap`. Its edits are in the snapshots and saves of each world that holds it."""
+
+    def check(self) -> None:
+        self._watchers: weakref.WeakSet[Edits] = weakref.WeakSet()
+
+    def update(self, **fields: Any) -> None:
+        raise InvalidValue(f"{type(self).__name__}.{min(fields, default='')} is fixed once it is made")
+
+    @property
+    def bounds(self) -> Array:
+        """The lowest and the highest corner of a box that holds it."""
+        raise NotImplementedError
+
+    def _view(self) -> Any:
+        """The bundle that kernels take. Ask again once `version` has risen."""
+        raise NotImplementedError
+
+    def _watch(self) -> Edits:
+        """It collects the edits from now on, for as long as the caller keeps it."""
+        self._watchers.add(edits := Edits())
+        return edits
+
+    def _raise_version(self) -> None:
+        vars(self)["version"] = self.version + 1
+        forget_derived(self)
+
+    def _announce(self, boxes: Array) -> None:
+        self._raise_version()
+        for edits in self._watchers:
+            edits.note(boxes)
+
+
+def view_table(kind: type[Bundle], volumes: Sequence[Volume]) -> Array:
+    """The views of several volumes, for a `span(kind)`. It is good while they live and are not edited."""
+    table = np.zeros(len(volumes), kind.dtype)
+    for row, volume in enumerate(volumes):
+        table[row] = vars(volume._view())["_memory"]
+    return table
+
+
+def rows_of(subject: str, value: Any, width: int) -> tuple[Array, bool]:
+    """One point or many, as float64 rows, and whether it was one."""
+    try:
+        is_one = np.ndim(value) == 1 and len(value) > 0
+    except ValueError:
+        is_one = False
+    return checks.frozen_array(subject, [value] if is_one else value, np.float64, None, width), is_one
+
+
+def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Array, Array, float, bool]:
+    """Origins, unit or zero directions, the reach, and whether there was one ray."""
+    (starts, one_start), (ways, one_way) = (
+        rows_of("origins", origins, 3),
+        rows_of("directions", directions, 3),
+    )
+    if not (one_start or one_way or len(starts) == len(ways)):
+        raise InvalidValue(f"there are {len(starts):,} origins and {len(ways):,} directions")
+    if np.abs(starts).max(initial=0) > 1e12:
+        raise InvalidValue("a ray must start within 1e12 of the origin")
+    largest = np.abs(ways).max(axis=1, keepdims=True, initial=0)
+    ways = ways / np.where(largest > 0, largest, 1)
+    ways /= np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), 1)
+    is_endless = isinstance(max_distance, float) and max_distance == np.inf
+    reach = 1e30 if is_endless else min(checks.number("max_distance", max_distance, 0), 1e30)
+    starts, ways = (np.array(each, order="C") for each in np.broadcast_arrays(starts, ways))
+    return starts, ways, reach, one_start and one_way
