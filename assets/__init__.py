@@ -1,3 +1,5 @@
 """Loading assets from files, and finding them by name."""
 
-__all__: list[str] = []
+from serried.assets.library import Assets, LoadGroup, UnloadGroup
+
+__all__ = ["Assets", "LoadGroup", "UnloadGroup"]

@@ -33,6 +33,8 @@ class AssetWriter:
         return reference
 
     def reference(self, value: Any) -> Any:
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return encode(tuple(value), self.reference)  # The asset's `check` gives it its class again.
         is_array = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
         if not (is_array or isinstance(value, Asset)):
             return None

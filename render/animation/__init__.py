@@ -1,3 +1,8 @@
 """Models with hierarchies of nodes, and the clips that move them."""
 
-__all__: list[str] = []
+from serried.render.animation.animator import Animator
+from serried.render.animation.clip import Clip
+from serried.render.animation.model import Model
+from serried.render.animation.playback import Animations, node_transform, play_clip
+
+__all__ = ["Animations", "Animator", "Clip", "Model", "node_transform", "play_clip"]

@@ -1,0 +1,92 @@
+"""glTF's meshes, each as a `Mesh` and a `Material` for every primitive."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.assets.gltf.accessors import read_accessor
+from serried.assets.gltf.document import Document, inside, member, members
+from serried.assets.gltf.materials import Finish, read_material
+from serried.ecs import checks
+from serried.ecs.errors import InvalidValue
+from serried.kernels.records import Array
+from serried.render.colors import to_srgb
+from serried.render.material import Material
+from serried.render.mesh import MAX_MORPH_TARGETS, Mesh
+
+_POINTS, _LINES, _LINE_LOOP, _LINE_STRIP, _TRIANGLES, _TRIANGLE_STRIP, _TRIANGLE_FAN = range(7)
+
+
+def read_mesh(document: Document, mesh: dict[str, Any]) -> list[tuple[Mesh, Material]]:
+    pieces, plain = [], document.once("the default material", lambda: read_material(document, {}))
+    for at, primitive in enumerate(members(mesh, "primitives", dict)):
+        with inside(f"primitives[{at}]"):
+            if "POSITION" in member(primitive, "attributes", dict):
+                index = member(primitive, "material", int, None)
+                finish = plain if index is None else document.made("materials", index, read_material)
+                pieces.append((_primitive(document, primitive, finish), finish.material))
+    return pieces
+
+
+def _elements(order: Array, mode: int) -> Array:
+    """Rows of one, two or three vertices. Any that are left over are dropped, as a GPU drops them."""
+    if mode in (_POINTS, _LINES, _TRIANGLES):
+        width = {_POINTS: 1, _LINES: 2, _TRIANGLES: 3}[mode]
+        return order[: len(order) // width * width].reshape(-1, width)
+    if mode in (_LINE_LOOP, _LINE_STRIP):
+        return np.column_stack([order, np.roll(order, -1)])[: None if mode == _LINE_LOOP else -1]
+    at = np.arange(len(order) - 2)
+    corners = (at, at + 1 + at % 2, at + 2 - at % 2) if mode == _TRIANGLE_STRIP else (at + 1, at + 2, at * 0)
+    return order[np.column_stack(corners)]
+
+
+def _primitive(document: Document, primitive: dict[str, Any], finish: Finish) -> Mesh:
+    attributes = primitive["attributes"]
+    positions = read_accessor(document, attributes, "POSITION", 3)
+    count = len(positions)
+
+    def optional(key: str, *widths: int, owner: dict[str, Any] = attributes) -> Array:
+        return (
+            read_accessor(document, owner, key, *widths, count=count, lenient=True) if key in owner else None
+        )
+
+    is_indexed = primitive.get("indices") is not None
+    order = read_accessor(document, primitive, "indices", 1)[:, 0] if is_indexed else np.arange(count)
+    mode = checks.whole_number("`mode`", member(primitive, "mode", int, _TRIANGLES), _POINTS, _TRIANGLE_FAN)
+    columns = {"normals": optional("NORMAL", 3), "uvs": optional("TEXCOORD_0", 2)}
+    if finish.coordinates:
+        columns["uvs"] = optional(f"TEXCOORD_{finish.coordinates[0].number}", 2)
+    for index, matrix in finish.coordinates[1:]:
+        if (uvs := optional(f"TEXCOORD_{index}", 2)) is not None:
+            columns["second_uvs"] = np.column_stack([uvs, np.ones(count)]) @ np.transpose(matrix)
+    if (colors := optional("COLOR_0", 3, 4)) is not None:
+        columns["colors"] = to_srgb(colors if finish.material.transparency else colors[:, :3])
+    joints: list[Array] = []
+    weights = []
+    while f"JOINTS_{len(joints)}" in attributes:
+        weights.append(read_accessor(document, attributes, f"WEIGHTS_{len(joints)}", 4, count=count))
+        joints.append(optional(f"JOINTS_{len(joints)}", 4))
+    if joints:
+        columns["joints"], columns["weights"] = _heaviest_four(np.hstack(joints), np.hstack(weights))
+    if targets := members(primitive, "targets", dict):
+        if len(targets) > MAX_MORPH_TARGETS:
+            raise InvalidValue(f"it has {len(targets)} morph targets, and the limit is {MAX_MORPH_TARGETS}")
+        has_normals = columns["normals"] is not None and any("NORMAL" in each for each in targets)
+        for name, key in [("morph_positions", "POSITION"), ("morph_normals", "NORMAL")][: 1 + has_normals]:
+            document.spend(len(targets) * count * 12)
+            offsets = columns[name] = np.zeros((len(targets), count, 3), np.float32)
+            for at, target in enumerate(targets):
+                offsets[at] = optional(key, 3, owner=target) if key in target else 0
+    return Mesh(positions, _elements(order, mode), **columns)
+
+
+def _heaviest_four(joints: Array, weights: Array) -> tuple[Array, Array]:
+    """With weights that add up to 1. A joint with no weight may be any number in the file, and becomes 0."""
+    weights = np.maximum(weights.astype(np.float64), 0)
+    kept = np.argsort(-weights, axis=1, kind="stable")[:, :4]
+    joints, weights = np.take_along_axis(joints, kept, 1), np.take_along_axis(weights, kept, 1)
+    joints = joints * (weights > 0)
+    weights[~weights.any(axis=1), 0] = 1
+    return joints, weights / weights.sum(axis=1, keepdims=True)

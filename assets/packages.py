@@ -1,0 +1,84 @@
+"""Which files in a folder are assets, and the files that one of them may refer to."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.files import on_disk
+
+PICTURES = ".png", ".webp", ".jpg", ".jpeg", ".gif", ".bmp", ".tga", ".tif", ".tiff", ".dds"
+MODELS = ".glb", ".gltf", ".obj", ".ply", ".stl"
+# By shelf, which is also the folder's name. Of files that differ only in ending, the first here wins.
+_ENDINGS = {
+    "fonts": (".ttf", ".otf", ".woff2", ".woff", ".ttc"),
+    "images": PICTURES,
+    "textures": PICTURES,
+    "cube_textures": PICTURES,
+    "sprite_sheets": (".sbp",),
+    "sounds": (".wav", ".flac", ".ogg", ".mp3"),
+    "models": MODELS,
+    "materials": MODELS[:2] + PICTURES,
+    "animations": MODELS[:2],
+}
+# Whole words at the end of a file's name, for +x, -x, +y, -y, +z and -z.
+_FACES = [
+    re.compile(rf"(^|[^a-z])({words})$")
+    for words in (
+        "px|posx|right",
+        "nx|negx|left",
+        "py|posy|top|up",
+        "ny|negy|bottom|down",
+        "pz|posz|front",
+        "nz|negz|back",
+    )
+]
+
+
+def cube_faces(folder: Path) -> list[Path] | None:
+    files = sorted(
+        each for each in folder.iterdir() if each.suffix.lower() in PICTURES and each.name[0] != "."
+    )
+    faces = [[each for each in files if face.search(each.stem.lower())] for face in _FACES]
+    return [found[0] for found in faces] if all(len(found) == 1 for found in faces) else None
+
+
+def package_files(root: Path) -> dict[tuple[str, str], Path]:
+    """By shelf and name. Hidden files, and those with other endings, are passed over."""
+    found: dict[tuple[str, str], Path] = {}
+    for top in sorted(root.iterdir()):
+        if (label := top.name.lower()) not in _ENDINGS:
+            continue
+        files = []
+        for folder, folders, names in os.walk(top):
+            folders[:] = [each for each in folders if each[0] != "."]
+            if label == "cube_textures" and Path(folder) != top and cube_faces(Path(folder)):
+                found[label, Path(folder).relative_to(top).as_posix()] = Path(folder)
+            else:
+                files += [Path(folder, name) for name in sorted(names) if name[0] != "."]
+        for shelf in (label, "sprite_sheets") if label == "images" else (label,):
+            for ending in _ENDINGS[shelf]:
+                for file in (each for each in files if each.suffix.lower() == ending):
+                    found.setdefault((shelf, file.relative_to(top).with_suffix("").as_posix()), file)
+    return found
+
+
+def beside(source: Path, reference: str) -> Path:
+    """The file that `source` refers to, in whatever letter case. It must be in that folder or below."""
+    relative = os.path.normpath(reference.replace("\\", "/"))
+    refusal = InvalidValue(f"it refers to '{reference:.200}', which is not a file within its own folder")
+    if "\0" in reference or ":" in reference or relative[0] in "/\\" or os.pardir in Path(relative).parts:
+        raise refusal
+    with on_disk("read", source.parent / relative):
+        path = source.parent
+        for part in Path(relative).parts:
+            is_misspelt = path.is_dir() and not (path / part).exists()
+            alike = (
+                [each for each in path.iterdir() if each.name.lower() == part.lower()] if is_misspelt else []
+            )
+            path = min(alike, default=path / part)
+        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(source.parent)):
+            raise refusal
+    return path

@@ -1,0 +1,209 @@
+"""Meshes and materials on a hierarchy of nodes, drawn as one entity."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidValue, Missing, suggest
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.render.animation.animator import blends_of
+from serried.render.animation.clip import Clip
+from serried.render.animation.hierarchy import Node, Part, Skin, checked_nodes, checked_parts
+from serried.render.animation.reach import around, reach
+from serried.render.animation.rig import Rig
+from serried.render.geometry import Draw, Geometry
+from serried.render.material import Material
+from serried.render.mesh import Mesh
+from serried.systems.transform.interpolation import Interpolation
+
+
+def _by_name(subject: str, given: Any, cls: type) -> dict[str, Any]:
+    return {
+        checks.instance(f"a name in {subject}", name, str): checks.instance(f"{subject}['{name}']", each, cls)
+        for name, each in checks.instance(subject, given, dict).items()
+    }
+
+
+class Model(Geometry):
+    """Parts that hang from named nodes, and the clips that move them. An `Animator` poses it.
+
+    >>> lamp = sr.Model(
+    ...     [sr.Model.Part(sr.Mesh.cube(), node="shade")], [sr.Model.Node("shade", position=(0, 2, 0))]
+    ... )
+    >>> lamp.bounds[:, 1]
+    array([1.5, 2.5], dtype=float32)
+    """
+
+    if TYPE_CHECKING:
+        Node: ClassVar[Any]
+        Part: ClassVar[Any]
+        Skin: ClassVar[Any]
+    else:
+        Node, Part, Skin = Node, Part, Skin
+
+    parts: Sequence[Any]
+    nodes: Sequence[Any] = ()  # Stored with each parent before its children.
+    clips: Mapping[str, Clip] = dataclasses.field(default_factory=dict)
+    materials: Mapping[str, Material] = dataclasses.field(default_factory=dict)  # Names for the parts' own.
+
+    def check(self) -> None:
+        self.nodes = checked_nodes(self.nodes)
+        self.parts = checked_parts(self.parts, {node.name for node in self.nodes})
+        self.clips = _by_name("Model.clips", self.clips, Clip)
+        self.materials = _by_name("Model.materials", self.materials, Material)
+        self._mesh_versions = [part.mesh.version for part in self.parts]
+        self._rig = Rig(self.nodes, self.parts)
+        self._growth_reported = -1
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]} of {len(self.parts):,} parts and {len(self.nodes):,} nodes>"
+
+    @property
+    def bounds(self) -> Array:
+        corners = self._points(None, 0)
+        corners = corners if len(corners) else np.zeros((1, 3))
+        return np.array([corners.min(axis=0), corners.max(axis=0)], np.float32)
+
+    def node(self, name: str) -> Any:
+        known = self._rig.number_of
+        if checks.instance("a node's name", name, str) not in known:
+            raise Missing(f"{self} has no node '{name}'.{suggest(name, known)}")
+        return self.nodes[known[name]]
+
+    def subtree(self, name: str, *, in_place: bool = False) -> Model:
+        """A node and its descendants, which share their meshes and materials with this model.
+
+        It is in the node's frame. With `in_place`, or if a skin has joints elsewhere, it is in this model's.
+        """
+        inside = {self.node(name).name}
+        for node in self.nodes:
+            if node.parent in inside:
+                inside.add(node.name)
+        parts = [part for part in self.parts if part.node in inside]
+        joints = {joint for part in parts if part.skin for joint in part.skin.joints}
+        if in_place or not joints <= inside:
+            inside = self._with_ancestors(inside | joints)
+            nodes = [node for node in self.nodes if node.name in inside]
+            moving = inside
+        else:
+            moving = inside - {name}
+            root = Node(name, weights=self.node(name).weights)
+            nodes = [root, *(node for node in self.nodes if node.name in moving)]
+        clips = {
+            key: Clip(
+                [t for t in clip.tracks if t.node in (inside if t.target == "weights" else moving)],
+                clip.duration,
+            )
+            for key, clip in self.clips.items()
+        }
+        used = {part.material for part in parts}
+        return Model(parts, nodes, clips, {key: each for key, each in self.materials.items() if each in used})
+
+    def _with_ancestors(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for node in reversed(self.nodes):
+            if node.name in found and node.parent is not None:
+                found.add(node.parent)
+        return found
+
+    def to_mesh(self, clip: Clip | str | None = None, time: float = 0.0) -> Mesh:
+        """All its triangles as one bare mesh, at rest or at a time in a clip: for a collider, say."""
+        if isinstance(clip, str):
+            if clip not in self.clips:
+                raise Missing(f"{self} has no clip '{clip}'.{suggest(clip, self.clips)}")
+            clip = self.clips[clip]
+        clip = None if clip is None else checks.instance("`clip`", clip, Clip)
+        points = self._points(clip, checks.number("`time`", time, -1e12, 1e12))
+        triangles, first = [np.zeros((0, 3), np.uint32)], 0
+        for mesh, *_, is_mirrored in self._draws():
+            assert mesh is not None
+            if mesh.indices.shape[1] == 3:
+                triangles.append(mesh.indices[:, :: -1 if is_mirrored else 1] + first)
+            first += len(mesh.positions)
+        return Mesh(points, np.vstack(triangles))
+
+    def _points(self, clip: Clip | None, time: float) -> Array:
+        """Every vertex, where the vertex shader puts it."""
+        draws, pieces = self._draws(), [np.zeros((0, 3))]
+        palette = self._finite(self._rig.palette_at(clip, time)).astype(np.float64)
+        for mesh, _, row, is_skinned, weights_row, _ in draws:
+            assert mesh is not None
+            points = mesh.positions.astype(np.float64)
+            if weights_row >= 0:
+                weights = palette[weights_row:].reshape(-1)[: len(mesh.morph_positions)]
+                points += np.tensordot(weights, mesh.morph_positions, 1)
+            if is_skinned:
+                rows = row + 3 * mesh.joints.astype(np.int64)[..., None] + np.arange(3)
+                matrices: Array = sum(
+                    palette[rows[:, at]] * mesh.weights[:, at, None, None] for at in range(4)
+                )
+                points = np.einsum("vij,vj->vi", matrices[..., :3], points) + matrices[..., 3]
+            elif row >= 0:
+                points = points @ palette[row : row + 3, :3].T + palette[row : row + 3, 3]
+            pieces.append(points)
+        return self._finite(np.vstack(pieces))
+
+    def _finite(self, numbers: Any) -> Array:
+        if not (np.abs(numbers) < 1e18).all():  # Their squares have to fit a float32.
+            raise InvalidValue(f"{self} is too large to place: its nodes scale or move it beyond 1e18")
+        return numbers
+
+    def _follow_meshes(self) -> None:
+        """A mesh that was changed may have other joints or morph targets."""
+        if self._mesh_versions != [part.mesh.version for part in self.parts]:
+            self.update()
+
+    def _reach(self) -> tuple[Array, float]:
+        self._follow_meshes()
+        for clip in self.clips.values():
+            self._rig.keys_of(clip)
+        self._growth_reported = self._rig.growth
+        if not self._rig.growth:
+            points = self._points(None, 0)
+            return around(points, np.zeros(len(points)))
+        with np.errstate(all="ignore"):
+            centre, radius = reach(self._rig, self.parts)
+        self._finite([*centre, radius])
+        return centre, radius
+
+    def _meet(self, clip: Clip | None) -> None:
+        """A clip from elsewhere may take it further. A new version has the renderer ask for its reach."""
+        self._rig.keys_of(clip)
+        if 0 <= self._growth_reported < self._rig.growth:
+            vars(self).update(version=self.version + 1, _growth_reported=-1)
+
+    def _draws(self) -> Sequence[Draw]:
+        self._follow_meshes()
+        rig, draws = self._rig, []
+        matrices = self._rest[: len(rig.slots.binds)].astype(np.float64).reshape(-1, 3, 4)
+        handedness = np.sign(np.linalg.det(matrices[..., :3]))
+        for part, row in zip(self.parts, rig.matrix_rows, strict=True):
+            is_skinned = part.skin is not None
+            if is_skinned:
+                is_mirrored = (handedness[row // 3 :][part.mesh.joints] * part.mesh.weights).sum() < 0
+            else:
+                is_mirrored = row >= 0 and handedness[row // 3] < 0
+            draws.append(
+                Draw(part.mesh, part.material, row, is_skinned, rig.weights_row(part), bool(is_mirrored))
+            )
+        return draws
+
+    @functools.cached_property
+    def _rest(self) -> Array:
+        return self._finite(self._rig.palette_at(None, 0))
+
+    def _rest_palette(self) -> Array:
+        return self._rest
+
+    def _pose(self, world: World, ids: Array) -> tuple[Array, Array]:
+        moving, blends = blends_of(world, ids, Interpolation.of(world).past(world).lag)
+        for blend in blends:
+            self._meet(blend.clip)
+        return moving, self._rig.palettes(blends, len(moving), world.team)

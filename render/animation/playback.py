@@ -1,0 +1,196 @@
+"""Starting clips, advancing them, and asking where they have put a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.field_types import EntityId
+from serried.ecs.ids import as_ids, entity_name
+from serried.ecs.query import Query
+from serried.ecs.resources import Time
+from serried.ecs.structure import as_array
+from serried.ecs.system import Stage, system
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.maths import normalize, rotate
+from serried.kernels.records import Array
+from serried.render.animation.animator import (
+    MAX_SPEED,
+    Animator,
+    blends_of,
+    clip_for,
+    groups,
+    levels_of,
+    require_finite,
+    within,
+)
+from serried.render.animation.clip import MAX_SECONDS, Clip
+from serried.render.animation.hierarchy import decomposed
+from serried.render.components import Visual
+from serried.render.geometry import Geometry
+from serried.render.sprites import Sprite, SpriteAnimation
+from serried.systems.transform.components import Transform
+from serried.systems.transform.interpolation import Interpolation, drawn_transform
+from serried.systems.transform.propagation import world_transform
+
+
+def _durations(world: World, ids: Array, models: Array, clips: Array) -> Array:
+    durations = np.zeros(len(ids))
+    for (model, number), rows in groups(models, clips):
+        if number:
+            geometry = world.assets[model]
+            clip = clip_for(world, geometry, world.assets._entry(number), ids[rows[0]])
+            durations[rows] = clip.duration if clip else 0
+            for level in levels_of(geometry):
+                level._meet(clip)
+    return durations
+
+
+@system(stage=Stage.POST_UPDATE)
+def advance_animators(world: World, animators: Query[EntityId, Animator, Read[Visual]], time: Time) -> None:
+    for ids, animator, visual in animators:
+        duration, loop = _durations(world, ids, visual.model, animator.clip), animator.loop
+        seconds = animator.playing * time.dt
+        step = seconds * animator.speed
+        require_finite(ids, animator.time + step, "Animator.time or Animator.speed")
+        before = within(animator.time, duration, loop)
+        after = within(before + step, duration, loop)
+        animator.time[:], animator.advanced[:] = after, np.where(loop, step, after - before)
+        animator.finished[:] = ~loop & np.where(animator.speed < 0, after <= 0, after >= duration)
+        if animator.fade.any():
+            # A step late, since frames are still drawn from within the step in which a fade ends.
+            is_fading = animator.fade_elapsed < animator.fade
+            animator.previous_time += seconds * animator.previous_speed
+            animator.fade_elapsed += seconds
+            for column in animator.previous, animator.previous_time, animator.fade, animator.fade_elapsed:
+                column[~is_fading] = 0
+
+
+@system(stage=Stage.POST_UPDATE)
+def advance_sprites(sprites: Query[EntityId, SpriteAnimation, Sprite], time: Time) -> None:
+    for ids, animation, sprite in sprites:
+        _advance_frames(ids, animation, sprite, time.dt)
+
+
+def _advance_frames(ids: Array, animation: Any, sprite: Any, dt: float) -> None:
+    rate, count, loop = animation.rate.astype(np.float64), np.maximum(animation.count, 1), animation.loop
+    require_finite(ids, animation.time + rate, "SpriteAnimation.time or SpriteAnimation.rate")
+    animation.time += dt
+    # Rounding in a sum of steps must not hold a frame for one step more.
+    shown = np.floor(animation.time * abs(rate) + 1e-6)
+    animation.finished[:] = ~loop & (shown >= count)
+    frame = np.where(loop, shown % count, np.minimum(np.maximum(shown, 0), count - 1))
+    sprite.frame[:] = animation.first + np.where(rate < 0, count - 1 - frame, frame)
+
+
+class Animations:
+    """The plugin that advances each `Animator` and `SpriteAnimation`, in stage `POST_UPDATE`."""
+
+    def install(self, world: World) -> None:
+        world.add_system(advance_animators)
+        world.add_system(advance_sprites)
+
+
+def _by_geometry(world: World, ids: Array) -> Iterator[tuple[Any, Array]]:
+    """What the entities show, and their positions in `ids`."""
+    visuals: Any = world.read(ids, Visual)
+    shown = visuals.model.tolist()
+    numbers = {each: at for at, each in enumerate(dict.fromkeys(shown))}
+    for _, rows in groups(np.fromiter(map(numbers.__getitem__, shown), np.int64, len(shown))):
+        yield world.assets.resolve(shown[rows[0]], Geometry), rows
+
+
+def play_clip(
+    world: World,
+    entities: Any,
+    clip: Clip | str | None,
+    *,
+    fade: float = 0.0,
+    speed: Any = 1.0,
+    loop: bool = True,
+    time: Any = None,
+    restart: bool = False,
+) -> None:
+    """Have one entity or many play a clip, or with None go to rest, over a cross-fade of `fade` seconds.
+
+    `speed` and `time` are one for all or one for each. Unless `restart` is set or `time` is given, those
+    that are on this clip already keep their place, so it can be called in every step.
+    """
+    ids = as_array(as_ids(entities))
+    fade = checks.number("`fade`", fade, 0, MAX_SECONDS)
+    if clip is not None and not isinstance(clip, Clip | str):
+        raise InvalidType(f"play_clip takes a Clip, its name or None, not {clip!r:.60}")
+    speeds = _for_each("`speed`", speed, len(ids), MAX_SPEED)
+    times = _for_each("`time`", 0 if time is None else time, len(ids), MAX_SECONDS)
+    has_one = world.has(ids, Animator)
+    old: Any = world.read(ids[has_one], Animator)
+    is_on_it = np.zeros(len(ids), bool)
+    for geometry, rows in _by_geometry(world, ids):
+        found = clip_for(world, geometry, clip, ids[rows[0]])
+        if found and time is None and not loop:
+            times[rows] = np.where(speeds[rows] < 0, found.duration, 0)
+        names = [name for model in levels_of(geometry) for name, own in model.clips.items() if own is found]
+        spellings = {clip, found, *names, *([found.name] if found and found.name else [])}
+        rows = rows[has_one[rows]]
+        playing = old.clip[(np.cumsum(has_one) - 1)[rows]].tolist()
+        is_on_it[rows] = np.fromiter(map(spellings.__contains__, playing), bool, len(rows))
+    stays = is_on_it & (time is None and not restart)
+    if stays.any():
+        world.write(ids[stays], Animator(speed=speeds[stays], loop=loop, playing=True))
+    if (turns := has_one & ~stays).any():
+        outgoing = _outgoing(old, turns[has_one]) if fade else {}
+        world.add(ids[turns], Animator(clip, times[turns], speeds[turns], loop, fade=fade, **outgoing))
+    if (new := ~has_one).any():
+        world.add(ids[new], Animator(clip, times[new], speeds[new], loop, fade=fade))
+
+
+def _for_each(subject: str, value: Any, count: int, limit: float) -> Array:
+    if np.isscalar(value):
+        return np.full(count, checks.number(subject, value, -limit, limit))
+    values = checks.frozen_array(subject, value, np.float64, count).copy()
+    checks.number(subject, abs(values).max(initial=0), -limit, limit)
+    return values
+
+
+def _outgoing(old: Any, chosen: Array) -> dict[str, Array]:
+    """What fades out. In the midst of another fade, it is the clip that shows more."""
+    is_early = old.fade_elapsed < old.fade / 2
+    pairs = {
+        "previous": old.clip,
+        "previous_time": old.time,
+        "previous_speed": old.speed * (old.playing & ~old.finished),
+        "previous_loop": old.loop,
+    }
+    return {name: np.where(is_early, getattr(old, name), now)[chosen] for name, now in pairs.items()}
+
+
+def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
+    """Where in the world a node of an entity's model is, as it is posed now; for many entities, as arrays.
+
+    With `drawn`, it is for the moment between the last two steps that is being drawn.
+    """
+    given = as_ids(entities)
+    ids, asked = np.unique(as_array(given), return_inverse=True)
+    lag = Interpolation.of(world).past(world).lag if drawn else 0
+    matrices = np.empty((len(ids), 3, 4))
+    for geometry, rows in _by_geometry(world, ids):
+        if not (models := levels_of(geometry)):
+            raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
+        rig = models[0]._rig
+        slot = rig.slot_for(models[0].node(node).name)
+        moving, blends = blends_of(world, ids[rows], lag)
+        matrices[rows] = rig.palette_at(None, 0, slot)[:3]
+        matrices[rows[moving]] = rig.palettes(blends, len(moving), world.team, slot)[:, :3]
+    place: Any = (drawn_transform if drawn else world_transform)(world, ids)
+    matrices *= place.scale[..., None]
+    turn = normalize(place.rotation)
+    matrices = np.stack([rotate(turn, matrices[..., axis]) for axis in range(4)], axis=2)
+    matrices[..., 3] += place.position
+    require_finite(ids, matrices.sum(axis=(1, 2)), f"the place of node '{node}'")
+    which = asked[0] if isinstance(given, int) else asked
+    return Transform(*(column.astype(np.float32)[which] for column in decomposed(matrices)))
