@@ -1,0 +1,124 @@
+"""Following the scores: which take has which channel, and where its settings are heading."""
+
+from __future__ import annotations
+
+from serried.kernels.kernel import inline
+from serried.kernels.maths import dot
+from serried.kernels.primitives import atomic_add, atomic_load
+from serried.kernels.scalars import i64
+from serried.kernels.vectors import Vec4
+from serried.systems.audio.cues import Cue
+from serried.systems.audio.desk import (
+    CUED,
+    ERA,
+    FAREWELL,
+    FRACTION_BITS,
+    FREE,
+    LEAVING,
+    POSTED,
+    RINGING,
+    SCORES,
+    TAKEN,
+    Channel,
+    Desk,
+    recording_at,
+)
+from serried.systems.audio.filters import reset, tune
+
+GLIDE_BLOCKS = 6  # About a step at 60 Hz, so that a fade is a line and not a staircase.
+STOP_BLOCKS = 4
+
+
+@inline
+def fade_out(channel: Channel, blocks: int) -> None:
+    channel.wanted_gains, channel.blocks_left = Vec4(0.0, 0.0, 0.0, 0.0), blocks
+
+
+@inline
+def _follow(channel: Channel, cue: Cue, rate: float) -> None:
+    channel.state, channel.loop = RINGING if cue.is_last else CUED, cue.loop
+    channel.is_spent = channel.is_spent and not cue.loop
+    if not channel.is_spent:
+        if not (channel.blocks_left == 1 and channel.wanted_gains == cue.gains):  # Do not draw out an onset.
+            channel.blocks_left = GLIDE_BLOCKS
+        channel.wanted_gains, channel.wanted_pitch, channel.wanted_reverb = cue.gains, cue.pitch, cue.reverb
+    tune(channel.low_pass, cue.low_pass, rate)
+    tune(channel.high_pass, cue.high_pass, rate)
+
+
+@inline
+def _start(desk: Desk, channel: Channel, cue: Cue, era: int) -> None:
+    """A sound that rises from silence by itself keeps its attack. Any other is faded in."""
+    recording = recording_at(desk, cue.recording)
+    channel.take, channel.era, channel.recording, channel.bus = cue.take, era, cue.recording, cue.bus
+    channel.position = i64(cue.time * recording.rate + 0.5) << FRACTION_BITS
+    channel.has_looped = channel.is_spent = False
+    _follow(channel, cue, desk.rate)
+    is_at_start = channel.position == 0
+    channel.gains = cue.gains * (1.0 if is_at_start and recording.starts_silent else 0.0)
+    channel.pitch, channel.reverb = cue.pitch, cue.reverb
+    channel.blocks_left = 1 if is_at_start else STOP_BLOCKS
+    reset(channel.low_pass)
+    reset(channel.high_pass)
+
+
+@inline
+def _place_of(desk: Desk, take: int, first: int, count: int) -> int:
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) >> 1
+        if desk.cues[first + middle].take < take:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < count and desk.cues[first + low].take == take else -1
+
+
+@inline
+def _quietest_uncued(desk: Desk, era: int) -> int:
+    """There is always one, since there are more channels than a score has cues."""
+    found, least = 0, 1e30
+    for index in range(len(desk.channels) - 1):
+        channel = desk.channels[index]
+        if (channel.state != CUED or channel.era != era) and dot(channel.gains, channel.gains) < least:
+            found, least = index, dot(channel.gains, channel.gains)
+    return found
+
+
+@inline
+def _take_score(desk: Desk, place: int) -> None:
+    count, era, first = desk.headings[place].count, desk.headings[place].era, place * desk.limit
+    for at in range(count):
+        desk.claimed[at] = False
+    usable = len(desk.channels) - 1
+    for index in range(usable):
+        channel = desk.channels[index]
+        if channel.state == CUED and channel.era == era:
+            at = _place_of(desk, channel.take, first, count)
+            if at >= 0:
+                desk.claimed[at] = True
+                _follow(channel, desk.cues[first + at], desk.rate)
+            else:
+                channel.state = LEAVING
+                fade_out(channel, STOP_BLOCKS)
+    free = 0
+    for at in range(count):
+        if not desk.claimed[at]:
+            while free < usable and desk.channels[free].state != FREE:
+                free += 1
+            index = free if free < usable else _quietest_uncued(desk, era)
+            _start(desk, desk.channels[index], desk.cues[first + at], era)
+
+
+@inline
+def take_scores(desk: Desk) -> None:
+    """Every score is taken in turn, so a sound that is in only one of them is still heard."""
+    for number in range(desk.board[TAKEN], atomic_load(desk.board, POSTED)):
+        _take_score(desk, number % SCORES)
+        atomic_add(desk.board, TAKEN, 1)
+    era = atomic_load(desk.board, ERA)
+    for index in range(len(desk.channels)):
+        channel = desk.channels[index]
+        if channel.era < era and (channel.state == CUED or channel.state == RINGING):
+            channel.state = LEAVING
+            fade_out(channel, STOP_BLOCKS if channel.is_spent else max(desk.board[FAREWELL], STOP_BLOCKS))

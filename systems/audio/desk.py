@@ -1,0 +1,161 @@
+"""The mixer's memory. It is allocated once, and only the mixing thread writes to it but where a note says."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.kernels.kernel import inline
+from serried.kernels.records import Array, Bundle, Record, span, wide
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.vectors import Vec3, Vec4
+from serried.systems.audio.buses import Knobs
+from serried.systems.audio.cues import Cue
+from serried.systems.audio.recording import Recording
+
+BLOCK = 128  # Frames. Settings change between blocks, and glide within them.
+SCORES = 32  # The length of the ring.
+FRACTION_BITS = 32  # A place in a recording is a fixed-point number of frames.
+
+# Words of the board. The first three are the world's to write, and have a cache line to themselves.
+POSTED = 0  # How many scores have been put in the ring.
+ERA = 1  # Goes up with each change of world.
+FAREWELL = 2  # Over how many blocks the channels of an earlier era fade.
+TAKEN = 8  # How many scores the mixer has finished with.
+FRAMES = 9  # How many have gone out.
+SOUNDING = 10  # Channels in the last block.
+
+# A channel is free; or in the latest score; or playing out its end; or on its way down to silence.
+FREE, CUED, RINGING, LEAVING = range(4)
+
+
+class Filter(Record):
+    wanted: f32  # tan(pi * cutoff / rate), or 0 for off.
+    tuning: f32  # The same, on its way there.
+    wet: f32  # A filter is faded in and out.
+    band: Vec3  # The two integrators.
+    low: Vec3
+
+
+class Channel(Record):
+    """One take, as it sounds."""
+
+    state: i32
+    bus: i32
+    take: i64
+    era: i64
+    recording: i64  # An address, and 0 when it is free.
+    position: i64
+    loop: np.bool_
+    has_looped: np.bool_
+    is_spent: np.bool_  # It has played to its end. It stays while it is cued, so as not to start again.
+    blocks_left: i64  # Until what follows is as wanted.
+    pitch: f32
+    wanted_pitch: f32
+    gains: Vec4
+    wanted_gains: Vec4
+    reverb: f32
+    wanted_reverb: f32
+    low_pass: Filter
+    high_pass: Filter
+
+
+class Strip(Record):
+    """A bus, as it sounds."""
+
+    gain: f32
+    reverb: f32
+    low_pass: Filter
+    high_pass: Filter
+
+
+class WideFilter(Record):
+    is_on: np.bool_
+    tuning = wide(f32)
+    tuning_step = wide(f32)
+    wet = wide(f32)
+    wet_step = wide(f32)
+    band = wide(Vec3)
+    low = wide(Vec3)
+
+
+class Batch(Record):
+    """Eight channels of one bus, a lane each."""
+
+    low_pass: WideFilter
+    high_pass: WideFilter
+    channel = wide(i32)
+    gains = wide(Vec4)
+    gains_step = wide(Vec4)
+    reverb = wide(f32)
+    reverb_step = wide(f32)
+
+
+class WideFrame(Record):
+    signal = wide(Vec3)  # Left, right, and what goes to the reverb.
+
+
+class Heading(Record):
+    count: i64
+    era: i64
+
+
+class Master(Record):
+    delivered: i64  # How many frames of the last block have gone out.
+    limit: f32  # The limiter's gain.
+    hold: i64
+
+
+class Room(Record):
+    """The reverb. The first two are the world's to write."""
+
+    seconds: f32
+    damping: f32
+    clock: i64
+    quiet_blocks: i64
+    damped = wide(f32)
+    feedback = wide(f32)
+    delay = wide(i32)
+    diffusion = wide(i32)
+
+
+class RecordingPointer(Record):
+    target = span(Recording)
+
+
+class OutputPointer(Record):
+    target = span(f32)
+
+
+class Desk(Bundle):
+    rate: f32
+    limit: i64  # The most cues in a score.
+    board = span(i64)
+    headings = span(Heading)  # The ring. The world fills a place, and then raises POSTED.
+    cues = span(Cue)
+    claimed = span(np.bool_)  # Which cues of a score have a channel.
+    channels = span(Channel)  # The last is never used, and stands in for the empty lanes of a batch.
+    knobs = span(Knobs)  # The world's to write.
+    strips = span(Strip)
+    signals = span(Vec3)  # A block for each bus.
+    batch = span(Batch)
+    frames = span(WideFrame)  # The batch's block.
+    sums = span(WideFrame)  # Of the batches of one bus.
+    master = span(Master)
+    room = span(Room)
+    echoes = span(f32)
+    # Three views of one address and length, by which a kernel makes an array of an address.
+    pointer = span(i64)
+    as_recording = span(RecordingPointer)
+    as_output = span(OutputPointer)
+
+
+@inline
+def recording_at(desk: Desk, address: int) -> Recording:
+    desk.pointer[0], desk.pointer[1] = address, 1
+    return desk.as_recording[0].target[0]
+
+
+@inline
+def floats_at(desk: Desk, address: int, count: int) -> Array:
+    desk.pointer[0], desk.pointer[1] = address, count
+    return desk.as_output[0].target

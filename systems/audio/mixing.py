@@ -1,0 +1,199 @@
+"""The mixing kernel: channels into buses, buses into the master, then the reverb and a limiter."""
+
+from __future__ import annotations
+
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.primitives import LANES, atomic_add, lane_of, maximum, minimum
+from serried.kernels.scalars import f32
+from serried.kernels.vectors import Vec3, Vec4
+from serried.systems.audio.channels import STOP_BLOCKS, fade_out, take_scores
+from serried.systems.audio.desk import (
+    BLOCK,
+    CUED,
+    FRAMES,
+    FREE,
+    LEAVING,
+    SOUNDING,
+    Channel,
+    Desk,
+    floats_at,
+    recording_at,
+)
+from serried.systems.audio.filters import load, run, store, tune
+from serried.systems.audio.resampling import read_block
+from serried.systems.audio.reverb import add_reverb
+
+_PER_FRAME = 1 / BLOCK
+_KNOB_EASING = 0.25  # The share of the way that a bus's setting moves in a block.
+_HOLD_SECONDS, _RECOVERY_SECONDS = 0.05, 0.2
+
+
+@inline
+def _load_channel(desk: Desk, channel: Channel, lane: int) -> None:
+    batch, gains, reverb = desk.batch[0], channel.gains, channel.reverb
+    if channel.blocks_left > 1:
+        share = 1.0 / f32(channel.blocks_left)
+        channel.gains += (channel.wanted_gains - gains) * share
+        channel.pitch += (channel.wanted_pitch - channel.pitch) * share
+        channel.reverb += (channel.wanted_reverb - reverb) * share
+    else:
+        channel.gains, channel.pitch = channel.wanted_gains, channel.wanted_pitch
+        channel.reverb = channel.wanted_reverb
+    channel.blocks_left = max(channel.blocks_left - 1, 0)
+    batch.gains[lane], batch.gains_step[lane] = gains, (channel.gains - gains) * _PER_FRAME
+    batch.reverb[lane], batch.reverb_step[lane] = reverb, (channel.reverb - reverb) * _PER_FRAME
+    load(channel.low_pass, batch.low_pass, lane)
+    load(channel.high_pass, batch.high_pass, lane)
+    if channel.state != FREE:
+        was_spent = channel.is_spent
+        read_block(recording_at(desk, channel.recording), channel, desk.rate, desk.frames, lane)
+        if channel.is_spent and not was_spent:  # Its filters are still ringing.
+            fade_out(channel, STOP_BLOCKS)
+
+
+@inline
+def _mix_batch(desk: Desk, count: int) -> None:
+    batch = desk.batch[0]
+    for lane in range(LANES):
+        if lane >= count:
+            batch.channel[lane] = len(desk.channels) - 1
+        _load_channel(desk, desk.channels[batch.channel[lane]], lane)
+    run(batch.low_pass, desk.frames, False)
+    run(batch.high_pass, desk.frames, True)
+    gains, reverb = batch.gains, batch.reverb
+    for at in range(BLOCK):
+        signal = desk.frames[at].signal
+        left, right = signal.x * gains.x + signal.y * gains.y, signal.x * gains.z + signal.y * gains.w
+        desk.sums[at].signal += Vec3(left, right, (left + right) * reverb * 0.5)
+        gains, reverb = gains + batch.gains_step, reverb + batch.reverb_step
+    for lane in range(count):
+        channel = desk.channels[batch.channel[lane]]
+        store(channel.low_pass, batch.low_pass, lane)
+        store(channel.high_pass, batch.high_pass, lane)
+
+
+@inline
+def _mix_channels(desk: Desk, bus: int) -> int:
+    """Add a bus's own channels to its block, and count them."""
+    total = waiting = 0
+    for index in range(len(desk.channels)):
+        channel = desk.channels[index]
+        if channel.state != FREE and channel.bus == bus:
+            if channel.blocks_left or not (channel.is_spent or channel.state == LEAVING):
+                desk.batch[0].channel[waiting] = index
+                total, waiting = total + 1, waiting + 1
+            elif channel.state != CUED:
+                channel.state, channel.recording, channel.gains = FREE, 0, Vec4(0.0, 0.0, 0.0, 0.0)
+        if waiting == LANES or (waiting and index == len(desk.channels) - 1):
+            _mix_batch(desk, waiting)
+            waiting = 0
+    if total:
+        for at in range(BLOCK):
+            lanes, signal = desk.sums[at].signal, desk.signals[bus * BLOCK + at]
+            for lane in range(LANES):
+                signal += lane_of(lanes, lane)
+            desk.signals[bus * BLOCK + at], desk.sums[at].signal = signal, 0.0
+    return total
+
+
+@inline
+def _filter_bus(desk: Desk, bus: int) -> None:
+    strip, batch = desk.strips[bus], desk.batch[0]
+    tune(strip.low_pass, desk.knobs[bus].low_pass, desk.rate)
+    tune(strip.high_pass, desk.knobs[bus].high_pass, desk.rate)
+    if strip.low_pass.wanted + strip.low_pass.wet + strip.high_pass.wanted + strip.high_pass.wet == 0.0:
+        return
+    for lane in range(LANES):
+        is_first = lane == 0
+        unused = desk.channels[len(desk.channels) - 1]
+        load(strip.low_pass if is_first else unused.low_pass, batch.low_pass, lane)
+        load(strip.high_pass if is_first else unused.high_pass, batch.high_pass, lane)
+    for at in range(BLOCK):
+        desk.frames[at].signal[0] = desk.signals[bus * BLOCK + at]
+    run(batch.low_pass, desk.frames, False)
+    run(batch.high_pass, desk.frames, True)
+    for at in range(BLOCK):
+        desk.signals[bus * BLOCK + at] = lane_of(desk.frames[at].signal, 0)
+        desk.frames[at].signal[0] = Vec3(0.0, 0.0, 0.0)
+    store(strip.low_pass, batch.low_pass, 0)
+    store(strip.high_pass, batch.high_pass, 0)
+
+
+@inline
+def _eased(value: float, wanted: float) -> float:
+    return wanted if abs(wanted - value) < 1e-4 else value + (wanted - value) * _KNOB_EASING
+
+
+@inline
+def _pass_on(desk: Desk, bus: int) -> None:
+    """Add a bus to its parent, at its volume. The master's stays where it is."""
+    strip, knobs = desk.strips[bus], desk.knobs[bus]
+    gain, reverb = strip.gain, strip.reverb
+    strip.gain, strip.reverb = (
+        _eased(gain, 0.0 if knobs.muted else knobs.volume),
+        _eased(reverb, knobs.reverb),
+    )
+    gain_step, reverb_step = (strip.gain - gain) * _PER_FRAME, (strip.reverb - reverb) * _PER_FRAME
+    parent = max(knobs.parent, 0)
+    for at in range(BLOCK):
+        signal = desk.signals[bus * BLOCK + at] * gain
+        desk.signals[bus * BLOCK + at] = 0.0
+        desk.signals[parent * BLOCK + at] += signal + Vec3(0.0, 0.0, (signal.x + signal.y) * reverb * 0.5)
+        gain, reverb = gain + gain_step, reverb + reverb_step
+
+
+@inline
+def _limit(desk: Desk) -> None:
+    """It does nothing up to full scale. A peak beyond that turns the whole mix down for a moment."""
+    master, recovery = desk.master[0], 1.0 / (_RECOVERY_SECONDS * desk.rate)
+    for at in range(BLOCK):
+        signal = desk.signals[at]
+        if not abs(signal.x) + abs(signal.y) < 1e15:
+            signal = Vec3(0.0, 0.0, 0.0)
+        peak = maximum(abs(signal.x), abs(signal.y))
+        if peak * master.limit > 0.99:
+            master.limit, master.hold = minimum(1.0 / peak, master.limit), _HOLD_SECONDS * desk.rate
+        elif master.hold > 0:
+            master.hold -= 1
+        else:
+            master.limit = minimum(master.limit * (1.0 + recovery), 1.0)
+        desk.signals[at] = minimum(maximum(signal * master.limit, -1.0), 1.0)
+
+
+@inline
+def _mix_block(desk: Desk) -> None:
+    take_scores(desk)
+    for at in range(BLOCK):
+        desk.signals[at] = 0.0
+    sounding = 0
+    for bus in range(len(desk.knobs) - 1, -1, -1):
+        if bus == 0 or desk.knobs[bus].parent >= 0:
+            sounding += _mix_channels(desk, bus)
+            if bus == 0:
+                add_reverb(desk, desk.strips[0].reverb)
+            _filter_bus(desk, bus)
+            _pass_on(desk, bus)
+    _limit(desk)
+    desk.board[SOUNDING] = sounding
+
+
+@kernel
+def mix(desk: Desk, address: int, count: int) -> None:
+    """Write `count` frames of interleaved stereo at an address."""
+    output, master = floats_at(desk, address, 2 * count), desk.master[0]
+    for at in range(count):
+        if master.delivered == BLOCK:
+            _mix_block(desk)
+            master.delivered = 0
+        output[2 * at], output[2 * at + 1] = (
+            desk.signals[master.delivered].x,
+            desk.signals[master.delivered].y,
+        )
+        master.delivered += 1
+    atomic_add(desk.board, FRAMES, count)
+
+
+@kernel
+def add_to_word(desk: Desk, word: int, amount: int) -> int:
+    """Python's way to write or read a word of the board, in order with the memory around it."""
+    return atomic_add(desk.board, word, amount)

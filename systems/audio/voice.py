@@ -1,0 +1,112 @@
+"""A handle on one entity's sound."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.ecs import checks
+from serried.ecs.ids import entity_name
+from serried.ecs.world import World
+from serried.systems.audio.components import Audio
+
+
+def _field(name: str) -> Any:
+    return property(
+        lambda voice: getattr(voice.audio, name), lambda voice, value: setattr(voice.audio, name, value)
+    )
+
+
+class Voice:
+    """Plays and stops an entity's `Audio`. It holds no state, and each call may be made twice.
+
+    Once the entity is gone it is not playing, and `stop`, `pause` and `fade` do nothing.
+
+    >>> world = sr.World()
+    >>> alarm = sr.Voice(world, world.spawn(sr.Audio(sr.Sound(np.zeros(100)), playing=False)))
+    >>> alarm.play(looping=True)
+    >>> alarm.is_playing, alarm.loop
+    (True, True)
+    """
+
+    __slots__ = ("_entity", "_world")
+    sound, bus, time = _field("sound"), _field("bus"), _field("time")
+    volume, pitch, loop, pan = _field("volume"), _field("pitch"), _field("loop"), _field("pan")
+    low_pass, high_pass, reverb = _field("low_pass"), _field("high_pass"), _field("reverb")
+
+    def __init__(self, world: World, entity: int) -> None:
+        self._world = checks.instance("a Voice's world", world, World)
+        self._entity = checks.whole_number("a Voice's entity", entity, 0, (1 << 63) - 1)
+
+    def __repr__(self) -> str:
+        return f"<voice of entity {entity_name(self._entity)}, {'' if self.is_playing else 'not '}playing>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Voice) and (self._world, self._entity) == (other._world, other._entity)
+
+    def __hash__(self) -> int:
+        return hash((self._world, self._entity))
+
+    @property
+    def world(self) -> World:
+        return self._world
+
+    @property
+    def entity(self) -> int:
+        return self._entity
+
+    @property
+    def audio(self) -> Audio:
+        """The component, live, for the rest of its fields."""
+        return self._world.get(self._entity, Audio)
+
+    @property
+    def is_playing(self) -> bool:
+        return self._is_there() and bool(self.audio.playing)
+
+    def play(self, looping: bool | None = None, *, fade: float = 0.0, restart: bool = False) -> None:
+        """Start, or go on from a pause, rising over `fade` seconds. `looping` sets `loop`, if it is given.
+
+        One that is playing carries on, unless `restart` is set. One that is fading out comes back.
+        """
+        audio, fade = self.audio, checks.number("`fade`", fade, 0)
+        if looping is not None:
+            audio.loop = looping
+        if restart:
+            audio.time = 0.0
+        if fade and (restart or not audio.playing):
+            audio.fade, audio.fade_to, audio.fade_seconds = 0.0, 1.0, fade
+        elif audio.fade_seconds > 0 and audio.fade_to == 0:
+            self.fade(1.0, fade)
+        audio.playing = True
+
+    def pause(self) -> None:
+        """Fall silent, and keep the place."""
+        if self._is_there():
+            self.audio.playing = False
+
+    def stop(self, *, fade: float = 0.0) -> None:
+        """End it, now or after fading for so many seconds, as though it had played to its end."""
+        if checks.number("`fade`", fade, 0) and self.is_playing:
+            self.fade(0.0, fade)
+        elif self._is_there():
+            self._world.write(
+                self._entity, Audio(playing=False, time=0.0, fade=1.0, fade_to=1.0, fade_seconds=0.0)
+            )
+            if self.audio.despawn:
+                self._world.despawn(self._entity)
+
+    def fade(self, to: float, seconds: float) -> None:
+        """Glide to a share of `volume`, from 0 to 1. Reaching 0 stops it. A fade to there already keeps its pace."""
+        to, seconds = checks.number("a fade's level", to, 0, 1), checks.number("a fade's seconds", seconds, 0)
+        if not self._is_there():
+            return
+        audio = self.audio
+        if to == 0 and not (seconds and audio.playing):
+            self.stop()
+        elif not seconds:
+            audio.fade, audio.fade_to, audio.fade_seconds = to, to, 0.0
+        elif not (0 < audio.fade_seconds <= seconds and abs(audio.fade_to - to) < 1e-6):
+            audio.fade_to, audio.fade_seconds = to, seconds
+
+    def _is_there(self) -> bool:
+        return bool(self._world.is_alive(self._entity) and self._world.has(self._entity, Audio))
