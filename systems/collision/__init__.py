@@ -14,6 +14,7 @@ from serried.systems.collision.overlaps import (
 )
 from serried.systems.collision.rays import RayHits, raycast
 from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
+from serried.systems.collision.triangles import Triangles
 
 __all__ = [
     "Body",
@@ -29,6 +30,7 @@ __all__ = [
     "Sensor",
     "Sphere",
     "Surface",
+    "Triangles",
     "contacts",
     "contains_point",
     "overlap_box",

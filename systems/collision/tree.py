@@ -195,8 +195,8 @@ def pairs_with_tree(
     finish(spill, block, count)
 
 
-def build(tree: Tree, shapes: Shapes, members: Array, team: Team, *, sort: bool = True) -> None:
-    """There must be a member. Unsorted, the tree is as right, quicker to make and slower to search."""
+def build(tree: Tree, shapes: Shapes, members: Array, team: Team, *, sort: bool = True) -> int:
+    """Returns the number of nodes. There must be a member. Unsorted, it is quicker to make than to search."""
     count = len(members)
     tree.update(members=members, index_bits=shapes.count.bit_length())
     tree.reserve(count, "codes", "nodes")
@@ -206,7 +206,9 @@ def build(tree: Tree, shapes: Shapes, members: Array, team: Team, *, sort: bool 
         tree.codes[:count].sort()
     else:
         tree.codes[:count] = members
-    _fit(shapes, tree, end=_branch(tree, end=count))
+    nodes = _branch(tree, end=count)
+    _fit(shapes, tree, end=nodes)
+    return nodes
 
 
 def _choose_frame(tree: Tree, shapes: Shapes, members: Array) -> None:

@@ -1,0 +1,143 @@
+"""The asset behind a `MeshShape`: triangles, the tree over them, and which of their edges can be struck."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidValue
+from serried.kernels.records import Array, Bundle, allocate, span
+from serried.kernels.scalars import i64, u8
+from serried.kernels.team import Team
+from serried.kernels.vectors import Vec3
+from serried.systems.collision import tree
+from serried.systems.collision.components import MAX_SIZE
+from serried.systems.collision.shapes import BoxShape, Shapes
+from serried.systems.collision.tree import Node
+
+MOST_TRIANGLES = 1 << 24
+BEHIND = 4  # How far up the bits of a facet's sharp edges lie for its back.
+FLUSH = 0.02  # The sine of the angle within which two facets count as one surface.
+
+
+class MeshView(Bundle):
+    corners = span(Vec3)  # Three for each triangle that has an area.
+    sharp = span(u8)
+    nodes = span(Node)
+    is_closed: i64
+
+
+class Triangles(Asset):
+    """A surface to collide with, from either side: arrays, or anything like an `sr.Mesh` or a trimesh.
+
+    Without `indices`, each three positions are a triangle. Those with no area are passed over.
+
+    >>> sr.Triangles([(0, 0, 0), (1, 0, 0), (0, 2, 0)]).bounds[1]
+    array([1., 2., 0.], dtype=float32)
+    """
+
+    positions: Any
+    indices: Any = None
+
+    def check(self) -> None:
+        given, indices = self.positions, self.indices
+        for points, faces in ("positions", "indices"), ("vertices", "faces"):
+            if hasattr(self.positions, points):
+                given = getattr(self.positions, points)
+                indices = getattr(self.positions, faces, None) if indices is None else indices
+        self.positions = checks.frozen_array("Triangles.positions", given, np.float32, None, 3)
+        count, farthest = len(self.positions), float(abs(self.positions).max(initial=0))
+        checks.number("the farthest of Triangles.positions", farthest, 0, MAX_SIZE)
+        indices = np.arange(count) if indices is None else indices
+        if isinstance(indices, np.ndarray | list | tuple) and len(indices) and np.isscalar(indices[0]):
+            indices = checks.frozen_array("Triangles.indices", indices, np.int32, None)
+            if len(indices) % 3:
+                raise InvalidValue(
+                    f"Triangles takes three corners for each triangle, not {len(indices)} in all"
+                )
+            indices = indices.reshape(-1, 3)
+        self.indices = checks.frozen_array("Triangles.indices", indices, np.int32, None, 3)
+        checks.whole_number("the number of Triangles", len(self.indices), 1, MOST_TRIANGLES)
+        if len(bad := np.flatnonzero(((self.indices < 0) | (self.indices >= count)).any(axis=1))):
+            row = self.indices[bad[0]].tolist()
+            raise InvalidValue(
+                f"Triangles.indices has {row} in row {bad[0]}, and there are {count} positions"
+            )
+        corners = self.positions[self.indices]
+        self._corners = corners[_areas(corners.astype(np.float64))[1] > 1e-18]
+        if not len(self._corners):
+            raise InvalidValue("none of these Triangles has an area")
+        self._bounds = np.array([self._corners.min(axis=(0, 1)), self._corners.max(axis=(0, 1))])
+        self._bounds.flags.writeable = False
+
+    @property
+    def bounds(self) -> Array:
+        """The low and high corners of the box around it."""
+        return self._bounds
+
+    @functools.cached_property
+    def _built(self) -> MeshView:
+        sharp, is_closed = _edges(self._corners)
+        corners = self._corners.reshape(-1, 3)
+        return MeshView(corners=corners, sharp=sharp, is_closed=is_closed, nodes=_nodes(self._corners))
+
+    def _view(self) -> MeshView:
+        return self._built
+
+
+def _areas(corners: Array) -> tuple[Array, Array]:
+    """Twice each area, as a vector and as a number."""
+    vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    return vectors, np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def _nodes(corners: Array) -> Array:
+    """The tree that serves shapes, over a box for each triangle."""
+    count, (a, b, c) = len(corners), corners.swapaxes(0, 1)
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    centres, reaches = (low + high) / 2, (high - low) / 2
+    reaches += 1e-6 * (abs(centres) + reaches.max(axis=1, keepdims=True))
+    boxes, built = np.zeros(count, BoxShape.dtype), tree.Tree()
+    boxes["reach"] = reaches
+    bounds = np.column_stack([centres, np.linalg.norm(reaches, axis=1)])
+    shapes = Shapes(count=count, box_count=count, boxes=boxes, bounds=bounds)
+    nodes = allocate(Node, tree.build(built, shapes, np.arange(count, dtype=np.int32), Team(1)))
+    nodes[:] = built.nodes[: len(nodes)]
+    return nodes
+
+
+def _welded(points: Array) -> Array:
+    """A number for each point, the same for equal ones."""
+    order = np.lexsort(points.T)
+    ranked, numbers = points[order], np.zeros(len(points), np.int64)
+    numbers[order[1:]] = (ranked[1:] != ranked[:-1]).any(axis=1).cumsum()
+    return numbers
+
+
+def _edges(corners: Array) -> tuple[Array, bool]:
+    """The bits of each triangle's sharp edges, and whether the surface has no rim."""
+    starts = _welded(corners.reshape(-1, 3)).reshape(-1, 3)
+    ends = np.roll(starts, -1, axis=1)
+    keys = (np.minimum(starts, ends) << 32 | np.maximum(starts, ends)).reshape(-1)
+    order = keys.argsort(kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    sharers = np.diff(firsts, append=len(keys))
+    one, other = order[firsts[sharers == 2]], order[firsts[sharers == 2] + 1]
+    mine, theirs = np.concatenate([one, other]), np.concatenate([other, one])
+
+    exact = corners.astype(np.float64)
+    vectors, areas = _areas(exact)
+    normal, start = (vectors / areas[:, None])[mine // 3], exact[mine // 3, mine % 3]
+    edge, tip = exact[mine // 3, (mine + 1) % 3] - start, exact[theirs // 3, (theirs + 2) % 3] - start
+    rise = np.einsum("ij,ij->i", tip, normal)
+    onward = np.einsum("ij,ij->i", tip, np.cross(edge, normal)) / np.linalg.norm(edge, axis=1)
+    is_flush = abs(rise) <= FLUSH * onward
+    is_folded = abs(rise) <= -FLUSH * onward  # The other lies back on this one, so the edge is a rim.
+    bits = np.full(len(keys), 1 | 1 << BEHIND, np.uint8)
+    bits[mine] = ~is_flush * (((rise < 0) | is_folded) | ((rise > 0) | is_folded) << BEHIND)
+    sharp = (bits.reshape(-1, 3) << np.arange(3)).sum(axis=1).astype(np.uint8)
+    return sharp, not (sharers % 2).any()

@@ -1,0 +1,163 @@
+"""The pieces that queries and contacts are made from: cores' distances, and the facets of scenery."""
+
+import itertools
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.optimize import nnls
+from scipy.spatial.transform import Rotation
+
+import serried as sr
+from serried.kernels.kernel import kernel
+from serried.kernels.primitives import invoke, scratch, walking
+from serried.kernels.records import Bundle, span
+from serried.kernels.scalars import i64
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.convex import Convex, set_cloud
+from serried.systems.collision.facets import Facet, Facets, surface_of
+from serried.systems.collision.gjk import Gap, measure_cores
+
+CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+
+
+class Clouds(Bundle):
+    entry: i64
+    a = span(Vec3)
+    b = span(Vec3)
+    gaps = span(Gap)
+
+
+@kernel
+def measure(clouds: Clouds, begin: int, end: int) -> None:
+    both, zero, unturned = scratch(Convex, 2), Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0)
+    set_cloud(both[0], zero, unturned, zero + 1.0, clouds.a)
+    set_cloud(both[1], zero, unturned, zero + 1.0, clouds.b)
+    invoke(clouds.entry, both[0], both[1], clouds.gaps[0], 0, 0)
+
+
+def between(a, b):
+    """The shortest `b - a`, as a least-squares mix of all the differences."""
+    differences = (b[:, None].astype(float) - a).reshape(-1, 3)
+    weights = nnls(np.vstack([differences.T, np.ones(len(differences))]), [0, 0, 0, 1], maxiter=9999)[0]
+    return differences.T @ weights / weights.sum()
+
+
+@pytest.mark.parametrize("family", ["clouds", "lattice", "floor"])
+def test_the_distance_between_cores_agrees_with_least_squares(family):
+    rng, overlaps = np.random.default_rng(1), 0
+    for _ in range(600):
+        sizes = rng.choice([1, 2, 3, 4, 12], 2)
+        if family == "clouds":
+            a, b = (rng.normal(size=(size, 3)) + rng.normal(size=3) for size in sizes)
+        elif family == "lattice":  # Parallel, coplanar and coincident features.
+            a, b = (rng.integers(0, 3, (size, 3)) + rng.integers(0, 2, 3) for size in sizes)
+        else:
+            a, b = Rotation.random(rng=rng).apply(CUBE * 0.5), CUBE * (100, 1, 100)
+            b += (rng.uniform(-101, 101), a[:, 1].min() - 1 - rng.choice([-0.01, 0.001, 0.3]), 30)
+        a, b, gaps = np.float32(a).copy(), np.float32(b).copy(), np.zeros(1, Gap.dtype)
+        measure(Clouds(entry=measure_cores.entry.address, a=a, b=b, gaps=gaps), end=0)
+        expected, gap = between(a, b), gaps[0]
+        assert gap["distance"] == pytest.approx(np.linalg.norm(expected), abs=1e-4)
+        overlaps += gap["distance"] == 0
+        if gap["distance"] > 5e-4:
+            assert gap["normal"] == pytest.approx(expected / np.linalg.norm(expected), abs=5e-3)
+            assert np.linalg.norm(between(a, gap["point_a"][None])) < 1e-4
+            assert np.linalg.norm(between(b, gap["point_b"][None])) < 1e-3
+    assert 30 < overlaps < 500
+
+
+class Listing(Bundle):
+    scenery: i64
+    position: Vec3
+    rotation: Quat
+    scale: Vec3
+    reach: Vec3
+    found = span(Facet)
+
+
+@kernel
+def list_all(job: Listing, begin: int, end: int) -> int:
+    count = 0
+    for facet in walking(Facets, job.scenery, job.position, job.rotation, job.scale, job.reach, True):
+        copy, count = job.found[count], count + 1
+        copy.normal, copy.count, copy.key, copy.sharp = facet.normal, facet.count, facet.key, facet.sharp
+        for at in range(4):
+            copy.corners[at] = facet.corners[at]
+    return count
+
+
+def facets(asset, position=(0, 0, 0), rotation=(0, 0, 0, 1), scale=(1, 1, 1), reach=(1e9,) * 3):
+    job = Listing(position=position, rotation=rotation, scale=scale, reach=reach)
+    job.update(scenery=surface_of(asset).address, found=np.zeros(9000, Facet.dtype))
+    return job.found[: list_all(job, end=0)]
+
+
+def lumpy_voxels():
+    voxels = sr.SparseVoxels()
+    voxels[-5:5, -3:3, -9:2] = np.random.default_rng(0).random((10, 6, 11)) < 0.6
+    return voxels
+
+
+SCENERY = {
+    "mesh": lambda: sr.Triangles(trimesh.creation.torus(3, 1)),
+    "heights": lambda: sr.Heightmap(np.random.default_rng(0).normal(size=(14, 12)), 0.5),
+    "voxels": lumpy_voxels,
+}
+
+
+@pytest.mark.parametrize("kind", SCENERY)
+def test_a_box_gets_each_facet_that_is_in_it_once(kind):
+    asset, rng, met = SCENERY[kind](), np.random.default_rng(2), 0
+    for _ in range(30):
+        pose = rng.normal(size=3), Rotation.random(rng=rng).as_quat(), rng.choice([-1, 0.5, 1.5], 3)
+        every, reach = facets(asset, *pose), rng.uniform(0.1, 3, 3)
+        samples = np.einsum("sc,fcx->fsx", rng.dirichlet([0.4] * 4, 30), every["corners"])
+        within = set(every["key"][(abs(samples) <= reach).all(axis=2).any(axis=1)])
+        found = facets(asset, *pose, reach)["key"]
+        assert within <= set(found) and len(set(found)) == len(found)
+        met += bool(within) and len(found) < len(every) / 2
+    assert met > 5
+
+
+@pytest.mark.parametrize("scale", [(1, 1, 1), (-2, 1, 1)])
+def test_only_edges_that_jut_out_are_sharp(scale):
+    def sharp_edges(found, side=0):
+        edges = [(f, at) for f in found for at in range(f["count"]) if f["sharp"] >> at + side & 1]
+        return [
+            tuple((f["corners"][at] + f["corners"][(at + 1) % f["count"]]) / scale / 2) for f, at in edges
+        ]
+
+    cube = facets(sr.Triangles(trimesh.creation.box((2, 2, 2))), scale=scale)
+    assert len(sharp_edges(cube)) == 24 and sharp_edges(cube, 4) == []
+    assert (abs(np.array(sharp_edges(cube))).sum(axis=1) == 2).all()
+    assert (np.einsum("ij,ij->i", cube["normal"], cube["corners"][:, 0]) > 0).all()
+
+    ground = facets(sr.Heightmap([[0, 1, 0, 1]] * 2), scale=scale)
+    inner = [
+        [each for each in sharp_edges(ground, side) if each[2] == 0.5 and 0 < each[0] < 3] for side in (0, 4)
+    ]
+    assert inner == [[(1, 1, 0.5)] * 2, [(2, 0, 0.5)] * 2] and (ground["normal"][:, 1] > 0).all()
+
+    corner = sr.SparseVoxels()
+    corner.set([(-1, 0, 0), (0, 0, 0), (0, 1, 0)], 1)
+    faces = facets(corner, scale=scale)
+    assert len(faces) == 14 and len(sharp_edges(faces)) == 2 * (8 + 8 + 5)
+    assert (0, 1, 0.5) not in sharp_edges(faces)
+    assert not corner.get((faces["corners"].mean(axis=1) + 0.1 * faces["normal"]) / scale).any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (([(0, 0, 0), (1, 0, 0), (0, np.nan, 0)],), "Triangles.positions has nan in row 2"),
+        ((np.eye(3), [(0, 1, 3)]), r"Triangles.indices has \[0, 1, 3\] in row 0"),
+        ((np.eye(3), [(0, 1, 1)]), "has an area"),
+        ((np.eye(3)[:2],), "three corners"),
+        (([],), "the number of Triangles"),
+        (("teapot.obj",), "Triangles.positions"),
+    ],
+)
+def test_a_bad_mesh_is_refused_by_name(arguments, complaint):
+    with pytest.raises(sr.SerriedError, match=complaint):
+        sr.Triangles(*arguments)
