@@ -21,7 +21,7 @@ class Knobs(Record):
     """The mixer reads these as they stand, so a change is heard even while no world steps."""
 
     volume: f32
-    muted: np.bool_
+    muted: bool
     low_pass: f32
     high_pass: f32
     reverb: f32

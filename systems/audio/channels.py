@@ -5,7 +5,7 @@ from __future__ import annotations
 from serried.kernels.kernel import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import atomic_add, atomic_load
-from serried.kernels.scalars import i64
+from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec4
 from serried.systems.audio.cues import Cue
 from serried.systems.audio.desk import (
@@ -27,6 +27,7 @@ from serried.systems.audio.filters import reset, tune
 
 GLIDE_BLOCKS = 6  # About a step at 60 Hz, so that a fade is a line and not a staircase.
 STOP_BLOCKS = 4
+_LONGEST_LAG = 0.5  # Seconds.
 
 
 @inline
@@ -39,8 +40,7 @@ def _follow(channel: Channel, cue: Cue, rate: float) -> None:
     channel.state, channel.loop = RINGING if cue.is_last else CUED, cue.loop
     channel.is_spent = channel.is_spent and not cue.loop
     if not channel.is_spent:
-        if not (channel.blocks_left == 1 and channel.wanted_gains == cue.gains):  # Do not draw out an onset.
-            channel.blocks_left = GLIDE_BLOCKS
+        channel.blocks_left = GLIDE_BLOCKS if channel.position or channel.has_looped else 1
         channel.wanted_gains, channel.wanted_pitch, channel.wanted_reverb = cue.gains, cue.pitch, cue.reverb
     tune(channel.low_pass, cue.low_pass, rate)
     tune(channel.high_pass, cue.high_pass, rate)
@@ -54,12 +54,17 @@ def _start(desk: Desk, channel: Channel, cue: Cue, era: int) -> None:
     channel.position = i64(cue.time * recording.rate + 0.5) << FRACTION_BITS
     channel.has_looped = channel.is_spent = False
     _follow(channel, cue, desk.rate)
-    is_at_start = channel.position == 0
-    channel.gains = cue.gains * (1.0 if is_at_start and recording.starts_silent else 0.0)
+    channel.gains = cue.gains * (1.0 if channel.position == 0 and recording.starts_silent else 0.0)
     channel.pitch, channel.reverb = cue.pitch, cue.reverb
-    channel.blocks_left = 1 if is_at_start else STOP_BLOCKS
     reset(channel.low_pass)
     reset(channel.high_pass)
+
+
+@inline
+def _is_left_behind(desk: Desk, channel: Channel, cue: Cue) -> bool:
+    """Nothing can stop a sound that is playing out its end, so that end must not be long."""
+    played = f32(channel.position >> FRACTION_BITS) / recording_at(desk, channel.recording).rate
+    return cue.is_last and cue.time - played > _LONGEST_LAG * cue.pitch
 
 
 @inline
@@ -97,6 +102,7 @@ def _take_score(desk: Desk, place: int) -> None:
             at = _place_of(desk, channel.take, first, count)
             if at >= 0:
                 desk.claimed[at] = True
+            if at >= 0 and not _is_left_behind(desk, channel, desk.cues[first + at]):
                 _follow(channel, desk.cues[first + at], desk.rate)
             else:
                 channel.state = LEAVING

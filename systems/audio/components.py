@@ -40,4 +40,4 @@ class Audio:
 
 @component
 class Listener:
-    """Positional sounds are heard from this entity, with its +x to the right. Of several, the nearest hears."""
+    """Positional sounds are heard from the nearest entity with one. Its +x is to the right."""

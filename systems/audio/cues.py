@@ -35,8 +35,8 @@ class Cue(Record):
     loudness: f32
     bus: i32
     index: i32  # The entity's.
-    loop: np.bool_
-    is_last: np.bool_  # It has ended in the tables, and the mixer is to play out the rest.
+    loop: bool
+    is_last: bool  # It has ended in the tables, and the mixer is to play out the rest.
 
 
 class Take(Record):
@@ -48,7 +48,7 @@ class Take(Record):
     time: f64
     run: i64
     bus: i32
-    was_heard: np.bool_
+    was_heard: bool
 
 
 class Ear(Record):
@@ -150,10 +150,13 @@ def _has_faded_out(rows: Rows, row: int, dt: float) -> bool:
 
 
 @inline
-def _take_of(clock: Clock, rows: Rows, row: int, recording: int) -> Take:
-    take = clock.takes[rows.entity[row] & INDEX_MASK]
+def _take_of(clock: Clock, rows: Rows, row: int, sound: Summary) -> Take:
+    take, recording = clock.takes[rows.entity[row] & INDEX_MASK], sound.address
     is_same = take.entity == rows.entity[row] and take.recording == recording and take.bus == rows.bus[row]
-    if not (is_same and take.run == clock.run - 1 and abs(take.time - rows.time[row]) <= clock.tolerance):
+    jump = abs(take.time - rows.time[row])
+    if rows.loop[row]:
+        jump = min(jump, abs(sound.duration - jump))
+    if not (is_same and take.run == clock.run - 1 and jump <= clock.tolerance):
         clock.counts[TAKES] += 1
         take.entity, take.number, take.recording = rows.entity[row], clock.counts[TAKES], recording
         take.bus, take.was_heard = rows.bus[row], False
@@ -163,7 +166,7 @@ def _take_of(clock: Clock, rows: Rows, row: int, recording: int) -> Take:
 
 @inline
 def _advance_one(clock: Clock, rows: Rows, row: int, sound: Summary) -> None:
-    take, loop = _take_of(clock, rows, row, sound.address), rows.loop[row]
+    take, loop = _take_of(clock, rows, row, sound), rows.loop[row]
     pitch, start = _clamped(rows.pitch[row], LOWEST_PITCH, HIGHEST_PITCH), max(rows.time[row], 0.0)
     start = start % sound.duration if loop else start
     time = start + clock.dt * pitch

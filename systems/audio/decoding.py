@@ -26,7 +26,9 @@ def decode(data: bytes, source: str) -> Sound:
         kind, promised = _inspect(data)
         samples, rate = _decoded(data, kind, 0)
         if len(samples) < promised:
-            raise InvalidValue(f"it is cut short or damaged: {len(samples):,} of {promised:,} frames are there")
+            raise InvalidValue(
+                f"it is cut short or damaged: {len(samples):,} of {promised:,} frames are there"
+            )
         return Sound(samples, rate)
     except InvalidValue as error:
         raise InvalidValue(f"{source}: {error}") from None
@@ -47,7 +49,9 @@ def _inspect(data: bytes) -> tuple[str, int]:
     if data[start : start + 4] == b"fLaC":
         frames = int.from_bytes(data[start + 21 : start + 26]) & (1 << 36) - 1
         if frames > MAX_SAMPLES:
-            raise InvalidValue(f"its header promises {frames:,} frames, and the limit is {MAX_SAMPLES:,} samples")
+            raise InvalidValue(
+                f"its header promises {frames:,} frames, and the limit is {MAX_SAMPLES:,} samples"
+            )
         return "flac", frames
     return "mp3", 0  # It has no signature.
 
@@ -59,7 +63,9 @@ def _check_wav(data: bytes) -> None:
         at += 8
         if name == b"data":
             if len(data) - at < size < _UNKNOWN_LENGTH:
-                raise InvalidValue(f"it is cut short: {len(data) - at:,} of {size:,} bytes of samples are there")
+                raise InvalidValue(
+                    f"it is cut short: {len(data) - at:,} of {size:,} bytes of samples are there"
+                )
             return
         at += size + size % 2
 
@@ -81,7 +87,9 @@ def _check_ogg(data: bytes) -> None:
         checksum = (zlib.crc32(page, 0xFFFFFFFF) ^ 0xFFFFFFFF).to_bytes(4).translate(_BITS_REVERSED)
         if checksum != data[at + 22 : at + 26]:
             raise InvalidValue(f"it is damaged: the page at byte {at:,} fails its checksum")
-        at, is_last = end, bool(data[at + 5] & 4) or end == len(data)
+        at, is_last = end, bool(data[at + 5] & 4)
+    if data.find(b"OggS", at) >= 0:
+        raise InvalidValue("it holds several Ogg streams; encode it as one")
 
 
 def _decoded(data: bytes, kind: str, channels: int) -> tuple[Array, int]:
@@ -91,7 +99,10 @@ def _decoded(data: bytes, kind: str, channels: int) -> tuple[Array, int]:
     config = lib.ma_decoder_config_init(lib.ma_format_f32, channels, 0)
     config.encodingFormat = getattr(lib, f"ma_encoding_format_{kind}")
     decoder, count = ffi.new("ma_decoder *"), ffi.new("ma_uint64 *")
-    if not data or lib.ma_decoder_init_memory(data, len(data), ffi.addressof(config), decoder) != lib.MA_SUCCESS:
+    if (
+        not data
+        or lib.ma_decoder_init_memory(data, len(data), ffi.addressof(config), decoder) != lib.MA_SUCCESS
+    ):
         raise InvalidValue("it is not a WAV, Ogg Vorbis, MP3 or FLAC file, or it is damaged")
     try:
         if decoder.outputChannels > 2:

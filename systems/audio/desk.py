@@ -45,9 +45,9 @@ class Channel(Record):
     era: i64
     recording: i64  # An address, and 0 when it is free.
     position: i64
-    loop: np.bool_
-    has_looped: np.bool_
-    is_spent: np.bool_  # It has played to its end. It stays while it is cued, so as not to start again.
+    loop: bool
+    has_looped: bool
+    is_spent: bool  # It has played to its end. It stays while it is cued, so as not to start again.
     blocks_left: i64  # Until what follows is as wanted.
     pitch: f32
     wanted_pitch: f32
@@ -69,7 +69,7 @@ class Strip(Record):
 
 
 class WideFilter(Record):
-    is_on: np.bool_
+    is_on: bool
     tuning = wide(f32)
     tuning_step = wide(f32)
     wet = wide(f32)

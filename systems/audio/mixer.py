@@ -36,20 +36,19 @@ class Mixer:
         desk.as_output = desk.pointer.view(desk.as_output.dtype)
         desk.master["delivered"], desk.master["limit"] = BLOCK, 1
         desk.strips["gain"], desk.strips["reverb"] = knobs["volume"] * ~knobs["muted"], knobs["reverb"]
-        self._posted = self._era = 0
         self._held: dict[Tape, int] = {}  # With the number of the last score that each was in.
 
     def post(self, score: Score) -> bool:
         """False if the ring is full. Each score says everything, so a later one makes up for it."""
-        desk, taken = self.desk, self._add(TAKEN, 0)
-        if self._posted - taken == SCORES:
+        desk, taken, posted = self.desk, self._add(TAKEN, 0), int(self.desk.board[POSTED])
+        if posted - taken == SCORES:
             return False
-        place = self._posted % SCORES
-        self._held.update(dict.fromkeys(score.tapes, self._posted))
+        place = posted % SCORES
+        self._held.update(dict.fromkeys(score.tapes, posted))
         desk.cues[place * desk.limit :][: len(score.cues)].view(np.uint8)[:] = score.cues.view(np.uint8)
-        desk.headings[place] = len(score.cues), self._era
-        self._posted = self._add(POSTED, 1) + 1
-        if self._posted % _SCORES_BETWEEN_SWEEPS == 0:
+        desk.headings[place] = len(score.cues), desk.board[ERA]
+        self._add(POSTED, 1)
+        if posted % _SCORES_BETWEEN_SWEEPS == 0:
             self._release_tapes(taken)
         return True
 
@@ -63,7 +62,7 @@ class Mixer:
     def fade_out(self, seconds: float) -> None:
         """All that has been posted so far."""
         self.desk.board[FAREWELL] = round(seconds * self.desk.rate / BLOCK)
-        self._era = self._add(ERA, 1) + 1
+        self._add(ERA, 1)
 
     def render(self, frames: int) -> Array:
         """Only while no device is mixing."""

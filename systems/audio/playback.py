@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -54,13 +53,15 @@ class Playback:
         self._run += 1
         if self._sounds._is_idle():
             return None
-        with contextlib.closing(iter(self._sounds)) as tables:  # type: ignore[type-var]
+        tables: Any = iter(self._sounds)
+        try:
             tapes = self._advance_tables(world, buses, tables)
-        if tapes is None:
-            return None
-        if despawns := self._clock.counts[DESPAWNS]:
-            world.despawn(self._clock.despawns[:despawns].copy())
-        return Score(self._loudest(limit), tapes)
+        finally:
+            tables.close()  # A traceback would keep the loop open.
+            if despawns := self._clock.counts[DESPAWNS]:
+                self._clock.counts[DESPAWNS] = 0
+                world.despawn(self._clock.despawns[:despawns].copy())
+        return None if tapes is None else Score(self._loudest(limit), tapes)
 
     def _advance_tables(self, world: World, buses: Buses, tables: Iterator[Any]) -> list[Tape] | None:
         clock: Clock | None = None
@@ -92,7 +93,7 @@ class Playback:
         clock.reserve(self._sounds.count(), "cues", "despawns")
         tolerance = _ROLLBACK_SECONDS if step <= self._step else 0.0
         clock.update(dt=self._time.dt, run=self._run, tolerance=tolerance, bus_gains=buses.gains)
-        clock.counts[CUES] = clock.counts[DESPAWNS] = 0
+        clock.counts[CUES] = 0
         self._step = step
         return clock
 

@@ -22,7 +22,7 @@ class Recording(Record):
     frames: i64
     channels: i64
     rate: f32
-    starts_silent: np.bool_
+    starts_silent: bool
     end_frames: i64  # How many frames are bent, and by how much the last one is.
     end_bend: Vec2
     loop_frames: i64
@@ -36,7 +36,7 @@ class Summary(Record):
     address: i64  # Of the `Recording`; 0 for no sound.
     duration: f64
     level: f32  # Root mean square.
-    is_stereo: np.bool_
+    is_stereo: bool
 
 
 class Tape:
@@ -57,7 +57,7 @@ class Tape:
         record["loop_frames"] = mended * (clicks and frames >= _SHORTEST_MENDED_LOOP * rate)
         record["loop_bend"] = jump
         record["samples"] = address_of(samples), samples.size
-        level = np.sqrt(np.einsum("ij,ij", samples, samples) / samples.size)
+        level = np.sqrt(np.square(samples[:: frames >> 16 | 1]).mean())
         self.summary = self.address, frames / rate, level, channels == 2
 
     @staticmethod

@@ -96,7 +96,10 @@ class Voice:
                 self._world.despawn(self._entity)
 
     def fade(self, to: float, seconds: float) -> None:
-        """Glide to a share of `volume`, from 0 to 1. Reaching 0 stops it. A fade to there already keeps its pace."""
+        """Glide to a share of `volume`, from 0 to 1. Reaching 0 stops it.
+
+        A fade that is on its way there, and will arrive sooner, is left alone.
+        """
         to, seconds = checks.number("a fade's level", to, 0, 1), checks.number("a fade's seconds", seconds, 0)
         if not self._is_there():
             return
