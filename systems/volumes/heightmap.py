@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +102,15 @@ class Heightmap(Volume):
         """The corners of a box around it. Edits make it no smaller."""
         grid, (depth, width) = self._grid, (np.array(self._heights.shape) - 1) * self.spacing
         return np.array([[0, grid.lowest, 0], [width, grid.highest, depth]], np.float32)
+
+    @staticmethod
+    def from_noise(noise: Callable[..., Any], size: Any, height: float = 1.0, spacing: float = 1.0) -> Heightmap:
+        """`height` times `noise(x, z)`, a `Noise` or any function of arrays, at `size` samples along x and z."""
+        if not callable(noise):
+            raise InvalidType(f"from_noise takes an sr.Noise or a function of x and z, not {noise!r:.60}")
+        columns, rows = checks.size("`size`", size, MAX_SAMPLES)
+        z, x = np.indices((rows, columns)) * checks.number("spacing", spacing, 1e-4, 1e5)
+        return Heightmap(noise(x, z) * checks.number("height", height), spacing)
 
     @staticmethod
     def from_image(path: PathLike, low: float = 0.0, high: float = 1.0, spacing: float = 1.0) -> Heightmap:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from serried.kernels.kernel import kernel
@@ -50,6 +52,8 @@ class SparseVoxels(Voxels):
     >>> hut.count, hut[-2, 0, 0]
     (36, 1)
     """
+
+    kinds: Any = None
 
     def check(self) -> None:
         super().check()

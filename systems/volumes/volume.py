@@ -13,13 +13,18 @@ from serried.ecs.asset import Asset, forget_derived
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array, Bundle
 
-_MOST_BATCHES = 4096
+_MOST_BATCHES, _MOST_BOXES = 1024, 16_384
+
+
+def _around(boxes: Array) -> Array:
+    return np.array([[boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]])
 
 
 class Edits:
     """The boxes in which a volume has changed, as low and high corners in its own frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_loads: bool) -> None:
+        self.with_loads = with_loads  # Whether chunks that come and go count.
         self.batches: list[Array] = []
 
     def note(self, boxes: Array) -> None:
@@ -31,7 +36,7 @@ class Edits:
             merged[group] = boxes
             np.minimum.at(merged[:, 0], group, boxes[:, 0])
             np.maximum.at(merged[:, 1], group, boxes[:, 1])
-            self.batches = [merged]
+            self.batches = [merged if len(merged) < _MOST_BOXES else _around(merged)]
 
     def take(self) -> Array:
         """Those since the last call, with shape (n, 2, 3)."""
@@ -57,19 +62,17 @@ class Volume(Asset):
         """The bundle that kernels take. Ask again once `version` has risen."""
         raise NotImplementedError
 
-    def _watch(self) -> Edits:
+    def _watch(self, with_loads: bool = True) -> Edits:
         """It collects the edits from now on, for as long as the caller keeps it."""
-        self._watchers.add(edits := Edits())
+        self._watchers.add(edits := Edits(with_loads))
         return edits
 
-    def _raise_version(self) -> None:
+    def _announce(self, boxes: Array, is_load: bool = False) -> None:
         vars(self)["version"] = self.version + 1
         forget_derived(self)
-
-    def _announce(self, boxes: Array) -> None:
-        self._raise_version()
         for edits in self._watchers:
-            edits.note(boxes)
+            if edits.with_loads or not is_load:
+                edits.note(boxes)
 
 
 def view_table(kind: type[Bundle], volumes: Sequence[Volume]) -> Array:

@@ -1,0 +1,170 @@
+"""Edited chunks, compressed: in memory, and as one file each if there is a folder.
+
+A file is "SERRIEDC", then the version, the chunk's size and height, and its x and z as little-endian int32,
+then its cells as a zlib stream.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+import zlib
+from concurrent.futures import Future
+from pathlib import Path
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
+from serried.kernels.records import Array
+from serried.systems.volumes.blocks import Blocks
+from serried.systems.volumes.grid import MAX_COORDINATE
+from serried.systems.voxel.workers import Workers
+
+Key = tuple[int, int]
+VERSION = 1
+_MAGIC = b"SERRIEDC"
+_HEADER = struct.Struct("<8s5i")
+_NAME = re.compile(r"(0|-?[1-9][0-9]*)_(0|-?[1-9][0-9]*)\.chunk", re.IGNORECASE)
+
+
+class Stored:
+    """One state of one chunk. Whichever thread first needs it compressed does that."""
+
+    def __init__(self, contents: Array | bytes, source: str) -> None:
+        self._contents, self.source = contents, source
+
+    def packed(self) -> bytes:
+        contents = self._contents
+        if not isinstance(contents, bytes):
+            contents = self._contents = zlib.compress(contents, 3)
+        return contents
+
+    def cells(self, volume: int) -> Array:
+        contents = self._contents
+        if not isinstance(contents, bytes):
+            return contents
+        stream = zlib.decompressobj()
+        try:
+            cells = stream.decompress(contents, volume + 1)
+        except zlib.error:
+            cells = b""
+        if len(cells) != volume or not stream.eof:
+            raise InvalidValue(f"{self.source} is damaged")
+        return np.frombuffer(cells, np.uint8)
+
+
+class Archive:
+    def __init__(self, blocks: Blocks, folder: PathLike | None) -> None:
+        self._blocks, self._shape = blocks, (blocks.grid.size, blocks.grid.height)
+        self.stored: dict[Key, Stored] = {}
+        self.edited: set[int] = set()  # The slots whose cells are newer than what is stored.
+        self._unwritten: set[Key] = set()
+        self._writer = Workers(1)  # One, so that a file's writes keep their order.
+        self._writes: list[tuple[Key, Future[None]]] = []
+        self._folder: Path | None = None
+        if folder is not None:
+            with on_disk("keep chunks in", folder) as given:
+                given.mkdir(parents=True, exist_ok=True)
+                self._folder, paths = given.resolve(), sorted(given.iterdir())
+            for path in paths:
+                if name := _NAME.fullmatch(path.name):
+                    self._read(path, (int(name[1]), int(name[2])))
+
+    def _read(self, path: Path, key: Key) -> None:
+        data = read_bytes(path, 2 * self._blocks.volume + 1024)
+        if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+            raise InvalidValue(f"{path} is not a chunk")
+        _, version, size, height, *place = _HEADER.unpack_from(data)
+        if version != VERSION:
+            raise InvalidValue(f"{path} has format version {version}, and this release reads version {VERSION}")
+        self._require_shape(str(path), size, height)
+        if tuple(place) != key:
+            raise InvalidValue(f"{path} holds chunk {tuple(place)}, so it has been renamed or damaged")
+        self.stored[key] = Stored(data[_HEADER.size :], str(path))
+
+    def _require_shape(self, source: str, size: int, height: int) -> None:
+        if (size, height) != self._shape:
+            raise InvalidValue(
+                f"{source} was made with chunks of size {size} and height {height}, "
+                f"not {self._shape[0]} and {self._shape[1]}"
+            )
+
+    def take(self, slots: set[int]) -> None:
+        """Copy those of these chunks that have been edited."""
+        for slot in slots & self.edited:
+            x, _, z = self._blocks.keys[slot].tolist()
+            self.put((x, z), Stored(self._blocks.cells[slot].copy(), f"chunk {x, z}"))
+        self.edited -= slots
+
+    def put(self, key: Key, stored: Stored | None) -> None:
+        if stored is None:
+            del self.stored[key]
+        else:
+            self.stored[key] = stored
+        self._unwritten.add(key)
+
+    def _write(self, key: Key, stored: Stored | None) -> None:
+        packed = stored and stored.packed()
+        if self._folder is not None:
+            path = self._folder / f"{key[0]}_{key[1]}.chunk"
+            if packed:
+                write_atomically(path, [_HEADER.pack(_MAGIC, VERSION, *self._shape, *key), packed])
+            else:
+                with on_disk("remove", path):
+                    path.unlink(missing_ok=True)
+
+    def write_behind(self) -> None:
+        """Start on what has been taken. It raises an earlier write's error, and tries that chunk again."""
+        self._collect(wait=False)
+        while self._unwritten:
+            key = self._unwritten.pop()
+            self._writes.append((key, self._writer.start(self._write, key, self.stored.get(key))))
+
+    def _collect(self, wait: bool) -> None:
+        if self._writer.were_lost():
+            self._writes.clear()
+        while self._writes and (wait or self._writes[0][1].done()):
+            key, write = self._writes.pop(0)
+            if error := write.exception():
+                self._unwritten.add(key)
+                if not wait:
+                    raise error
+
+    def flush(self) -> None:
+        """On this thread, since no other can be given work once the program is ending."""
+        self.take(set(self.edited))
+        self._collect(wait=True)
+        for key in sorted(self._unwritten):
+            self._write(key, self.stored.get(key))
+            self._unwritten.remove(key)
+
+    def state(self) -> dict[str, Array]:
+        self.take(set(self.edited))
+        keys = sorted(self.stored)
+        streams = [self.stored[key].packed() for key in keys]
+        return {
+            "format": np.array([VERSION, *self._shape]),
+            "chunks": np.array([(*key, len(each)) for key, each in zip(keys, streams, strict=True)], np.int64),
+            "streams": np.frombuffer(b"".join(streams), np.uint8),
+        }
+
+    def differences(self, state: dict[str, Array]) -> dict[Key, Stored | None]:
+        """What has to be put in order to match a state, all of it checked."""
+        version, size, height = state["format"].tolist()
+        if version != VERSION:
+            raise ValueError(f"its chunks have format version {version}")
+        self._require_shape("it", size, height)
+        self.take(set(self.edited))
+        changes: dict[Key, Stored | None] = dict.fromkeys(self.stored)
+        streams, start = state["streams"].tobytes(), 0
+        for x, z, length in state["chunks"].tolist():
+            if max(abs(x), abs(z)) > MAX_COORDINATE // size + 1:
+                raise ValueError("a chunk is out of range")
+            packed, start = streams[start : start + length], start + length
+            if (x, z) in self.stored and self.stored[x, z].packed() == packed:
+                del changes[x, z]
+            else:
+                changes[x, z] = stored = Stored(packed, f"chunk {x, z}")
+                stored.cells(self._blocks.volume)
+        return changes

@@ -1,0 +1,146 @@
+"""An endless world of voxels, made a chunk at a time."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
+from serried.kernels.records import Array
+from serried.systems.volumes.blocks import MAX_BYTES
+from serried.systems.volumes.grid import MAX_COORDINATE
+from serried.systems.volumes.voxels import Voxels
+from serried.systems.voxel.archive import Archive, Key, Stored
+
+MAX_SIDE = 256
+MAX_CHUNKS = 1 << 16  # In memory at once.
+_BATCH = 32
+
+
+class Chunks(Voxels):
+    """Columns of `size` x `height` x `size` voxels, from y = 0 up. Above and below them is air.
+
+    `generator(cells, x, z)` fills the chunk whose corner is (x * size, 0, z * size). `cells` starts as air,
+    and is a flat uint8 array indexed `x + size * (y + height * z)`. It runs on any thread, in any order, and
+    again whenever an unedited chunk comes back. Edited chunks are kept, and written to `folder` if given.
+
+    >>> def flat(cells, x, z):
+    ...     cells.reshape(16, 64, 16)[:, :10, :] = 1
+    >>> chunks = sr.Chunks(flat, size=16, height=64)
+    >>> chunks[-1000, 8:12, 77].tolist()
+    [1, 1, 0, 0]
+    """
+
+    generator: Callable[[Array, int, int], object] | None = None
+    size: int = 32
+    height: int = 128
+    kinds: Any = None
+    folder: Any = None
+
+    def check(self) -> None:
+        if self.generator is not None and not callable(self.generator):
+            raise InvalidType(f"a generator is a function of (cells, x, z), not {self.generator!r:.60}")
+        self.size = checks.whole_number("Chunks.size", self.size, 1, MAX_SIDE)
+        self.height = checks.whole_number("Chunks.height", self.height, 1, MAX_SIDE)
+        super().check()
+        self._slots: dict[Key, int] = {}
+        self._shown: dict[Key, None] | None = None  # Nearest first. With nobody to stream for, it is all.
+        self._archive = Archive(self._blocks, self.folder)
+        if self.folder is not None:
+            weakref.finalize(self, self._archive.flush)
+
+    def _block_shape(self) -> tuple[int, int]:
+        return self.size, self.height
+
+    @property
+    def loaded(self) -> list[tuple[int, int]]:
+        """The x and z of each chunk in memory, in the order in which they came."""
+        return list(self._slots)
+
+    def load(self, low: Any, high: Any) -> None:
+        """Bring in now the chunks from the (x, z) `low` up to, and not including, `high`."""
+        (x0, z0), (x1, z1) = (
+            checks.frozen_array("a chunk's x and z", each, np.int32, 2).tolist() for each in (low, high)
+        )
+        if max(map(abs, (x0, z0, x1, z1))) * self.size > MAX_COORDINATE:
+            raise InvalidValue(f"a voxel's coordinates must be within {MAX_COORDINATE:,} of 0")
+        if x0 < x1 and z0 < z1:
+            self._require_room((x1 - x0) * (z1 - z0))
+            self._bring([(x, z) for z in range(z0, z1) for x in range(x0, x1)])
+
+    def flush(self) -> None:
+        """Write every edit to `folder` before returning. That also happens when the program ends."""
+        self._archive.flush()
+
+    def _require_room(self, count: int) -> None:
+        if count > (most := min(MAX_CHUNKS, MAX_BYTES // self._blocks.volume)):
+            raise InvalidValue(f"that needs {count:,} chunks in memory, and {most:,} of this size is the limit")
+
+    def _make(self, key: Key, stored: Stored | None) -> Array:
+        """A chunk's cells. Any thread may ask."""
+        if stored is not None:
+            return stored.cells(self._blocks.volume)
+        cells = np.zeros(self._blocks.volume, np.uint8)
+        try:
+            result = self.generator(cells, *key) if self.generator else None
+        except Exception as error:
+            raise InvalidState(f"the generator failed on chunk {key}: {type(error).__name__}: {error}") from error
+        if isinstance(result, np.ndarray) and not np.may_share_memory(result, cells):
+            raise InvalidType(f"the generator returned a new array for chunk {key}; fill the one that it is given")
+        return cells.reshape(-1)
+
+    def _bring(self, keys: Collection[Key]) -> None:
+        if absent := [key for key in keys if key not in self._slots]:
+            self._require_room(len(self._slots) + len(absent))
+            for start in range(0, len(absent), _BATCH):
+                batch = absent[start : start + _BATCH]
+                self._insert({key: self._make(key, self._archive.stored.get(key)) for key in batch})
+
+    def _boxes(self, keys: Array) -> Array:
+        return (keys[:, None] + [[0], [1]]) * self._blocks.shape
+
+    def _insert(self, made: dict[Key, Array]) -> None:
+        keys = np.array([(x, 0, z) for x, z in made], np.int64)
+        self._blocks.add(keys)
+        for (key, cells), slot in zip(made.items(), self._blocks.find(keys).tolist(), strict=True):
+            self._blocks.cells[slot], self._slots[key] = cells, slot
+        self._announce(self._boxes(keys), is_load=True)
+
+    def _unload(self, keys: Collection[Key]) -> None:
+        if keys:
+            slots = [self._slots.pop(key) for key in keys]
+            self._archive.take(set(slots))
+            self._blocks.remove(np.array(slots))
+            self._announce(self._boxes(self._blocks.keys[slots]), is_load=True)
+
+    def _before_reading(self, keys: Array) -> None:
+        absent = keys[(self._blocks.find(keys) < 0) & (keys[:, 1] == 0)]
+        if len(absent):
+            places = np.unique(absent[:, 0] + 1j * absent[:, 2])
+            self._require_room(len(self._slots) + len(places))
+            self._bring([(int(each.real), int(each.imag)) for each in places.tolist()])
+
+    def _before_writing(self, keys: Array, ids: Array, low: int, high: int) -> None:
+        if (low < 0 or high > self.height) and ids.any():
+            y = low if low < 0 else high - 1
+            raise InvalidValue(f"y = {y} is outside these chunks, which run from 0 to {self.height - 1}")
+        self._before_reading(keys)
+
+    def _after_writing(self, slots: Array) -> None:
+        self._archive.edited.update(slots.tolist())
+
+    def save_state(self) -> dict[str, Array]:
+        return self._archive.state()
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        """The folder follows. A save that knows nothing of chunks leaves them as they are."""
+        changes = self._archive.differences(state) if state else {}
+        made = {key: self._make(key, stored) for key, stored in changes.items() if key in self._slots}
+        for key, stored in changes.items():
+            self._archive.put(key, stored)
+        if made:
+            self._insert(made)
