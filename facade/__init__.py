@@ -5,6 +5,7 @@ import typing as _typing
 
 from serried.assets import *
 from serried.ecs import *
+from serried.game import *
 from serried.kernels import *
 from serried.levels import *
 from serried.render import *
@@ -19,6 +20,7 @@ from serried.systems.collision import *
 from serried.systems.input import *
 from serried.systems.physics import *
 from serried.systems.terrain import *
+from serried.systems.timers import *
 from serried.systems.transform import *
 from serried.systems.volumes import *
 from serried.systems.voxel import *

@@ -69,6 +69,11 @@ def save(world: World, path: Any) -> None:
     write_atomically(path, container.pack(capture(world, None)))
 
 
+def as_bytes(world: World) -> bytes:
+    """What `save` would write."""
+    return b"".join(container.pack(capture(world, None)))
+
+
 def load(world: World, path: Any, skip_unknown: bool) -> None:
     with on_disk("load", path) as source, source.open("rb") as file, _reading(str(source)):
         start = file.read(container.PREAMBLE_SIZE)

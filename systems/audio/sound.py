@@ -49,9 +49,13 @@ class Sound(Asset):
         if given.dtype.name in _PCM:
             silence, full_scale = _PCM[given.dtype.name]
             given = (given.astype(np.float32) - silence) / full_scale
-        self.samples = checks.frozen_array("Sound.samples", given.reshape(len(given), -1), np.float32, None, None)
+        self.samples = checks.frozen_array(
+            "Sound.samples", given.reshape(len(given), -1), np.float32, None, None
+        )
         if (peak := max(self.samples.max(), -self.samples.min())) > LOUDEST:
-            raise InvalidValue(f"Sound.samples reach {peak:g}, and full scale is 1; divide them, or give int16")
+            raise InvalidValue(
+                f"Sound.samples reach {peak:g}, and full scale is 1; divide them, or give int16"
+            )
 
     @property
     def duration(self) -> float:

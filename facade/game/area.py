@@ -1,0 +1,201 @@
+"""An area: one world, its state, and the systems that make a tick of it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
+from serried.ecs.system import Stage, system
+from serried.ecs.world import World
+from serried.game.entity import Entity
+from serried.game.flat import FlatShapes
+from serried.game.movable import settle_moves, sweep_moves
+from serried.game.objects import Object, Scene, in_space
+from serried.game.roster import Roster
+from serried.game.states import AreaState, EntityState, blame, require
+from serried.game.timer_book import AreaTimer, TimerBook
+from serried.game.triggers import Triggers
+from serried.kernels.vectors import Vec3
+from serried.render.animation import Animations
+from serried.render.cameras.camera import Camera
+from serried.render.cameras.rigs import Cameras
+from serried.systems.audio import Audio, Listener, Voice
+from serried.systems.physics import Physics, PhysicsSettings
+from serried.systems.timers.timers import Fired, Timer, Timers, count_down
+from serried.systems.transform.components import Transform
+
+if TYPE_CHECKING:
+    from serried.game.game import Game
+
+_PUSH_SPEED = 1000.0  # Entities that overlap are apart within a tick.
+
+
+class Area:
+    """Made by the game from an `AreaState`. `world` is an ordinary world: spawn in it, and add systems."""
+
+    def __init__(self, game: Game, state: AreaState, world: World) -> None:
+        self.game, self.state, self.world = game, state, world
+        self.overlay_width, self.overlay_height = game.overlay_size
+        self.scene, self.camera = (
+            Scene(self),
+            Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener)),
+        )
+        self._is_2d = False
+        self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
+        self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
+        world.set_resource(self)
+        world.set_resource(self._roster)
+        world.set_resource(PhysicsSettings(gravity=(0, 0, 0), max_push_speed=_PUSH_SPEED))
+        for each in area_timers, area_step, create_entities, destroy_entities:
+            world.add_system(each)
+        world.install(Timers())
+        for each in entity_timers, entity_step, triggers:
+            world.add_system(each)
+
+    def __repr__(self) -> str:
+        return f"<area of {type(self.state).__name__}, with {len(self._roster.known):,} entities>"
+
+    def _finish_setting_up(self) -> None:
+        """After `on_create`, which may have installed these with settings of its own."""
+        world = self.world
+        if not world.has_plugin(Physics):
+            settings: Any = world.resource(PhysicsSettings)
+            world.install(Physics(**{name: getattr(settings, name) for name in settings.__schema__.by_name}))
+        world.add_system(sweep_moves)
+        world.add_system(settle_moves)
+        for plugin in Cameras, Animations:
+            if not world.has_plugin(plugin):
+                world.install(plugin())
+
+    def _call(self, method: str, *arguments: Any) -> None:
+        try:
+            getattr(self.state, method)(*arguments)
+        except Exception as error:
+            blame(error, self.state, method, None, self.game.ticks)
+            raise
+
+    def _current(self) -> Roster:
+        if self._roster.was_restored:
+            self._roster.reindex()
+            self._own_timers.reindex()
+            self._entity_timers.reindex()
+        return self._roster
+
+    def _leave(self) -> None:
+        roster = self._current()
+        for entity in list(roster.known.values()):
+            roster.mark(entity)
+        roster.destroy_marked()
+
+    @property
+    def is_2d(self) -> bool:
+        return self._is_2d
+
+    def make_2d(self, height: float | None = None) -> None:
+        """Look down on x and y, with y up and `height` units in view: by default, one for each overlay pixel."""
+        height = self.overlay_height if height is None else checks.number("height", height, 1e-6, 1e9)
+        self._is_2d = True
+        self.world.write(self.camera.id, Camera(orthographic=True, height=height), Transform((0, 0, 0)))
+        self.world.resource(PhysicsSettings).units_per_metre = min(max(height / 15, 1e-3), 1e6)
+
+    @property
+    def gravity(self) -> Vec3:
+        """It pulls bodies and movable entities. There is none at first."""
+        return self.world.resource(PhysicsSettings).gravity
+
+    @gravity.setter
+    def gravity(self, gravity: Any) -> None:
+        self.world.resource(PhysicsSettings).gravity = in_space(gravity)
+
+    def create_entity(self, state: EntityState, position: Any = None) -> Entity:
+        """It can be set up at once. It starts, and is found, from the next phase that creates entities."""
+        require("create_entity", state, EntityState)
+        place = (
+            None if position is None else checks.frozen_array("position", in_space(position), np.float32, 3)
+        )
+        entity = self._current().create(state)
+        if place is not None:
+            entity.position = place
+        return entity
+
+    def entity(self, entity_id: int) -> Entity:
+        """The `Entity` for an id from a query, a ray or a message."""
+        self.world.components(entity_id)
+        return self._current().known.get(entity_id) or Entity(self, int(entity_id), None, -1)
+
+    def get_all_entities(self) -> list[Entity]:
+        """Those that have started and are not destroyed, in the order of their creation."""
+        return list(self._current().started.values())
+
+    def find_entities(self, tag: str) -> list[Entity]:
+        return list(self._current().by_tag.get(tag, {}).values())
+
+    def find_first_entity(self, tag: str) -> Entity | None:
+        return next(iter(self._current().by_tag.get(tag, {}).values()), None)
+
+    def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
+        """`on_timer(index)` is called in the `ticks`-th timer phase from now. It replaces one of that index."""
+        self._own_timers.set(self.camera.id, index, ticks, looping)
+
+    def clear_timer(self, index: int) -> None:
+        self._own_timers.clear(self.camera.id, index)
+
+    def ticks_left(self, index: int) -> int:
+        """Until a timer fires; 0 if it is not set."""
+        return self._own_timers.left(self.camera.id, index)
+
+    def create_audio(self, sound: Any, **fields: Any) -> Voice:
+        """A sound, or the name of one, ready to `play`. `fields` are those of `Audio`."""
+        return Voice(self.world, self.world.spawn(Audio(sound, **{"playing": False} | fields)))
+
+    def create_positional_audio(self, sound: Any, source: Object | Any, **fields: Any) -> Voice:
+        """The same, heard from a point, or from an entity or an object, with which it is destroyed."""
+        place = (
+            (Transform, Parent(source.id)) if isinstance(source, Object) else (Transform(in_space(source)),)
+        )
+        audio = Audio(sound, **{"playing": False, "positional": True} | fields)
+        return Voice(self.world, self.world.spawn(audio, *place))
+
+
+@system(stage=Stage.PRE_UPDATE)
+def area_timers(world: World, area: Area) -> None:
+    area._current()
+    book = area._own_timers
+    book.touched.clear()
+    for owner, index in sorted(count_down(world.query(EntityId, AreaTimer)).tolist()):
+        if (owner, index) not in book.touched:
+            area._call("on_timer", index)
+
+
+@system(stage=Stage.PRE_UPDATE)
+def area_step(area: Area) -> None:
+    area._call("on_step")
+
+
+@system(stage=Stage.PRE_UPDATE)
+def create_entities(roster: Roster) -> None:
+    roster.start_pending()
+
+
+@system(stage=Stage.PRE_UPDATE)
+def destroy_entities(roster: Roster) -> None:
+    roster.destroy_marked()
+
+
+@system(stage=Stage.PRE_UPDATE)
+def entity_timers(roster: Roster, fired: Fired) -> None:
+    roster.fire_timers(fired.rows)
+
+
+@system(stage=Stage.PRE_UPDATE)
+def entity_step(roster: Roster) -> None:
+    roster.step()
+
+
+@system(stage=Stage.POST_UPDATE)
+def triggers(area: Area) -> None:
+    area._triggers.run()

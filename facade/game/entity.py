@@ -1,0 +1,264 @@
+"""An object with a state, a mask, timers and triggers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidState, InvalidValue
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.schema import component
+from serried.game.flat import ShownAsShape
+from serried.game.machine import Machine
+from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
+from serried.game.movable import Movable
+from serried.game.objects import Object, Scenery, as_components
+from serried.game.states import EntityState, blame, require
+from serried.game.triggers import Trigger
+from serried.kernels.vectors import Vec4
+from serried.render.colors import WHITE
+from serried.render.components import Visual
+from serried.render.sprites import Sprite
+from serried.systems.collision.components import Body, Sensor, Surface
+from serried.systems.physics import Locks
+from serried.systems.transform.components import Transform
+
+if TYPE_CHECKING:
+    from serried.game.area import Area
+
+
+@component
+class Shows:
+    object: EntityId = NO_ENTITY
+
+
+@component
+class Solid:
+    """Says that a mask, now or later, is to be no sensor."""
+
+
+class Entity(Object):
+    """Made by `Area.create_entity`. One from `Area.entity` may have been spawned in bulk, and has no state."""
+
+    __slots__ = ("_has_started", "_is_marked", "_machine", "_mask", "_order", "_tags", "_triggers", "state")
+
+    def __init__(self, area: Area, entity: int, state: EntityState | None, order: int) -> None:
+        super().__init__(area, entity)
+        self.state: Any = state
+        self._order, self._has_started, self._is_marked = order, state is None, False
+        self._mask: Mask | None = None
+        self._machine: Machine | None = None
+        self._tags: Collection[str] = ()
+        self._triggers: tuple[Trigger, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<entity {entity_name(self.id)}{'' if self.state is None else f', a {type(self.state).__name__}'}>"
+
+    def _call(self, state: object, method: str, *arguments: Any) -> None:
+        try:
+            getattr(state, method)(*arguments)
+        except Exception as error:
+            blame(error, state, method, self.id, self.area.game.ticks)
+            raise
+
+    def _require_state(self, what: str) -> None:
+        if self.state is None:
+            raise InvalidState(f"{self} has no state, and so no {what}; make it with area.create_entity()")
+        self.area.world.get(self.id, Transform)
+
+    @property
+    def tags(self) -> Collection[str]:
+        return self._tags
+
+    @property
+    def is_destroyed(self) -> bool:
+        """True from the call to `destroy`. Its properties work until its `on_destroy` has returned."""
+        return self._is_marked or not self.area.world.is_alive(self.id)
+
+    def destroy(self) -> None:
+        """It gets no further call but `on_destroy`, and is no longer found. Calling it twice is harmless."""
+        if self.state is None:
+            super().destroy()
+        else:
+            self.area._roster.mark(self)
+
+    def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
+        """`on_timer(index)` is called in the `ticks`-th timer phase from now. It replaces one of that index."""
+        self._require_state("timers")
+        self.area._entity_timers.set(self.id, index, ticks, looping)
+
+    def clear_timer(self, index: int) -> None:
+        self.area._entity_timers.clear(self.id, index)
+
+    def ticks_left(self, index: int) -> int:
+        """Until a timer fires; 0 if it is not set."""
+        return self.area._entity_timers.left(self.id, index)
+
+    @property
+    def machine(self) -> Machine:
+        """Its state machine: `machine.swap(state)` and `machine.state`."""
+        if self._machine is None:
+            self._require_state("state machine")
+            self._machine = Machine(self)
+            self.area._roster.note_machine(self)
+        return self._machine
+
+    @property
+    def object(self) -> Object | None:
+        """What it looks like: a child that is made from a model, a picture or components, or taken from the
+        scene. The old one is destroyed when another is set, and with the entity.
+        """
+        shown = self.components[Shows].object if Shows in self.components else NO_ENTITY
+        return Object(self.area, shown) if self.area.world.is_alive(shown) else None
+
+    @object.setter
+    def object(self, thing: Any) -> None:
+        world, old, shown = self.area.world, self.object, NO_ENTITY
+        if isinstance(thing, Object):
+            if thing.area is not self.area:
+                raise InvalidValue(f"{thing} is in another area than {self}")
+            world.add(shown := thing.id, Parent(self.id))
+            world.remove(shown, Scenery)
+        elif thing is not None:
+            parts = as_components(thing if isinstance(thing, tuple | list) else [thing])
+            shown = world.spawn(Parent(self.id), *parts, *[Transform] * (Transform not in map(type, parts)))
+        self.components.add(Shows(shown))
+        if old is not None and old.id != shown and Parent(self.id) == world.read(old.id, Parent):
+            self.area.entity(old.id).destroy()
+        self._show_shape()
+
+    @property
+    def image(self) -> Any:
+        """The picture of its `Sprite`, or that picture's name."""
+        return self.components[Sprite].image if Sprite in self.components else None
+
+    @image.setter
+    def image(self, image: Any) -> None:
+        if image is None:
+            self.components.remove(Sprite)
+        elif Sprite in self.components:
+            self.components[Sprite].image = image
+        else:
+            self.components.add(Sprite(image))
+        self._show_shape()
+
+    def _painted(self) -> list[Any]:
+        things = filter(None, (self, self.object))
+        return [each.components[cls] for each in things for cls in (Sprite, Visual) if cls in each.components]
+
+    @property
+    def color(self) -> Vec4:
+        """It tints its image, its shape and its object."""
+        return next((each.color for each in self._painted()), Vec4(*WHITE))
+
+    @color.setter
+    def color(self, color: Any) -> None:
+        if not self._painted():  # A `Visual` with no model shows whatever mask comes.
+            self.components.add(Visual(color=color), ShownAsShape)
+            self._show_shape()
+        for each in self._painted():
+            each.color = color
+
+    def _show_shape(self) -> None:
+        parts = self.components
+        stands_in = ShownAsShape in parts
+        if not (stands_in or (self.area.is_2d and Visual not in parts)):
+            return
+        if Sprite in parts or self.object is not None:
+            if stands_in:
+                color = parts[Visual].color
+                parts.remove(Visual, ShownAsShape)
+                if tuple(color) != WHITE:
+                    self.color = tuple(color)
+        elif self.area.is_2d and (self.mask._parts() or stands_in):
+            shapes = self.area._flat_shapes
+            model = shapes.mesh_of(self.mask) if self.mask._parts() else None
+            parts.add(Visual(model, shapes.material, self.color), ShownAsShape)
+
+    @property
+    def mask(self) -> Mask:
+        """A view of its spheres and boxes. A mask that another entity has is copied when it is set."""
+        if self._mask is None:
+            found = mask_in_tables(self)
+            if isinstance(found, EmptyMask):
+                return found
+            self._mask = found
+        return self._mask
+
+    @mask.setter
+    def mask(self, mask: Mask | None) -> None:
+        if mask is not None and mask is self._mask:
+            return
+        mask = checks.instance("a mask", EmptyMask() if mask is None else mask, Mask)._unattached()
+        is_solid = self.solid
+        self._release_mask()
+        remove_mask(self)
+        mask._attach(self, self)
+        self._mask, self.solid = mask, is_solid
+        self._measure_stride()
+        self._show_shape()
+
+    def _release_mask(self) -> None:
+        if self._mask is not None and self.area.world.is_alive(self.id):
+            self._mask._release()
+        self._mask = None
+
+    def is_colliding_with(self, other: Entity | Mask) -> bool:
+        """Whether their masks meet now."""
+        mask = (other._mask or other.mask) if isinstance(other, Entity) else other
+        return (self._mask or self.mask).is_colliding_with(mask)
+
+    @property
+    def solid(self) -> bool:
+        """Whether it stops movable entities and bodies. A mask alone does not, except on a body."""
+        parts = self.components
+        return Sensor not in parts and (Solid in parts or Body in parts or bool(self.mask._parts()))
+
+    @solid.setter
+    def solid(self, is_solid: bool) -> None:
+        self.components._switch(is_solid, Solid)
+        self.components._switch(not is_solid, Sensor)
+
+    @property
+    def movable(self) -> bool:
+        """Whether solid entities push it out of themselves, and gravity pulls it. Setting it makes it solid."""
+        return Movable in self.components
+
+    @movable.setter
+    def movable(self, is_movable: bool) -> None:
+        parts = self.components
+        if is_movable and not self.movable:
+            locks = Locks(linear=(False, False, self.area.is_2d), angular=(True, True, True))
+            parts.add(Movable, locks, *[Surface(friction=0)] * (Surface not in parts))
+            self.solid = True
+            self._measure_stride()
+        elif self.movable and not is_movable:
+            parts.remove(Movable, Body, Locks)
+
+    def _measure_stride(self) -> None:
+        if self.movable:
+            reach = max((max(part[3:]) for part in self.mask._parts()), default=0)
+            self.components[Movable].stride = 4 * reach
+
+    def teleport(self, position: Any) -> None:
+        super().teleport(position)
+        if self.movable:
+            self.components[Movable].is_settled = False
+
+    @property
+    def triggers(self) -> tuple[Trigger, ...]:
+        return self._triggers
+
+    def add_trigger(self, trigger: Trigger) -> None:
+        require("add_trigger", trigger, Trigger)
+        self._require_state("triggers")
+        self.area._triggers.add(self, trigger)
+        self._triggers += (trigger,)
+
+    def remove_trigger(self, trigger: Trigger) -> None:
+        if any(each is trigger for each in self._triggers):
+            self._triggers = tuple(each for each in self._triggers if each is not trigger)
+            self.area._triggers.remove(trigger)

@@ -1,0 +1,308 @@
+"""The game: its window, its devices, and the loop over areas."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import gc
+import os
+from collections.abc import Callable
+from typing import Any, Self, Unpack
+
+from serried.assets import Assets
+from serried.ecs import checks
+from serried.ecs.errors import InvalidState, InvalidType
+from serried.ecs.files import PathLike
+from serried.ecs.system import Options
+from serried.ecs.world import World
+from serried.game.area import Area
+from serried.game.overlays import draw_overlays
+from serried.game.phases import Bound, Phase, Phases
+from serried.game.profiles import Profiles
+from serried.game.states import AreaState, introduce, require
+from serried.game.storage import Resources, Storage, data_file
+from serried.kernels.vectors import Vec2
+from serried.render.frames import Frame
+from serried.render.overlay.graphics import Graphics
+from serried.render.renderer import DEFAULT_SIZE, Renderer
+from serried.render.texture import MAX_SIDE
+from serried.render.windows.pacing import Pacer, frame_times, shortest_frame
+from serried.render.windows.window import Window
+from serried.systems.audio import Speakers
+from serried.systems.input.input import Input
+from serried.systems.transform.interpolation import Interpolation
+
+
+class Game:
+    """`title` also names the folder of its `storage`. A `headless` game opens no window and no sound device.
+
+    >>> class Field(sr.AreaState):
+    ...     def on_step(self):
+    ...         if self.game.ticks == 2:
+    ...             self.game.stop()
+    >>> game = sr.Game(headless=True)
+    >>> game.start(Field())
+    >>> game.ticks
+    3
+    """
+
+    def __init__(
+        self,
+        title: str = "Serried",
+        *,
+        size: tuple[int, int] = DEFAULT_SIZE,
+        overlay_size: tuple[int, int] = (768, 432),
+        headless: bool = False,
+        rate: float = 60.0,
+        max_catch_up: int = 5,
+        assets: Assets | PathLike | None = None,
+        bindings: Any = None,
+        data_folder: PathLike | None = None,
+        seed: int = 0,
+        samples: int = 4,
+        shadow_resolution: int = 2048,
+    ) -> None:
+        self.title, self.headless = checks.instance("a Game's title", title, str), bool(headless)
+        self._size, self._graphics = checks.size("a Game's size", size, MAX_SIDE), Graphics(overlay_size)
+        self.overlay_size, self._pacer = self._graphics.size, Pacer(rate, max_catch_up)
+        self.assets = Assets(assets) if isinstance(assets, str | os.PathLike) else assets or Assets()
+        self.input, self.resources = Input(bindings), Resources()
+        self.input.resize(self._size)
+        self.speakers = Speakers(device=not headless)
+        self.ticks = 0  # How many are complete.
+        self._data_folder, self._seed = data_folder, checks.whole_number("seed", seed, -(1 << 63), 1 << 64)
+        self._quality = {"samples": samples, "shadow_resolution": shadow_resolution}
+        self._phases = Phases()
+        self._area: Area | None = None
+        self._next: AreaState | None = None
+        self._windows: list[Window] = []
+        self._renderer: Renderer | None = None
+        self._errands: collections.deque[Callable[[], object]] = collections.deque()
+        self._is_ticking = self._is_running = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<game {self.title!r}, tick {self.ticks}>"
+
+    @property
+    def current_area(self) -> Area | None:
+        return self._area
+
+    @property
+    def dt(self) -> float:
+        """The seconds in a tick."""
+        return self._pacer.dt
+
+    @property
+    def phase(self) -> Phase:
+        return self._phases.current
+
+    @functools.cached_property
+    def storage(self) -> Storage:
+        """Like `resources`, but it lasts from run to run."""
+        return Storage(data_file(self.title, self._data_folder))
+
+    @functools.cached_property
+    def profiles(self) -> Profiles:
+        return Profiles(self.storage)
+
+    @property
+    def window(self) -> Window | None:
+        """The first, which opens when it is needed; None if the game is headless."""
+        if not (self.headless or self._windows):
+            self._windows.append(Window(self.title, self._size, input=self.input))
+        return self._windows[0] if self._windows else None
+
+    def open_window(self, title: str | None = None, size: tuple[int, int] | None = None) -> Window:
+        """Another window, for the cameras whose `window` is its `number`."""
+        if self.window is None:
+            raise InvalidState("a headless game has no windows")
+        number = len(self._windows)
+        self._windows.append(Window(title or self.title, size or self._size, number=number, input=self.input))
+        return self._windows[-1]
+
+    @property
+    def screen_size(self) -> tuple[int, int]:
+        """In real pixels."""
+        is_shown = self._windows and self._windows[0].is_open and not self._windows[0].is_minimised
+        return self._windows[0].size if is_shown else self._size
+
+    @property
+    def mouse_position(self) -> Vec2:
+        """On the overlay."""
+        if self._area is not None:
+            self._graphics.size = self._area.overlay_width, self._area.overlay_height
+        return Vec2(*self._graphics.to_logical(self.input.mouse_position, self.input.screen_size))
+
+    def set_area(self, state: AreaState) -> None:
+        """It takes effect in the next tick."""
+        require("set_area", state, AreaState)
+        self._next = state
+
+    def advance_phase(self) -> None:
+        """From `GAME_INIT` to `MAIN`, in the next tick. Calling it twice is harmless."""
+        self._phases.wanted = Phase.MAIN
+
+    def add_system(
+        self,
+        function: Callable[..., Any],
+        *,
+        phase: Phase | None = None,
+        on_enter: Phase | None = None,
+        on_exit: Phase | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """A system for this area and all later ones: always, in one `phase`, or once as one begins or ends."""
+        for given in phase, on_enter, on_exit:
+            if given is not None:
+                checks.instance("a phase", given, Phase)
+        World().add_system(function, **options)  # So that a mistake is refused here, and not in each area.
+        self._phases.add(Bound(function, dict(options), phase, on_enter, on_exit))
+
+    def after_tick(self, errand: Callable[[], object]) -> None:
+        """Call a function once when this tick has ended, as saving or restoring a world has to be."""
+        if not callable(errand):
+            raise InvalidType(f"after_tick takes a function, not {errand!r:.60}")
+        self._errands.append(errand)
+
+    def tick(self) -> None:
+        """One tick, by hand. Unless the game is headless, it also reads the devices and shows a frame."""
+        self._poll()
+        self._tick(remember=False)
+        self._show(1.0)
+
+    def start(self, state: AreaState | None = None) -> None:
+        """Tick until `stop` is called or the window is closed: in real time or, if headless, at full speed."""
+        if self._is_running or self._is_ticking:
+            raise InvalidState("the game is already running; change its area with set_area()")
+        if state is not None:
+            self.set_area(state)
+        self._is_running = True
+        try:
+            while self._is_running and self.headless:
+                self._tick(remember=False)
+            if not self.headless:
+                self._play()
+        finally:
+            self._is_running = False
+            self._close_windows()
+            if not self.headless:
+                self.speakers.close()
+
+    def _play(self) -> None:
+        for seconds in frame_times(lambda: shortest_frame(self._windows, self.dt)):
+            self._poll()
+            if not (self._is_running and self._windows[0].is_open):
+                return
+            for left in reversed(range(self._pacer.due(seconds) or self._area is None)):
+                if self._is_running:
+                    self._tick(remember=not left)
+            self._show(self._pacer.fraction)
+
+    def stop(self) -> None:
+        """`start` returns when this tick has ended. The area stays as it is."""
+        self._is_running = False
+
+    def close(self) -> None:
+        """Leave the area, with all its `on_destroy` calls, and close the window and the sound device."""
+        self.stop()
+        if self._is_ticking:
+            return self.after_tick(self.close)
+        try:
+            self._leave_area()
+        finally:
+            self._close_windows()
+            self.speakers.close()
+
+    def render(self, size: tuple[int, int] | None = None, **options: Any) -> Frame:
+        """The scene and its overlays. The options are those of `Renderer.render`."""
+        size = self.screen_size if size is None else checks.size("`size`", size, MAX_SIDE)
+        renderer = self.renderer
+        assert self._area is not None
+        draw_overlays(self._area, self._graphics, size)
+        return renderer.render(size, graphics=self._graphics, **options)
+
+    @property
+    def renderer(self) -> Renderer:
+        """The current area's."""
+        if self._area is None:
+            raise InvalidState("there is nothing to draw before the first tick")
+        self._renderer = self._renderer or Renderer(self._area.world, **self._quality)
+        return self._renderer
+
+    def _tick(self, remember: bool) -> None:
+        if self._is_ticking:
+            raise InvalidState("cannot tick inside a tick")
+        self._is_ticking = True
+        try:
+            if self._next is not None or self._area is None:
+                self._enter_area()
+            assert self._area is not None
+            world = self._area.world
+            self._phases.catch_up(world)
+            if remember:
+                Interpolation.of(world).remember(world)
+            world.step(self.dt)
+        finally:
+            self._is_ticking = False
+        self.ticks += 1
+        for _ in range(len(self._errands)):
+            self._errands.popleft()()
+
+    def _enter_area(self) -> None:
+        self._leave_area()
+        state, self._next = self._next or AreaState(), None
+        world = World(seed=self._seed)
+        world.set_resource(self)
+        for plugin in self.assets, self.input, self.speakers:
+            world.install(plugin)
+        self._area = area = Area(self, state, world)
+        self._phases.move_to(world)
+        introduce(state, area=area, game=self)
+        try:
+            area._call("on_create", area)
+        finally:
+            area._finish_setting_up()
+
+    def _leave_area(self) -> None:
+        if (area := self._area) is not None:
+            area._leave()
+            try:
+                area._call("on_destroy")
+            finally:
+                had_renderer, self._area, self._renderer = self._renderer is not None, None, None
+                self.speakers.leave(area.world)
+            if had_renderer:
+                del area
+                gc.collect()  # A world is full of cycles, and Python does not feel the GPU memory that it holds.
+
+    def _poll(self) -> None:
+        if self.window is not None:
+            for each in self._windows:
+                if each.is_open:
+                    each.poll()
+                elif each is not self._windows[0]:
+                    each.close()
+
+    def _show(self, fraction: float) -> None:
+        if self._area is None or not self._windows:
+            return
+        between = Interpolation.of(self._area.world)
+        between.fraction = fraction
+        try:
+            for each in self._windows:
+                if each.is_open and not each.is_minimised:
+                    if is_first := each is self._windows[0]:
+                        draw_overlays(self._area, self._graphics, each.size)
+                    each.show(self.renderer, self._graphics if is_first else None)
+        finally:
+            between.fraction = 1.0
+
+    def _close_windows(self) -> None:
+        while self._windows:
+            self._windows.pop().close()

@@ -1,0 +1,46 @@
+"""Entities that walls stop and that push each other, but that never slide, spin or bounce of themselves.
+
+Games move these by writing `position` as often as by `velocity`. So a short move is handed to physics as a
+velocity for one step, and afterwards the entity has its own velocity back, less whatever was blocked.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.field_types import f32, vec3
+from serried.ecs.resources import Time
+from serried.ecs.schema import component
+from serried.ecs.system import Stage, system
+from serried.systems.collision.components import Body
+from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.transform.components import Transform, Velocity
+
+
+@component(requires=(Body,))
+class Movable:
+    stride: f32 = 0.0  # A longer move is a teleport.
+    is_settled: bool = False
+    settled_at: vec3 = (0.0, 0.0, 0.0)
+    own_velocity: vec3 = (0.0, 0.0, 0.0)
+    swept_velocity: vec3 = (0.0, 0.0, 0.0)
+
+
+@system(stage=Stage.PHYSICS, before="broad_phase")
+def sweep_moves(movable: Movable, transform: Transform, velocity: Velocity, time: Time) -> None:
+    movable.own_velocity[:], move = velocity.linear, transform.position - movable.settled_at
+    is_short = movable.is_settled & (np.abs(move).max(axis=1) <= movable.stride) & (time.dt > 0)
+    if is_short.any():
+        transform.position[is_short] = movable.settled_at[is_short]
+        velocity.linear[is_short] += move[is_short] / time.dt
+    movable.swept_velocity[:] = velocity.linear
+
+
+@system(stage=Stage.PHYSICS, after="solver")
+def settle_moves(
+    movable: Movable, transform: Transform, velocity: Velocity, time: Time, settings: PhysicsSettings
+) -> None:
+    unblocked = movable.own_velocity + np.array(settings.gravity, np.float32) * np.float32(time.dt)
+    lost = movable.swept_velocity - velocity.linear
+    velocity.linear = np.clip(movable.own_velocity - lost, np.minimum(unblocked, 0), np.maximum(unblocked, 0))
+    movable.settled_at, movable.is_settled = transform.position, True

@@ -1,0 +1,67 @@
+"""Each player's own settings, bindings and save slots, in a game's storage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from serried.ecs import checks
+from serried.ecs.saving import api as saving
+from serried.ecs.world import World
+from serried.game.storage import Storage
+from serried.systems.input.bindings import Bindings
+
+
+class Profile:
+    """`settings` and `slots` have the calls of `Storage`. A name is never part of a path, so any will do."""
+
+    def __init__(self, storage: Storage, name: str) -> None:
+        self.name = name
+        self.settings, self.slots, self._own = (
+            storage._within(name, part) for part in ("settings", "slots", "own")
+        )
+
+    def __repr__(self) -> str:
+        return f"<profile {self.name!r}>"
+
+    def save_bindings(self, bindings: Bindings) -> None:
+        self._own.set(
+            "bindings",
+            {action: bindings[action] for action in checks.instance("bindings", bindings, Bindings)},
+        )
+
+    def load_bindings(self) -> Bindings:
+        """Those that were saved, to `update` the defaults with; at first there are none."""
+        return Bindings(self._own.get("bindings", {}))
+
+    def save_world(self, slot: str, world: World) -> None:
+        """As `World.save` does. In a callback, go through `Game.after_tick`."""
+        checks.instance("what is saved", world, World)._require_rest("save")
+        self.slots.set(slot, saving.as_bytes(world))
+
+    def load_world(self, slot: str, world: World) -> None:
+        world.restore(self.slots.get(slot))
+
+
+class Profiles:
+    """`profiles[name]` makes the profile if there is none."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._names = storage, storage._within("profiles")
+
+    def __getitem__(self, name: str) -> Profile:
+        if name not in self:
+            self._names.set(name, None)
+        return Profile(self._storage, name)
+
+    def __contains__(self, name: str) -> bool:
+        return self._names.has(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names.names())
+
+    def delete(self, name: str) -> None:
+        profile = Profile(self._storage, name)
+        with self._storage._opened("write") as database:
+            for part in profile.settings, profile.slots, profile._own:
+                database.execute("DELETE FROM entries WHERE space = ?", (part._space,))
+            database.execute("DELETE FROM entries WHERE space = ? AND key = ?", self._names._entry(name))

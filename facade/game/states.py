@@ -1,0 +1,107 @@
+"""The classes that a game's own classes extend. Every method is optional."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from serried.ecs.errors import InvalidType, SerriedError
+from serried.ecs.ids import entity_name
+from serried.render.overlay.graphics import Graphics
+
+if TYPE_CHECKING:
+    from serried.game.area import Area
+    from serried.game.entity import Entity
+    from serried.game.game import Game
+
+
+class AreaState:
+    """What happens in an area. `area` and `game` are set before `on_create`."""
+
+    area: Area
+    game: Game
+
+    def on_create(self, area: Area) -> None:
+        pass
+
+    def on_timer(self, index: int) -> None:
+        pass
+
+    def on_step(self) -> None:
+        pass
+
+    def on_draw(self, graphics: Graphics) -> None:
+        pass
+
+    def on_destroy(self) -> None:
+        """The game is leaving the area, whose entities have had their own `on_destroy`."""
+
+
+class EntityState:
+    """What an entity does. `entity`, `area` and `game` are set before `on_create`."""
+
+    tags: Collection[str] = ()  # Read when the entity starts.
+    entity: Entity
+    area: Area
+    game: Game
+
+    def on_create(self, entity: Entity) -> None:
+        pass
+
+    def on_timer(self, index: int) -> None:
+        pass
+
+    def on_step(self) -> None:
+        pass
+
+    def on_draw(self, graphics: Graphics) -> None:
+        pass
+
+    def on_destroy(self) -> None:
+        pass
+
+
+class State:
+    """One state of an entity's `machine`. `entity` is set before `enter`."""
+
+    entity: Entity
+
+    def enter(self) -> None:
+        pass
+
+    def update(self) -> None:
+        """In each tick, after the entity's `on_step`."""
+
+    def draw(self, graphics: Graphics) -> None:
+        """In the entity's frame: x runs along `forward`, and y along `right`."""
+
+    def exit(self) -> None:
+        pass
+
+
+def require(call: str, state: Any, base: type) -> None:
+    if not isinstance(state, base):
+        is_class = isinstance(state, type) and issubclass(state, base)
+        hint = f"; call the class, as in {state.__name__}()" if is_class else ""
+        raise InvalidType(f"{call} takes an instance of sr.{base.__name__}, not {state!r:.60}{hint}")
+
+
+def introduce(state: object, **attributes: Any) -> None:
+    """A class may have taken one of these names for something of its own."""
+    for name, value in attributes.items():
+        if not hasattr(type(state), name):
+            object.__setattr__(state, name, value)
+
+
+def overrides(state: EntityState, method: str) -> bool:
+    return getattr(getattr(state, method), "__func__", None) is not getattr(EntityState, method)
+
+
+def blame(error: Exception, state: object, method: str, entity: int | None, tick: int) -> None:
+    """The exception keeps its class and its traceback."""
+    owner = "the area" if entity is None else f"entity {entity_name(entity)}"
+    where = f"{type(state).__name__}.{method} of {owner}, tick {tick}"
+    if isinstance(error, SerriedError):
+        error.args = (f"{where}: {error}",)
+    else:
+        error.add_note(f"in {where}")

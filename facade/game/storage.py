@@ -1,0 +1,172 @@
+"""Values by name: in memory, or in a file that lasts.
+
+The file is a SQLite database, whose transactions survive a kill and a full disk, and whose locks let several
+running copies share it. Values are JSON, in the tagged form that saves use.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from serried.ecs import checks
+from serried.ecs.errors import FileFailure, InvalidType, InvalidValue, Missing, suggest
+from serried.ecs.files import PathLike, on_disk
+from serried.ecs.saving.objects import NotPlainData, decode, encode
+
+APPLICATION, VERSION = 0x53524944, 1
+MAX_VALUE_SIZE = 900_000_000  # Under SQLite's own limit.
+_WAIT = 30.0  # Seconds, for another copy's write.
+_NO_DEFAULT: Any = object()
+_TABLE = "CREATE TABLE entries (space TEXT, key TEXT, value, PRIMARY KEY (space, key))"
+
+
+def _missing(where: str, key: object, known: list[Any]) -> Missing:
+    return Missing(f"{where} has no {key!r:.80}.{suggest(str(key), map(str, known))}")
+
+
+class Resources:
+    """Whatever a game's areas share."""
+
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+
+    def set(self, key: Any, value: Any) -> None:
+        self._values[key] = value
+
+    def get(self, key: Any, default: Any = _NO_DEFAULT) -> Any:
+        if (value := self._values.get(key, default)) is _NO_DEFAULT:
+            raise _missing("game.resources", key, self.names())
+        return value
+
+    def has(self, key: Any) -> bool:
+        return key in self._values
+
+    def delete(self, key: Any) -> None:
+        self._values.pop(key, None)
+
+    def clear(self) -> None:
+        self._values.clear()
+
+    def names(self) -> list[Any]:
+        return list(self._values)
+
+
+def data_file(title: str, folder: PathLike | None) -> Path:
+    """In `folder`, or else a folder named for the game in `SERRIED_DATA_DIR` or in the user's data folder."""
+    import platformdirs
+
+    name = re.sub(r"[^\w -]+", "_", title).strip()[:64] or "_"
+    if folder is None and (root := os.environ.get("SERRIED_DATA_DIR")):
+        folder = Path(root, name)
+    return Path(folder or platformdirs.user_data_dir(name, False), "storage.sqlite")
+
+
+class Storage:
+    """Plain data by name, in a file. When `set` returns, the value is on the disk.
+
+    A value is None, a number, text, bytes, an array of numbers, or a list, tuple, set or dict of those.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        with on_disk("open", path) as given:
+            self.path = given.absolute()
+        self._space = ""
+
+    def __repr__(self) -> str:
+        return f"<storage in {self.path}>"
+
+    def _within(self, *names: str) -> Storage:
+        (inner := Storage(self.path))._space = json.dumps(names)
+        return inner
+
+    @contextlib.contextmanager
+    def _opened(self, action: str) -> Iterator[sqlite3.Connection]:
+        """A connection for each call, so that no thread or forked child shares one."""
+        is_reading = action == "read"
+        with on_disk(action, self.path):
+            if not is_reading:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            target = self.path if self.path.exists() or not is_reading else ":memory:"
+        try:
+            with contextlib.closing(sqlite3.connect(target, timeout=_WAIT, isolation_level=None)) as database:
+                database.execute("PRAGMA trusted_schema = OFF")
+                database.execute("BEGIN" if is_reading else "BEGIN IMMEDIATE")
+                self._check(database, is_reading)
+                yield database
+                database.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise FileFailure(f"cannot {action} {self.path}: {error}") from None
+        except UnicodeEncodeError as error:
+            raise InvalidValue(f"a name in storage must be text that UTF-8 can hold: {error}") from None
+
+    def _check(self, database: sqlite3.Connection, is_reading: bool) -> None:
+        application, version = (
+            database.execute(f"PRAGMA {each}").fetchone()[0] for each in ("application_id", "user_version")
+        )
+        if not application and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            database.execute(_TABLE.replace("TABLE", "TEMP TABLE") if is_reading else _TABLE)
+            if not is_reading:
+                database.execute(f"PRAGMA application_id = {APPLICATION}")
+                database.execute(f"PRAGMA user_version = {VERSION}")
+        elif application != APPLICATION:
+            raise InvalidValue(f"{self.path} is another program's database")
+        elif version != VERSION:
+            raise InvalidValue(f"{self.path} has version {version}, and this release reads version {VERSION}")
+
+    def _entry(self, key: str) -> tuple[str, str]:
+        return self._space, checks.instance("a name in storage", key, str)
+
+    def set(self, key: str, value: Any) -> None:
+        try:
+            stored = value if type(value) is bytes else json.dumps(encode(value))
+        except (NotPlainData, ValueError) as error:
+            raise InvalidType(f"storage takes plain data, and '{key}' holds {error}") from None
+        checks.whole_number(f"the size of '{key}'", len(stored), 0, MAX_VALUE_SIZE)
+        with self._opened("write") as database:
+            database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (*self._entry(key), stored))
+
+    def get(self, key: str, default: Any = _NO_DEFAULT) -> Any:
+        with self._opened("read") as database:
+            row = database.execute(
+                "SELECT value FROM entries WHERE space = ? AND key = ?", self._entry(key)
+            ).fetchone()
+        if row is None:
+            if default is _NO_DEFAULT:
+                raise _missing(str(self.path), key, self.names())
+            return default
+        try:
+            return row[0] if isinstance(row[0], bytes) else decode(json.loads(row[0]), [])
+        except (ValueError, TypeError, LookupError, RecursionError):
+            raise InvalidValue(f"{self.path}: the value of '{key}' is damaged") from None
+
+    def has(self, key: str) -> bool:
+        with self._opened("read") as database:
+            return bool(
+                database.execute(
+                    "SELECT 1 FROM entries WHERE space = ? AND key = ?", self._entry(key)
+                ).fetchone()
+            )
+
+    def delete(self, key: str) -> None:
+        with self._opened("write") as database:
+            database.execute("DELETE FROM entries WHERE space = ? AND key = ?", self._entry(key))
+
+    def clear(self) -> None:
+        with self._opened("write") as database:
+            database.execute("DELETE FROM entries WHERE space = ?", (self._space,))
+
+    def names(self) -> list[str]:
+        with self._opened("read") as database:
+            return [
+                key
+                for (key,) in database.execute(
+                    "SELECT key FROM entries WHERE space = ? ORDER BY key", (self._space,)
+                )
+            ]

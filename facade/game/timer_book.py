@@ -1,0 +1,64 @@
+"""Finding a timer's row by its owner and its index."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.schema import component
+from serried.ecs.world import World
+from serried.systems.timers.timers import Timer
+
+_LARGEST = (1 << 63) - 1
+
+
+@component
+class AreaTimer(Timer):
+    """It counts in an earlier phase than the entities' do."""
+
+
+class TimerBook:
+    """A timer keeps its row when it runs out, so setting it again moves nothing."""
+
+    def __init__(self, world: World, kind: Any) -> None:
+        self._world, self._kind = world, kind
+        self._rows: dict[int, dict[int, int]] = {}
+        # Those that were set or cleared since they last counted down.
+        self.touched: dict[tuple[int, int], None] = {}
+
+    def set(self, owner: int, index: int, ticks: int, looping: bool) -> None:
+        index = checks.whole_number("a timer's index", index, -_LARGEST, _LARGEST)
+        ticks = checks.whole_number("a timer's ticks", ticks, 1, _LARGEST)
+        rows = self._rows.setdefault(owner, {})
+        if index in rows:
+            timer = self._world.get(rows[index], self._kind)
+            timer.steps, timer.period = ticks, ticks if looping else 0
+            self.touched[owner, index] = None
+        else:
+            rows[index] = self._world.spawn(self._kind(ticks, ticks if looping else 0, index, owner))
+
+    def clear(self, owner: int, index: int) -> None:
+        if (row := self._rows.get(owner, {}).get(index)) is not None:
+            self._world.get(row, self._kind).steps = 0
+            self.touched[owner, index] = None
+
+    def left(self, owner: int, index: int) -> int:
+        row = self._rows.get(owner, {}).get(index)
+        return 0 if row is None else self._world.get(row, self._kind).steps
+
+    def postpone(self, owner: int, index: int) -> None:
+        if (row := self._rows.get(owner, {}).get(index)) is not None:
+            self._world.get(row, self._kind).steps = 1
+
+    def forget(self, owner: int) -> None:
+        for row in self._rows.pop(owner, {}).values():
+            if self._world.is_alive(row):
+                self._world.despawn(row)
+
+    def reindex(self) -> None:
+        ids = np.sort(self._world.query(self._kind).ids())
+        timers, self._rows = self._world.read(ids, self._kind), {}
+        for row, owner, index in zip(ids.tolist(), timers.owner.tolist(), timers.index.tolist(), strict=True):
+            self._rows.setdefault(owner, {})[index] = row
