@@ -8,6 +8,14 @@ import pytest
 
 # Compiled code stays out of the user's cache, and lasts from one run of the tests to the next.
 os.environ.setdefault("SERRIED_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "kernels"))
+# Nor does a test reach the machine's speakers or the user's own saves.
+os.environ.setdefault("SERRIED_SOUND", "none")
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path_factory, monkeypatch, request):
+    folder = tmp_path_factory.getbasetemp() / "data" / f"{abs(hash(request.node.nodeid)):x}"
+    monkeypatch.setenv("SERRIED_DATA_DIR", str(folder))
 
 
 def unavailable(reason):

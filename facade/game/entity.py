@@ -22,8 +22,7 @@ from serried.kernels.vectors import Vec4
 from serried.render.colors import WHITE
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
-from serried.systems.collision.components import Body, Sensor, Surface
-from serried.systems.physics import Locks
+from serried.systems.collision.components import Body, Locks, Sensor, Surface
 from serried.systems.transform.components import Transform
 
 if TYPE_CHECKING:

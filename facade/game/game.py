@@ -68,7 +68,7 @@ class Game:
         self.assets = Assets(assets) if isinstance(assets, str | os.PathLike) else assets or Assets()
         self.input, self.resources = Input(bindings), Resources()
         self.input.resize(self._size)
-        self.speakers = Speakers(device=not headless)
+        self.speakers = Speakers(None if headless else "default")
         self.ticks = 0  # How many are complete.
         self._data_folder, self._seed = data_folder, checks.whole_number("seed", seed, -(1 << 63), 1 << 64)
         self._quality = {"samples": samples, "shadow_resolution": shadow_resolution}
@@ -182,6 +182,8 @@ class Game:
             raise InvalidState("the game is already running; change its area with set_area()")
         if state is not None:
             self.set_area(state)
+        elif self._area is not None:
+            self.speakers.switch_to(self._area.world)
         self._is_running = True
         try:
             while self._is_running and self.headless:
@@ -191,8 +193,7 @@ class Game:
         finally:
             self._is_running = False
             self._close_windows()
-            if not self.headless:
-                self.speakers.close()
+            self.speakers.switch_to(None)
 
     def _play(self) -> None:
         for seconds in frame_times(lambda: shortest_frame(self._windows, self.dt)):
@@ -276,7 +277,7 @@ class Game:
                 area._call("on_destroy")
             finally:
                 had_renderer, self._area, self._renderer = self._renderer is not None, None, None
-                self.speakers.leave(area.world)
+                self.speakers.switch_to(None)
             if had_renderer:
                 del area
                 gc.collect()  # A world is full of cycles, and Python does not feel the GPU memory that it holds.

@@ -319,7 +319,7 @@ class BoxMask(_ShapeMask):
         self.half_extents = half if half[2] else half[:2]
 
     def _attach(self, owner: Object, holder: Object) -> None:
-        holder.components.add(Box(self.half_extents, self.offset, axis_aligned=True))
+        holder.components.add(Box(self.half_extents, self.offset, aligned=True))
         super()._attach(owner, holder)
 
 

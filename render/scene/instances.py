@@ -131,7 +131,8 @@ def _packed(color: Vec4) -> int:
 
 @inline
 def _differ(a: Array, b: Array) -> bool:
-    return not dot(abs(a - b), a * 0.0 + 1.0) == 0.0
+    """Also where either is NaN, as fresh memory may be."""
+    return not dot(abs(a - b), b * 0.0 + 1.0) <= 0.0
 
 
 @inline
