@@ -5,6 +5,7 @@ An adapter defines the functions for the workloads that it takes part in:
     pairs(shapes, threads) -> Trial                 answers "pairs", as rows of the scene
     simulation(room, threads) -> Trial              a run is a step; answers "position" and "velocity"
     rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
+    mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"
     move(crowd) -> Trial                            a run is a step; answers "position"
     cycle(crowd, bulk) -> Cycle
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
@@ -29,5 +30,6 @@ ENGINES = {
     "ckdtree": Engine("ckdtree", "scipy", "#7b52ab"),
     "ckdtree-serial": Engine("ckdtree_serial", "scipy", "#cc79a7"),
     "esper": Engine("esper", "esper", "#e6b400"),
+    "openal": Engine("openal", "cyal", "#56b4e9"),
     "numba": Engine("bare_numba", "numba", "#555555"),
 }

@@ -14,6 +14,7 @@ from serried.systems.audio.sound import MAX_SAMPLES, Sound
 _FRAMES_AT_A_TIME = 1 << 16
 # A program that writes a WAV file to a pipe cannot go back for the length, and leaves one above this.
 _UNKNOWN_LENGTH = 0x7FFF0000
+_MOST_COMMENTS = 10_000
 _BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -74,7 +75,7 @@ def _check_ogg(data: bytes) -> None:
     """The Vorbis decoder ignores the pages' checksums, and damaged data can crash it."""
     if data[28:35] != b"\x01vorbis":
         raise InvalidValue("it is an Ogg file that does not hold Vorbis (Opus, perhaps); encode it as Vorbis")
-    at, is_last = 0, False
+    at, is_last, bodies = 0, False, []
     while not is_last:
         if at + 27 > len(data):
             raise InvalidValue("it is cut short")
@@ -87,9 +88,28 @@ def _check_ogg(data: bytes) -> None:
         checksum = (zlib.crc32(page, 0xFFFFFFFF) ^ 0xFFFFFFFF).to_bytes(4).translate(_BITS_REVERSED)
         if checksum != data[at + 22 : at + 26]:
             raise InvalidValue(f"it is damaged: the page at byte {at:,} fails its checksum")
+        bodies.append(memoryview(data)[body:end])
         at, is_last = end, bool(data[at + 5] & 4)
     if data.find(b"OggS", at) >= 0:
         raise InvalidValue("it holds several Ogg streams; encode it as one")
+    _check_comments(b"".join(bodies[1:]))
+
+
+def _check_comments(packets: bytes) -> None:
+    """The Vorbis decoder also trusts the lengths in the comment header, which begins the second page."""
+
+    def number(at: int) -> int:
+        if at + 4 > len(packets) or packets[:7] != b"\x03vorbis":
+            raise InvalidValue("its comment header is damaged")
+        return int.from_bytes(packets[at : at + 4], "little")
+
+    at = 11 + number(7)  # Past the encoder's name.
+    if (count := number(at)) > _MOST_COMMENTS:
+        raise InvalidValue("its comment header is damaged")
+    at += 4
+    for _ in range(count):
+        at += 4 + number(at)
+    number(at)
 
 
 def _decoded(data: bytes, kind: str, channels: int) -> tuple[Array, int]:

@@ -92,6 +92,23 @@ def test_a_damaged_file_gives_a_sound_or_an_error(format):
             assert np.isfinite(decode(data.tobytes(), "a").samples).all() and format[0] != "OGG"
 
 
+@pytest.mark.parametrize("field", ["encoder", "count", "comment"])
+def test_an_ogg_file_that_lies_about_its_comments_is_refused(field):
+    data = bytearray(encoded("OGG", "VORBIS"))
+    encoder = data.index(b"\x03vorbis") + 7
+    count = encoder + 4 + data[encoder]
+    data[{"encoder": encoder, "count": count, "comment": count + 4}[field] + 3] = 0x7F
+    page, checksum = data.index(b"OggS", 1), 0
+    data[page + 22 : page + 26] = bytes(4)
+    for byte in data[page : data.index(b"OggS", page + 1)]:
+        checksum ^= byte << 24
+        for _ in range(8):
+            checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
+    data[page + 22 : page + 26] = checksum.to_bytes(4, "little")
+    with pytest.raises(sr.SerriedError, match="comment header"):
+        decode(data, "a")
+
+
 def test_what_cannot_be_played_is_explained(monkeypatch):
     flac = encoded("FLAC", "PCM_16")
     for data, message in [
