@@ -4,7 +4,23 @@
 `narrow_phase` turns pairs into `contacts` by the `geometry` of each kind of pair.
 """
 
-from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.components import (
+    Asleep,
+    Body,
+    Box,
+    Capsule,
+    Damping,
+    Force,
+    GravityScale,
+    Group,
+    Hull,
+    Impulse,
+    Layers,
+    Locks,
+    Sensor,
+    Sphere,
+    Surface,
+)
 from serried.systems.collision.overlaps import (
     Overlaps,
     contains_point,
@@ -12,25 +28,40 @@ from serried.systems.collision.overlaps import (
     overlap_sphere,
     overlapping_pairs,
 )
+from serried.systems.collision.polyhedron import Polyhedron
 from serried.systems.collision.rays import RayHits, raycast
 from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
+from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
 from serried.systems.collision.triangles import Triangles
 
 __all__ = [
+    "Asleep",
     "Body",
     "Box",
+    "Capsule",
     "ContactBegin",
     "ContactEnd",
     "ContactList",
     "ContactStay",
+    "Damping",
+    "Force",
+    "GravityScale",
     "Group",
+    "HeightShape",
+    "Hull",
+    "Impulse",
     "Layers",
+    "Locks",
+    "MeshShape",
     "Overlaps",
+    "Plane",
+    "Polyhedron",
     "RayHits",
     "Sensor",
     "Sphere",
     "Surface",
     "Triangles",
+    "VoxelShape",
     "contacts",
     "contains_point",
     "overlap_box",

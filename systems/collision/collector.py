@@ -3,27 +3,57 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
-from serried.ecs.ids import INDEX_MASK
+from serried.ecs.ids import INDEX_MASK, entity_name
 from serried.ecs.query import Query
-from serried.ecs.terms import Read
+from serried.ecs.terms import AnyOf, Read
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
-from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.components import (
+    Asleep,
+    Body,
+    Box,
+    Capsule,
+    Force,
+    GravityScale,
+    Group,
+    Hull,
+    Layers,
+    Locks,
+    Sensor,
+    Sphere,
+    Surface,
+)
 from serried.systems.collision.diagnosis import fault_among
+from serried.systems.collision.facets import surface_of
+from serried.systems.collision.further_shapes import collect_assets, collect_capsules, collect_planes
 from serried.systems.collision.parts import Owners
+from serried.systems.collision.scenery import SHAPES, HeightShape, MeshShape, Plane, VoxelShape
 from serried.systems.collision.shapes import (
+    ASLEEP,
+    BOX,
+    CAPSULE,
     DYNAMIC,
     GROUPED,
+    HEIGHTS,
+    HULL,
     KINEMATIC,
+    MESH,
+    PLANE,
+    RIGID,
     SEEKING,
     SENSOR,
+    SPHERE,
+    VOXELS,
     Shapes,
     Source,
     collect_boxes,
@@ -33,15 +63,18 @@ from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
 GRAIN = 4096
-KERNELS: dict[Any, Kernel] = {Box: collect_boxes, Sphere: collect_spheres}
-_CONTEXT = (
-    *(EntityId, Read[Transform], Read[Velocity] | None, Read[Body] | None, Read[Surface] | None),
-    *(Read[Layers] | None, Read[Sensor] | None, Read[Group] | None, Read[Parent] | None),
-)
-_TERMS = {
-    Box: (Read[Box], Read[Sphere] | None, *_CONTEXT),
-    Sphere: (Read[Sphere], Read[Box] | None, *_CONTEXT),
+_ASSET_FIELDS = {Hull: "polyhedron", MeshShape: "triangles", HeightShape: "heightmap", VoxelShape: "voxels"}
+KERNELS: dict[Any, Kernel] = dict.fromkeys(_ASSET_FIELDS, collect_assets) | {
+    Box: collect_boxes,
+    Capsule: collect_capsules,
+    Plane: collect_planes,
+    Sphere: collect_spheres,
 }
+_KINDS = dict(zip(SHAPES, (BOX, CAPSULE, HULL, PLANE, MESH, HEIGHTS, VOXELS, SPHERE), strict=True))
+_SIZES = {Box: ("half_extents", "offset"), Capsule: ("radius", "half_height", "offset")}
+_SIZES |= {Plane: ("normal",), Sphere: ("radius", "offset")}
+_CONTEXT = Velocity, Body, Surface, Layers, Sensor, Group, Parent, Asleep, Locks, Force, GravityScale
+_TERMS = EntityId, Read[Transform], AnyOf[SHAPES], *(Read[each] | None for each in (*SHAPES, *_CONTEXT))
 DEFAULTS: dict[str, Array] = {
     "scale": np.ones((1, 3), np.float32),
     "offset": np.zeros((1, 3), np.float32),
@@ -65,50 +98,56 @@ class Collector:
     """It serves one world."""
 
     def __init__(self) -> None:
-        self._queries: dict[type, Query[Any]] = {}
+        self._query: Query[Any] | None = None
         self.shapes = Shapes()
         self._sources: list[Source] = []  # One per table, kept because most of its fields stay the same.
+        # The assets in use, each with the entities that hold it and what keeps its address good.
+        self.assets: list[tuple[Asset, Array, object]] = []
 
     def collect(self, world: World, dt: float = 0.0, margin: float = 0.0, slop: float = 0.0) -> Shapes:
         """With no `dt` the shapes are at rest and all seek each other, as a query wants."""
-        shapes = self.shapes
-        self._queries = self._queries or {kind: world.query(*terms) for kind, terms in _TERMS.items()}
-        chunks = [
-            (kind, self._columns(world, kind, dt > 0, *views))
-            for kind, query in self._queries.items()
-            for views in query
-        ]
+        shapes, self.assets = self.shapes, []
+        self._query = self._query or world.query(*_TERMS)
+        chunks = [chunk for views in self._query for chunk in self._chunks(world, dt > 0, *views)]
+        chunks.sort(key=lambda chunk: SHAPES.index(chunk[0]))
         shapes.update(
             count=sum(len(columns["entity"]) for _, columns in chunks),
-            box_count=sum(len(columns["entity"]) for kind, columns in chunks if kind is Box),
+            box_count=sum(len(columns["entity"]) for kind, columns in chunks if kind is not Sphere),
+            present=sum({1 << _KINDS[kind] for kind, _ in chunks}),
             dt=dt,
             margin=margin,
             slop=slop,
         )
         shapes.reserve(shapes.count, "bounds", "pickiness", "records", "spins")
-        shapes.reserve(shapes.box_count, "boxes")
+        shapes.reserve(shapes.box_count, "boxes", "details")
         shapes.reserve(world.index_limit if dt > 0 else 0, "arms")
         has_parts = self._has_parts(world, [columns for _, columns in chunks])
         self._sources += [Source() for _ in range(len(chunks) - len(self._sources))]
-        first = 0
+        first = rigid = 0
         for source, (kind, columns) in zip(self._sources, chunks, strict=False):
             source.update(first=first, has_parts=has_parts, **columns)
-            if world.team.run(KERNELS[kind], source, shapes, end=len(source.entity), grain=GRAIN):
+            tally = world.team.run(KERNELS[kind], source, shapes, end=len(source.entity), grain=GRAIN)
+            if tally & 0xFFFFFFFF:
                 raise fault_among(world, source.entity)
-            first += len(source.entity)
+            first, rigid = first + len(source.entity), rigid + (tally >> 32)
+        shapes.rigid_count = rigid
         del self._sources[len(chunks) :]
         return shapes
 
-    def _columns(self, world: World, kind: type, in_step: bool, *views: Any) -> dict[str, Array]:
-        shape, other_shape, ids, transform, velocity, body, surface, layers, sensor, group, parent = views
-        size = "radius" if kind is Sphere else "half_extents"
-        columns = DEFAULTS | {"entity": ids, "owner": ids, "offset": shape.offset, size: getattr(shape, size)}
+    def _chunks(self, world: World, in_step: bool, ids: Array, transform: Any, *views: Any) -> Iterator[Any]:
+        """A kind of shape and the fields of a `Source`, for each shape that a table has."""
+        present = [(kind, view) for kind, view in zip(SHAPES, views, strict=False) if view is not None]
+        velocity, body, surface, layers, sensor, group, parent, asleep, *steering = views[len(SHAPES) :]
+        columns = DEFAULTS | {"entity": ids, "owner": ids}
         pose = transform if parent is None else world_transform(world, ids)
         columns.update(position=pose.position, rotation=pose.rotation, scale=pose.scale)
-        flags = 0 if other_shape is None else GROUPED
+        flags = GROUPED if len(present) > 1 else 0
         flags |= SENSOR | SEEKING if sensor is not None else 0 if in_step else SEEKING
-        if in_step and velocity is not None:
-            flags |= SEEKING | (KINEMATIC if body is None else DYNAMIC)
+        if in_step and asleep is not None:
+            flags |= ASLEEP
+        elif in_step and velocity is not None:
+            is_steered = any(view is not None for view in steering)
+            flags |= SEEKING | (KINEMATIC if body is None else DYNAMIC | RIGID * is_steered)
             columns.update(linear=velocity.linear, angular=velocity.angular)
         if surface is not None:
             columns.update(friction=surface.friction, restitution=surface.restitution)
@@ -118,7 +157,46 @@ class Collector:
         if parent is not None and group is None and not world.has(int(ids[0]), Velocity):
             lacking = [each for each, view in ((Surface, surface), (Layers, layers)) if view is None]
             columns |= Owners(world, parent.entity).inherited(columns, lacking, in_step)
-        return columns
+        for kind, shape in present:
+            if _KINDS[kind] >= PLANE and (is_dynamic := columns["flags"] & DYNAMIC).any():
+                raise InvalidValue(
+                    f"entity {entity_name(ids[is_dynamic.argmax()])}: a {kind.__name__} cannot be part of a "
+                    "dynamic body; use a Hull, or a group of convex shapes"
+                )
+            if kind in _ASSET_FIELDS:
+                own = self._asset_columns(world, kind, shape, ids)
+                yield kind, columns | own | {"flags": columns["flags"] | _KINDS[kind]}
+            else:
+                own = {name: getattr(shape, name) for name in _SIZES[kind]}
+                yield (
+                    kind,
+                    columns | own | ({"aligned": shape.aligned.view(np.uint8)} if kind is Box else {}),
+                )
+
+    def _asset_columns(self, world: World, kind: type, shape: Any, ids: Array) -> dict[str, Array]:
+        numbers, rows = np.unique(getattr(shape, _ASSET_FIELDS[kind]), return_inverse=True)
+        addresses, radii = np.zeros(len(numbers), np.int64), np.zeros(len(numbers), np.float32)
+        middles, halves = np.zeros((2, len(numbers), 3), np.float32)
+        holders = np.split(ids[rows.argsort(kind="stable")], np.bincount(rows).cumsum())
+        for at, number in enumerate(numbers.tolist()):
+            if (asset := world.assets[number]) is None:
+                continue
+            if kind is Hull:
+                view = asset._view
+                middles[at], halves[at], radii[at] = view.centroid, view.reach, view.radius
+            else:
+                view = surface_of(asset)
+                low, high = np.array([view.low, view.high], np.float64)
+                middles[at], halves[at], radii[at] = (low + high) / 2, (high - low) / 2 * 1.000001, np.inf
+            addresses[at] = view.address
+            self.assets.append((asset, holders[at], view))
+        offset = middles[rows] + shape.offset if kind is Hull else middles[rows]
+        return {
+            "asset": addresses[rows],
+            "half_extents": halves[rows],
+            "radius": radii[rows],
+            "offset": offset,
+        }
 
     def _has_parts(self, world: World, chunks: list[dict[str, Array]]) -> Array:
         parented = [columns for columns in chunks if columns["owner"] is not columns["entity"]]

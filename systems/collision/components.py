@@ -4,14 +4,18 @@ With a `Body` it is dynamic; with a `Velocity` alone, kinematic; with neither, s
 that has none of `Body`, `Velocity` and `Group` is a part of its nearest ancestor that has one.
 """
 
-from serried.ecs.field_types import f32, u32, vec3
+from typing import Annotated, Any
+
+from serried.ecs.field_types import EntityId, array, f32, u32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import component
+from serried.systems.collision.polyhedron import Polyhedron
 from serried.systems.transform.components import Transform, Velocity
 
 # Far outside the working range, and small enough that no square of one overflows a float32.
 MAX_SIZE = 1e9
 MAX_SPEED = 1e6
+MAX_FORCE = 1e24
 ALL_LAYERS = 0xFFFFFFFF
 
 
@@ -25,9 +29,30 @@ class Sphere:
 
 @component(requires=(Transform,))
 class Box:
-    """A box at `offset` in the entity's frame, turned and scaled with it."""
+    """A box at `offset` in the entity's frame, turned and scaled with it.
+
+    One that is `aligned` keeps to the world's axes, and its body is not turned by contacts.
+    """
 
     half_extents: vec3 = field((0.5, 0.5, 0.5), min=0, max=MAX_SIZE)
+    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    aligned: bool = False
+
+
+@component(requires=(Transform,))
+class Capsule:
+    """Along y; `half_height` is without the caps. The larger of the scales in x and z applies to `radius`."""
+
+    radius: f32 = field(0.5, min=0, max=MAX_SIZE)
+    half_height: f32 = field(0.5, min=0, max=MAX_SIZE)
+    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+
+
+@component(requires=(Transform,))
+class Hull:
+    """A convex solid, with its origin at `offset` in the entity's frame."""
+
+    polyhedron: Polyhedron | str | None = None
     offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
 
 
@@ -38,9 +63,55 @@ class Group:
 
 @component(requires=(Transform, Velocity))
 class Body:
-    """Makes an entity dynamic: gravity and contacts move it. Contacts spin a lone, centred sphere only."""
+    """Makes an entity dynamic: gravity and contacts move it. Its mass is spread evenly over its shapes."""
 
     mass: f32 = field(1.0, min=1e-9, max=1e18)
+
+
+@component
+class Locks:
+    """The world's axes along and about which a dynamic body cannot move. One bool stands for all three."""
+
+    linear: Annotated[Any, array(bool, 3)] = (False, False, False)
+    angular: Annotated[Any, array(bool, 3)] = (False, False, False)
+
+
+@component
+class GravityScale:
+    """How much of the world's gravity a dynamic body feels."""
+
+    factor: f32 = field(1.0, min=-1e3, max=1e3)
+
+
+@component
+class Force:
+    """Newtons at a body's centre of mass and newton-metres, along the world's axes, until it is changed."""
+
+    linear: vec3 = field((0.0, 0.0, 0.0), min=-MAX_FORCE, max=MAX_FORCE)
+    torque: vec3 = field((0.0, 0.0, 0.0), min=-MAX_FORCE, max=MAX_FORCE)
+
+
+@component
+class Impulse:
+    """A blow along the world's axes, which the next step of physics deals and sets to zero. Add to it."""
+
+    linear: vec3 = field((0.0, 0.0, 0.0), min=-MAX_FORCE, max=MAX_FORCE)
+    angular: vec3 = field((0.0, 0.0, 0.0), min=-MAX_FORCE, max=MAX_FORCE)
+
+
+@component
+class Damping:
+    """Rates per second at which a dynamic body's velocity and spin decay."""
+
+    linear: f32 = field(0.0, min=0, max=1e6)
+    angular: f32 = field(0.0, min=0, max=1e6)
+
+
+@component(frozen=True)
+class Asleep:
+    """Physics puts this on a body at rest, and takes it off again. Removing it wakes the body."""
+
+    island: EntityId  # The same for the bodies that wake together.
 
 
 @component

@@ -12,19 +12,39 @@ from serried.ecs.ids import entity_name
 from serried.ecs.schema import schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Body, Box, Sphere, Surface
+from serried.systems.collision.components import (
+    MAX_SIZE,
+    MAX_SPEED,
+    Body,
+    Box,
+    Capsule,
+    Damping,
+    Force,
+    GravityScale,
+    Hull,
+    Impulse,
+    Sphere,
+    Surface,
+)
+from serried.systems.collision.scenery import Plane
 from serried.systems.transform.components import Transform, Velocity
+
+_CHECKED = Sphere, Box, Capsule, Hull, Plane, Body, Surface, Force, Impulse, Damping, GravityScale
 
 
 def fault_among(world: World, suspects: Array) -> SerriedError:
     """The error for the first bad value of these entities or their ancestors."""
     family = world.lineage(suspects)[0]
-    for component in Transform, Velocity, Sphere, Box, Body, Surface:
+    for component in Transform, Velocity, *_CHECKED:
         ids = family[world.is_enabled(family, component)]
         values = world.read(ids, component)
         try:
             for field in schema_of(component).fields:
+                if field.asset:
+                    continue
                 column = field.convert(getattr(values, field.name), len(ids))
+                if component is Plane and not (is_aimed := column.any(axis=1)).all():
+                    raise Rejection(field, InvalidValue, "must not be zero", int(is_aimed.argmin()))
                 if component is Velocity:
                     speeds = np.linalg.norm(column.astype(np.float64), axis=1)
                     if (speeds > MAX_SPEED * 0.999).any():

@@ -8,8 +8,8 @@ import numpy as np
 
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.components import Body, Group, Sensor
-from serried.systems.collision.shapes import DYNAMIC, KINEMATIC, SEEKING, SENSOR
+from serried.systems.collision.components import Asleep, Body, Group, Sensor
+from serried.systems.collision.shapes import ASLEEP, DYNAMIC, KINEMATIC, SEEKING, SENSOR
 from serried.systems.transform.components import Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -40,7 +40,9 @@ class Owners:
         for component in lacking:
             columns |= self._values(component, self._have(component))
         flags = self._have(Sensor) * (SENSOR | SEEKING)
-        if in_step and (moves := self._have(Velocity)).any():
+        sleeps = self._have(Asleep) & in_step
+        flags |= sleeps * ASLEEP
+        if in_step and (moves := self._have(Velocity) & ~sleeps).any():
             is_dynamic = moves & self._have(Body)
             flags |= moves * (np.where(is_dynamic, DYNAMIC, KINEMATIC) | SEEKING)
             columns |= self._values(Velocity, moves)

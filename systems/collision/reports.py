@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from serried.ecs.errors import InvalidState
 from serried.ecs.field_types import EntityId, f32, vec3
+from serried.ecs.ids import as_ids
 from serried.ecs.schema import message
 from serried.ecs.world import World
 from serried.kernels.records import Array
@@ -62,8 +64,10 @@ class ContactList:
         return len(self.a)
 
 
-def contacts(world: World) -> ContactList:
+def contacts(world: World, of: Any = None) -> ContactList:
     """What touched in the last step. For entities with several shapes, the deepest contact stands for all.
+
+    With `of`, one id or many, it lists only the contacts in which one of those takes part.
 
     >>> world = sr.World()
     >>> world.install(sr.Physics())
@@ -76,7 +80,11 @@ def contacts(world: World) -> ContactList:
     if not world.has_resource(ContactCache):
         raise InvalidState("contacts come from a step of physics: first call world.install(sr.Physics())")
     latest = world.resource(ContactCache).latest
-    return _listed(latest, _flags(latest) & TOUCHING != 0)
+    chosen = _flags(latest) & TOUCHING != 0
+    if of is not None:
+        ids, records = np.atleast_1d(as_ids(of)), latest.records[: latest.count]
+        chosen &= np.isin(records["a"], ids) | np.isin(records["b"], ids)
+    return _listed(latest, chosen)
 
 
 def _flags(found: Contacts) -> Array:

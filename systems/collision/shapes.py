@@ -9,8 +9,8 @@ from serried.kernels.scalars import f32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.components import MAX_SIZE, MAX_SPEED
 
-# Kinds of shape. Each has a contiguous range of the records, boxes first.
-SPHERE, BOX = 0, 1
+# Kinds of shape. Spheres come last among the records, and all the others have a box around them.
+SPHERE, BOX, CAPSULE, HULL, PLANE, MESH, HEIGHTS, VOXELS = range(8)
 KIND_BITS = 3
 
 # A shape's flags.
@@ -21,6 +21,9 @@ SENSOR = 32
 SEEKING = 64  # Two shapes pair up only if one of them has this. In a step, static solids do not.
 GROUPED = 128  # Its entity has other shapes too.
 PROBE = 256  # A query's, which no shape's mask can turn away.
+RIGID = 512  # Dynamic, and more than a lone, centred sphere that only gravity pulls.
+ASLEEP = 1024  # Of a sleeping body, which a step otherwise takes for static.
+ALIGNED = 2048
 
 # A shape's pickiness, which spares a search the trip to its record. Two with none make a pair whenever their
 # bounds meet, and two passive ones, which are not `SEEKING`, never do.
@@ -52,9 +55,21 @@ class BoxShape(Record):
     reach: Vec3  # Half the size of an axis-aligned box around its sweep, about the centre of its bounds.
 
 
+class Detail(Record):
+    """What the kinds past `BOX` have besides their boxes."""
+
+    address: i64  # Of a hull's `HullView`, or of what `facets` walks.
+    scale: Vec3  # Signed.
+    rounding: f32  # A capsule's radius.
+    origin: Vec3  # Of the entity's frame.
+    normal: Vec3  # A plane's.
+
+
 class Shapes(Bundle):
     count: i64
-    box_count: i64
+    box_count: i64  # Of all but spheres.
+    present: i64  # A bit for each kind that is present.
+    rigid_count: i64
     dt: f32  # Zero for a query.
     margin: f32
     slop: f32  # An overlap this shallow counts as grazing. A resting body sinks in by less.
@@ -62,6 +77,7 @@ class Shapes(Bundle):
     bounds = span(Vec4)  # The centre and radius of a sphere around each shape's sweep over the step.
     pickiness = span(u8)
     boxes = span(BoxShape)
+    details = span(Detail)
     spins = span(Vec3)  # Written for kinematic shapes only.
     arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
 
@@ -79,6 +95,10 @@ class Source(Bundle):
     offset = span(Vec3)
     radius = span(f32)
     half_extents = span(Vec3)
+    aligned = span(u8)
+    half_height = span(f32)
+    normal = span(Vec3)
+    asset = span(i64)  # Its address.
     linear = span(Vec3)  # At `position`.
     angular = span(Vec3)
     friction = span(f32)
@@ -139,10 +159,10 @@ def redirect(shapes: Shapes, index: int, motion: Vec3) -> None:
 
 
 @inline
-def _collect(source: Source, shapes: Shapes, row: int, radius: float, kind: int) -> bool:
+def collect_row(source: Source, shapes: Shapes, row: int, radius: float, kind: int, offset: Vec3) -> bool:
     """All that the kinds of shape have in common. False if the row holds something unusable."""
     at, flags, owner = source.first + row, each(source.flags, row) | kind, source.owner[row]
-    centre, velocity, offset = source.position[row], each(source.linear, row), each(source.offset, row)
+    centre, velocity = source.position[row], each(source.linear, row)
     usable, index, margin = True, owner & INDEX_MASK, shapes.margin
     is_centred = dot(offset, offset) == 0.0
     if not is_centred:
@@ -158,7 +178,9 @@ def _collect(source: Source, shapes: Shapes, row: int, radius: float, kind: int)
         if kind != SPHERE:
             margin += radius * min(length(spin) * shapes.dt, 1.0)
     elif flags & DYNAMIC:
-        shapes.arms[index] = radius if kind == SPHERE and is_centred and not flags & GROUPED else 0.0
+        is_plain = kind == SPHERE and is_centred and not flags & (GROUPED | RIGID)
+        shapes.arms[index] = radius if is_plain else 0.0
+        flags |= 0 if is_plain else RIGID
 
     motion = velocity * shapes.dt
     shapes.bounds[at] = _around_sweep(centre, motion, radius + margin)
@@ -179,29 +201,43 @@ def _collect(source: Source, shapes: Shapes, row: int, radius: float, kind: int)
     return usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
 
 
+@inline
+def tally(shapes: Shapes, at: int, is_usable: bool) -> int:
+    """A collecting kernel returns the sum of these: unusable rows, and rigid shapes from bit 32."""
+    return (not is_usable) + (i64(shapes.records[at].flags & RIGID != 0) << 32)
+
+
+@inline
+def set_box(shapes: Shapes, at: int, rotation: Quat, half: Vec3) -> None:
+    box = shapes.boxes[at]
+    box.rotation, box.half_extents = rotation, half
+    box.reach = _box_reach(box, shapes.bounds[at].w - shapes.records[at].radius)
+
+
 @kernel
 def collect_spheres(source: Source, shapes: Shapes, begin: int, end: int) -> int:
-    """Returns how many rows are unusable."""
-    unusable = 0
+    total = 0
     for row in range(begin, end):
         scale = abs(each(source.scale, row))
         radius = source.radius[row] * largest(scale)
-        unusable += not (_collect(source, shapes, row, radius, SPHERE) and is_finite(scale))
-    return unusable
+        usable = collect_row(source, shapes, row, radius, SPHERE, each(source.offset, row))
+        total += tally(shapes, source.first + row, usable and is_finite(scale))
+    return total
 
 
 @kernel
 def collect_boxes(source: Source, shapes: Shapes, begin: int, end: int) -> int:
-    unusable = 0
+    total = 0
     for row in range(begin, end):
         at, turn = source.first + row, normalize(source.rotation[row])
         half = source.half_extents[row] * abs(each(source.scale, row))
-        usable = _collect(source, shapes, row, length(half), BOX)
-        unusable += not (usable and largest(-half) <= 0.0 and is_rotation(source.rotation[row]))
-        box = shapes.boxes[at]
-        box.rotation, box.half_extents = turn, half
-        box.reach = _box_reach(box, shapes.bounds[at].w - shapes.records[at].radius)
-    return unusable
+        usable = collect_row(source, shapes, row, length(half), BOX, each(source.offset, row))
+        total += tally(shapes, at, usable and largest(-half) <= 0.0 and is_rotation(source.rotation[row]))
+        if len(source.aligned) and each(source.aligned, row):
+            turn = Quat(0.0, 0.0, 0.0, 1.0)
+            shapes.records[at].flags |= ALIGNED
+        set_box(shapes, at, turn, half)
+    return total
 
 
 @inline
@@ -225,6 +261,18 @@ def _boxed_bounds_meet(first: Shapes, a: int, second: Shapes, b: int) -> bool:
 
 
 @inline
+def _is_above(first: Shapes, a: int, second: Shapes, b: int) -> bool:
+    """Whether A is a plane that B stays clear of."""
+    plane = first.records[a]
+    if plane.flags & KIND_MASK != PLANE:
+        return False
+    x, y, z, radius = second.bounds[b]
+    normal = first.details[a].normal
+    rise = abs(dot(normal, plane.velocity)) * first.dt + plane.margin
+    return dot(Vec3(x, y, z) - plane.centre, normal) > radius + rise
+
+
+@inline
 def may_touch(first: Shapes, a: int, second: Shapes, b: int) -> bool:
     """Whether two shapes are to meet at all, and come close enough within the step.
 
@@ -237,6 +285,8 @@ def may_touch(first: Shapes, a: int, second: Shapes, b: int) -> bool:
     if not (other.mask & one.member or one.flags & PROBE):
         return False
     if either & KIND_MASK and not _boxed_bounds_meet(first, a, second, b):
+        return False
+    if either & PLANE and (_is_above(first, a, second, b) or _is_above(second, b, first, a)):
         return False
     gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * first.dt
     reach = (one.radius + one.margin) + (other.radius + other.margin)
