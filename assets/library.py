@@ -115,20 +115,13 @@ class Assets:
                 if issubclass(each._kind, kind) or issubclass(kind, each._kind)
             ]
         for shelf in shelves:
-            if name in shelf._loading or name in shelf._indexed or name in shelf._failures:
-                if (asset := shelf._ready.get(name)) is None or name in shelf._loading:
-                    asset = shelf.get(name) if shelf.has(name) or name in shelf._failures else None
-            else:
-                asset = shelf._ready.get(name)
-            if isinstance(asset, kind):
+            if isinstance(asset := shelf._get_if_known(name), kind):
                 return asset
         if open_ended := [job for job in self._loader.others() if job.is_open_ended]:
             open_ended[0].finish()
             return self.find(kind, name)
         near = suggest(name, [each for shelf in shelves for each in shelf if each != name])
-        elsewhere = [
-            label for label, shelf in self._shelves.items() if name in shelf._ready or name in shelf._indexed
-        ]
+        elsewhere = [label for label, shelf in self._shelves.items() if name and shelf.has(name)]
         hint = near or (f" One of the {elsewhere[0]} is." if elsewhere else "")
         raise Missing(f"no {kind.__name__} is called '{name}'.{hint}")
 

@@ -86,9 +86,9 @@ class Loader:
             self.first_failure = self.first_failure or error
 
     def others(self) -> list[Job]:
-        """The jobs in flight for which this thread can wait."""
+        """The jobs in flight; or none, to a job, since two could wait for each other."""
         with self.lock:
-            return [job for job in self.jobs if job.thread != threading.get_ident()]
+            return [] if any(job.thread == threading.get_ident() for job in self.jobs) else list(self.jobs)
 
 
 def all_of(futures: Sequence[Future[Any]]) -> Future[None]:

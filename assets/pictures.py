@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.assets.packages import PICTURES, beside, cube_faces
+from serried.assets.packages import PICTURES, cube_faces
 from serried.ecs.errors import FileMissing, InvalidValue, SerriedError
 from serried.ecs.files import on_disk, read_bytes, read_text
 from serried.kernels.records import Array
@@ -121,7 +121,13 @@ def read_sheet(
 
 
 def _companion(path: Path, endings: Any) -> Path | None:
-    return next((each for each in (beside(path, path.stem + end) for end in endings) if each.is_file()), None)
+    with on_disk("read", path):
+        files = {
+            each.name.lower(): each
+            for each in sorted(path.parent.iterdir())
+            if each.stem.lower() == path.stem.lower()
+        }
+    return next(filter(None, (files.get(path.stem.lower() + ending) for ending in endings)), None)
 
 
 def _frames_in(layout: Path, size: tuple[int, int]) -> Array:

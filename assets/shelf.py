@@ -83,6 +83,7 @@ class Shelf(Generic[A]):
     def index(self, name: str, file: Any, **options: Any) -> None:
         """Note where an asset is, and leave it there until it is asked for."""
         self._indexed[_checked_name(name)] = self._source(file, options)
+        self._failures.pop(name, None)
 
     def load(self, name: str, file: Any = None, **options: Any) -> Future[A]:
         """Read a file in the background. If that fails, an asset that had the name keeps it.
@@ -138,6 +139,14 @@ class Shelf(Generic[A]):
                 else:
                     raise self._missing(name)
             job.finish()
+
+    def _get_if_known(self, name: str) -> A | None:
+        """Worlds ask in every frame, so the usual answers take no lock."""
+        is_pending = name in self._loading
+        if not is_pending and (asset := self._ready.get(name)) is not None:
+            return asset
+        is_known = (is_pending and self.has(name)) or name in self._indexed or name in self._failures
+        return self.get(name) if is_known else self._ready.get(name)
 
     def unload(self, name: str) -> None:
         """Let go of an asset, and of its memory on the GPU. An indexed one stays indexed."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Callable, Sequence
 
@@ -10,6 +11,7 @@ from rich.console import Console
 
 from serried import SerriedError, __version__
 from serried.demo import run_headless
+from serried.viewer import view
 
 _MAX_DEMO_ENTITIES = 10_000_000
 
@@ -27,6 +29,13 @@ def _whole_number(limit: int) -> Callable[[str], int]:
     return parse
 
 
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if abs(seconds := float(text)) <= 1e9:
+            return seconds
+    raise argparse.ArgumentTypeError(f"expected a number of seconds, not '{text}'")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="serried", description="A game and simulation engine for Python.")
     parser.add_argument("--version", action="version", version=f"serried {__version__}")
@@ -36,6 +45,15 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--entities", type=entities, default=100_000, metavar="N", help="default: 100,000")
     demo.add_argument("--steps", type=steps, default=600, metavar="N", help="of 1/60 s; default: 600")
     demo.add_argument("--headless", action="store_true", help="open no window")
+    view = commands.add_parser(
+        "view", help="show a glTF, GLB, OBJ, STL or PLY model, and play its first clip"
+    )
+    view.add_argument("model", metavar="MODEL")
+    view.add_argument("--clip", metavar="NAME", help="play this one")
+    view.add_argument(
+        "--time", type=_seconds, default=0.0, metavar="SECONDS", help="into the clip; default: 0"
+    )
+    view.add_argument("--screenshot", metavar="OUT.png", help="write a picture, and open no window")
     return parser
 
 
@@ -43,6 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     console = Console(highlight=False)
     try:
+        if options.command == "view":
+            view(options.model, options.clip, options.time, options.screenshot)
+            return 0
         if not options.headless:
             console.print("This release has no renderer, so the demo runs headless.")
         run_headless(options.entities, options.steps, console)

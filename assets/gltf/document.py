@@ -138,11 +138,11 @@ class Document:
     def names(self, kind: str) -> list[str]:
         """One for each item, all different. A repeat is numbered, as in "arm.1"; no name gives "node3"."""
         given = [member(each, "name", str, "") for each in self.all(kind)]
-        taken, names, repeats = set(given), [], dict[str, int]()
+        taken, unclaimed, names, repeats = set(given), set(given) - {""}, [], dict[str, int]()
         for at, own in enumerate(given):
             name = stem = own or f"{kind[:-1]}{at}"
-            if own and own not in repeats:
-                repeats[own] = 0
+            if own in unclaimed:
+                unclaimed.remove(own)
             else:
                 while name in taken:
                     repeats[stem] = repeats.get(stem, 0) + 1
