@@ -52,6 +52,7 @@ def _start(desk: Desk, channel: Channel, cue: Cue, era: int) -> None:
     recording = recording_at(desk, cue.recording)
     channel.take, channel.era, channel.recording, channel.bus = cue.take, era, cue.recording, cue.bus
     channel.position = i64(cue.time * recording.rate + 0.5) << FRACTION_BITS
+    channel.is_stereo = recording.channels == 2
     channel.has_looped = channel.is_spent = False
     _follow(channel, cue, desk.rate)
     channel.gains = cue.gains * (1.0 if channel.position == 0 and recording.starts_silent else 0.0)

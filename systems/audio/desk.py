@@ -7,12 +7,13 @@ import numpy as np
 from serried.kernels.kernel import inline
 from serried.kernels.records import Array, Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.vectors import Vec3, Vec4
+from serried.kernels.vectors import Vec2, Vec3, Vec4
 from serried.systems.audio.buses import Knobs
 from serried.systems.audio.cues import Cue
 from serried.systems.audio.recording import Recording
 
 BLOCK = 128  # Frames. Settings change between blocks, and glide within them.
+LANE_STRIDE = BLOCK + 4  # Not a power of two, so that the lanes fall in different sets of the cache.
 SCORES = 32  # The length of the ring.
 FRACTION_BITS = 32  # A place in a recording is a fixed-point number of frames.
 
@@ -32,8 +33,8 @@ class Filter(Record):
     wanted: f32  # tan(pi * cutoff / rate), or 0 for off.
     tuning: f32  # The same, on its way there.
     wet: f32  # A filter is faded in and out.
-    band: Vec3  # The two integrators.
-    low: Vec3
+    band: Vec2  # The two integrators.
+    low: Vec2
 
 
 class Channel(Record):
@@ -45,6 +46,7 @@ class Channel(Record):
     era: i64
     recording: i64  # An address, and 0 when it is free.
     position: i64
+    is_stereo: bool
     loop: bool
     has_looped: bool
     is_spent: bool  # It has played to its end. It stays while it is cued, so as not to start again.
@@ -66,6 +68,8 @@ class Strip(Record):
     reverb: f32
     low_pass: Filter
     high_pass: Filter
+    send_low_pass: Filter  # The same again, for what goes to the reverb.
+    send_high_pass: Filter
 
 
 class WideFilter(Record):
@@ -74,12 +78,12 @@ class WideFilter(Record):
     tuning_step = wide(f32)
     wet = wide(f32)
     wet_step = wide(f32)
-    band = wide(Vec3)
-    low = wide(Vec3)
+    band = wide(Vec2)
+    low = wide(Vec2)
 
 
 class Batch(Record):
-    """Eight channels of one bus, a lane each."""
+    """Eight channels of one bus, all mono or all stereo, a lane each."""
 
     low_pass: WideFilter
     high_pass: WideFilter
@@ -90,7 +94,18 @@ class Batch(Record):
     reverb_step = wide(f32)
 
 
+class Place(Record):
+    """Where each lane is in its recording, for one frame of a block."""
+
+    window = wide(i32)  # Always `lane * LANE_STRIDE + frame`.
+    fraction = wide(f32)
+
+
 class WideFrame(Record):
+    signal = wide(Vec2)
+
+
+class WideSum(Record):
     signal = wide(Vec3)  # Left, right, and what goes to the reverb.
 
 
@@ -101,6 +116,7 @@ class Heading(Record):
 
 class Master(Record):
     delivered: i64  # How many frames of the last block have gone out.
+    has_begun: bool  # In the first block the buses' filters are on at once.
     limit: f32  # The limiter's gain.
     hold: i64
 
@@ -138,8 +154,11 @@ class Desk(Bundle):
     strips = span(Strip)
     signals = span(Vec3)  # A block for each bus.
     batch = span(Batch)
+    places = span(Place)
+    windows = span(Vec4)  # Four frames of mono, or two of stereo.
+    later_windows = span(Vec4)  # The other two of stereo.
     frames = span(WideFrame)  # The batch's block.
-    sums = span(WideFrame)  # Of the batches of one bus.
+    sums = span(WideSum)  # Of the batches of one bus.
     master = span(Master)
     room = span(Room)
     echoes = span(f32)

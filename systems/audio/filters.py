@@ -11,7 +11,7 @@ from serried.kernels.kernel import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import cos, lane_of, maximum, minimum, sin, sqrt
 from serried.kernels.records import Array
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Vec2
 from serried.systems.audio.desk import BLOCK, Filter, WideFilter
 
 _DAMPING = math.sqrt(2)
@@ -29,7 +29,7 @@ def tune(filter: Filter, cutoff: float, rate: float) -> None:
 @inline
 def reset(filter: Filter) -> None:
     filter.tuning, filter.wet = filter.wanted, 1.0 if filter.wanted > 0.0 else 0.0
-    filter.band = filter.low = Vec3(0.0, 0.0, 0.0)
+    filter.band = filter.low = Vec2(0.0, 0.0)
 
 
 @inline
@@ -57,8 +57,8 @@ def store(filter: Filter, lanes: WideFilter, lane: int) -> None:
 
 
 @inline
-def _flushed(state: Vec3) -> Vec3:
-    return (state + 1e-12) - 1e-12 if dot(state, state) < 1e30 else Vec3(0.0, 0.0, 0.0)
+def _flushed(state: Vec2) -> Vec2:
+    return (state + 1e-12) - 1e-12 if dot(state, state) < 1e30 else Vec2(0.0, 0.0)
 
 
 @inline

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from serried.kernels.primitives import LANES
 from serried.kernels.records import Array, address_of, allocate
 from serried.systems.audio.buses import MAX_BUSES
-from serried.systems.audio.desk import BLOCK, ERA, FAREWELL, POSTED, SCORES, TAKEN, Desk
+from serried.systems.audio.desk import BLOCK, ERA, FAREWELL, LANE_STRIDE, POSTED, SCORES, TAKEN, Desk
 from serried.systems.audio.mixing import add_to_word, mix
 from serried.systems.audio.playback import Score
 from serried.systems.audio.recording import Tape
@@ -25,6 +26,9 @@ class Mixer:
             "strips": MAX_BUSES,
             "signals": MAX_BUSES * BLOCK,
             "batch": 1,
+            "places": BLOCK,
+            "windows": LANES * LANE_STRIDE,
+            "later_windows": LANES * LANE_STRIDE,
             "frames": BLOCK,
             "sums": BLOCK,
             "master": 1,
@@ -34,6 +38,7 @@ class Mixer:
         self.desk = desk = Desk(rate=rate, limit=limit, knobs=knobs, room=room, echoes=echoes, **arrays)
         desk.as_recording = desk.pointer.view(desk.as_recording.dtype)
         desk.as_output = desk.pointer.view(desk.as_output.dtype)
+        desk.places["window"] = np.add.outer(np.arange(BLOCK), np.arange(LANES) * LANE_STRIDE)
         desk.master["delivered"], desk.master["limit"] = BLOCK, 1
         desk.strips["gain"], desk.strips["reverb"] = knobs["volume"] * ~knobs["muted"], knobs["reverb"]
         self._held: dict[Tape, int] = {}  # With the number of the last score that each was in.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import LANES, atomic_add, lane_of, maximum, minimum
 from serried.kernels.scalars import f32
-from serried.kernels.vectors import Vec3, Vec4
+from serried.kernels.vectors import Vec2, Vec3, Vec4
 from serried.systems.audio.channels import STOP_BLOCKS, fade_out, take_scores
 from serried.systems.audio.desk import (
     BLOCK,
@@ -19,8 +19,8 @@ from serried.systems.audio.desk import (
     floats_at,
     recording_at,
 )
-from serried.systems.audio.filters import load, run, store, tune
-from serried.systems.audio.resampling import read_block
+from serried.systems.audio.filters import load, reset, run, store, tune
+from serried.systems.audio.resampling import copy_windows, interpolate
 from serried.systems.audio.reverb import add_reverb
 
 _PER_FRAME = 1 / BLOCK
@@ -46,18 +46,19 @@ def _load_channel(desk: Desk, channel: Channel, lane: int) -> None:
     load(channel.high_pass, batch.high_pass, lane)
     if channel.state != FREE:
         was_spent = channel.is_spent
-        read_block(recording_at(desk, channel.recording), channel, desk.rate, desk.frames, lane)
+        copy_windows(desk, recording_at(desk, channel.recording), channel, lane)
         if channel.is_spent and not was_spent:  # Its filters are still ringing.
             fade_out(channel, STOP_BLOCKS)
 
 
 @inline
-def _mix_batch(desk: Desk, count: int) -> None:
+def _mix_batch(desk: Desk, count: int, is_stereo: bool) -> None:
     batch = desk.batch[0]
     for lane in range(LANES):
         if lane >= count:
             batch.channel[lane] = len(desk.channels) - 1
         _load_channel(desk, desk.channels[batch.channel[lane]], lane)
+    interpolate(desk, is_stereo)
     run(batch.low_pass, desk.frames, False)
     run(batch.high_pass, desk.frames, True)
     gains, reverb = batch.gains, batch.reverb
@@ -73,20 +74,29 @@ def _mix_batch(desk: Desk, count: int) -> None:
 
 
 @inline
-def _mix_channels(desk: Desk, bus: int) -> int:
-    """Add a bus's own channels to its block, and count them."""
+def _mix_alike(desk: Desk, bus: int, is_stereo: bool) -> int:
     total = waiting = 0
     for index in range(len(desk.channels)):
         channel = desk.channels[index]
-        if channel.state != FREE and channel.bus == bus:
+        if channel.state != FREE and channel.bus == bus and channel.is_stereo == is_stereo:
             if channel.blocks_left or not (channel.is_spent or channel.state == LEAVING):
                 desk.batch[0].channel[waiting] = index
                 total, waiting = total + 1, waiting + 1
             elif channel.state != CUED:
                 channel.state, channel.recording, channel.gains = FREE, 0, Vec4(0.0, 0.0, 0.0, 0.0)
         if waiting == LANES or (waiting and index == len(desk.channels) - 1):
-            _mix_batch(desk, waiting)
+            _mix_batch(desk, waiting, is_stereo)
             waiting = 0
+    return total
+
+
+@inline
+def _mix_channels(desk: Desk, bus: int, kinds_in_use: int) -> int:
+    """Add a bus's own channels to its block, and count them."""
+    total = 0
+    for kind in range(2):
+        if kinds_in_use >> (2 * bus + kind) & 1:
+            total += _mix_alike(desk, bus, kind == 1)
     if total:
         for at in range(BLOCK):
             lanes, signal = desk.sums[at].signal, desk.signals[bus * BLOCK + at]
@@ -98,25 +108,33 @@ def _mix_channels(desk: Desk, bus: int) -> int:
 
 @inline
 def _filter_bus(desk: Desk, bus: int) -> None:
-    strip, batch = desk.strips[bus], desk.batch[0]
-    tune(strip.low_pass, desk.knobs[bus].low_pass, desk.rate)
-    tune(strip.high_pass, desk.knobs[bus].high_pass, desk.rate)
-    if strip.low_pass.wanted + strip.low_pass.wet + strip.high_pass.wanted + strip.high_pass.wet == 0.0:
+    """Its sound takes the first lane, and what it sends to the reverb the second."""
+    strip, knobs, batch = desk.strips[bus], desk.knobs[bus], desk.batch[0]
+    if knobs.low_pass + strip.low_pass.wet + knobs.high_pass + strip.high_pass.wet == 0.0:
         return
+    unused = desk.channels[len(desk.channels) - 1].low_pass
     for lane in range(LANES):
-        is_first = lane == 0
-        unused = desk.channels[len(desk.channels) - 1]
-        load(strip.low_pass if is_first else unused.low_pass, batch.low_pass, lane)
-        load(strip.high_pass if is_first else unused.high_pass, batch.high_pass, lane)
+        low_pass = strip.low_pass if lane == 0 else strip.send_low_pass if lane == 1 else unused
+        high_pass = strip.high_pass if lane == 0 else strip.send_high_pass if lane == 1 else unused
+        if lane < 2:
+            tune(low_pass, knobs.low_pass, desk.rate)
+            tune(high_pass, knobs.high_pass, desk.rate)
+            if not desk.master[0].has_begun:
+                reset(low_pass)
+                reset(high_pass)
+        load(low_pass, batch.low_pass, lane)
+        load(high_pass, batch.high_pass, lane)
     for at in range(BLOCK):
-        desk.frames[at].signal[0] = desk.signals[bus * BLOCK + at]
+        signal = desk.signals[bus * BLOCK + at]
+        desk.frames[at].signal[0], desk.frames[at].signal[1] = Vec2(signal.x, signal.y), Vec2(signal.z, 0.0)
     run(batch.low_pass, desk.frames, False)
     run(batch.high_pass, desk.frames, True)
     for at in range(BLOCK):
-        desk.signals[bus * BLOCK + at] = lane_of(desk.frames[at].signal, 0)
-        desk.frames[at].signal[0] = Vec3(0.0, 0.0, 0.0)
-    store(strip.low_pass, batch.low_pass, 0)
-    store(strip.high_pass, batch.high_pass, 0)
+        lanes = desk.frames[at].signal
+        desk.signals[bus * BLOCK + at] = Vec3(lanes.x[0], lanes.y[0], lanes.x[1])
+    for lane in range(2):
+        store(strip.send_low_pass if lane else strip.low_pass, batch.low_pass, lane)
+        store(strip.send_high_pass if lane else strip.high_pass, batch.high_pass, lane)
 
 
 @inline
@@ -165,10 +183,14 @@ def _mix_block(desk: Desk) -> None:
     take_scores(desk)
     for at in range(BLOCK):
         desk.signals[at] = 0.0
-    sounding = 0
+    sounding = kinds_in_use = 0  # Two bits for each bus: mono and stereo.
+    for index in range(len(desk.channels)):
+        channel = desk.channels[index]
+        if channel.state != FREE:
+            kinds_in_use |= 1 << (2 * channel.bus + channel.is_stereo)
     for bus in range(len(desk.knobs) - 1, -1, -1):
         if bus == 0 or desk.knobs[bus].parent >= 0:
-            sounding += _mix_channels(desk, bus)
+            sounding += _mix_channels(desk, bus, kinds_in_use)
             if bus == 0:
                 add_reverb(desk, desk.strips[0].reverb)
             _filter_bus(desk, bus)
@@ -184,7 +206,7 @@ def mix(desk: Desk, address: int, count: int) -> None:
     for at in range(count):
         if master.delivered == BLOCK:
             _mix_block(desk)
-            master.delivered = 0
+            master.delivered, master.has_begun = 0, True
         output[2 * at], output[2 * at + 1] = (
             desk.signals[master.delivered].x,
             desk.signals[master.delivered].y,

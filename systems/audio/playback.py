@@ -126,19 +126,22 @@ def _pose(world: World, ids: Array, transform: Any, parent: Any) -> Any:
 
 def _find_sounds(world: World, rows: Rows, column: Array) -> list[Tape]:
     numbers = np.unique(column[rows.playing])
-    tapes, summaries = [], []
-    for number in numbers.tolist():
-        try:
-            if not isinstance(sound := world.assets[number], Sound | None):
+    tapes: list[Tape] = []
+    try:
+        for number in numbers.tolist():
+            if isinstance(sound := world.assets[number], Sound):
+                tapes.append(Tape.of(sound))
+            elif number:
                 raise InvalidValue(f"{sound!r} is not a Sound")
-        except SerriedError as error:
-            culprit = rows.entity[(column == number) & rows.playing][0]
-            error.args = (f"entity {entity_name(culprit)}: Audio.sound: {error}",)
-            raise
-        if sound is not None:
-            tapes.append(Tape.of(sound))
-        summaries.append((0, 0, 0, False) if sound is None else tapes[-1].summary)
-    rows.update(summaries=np.array(summaries, Summary.dtype), summary=numbers.searchsorted(column))
+    except SerriedError as error:
+        culprit = rows.entity[(column == number) & rows.playing][0]
+        error.args = (f"entity {entity_name(culprit)}: Audio.sound: {error}",)
+        raise
+    no_sound = bytes(
+        Summary.dtype.itemsize * (len(numbers) - len(tapes))
+    )  # Its number is 0, so it comes first.
+    summaries = bytearray().join([no_sound, *[tape.summary for tape in tapes]])
+    rows.update(summaries=np.frombuffer(summaries, Summary.dtype), summary=numbers.searchsorted(column))
     return tapes
 
 

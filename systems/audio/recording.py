@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.asset import derived
 from serried.kernels.records import Array, Record, address_of, allocate, span
 from serried.kernels.scalars import f32, f64, i64
 from serried.kernels.vectors import Vec2
@@ -58,8 +57,10 @@ class Tape:
         record["loop_bend"] = jump
         record["samples"] = address_of(samples), samples.size
         level = np.sqrt(np.square(samples[:: frames >> 16 | 1]).mean())
-        self.summary = self.address, frames / rate, level, channels == 2
+        self.summary = np.array((self.address, frames / rate, level, channels == 2), Summary.dtype).tobytes()
 
     @staticmethod
     def of(sound: Sound) -> Tape:
-        return derived(sound, Tape, lambda: Tape(sound.samples, sound.rate))
+        """It is kept on the sound, which drops it when a field is assigned."""
+        kept = vars(sound)
+        return kept.get("_tape") or kept.setdefault("_tape", Tape(sound.samples, sound.rate))

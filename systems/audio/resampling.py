@@ -1,26 +1,23 @@
-"""Reading a recording at any speed, along a Catmull-Rom spline."""
+"""Reading recordings at any speed, along a Catmull-Rom spline.
+
+Each channel copies out the four frames around each of its positions. The splines of a batch are then worked
+out together, a channel to a lane.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 from serried.kernels.kernel import inline
+from serried.kernels.primitives import gather, prefetch
 from serried.kernels.records import Array
 from serried.kernels.scalars import f32, f64, i64
-from serried.kernels.vectors import Vec2
-from serried.systems.audio.desk import BLOCK, FRACTION_BITS, Channel
+from serried.kernels.vectors import Vec2, Vec4
+from serried.systems.audio.desk import BLOCK, FRACTION_BITS, LANE_STRIDE, Channel, Desk
 from serried.systems.audio.recording import Recording
 
 _ONE = 1 << FRACTION_BITS
 _PER_UNIT = 1 / _ONE
-
-
-@inline
-def _spline(before: Any, start: Any, end: Any, after: Any, position: int) -> Any:
-    t = f32(position & (_ONE - 1)) * _PER_UNIT
-    slope, rise = (end - before) * 0.5, end - start
-    cubic = slope + (after - start) * 0.5 - rise - rise
-    return ((cubic * t + (rise - slope - cubic)) * t + slope) * t + start
 
 
 @inline
@@ -42,49 +39,85 @@ def _frame_near_an_end(recording: Recording, channel: Channel, index: int) -> Ve
 
 
 @inline
-def _read_mono(
-    samples: Array, position: int, step: int, frames: Array, lane: int, begin: int, end: int
-) -> None:
-    for at in range(begin, end):
-        i = position >> FRACTION_BITS
-        value = _spline(samples[i - 1], samples[i], samples[i + 1], samples[i + 2], position)
-        frames[at].signal[lane] = Vec2(value, value)
-        position += step
+def _four(samples: Array, first: int) -> Vec4:
+    return Vec4(samples[first], samples[first + 1], samples[first + 2], samples[first + 3])
 
 
 @inline
-def _read_stereo(
-    samples: Array, position: int, step: int, frames: Array, lane: int, begin: int, end: int
+def _copy_run(
+    desk: Desk, recording: Recording, position: int, step: int, lane: int, begin: int, end: int
 ) -> None:
-    for at in range(begin, end):
-        i = 2 * (position >> FRACTION_BITS)
-        before, start = Vec2(samples[i - 2], samples[i - 1]), Vec2(samples[i], samples[i + 1])
-        stop, after = Vec2(samples[i + 2], samples[i + 3]), Vec2(samples[i + 4], samples[i + 5])
-        frames[at].signal[lane] = _spline(before, start, stop, after, position)
-        position += step
+    """Hundreds of short runs are too many for the processor to foresee, so each asks for its next block."""
+    samples, ahead = recording.samples, BLOCK * step >> FRACTION_BITS
+    if recording.channels == 1:
+        for at in range(begin, end):
+            i = position >> FRACTION_BITS
+            desk.windows[lane * LANE_STRIDE + at] = _four(samples, i - 1)
+            desk.places[at].fraction[lane] = f32(position & (_ONE - 1))
+            prefetch(samples, i + ahead)
+            position += step
+    else:
+        for at in range(begin, end):
+            i = 2 * (position >> FRACTION_BITS)
+            desk.windows[lane * LANE_STRIDE + at] = _four(samples, i - 2)
+            desk.later_windows[lane * LANE_STRIDE + at] = _four(samples, i + 2)
+            desk.places[at].fraction[lane] = f32(position & (_ONE - 1))
+            prefetch(samples, i + 2 * ahead)
+            position += step
 
 
 @inline
-def read_block(recording: Recording, channel: Channel, rate: float, frames: Array, lane: int) -> None:
-    """Fill the left and right of a lane, with silence after the end."""
-    step = max(i64(f64(channel.pitch) * recording.rate / rate * _ONE), 1)
+def _copy_near_an_end(
+    desk: Desk, recording: Recording, channel: Channel, position: int, lane: int, at: int
+) -> None:
+    i, place = position >> FRACTION_BITS, lane * LANE_STRIDE + at
+    a = b = c = d = Vec2(0.0, 0.0)
+    for index in range(i - 1, i + 3):
+        a, b, c, d = b, c, d, _frame_near_an_end(recording, channel, index)
+    desk.windows[place] = Vec4(a.x, b.x, c.x, d.x) if recording.channels == 1 else Vec4(a.x, a.y, b.x, b.y)
+    desk.later_windows[place] = Vec4(c.x, c.y, d.x, d.y)
+    desk.places[at].fraction[lane] = f32(position & (_ONE - 1))
+
+
+@inline
+def copy_windows(desk: Desk, recording: Recording, channel: Channel, lane: int) -> None:
+    """Move a channel on by a block. After its end there is silence."""
+    step = max(i64(f64(channel.pitch) * recording.rate / desk.rate * _ONE), 1)
     mended = recording.loop_frames if channel.loop else recording.end_frames
     plain_end, length = (recording.frames - mended - 2) * _ONE, recording.frames * _ONE
     position, at = channel.position, 0
     while at < BLOCK:
         if position >= length and channel.loop:
             position, channel.has_looped = position % length, True
+        count = 1
         if _ONE <= position < plain_end:
             count = min(BLOCK - at, (plain_end - position + step - 1) // step)
-            if recording.channels == 1:
-                _read_mono(recording.samples, position, step, frames, lane, at, at + count)
-            else:
-                _read_stereo(recording.samples, position, step, frames, lane, at, at + count)
+            _copy_run(desk, recording, position, step, lane, at, at + count)
         else:
-            count, i = 1, position >> FRACTION_BITS
-            before = start = stop = after = Vec2(0.0, 0.0)
-            for index in range(i - 1, i + 3):
-                before, start, stop, after = start, stop, after, _frame_near_an_end(recording, channel, index)
-            frames[at].signal[lane] = _spline(before, start, stop, after, position)
+            _copy_near_an_end(desk, recording, channel, position, lane, at)
         position, at = position + count * step, at + count
     channel.position, channel.is_spent = position, position >= length and not channel.loop
+
+
+@inline
+def _spline(before: Any, start: Any, end: Any, after: Any, t: Any) -> Any:
+    slope, rise = (end - before) * 0.5, end - start
+    cubic = slope + (after - start) * 0.5 - rise - rise
+    return ((cubic * t + (rise - slope - cubic)) * t + slope) * t + start
+
+
+@inline
+def interpolate(desk: Desk, is_stereo: bool) -> None:
+    """From the windows to the batch's frames."""
+    for at in range(BLOCK):
+        place = desk.places[at]
+        t, (first, fourth) = place.fraction * _PER_UNIT, gather(desk.windows, place.window)
+        if is_stereo:
+            later, last = gather(desk.later_windows, place.window)
+            left, right = (
+                _spline(first.x, first.z, later.x, later.z, t),
+                _spline(first.y, fourth, later.y, last, t),
+            )
+        else:
+            left = right = _spline(first.x, first.y, first.z, fourth, t)
+        desk.frames[at].signal = Vec2(left, right)

@@ -10,6 +10,7 @@ import pytest
 
 import serried as sr
 from serried.systems.audio import speakers as speakers_module
+from serried.systems.audio.device import _callback_address
 from tests.systems.studio import RATE, Studio, steady, tone
 
 ABSENT = "wasapi" if sys.platform == "darwin" else "coreaudio"
@@ -66,6 +67,30 @@ def test_the_device_is_fed_while_python_holds_the_gil():
     speakers.close()
     assert speakers.device is None and speakers.open() and speakers.device == "null"
     speakers.close()
+
+
+def test_the_native_callback_fills_the_buffer_that_it_is_given():
+    from miniaudio import ffi
+
+    studio, sound = Studio("null"), tone(100)
+    with studio.speakers as speakers:
+        speakers.open()
+        device = speakers._device
+        device._lib.ma_device_stop(device._device)
+        studio.play(sound)
+        studio.world.step()
+        address = _callback_address(ffi.offsetof("ma_device", "pUserData"))
+        callback, output = (
+            ffi.cast("void (*)(ma_device *, void *, void *, unsigned)", address),
+            np.full((1001, 2), 9, "f4"),
+        )
+        callback(device._device, ffi.from_buffer(output), ffi.NULL, 1000)
+    heard = np.trim_zeros(output[:1000, 1], "f")  # What was left of the last block comes first.
+    assert (
+        len(heard) > 800
+        and (heard == sound.samples[1 : len(heard) + 1, 0]).all()
+        and (output[1000] == 9).all()
+    )
 
 
 def test_a_world_hashes_alike_with_a_device_without_one_and_with_one_that_fails(caplog):

@@ -152,6 +152,19 @@ def test_damping_takes_the_high_notes_from_the_echo_and_a_muted_bus_sends_none()
     assert not tail(0, muted=True).any()
 
 
+def test_the_last_bus_filters_mono_and_stereo_and_their_echoes():
+    def hear(cutoff):
+        studio = Studio()
+        bus = [studio.speakers.add_bus(str(number)) for number in range(27)][-1]
+        bus.low_pass = cutoff
+        studio.play(tone(3000, 0.3, 0.1), bus=bus.name, reverb=1)
+        studio.play(sr.Sound(tone(3000, 0.3, 0.1).samples * (1, 0.5)), bus=bus.name, reverb=1)
+        return studio.hear(0.25)[2000:].std(axis=0), studio.hear(0.6)[9600:].std(axis=0)
+
+    gain = abs(signal.freqz(*signal.butter(2, 1500, fs=RATE), [3000], fs=RATE)[1][0])
+    assert np.divide(hear(1500), hear(0)) == pytest.approx(gain, rel=0.1)
+
+
 def test_the_limiter_keeps_a_loud_mix_in_range_and_clean_and_then_lets_go():
     studio = Studio()
     loud = studio.play(tone(200), volume=20, loop=True)
