@@ -6,6 +6,7 @@ They are state-variable filters with trapezoidal integrators, which stay stable 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from serried.kernels.kernel import inline
 from serried.kernels.maths import dot
@@ -62,19 +63,28 @@ def _flushed(state: Vec2) -> Vec2:
 
 
 @inline
-def run(lanes: WideFilter, frames: Array, is_high_pass: bool) -> None:
-    if not lanes.is_on:
+def _integrate(signal: Any, tuning: Any, band_state: Any, low_state: Any) -> tuple[Any, Any]:
+    """One frame's band-pass and low-pass outputs."""
+    first = 1.0 / (1.0 + tuning * (tuning + _DAMPING))
+    second, excess = first * tuning, signal - low_state
+    return band_state * first + excess * second, low_state + band_state * second + excess * (second * tuning)
+
+
+@inline
+def run(low_pass: WideFilter, high_pass: WideFilter, frames: Array) -> None:
+    """Both in one loop: each waits on its own last frame, so the second costs little."""
+    if not (low_pass.is_on or high_pass.is_on):
         return
-    tuning, wet, band_state, low_state = lanes.tuning, lanes.wet, lanes.band, lanes.low
+    tuning_a, wet_a, band_a, low_a = low_pass.tuning, low_pass.wet, low_pass.band, low_pass.low
+    tuning_b, wet_b, band_b, low_b = high_pass.tuning, high_pass.wet, high_pass.band, high_pass.low
     for at in range(BLOCK):
-        first = 1.0 / (1.0 + tuning * (tuning + _DAMPING))
-        second = first * tuning
         signal = frames[at].signal
-        excess = signal - low_state
-        band = band_state * first + excess * second
-        low = low_state + band_state * second + excess * (second * tuning)
-        band_state, low_state = band + band - band_state, low + low - low_state
-        removed = band * _DAMPING + low if is_high_pass else signal - low
-        frames[at].signal = signal - removed * wet
-        tuning, wet = tuning + lanes.tuning_step, wet + lanes.wet_step
-    lanes.band, lanes.low = band_state, low_state
+        band, low = _integrate(signal, tuning_a, band_a, low_a)
+        band_a, low_a = band + band - band_a, low + low - low_a
+        signal -= (signal - low) * wet_a
+        band, low = _integrate(signal, tuning_b, band_b, low_b)
+        band_b, low_b = band + band - band_b, low + low - low_b
+        frames[at].signal = signal - (band * _DAMPING + low) * wet_b
+        tuning_a, wet_a = tuning_a + low_pass.tuning_step, wet_a + low_pass.wet_step
+        tuning_b, wet_b = tuning_b + high_pass.tuning_step, wet_b + high_pass.wet_step
+    low_pass.band, low_pass.low, high_pass.band, high_pass.low = band_a, low_a, band_b, low_b

@@ -59,8 +59,7 @@ def _mix_batch(desk: Desk, count: int, is_stereo: bool) -> None:
             batch.channel[lane] = len(desk.channels) - 1
         _load_channel(desk, desk.channels[batch.channel[lane]], lane)
     interpolate(desk, is_stereo)
-    run(batch.low_pass, desk.frames, False)
-    run(batch.high_pass, desk.frames, True)
+    run(batch.low_pass, batch.high_pass, desk.frames)
     gains, reverb = batch.gains, batch.reverb
     for at in range(BLOCK):
         signal = desk.frames[at].signal
@@ -127,8 +126,7 @@ def _filter_bus(desk: Desk, bus: int) -> None:
     for at in range(BLOCK):
         signal = desk.signals[bus * BLOCK + at]
         desk.frames[at].signal[0], desk.frames[at].signal[1] = Vec2(signal.x, signal.y), Vec2(signal.z, 0.0)
-    run(batch.low_pass, desk.frames, False)
-    run(batch.high_pass, desk.frames, True)
+    run(batch.low_pass, batch.high_pass, desk.frames)
     for at in range(BLOCK):
         lanes = desk.frames[at].signal
         desk.signals[bus * BLOCK + at] = Vec3(lanes.x[0], lanes.y[0], lanes.x[1])
