@@ -32,6 +32,7 @@ def judge(results: Results) -> list[Target]:
         _under(results, "sound, idle step", 10e-6),
         _under(results, "sound lag, GIL held", 0.03),
         _under(results, "sound lag, 100k bodies", 0.03),
+        *_level(results),
         _scaling(results, "gas"),
         _memory(results, "gas"),
         _scaling(results, "pile"),
@@ -109,3 +110,12 @@ def _memory(results: Results, row: str) -> Target:
     if ours is None:
         return Target(name, goal, "", None)
     return Target(name, goal, memory(ours.peak_bytes), ours.peak_bytes < 1e9)
+
+
+def _level(results: Results) -> list[Target]:
+    targets = []
+    for size, limit in (HEADLINE_SIZE, 2), (MILLION, 20):
+        ours = results.timing("level", size, OURS)
+        measured, met = (duration(ours.median), ours.median < limit) if ours else ("", None)
+        targets.append(Target(f"level, {count(size)}", f"under {duration(limit)}", measured, met))
+    return [*targets, _scaling(results, "level")]

@@ -172,10 +172,14 @@ def role_of(cls: Any) -> str | None:
     return getattr(vars(cls).get("__schema__"), "role", None) if isinstance(cls, type) else None
 
 
+def all_declared(role: str) -> list[Schema]:
+    """Newest first."""
+    return [schema for _, schema in sorted(_declared.items(), reverse=True) if schema.role == role]
+
+
 def latest_declared(role: str, name: str) -> Schema | None:
     """The newest class that has, or else once had, this name in saves."""
-    candidates = [schema for _, schema in sorted(_declared.items(), reverse=True) if schema.role == role]
-    return next((each for each in candidates if name == each.name or name in each.old_names), None)
+    return next((each for each in all_declared(role) if name == each.name or name in each.old_names), None)
 
 
 def _decorator(cls: Any, role: str, **options: Any) -> Any:

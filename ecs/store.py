@@ -6,7 +6,7 @@ NumPy call costs more than a whole change to one entity should.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class Store:
         self.switches = Switches(self.directory)
         self.changes = ChangeLog(self)
         self.step = 0  # Only for error messages.
+        self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
         self._by_schemas: dict[Schemas, Table] = {}
 
     def __len__(self) -> int:

@@ -94,6 +94,7 @@ class Structure(Store):
     def discard(self, queue: list[Command]) -> None:
         for command in queue:
             if command.action == "spawn":
+                self.switches.forget(command.ids, command.schemas)
                 self.directory.release(as_array(command.ids) & INDEX_MASK, self.step)
         queue.clear()
 
@@ -111,6 +112,7 @@ class Structure(Store):
         if possible.all():
             return command
         if action == "spawn":
+            self.switches.forget(as_array(ids)[~possible], schemas)
             self.directory.release(as_array(ids)[~possible] & INDEX_MASK, self.step)
         return Command(action, ids[possible], schemas, subset(values, possible)) if possible.any() else None
 

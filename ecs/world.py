@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack
 
@@ -46,6 +47,7 @@ class World(Access):
         self.team: Team = Team(int(threads))
         self._seed: int = int(seed)
         self._store = Structure()
+        self._store.world = weakref.ref(self)
         self.assets: AssetTable = self._store.assets
         self._post: Post = Post(self._store)
         self._resources: Resources = Resources(self._store)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from rich.console import Console
 
-from serried import SerriedError, __version__
+from serried import SerriedError, __version__, level_command
 from serried.demo import run_headless
 from serried.viewer import view
 
@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         "--time", type=_seconds, default=0.0, metavar="SECONDS", help="into the clip; default: 0"
     )
     view.add_argument("--screenshot", metavar="OUT.png", help="write a picture, and open no window")
+    level_command.add_command(commands)
     return parser
 
 
@@ -63,6 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command == "view":
             view(options.model, options.clip, options.time, options.screenshot)
+            return 0
+        if options.command == "level":
+            level_command.run(options)
             return 0
         if not options.headless:
             console.print("This release has no renderer, so the demo runs headless.")

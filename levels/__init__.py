@@ -1,3 +1,26 @@
-"""Levels and prefabs as data."""
+"""Levels and prefabs as data.
 
-__all__: list[str] = []
+Text goes through `syntax`, `inheritance`, `staging` and `placing`, in that order, and only the last touches
+the world. Pictures and grids join that path from `cells`.
+"""
+
+from serried.levels.behaviour import Behaviour, add_behaviours, receives
+from serried.levels.components import Identity, Properties
+from serried.levels.config import Config
+from serried.levels.legend import Legend
+from serried.levels.level import Level
+from serried.levels.prefabs import Prefabs
+from serried.levels.writing import save_level
+
+__all__ = [
+    "Behaviour",
+    "Config",
+    "Identity",
+    "Legend",
+    "Level",
+    "Prefabs",
+    "Properties",
+    "add_behaviours",
+    "receives",
+    "save_level",
+]

@@ -9,6 +9,7 @@ An adapter defines the functions for the workloads that it takes part in:
     move(crowd) -> Trial                            a run is a step; answers "position"
     cycle(crowd, bulk) -> Cycle
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
+    level(crowd, folder) -> Trial                   a run loads a file; answers its fields
     idle_systems(count) -> {row: Trial}             a run is a step; answers "litres"
 """
 

@@ -1,7 +1,9 @@
 """esper, with slotted components. Its world is module state, so each trial starts by clearing it."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import esper
 import numpy as np
@@ -116,3 +118,33 @@ def idle_systems(count: int) -> dict[str, Trial]:
         return {"litres": np.array(tank.litres)}
 
     return {"idle": Trial(lambda: esper.process(DT), wake)}
+
+
+def level(crowd: Crowd, folder: Path) -> Trial:
+    """esper has no level format, so this is the standard library's JSON, with nothing checked."""
+    fuelled, ids = set(crowd.chosen.tolist()), dict[str, int]()
+    numbers = np.hstack([crowd.position, crowd.velocity]).tolist()
+    rows = [[float(f"{each:.9g}") for each in row] for row in numbers]
+    records = [
+        {"name": f"Vehicle {at}", "lorry": at in fuelled, "position": row[:3], "linear": row[3:]}
+        for at, row in enumerate(rows)
+    ]
+    (folder / "level.json").write_text(json.dumps(records))
+
+    def load() -> None:
+        for record in json.loads((folder / "level.json").read_text()):
+            entity = esper.create_entity(Position(*record["position"]), Velocity(*record["linear"]))
+            ids[record["name"]] = entity
+            if record["lorry"]:
+                esper.add_component(entity, Fuel(40.0))
+
+    def fields() -> Answer:
+        def vectors(cls: type[Position | Velocity]) -> Array:
+            found = (esper.component_for_entity(entity, cls) for entity in ids.values())
+            return np.array([(each.x, each.y, each.z) for each in found])
+
+        tanks = [esper.try_component(entity, Fuel) for entity in ids.values()]
+        litres = np.array([tank.litres if tank else 0.0 for tank in tanks])
+        return {"position": vectors(Position), "velocity": vectors(Velocity), "litres": litres}
+
+    return Trial(load, fields, prepare=esper.clear_database)

@@ -1,6 +1,7 @@
 """Serried, through its public API at its default settings. NUMBA_NUM_THREADS gives it its threads."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -192,3 +193,28 @@ def _idle(system: Any, count: int) -> Trial:
         return {"litres": np.array(world.read(tank, Fuel).litres)}
 
     return Trial(lambda: world.step(DT), wake)
+
+
+def level(crowd: Crowd, folder: Path) -> Trial:
+    prefabs = "Cart : Vehicle\n\tTransform\n\tVelocity\nLorry : [Cart]\n\tFuel\n\t\tlitres 40\n"
+    (folder / "prefabs.txt").write_text(prefabs)
+    kinds = np.full(len(crowd.position), "Cart", object)
+    kinds[crowd.chosen] = "Lorry"
+    vector = "%.9g %.9g %.9g"
+    block = f"Vehicle %d : [%s]\n\tTransform\n\t\tposition {vector}\n\tVelocity\n\t\tlinear {vector}\n\n"
+    rows = zip(kinds, np.hstack([crowd.position, crowd.velocity]).tolist(), strict=True)
+    with (folder / "level.txt").open("w") as file:
+        file.writelines(block % (number, kind, *numbers) for number, (kind, numbers) in enumerate(rows))
+
+    def load() -> sr.Level:
+        prefabs = sr.Prefabs(folder / "prefabs.txt", aliases={"Fuel": Fuel})
+        return sr.Level(sr.World(), folder / "level.txt", prefabs)
+
+    def fields(loaded: sr.Level) -> Answer:
+        world, ids = loaded.world, loaded.entities
+        litres, is_fuelled = np.zeros(len(ids)), world.has(ids, Fuel)
+        litres[is_fuelled] = world.read(ids[is_fuelled], Fuel).litres
+        position, velocity = world.read(ids, sr.Transform).position, world.read(ids, sr.Velocity).linear
+        return {"position": position, "velocity": velocity, "litres": litres}
+
+    return Trial.of_query(load, fields)

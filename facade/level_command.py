@@ -1,0 +1,167 @@
+"""`serried level`: what a file resolves to, with no need of the game's code."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import json
+import os
+import re
+import sys
+from typing import Any
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.files import decoded, read_bytes
+from serried.levels.cells import Drawing, grid_rows
+from serried.levels.config import KEYS, Config, read_pools
+from serried.levels.inheritance import Definitions, Draft
+from serried.levels.legend import MAX_KEYS, Legend, read_legend
+from serried.levels.level import read_level
+from serried.levels.lines import MAX_BYTES, folded, visible
+from serried.levels.pictures import is_picture
+from serried.levels.staging import described
+
+_SNIFFED = 1 << 16
+_KINDS = "text", "grid", "config", "blueprints", "messages"
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("level", help="print what a text, grid or picture level resolves to")
+    parser.add_argument("file", metavar="FILE", help="a level, or any of the files that go with one")
+    parser.add_argument("--archetypes", action="append", default=[], metavar="F", help="may be given again")
+    parser.add_argument("--blueprints", metavar="F")
+    parser.add_argument("--legend", metavar="F", help="for a picture or a grid, in TOML")
+    parser.add_argument("--kind", choices=_KINDS, help="default: told by the content")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    result = _resolve(options.file, options.kind, options.archetypes, options.blueprints, options.legend)
+    output = _as_json(result) if options.json else _as_text(result)
+    try:
+        print(
+            output.encode(encoding := sys.stdout.encoding or "utf-8", "replace").decode(encoding), flush=True
+        )
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _resolve(
+    path: Any, kind: str | None, archetypes: list[Any], blueprints: Any, legend: Any
+) -> dict[str, Any]:
+    kind, text = _sniffed(path, kind or ("grid" if legend else None))
+    if kind == "messages":
+        return {"entities": [], "messages": {name: pool.size for name, pool in read_pools(path).items()}}
+    if kind == "blueprints":
+        types = Definitions(blueprints=path)._blueprints
+        return {"entities": [], "blueprints": {each.type: list(each.components) for each in types}}
+    if kind == "config":
+        config = Config(path)
+        archetypes = archetypes or ([config.archetypes] if config.archetypes else [])
+        blueprints, legend = blueprints or config.blueprints, legend or config.legend
+        result = _resolve(config.level, "grid" if legend else "text", archetypes, blueprints, legend)
+        keys = "variant", "controlled_delta_time", "game_loop_max_repetitions"
+        pools = read_pools(config.messages) if config.messages else {}
+        messages = {name: pool.size for name, pool in pools.items()}
+        return result | {"config": {key: getattr(config, key) for key in keys}, "messages": messages}
+    legend = read_legend(legend) if legend else _own_legend(text, path) if kind == "grid" else None
+    definitions = Definitions(archetypes, blueprints)
+    return _result(*read_level(path, definitions, legend, needs_prefabs=bool(archetypes or blueprints)))
+
+
+def _sniffed(path: Any, kind: str | None) -> tuple[str, str]:
+    data = read_bytes(path, MAX_BYTES)
+    if is_picture(data):
+        return "picture", ""
+    if os.fsdecode(path).lower().endswith(".png"):
+        raise InvalidValue(f"{os.fsdecode(path)} is not a picture: it does not start as a PNG does")
+    text = visible(decoded(data, os.fsdecode(path)))
+    # By their content alone, these two could as well be levels that lack their colons.
+    name = os.path.basename(path).casefold()
+    if kind is None and ":" not in text and ("blueprint" in name or "message" in name):
+        kind = "blueprints" if "blueprint" in name else "messages"
+    return kind or _kind_of(text.lstrip()[:_SNIFFED]), text
+
+
+def _kind_of(start: str) -> str:
+    """In doubt it is text, whose parser will say what is wrong. Any text at all would pass for a grid."""
+    lines = [line.strip() for line in start.split("\n") if line.strip()]
+    statements = [line for line in lines if not line.startswith(("#", "//"))]
+    first_words = [folded(line.split()[0].rstrip(":")) for line in statements]
+    is_indented = re.search(r"\n[^\S\n]++[^\s#/]", start) and any(":" in line for line in statements)
+    has_level = any(KEYS.get(word, ("",))[0] == "level" for word in first_words)
+    if has_level and not is_indented and not any(re.search(r":\s", line) for line in statements):
+        return "config"
+    if not lines or any(re.fullmatch(r"[\w@][^:#]*+:\s*+[\w\[][^#]*", line) for line in statements[:1]):
+        return "text"
+    # A grid repeats a few characters, and words do not.
+    runs = re.findall(r"[^\W\d_]{3,}", start)
+    letters = sum(len(run) for run in runs if len(set(run)) > 2 and not re.search(r"(.)\1\1", run))
+    is_wordy = letters > 0.25 * len("".join(start.split()))
+    return "text" if is_wordy or (statements and ":" in statements[0] and "#" not in start) else "grid"
+
+
+def _own_legend(text: str, path: Any) -> Legend:
+    """Each character is its own type, but `#`, which is wall."""
+    characters = sorted(set("".join(grid_rows(text, os.fsdecode(path))[1])) - {" "})
+    if len(characters) >= MAX_KEYS:
+        raise InvalidValue(
+            f"{os.fsdecode(path)} has {len(characters):,} different characters, too many for a grid"
+        )
+    return Legend({each: each for each in characters} | {"#": "Wall"}, merge=["Wall"])
+
+
+def _result(draft: Draft, drawing: Drawing | None) -> dict[str, Any]:
+    entities: list[Any] = [None] * len(draft.names)
+    for resolved, members in draft.groups:
+        sections = {name: section.properties for name, section in resolved.components.items()}
+        for member, components in zip(members.tolist(), described(draft, sections, members), strict=True):
+            entities[member] = {
+                "name": draft.names[member],
+                "type": draft.types[member],
+                "components": components,
+            }
+    if drawing is None or draft.centres is None:
+        return {"entities": entities}
+    for entity, piece, centre in zip(
+        entities, drawing.pieces[:, 1:].tolist(), draft.centres.tolist(), strict=True
+    ):
+        entity |= dict(zip(("column", "row", "width", "height"), piece, strict=True), position=centre)
+    unmatched = [each._asdict() for each in drawing.unmatched]
+    return {"width": drawing.size[0], "height": drawing.size[1], "entities": entities, "unmatched": unmatched}
+
+
+def _as_json(result: dict[str, Any]) -> str:
+    """With a line for each entity."""
+
+    def spelt(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]"
+        return json.dumps(value)
+
+    return "{" + ", ".join(f'"{key}": {spelt(value)}' for key, value in result.items()) + "}"
+
+
+def _as_text(result: dict[str, Any]) -> str:
+    if "width" in result:
+        lines = [f"{result['width']} x {result['height']} cells"]
+        counts, cells = collections.Counter[str](), collections.Counter[str]()
+        for entity in result["entities"]:
+            counts[entity["type"]] += 1
+            cells[entity["type"]] += entity["width"] * entity["height"]
+        lines += [f"{counts[kind]:>7,} {kind}, over {cells[kind]:,} cells" for kind in counts]
+        for stray in result["unmatched"]:
+            lines.append(
+                "{key} matches no key in {cells:,} cells, the first at ({column}, {row})".format(**stray)
+            )
+        return "\n".join(lines)
+    lines = [f"# {key} {value}" for key, value in result.get("config", {}).items()]
+    lines += [f"# a pool of {size:,} {name}" for name, size in result.get("messages", {}).items()]
+    lines += [" ".join([kind, *components]) for kind, components in result.get("blueprints", {}).items()]
+    for entity in result["entities"]:
+        lines.append(f"{entity['name']} : {entity['type']}")
+        for name, properties in entity["components"].items():
+            lines += [f"    {name}", *(f"        {key} {text}" for key, text in properties.items())]
+        lines.append("")
+    return "\n".join(lines).rstrip()

@@ -1,0 +1,346 @@
+"""From what the files say to what each entity has, still as text: blueprints and parents applied."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from serried.ecs.files import PathLike, read_text
+from serried.kernels.records import Array
+from serried.levels.lines import MAX_BYTES, entries, folded, mistake, nearest, shown
+from serried.levels.syntax import MAX_PROPERTIES, Document, Line, numbered, parent_in, parse
+
+MAX_DEPTH = 10_000
+LABEL = "@"  # A name that starts with it serves references, and the entity does not keep it.
+_MAX_LINKS_SHOWN = 24
+
+
+class Value(NamedTuple):
+    text: str
+    source: str
+    line: int
+    depth: int  # Of the definition that gave it. The root's is 1.
+    slot: int  # In a group, which of each member's own values it is; -1 if all members share `text`.
+    is_flat: bool
+
+
+class Section(NamedTuple):
+    """A component, and where it was first named."""
+
+    source: str
+    line: int
+    properties: dict[str, Value]
+
+
+class Resolved(NamedTuple):
+    """Children share their parents' dicts, so none is changed once it is here."""
+
+    type: str
+    components: dict[str, Section]
+    depth: int = 0
+    has_blueprint: bool = False
+
+
+class Group(NamedTuple):
+    """Entities that differ only in their names, types and own values. `resolved` is the first one's."""
+
+    resolved: Resolved
+    members: Array
+
+
+@dataclass
+class Draft:
+    """A level of any kind, ready to be given types. The arrays, but `values`, have a row for each entity."""
+
+    source: str
+    names: list[str]
+    index: dict[str, int]
+    types: Array
+    groups: list[Group]
+    lines: Array
+    values: Array
+    first_value: Array
+    # From a picture or a grid: what is added to each one's position, and what multiplies its scale.
+    centres: Array | None = None
+    stretches: Array | None = None
+
+    def texts(self, value: Value, members: Array) -> Array:
+        if value.slot < 0:
+            return np.full(len(members), value.text, object)
+        return self.values[self.first_value[members] + value.slot]
+
+
+class Names:
+    """Finds a name as it is spelt, or else in another letter case if only one fits."""
+
+    def __init__(self, index: dict[str, int]) -> None:
+        self.index = index
+        self._loose: dict[str, int | None] | None = None
+
+    def find(self, name: str) -> int | None:
+        if (exact := self.index.get(name)) is not None:
+            return exact
+        if self._loose is None:
+            self._loose = {}
+            for each, number in self.index.items():
+                key = " ".join(each.casefold().split())
+                self._loose[key] = None if key in self._loose else number
+        return self._loose.get(" ".join(name.casefold().split()))
+
+
+Place = tuple[Document, int]
+
+
+class Definitions:
+    """The prefabs and the blueprints of a game. Every chain of parents has been checked."""
+
+    def __init__(self, archetypes: Sequence[PathLike] = (), blueprints: PathLike | None = None) -> None:
+        self._blueprints: list[Resolved] = []
+        self._types = Names({})
+        if blueprints is not None:
+            self._read_blueprints(blueprints)
+        self._blueprints_source = None if blueprints is None else os.fsdecode(blueprints)
+        self._places: list[Place] = []
+        self._prefabs = Names({})
+        for path in archetypes:
+            document = parse(read_text(path, MAX_BYTES), os.fsdecode(path))
+            for entity, name in enumerate(document.names):
+                if (first := self._prefabs.index.setdefault(name, len(self._places))) < len(self._places):
+                    other, at = self._places[first]
+                    cause = f"{shown(name)} is already defined at {other.source}:{other.lines[at]}"
+                    raise mistake(document.source, document.lines[entity], cause)
+                self._places.append((document, entity))
+        self._family = _Family(self, self._places, self._prefabs, outer=False)
+        for number in range(len(self._places)):
+            self._family.depth(number)
+
+    def _read_blueprints(self, path: PathLike) -> None:
+        lines: list[int] = []
+        for line, name, rest in entries(path):
+            source = os.fsdecode(path)
+            components = rest.replace(",", " ").split()
+            if ":" in name or ":" in rest:
+                raise mistake(source, line, "a blueprint is 'Type Component1 Component2 ...', with no colon")
+            if len(components) > MAX_PROPERTIES:
+                raise mistake(source, line, f"a blueprint has at most {MAX_PROPERTIES:,} components")
+            if (first := self._types.index.setdefault(name, len(lines))) < len(lines):
+                raise mistake(source, line, f"{shown(name)} is already defined on line {lines[first]}")
+            sections = {each: Section(source, line, {}) for each in components}
+            if len(sections) < len(components):
+                raise mistake(source, line, f"{shown(max(components, key=components.count))} is listed twice")
+            lines.append(line)
+            self._blueprints.append(Resolved(name, sections, has_blueprint=True))
+
+    def names(self) -> Iterator[str]:
+        yield from self._prefabs.index
+        yield from (name for name in self._types.index if name not in self._prefabs.index)
+
+    def prefab(self, name: str) -> Resolved | None:
+        """A prefab, or else a blueprint."""
+        if (number := self._prefabs.find(name)) is not None:
+            return self._family.resolved(number)
+        return self._blueprint(name)
+
+    def _blueprint(self, name: str) -> Resolved | None:
+        number = self._types.find(name)
+        return None if number is None else self._blueprints[number]
+
+    def root(self, document: Document, entity: int, *, needs_blueprint: bool = False) -> Resolved:
+        """What an entity with no parent starts from. One that names its components has no blueprint."""
+        kind, outline = document.kind(entity), document.outlines[document.outline_of[entity]]
+        blueprint = self._blueprint(kind)
+        if blueprint and outline.components and outline.components[0].slot >= 0:
+            line = outline.components[0].children[0]
+            cause = f"{shown(line.word)} is indented more than the property before it"
+            raise mistake(document.source, document.lines[entity] + line.offset, cause)
+        if blueprint and not outline.components:
+            return blueprint._replace(type=kind)
+        if self._blueprints_source is not None and (outline.flat or needs_blueprint):
+            cause = f"{self._blueprints_source} has no type {shown(kind)}.{nearest(kind, self._types.index)}"
+            raise mistake(document.source, document.lines[entity], cause)
+        return Resolved(kind, {})
+
+    def draft(self, document: Document) -> Draft:
+        """A parent that is not a prefab may be another entity of the level."""
+        family = _Family(self, _Places(document), Names(document.index), outer=True)
+        is_flat = not any(each.components for each in document.outlines) and not any(
+            map(parent_in, document.kinds)
+        )
+        # Types that bring nothing with them need no groups of their own.
+        origins = numbered(
+            (
+                kind if parent_in(kind) or is_flat or self._blueprint(kind) else None
+                for kind in document.kinds
+            ),
+            {},
+        )
+        is_label = np.array([name[0] == LABEL for name in document.names], np.bool_)
+        keys = (document.outline_of * len(origins) + origins[document.kind_of]) * 2 + is_label
+        types = np.fromiter(document.kinds, object, len(document.kinds))[document.kind_of]
+        groups = []
+        for members in _alike(document, split_by(keys)):
+            first = int(members[0])
+            if document.parent(first) is None:
+                base = self.root(document, first, needs_blueprint=is_flat)
+            else:
+                family.depth(first)
+                base = family.base(first)
+                types[members] = base.type
+            groups.append(Group(_extended(base, document, first, for_group=True), members))
+        names, index = document.names, document.index
+        return Draft(
+            document.source,
+            names,
+            index,
+            types,
+            groups,
+            document.lines,
+            document.values,
+            document.first_value,
+        )
+
+
+def split_by(keys: Array) -> list[Array]:
+    """The positions of each distinct key, in the order in which the keys first come."""
+    order = np.argsort(keys, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+    return sorted(parts, key=lambda part: part[0])
+
+
+def _alike(document: Document, groups: list[Array]) -> Iterator[Array]:
+    """In a component's name with spaces, all but the first word was taken for a value."""
+    for members in groups:
+        outline = document.outlines[document.outline_of[members[0]]]
+        if slots := [line.slot for line in outline.components if line.slot >= 0]:
+            rests = document.values[document.first_value[members, None] + slots].tolist()
+            yield from (members[part] for part in split_by(numbered(map(tuple, rests), {})))
+        else:
+            yield members
+
+
+class _Places:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+
+    def __getitem__(self, entity: int) -> Place:
+        return self._document, entity
+
+
+class _Family:
+    """Definitions that inherit from each other and, with `outer`, first from the prefabs. No recursion."""
+
+    def __init__(self, owner: Definitions, places: list[Place] | _Places, names: Names, outer: bool) -> None:
+        self._owner, self._places, self._names, self._outer = owner, places, names, outer
+        self._parents: dict[int, int | Resolved | None] = {}
+        self._depths: dict[int, int] = {}
+        self._resolved: dict[int, Resolved] = {}
+
+    def depth(self, start: int) -> int:
+        """Check the chain above a definition."""
+        chain: dict[int, None] = {}
+        at: int | Resolved | None = start
+        while isinstance(at, int) and at not in self._depths:
+            if at in chain:
+                raise self._broken(list(chain), "the parents form a cycle", self._name(at))
+            chain[at] = None
+            self._parents[at] = at_next = self._parent(at, chain)
+            at = at_next
+        depth = self._depths[at] if isinstance(at, int) else 0 if at is None else at.depth
+        if depth + len(chain) > MAX_DEPTH:
+            raise self._broken([start], f"a chain of parents has at most {MAX_DEPTH:,} links", "...")
+        for depth_here, link in enumerate(reversed(chain), depth + 1):
+            self._depths[link] = depth_here
+        return self._depths[start]
+
+    def _parent(self, at: int, chain: dict[int, None]) -> int | Resolved | None:
+        document, entity = self._places[at]
+        if (name := document.parent(entity)) is None:
+            return None
+        if self._outer and (prefab := self._owner.prefab(name)) is not None:
+            return prefab
+        if (number := self._names.find(name)) is not None:
+            return number
+        if (blueprint := self._owner._blueprint(name)) is not None:
+            return blueprint
+        known = list(self._owner.names())
+        hint = nearest(name, known) if known else " No archetypes file was given."
+        raise self._broken(list(chain), f"the parent {shown(name)} is not defined", name, hint)
+
+    def _name(self, at: int) -> str:
+        document, entity = self._places[at]
+        return document.names[entity]
+
+    def _broken(self, chain: list[int], cause: str, last: str, hint: str = "") -> Exception:
+        links = [f"{name:.80}" for name in (*map(self._name, chain), last)]
+        if len(links) > _MAX_LINKS_SHOWN:
+            links[_MAX_LINKS_SHOWN // 2 : -_MAX_LINKS_SHOWN // 2] = ["..."]
+        document, entity = self._places[chain[-1]]
+        return mistake(document.source, document.lines[entity], f"{cause}: {' -> '.join(links)}.{hint}")
+
+    def base(self, at: int) -> Resolved:
+        parent = self._parents[at]
+        if parent is None:
+            return self._owner.root(*self._places[at])
+        return self.resolved(parent) if isinstance(parent, int) else parent
+
+    def resolved(self, start: int) -> Resolved:
+        waiting = []
+        at: int | Resolved | None = start
+        while isinstance(at, int) and at not in self._resolved:
+            waiting.append(at)
+            at = self._parents[at]
+        for link in reversed(waiting):
+            self._resolved[link] = _extended(self.base(link), *self._places[link], for_group=False)
+        return self._resolved[start]
+
+
+def _spelling(name: str, inherited: dict[str, Section] | dict[str, Value]) -> str:
+    """The inherited name that this one overrides, or itself."""
+    if name in inherited or not inherited:
+        return name
+    loose = folded(name)
+    return next((each for each in inherited if folded(each) == loose), name)
+
+
+def _extended(base: Resolved, document: Document, entity: int, for_group: bool) -> Resolved:
+    outline, source = document.outlines[document.outline_of[entity]], document.source
+    header, first, depth = int(document.lines[entity]), int(document.first_value[entity]), base.depth + 1
+
+    def overridden(section: Section, lines: list[Line], is_flat: bool) -> Section:
+        properties = dict(section.properties)
+        for line in lines:
+            key = _spelling(line.word, section.properties)
+            if key in properties and properties[key].depth == depth:
+                cause = f"{shown(line.word)} is already set on line {properties[key].line}"
+                raise mistake(source, header + line.offset, cause)
+            text, slot = document.values[first + line.slot], line.slot if for_group else -1
+            properties[key] = Value(text, source, header + line.offset, depth, slot, is_flat)
+        return section._replace(properties=properties)
+
+    if not (outline.flat or outline.components):
+        return base._replace(depth=depth)
+    components = dict(base.components)
+    if outline.flat:
+        if not (base.has_blueprint and components):
+            line = outline.flat[0]
+            cause = f"{shown(line.word)} is a flat property, and no blueprint gives components to the type"
+            advice = "Give a blueprints file, or indent it under a component"
+            raise mistake(source, header + line.offset, f"{cause} {shown(base.type)}. {advice}")
+        components = {name: overridden(each, outline.flat, True) for name, each in components.items()}
+    named: dict[str, int] = {}
+    for line in outline.components:
+        given = line.word if line.slot < 0 else f"{line.word} {document.values[first + line.slot]}"
+        name, at = _spelling(given, base.components), header + line.offset
+        if ":" in given.rstrip(":"):
+            raise mistake(source, at, f"{shown(given)} is indented; a header starts at the margin")
+        if named.setdefault(name, at) != at:
+            raise mistake(source, at, f"{shown(given)} is already given on line {named[name]}")
+        components[name] = overridden(components.get(name, Section(source, at, {})), line.children, False)
+    if sum(1 + len(section.properties) for section in components.values()) > MAX_PROPERTIES:
+        cause = f"with what it inherits, it is past the limit of {MAX_PROPERTIES:,} components and properties"
+        raise mistake(source, header, cause)
+    return Resolved(base.type, components, depth, base.has_blueprint)

@@ -1,0 +1,62 @@
+"""What all the text formats share: comments, versions, limits, and errors that name a line."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from serried.ecs.errors import InvalidValue, suggest
+from serried.ecs.files import PathLike, read_text
+
+VERSION = 1
+MAX_BYTES = 256 << 20
+MAX_ENTITIES = 2_000_000
+_MAX_SMALL_BYTES = 4 << 20
+_MAX_CANDIDATES = 2000
+# Each pattern starts with a newline, which the matcher finds much faster than the start of a line.
+_COMMENT = re.compile(r"\n[^\S\n]*+(?:#|//).*")
+_STAMP = re.compile(r"\s*+# *serried level (\d+)", re.IGNORECASE)
+_INVISIBLE = "\ufeff\u200b\x1a"  # Left by joining files, by pasting from a web page, and by DOS.
+
+
+def mistake(source: str, line: int, cause: str) -> InvalidValue:
+    return InvalidValue(f"{source}:{line}: {cause}")
+
+
+def shown(text: str) -> str:
+    return f"'{text if len(text) <= 80 else text[:77] + '...'}'"
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A suggestion, in a time that does not grow with the file."""
+    return suggest(name[:80], (each for each in itertools.islice(known, _MAX_CANDIDATES) if len(each) <= 80))
+
+
+def folded(name: str) -> str:
+    """What is left of a name when letter case and the ways of joining words do not count."""
+    return "".join(name.casefold().replace("_", "").replace("-", "").split())
+
+
+def visible(text: str) -> str:
+    for mark in _INVISIBLE:
+        text = text.replace(mark, "")
+    return text
+
+
+def without_comments(text: str, source: str) -> str:
+    """The text with a newline before each line, the first too. No line moves."""
+    text = visible(text)
+    if (stamp := _STAMP.match(text)) and stamp[1] != str(VERSION):
+        cause = f"this is version {stamp[1]:.20} of the format, and this release reads version {VERSION}"
+        raise mistake(source, stamp[0].count("\n") + 1, cause)
+    return _COMMENT.sub("\n", "\n" + text) if "#" in text or "//" in text else "\n" + text
+
+
+def entries(path: PathLike) -> Iterator[tuple[int, str, str]]:
+    """The line number, the first word and the rest of each line of a `key value` file."""
+    text = without_comments(read_text(path, _MAX_SMALL_BYTES), os.fsdecode(path))
+    for number, line in enumerate(text.split("\n")):
+        if words := line.split(None, 1):
+            yield number, words[0], words[1].rstrip() if len(words) > 1 else ""
