@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from serried.assets.obj_text import plain_obj
 from serried.assets.packages import beside
 from serried.assets.pictures import MAX_PICTURE_BYTES, decode_picture
 from serried.ecs.errors import FileMissing, InvalidValue, SerriedError
@@ -41,21 +42,24 @@ class _Neighbours:
         self.failure: SerriedError | None = None
 
     def get(self, name: str) -> bytes:
-        is_library = name.strip().lower().endswith(".mtl")
         try:
-            path = self._path(name.strip())
-            data = read_bytes(path, MAX_PICTURE_BYTES)
-            if is_library:
-                return _tidied(data, path)
+            if name.strip().lower().endswith(".mtl"):
+                return b"".join(map(self._library, re.split(r"(?i)(?<=\.mtl) ", name.strip())))
+            data = read_bytes(path := self._path(name.strip()), MAX_PICTURE_BYTES)
             try:
                 decode_picture(data)
             except InvalidValue as error:
                 raise InvalidValue(f"{path}: {error}") from None
             return data
         except SerriedError as error:
-            if not (is_library and isinstance(error, FileMissing)):  # An OBJ often travels without it.
-                self.failure = self.failure or error
+            self.failure = self.failure or error
             raise
+
+    def _library(self, name: str) -> bytes:
+        try:
+            return _tidied(read_bytes(path := self._path(name), _MAX_BYTES), path)
+        except FileMissing:  # An OBJ often travels without it.
+            return b""
 
     __getitem__ = get
 
@@ -72,41 +76,48 @@ class _Neighbours:
         return nearby if nearby.is_file() and not path.is_file() else path
 
 
-def _prepared(path: Path, kind: str) -> tuple[bytes, bool]:
-    """The bytes for trimesh, and whether they have normals for vertices."""
-    data = read_bytes(path, _MAX_BYTES)
+def _prepared(path: Path, kind: str) -> tuple[bytes, bool, Mesh | None]:
+    """The bytes for trimesh, whether they have normals for vertices, and any lines that it would miss."""
+    if not (data := read_bytes(path, _MAX_BYTES)):
+        raise InvalidValue("it is empty")
     if kind == "obj":
-        data = re.sub(rb" #.*", b"", _tidied(data, path))
-        return data, b"\nvn " in data
+        with np.errstate(all="ignore"):
+            return plain_obj(data, path)
     if kind == "stl":
         count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
         if len(data) >= (size := _STL_HEADER + _STL_TRIANGLE * count) and count:
-            return data[:size], False
+            return data[:size], False, None
         if b"facet" not in data.replace(b"\0", b"").lower():
             raise InvalidValue(f"it is not an STL file, or is cut short of its {count:,} triangles")
-        return _tidied(data, path).lower(), False
+        # The normals are not used, and some exporters write "-1.#IND" in them.
+        return re.sub(rb"normal.*", b"normal 0 0 1", _tidied(data, path).lower()), False, None
     if not re.search(rb"format\s+binary", data[:1000]):
         data = _tidied(data, path)
     data = data.removeprefix(codecs.BOM_UTF8)
-    header, _, body = data.partition(b"end_header")
+    header, end, body = data.partition(b"end_header")
+    if not end:
+        raise InvalidValue("it is not a PLY file, or is cut short within its header")
     promised = sum(int(each[:20]) for each in re.findall(rb"element\s+\S+\s+(\d+)", header))
     if promised > (len(body) if b"binary" in header[:100] else body.count(b"\n") - 1):
         raise InvalidValue(f"it is cut short of the {promised:,} elements that its header promises")
-    return data, re.search(rb"property\s+\w+\s+nx", header) is not None
+    return data, re.search(rb"property\s+\w+\s+nx", header) is not None, None
 
 
 def read_mesh_file(path: Path) -> Model:
     import trimesh
 
     kind, neighbours = path.suffix.lower()[1:], _Neighbours(path)
-    data, has_normals = _prepared(path, kind)
+    data, has_normals, lines = _prepared(path, kind)
+    extras = [Part(lines)] if lines else []
+    if extras and not data:
+        return Model(extras)
     options: Any = {"resolver": neighbours, "process": False, "split_objects": True}
     try:
         with np.errstate(all="ignore"):
             scene: Any = trimesh.load(io.BytesIO(data), kind, force="scene", **options)
             if neighbours.failure:
                 raise neighbours.failure
-            return _model_of(scene, has_normals, kind == "obj")
+            return _model_of(scene, has_normals, kind == "obj", extras)
     except SerriedError:
         raise
     except Exception as error:  # trimesh has no error of its own for a bad file.
@@ -115,7 +126,7 @@ def read_mesh_file(path: Path) -> Model:
         ) from None
 
 
-def _model_of(scene: Any, has_normals: bool, has_objects: bool) -> Model:
+def _model_of(scene: Any, has_normals: bool, has_objects: bool, extras: list[Part]) -> Model:
     parts: list[Part] = []
     materials: dict[str, Material] = {}
     for name, source in scene.geometry.items():
@@ -134,7 +145,7 @@ def _model_of(scene: Any, has_normals: bool, has_objects: bool) -> Model:
     if not any(len(part.mesh.indices) for part in parts):
         raise InvalidValue("it holds no faces or points")
     names = dict.fromkeys(part.node for part in parts if part.node is not None)
-    return Model(parts, [Node(name) for name in names], materials=materials)
+    return Model(parts + extras, [Node(name) for name in names], materials=materials)
 
 
 def _material_of(given: Any) -> Material:

@@ -69,7 +69,11 @@ def beside(source: Path, reference: str) -> Path:
     """The file that `source` refers to, in whatever letter case. It must be in that folder or below."""
     relative = os.path.normpath(reference.replace("\\", "/"))
     refusal = InvalidValue(f"it refers to '{reference:.200}', which is not a file within its own folder")
-    if "\0" in reference or ":" in reference or relative[0] in "/\\" or os.pardir in Path(relative).parts:
+    if (
+        re.search("[\0:\ud800-\udfff]", reference)
+        or relative[0] in "/\\"
+        or os.pardir in Path(relative).parts
+    ):
         raise refusal
     with on_disk("read", source.parent / relative):
         path = source.parent

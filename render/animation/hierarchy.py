@@ -122,10 +122,19 @@ def decomposed(matrices: Array) -> tuple[Array, Array, Array]:
     scales[:, 0] *= np.where(np.linalg.det(linear) < 0, -1, 1)
     m = (linear / np.where(scales == 0, 1, scales)[:, None]).transpose(1, 2, 0)
     # The nearest rotation is this matrix's leading eigenvector (Bar-Itzhack, 2000), even if an axis is flat.
-    lower = np.zeros((4, 4, len(matrices)))
-    lower[0, 0] = m[0, 0] - m[1, 1] - m[2, 2]
-    lower[1, :2] = m[1, 0] + m[0, 1], m[1, 1] - m[0, 0] - m[2, 2]
-    lower[2, :3] = m[2, 0] + m[0, 2], m[2, 1] + m[1, 2], m[2, 2] - m[0, 0] - m[1, 1]
-    lower[3] = m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1], m[0, 0] + m[1, 1] + m[2, 2]
-    rotations = np.linalg.eigh(lower.transpose(2, 0, 1))[1][:, :, 3]
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = m
+    products = np.array(
+        [
+            [1 + xx - yy - zz, yx + xy, zx + xz, zy - yz],
+            [yx + xy, 1 + yy - xx - zz, zy + yz, xz - zx],
+            [zx + xz, zy + yz, 1 + zz - xx - yy, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    ).transpose(2, 0, 1)
+    # For a pure rotation each row is a multiple of it, and that is much quicker.
+    rotations = products[np.arange(len(products)), np.einsum("nii->ni", products).argmax(axis=1)]
+    rotations /= np.linalg.norm(rotations, axis=1, keepdims=True)
+    errors = products - 4 * rotations[:, :, None] * rotations[:, None]
+    if (is_impure := np.einsum("nij,nij->n", errors, errors) > 1e-9).any():
+        rotations[is_impure] = np.linalg.eigh(products[is_impure])[1][:, :, 3]
     return matrices[:, :3, 3], rotations * np.where(rotations[:, 3:] < 0, -1, 1), scales

@@ -17,7 +17,6 @@ from serried.ecs.structure import as_array
 from serried.ecs.system import Stage, system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
-from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
     MAX_SPEED,
@@ -37,6 +36,9 @@ from serried.render.sprites import Sprite, SpriteAnimation
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import Interpolation, drawn_transform
 from serried.systems.transform.propagation import world_transform
+
+# A vector times this is the matrix that takes cross products with it.
+_CROSS_PRODUCTS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 def _durations(world: World, ids: Array, models: Array, clips: Array) -> Array:
@@ -184,12 +186,15 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
         rig = models[0]._rig
         slot = rig.slot_for(models[0].node(node).name)
         moving, blends = blends_of(world, ids[rows], lag)
-        matrices[rows] = rig.palette_at(None, 0, slot)[:3]
+        if len(moving) < len(rows):
+            matrices[rows] = rig.palette_at(None, 0, slot)[:3]
         matrices[rows[moving]] = rig.palettes(blends, len(moving), world.team, slot)[:, :3]
     place: Any = (drawn_transform if drawn else world_transform)(world, ids)
     matrices *= place.scale[..., None]
-    turn = normalize(place.rotation)
-    matrices = np.stack([rotate(turn, matrices[..., axis]) for axis in range(4)], axis=2)
+    turn = place.rotation / np.linalg.norm(place.rotation, axis=1, keepdims=True)
+    skew = (turn[:, :3] @ _CROSS_PRODUCTS).reshape(-1, 3, 3)
+    twice = 2 * skew @ matrices
+    matrices += twice * turn[:, 3, None, None] + skew @ twice
     matrices[..., 3] += place.position
     require_finite(ids, matrices.sum(axis=(1, 2)), f"the place of node '{node}'")
     which = asked[0] if isinstance(given, int) else asked

@@ -108,6 +108,20 @@ def test_a_box_has_its_volume_in_each_format(tmp_path, ending, data):
     assert np.linalg.det(mesh.positions[mesh.indices]).sum() / 6 == pytest.approx(6)
 
 
+def test_an_obj_may_have_relative_indices_concave_faces_lines_and_two_libraries(tmp_path):
+    ell = "".join(f"v {x} {y} 0\n" for x, y in [(2, 0), (2, 1), (1, 1), (1, 2), (0, 2), (0, 0)])
+    text = f"mtllib lost.mtl b.mtl\nusemtl green\n{ell}f -1 -2 -3 -4 -5 -6\nv 0 0 5\nl 1 2 -1\n"
+    written(tmp_path / "b.mtl", b"newmtl green\nKd 0 1 0")
+    faces, lines = load(written(tmp_path / "a.obj", text.encode())).parts
+    a, b, c = faces.mesh.positions[faces.mesh.indices.T]
+    doubled = np.cross(b - a, c - a)[:, 2]
+    assert (doubled < 0).all() and doubled.sum() == -6 and faces.material.color == (0, 1, 0, 1)
+    assert lines.mesh.indices.tolist() == [[0, 1], [1, 6]]
+    for line in "f 0 1 2", "f 1 2", "f 1 2 8", "f 1 2 -8", "v 0,5 1 1":
+        with pytest.raises(ValueError, match=r"a\.obj:12: "):
+            load(written(tmp_path / "a.obj", (text + line).encode()))
+
+
 def test_a_ply_may_be_coloured_points(tmp_path):
     cloud = trimesh.PointCloud(np.eye(3), colors=np.uint8([(255, 0, 51, 255)] * 3)).export(file_type="ply")
     mesh = load(written(tmp_path / "a.ply", cloud)).parts[0].mesh
