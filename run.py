@@ -22,7 +22,7 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 GROUPS = {"demo": [], "test": ["test"], "lint": ["lint"], "bench": ["bench"]}
-MODULES = {"demo": ["serried", "demo", "--headless"], "test": ["pytest"], "bench": ["benchmarks"]}
+MODULES = {"demo": ["serried", "demo"], "test": ["pytest"], "bench": ["benchmarks"]}
 
 
 def python(*arguments: str | Path, cwd: Path = ROOT) -> None:

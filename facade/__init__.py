@@ -5,6 +5,7 @@ import typing as _typing
 
 from serried.assets import *
 from serried.ecs import *
+from serried.game import *
 from serried.kernels import *
 from serried.levels import *
 from serried.render import *

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from rich.console import Console
 
 from serried import SerriedError, __version__, level_command
-from serried.demo import run_headless
+from serried.demo import run_demo
 from serried.viewer import view
 
 _MAX_DEMO_ENTITIES = 10_000_000
@@ -43,8 +43,9 @@ def _parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="step a box of colliding spheres, and show how fast")
     entities, steps = _whole_number(_MAX_DEMO_ENTITIES), _whole_number(10**9)
     demo.add_argument("--entities", type=entities, default=100_000, metavar="N", help="default: 100,000")
-    demo.add_argument("--steps", type=steps, default=600, metavar="N", help="of 1/60 s; default: 600")
+    demo.add_argument("--steps", type=steps, metavar="N", help="of 1/60 s; with no window, 600 by default")
     demo.add_argument("--headless", action="store_true", help="open no window")
+    demo.add_argument("--screenshot", metavar="OUT.png", help="save a picture of the last step")
     view = commands.add_parser(
         "view", help="show a glTF, GLB, OBJ, STL or PLY model, and play its first clip"
     )

@@ -22,7 +22,7 @@ _HOW_TO_GET_ONE = (
     "`sudo apt install mesa-vulkan-drivers libvulkan1`; on Fedora, `sudo dnf install mesa-vulkan-drivers`."
 )
 _RAISED_LIMITS = "max-buffer-size", "max-storage-buffer-binding-size", "max-texture-dimension-2d"
-_FOR_FILTERING = {"srgb": bled, "premultiplied": premultiplied, "linear": np.asarray}
+_FOR_FILTERING: dict[str, Any] = {"srgb": bled, "premultiplied": premultiplied, "linear": np.asarray}
 
 
 class Sampled(NamedTuple):

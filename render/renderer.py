@@ -50,6 +50,11 @@ class Renderer:
         """The name of the graphics adapter."""
         return self._painter.gpu.name
 
+    @property
+    def is_software(self) -> bool:
+        """Whether the adapter is the processor, for which a game may want to draw less."""
+        return self._painter.gpu.is_software
+
     def render(
         self,
         size: tuple[int, int] = DEFAULT_SIZE,

@@ -53,8 +53,8 @@ class Area:
         for each in area_timers, area_step, create_entities, destroy_entities:
             world.add_system(each)
         world.install(Timers())
-        for each in entity_timers, entity_step, triggers:
-            world.add_system(each)
+        for later in entity_timers, entity_step, triggers:
+            world.add_system(later)
 
     def __repr__(self) -> str:
         return f"<area of {type(self.state).__name__}, with {len(self._roster.known):,} entities>"
@@ -96,7 +96,7 @@ class Area:
         return self._is_2d
 
     def make_2d(self, height: float | None = None) -> None:
-        """Look down on x and y, with y up and `height` units in view: by default, one for each overlay pixel."""
+        """Look at x and y, with y up and `height` units in view: by default, one per overlay pixel."""
         height = self.overlay_height if height is None else checks.number("height", height, 1e-6, 1e9)
         self._is_2d = True
         self.world.write(self.camera.id, Camera(orthographic=True, height=height), Transform((0, 0, 0)))
@@ -138,7 +138,7 @@ class Area:
         return next(iter(self._current().by_tag.get(tag, {}).values()), None)
 
     def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
-        """`on_timer(index)` is called in the `ticks`-th timer phase from now. It replaces one of that index."""
+        """`on_timer(index)` is called in the `ticks`-th timer phase from now. Setting replaces."""
         self._own_timers.set(self.camera.id, index, ticks, looping)
 
     def clear_timer(self, index: int) -> None:
@@ -150,15 +150,16 @@ class Area:
 
     def create_audio(self, sound: Any, **fields: Any) -> Voice:
         """A sound, or the name of one, ready to `play`. `fields` are those of `Audio`."""
-        return Voice(self.world, self.world.spawn(Audio(sound, **{"playing": False} | fields)))
+        fields.setdefault("playing", False)
+        return Voice(self.world, self.world.spawn(Audio(sound, **fields)))
 
     def create_positional_audio(self, sound: Any, source: Object | Any, **fields: Any) -> Voice:
         """The same, heard from a point, or from an entity or an object, with which it is destroyed."""
         place = (
             (Transform, Parent(source.id)) if isinstance(source, Object) else (Transform(in_space(source)),)
         )
-        audio = Audio(sound, **{"playing": False, "positional": True} | fields)
-        return Voice(self.world, self.world.spawn(audio, *place))
+        fields.setdefault("playing", False)
+        return Voice(self.world, self.world.spawn(Audio(sound, positional=True, **fields), *place))
 
 
 @system(stage=Stage.PRE_UPDATE)

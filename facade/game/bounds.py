@@ -20,7 +20,7 @@ from serried.systems.transform.propagation import world_transform
 
 
 def extent_of(thing: Any) -> tuple[Array, Array, float]:
-    """The centre and half extents of the upright box around it, and the radius of a sphere about that centre."""
+    """The centre and half extents of the upright box around it, and its radius from that centre."""
     if not isinstance(thing, Object | Geometry):
         raise InvalidType(f"a mask fits an entity, an object, a mesh or a model, not {thing!r:.60}")
     pieces = [_points_of(thing)] if isinstance(thing, Geometry) else list(_drawn_points(thing))

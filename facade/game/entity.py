@@ -40,7 +40,7 @@ class Solid:
 
 
 class Entity(Object):
-    """Made by `Area.create_entity`. One from `Area.entity` may have been spawned in bulk, and has no state."""
+    """Made by `Area.create_entity`. One from `Area.entity` may be a plain row, with no state."""
 
     __slots__ = ("_has_started", "_is_marked", "_machine", "_mask", "_order", "_tags", "_triggers", "state")
 
@@ -54,7 +54,8 @@ class Entity(Object):
         self._triggers: tuple[Trigger, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<entity {entity_name(self.id)}{'' if self.state is None else f', a {type(self.state).__name__}'}>"
+        kind = "" if self.state is None else f", a {type(self.state).__name__}"
+        return f"<entity {entity_name(self.id)}{kind}>"
 
     def _call(self, state: object, method: str, *arguments: Any) -> None:
         try:
@@ -85,7 +86,7 @@ class Entity(Object):
             self.area._roster.mark(self)
 
     def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
-        """`on_timer(index)` is called in the `ticks`-th timer phase from now. It replaces one of that index."""
+        """`on_timer(index)` is called in the `ticks`-th timer phase from now. Setting replaces."""
         self._require_state("timers")
         self.area._entity_timers.set(self.id, index, ticks, looping)
 
@@ -223,7 +224,7 @@ class Entity(Object):
 
     @property
     def movable(self) -> bool:
-        """Whether solid entities push it out of themselves, and gravity pulls it. Setting it makes it solid."""
+        """Whether solid entities push it out, and gravity pulls it. Setting it makes it solid."""
         return Movable in self.components
 
     @movable.setter

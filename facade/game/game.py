@@ -157,7 +157,7 @@ class Game:
         on_exit: Phase | None = None,
         **options: Unpack[Options],
     ) -> None:
-        """A system for this area and all later ones: always, in one `phase`, or once as one begins or ends."""
+        """A system for this and all later areas: always, in one `phase`, or once as one begins or ends."""
         for given in phase, on_enter, on_exit:
             if given is not None:
                 checks.instance("a phase", given, Phase)
@@ -177,7 +177,7 @@ class Game:
         self._show(1.0)
 
     def start(self, state: AreaState | None = None) -> None:
-        """Tick until `stop` is called or the window is closed: in real time or, if headless, at full speed."""
+        """Tick until `stop`, or until the window is closed: in real time or, if headless, at full speed."""
         if self._is_running or self._is_ticking:
             raise InvalidState("the game is already running; change its area with set_area()")
         if state is not None:
@@ -280,7 +280,8 @@ class Game:
                 self.speakers.switch_to(None)
             if had_renderer:
                 del area
-                gc.collect()  # A world is full of cycles, and Python does not feel the GPU memory that it holds.
+                # A world is full of cycles, and Python does not feel the GPU memory that it holds.
+                gc.collect()
 
     def _poll(self) -> None:
         if self.window is not None:

@@ -71,7 +71,7 @@ class Components:
         return iter(self._world.components(self._id))
 
     def get(self, cls: type[T]) -> T | None:
-        return self[cls] if cls in self else None
+        return self._world.get(self._id, cls) if cls in self else None
 
     def add(self, *components: Any) -> None:
         self._world.add(self._id, *components)
@@ -90,7 +90,7 @@ class Components:
 
 
 class Object:
-    """Something in an area that has a place and no state. With a parent, its place is in the parent's frame."""
+    """Something in an area that has a place and no state. A child's place is in its parent's frame."""
 
     __slots__ = ("__weakref__", "_transform", "area", "id")
 

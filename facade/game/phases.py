@@ -42,7 +42,8 @@ class Phases:
 
     def _place(self, world: World, bound: Bound) -> None:
         is_once = bound.phase is None and (bound.on_enter is not None or bound.on_exit is not None)
-        system = world.add_system(bound.function, **bound.options | ({"every": NEVER} if is_once else {}))
+        options: Any = bound.options | ({"every": NEVER} if is_once else {})
+        system = world.add_system(bound.function, **options)
         system.enabled = bound.phase in (None, self.current)
         self._placed.append((bound, system))
 

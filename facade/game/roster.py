@@ -187,7 +187,7 @@ class Roster:
     def reindex(self) -> None:
         """After a restore, the entities are those in the tables. What their states hold is not rewound."""
         self.was_restored, ids = False, self._world.query(Scripted).ids()
-        found = self._world.read(ids, Scripted).entity
+        found: Array = self._world.read(ids, Scripted).entity
         is_ours = np.array([isinstance(each, Entity) and each.area is self._area for each in found], np.bool_)
         self._world.remove(ids[~is_ours], Scripted)
         earlier, self.known = self.known, {each.id: each for each in sorted(found[is_ours], key=_ORDER)}

@@ -34,7 +34,7 @@ class Collision(NamedTuple):
 
 
 class Trigger:
-    """Hears of what overlaps its `mask` or, with none, its owner's. Extend it, and give it to `add_trigger`."""
+    """Hears of what overlaps its `mask` or, with none, its owner's. Extend it, for `Entity.add_trigger`."""
 
     mask: Mask | None = None
     owner: Entity

@@ -80,7 +80,7 @@ def _targets(world: World, rig: Any) -> tuple[Array, Array, Array]:
 
 
 def _smoothed(world: World, ids: Array, rig: Any, goal: Array, is_known: Array, dt: float) -> Array:
-    """Exact for a goal that moves steadily within a step, so the path does not depend on the step's length."""
+    """Exact for a goal that moves steadily within a step, so the length of a step does not matter."""
     goal = np.where(is_known[:, None], goal, rig.goal)
     rate = (math.log(2) * dt / np.maximum(rig.half_life.astype(float), 1e-12))[:, None] + 1e-12
     lag = rig.lag * np.exp(-rate) + (goal - rig.goal) * np.expm1(-rate) / rate
@@ -110,7 +110,7 @@ def seat_players(world: World, ids: EntityId, player: Player) -> None:
 @system(stage=Stage.POST_UPDATE, after=seat_players)
 def follow(world: World, ids: EntityId, transform: Transform, rig: Follow, time: Time) -> None:
     is_known, position, rotation = _targets(world, rig)
-    offset = np.where(rig.turns_with_target[:, None], rotate(rotation, rig.offset), rig.offset)
+    offset = np.where(np.reshape(rig.turns_with_target, (-1, 1)), rotate(rotation, rig.offset), rig.offset)
     transform.position = _smoothed(world, ids, rig, position + offset, is_known, time.dt)
     if (looks := is_known & rig.looks_at_target).any():
         transform.rotation[looks] = look_rotation(position - transform.position)[looks]
@@ -120,7 +120,7 @@ def follow(world: World, ids: EntityId, transform: Transform, rig: Follow, time:
 def orbit(
     world: World, ids: EntityId, transform: Transform, rig: Orbit, time: Time, devices: Input | None
 ) -> None:
-    if devices is not None and rig.steered.any():
+    if devices is not None and np.any(rig.steered):
         _steer(rig, devices)
     rig.pitch = np.clip(rig.pitch, -_STEEPEST, _STEEPEST)
     is_known, position, _ = _targets(world, rig)

@@ -80,7 +80,7 @@ class Font(Asset):
 
     def _lines(self, text: str, room: float | None) -> list[str]:
         """Broken at spaces, or within a word that is too long, to fit `room` at size 1."""
-        lines = []
+        lines: list[str] = []
         for paragraph in text.expandtabs(4).splitlines() or [""]:
             line = None
             for word in [paragraph] if room is None else paragraph.split(" "):

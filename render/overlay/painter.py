@@ -1,4 +1,4 @@
-"""From a `Graphics` to pixels. Every shape is a rectangle whose pixels work out their distance to its edge."""
+"""From a `Graphics` to pixels. A shape is a rectangle whose pixels find their distance to its edge."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ class OverlayPainter:
         self._gpu = gpu
         self._painted: Any = None
         self._atlas: Atlas | None = None
+        self._runs: list[tuple[Any, int, int]] = []  # A bind group, and a range of quads.
 
     def paint(self, graphics: Graphics, view: Any, view_format: str, size: tuple[int, int]) -> None:
         if not graphics._items:

@@ -48,7 +48,11 @@ class CameraPass:
             self._lamps.send(lamps)
             self._lamp_bits.send(bits)
 
-        ambient, fog, background = (world.resource(each) for each in (AmbientLight, Fog, Background))
+        ambient, fog, background = (
+            world.resource(AmbientLight),
+            world.resource(Fog),
+            world.resource(Background),
+        )
         skybox = world.assets.resolve(background.skybox, CubeTexture)
         self._view, self._skybox = view, None if skybox is None else self._gpu.sampled(skybox)
         colors = to_linear([ambient.color, ambient.ground_color, fog.color, background.color])

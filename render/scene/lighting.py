@@ -108,7 +108,7 @@ class Cascades(NamedTuple):
 
 
 def cascades_for(view: View, sun: Sun, resolution: int) -> Cascades:
-    """Each map covers a sphere around a stretch of the view, and moves by whole texels, so edges hold still."""
+    """Each covers a sphere around a stretch of the view, and moves by whole texels, so edges hold still."""
     x, y, z = sun.toward.tolist()
     right = np.array([z, 0, -x] if abs(y) < 0.99 else [y, -x, 0]) / math.hypot(x, z if abs(y) < 0.99 else y)
     rx, ry, rz = right.tolist()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.asset import Asset
+from serried.ecs.errors import InvalidType
 from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
 from serried.render import solids
@@ -17,6 +18,7 @@ from serried.render.material import MAPS, Material
 from serried.render.mesh import Mesh
 from serried.render.scene.instances import LookRecord, LookTable, index_looks, look_key
 from serried.render.sprites import texture_and_frames
+from serried.render.texture import Picture
 
 # Numbers that are not the world's: geometries,
 SPHERE, BOX, WIRE_SPHERE, WIRE_BOX, LINES = range(-1, -6, -1)
@@ -34,6 +36,12 @@ class Level(NamedTuple):
 class Look:
     def __init__(self, subject: Any, override: Material | None, is_sprite: bool, plain: Material) -> None:
         self.subject, self.override = subject, override
+        # A column can be written in place with any number.
+        kind: Any = Picture | None if is_sprite else Geometry
+        if not isinstance(subject, kind) or not isinstance(override, Material | None):
+            raise InvalidType(
+                f"a {'Sprite' if is_sprite else 'Visual'} cannot show {subject} with {override}"
+            )
         self.frame_sizes: Array = np.ones((1, 2))
         if is_sprite:
             texture, frames = (
@@ -81,11 +89,9 @@ class Looks:
         self._lay_out()
 
     def _geometry(self, number: int) -> Any:
-        if number > 0:
-            return self._world.assets[number]
-        if number not in self._built_in:
+        if number in _MAKERS and number not in self._built_in:
             self._built_in[number] = _MAKERS[number]()
-        return self._built_in[number]
+        return self._built_in[number] if number in self._built_in else self._world.assets[number]
 
     def refresh(self, wanted: set[tuple[int, int]]) -> bool:
         """Keep those that were just used, as their assets are now, and add `wanted`.
@@ -98,7 +104,9 @@ class Looks:
         for numbers in (*kept, *sorted(wanted.difference(kept))):
             geometry, material = numbers
             subject = self._geometry(geometry)
-            override = self._world.assets[material] if material > 0 else self._materials[material]
+            override = (
+                self._materials[material] if material in self._materials else self._world.assets[material]
+            )
             look = self._by_numbers.get(numbers)
             if not (look and look.subject is subject and look.override is override and look.is_current()):
                 look = Look(subject, override, material == AS_SPRITE, self._plain)
@@ -133,7 +141,7 @@ class Looks:
         index_looks(self.table, end=len(looks))
 
 
-_MAKERS = {
+_MAKERS: dict[int, Any] = {
     SPHERE: lambda: LevelsOfDetail([Mesh.sphere(1.0), Impostor(1.0)], [12]),
     BOX: lambda: Mesh.cube(2.0),
     WIRE_SPHERE: lambda: Mesh(**solids.wire_sphere()),

@@ -32,7 +32,8 @@ _SHAPES: dict[Any, tuple[int, int, tuple[str, ...]]] = {
     Sphere: (looks.SPHERE, looks.WIRE_SPHERE, ("offset", "radius")),
     Box: (looks.BOX, looks.WIRE_BOX, ("offset", "half_extents")),
 }
-_VISUALS = Read[Visual], *_PLACED, *(Read[kind] | None for kind in _SHAPES)
+_READ: Any = Read  # For classes that a type checker cannot know.
+_VISUALS = Read[Visual], *_PLACED, *(_READ[kind] | None for kind in _SHAPES)
 _SPRITES = Read[Sprite], *_PLACED
 _CONTACT_COLOR = 1.0, 0.25, 0.2, 1.0
 
@@ -97,7 +98,7 @@ def _placed(world: World, has_limits: bool, ids: Array, transform: Any, parent: 
 
 def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
     for kind, (_, outline, sizes) in _SHAPES.items():
-        terms = Read[kind], Read[Wireframe] | None, *_PLACED[:3]
+        terms = _READ[kind], Read[Wireframe] | None, *_PLACED[:3]
         for shape, wireframe, ids, transform, parent in world.query(*terms):
             if not of_all and wireframe is None and parent is None:
                 continue

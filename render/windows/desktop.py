@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import logging
+import os
 import threading
 from typing import Any
 
@@ -17,7 +18,7 @@ def _started() -> Any:
     except ImportError as error:
         raise NoDevice(f"no window can be opened, since GLFW does not load: {error}") from None
     reasons: list[str] = []
-    glfw.set_error_callback(lambda code, text: reasons.append(text.decode(errors="replace")))
+    glfw.set_error_callback(lambda code, text: reasons.append(os.fsdecode(text)))
     is_ready = glfw.init()
     glfw.set_error_callback(lambda code, text: logging.getLogger("serried").info("GLFW: %s", text))
     if not is_ready:

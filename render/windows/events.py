@@ -21,7 +21,9 @@ class EventFeed:
         glfw.set_char_callback(handle, lambda _, code: self.input.type_text(chr(code)))
         glfw.set_scroll_callback(handle, lambda _, x, y: self.input.scroll(y, -x))
         glfw.set_cursor_pos_callback(handle, lambda _, x, y: self._pointer(x, y))
-        glfw.set_window_focus_callback(handle, lambda _, has_focus: has_focus or self.input.lose_focus())
+        glfw.set_window_focus_callback(
+            handle, lambda _, has_focus: None if has_focus else self.input.lose_focus()
+        )
         glfw.set_framebuffer_size_callback(handle, lambda *_: self.tell_size())
 
     def tell_size(self) -> None:

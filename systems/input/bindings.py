@@ -96,9 +96,9 @@ class Bindings:
 
     def __init__(self, actions: Mapping[str, Any] | None = None) -> None:
         self._actions: dict[str, tuple[Binding, ...]] = {}
-        for action, given in checks.instance(
-            "the actions", {} if actions is None else actions, Mapping
-        ).items():  # type: ignore[type-abstract]
+        if not isinstance(actions, Mapping | None):
+            raise InvalidType(f"bindings are a dict of actions, or the path of a file, not {actions!r:.60}")
+        for action, given in (actions or {}).items():
             self.bind(action, *given if isinstance(given, list | tuple) else [given])
 
     def bind(self, action: str, *controls: Any) -> None:
@@ -162,12 +162,14 @@ class Bindings:
 
     def save(self, path: PathLike) -> None:
         def toml(value: Any) -> str:
+            if isinstance(value, list):
+                return f"[{', '.join(map(toml, value))}]"
             if isinstance(value, dict):
                 return f"{{ {', '.join(f'{name} = {toml(each)}' for name, each in value.items())} }}"
             return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
         lines = [
-            f"{name if re.fullmatch(r'[a-z0-9_-]+', name) else toml(name)} = [{', '.join(map(toml, self[name]))}]"
+            f"{name if re.fullmatch(r'[a-z0-9_-]+', name) else toml(name)} = {toml(self[name])}"
             for name in self
         ]
         write_atomically(path, ["\n".join([f"version = {VERSION}", "", "[actions]", *lines, ""]).encode()])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import re
+from typing import Any
 
 from serried.ecs.errors import InvalidValue, suggest
 
@@ -52,14 +53,14 @@ class MouseAxis(enum.IntEnum):
 
 
 Control = Key | MouseButton | GamepadButton | GamepadAxis | MouseAxis
-_PREFIXES = {
+_PREFIXES: dict[Any, str] = {
     Key: "",
     MouseButton: "Mouse.",
     MouseAxis: "Mouse.",
     GamepadButton: "Gamepad.",
     GamepadAxis: "Gamepad.",
 }
-BY_NUMBER: dict[int, Control] = {int(each): each for kind in _PREFIXES for each in kind}  # type: ignore[attr-defined]
+BY_NUMBER: dict[int, Control] = {int(each): each for kind in _PREFIXES for each in kind}
 _ALIASES = {"esc": Key.ESCAPE, "return": Key.ENTER, "shift": Key.LEFT_SHIFT, "ctrl": Key.LEFT_CONTROL}
 
 

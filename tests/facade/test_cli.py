@@ -1,8 +1,16 @@
+import os
 import re
+import subprocess
+import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from serried.cli import main
+from tests.render.desktop import running
+
+DEMO = "-m", "serried", "demo", "--entities", "300"
 
 
 @pytest.mark.parametrize("entities", ["1", "2", "3,000"])
@@ -16,7 +24,7 @@ def test_the_demo_reports_step_times_and_keeps_its_energy(entities, capsys):
 
 
 def test_the_demo_can_take_a_single_step(capsys):
-    assert main(["demo", "--entities", "10", "--steps", "1"]) == 0
+    assert main(["demo", "--headless", "--entities", "10", "--steps", "1"]) == 0
     assert "First step" in capsys.readouterr().out
 
 
@@ -28,3 +36,25 @@ def test_a_bad_number_is_refused_on_stderr(option, capsys):
         main(["demo", *option])
     assert stopped.value.code == 2
     assert f"{option[0]}: expected a whole number" in capsys.readouterr().err
+
+
+def colourful(pixels):
+    return (np.ptp(pixels.astype(int), axis=2) > 60).sum()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
+def test_with_no_screen_the_demo_says_so_and_writes_a_picture(gpu, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    command = sys.executable, *DEMO, "--steps", "5"
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0 and "no screen" in result.stdout and "whole step" in result.stdout
+    with Image.open(tmp_path / "serried-demo.png") as picture:
+        assert colourful(np.asarray(picture)) > 20_000
+
+
+def test_the_demo_shows_its_spheres_in_a_window_until_escape(display):
+    with running(display, *DEMO) as program:
+        program.focus("Serried")
+        program.until(lambda: colourful(program.screen()) > 20_000)
+        program.xdotool("key", "Escape")
+        assert program.process.wait(60) == 0 and "whole step" in program.process.stdout.read()

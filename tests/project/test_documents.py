@@ -31,7 +31,9 @@ def code_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
-def test_a_pages_code_runs(page, tmp_path):
+def test_a_pages_code_runs(page, tmp_path, request):
+    if ".render(" in code_of(page):
+        request.getfixturevalue("gpu")
     (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
     result = subprocess.run(
         [sys.executable, "-W", "error", "page.py"], cwd=tmp_path, capture_output=True, text=True
