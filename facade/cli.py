@@ -69,9 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command == "level":
             level_command.run(options)
             return 0
-        if not options.headless:
-            console.print("This release has no renderer, so the demo runs headless.")
-        run_headless(options.entities, options.steps, console)
+        run_demo(options.entities, options.steps, options.headless, options.screenshot, console)
     except (SerriedError, MemoryError) as error:
         print(f"serried: {error or 'out of memory'}", file=sys.stderr)
         return 1
