@@ -4,6 +4,7 @@ import types as _types
 import typing as _typing
 
 from serried.assets import *
+from serried.config import *
 from serried.ecs import *
 from serried.game import *
 from serried.kernels import *

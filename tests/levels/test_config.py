@@ -80,3 +80,17 @@ def test_the_command_follows_a_config(config, capsys):
     }
     assert main(["level", str(config.with_name("types.txt")), "--kind", "blueprints"]) == 0
     assert capsys.readouterr().out == "Post Bolted\n"
+
+
+def test_a_game_starts_from_a_config(config, write):
+    class Street(sr.AreaState):
+        def on_create(self, area):
+            self.found = area.world.resource(sr.Level)["New"]
+
+    write("New : [Lamp]\nEye : View\n\tserried.Camera", "My levels/new.txt")
+    state, aliases = Street(), {"CLantern": Lantern, "CNudge": Nudge}
+    with sr.start_game(config, state, aliases=aliases, headless=True, ticks=10) as game:
+        world = game.current_area.world
+        assert world.has(state.found, Lantern) and world.resource(sr.Time).elapsed == pytest.approx(0.3)
+        assert world.query(sr.Camera).ids().tolist() == [world.resource(sr.Level)["Eye"]]
+        assert game._pacer.due(1.0) == 2
