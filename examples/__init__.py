@@ -1,0 +1,1 @@
+"""Small programs and whole games."""
