@@ -1,0 +1,6 @@
+from examples._launch import launch
+from examples.maze.art import ACTIONS
+from examples.maze.level import Level
+from examples.maze.menus import Title
+
+launch("Maze", Title, lambda: Level(1, Title), bindings=ACTIONS)
