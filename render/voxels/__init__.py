@@ -1,3 +1,5 @@
-"""Drawing voxels and terrain."""
+"""Drawing terrain: voxels as packed quads, and heightmaps as ordinary meshes."""
 
-__all__: list[str] = []
+from serried.render.voxels.terrain_meshes import terrain_meshes
+
+__all__ = ["terrain_meshes"]

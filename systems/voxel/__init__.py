@@ -1,3 +1,11 @@
-"""Endless worlds of voxels."""
+"""Endless voxel worlds: chunks, their meshes, and the boxes and players that move among them."""
 
-__all__: list[str] = []
+from serried.systems.voxel.chunks import Chunks
+from serried.systems.voxel.components import RenderDistance, VoxelBody, VoxelCollision, VoxelSettings
+from serried.systems.voxel.player import VoxelBroken, VoxelPicked, VoxelPlaced, VoxelPlayer
+from serried.systems.voxel.plugin import VoxelWorld
+
+__all__ = [
+    "Chunks", "RenderDistance", "VoxelBody", "VoxelBroken", "VoxelCollision", "VoxelPicked", "VoxelPlaced",
+    "VoxelPlayer", "VoxelSettings", "VoxelWorld",
+]

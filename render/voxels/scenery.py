@@ -1,0 +1,87 @@
+"""Terrain's part in a scene: heightmaps as instances of meshes, and nothing beyond the render distance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.world import World
+from serried.kernels.kernel import kernel
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import f32
+from serried.kernels.vectors import Vec3
+from serried.render.geometry import Geometry
+from serried.render.mesh import Mesh
+from serried.render.scene.instances import Instances
+from serried.render.voxels.placements import Placements, placements
+from serried.render.voxels.terrain_meshes import PATCH, patch_corners, patch_of
+from serried.systems.volumes.heightmap import Heightmap
+from serried.systems.voxel.plugin import VoxelWorld
+
+
+class _Patches:
+    def __init__(self, world: World, ground: Heightmap) -> None:
+        self.ground, self._edits, self._corners = ground, ground._watch(), patch_corners(ground)
+        self.meshes = [Mesh(**patch_of(ground, *corner)) for corner in self._corners.tolist()]
+        self.numbers = np.array([world.assets._intern(Geometry, each) for each in self.meshes], np.int32)
+
+    def update(self) -> None:
+        if self._edits.batches:
+            low, high = (self._edits.take()[:, None, :, ::2] / self.ground.spacing).transpose(2, 0, 1, 3).round()
+            is_touched = ((low <= self._corners + PATCH) & (high >= self._corners)).all(axis=2).any(axis=0)
+            for at in np.flatnonzero(is_touched).tolist():
+                self.meshes[at].update(**patch_of(self.ground, *self._corners[at].tolist()))
+
+
+class _Reach(Bundle):
+    circles = span(Vec3)  # The x and z of a centre, and a radius.
+
+
+@kernel
+def _hide_beyond(instances: Instances, reach: _Reach, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        is_within = False
+        for at in range(len(reach.circles)):
+            circle = reach.circles[at]
+            x, z = instances.x[index] - circle.x, instances.z[index] - circle.y
+            limit = circle.z + max(instances.radius[index], f32(0.0))
+            is_within |= x * x + z * z <= limit * limit
+        if not is_within:
+            instances.layers[index] = 0
+
+
+class Scenery:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._patches: dict[int, _Patches] = {}
+        self.placed: Placements | None = None
+        self.volumes: dict[int, Any] = {}  # By number.
+
+    def sources(self) -> Iterator[dict[str, Array]]:
+        """Look at the world, and give the columns of an instance for each patch of each heightmap."""
+        world, known = self._world, self._patches
+        self.placed = placed = placements(world)
+        numbers = [] if placed is None else np.unique(placed.data[placed.data != 0]).tolist()
+        self.volumes, self._patches = {number: world.assets[number] for number in numbers}, {}
+        for number, ground in self.volumes.items():
+            if placed is not None and isinstance(ground, Heightmap):
+                is_known = number in known and known[number].ground is ground
+                patches = self._patches[number] = known[number] if is_known else _Patches(world, ground)
+                patches.update()
+                rows = np.flatnonzero(placed.data == number)
+                columns = placed.take(rows.repeat(len(patches.meshes)))._asdict()
+                del columns["data"]
+                yield columns | {"model": np.tile(patches.numbers, len(rows))}
+
+    def circles(self) -> Array:
+        """Around each who has a render distance, as in `_Reach`."""
+        ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
+        if ground is None or ground._streamer is None:
+            return np.zeros((0, 3), np.float32)
+        return ((np.reshape(ground._streamer.viewers, (-1, 3)) + 0.5) * ground.voxels.size).astype(np.float32)
+
+    def hide_distant(self, instances: Instances) -> None:
+        if instances.count and len(circles := self.circles()):
+            self._world.team.run(_hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192)

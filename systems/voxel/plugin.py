@@ -1,0 +1,122 @@
+"""The `VoxelWorld` plugin, and its systems."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidState, InvalidValue
+from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.resources import Time
+from serried.ecs.system import Stage, system
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.systems.input.input import Input
+from serried.systems.terrain.components import Terrain
+from serried.systems.terrain.plugin import Terrains
+from serried.systems.collision.components import VoxelShape
+from serried.systems.transform.propagation import world_transform
+from serried.systems.volumes.voxels import Voxels
+from serried.systems.voxel.bodies import hold_stranded, move_boxes
+from serried.systems.voxel.chunks import Chunks
+from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelSettings
+from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
+from serried.systems.voxel.streaming import Streamer, Viewer, viewers_at
+from serried.systems.voxel.sweep import MAX_POSITION, Boxes
+from serried.systems.voxel.workers import Workers
+
+
+class VoxelWorld:
+    """The plugin that makes some voxels a world's ground: it streams chunks, and moves each `VoxelBody`.
+
+    It is a resource too. `workers` is the number of threads that make and mesh chunks, by default the
+    world's. With 0, a step waits for every chunk that it wants, and results do not depend on timing.
+
+    >>> world, ground = sr.World(), sr.SparseVoxels()
+    >>> ground[-4:4, -1, -4:4] = 1
+    >>> world.install(sr.VoxelWorld(ground))
+    >>> box = world.spawn(sr.Transform(position=(0, 3, 0)), sr.VoxelBody(half_extents=0.5))
+    >>> world.step(1.0)
+    >>> world.get(box, sr.Transform).position.y, world.get(box, sr.VoxelBody).grounded
+    (0.5, True)
+    """
+
+    def __init__(self, voxels: Voxels, *, gravity: Any = VoxelSettings.gravity, workers: int | None = None) -> None:
+        self.voxels: Any = checks.instance("a VoxelWorld's voxels", voxels, Voxels)  # type: ignore[type-abstract]
+        self.entity = NO_ENTITY  # The `Terrain` that holds them, once it is installed.
+        self._settings = VoxelSettings(gravity=gravity)
+        self._count = None if workers is None else checks.whole_number("workers", workers, 0, 256)
+        self._world: World | None = None
+        self._streamer: Streamer | None = None
+        self._boxes = Boxes()
+
+    def install(self, world: World) -> None:
+        if self.voxels.name == "voxel world":
+            raise InvalidState("these voxels are already the ground of a world")
+        world.set_resource(self._settings)
+        world.set_resource(self)
+        self._world, self._workers = world, Workers(world.team.threads if self._count is None else self._count)
+        world.assets._adopt("voxel world", self.voxels)
+        if isinstance(self.voxels, Chunks):
+            self._streamer = Streamer(self.voxels, self._workers)
+            world.add_system(stream_chunks)
+        for each in steer_voxel_players, move_voxel_bodies, use_voxel_players:
+            world.add_system(each)
+        if not world.has_plugin(Terrains):
+            world.install(Terrains())
+        self.entity = world.spawn(Terrain(self.voxels), VoxelShape(self.voxels))
+
+    def wait(self) -> None:
+        """Return once every chunk within a render distance is loaded, as behind a loading screen."""
+        if self._world is None:
+            raise InvalidState("install the VoxelWorld first")
+        if self._streamer:
+            self._streamer.update(self._viewers(self._world), wait=True)
+
+    def _viewers(self, world: World) -> list[Viewer]:
+        ids = world.query(Read[RenderDistance]).ids()
+        if not len(ids):
+            return []
+        positions = world_transform(world, ids).position
+        if not (is_near := (np.abs(positions) <= MAX_POSITION).all(axis=1)).all():
+            raise InvalidValue(
+                f"entity {entity_name(ids[is_near.argmin()])} has a RenderDistance, so it must be within "
+                f"{MAX_POSITION:g} of the origin, and it is at {positions[is_near.argmin()]}"
+            )
+        return viewers_at(positions, world.read(ids, RenderDistance).chunks.clip(0, MAX_DISTANCE), self.voxels.size)
+
+    def save_state(self) -> dict[str, Array]:
+        return self.voxels.save_state()
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        if state:
+            self.voxels.load_state(state)
+
+
+@system(stage=Stage.PHYSICS - 2)
+def stream_chunks(world: World, ground: VoxelWorld) -> None:
+    assert ground._streamer is not None
+    ground._streamer.update(ground._viewers(world), wait=False)
+    hold_stranded(world, ground.voxels)
+
+
+@system(stage=Stage.PRE_UPDATE)
+def steer_voxel_players(world: World, devices: Input | None, settings: VoxelSettings, time: Time) -> None:
+    if devices is not None:
+        for entity in np.sort(world.query(VoxelPlayer).ids()).tolist():
+            steer(world, entity, devices, -settings.gravity.y, time.dt)
+
+
+@system(stage=Stage.PHYSICS)
+def move_voxel_bodies(world: World, ground: VoxelWorld, settings: VoxelSettings, time: Time) -> None:
+    if time.dt > 1e-9:
+        move_boxes(world, ground.voxels, ground._boxes, settings.gravity, time.dt)
+
+
+@system(stage=Stage.PHYSICS, after=move_voxel_bodies)
+def use_voxel_players(world: World, ground: VoxelWorld, devices: Input | None, time: Time) -> None:
+    for entity in np.sort(world.query(VoxelPlayer).ids()).tolist():
+        look_and_act(world, entity, ground.voxels, devices, time.dt)
