@@ -69,7 +69,7 @@ class Renderer:
 
         With no camera in the world, it frames everything.
         """
-        targets = self._draw(size, window, camera)
+        targets = self._draw(size, window, camera, wait=True)
         if graphics is not None:
             checks.instance("`graphics`", graphics, Graphics)
             self._overlay.paint(graphics, targets.bytes_view, "rgba8unorm", targets.size)
@@ -94,10 +94,12 @@ class Renderer:
         self.world.get(camera, Camera)
         return [int(camera)]
 
-    def _draw(self, size: Any, window: int, camera: int | None = None) -> Any:
+    def _draw(self, size: Any, window: int, camera: int | None = None, *, wait: bool = False) -> Any:
         painter, started = self._painter, time.perf_counter()
         uploaded = painter.gpu.uploaded_bytes
-        targets = painter.paint(checks.size("`size`", size, MAX_SIDE), window, self._cameras(window, camera))
+        targets = painter.paint(
+            checks.size("`size`", size, MAX_SIDE), window, self._cameras(window, camera), wait=wait
+        )
         counts = painter.scene.instances.count, painter.drawn, painter.draw_calls
         self.statistics = Statistics(
             *counts, painter.gpu.uploaded_bytes - uploaded, time.perf_counter() - started

@@ -21,6 +21,8 @@ from serried.render.passes.targets import ShadowMaps, Targets, depth_attachment
 from serried.render.scene.lighting import MAX_SUNS, Cascades, Lights, cascades_for
 from serried.render.scene.scene import Scene
 from serried.render.texture import CubeTexture
+from serried.render.voxels.draws import VoxelDraws
+from serried.render.voxels.layer import VoxelLayer
 from serried.systems.transform.interpolation import Interpolation
 
 _ROWS = 40  # Of four floats, in `View` of view.wgsl.
@@ -28,21 +30,29 @@ _ROWS = 40  # Of four floats, in `View` of view.wgsl.
 
 class CameraPass:
     def __init__(self, gpu: Gpu) -> None:
-        self._gpu, self.lists = gpu, DrawLists(gpu)
+        self._gpu, self.lists, self._voxels = gpu, DrawLists(gpu), VoxelDraws(gpu)
         self._lamps, self._lamp_bits = Mirror(gpu, "the lights"), Mirror(gpu, "the lights' tiles")
         self._uniforms = [Mirror(gpu, "a view", "UNIFORM") for _ in range(5)]
         self._groups: dict[int, tuple[Any, Any]] = {}  # By list: what is bound, and the bind group.
 
     def prepare(
-        self, scene: Scene, lights: Lights, camera: Camera, view: View, shadow_resolution: int
+        self,
+        scene: Scene,
+        lights: Lights,
+        camera: Camera,
+        view: View,
+        shadow_resolution: int,
+        voxels: VoxelLayer | None,
     ) -> None:
         world, layers = scene.world, int(camera.layers)
         suns = [sun for sun in lights.suns if sun.layers & layers][:MAX_SUNS]
         to_clips, cascades = view.to_clip()[None], None
-        if suns and suns[0].shadow_distance and shadow_resolution and scene.looks.are_any_lit:
+        is_lit = scene.looks.are_any_lit or (voxels and len(voxels.entity))
+        if suns and suns[0].shadow_distance and shadow_resolution and is_lit:
             cascades = cascades_for(view, suns[0], shadow_resolution)
             to_clips = np.concatenate([to_clips, cascades.to_clips])
         self.lists.fill(scene, view, layers, to_clips)
+        self._voxels.fill(voxels, view, layers, to_clips, scene.instances.count)
         lamps, bits = lights.lamps_in(view, layers)
         if len(lamps):
             self._lamps.send(lamps)
@@ -119,13 +129,14 @@ class CameraPass:
             render_pass = encoder.begin_render_pass(color_attachments=[], depth_stencil_attachment=depth)
             render_pass.set_bind_group(0, self._group(at + 1, instances, None))
             encode(self._gpu, render_pass, runs, PassKind(DEPTH))
+            self._voxels.encode(render_pass, PassKind(DEPTH), at + 1)
             render_pass.end()
         is_whole = self._view.pixels == (0, 0, *targets.size)
         color = targets.color_attachment | {"clear_value": self._background if is_whole else (0, 0, 0, 1)}
         kind, group = PassKind(PICTURE, targets.samples, self._flags), self._group(0, instances, maps)
         is_clear = is_first and is_whole and not self._skybox
         self._draw_view(encoder, color, targets.depth_view, kind, group, is_first, is_clear)
-        return sum(map(len, [*shadows, self.lists.solid, self.lists.blended]))
+        return sum(map(len, [*shadows, self.lists.solid, self.lists.blended])) + self._voxels.calls
 
     def draw_entities(self, encoder: Any, instances: Any, targets: Targets, is_first: bool) -> None:
         found, depth = targets.entity_views
@@ -145,7 +156,10 @@ class CameraPass:
         if not is_clear:
             render_pass.set_pipeline(background_pipeline(self._gpu, kind))
             render_pass.draw(3)
-        encode(self._gpu, render_pass, self.lists.solid + self.lists.blended, kind)
+        encode(self._gpu, render_pass, self.lists.solid, kind)
+        self._voxels.encode(render_pass, kind)
+        self._voxels.encode(render_pass, kind, blended=True)
+        encode(self._gpu, render_pass, self.lists.blended, kind)
         render_pass.end()
 
 

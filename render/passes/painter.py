@@ -14,6 +14,7 @@ from serried.render.passes.camera_pass import CameraPass
 from serried.render.passes.targets import ShadowMaps, Targets
 from serried.render.scene.lighting import Lights
 from serried.render.scene.scene import Scene
+from serried.render.voxels.layer import VoxelLayer
 
 
 class Painter:
@@ -23,13 +24,23 @@ class Painter:
         self._instances = Mirror(self.gpu, "the instances")
         self._shadow_maps: ShadowMaps | None = None
         self._by_window: dict[int, tuple[Targets, list[CameraPass]]] = {}
+        self._voxels: VoxelLayer | None = None
         self.draw_calls = self.drawn = 0
 
     def paint(
-        self, size: tuple[int, int], window: int, cameras: list[int], *, picture: bool = True
+        self,
+        size: tuple[int, int],
+        window: int,
+        cameras: list[int],
+        *,
+        picture: bool = True,
+        wait: bool = True,
     ) -> Targets:
-        """With no cameras, one frames all that there is."""
+        """With no cameras, one frames all that there is. Without `wait`, new chunks may be left for later."""
         self._update_instances()
+        if self._voxels or self.scene.scenery.volumes:
+            self._voxels = self._voxels or VoxelLayer(self.gpu, self.scene.world)
+            self._voxels.update(self.scene.scenery, wait)
         targets, passes = self._by_window.get(window, (None, []))
         if targets is None or targets.size != size:
             targets = Targets(self.gpu, size, self._samples)
@@ -40,7 +51,7 @@ class Painter:
         encoder = self.gpu.device.create_command_encoder()
         self.draw_calls = self.drawn = 0
         for at, (each, (camera, view)) in enumerate(zip(passes, views, strict=True)):
-            each.prepare(self.scene, lights, camera, view, self._shadow_resolution * picture)
+            each.prepare(self.scene, lights, camera, view, self._shadow_resolution * picture, self._voxels)
             self.drawn += each.lists.drawn
             if picture:
                 self.draw_calls += each.draw(encoder, self._instances.buffer, targets, self._maps, not at)
@@ -62,7 +73,7 @@ class Painter:
         views = [(world.read(entity, Camera), view_of(world, entity, size)) for entity in cameras]
         if views := [(camera, view) for camera, view in views if min(view.pixels[2:]) > 0]:
             return views
-        centre, radius = self.scene.bounds()
+        centre, radius = self.scene.bounds(self._voxels.spheres() if self._voxels else None)
         pose, camera = framing(centre, radius, size[0] / size[1])
         if lights.is_default:
             reach = float(np.linalg.norm(pose.position - centre)) + 1.3 * radius
@@ -83,4 +94,5 @@ class Painter:
         self.gpu.queue.submit([encoder.finish()])
         found = self.gpu.read_pixels(targets.entities, np.uint32, 2)
         instances, depth = found[..., 0], found[..., 1].view(np.float32)
-        return np.append(NO_ENTITY, self.scene.entities())[instances], np.where(instances, depth, np.inf)
+        entities = [NO_ENTITY], self.scene.entities(), *([self._voxels.entity] if self._voxels else [])
+        return np.concatenate(entities)[instances], np.where(instances, depth, np.inf)

@@ -20,6 +20,7 @@ from serried.render.scene.instances import (
 from serried.render.scene.looks import Looks
 from serried.render.scene.sources import Columns, sources
 from serried.render.sprites import Sprite
+from serried.render.voxels.scenery import Scenery
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.transform.interpolation import Interpolation, Past
 
@@ -32,10 +33,10 @@ class Scene:
         world.register(Visual, Sprite)
         self.world, self.looks, self.instances = world, Looks(world), Instances(count=0)
         self._rows: list[Rows] = []  # One per source, kept because most of its fields stay the same.
-        self._no_past = Past()
+        self._no_past, self.scenery = Past(), Scenery(world)
 
     def update(self) -> None:
-        found, instances = list(sources(self.world, self.looks.lines)), self.instances
+        found, instances = list(sources(self.world, self.looks.lines, self.scenery)), self.instances
         instances.count = count = sum(len(each["entity"]) for each in found)
         if len(instances.records) < count + LANES:
             instances.reserve(
@@ -46,6 +47,7 @@ class Scene:
         self._rows[len(found) :] = [Rows() for _ in range(len(found) - len(self._rows))]
         if self.looks.refresh(self._gather(found)):
             self._gather(found)
+        self.scenery.hide_distant(instances)
 
     def _gather(self, found: list[Columns]) -> set[tuple[int, int]]:
         """Returns looks that the table may lack."""
@@ -81,14 +83,16 @@ class Scene:
         runs = zip([0, *(at + 1 for at in breaks)], [*breaks, -1], strict=True)
         return [(int(pages[first]) * PAGE, (int(pages[last]) + 1) * PAGE) for first, last in runs]
 
-    def bounds(self) -> tuple[Array, float]:
-        """The centre and radius of a sphere around all that is shown."""
+    def bounds(self, more: tuple[Array, Array] | None = None) -> tuple[Array, float]:
+        """The centre and radius of a sphere around all that is shown, and around `more` centres and radii."""
         instances, count = self.instances, self.instances.count
         shown = (instances.radius[:count] >= 0) & (instances.layers[:count] != 0)
-        if not shown.any():
-            return np.zeros(3), 1.0
         centres = np.array([axis[:count][shown] for axis in (instances.x, instances.y, instances.z)], float)
         radii = instances.radius[:count][shown]
+        if more is not None:
+            centres, radii = np.hstack([centres, more[0].T]), np.append(radii, more[1])
+        if not len(radii):
+            return np.zeros(3), 1.0
         middle = ((centres - radii).min(axis=1) + (centres + radii).max(axis=1)) / 2
         return middle, max(float((np.linalg.norm(centres.T - middle, axis=1) + radii).max()), 1e-4)
 

@@ -19,6 +19,7 @@ from serried.render.scene import looks
 from serried.render.scene.inheritance import inherited_visibility, inherited_wireframe
 from serried.render.scene.instances import Rows
 from serried.render.sprites import Sprite
+from serried.render.voxels.scenery import Scenery
 from serried.systems.collision.components import ALL_LAYERS, Box, Sphere
 from serried.systems.collision.contacts import ContactCache
 from serried.systems.collision.reports import contacts
@@ -56,7 +57,9 @@ _DEFAULTS: Columns = {
 }
 
 
-def sources(world: World, lines: Mesh) -> Iterator[Columns]:
+def sources(world: World, lines: Mesh, scenery: Scenery) -> Iterator[Columns]:
+    for patches in scenery.sources():
+        yield _DEFAULTS | patches | {"is_child": True}  # Their poses are blended already.
     has_limits = bool(world.query(Visibility).count())
     for visual, ids, transform, parent, visibility, *shapes in world.query(*_VISUALS):
         columns = _placed(world, has_limits, ids, transform, parent, visibility)

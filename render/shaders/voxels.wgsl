@@ -79,7 +79,11 @@ fn tile_color(face: u32, id: u32, along: vec2f, footprint: f32) -> vec4f {
     uv.x = select(uv.x, -uv.x, face == 1u || face == 4u);
     uv.y = select(-uv.y, uv.y, face == 3u);
     let level = clamp(log2(footprint * f32(side)), 0.0, f32(firstTrailingBit(side)));
-    return mix(texel(tile, fract(uv), u32(level)), texel(tile, fract(uv), u32(ceil(level))), fract(level));
+    var color = mix(texel(tile, fract(uv), u32(level)), texel(tile, fract(uv), u32(ceil(level))), fract(level));
+#if not OPAQUE
+    color.a = texel(tile, fract(uv), 0u).a;  // Or leaves would thin out with distance, and lose their shadows.
+#endif
+    return color;
 }
 
 struct Written {

@@ -4,6 +4,8 @@ set of pieces is one draw with an instance for each page.
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from serried.kernels.kernel import kernel
@@ -58,7 +60,10 @@ def _measure(extent: _Extent, begin: int, end: int) -> None:
             low = first >> 8 * axis & 255
             high = low + 1 + (0 if axis == normal else second >> shift & 31)
             shift += 0 if axis == normal else 5
-            extent.box[axis], extent.box[axis + 3] = min(extent.box[axis], low), max(extent.box[axis + 3], high)
+            extent.box[axis], extent.box[axis + 3] = (
+                min(extent.box[axis], low),
+                max(extent.box[axis + 3], high),
+            )
 
 
 class Arena:
@@ -78,7 +83,7 @@ class Arena:
         pages, data = self._take_pages(total), np.zeros((total * PAGE, 2), np.uint32)
         data[: counts[0]], data[split * PAGE :][: counts[1]] = quads
         edges = [0, *(np.flatnonzero(np.diff(pages) != 1) + 1).tolist(), total]
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in itertools.pairwise(edges):
             self._gpu.write(self.buffer, data[start * PAGE : stop * PAGE], int(pages[start]) * _PAGE_BYTES)
         self._chains.following[pages[:-1]] = pages[1:]
         self._extent.box = box = np.array([256.0, 256, 256, 0, 0, 0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ from serried.render.wgsl import shader_source
 from serried.systems.volumes.kinds import VoxelKinds
 
 _STORAGE = {"visibility": "VERTEX", "buffer": {"type": "read-only-storage"}}
-_BINDINGS = {"quads": [_STORAGE, _STORAGE], "tiles": [{"visibility": "FRAGMENT", "texture": {"sample_type": "float"}}]}
+_BINDINGS = {
+    "quads": [_STORAGE, _STORAGE],
+    "tiles": [{"visibility": "FRAGMENT", "texture": {"sample_type": "float"}}],
+}
 # From a clip-space position to its distance inside each of the six planes.
 _PLANES = np.array([(1, 0, 0, 1), (-1, 0, 0, 1), (0, 1, 0, 1), (0, -1, 0, 1), (0, 0, 1, 0), (0, 0, -1, 1)])
 
@@ -31,12 +35,17 @@ class VoxelDraws:
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._places, self._entries = Mirror(gpu, "the voxels' pieces"), Mirror(gpu, "the voxels' pages", "VERTEX")
+        self._places, self._entries = (
+            Mirror(gpu, "the voxels' pieces"),
+            Mirror(gpu, "the voxels' pages", "VERTEX"),
+        )
         self._bound: tuple[Any, Any] = None, None
         self._runs: dict[tuple[int, int], list[tuple[VoxelKinds, int, int]]] = {}  # By list and layer.
         self.calls = 0
 
-    def fill(self, voxels: VoxelLayer | None, view: View, layers: int, to_clips: Array, first_instance: int) -> None:
+    def fill(
+        self, voxels: VoxelLayer | None, view: View, layers: int, to_clips: Array, first_instance: int
+    ) -> None:
         """List 0 is the camera's. Places follow the scene's instances in the numbering for picking."""
         self._runs, self.calls = {}, 0
         if voxels is None or not len(voxels.entity):
@@ -62,7 +71,11 @@ class VoxelDraws:
             first += pages[group]
         self._entries.send(voxels.arena.entries(voxels.rows[place], layer, place))
         records = np.zeros((len(centres), 5, 4), np.float32)
-        records[:, :3, :3], records[:, 3, :3], records[:, 4] = voxels.axes, voxels.corner - view.eye, voxels.tint
+        records[:, :3, :3], records[:, 3, :3], records[:, 4] = (
+            voxels.axes,
+            voxels.corner - view.eye,
+            voxels.tint,
+        )
         records.view(np.uint32)[:, 3, 3] = first_instance + np.arange(len(centres))
         self._places.send(records)
         if self._bound[0] != (buffers := (voxels.arena.buffer, self._places.buffer)):
@@ -72,12 +85,8 @@ class VoxelDraws:
         gpu = self._gpu
         for layer, mode in [(1, "BLEND")] if blended else [(0, "OPAQUE"), (1, "CUTOUT")]:
             if runs := self._runs.get((which, layer)):
-                render_pass.set_pipeline(gpu.shared(("voxels", mode, kind), lambda: _pipeline(gpu, mode, kind)))  # noqa: B023
-                render_pass.set_bind_group(1, self._bound[1])
-                render_pass.set_vertex_buffer(0, self._entries.buffer)
-                render_pass.set_index_buffer(gpu.shared("a page's indices", lambda: _indices(gpu)), "uint16")
-                for kinds, first, count in runs:
-                    render_pass.set_bind_group(2, derived(kinds, gpu, lambda: _tiles(gpu, kinds)))  # noqa: B023
+                make = functools.partial(_pipeline, gpu, mode, kind)
+                render_pass.set_pipeline(gpu.shared(("voxels", mode, kind), make))
                     render_pass.draw_indexed(6 * PAGE, count, 0, 0, first)
                     self.calls += 1
 
@@ -104,7 +113,9 @@ def _tiles(gpu: Gpu, kinds: VoxelKinds) -> Any:
 
 
 def _pipeline(gpu: Gpu, mode: str, kind: PassKind) -> Any:
-    module = gpu.device.create_shader_module(code=shader_source("voxels.wgsl", {mode, kind.output, *kind.flags}))
+    module = gpu.device.create_shader_module(
+        code=shader_source("voxels.wgsl", {mode, kind.output, *kind.flags})
+    )
     groups = [layouts.group_layout(gpu, layouts.VIEW), *(_layout(gpu, name) for name in _BINDINGS)]
     entry = {"shader_location": 0, "format": "uint32x2", "offset": 0}
     pages = {"array_stride": 8, "step_mode": "instance", "attributes": [entry]}

@@ -42,7 +42,9 @@ class VoxelLayer:
             self.entity = self.entity[:0]
             return
         by_owner = np.argsort(pieces["owner"], kind="stable")
-        starts, stops = (pieces["owner"][by_owner].searchsorted(placed.data, side) for side in ("left", "right"))
+        starts, stops = (
+            pieces["owner"][by_owner].searchsorted(placed.data, side) for side in ("left", "right")
+        )
         counts = (stops - starts) * (placed.data != 0)
         holders = np.arange(len(counts)).repeat(counts)
         self.rows = by_owner[np.arange(len(holders)) + (starts - counts.cumsum() + counts)[holders]]
@@ -74,7 +76,9 @@ class VoxelLayer:
         for number in [number for number, each in known.items() if volumes.get(number) is not each.voxels]:
             for row in known.pop(number).rows.values():
                 arena.remove(row)
-        self._residents = {n: known.get(n) or _Resident(each, self._workers(each)) for n, each in volumes.items()}
+        self._residents = {
+            n: known.get(n) or _Resident(each, self._workers(each)) for n, each in volumes.items()
+        }
         for number, resident in self._residents.items():
             for key, quads in resident.meshes.update(wait).items():
                 if key in resident.rows:
@@ -88,6 +92,8 @@ class VoxelLayer:
 
     def spheres(self) -> tuple[Array, Array]:
         """The centres and radii of what is shown."""
+        if not len(self.entity):
+            return np.zeros((0, 3)), np.zeros(0)
         is_shown = self.layers != 0
         return self.centre[is_shown], np.linalg.norm(self.half_size[is_shown], axis=1)
 

@@ -50,15 +50,29 @@ def placements(world: World) -> Placements | None:
         for ids, holder, visual in world.query(*terms):
             data, count = getattr(holder, name), len(ids)
             if visual is None:
-                tables.append((ids, data, np.zeros(count, "i4"), np.ones((count, 4), "f4"), np.ones(count, "u1")))
+                tables.append(
+                    (ids, data, np.zeros(count, "i4"), np.ones((count, 4), "f4"), np.ones(count, "u1"))
+                )
             else:
-                tables.append((ids, data * (visual.model == 0), visual.material, visual.color, visual.casts_shadow.view("u1")))
+                tables.append(
+                    (
+                        ids,
+                        data * (visual.model == 0),
+                        visual.material,
+                        visual.color,
+                        visual.casts_shadow.view("u1"),
+                    )
+                )
     if not tables:
         return None
     ids, *looks = (np.concatenate(each) for each in zip(*tables, strict=True))
     pose = drawn_transform(world, ids)
-    if not (is_usable := np.isfinite(np.hstack([pose.position, pose.rotation, pose.scale])).all(axis=1)).all():
-        raise InvalidValue(f"entity {entity_name(ids[is_usable.argmin()])}: its Transform has NaN or infinity")
+    if not (
+        is_usable := np.isfinite(np.hstack([pose.position, pose.rotation, pose.scale])).all(axis=1)
+    ).all():
+        raise InvalidValue(
+            f"entity {entity_name(ids[is_usable.argmin()])}: its Transform has NaN or infinity"
+        )
     limits = np.full(len(ids), ALL_LAYERS, np.uint32), np.full(len(ids), np.inf, np.float32)
     layers, distance = inherited_visibility(world, ids) if world.query(Visibility).count() else limits
     return Placements(*(ids, *looks, pose.position, pose.rotation, pose.scale, layers, distance))

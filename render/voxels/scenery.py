@@ -29,7 +29,9 @@ class _Patches:
 
     def update(self) -> None:
         if self._edits.batches:
-            low, high = (self._edits.take()[:, None, :, ::2] / self.ground.spacing).transpose(2, 0, 1, 3).round()
+            low, high = (
+                (self._edits.take()[:, None, :, ::2] / self.ground.spacing).transpose(2, 0, 1, 3).round()
+            )
             is_touched = ((low <= self._corners + PATCH) & (high >= self._corners)).all(axis=2).any(axis=0)
             for at in np.flatnonzero(is_touched).tolist():
                 self.meshes[at].update(**patch_of(self.ground, *self._corners[at].tolist()))
@@ -84,4 +86,6 @@ class Scenery:
 
     def hide_distant(self, instances: Instances) -> None:
         if instances.count and len(circles := self.circles()):
-            self._world.team.run(_hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192)
+            self._world.team.run(
+                _hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192
+            )

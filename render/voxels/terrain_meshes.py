@@ -36,7 +36,12 @@ def terrain_meshes(data: Volume) -> list[Mesh]:
     side = tiles.shape[1] // 3
     colors = tiles.reshape(-1, side, 3, side, 4).mean(axis=(1, 3)) / 255
     pieces = sorted(meshes.update(wait=True).items())
-    return [_unpacked_mesh(each, key * meshes.shape, colors) for key, quads in pieces for each in quads or () if len(each)]
+    return [
+        _unpacked_mesh(each, key * meshes.shape, colors)
+        for key, quads in pieces
+        for each in quads or ()
+        if len(each)
+    ]
 
 
 def patch_corners(ground: Heightmap) -> Array:
@@ -51,7 +56,10 @@ def patch_of(ground: Heightmap, column: int, row: int) -> dict[str, Array]:
     z, x = np.mgrid[row : min(row + PATCH + 1, rows), column : min(column + PATCH + 1, columns)]
     west, east = np.maximum(x - 1, 0), np.minimum(x + 1, columns - 1)
     north, south = np.maximum(z - 1, 0), np.minimum(z + 1, rows - 1)
-    by_x, by_z = (heights[z, west] - heights[z, east]) / (east - west), (heights[north, x] - heights[south, x]) / (south - north)
+    by_x, by_z = (
+        (heights[z, west] - heights[z, east]) / (east - west),
+        (heights[north, x] - heights[south, x]) / (south - north),
+    )
     width = x.shape[1]
     first = np.arange(x.size).reshape(x.shape)[:-1, :-1].reshape(-1, 1, 1)
     return {
@@ -70,7 +78,9 @@ def _unpacked_mesh(quads: Array, corner: Array, colors: Array) -> Mesh:
     normals = axes[axis] * (2 * is_far - 1)[:, None]
     is_turned = (np.cross(u, v) * normals).sum(axis=1) < 0
     order = np.where(is_turned[:, None], [0, 2, 1, 3, 1, 2], [0, 1, 2, 3, 2, 1])
-    tints = colors[np.minimum(faces.id, len(colors)) - 1, np.array([1, 1, 2, 0, 1, 1])[faces.face]].repeat(4, axis=0)
+    tints = colors[np.minimum(faces.id, len(colors)) - 1, np.array([1, 1, 2, 0, 1, 1])[faces.face]].repeat(
+        4, axis=0
+    )
     tints[:, :3] *= _SHADES[faces.openness].reshape(-1, 1)
     return Mesh(
         np.stack([first, first + u, first + v, first + u + v], axis=1).reshape(-1, 3),

@@ -6,4 +6,14 @@ from serried.systems.terrain.overworld import Overworld
 from serried.systems.terrain.plugin import Terrains
 from serried.systems.terrain.travel import Arrived, Travel, Traveller
 
-__all__ = ["Arrived", "Crumbled", "Crumbling", "Noise", "Overworld", "Terrain", "Terrains", "Travel", "Traveller"]
+__all__ = [
+    "Arrived",
+    "Crumbled",
+    "Crumbling",
+    "Noise",
+    "Overworld",
+    "Terrain",
+    "Terrains",
+    "Travel",
+    "Traveller",
+]

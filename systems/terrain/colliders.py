@@ -122,7 +122,9 @@ class Colliders:
         old = world.read(parts, Box)
         if _as_set(old.offset, old.half_extents) != _as_set(centres, halves):
             world.despawn(np.sort(parts))
-            world.spawn_batch(len(centres), Box(half_extents=halves, offset=centres), Parent(entity), TerrainPart)
+            world.spawn_batch(
+                len(centres), Box(half_extents=halves, offset=centres), Parent(entity), TerrainPart
+            )
 
 
 def _as_set(centres: Array, halves: Array) -> set[tuple[float, ...]]:

@@ -105,7 +105,9 @@ class Crumbler:
 
     def load_state(self, state: dict[str, Array]) -> None:
         """Chunks cannot be searched whole, so their edits are followed without a break."""
-        self._watched = {e: each for e, each in self._watched.items() if not isinstance(each[0], SparseVoxels)}
+        self._watched = {
+            e: each for e, each in self._watched.items() if not isinstance(each[0], SparseVoxels)
+        }
 
     def update(self, world: World) -> None:
         ids = np.sort(world.query(Crumbling, Terrain).ids()).tolist()
@@ -125,7 +127,9 @@ class Crumbler:
 
     def _crumble(self, world: World, entity: int, voxels: Voxels, boxes: Array) -> None:
         rules, is_moving = world.read(entity, Crumbling), world.has(entity, Body)
-        if isinstance(voxels, SparseVoxels) and (boxes is None or is_moving or np.ptp(boxes, axis=1).max() > 64):
+        if isinstance(voxels, SparseVoxels) and (
+            boxes is None or is_moving or np.ptp(boxes, axis=1).max() > 64
+        ):
             boxes = (voxels._blocks.keys[voxels._blocks.is_used, None] + [[0], [1]]) * LEAF
         if boxes is None:
             return
@@ -148,7 +152,9 @@ def _set_falling(world: World, entity: int, voxels: Voxels, points: Array, rules
     voxels.set(points, 0)
     position = pose.position + rotate(pose.rotation, corner * pose.scale)
     mass = np.clip(float(rules.density) * len(points) * abs(np.prod(pose.scale, dtype=float)), 1e-9, 1e18)
-    shared: list[Any] = [world.read(entity, each) for each in (Velocity, Surface, Layers) if world.has(entity, each)]
+    shared: list[Any] = [
+        world.read(entity, each) for each in (Velocity, Surface, Layers) if world.has(entity, each)
+    ]
     place = Transform(position, pose.rotation, pose.scale)
     debris = world.spawn(place, Terrain(piece), Body(mass=float(mass)), rules, *shared)
     world.send(Crumbled(debris=debris, count=len(points)), to=entity)

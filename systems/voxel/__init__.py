@@ -6,6 +6,14 @@ from serried.systems.voxel.player import VoxelBroken, VoxelPicked, VoxelPlaced, 
 from serried.systems.voxel.plugin import VoxelWorld
 
 __all__ = [
-    "Chunks", "RenderDistance", "VoxelBody", "VoxelBroken", "VoxelCollision", "VoxelPicked", "VoxelPlaced",
-    "VoxelPlayer", "VoxelSettings", "VoxelWorld",
+    "Chunks",
+    "RenderDistance",
+    "VoxelBody",
+    "VoxelBroken",
+    "VoxelCollision",
+    "VoxelPicked",
+    "VoxelPlaced",
+    "VoxelPlayer",
+    "VoxelSettings",
+    "VoxelWorld",
 ]

@@ -41,9 +41,9 @@ def move_boxes(world: World, voxels: Voxels, boxes: Boxes, gravity: Any, dt: flo
         if world.team.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
             row = min(first_unusable(boxes, end=len(ids)), len(ids) - 1)
             raise InvalidValue(
-                f"entity {entity_name(ids[row])}: a VoxelBody must be within {MAX_POSITION:g} of the origin and "
-                f"move at most {MAX_TRAVEL:g} in a step; it is at {transform.position[row]} with velocity "
-                f"{body.velocity[row]} and half extents {body.half_extents[row]}"
+                f"entity {entity_name(ids[row])}: a VoxelBody must be within {MAX_POSITION:g} of the origin "
+                f"and move at most {MAX_TRAVEL:g} in a step; it is at {transform.position[row]} "
+                f"with velocity {body.velocity[row]} and half extents {body.half_extents[row]}"
             )
         if len(struck := np.flatnonzero(boxes.strikes["id"] != 0)):
             strikes = boxes.strikes[struck]

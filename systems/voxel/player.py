@@ -94,11 +94,16 @@ def steer(world: World, entity: int, devices: Input, gravity: float, dt: float) 
             devices.bindings.bind(action, *controls)
     player, body = world.get(entity, VoxelPlayer), world.get(entity, VoxelBody)
     reader, has_mouse = _controls(world, entity, devices)
-    mouse, turn = devices.mouse_movement * (player.sensitivity * has_mouse), reader.vector("turn") * (_TURN_RATE * dt)
+    mouse, turn = (
+        devices.mouse_movement * (player.sensitivity * has_mouse),
+        reader.vector("turn") * (_TURN_RATE * dt),
+    )
     player.yaw = yaw = math.remainder(player.yaw - mouse.x - turn.x, math.tau)
     player.pitch = min(max(player.pitch - mouse.y + turn.y, -_STEEPEST), _STEEPEST)
     right, ahead = reader.vector("move")
-    speed = (player.sprint_speed if reader.down("sprint") else player.walk_speed) / max(math.hypot(right, ahead), 1)
+    speed = (player.sprint_speed if reader.down("sprint") else player.walk_speed) / max(
+        math.hypot(right, ahead), 1
+    )
     rise = body.velocity.y
     if body.grounded and (reader.down("jump") or reader.started("jump")):
         rise = math.sqrt(2 * max(gravity * body.gravity_scale, 0) * player.jump_height)
@@ -126,7 +131,9 @@ def look_and_act(world: World, entity: int, voxels: Voxels, devices: Input | Non
             voxels[hit.voxel] = 0
             world.send(VoxelBroken(voxel=hit.voxel, normal=hit.normal, id=hit.id), to=entity)
             hit = voxels.raycast(eye, ahead, player.reach)
-        elif reader.started("place") and _has_room(world, voxels, cell := hit.voxel + hit.normal, player.holding):
+        elif reader.started("place") and _has_room(
+            world, voxels, cell := hit.voxel + hit.normal, player.holding
+        ):
             voxels[cell] = player.holding
             world.send(VoxelPlaced(voxel=cell, normal=hit.normal, id=player.holding), to=entity)
             hit = voxels.raycast(eye, ahead, player.reach)
@@ -137,9 +144,15 @@ def look_and_act(world: World, entity: int, voxels: Voxels, devices: Input | Non
 
 def _has_room(world: World, voxels: Voxels, cell: Array, kind: int) -> bool:
     flags = voxels.kinds._flags
-    if not kind or (isinstance(voxels, Chunks) and not 0 <= cell[1] < voxels.height) or flags[voxels[cell]] & SOLID:
+    if (
+        not kind
+        or (isinstance(voxels, Chunks) and not 0 <= cell[1] < voxels.height)
+        or flags[voxels[cell]] & SOLID
+    ):
         return False
     return not flags[kind] & SOLID or not any(
-        (np.abs(transform.position - (cell + 0.5)) < body.half_extents.astype(np.float64) + 0.5).all(axis=1).any()
+        (np.abs(transform.position - (cell + 0.5)) < body.half_extents.astype(np.float64) + 0.5)
+        .all(axis=1)
+        .any()
         for transform, body in list(world.query(Read[Transform], Read[VoxelBody]))
     )

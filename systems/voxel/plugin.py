@@ -14,10 +14,10 @@ from serried.ecs.system import Stage, system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.collision.components import VoxelShape
 from serried.systems.input.input import Input
 from serried.systems.terrain.components import Terrain
 from serried.systems.terrain.plugin import Terrains
-from serried.systems.collision.components import VoxelShape
 from serried.systems.transform.propagation import world_transform
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.bodies import hold_stranded, move_boxes
@@ -44,7 +44,9 @@ class VoxelWorld:
     (0.5, True)
     """
 
-    def __init__(self, voxels: Voxels, *, gravity: Any = VoxelSettings.gravity, workers: int | None = None) -> None:
+    def __init__(
+        self, voxels: Voxels, *, gravity: Any = VoxelSettings.gravity, workers: int | None = None
+    ) -> None:
         self.voxels: Any = checks.instance("a VoxelWorld's voxels", voxels, Voxels)  # type: ignore[type-abstract]
         self.entity = NO_ENTITY  # The `Terrain` that holds them, once it is installed.
         self._settings = VoxelSettings(gravity=gravity)
@@ -58,7 +60,10 @@ class VoxelWorld:
             raise InvalidState("these voxels are already the ground of a world")
         world.set_resource(self._settings)
         world.set_resource(self)
-        self._world, self._workers = world, Workers(world.team.threads if self._count is None else self._count)
+        self._world, self._workers = (
+            world,
+            Workers(world.team.threads if self._count is None else self._count),
+        )
         world.assets._adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
             self._streamer = Streamer(self.voxels, self._workers)
@@ -86,7 +91,9 @@ class VoxelWorld:
                 f"entity {entity_name(ids[is_near.argmin()])} has a RenderDistance, so it must be within "
                 f"{MAX_POSITION:g} of the origin, and it is at {positions[is_near.argmin()]}"
             )
-        return viewers_at(positions, world.read(ids, RenderDistance).chunks.clip(0, MAX_DISTANCE), self.voxels.size)
+        return viewers_at(
+            positions, world.read(ids, RenderDistance).chunks.clip(0, MAX_DISTANCE), self.voxels.size
+        )
 
     def save_state(self) -> dict[str, Array]:
         return self.voxels.save_state()
