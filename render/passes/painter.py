@@ -37,10 +37,7 @@ class Painter:
         wait: bool = True,
     ) -> Targets:
         """With no cameras, one frames all that there is. Without `wait`, new chunks may be left for later."""
-        self._update_instances()
-        if self._voxels or self.scene.scenery.volumes:
-            self._voxels = self._voxels or VoxelLayer(self.gpu, self.scene.world)
-            self._voxels.update(self.scene.scenery, wait)
+        self.update(wait)
         targets, passes = self._by_window.get(window, (None, []))
         if targets is None or targets.size != size:
             targets = Targets(self.gpu, size, self._samples)
@@ -57,6 +54,12 @@ class Painter:
                 self.draw_calls += each.draw(encoder, self._instances.buffer, targets, self._maps, not at)
         self.gpu.queue.submit([encoder.finish()])
         return targets
+
+    def update(self, wait: bool) -> None:
+        self._update_instances()
+        if self._voxels or self.scene.scenery.volumes:
+            self._voxels = self._voxels or VoxelLayer(self.gpu, self.scene.world)
+            self._voxels.update(self.scene.scenery, wait)
 
     def _update_instances(self) -> None:
         self.scene.update()
