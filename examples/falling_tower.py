@@ -46,7 +46,7 @@ class Demolition(sr.AreaState):
     def on_step(self) -> None:
         if self.game.input.started(sr.MouseButton.RIGHT):
             world, keys = self.area.world, self.game.input
-            ray = sr.screen_ray(world, self.area.camera.id, keys.mouse_position, keys.screen_size)
+            ray = sr.screen_to_ray(world, self.area.camera.id, keys.mouse_position, keys.screen_size)
             hits = sr.raycast(world, [ray[0]], [ray[1]])
             if np.isfinite(hits.distance[0]):
                 pose = sr.world_transform(world, hits.entity[0])
