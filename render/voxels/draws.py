@@ -87,6 +87,11 @@ class VoxelDraws:
             if runs := self._runs.get((which, layer)):
                 make = functools.partial(_pipeline, gpu, mode, kind)
                 render_pass.set_pipeline(gpu.shared(("voxels", mode, kind), make))
+                render_pass.set_bind_group(1, self._bound[1])
+                render_pass.set_vertex_buffer(0, self._entries.buffer)
+                render_pass.set_index_buffer(gpu.shared("a page's indices", lambda: _indices(gpu)), "uint16")
+                for kinds, first, count in runs:
+                    render_pass.set_bind_group(2, derived(kinds, gpu, functools.partial(_tiles, gpu, kinds)))
                     render_pass.draw_indexed(6 * PAGE, count, 0, 0, first)
                     self.calls += 1
 

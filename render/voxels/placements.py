@@ -14,7 +14,8 @@ from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.components import Visibility, Visual
 from serried.render.scene.inheritance import inherited_visibility
-from serried.systems.collision.components import ALL_LAYERS, HeightShape, VoxelShape
+from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.collision.scenery import HeightShape, VoxelShape
 from serried.systems.terrain.components import Terrain
 from serried.systems.transform.interpolation import drawn_transform
 

@@ -15,7 +15,8 @@ from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i64, u8
-from serried.systems.collision.components import Body, Box, HeightShape, VoxelShape
+from serried.systems.collision.components import Body, Box
+from serried.systems.collision.scenery import HeightShape, VoxelShape
 from serried.systems.terrain.components import Terrain, TerrainPart
 from serried.systems.volumes.grid import SOLID
 from serried.systems.volumes.heightmap import Heightmap
