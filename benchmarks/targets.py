@@ -1,9 +1,11 @@
 """The project's performance targets, held against a run."""
 
+import numpy as np
+
 from benchmarks.results import Results, Target
 from benchmarks.units import count, duration, figure, memory
 from benchmarks.workload import HEADLINE_SIZE, OURS
-from benchmarks.workloads import gas, pile
+from benchmarks.workloads import gas, pile, voxels
 
 MILLION = 1_000_000
 PHYSICS_PEERS = ("rapier", "jolt")
@@ -33,6 +35,7 @@ def judge(results: Results) -> list[Target]:
         _under(results, "sound lag, GIL held", 0.03),
         _under(results, "sound lag, 100k bodies", 0.03),
         *_level(results),
+        *_voxels(results),
         _scaling(results, "gas"),
         _memory(results, "gas"),
         _scaling(results, "pile"),
@@ -119,3 +122,25 @@ def _level(results: Results) -> list[Target]:
         measured, met = (duration(ours.median), ours.median < limit) if ours else ("", None)
         targets.append(Target(f"level, {count(size)}", f"under {duration(limit)}", measured, met))
     return [*targets, _scaling(results, "level")]
+
+
+def _voxels(results: Results) -> list[Target]:
+    frames = results.timing("voxel-stream", None, OURS)
+    slow = float(np.percentile(frames.seconds, 99)) if frames else None
+    growth = results.figures("voxel-walk", voxels.WALK_METRES, OURS).get(voxels.GROWTH)
+    return [
+        _under(results, "voxel-mesh", 0.3e-3),
+        _faster(results, "voxel-mesh", 10, ("numpy",), voxels.SIDE**3),
+        _under(results, "voxel fill", 2),
+        Target(
+            "voxel-stream",
+            "99% of frames under 2 ms",
+            *((duration(slow), slow < 2e-3) if slow else ("", None)),
+        ),
+        Target(
+            "voxel-walk",
+            "grows by under 5 MB",
+            *(("", None) if growth is None else (f"{growth:.1f} MB", growth < 5)),
+        ),
+        _under(results, "voxel-bodies", 1 / 60),
+    ]

@@ -1,6 +1,7 @@
 """Tiles for the voxel examples, painted from noise."""
 
 import enum
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,11 @@ class Kind(enum.IntEnum):
 def voxel_kinds() -> sr.VoxelKinds:
     rng, (y, x) = np.random.default_rng(0), np.indices((16, 16))
 
-    def tile(color, grain=0.08, shade=1.0, alpha=255):
+    def tile(color: Any, grain: float = 0.08, shade: Any = 1.0, alpha: Any = 255) -> Any:
         light = (1 + rng.uniform(-grain, grain, (16, 16))) * shade
         return np.dstack([np.multiply.outer(light, color).clip(0, 255), np.broadcast_to(alpha, (16, 16))])
 
-    def capped(top, below):
+    def capped(top: Any, below: Any) -> Any:
         return np.where((y < 3 + rng.integers(0, 3, 16))[..., None], top, below)
 
     grass, dirt, snow = tile((104, 166, 72)), tile((134, 98, 68), 0.12), tile((238, 242, 248), 0.02)

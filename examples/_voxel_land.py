@@ -1,5 +1,7 @@
 """The land of voxel_world: hills, mountains, lakes, caves and trees, all from a seed."""
 
+from typing import Any
+
 import numpy as np
 
 import serried as sr
@@ -18,13 +20,13 @@ class Land:
         self.caves = sr.Noise(seed + 2, scale=22)
         self.chance = sr.Noise(seed + 3, scale=0.731)
 
-    def ground(self, x, z):
+    def ground(self, x: Any, z: Any) -> Any:
         """The y of the first voxel above it."""
         mountains = np.maximum(self.ranges(x, z), 0)
         height = SEA + 4 + self.hills(x, z) * (30 + 70 * mountains) + 70 * mountains
         return np.clip(height, 4, HEIGHT - 10).astype(np.int16)
 
-    def __call__(self, cells, chunk_x: int, chunk_z: int) -> None:
+    def __call__(self, cells: Any, chunk_x: int, chunk_z: int) -> None:
         voxels = cells.reshape(SIZE, HEIGHT, SIZE)  # By z, y and x.
         # Trees that stand just outside reach in, so the ground is needed a little beyond the chunk.
         z, x = np.mgrid[-CROWN : SIZE + CROWN, -CROWN : SIZE + CROWN]
@@ -41,14 +43,14 @@ class Land:
         for row, column in np.argwhere(has_tree).tolist():
             plant(voxels, column - CROWN, int(wider[row, column]), row - CROWN)
 
-    def dig_caves(self, voxels, x, z, ground) -> None:
+    def dig_caves(self, voxels: Any, x: Any, z: Any, ground: Any) -> None:
         y = np.arange(4, 24)[:, None]
         is_hollow = self.caves(x[::2], y[::2] * 1.6, z[::2, None, None]) > 0.34
         is_hollow = is_hollow.repeat(2, 0).repeat(2, 1).repeat(2, 2)
         voxels[:, 4:24][is_hollow & (y < ground - 5)] = 0
 
 
-def plant(voxels, x: int, y: int, z: int) -> None:
+def plant(voxels: Any, x: int, y: int, z: int) -> None:
     for reach, low, high in (CROWN, 3, 5), (1, 5, 7):
         across, along = (slice(max(at - reach, 0), max(at + reach + 1, 0)) for at in (x, z))
         crown = voxels[along, y + low : y + high, across]

@@ -1,4 +1,6 @@
-"""A tower of voxels falls when its base is blown away. Drag to look around; right-click to blow more holes."""
+"""A tower of voxels falls when its base is blown away. Drag to look; right-click to blow more holes."""
+
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ SCALE = 0.5  # Metres to a voxel.
 CHARGES = [(4, 3, 4), (4, 3, -4), (5, 3, 0), (-1, 3, 4), (-1, 3, -4), (-4, 1, 0)]
 
 
-def blast(voxels: sr.Voxels, centre, radius: float) -> None:
+def blast(voxels: sr.Voxels, centre: Any, radius: float) -> None:
     offsets = np.mgrid[-8:9, -8:9, -8:9].reshape(3, -1).T
     points = np.add(centre, offsets[np.linalg.norm(offsets, axis=1) <= radius])
     voxels.set(points[points[:, 1] > 0], 0)
@@ -22,7 +24,9 @@ def build() -> sr.SparseVoxels:
     voxels[-4:5, 1:36, -4:5] = Kind.BRICK
     voxels[-3:4, 1:35, -3:4] = 0
     voxels[-5:6, 36, -5:6] = Kind.STONE
-    voxels.set([(x, 37, z) for x in range(-5, 6, 2) for z in range(-5, 6, 2) if 5 in (abs(x), abs(z))], Kind.STONE)
+    voxels.set(
+        [(x, 37, z) for x in range(-5, 6, 2) for z in range(-5, 6, 2) if 5 in (abs(x), abs(z))], Kind.STONE
+    )
     for y in range(10, 34, 8):
         voxels[-1:2, y : y + 3, 4] = voxels[4, y : y + 3, -1:2] = Kind.GLASS
     return voxels
@@ -33,9 +37,13 @@ class Demolition(sr.AreaState):
         world, self.voxels, self.charges = area.world, build(), list(CHARGES)
         world.install(sr.Physics())
         world.install(sr.Terrains())
-        world.spawn(sr.Transform(scale=SCALE), sr.Terrain(self.voxels), sr.Crumbling(), sr.Surface(friction=0.8))
+        world.spawn(
+            sr.Transform(scale=SCALE), sr.Terrain(self.voxels), sr.Crumbling(), sr.Surface(friction=0.8)
+        )
         world.subscribe(sr.Crumbled, lambda piece: print(f"{piece.count:,} voxels came loose"))
-        area.camera.components.add(sr.Orbit(offset=(6, 8, 0), pitch=-0.25, yaw=0.25, zoom=30, walls=0, steered=True))
+        area.camera.components.add(
+            sr.Orbit(offset=(6, 8, 0), pitch=-0.25, yaw=0.25, zoom=30, walls=0, steered=True)
+        )
         world.set_resource(sr.Background(color="#a9cdf2"))
         area.set_timer(0, 6, looping=True)
 

@@ -6,7 +6,13 @@ import serried as sr
 from examples._launch import launch
 
 SIDE, SKY = 257, "#b7d4f0"
-LANDMARKS = {"Inn": (70, 190), "Mill": (120, 165), "Abbey": (70, 110), "Keep": (150, 90), "Harbour": (200, 170)}
+LANDMARKS = {
+    "Inn": (70, 190),
+    "Mill": (120, 165),
+    "Abbey": (70, 110),
+    "Keep": (150, 90),
+    "Harbour": (200, 170),
+}
 PATHS = [
     ("Inn", "Mill", [(88, 172), (104, 180)]),
     ("Inn", "Abbey", [(52, 160), (74, 138)]),
@@ -22,7 +28,7 @@ def painted(land: sr.Overworld, heights: np.ndarray) -> sr.Texture:
     """Green that dries with height, at four pixels to a sample, with the paths on it."""
     dryness = np.interp(heights, (-8, 10), (0, 1)).repeat(4, 0).repeat(4, 1)[..., None]
     pixels = (0.28, 0.5, 0.22) + dryness * (0.34, 0.18, 0.12)
-    for a, b, *_ in PATHS:
+    for a, b, *_ in land.paths:
         x, _, z = (4 * land.points(a, b) + 2).astype(int).T
         for dx, dz in np.argwhere(np.hypot(*np.mgrid[-5:6, -5:6]) < 5) - 5:
             pixels[z + dz, x + dx] = 0.76, 0.66, 0.48
@@ -56,7 +62,9 @@ class Hills(sr.AreaState):
         )
         world.subscribe(sr.Arrived, self.on_arrive, entity=self.hero)
         area.camera.components.add(sr.Follow(self.hero, offset=(-14, 17, 34), half_life=0.3))
-        area.scene.add(sr.DirectionalLight(shadow_distance=160), rotation=sr.look_rotation((0.7, -0.55, -0.3)))
+        area.scene.add(
+            sr.DirectionalLight(shadow_distance=160), rotation=sr.look_rotation((0.7, -0.55, -0.3))
+        )
         world.set_resource(sr.Background(color=SKY))
         world.set_resource(sr.Fog(color=SKY, start=70, density=0.015))
         self.is_touring = True
@@ -76,7 +84,13 @@ class Hills(sr.AreaState):
         hero = self.area.world.get(self.hero, sr.Traveller)
         graphics.rect(12, 12, 150, 28 * len(NAMES) + 16, "#0008", radius=8)
         for number, name in enumerate(NAMES):
-            graphics.text(f"{number + 1}  {name}", 26, 22 + 28 * number, "gold" if number == hero.goal else "white", size=20)
+            graphics.text(
+                f"{number + 1}  {name}",
+                26,
+                22 + 28 * number,
+                "gold" if number == hero.goal else "white",
+                size=20,
+            )
         graphics.text(" > ".join(self.land.route(NAMES[hero.at], NAMES[hero.goal])), 180, 22, "#123", size=20)
 
 

@@ -12,7 +12,7 @@ from examples._voxel_art import Kind, voxel_kinds
 from examples._voxel_land import HEIGHT, SEA, SIZE, Land
 
 SEED, DISTANCE, SKY = 5, 6, "#a9cdf2"
-HOTBAR = [kind for kind in Kind if kind not in (Kind.WATER, Kind.SNOW)]
+HOTBAR: list[int] = [kind for kind in Kind if kind not in (Kind.WATER, Kind.SNOW)]
 TICKS_BETWEEN_SAVES = 600
 KEPT = "yaw", "pitch", "holding"
 
@@ -48,7 +48,7 @@ class Overground(sr.AreaState):
     def on_step(self) -> None:
         world, keys = self.area.world, self.game.input
         player, body = world.get(self.player, sr.VoxelPlayer), world.get(self.player, sr.VoxelBody)
-        slot = HOTBAR.index(Kind(player.holding)) if player.holding in HOTBAR else 0
+        slot = HOTBAR.index(player.holding) if player.holding in HOTBAR else 0
         pressed = [at for at in range(len(HOTBAR)) if keys.started(sr.Key(sr.Key.DIGIT_1 + at))]
         player.holding = HOTBAR[pressed[0] if pressed else (slot - round(keys.wheel.y)) % len(HOTBAR)]
         place = world.get(self.player, sr.Transform).position
@@ -66,7 +66,9 @@ class Overground(sr.AreaState):
 
     def save_player(self) -> None:
         world = self.area.world
-        player = {name: np.asarray(getattr(world.read(self.player, sr.VoxelPlayer), name)).item() for name in KEPT}
+        player = {
+            name: np.asarray(getattr(world.read(self.player, sr.VoxelPlayer), name)).item() for name in KEPT
+        }
         position = world.read(self.player, sr.Transform).position.tolist()
         self.game.storage.set("player", player | {"position": position})
 

@@ -10,6 +10,7 @@ An adapter defines the functions for the workloads that it takes part in:
     cycle(crowd, bulk) -> Cycle
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
     level(crowd, folder) -> Trial                   a run loads a file; answers its fields
+    voxel_mesh(ids) -> Trial                        answers "areas", by direction, and "triangles"
     idle_systems(count) -> {row: Trial}             a run is a step; answers "litres"
 """
 
@@ -32,5 +33,6 @@ ENGINES = {
     "ckdtree-serial": Engine("ckdtree_serial", "scipy", "#cc79a7"),
     "esper": Engine("esper", "esper", "#e6b400"),
     "openal": Engine("openal", "cyal", "#56b4e9"),
+    "numpy": Engine("numpy_mesher", "numpy", "#4d77cf"),
     "numba": Engine("bare_numba", "numba", "#555555"),
 }

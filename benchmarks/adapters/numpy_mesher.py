@@ -1,4 +1,4 @@
-"""The usual NumPy mesher: compare the voxels with themselves shifted, and make a quad of each exposed face."""
+"""The usual NumPy mesher: compare the voxels with themselves shifted, and make a quad of each bare face."""
 
 import numpy as np
 
@@ -7,7 +7,11 @@ from benchmarks.trial import Trial
 
 _AXES = np.eye(3, dtype=np.float32)
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
-_CORNERS = [_SQUARE[:: 2 * far - 1] @ np.roll(_AXES, -axis, 0)[1:] + far * _AXES[axis] for axis in range(3) for far in (0, 1)]
+_CORNERS = [
+    _SQUARE[:: 2 * far - 1] @ np.roll(_AXES, -axis, 0)[1:] + far * _AXES[axis]
+    for axis in range(3)
+    for far in (0, 1)
+]
 
 
 def _mesh(ids: Array) -> tuple[Array, Array, Array, list[int]]:
@@ -21,7 +25,9 @@ def _mesh(ids: Array) -> tuple[Array, Array, Array, list[int]]:
         corners.append(places[:, None] + square)
         kinds.append(ids.take(cells))
     vertices = np.concatenate(corners).reshape(-1, 3)
-    indices = np.arange(0, len(vertices), 4, np.uint32)[:, None] + np.array([0, 1, 2, 0, 2, 3], np.uint32)
+    indices = np.arange(0, len(vertices), 4, dtype=np.uint32)[:, None] + np.array(
+        [0, 1, 2, 0, 2, 3], np.uint32
+    )
     return vertices, indices, np.concatenate(kinds).repeat(4), list(map(len, kinds))
 
 

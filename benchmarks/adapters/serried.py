@@ -8,6 +8,7 @@ import numpy as np
 
 import serried as sr
 from benchmarks.adapters.serried_sound import lateness, mixing, sound_steps  # noqa: F401
+from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_mesh  # noqa: F401
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
 from benchmarks.trial import Answer, Cycle, Trial
 

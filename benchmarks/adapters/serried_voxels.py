@@ -21,7 +21,10 @@ def voxel_mesh(ids: Array) -> Trial:
 
     def answer(quads: Quads) -> Answer:
         faces = unpacked(quads.opaque)
-        return {"areas": np.bincount(faces.face, faces.extent.prod(axis=1)), "triangles": np.array(2 * len(faces.id))}
+        return {
+            "areas": np.bincount(faces.face, faces.extent.prod(axis=1)),
+            "triangles": np.array(2 * len(faces.id)),
+        }
 
     return Trial.of_query(lambda: mesher.mesh(*mesher.piece((0, 0, 0))), answer)
 
@@ -55,7 +58,7 @@ class Landscape:
         self._meshes = None if self._painter else Meshes(self.chunks, self._ground._workers)
 
     def frame(self, x: float, wait: bool = False) -> None:
-        """All of a frame's work on the chunks but drawing them, which a software adapter would take a core for."""
+        """All of a frame's work on the chunks but drawing, on which a software adapter spends the cores."""
         self.world.write(self._viewer, sr.Transform(position=(x, 100, x / 3)))
         self.world.step(DT)
         if wait:
@@ -67,7 +70,11 @@ class Landscape:
             self._meshes.update(wait)
 
     def shown(self) -> int:
-        return len(next(iter(self._painter._voxels._residents.values())).rows if self._painter else self._meshes._made)
+        return len(
+            next(iter(self._painter._voxels._residents.values())).rows
+            if self._painter
+            else self._meshes._made
+        )
 
 
 def voxel_bodies(count: int, seed: int, threads: int) -> Trial:
@@ -78,7 +85,9 @@ def voxel_bodies(count: int, seed: int, threads: int) -> Trial:
     land.chunks.load((0, 0), (16, 16))
     x, z = rng.uniform(8, side - 8, (2, count))
     start, velocity = np.column_stack([x, land.heights(x, z) + 3.0, z]), rng.normal(0, 3, (count, 3))
-    ids = world.spawn_batch(count, sr.Transform(position=start), sr.VoxelBody(velocity=velocity, step_height=1))
+    ids = world.spawn_batch(
+        count, sr.Transform(position=start), sr.VoxelBody(velocity=velocity, step_height=1)
+    )
 
     def steer() -> None:
         way = velocity[:, ::2] @ np.linalg.matrix_power([[0, 1], [-1, 0]], world.resource(sr.Time).step // 30)
@@ -87,10 +96,14 @@ def voxel_bodies(count: int, seed: int, threads: int) -> Trial:
 
     def answer() -> Answer:
         position = world.read(ids, sr.Transform).position
-        corners = position[:, None] + (np.indices((2, 3, 2)).reshape(3, -1).T - [0.5, 1, 0.5]) * (0.799, 0.899, 0.799)
+        corners = position[:, None] + (np.indices((2, 3, 2)).reshape(3, -1).T - [0.5, 1, 0.5]) * (
+            0.799,
+            0.899,
+            0.799,
+        )
         return {
             "inside": np.array(np.count_nonzero(land.chunks.get(corners.reshape(-1, 3)))),
-            "grounded": world.read(ids, sr.VoxelBody).grounded.mean(),
+            "grounded": np.array(world.read(ids, sr.VoxelBody).grounded).mean(),
             "moved": np.linalg.norm((position - start)[:, ::2], axis=1).mean(),
         }
 

@@ -1,9 +1,22 @@
 """Every workload by name, in the order in which they run."""
 
-from benchmarks.workloads import cycle, field, gas, idle, level, move, pairs, pile, rays, sound, startup
+from benchmarks.workloads import (
+    cycle,
+    field,
+    gas,
+    idle,
+    level,
+    move,
+    pairs,
+    pile,
+    rays,
+    sound,
+    startup,
+    voxels,
+)
 
 WORKLOADS = {
     workload.name: workload
-    for module in (pairs, gas, pile, rays, move, cycle, field, idle, level, sound, startup)
+    for module in (pairs, gas, pile, rays, move, cycle, field, idle, level, sound, voxels, startup)
     for workload in module.WORKLOADS
 }

@@ -50,7 +50,8 @@ class VoxelLayer:
         self.rows = by_owner[np.arange(len(holders)) + (starts - counts.cumsum() + counts)[holders]]
         # The entity's axes in the world, as rows.
         axes = rotate(placed.rotation[:, None].astype(np.float64), np.eye(3)) * placed.scale[..., None]
-        self.axes, low, high = axes[holders], *pieces["box"][self.rows].swapaxes(0, 1)
+        self.axes: Array = axes[holders]
+        low, high = pieces["box"][self.rows].swapaxes(0, 1)
         self.corner = placed.position[holders] + _through(pieces["corner"][self.rows], self.axes)
         self.centre = self.corner + _through((low + high) / 2, self.axes)
         self.half_size = _through((high - low) / 2, np.abs(self.axes))

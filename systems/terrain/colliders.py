@@ -105,6 +105,7 @@ class Colliders:
         ids, numbers = ids[is_static], numbers[is_static]
         present, which = np.unique(numbers, return_inverse=True)
         data = np.fromiter((world.assets[each] for each in present.tolist()), object, len(present))
+        shape: Any
         for shape, kind, name in (VoxelShape, Voxels, "voxels"), (HeightShape, Heightmap, "heightmap"):
             fits = np.array([isinstance(each, kind) for each in data], np.bool_)[which]
             world.remove(ids[~fits], shape)

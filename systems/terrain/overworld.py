@@ -61,7 +61,9 @@ class Overworld(Asset):
         if self.ground is not None:
             checks.instance("Overworld.ground", self.ground, Heightmap)
         self.landmarks = {
-            str(checks.instance("a landmark's name", name, str)): self._points(f"landmark '{name}'", [point])[0]
+            str(checks.instance("a landmark's name", name, str)): self._points(f"landmark '{name}'", [point])[
+                0
+            ]
             for name, point in self.landmarks.items()
         }
         self._numbers = {name: number for number, name in enumerate(self.landmarks)}
@@ -81,13 +83,16 @@ class Overworld(Asset):
         if points.shape[1] == 2 and self.ground is not None:
             points = np.insert(points, 1, 0, axis=1)
         if points.shape[1] != 3 or np.abs(points).max() > _FARTHEST:
-            raise InvalidValue(f"{subject} takes (x, y, z), or with a ground (x, z), within {_FARTHEST:g} of 0")
+            raise InvalidValue(
+                f"{subject} takes (x, y, z), or with a ground (x, z), within {_FARTHEST:g} of 0"
+            )
         return list(map(tuple, points.tolist()))
 
     def _checked_path(self, path: Any) -> tuple[str, str, list[tuple[float, ...]], str]:
         if not isinstance(path, list | tuple) or not 2 <= len(path) <= 4:
             raise InvalidType(f"a path is (a, b), (a, b, points) or (a, b, points, 'line'), not {path!r:.60}")
-        a, b, points, style = *path, *((), "curve")[len(path) - 2 :]
+        parts: list[Any] = [*path, *((), "curve")[len(path) - 2 :]]
+        a, b, points, style = parts
         subject = f"the path from '{a}' to '{b}'"
         return a, b, self._points(subject, points), checks.choice(subject, style, ("curve", "line"))
 
@@ -115,7 +120,9 @@ class Overworld(Asset):
         return points
 
     def _line(self, a: str, b: str, between: list[tuple[float, ...]], style: str) -> Array:
-        points = np.array([each for each, _ in itertools.groupby([self.landmarks[a], *between, self.landmarks[b]])])
+        points = np.array(
+            [each for each, _ in itertools.groupby([self.landmarks[a], *between, self.landmarks[b]])]
+        )
         if style == "curve" and len(points) > 2:
             points = _curve_through(points)
         if self.ground is not None:
@@ -176,4 +183,6 @@ class Overworld(Asset):
     def points(self, start: str, goal: str) -> Array:
         """The shortest route as a line through points, with shape (n, 3)."""
         roads = self._roads(start, goal)
-        return np.vstack([self.position(start), *(self._lines[r >> 1][:: -1 if r & 1 else 1][1:] for r in roads)])
+        return np.vstack(
+            [self.position(start), *(self._lines[r >> 1][:: -1 if r & 1 else 1][1:] for r in roads)]
+        )

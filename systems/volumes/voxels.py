@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -147,8 +147,7 @@ class Voxels(Volume):
     coordinate like any other, and a fraction is rounded down.
     """
 
-    if TYPE_CHECKING:  # A field of each subclass, which chooses its place.
-        kinds: Any = None
+    kinds = cast(Any, None)  # A field of each subclass, which chooses its place.
     __iter__ = None  # Indexing does not make it a sequence.
 
     def check(self) -> None:

@@ -52,16 +52,16 @@ class VoxelPlayer:
     holding: u8 = 1  # The id that it places; 0 places nothing.
     can_break: bool = True
     # Kept by the system: what it looks at, which with an id of 0 is nothing.
-    target: Cell = (0, 0, 0)  # type: ignore[valid-type]
-    target_normal: Cell = (0, 0, 0)  # type: ignore[valid-type]
+    target: Cell = (0, 0, 0)
+    target_normal: Cell = (0, 0, 0)
     target_id: u8 = 0
     eye_level: f32 = 0.0  # It trails behind a step up.
 
 
 @message
 class _AboutVoxel:
-    voxel: Cell = (0, 0, 0)  # type: ignore[valid-type]
-    normal: Cell = (0, 0, 0)  # type: ignore[valid-type]
+    voxel: Cell = (0, 0, 0)
+    normal: Cell = (0, 0, 0)
     id: u8 = 0
 
 

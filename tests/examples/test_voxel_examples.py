@@ -28,6 +28,7 @@ def test_one_walks_digs_builds_quits_and_finds_it_all_again(tmp_path, monkeypatc
         world.subscribe(sr.VoxelPlaced, lambda placed: edits.update({tuple(placed.voxel): placed.id}))
         for key in sr.Key.W, sr.Key.LEFT_SHIFT:
             keys.press(key)
+        keys.tap(sr.MouseButton.LEFT)  # It takes the pointer.
         run(game, 90)
         keys.release(sr.Key.W)
         keys.move_mouse(0, 220)
@@ -53,7 +54,9 @@ def test_the_voxel_world_takes_a_screenshot(tmp_path):
     command = sys.executable, "-m", "examples.voxel_world", *options
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2], env=environment)
     pixels = np.asarray(Image.open(tmp_path / "shot.png"))
-    assert (pixels[:100].argmax(axis=2) == 2).mean() > 0.3 and (pixels[-200:].argmax(axis=2) == 1).mean() > 0.3
+    assert (pixels[:100].argmax(axis=2) == 2).mean() > 0.3 and (
+        pixels[-200:].argmax(axis=2) == 1
+    ).mean() > 0.3
 
 
 def test_a_digit_sends_the_traveller_there(capsys):

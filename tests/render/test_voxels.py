@@ -14,7 +14,9 @@ def studio(eye, ahead, samples=1, **camera):
     world.set_resource(sr.AmbientLight(ground_color="#fff", intensity=1))
     world.set_resource(sr.Background(color="#000"))
     world.spawn(sr.DirectionalLight(intensity=0, shadows=False))
-    world.spawn(sr.Transform(eye, sr.look_rotation(ahead)), sr.Camera(tone_mapping=sr.ToneMapping.NONE, **camera))
+    world.spawn(
+        sr.Transform(eye, sr.look_rotation(ahead)), sr.Camera(tone_mapping=sr.ToneMapping.NONE, **camera)
+    )
     return world, sr.Renderer(world, samples=samples)
 
 
@@ -71,7 +73,9 @@ def test_an_edit_shows_in_the_next_frame_and_nothing_shows_beyond_the_distance()
     chunks = sr.Chunks(flat, 8, 8, sr.VoxelKinds(colors=["#0f0", "#f00"]))
     world.install(ground := sr.VoxelWorld(chunks))
     viewer = world.spawn(sr.RenderDistance(2))
-    world.spawn_batch(2, sr.Transform(position=[(10, 3, 10), (-40, 3, 0)]), sr.Box(half_extents=2), sr.Visual(color="#00f"))
+    world.spawn_batch(
+        2, sr.Transform(position=[(10, 3, 10), (-40, 3, 0)]), sr.Box(half_extents=2), sr.Visual(color="#00f")
+    )
     ground.wait()
     assert np.bincount(hues(renderer).ravel() + 1).tolist()[1:] == [0, 21 * 64 - 16, 16]
     chunks[-1, 0, 0], chunks[3, 0, 3] = 2, 0
@@ -100,22 +104,26 @@ def test_see_through_kinds_blend_and_corners_are_shaded():
 def test_voxels_share_shadows_depth_and_picking_with_the_rest():
     world, voxels = sr.World(), sr.SparseVoxels()
     voxels[-6:0, 0, -6:6] = voxels[0:2, 3, 2:4] = 1
-    world.spawn(sr.Transform((0, 20, 0), sr.look_rotation((0, -1, 0))), sr.Camera(orthographic=True, height=12))
+    world.spawn(
+        sr.Transform((0, 20, 0), sr.look_rotation((0, -1, 0))), sr.Camera(orthographic=True, height=12)
+    )
     world.spawn(sr.Transform(rotation=sr.look_rotation((0, -1, 1))), sr.DirectionalLight(shadow_distance=30))
     terrain = world.spawn(sr.Terrain(voxels))
-    hill = world.spawn(sr.Transform(position=(0, 0, -6)), sr.Terrain(ground := sr.Heightmap(np.ones((130, 70)), 0.1)))
+    hill = world.spawn(
+        sr.Transform(position=(0, 0, -6)), sr.Terrain(ground := sr.Heightmap(np.ones((130, 70)), 0.1))
+    )
     box = world.spawn(sr.Transform(position=(-3, 3.5, -4)), sr.Box, sr.Visual)
     renderer = sr.Renderer(world)
     frame = renderer.render(SIZE, depth=True, entities=True)
     rows, columns = [72, 16, 40, 40], [56, 24, 8, 80]
-    assert frame.entities[rows, columns].tolist() == [terrain, box, terrain, hill]
+    assert frame.entity[rows, columns].tolist() == [terrain, box, terrain, hill]
     assert np.allclose(frame.depth[rows, columns], [16, 16, 19, 19], atol=0.01)
     light = frame.color.sum(axis=2)
     assert light[36, 24] < 0.8 * light[36, 8] and light[92, 56] < 0.8 * light[92, 80]
     ground.sculpt(6.4, 6.4, 2, 3)
     world.add(terrain, sr.Visibility(visible=False))
     frame = renderer.render((104, 96), depth=True, entities=True)
-    assert terrain not in frame.entities and frame.depth[50:53, 102:104].max() < 16.3
+    assert terrain not in frame.entity and frame.depth[50:53, 102:104].max() < 16.3
 
 
 def test_with_no_camera_the_voxels_are_framed():
@@ -123,6 +131,6 @@ def test_with_no_camera_the_voxels_are_framed():
     voxels[500:510, 0:10, 0:10] = 1
     shown = world.spawn(sr.VoxelShape(voxels), sr.Visual)
     renderer = sr.Renderer(world)
-    assert 0.2 < (renderer.render(SIZE, entities=True).entities == shown).mean() < 0.8
+    assert 0.2 < (renderer.render(SIZE, entities=True).entity == shown).mean() < 0.8
     world.despawn(shown)
-    assert (renderer.render(SIZE, entities=True).entities == sr.NO_ENTITY).all()
+    assert (renderer.render(SIZE, entities=True).entity == sr.NO_ENTITY).all()

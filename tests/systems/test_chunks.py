@@ -35,11 +35,19 @@ def test_the_generator_gets_the_flat_array_and_the_chunks_place():
         cells[1 + 5 * (2 + 7 * 3)] = 100 + 10 * x + z
 
     chunks = sr.Chunks(generate, size=5, height=7)
-    assert chunks.get([(1, 2, 3), (-4, 2, -7), (-3.5, 2.9, 8), (1, 9, 3), (1, -5, 3)]).tolist() == [100, 88, 91, 0, 0]
+    assert chunks.get([(1, 2, 3), (-4, 2, -7), (-3.5, 2.9, 8), (1, 9, 3), (1, -5, 3)]).tolist() == [
+        100,
+        88,
+        91,
+        0,
+        0,
+    ]
     assert np.argwhere(chunks[-5:0, -3:20, 0:5]).tolist() == [[1, 5, 3]]
 
 
-@pytest.mark.parametrize("options", [{"size": 0}, {"size": 2.5}, {"height": 257}, {"generator": 3}, {"kinds": "a"}])
+@pytest.mark.parametrize(
+    "options", [{"size": 0}, {"size": 2.5}, {"height": 257}, {"generator": 3}, {"kinds": "a"}]
+)
 def test_bad_settings_are_refused(options):
     with pytest.raises(sr.SerriedError):
         sr.Chunks(**options)
@@ -65,7 +73,9 @@ def test_chunks_load_nearest_first_around_each_viewer_and_unload_behind():
     go(world, viewer, -0.001, 0)
     distances = [(x + 1) ** 2 + z * z for x, z in chunks.loaded]
     assert max(distances[:9]) == 2 and distances[9:] == sorted(distances[9:])
-    assert {(x - 1, z) for x in range(-4, 5) for z in range(-4, 5) if x * x + z * z <= 16} < set(chunks.loaded)
+    assert {(x - 1, z) for x in range(-4, 5) for z in range(-4, 5) if x * x + z * z <= 16} < set(
+        chunks.loaded
+    )
     world.spawn(sr.Transform(position=(4_000_000, 0, 0)), sr.RenderDistance(0))
     go(world, viewer, 400, 0)
     assert {abs(x - 100) <= 5 for x, _ in chunks.loaded if abs(x - 1_000_000) > 1} == {True}
@@ -77,7 +87,9 @@ def test_a_long_walk_takes_no_more_memory_and_finds_its_edits_again():
     rng, edits, sizes = np.random.default_rng(7), {}, set()
     for x in [*range(0, -300, -3), *range(-300, 0, 5)]:
         go(world, viewer, x, x / 2)
-        edits[place := (x + int(rng.integers(-30, 30)), 3, x // 2)] = chunks[place] = int(rng.integers(1, 256))
+        edits[place := (x + int(rng.integers(-30, 30)), 3, x // 2)] = chunks[place] = int(
+            rng.integers(1, 256)
+        )
         sizes.add(chunks._blocks.cells.nbytes)
         assert all(chunks[4 * i, 0, 4 * k] == 1 + (i * 7 + k * 13) % 200 for i, k in chunks.loaded[::9])
     assert len(sizes) == 1 and chunks.get(list(edits)).tolist() == list(edits.values())
@@ -152,7 +164,9 @@ def test_edits_are_in_snapshots_and_saves(tmp_path):
 
 
 def test_edits_reach_the_folder_when_the_program_ends(tmp_path):
-    program = "import serried as sr, sys; chunks = sr.Chunks(None, 4, 6, folder=sys.argv[1]); chunks[-1, 2, 9] = 3"
+    program = (
+        "import serried as sr, sys; chunks = sr.Chunks(None, 4, 6, folder=sys.argv[1]); chunks[-1, 2, 9] = 3"
+    )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
     assert sr.Chunks(None, 4, 6, folder=tmp_path)[-1, 2, 9] == 3
 

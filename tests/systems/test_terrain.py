@@ -30,7 +30,13 @@ def test_noise_is_seeded_smooth_bounded_and_without_pattern(dimensions):
     values = noise(*points)
     assert np.array_equal(values, sr.Noise(1)(*points)) and noise(*points[:, 0]) == values[0]
     assert 0.6 < np.abs(values).max() <= 1 and abs(values.mean()) < 0.01 and not noise(*points.round()).any()
-    for other in sr.Noise(2)(*points), noise(*points + 256), noise(*-points), noise(*points[::-1]), noise(*points + 1e9):
+    for other in (
+        sr.Noise(2)(*points),
+        noise(*points + 256),
+        noise(*-points),
+        noise(*points[::-1]),
+        noise(*points + 1e9),
+    ):
         assert abs(np.corrcoef(values, other)[0, 1]) < 0.03
     edges = np.vstack([points[:1].round(), points[1:]])
     assert np.abs(noise(*edges + 1e-4) - noise(*edges - 1e-4)).max() < 1e-3
@@ -48,14 +54,16 @@ def test_bodies_rest_on_each_terrain_and_rays_meet_them():
     hut[-3:3, 0:2, -3:3] = 1
     ground = sr.Heightmap(np.full((20, 20), 1.5))
     hill = world.spawn(sr.Transform(position=(40, 0, -10)), sr.Terrain(ground))
-    huts = world.spawn_batch(2, sr.Transform(position=[(0, 0, 0), (20, 5, 0)], scale=[[1], [0.5]]), sr.Terrain(hut))
+    huts = world.spawn_batch(
+        2, sr.Transform(position=[(0, 0, 0), (20, 5, 0)], scale=[[1], [0.5]]), sr.Terrain(hut)
+    )
     above = np.array([(0.2, 8, 0.1), (20, 8, 0), (50.3, 8, 0.4)])
     world.step()
     hits = sr.raycast(world, above, (0, -1, 0))
     assert hits.entity.tolist() == [*huts, hill] and np.allclose(hits.point[:, 1], [2, 6, 1.5])
     things = [
         *world.spawn_batch(3, sr.Transform(position=above), sr.Box(half_extents=0.3), sr.Body),
-        *world.spawn_batch(3, sr.Transform(position=above + (1, 0, 0)), sr.Sphere(0.3), sr.Body),
+        *world.spawn_batch(3, sr.Transform(position=above + np.eye(3)[0]), sr.Sphere(0.3), sr.Body),
     ]
     run(world, 180)
     assert np.allclose(world.read(things, sr.Transform).position[:, 1], [2.3, 6.3, 1.8] * 2, atol=0.02)
@@ -67,7 +75,9 @@ def test_bodies_rest_on_each_terrain_and_rays_meet_them():
 def test_bodies_and_rays_meet_chunks():
     world = sr.World()
     world.install(sr.Physics())
-    world.install(ground := sr.VoxelWorld(sr.Chunks(lambda cells, x, z: cells.reshape(6, 9, 6)[:, :3].fill(1), 6, 9)))
+    world.install(
+        ground := sr.VoxelWorld(sr.Chunks(lambda cells, x, z: cells.reshape(6, 9, 6)[:, :3].fill(1), 6, 9))
+    )
     ball = world.spawn(sr.Transform(position=(-600, 5, -6)), sr.Sphere, sr.Body, sr.RenderDistance(1))
     run(world, 90)
     assert world.get(ball, sr.Transform).position.y == pytest.approx(3.5, abs=0.02)
@@ -81,7 +91,9 @@ def test_merged_boxes_fill_the_solid_voxels_exactly():
     centres, halves = merged_boxes(tree)
     points, ids = tree.items()
     covers = (np.abs(points[:, None] + 0.5 - centres) < halves).all(axis=2).sum(axis=1)
-    assert np.array_equal(covers, ids != 3) and (8 * halves.prod(axis=1)).sum() == covers.sum() > 4 * len(halves)
+    assert np.array_equal(covers, ids != 3) and (8 * halves.prod(axis=1)).sum() == covers.sum() > 4 * len(
+        halves
+    )
 
 
 def pieces_by_brute_force(solid):
@@ -89,7 +101,14 @@ def pieces_by_brute_force(solid):
     while solid:
         pieces.append(piece := [solid.pop()])
         for x, y, z in piece:
-            near = solid & {(x + 1, y, z), (x - 1, y, z), (x, y + 1, z), (x, y - 1, z), (x, y, z + 1), (x, y, z - 1)}
+            near = solid & {
+                (x + 1, y, z),
+                (x - 1, y, z),
+                (x, y + 1, z),
+                (x, y - 1, z),
+                (x, y, z + 1),
+                (x, y, z - 1),
+            }
             solid -= near
             piece += near
     return set(map(frozenset, pieces))
@@ -106,9 +125,14 @@ def test_exactly_the_pieces_that_lose_the_ground_come_off(seed):
         loose = {piece for piece in before if min(y for _, y, _ in piece) > 0}
         world.step()
         fallen = world.pending(sr.Crumbled)
-        found = {cells(world.get(e, sr.Terrain).data, world.get(e, sr.Transform).position) for e in fallen.debris}
+        found = {
+            cells(world.get(e, sr.Terrain).data, world.get(e, sr.Transform).position) for e in fallen.debris
+        }
         assert found == loose and pieces_by_brute_force(cells(tree)) == before - loose
-        assert np.array_equal(world.read(fallen.debris, sr.Body).mass, 2 * fallen.count) and (fallen.to == ruin).all()
+        assert (
+            np.array_equal(world.read(fallen.debris, sr.Body).mass, 2 * fallen.count)
+            and (fallen.to == ruin).all()
+        )
         tree.set(rng.integers((-5, 0, -5), (5, 12, 5), (130, 3)), 0)
     assert world.query(sr.Body).count() > 10
 
@@ -169,8 +193,12 @@ def test_debris_gives_the_same_bits_after_a_restore_or_a_load(tmp_path):
 def test_a_vehicle_of_voxels_drives_and_breaks_in_two():
     world, cart = physical(), sr.SparseVoxels()
     cart[0:9, 0, 0:2] = 1
-    world.spawn(sr.Transform(position=(0, -0.5, 0)), sr.Box(half_extents=(50, 0.5, 50)), sr.Surface(friction=0))
-    vehicle = world.spawn(sr.Terrain(cart), sr.Body(mass=16), sr.Velocity(linear=(0, 0, 2)), sr.Crumbling(density=1))
+    world.spawn(
+        sr.Transform(position=(0, -0.5, 0)), sr.Box(half_extents=(50, 0.5, 50)), sr.Surface(friction=0)
+    )
+    vehicle = world.spawn(
+        sr.Terrain(cart), sr.Body(mass=16), sr.Velocity(linear=(0, 0, 2)), sr.Crumbling(density=1)
+    )
     run(world, 30)
     cart[6, 0, 0:2] = 0
     run(world, 30)
@@ -185,7 +213,9 @@ def test_routes_are_the_shortest():
     paths = [pair for pair in itertools.combinations(names[:-1], 2) if rng.random() < 0.3]
     land, best = sr.Overworld(places, paths), np.where(np.eye(12), 0, np.inf)
     for a, b in paths:
-        best[names.index(a), names.index(b)] = best[names.index(b), names.index(a)] = sr.distance(places[a], places[b])
+        best[names.index(a), names.index(b)] = best[names.index(b), names.index(a)] = sr.distance(
+            places[a], places[b]
+        )
     for via in range(12):
         best = np.minimum(best, best[:, via, None] + best[via])
     assert np.allclose([[land.distance(a, b) for b in names] for a in names], best)
@@ -225,7 +255,9 @@ def test_travellers_keep_their_speed_on_the_ground_and_report_each_landmark(tmp_
     world.save(tmp_path / "land.save")
     world.load(tmp_path / "land.save")
     run(world, 2)
-    assert heard[2:] == [(3, True)] and np.allclose(world.get(ids[1], sr.Transform).position, land.position("a"))
+    assert heard[2:] == [(3, True)] and np.allclose(
+        world.get(ids[1], sr.Transform).position, land.position("a")
+    )
     world.write(ids[0], sr.Traveller(goal=5))
     with pytest.raises(sr.SerriedError, match="5 landmarks"):
         world.step()

@@ -25,7 +25,10 @@ def place(world, entity):
 
 
 def count_inside_solids(world, ids, voxels):
-    centre, half = world.read(ids, sr.Transform).position.astype(float), world.read(ids, sr.VoxelBody).half_extents
+    centre, half = (
+        world.read(ids, sr.Transform).position.astype(float),
+        world.read(ids, sr.VoxelBody).half_extents,
+    )
     low, high = np.floor(centre - half)[:, None], np.ceil(centre + half)[:, None]
     cells = np.minimum(low + np.indices((4, 4, 4)).reshape(3, -1).T, high - 1)
     return np.count_nonzero(~np.isin(voxels.get(cells.reshape(-1, 3)), [0, 9]))
@@ -40,11 +43,15 @@ def test_a_swept_box_never_ends_inside_a_solid_or_outside_its_cell(offset):
     ids = world.spawn_batch(
         n,
         sr.Transform(position=middle + rng.uniform(-6, (6, 0, 6), (n, 3))),
-        sr.VoxelBody(half_extents=rng.choice([0.05, 0.3, 0.4, 0.5, 0.9], (n, 3)), step_height=rng.choice([0, 1, 2], n)),
+        sr.VoxelBody(
+            half_extents=rng.choice([0.05, 0.3, 0.4, 0.5, 0.9], (n, 3)), step_height=rng.choice([0, 1, 2], n)
+        ),
     )
     for step in range(60):
         if step % 3 == 0:
-            world.write(ids, sr.VoxelBody(velocity=rng.normal(size=(n, 3)) * rng.choice([1, 20, 2000], (n, 1))))
+            world.write(
+                ids, sr.VoxelBody(velocity=rng.normal(size=(n, 3)) * rng.choice([1, 20, 2000], (n, 1)))
+            )
         world.step()
         assert count_inside_solids(world, ids, voxels) == 0
         assert np.abs(world.read(ids, sr.Transform).position - middle).max() < 10
@@ -86,19 +93,24 @@ def test_a_box_slides_over_seams_and_along_a_wall(k):
 
 
 @pytest.mark.parametrize(
-    ("ledge", "step_height", "ceiling", "climbs"), [(1, 1, 9, True), (1, 0.9, 9, False), (2, 1, 9, False), (2, 2, 9, True), (1, 1, 2, False)]
+    ("ledge", "step_height", "ceiling", "climbs"),
+    [(1, 1, 9, True), (1, 0.9, 9, False), (2, 1, 9, False), (2, 2, 9, True), (1, 1, 2, False)],
 )
 def test_a_box_steps_up_only_what_it_can(ledge, step_height, ceiling, climbs):
     world, voxels = stage()
     voxels[2:30, 0:ledge, -3:3] = voxels[-5:2, ceiling, -3:3] = 1
-    box = world.spawn(sr.Transform(position=(0, 0.9, 0)), sr.VoxelBody(step_height=step_height, velocity=(4, 0, 0)))
+    box = world.spawn(
+        sr.Transform(position=(0, 0.9, 0)), sr.VoxelBody(step_height=step_height, velocity=(4, 0, 0))
+    )
     run(world, 60)
     assert np.allclose(place(world, box), (4, 0.9 + ledge, 0) if climbs else (1.6, 0.9, 0), atol=1e-3)
 
 
 def test_friction_stops_a_box_and_a_disabled_one_stays_put():
     world, _ = stage()
-    box, idle = world.spawn_batch(2, sr.Transform(position=(0, 0.9, 0)), sr.VoxelBody(velocity=(6, 0, 0), friction=3))
+    box, idle = world.spawn_batch(
+        2, sr.Transform(position=(0, 0.9, 0)), sr.VoxelBody(velocity=(6, 0, 0), friction=3)
+    )
     world.disable(idle, sr.VoxelBody)
     run(world, 150)
     assert place(world, box).x == pytest.approx(6, abs=0.1) and place(world, idle).x == 0
@@ -156,7 +168,11 @@ def test_the_bits_are_the_same_at_any_thread_count_and_after_a_restore():
 def playing():
     world, voxels = stage()
     world.install(keys := sr.Input())
-    player = world.spawn(sr.Transform(position=(0.5, 0.9, 0.5)), sr.VoxelPlayer(camera=world.spawn(sr.Camera)))
+    keys.pointer_lock = True
+    keys.tap(Mouse.LEFT)
+    player = world.spawn(
+        sr.Transform(position=(0.5, 0.9, 0.5)), sr.VoxelPlayer(camera=world.spawn(sr.Camera))
+    )
     world.step()
     return world, voxels, keys, player
 
@@ -174,7 +190,9 @@ def test_the_player_walks_sprints_looks_and_jumps(playing):
     assert highest == pytest.approx(0.9 + 1.25, abs=0.01)
     assert np.allclose(place(world, player), (10.5, 0.9, -4), atol=1e-3)
     eye = world.get(world.get(player, sr.VoxelPlayer).camera, sr.Transform)
-    assert np.allclose([eye.position, sr.rotate(eye.rotation, (0, 0, -1))], [(10.5, 1.62, -4), (1, 0, 0)], atol=1e-3)
+    assert np.allclose(
+        [eye.position, sr.rotate(eye.rotation, (0, 0, -1))], [(10.5, 1.62, -4), (1, 0, 0)], atol=1e-3
+    )
 
 
 def test_the_player_picks_breaks_and_places_but_not_inside_itself(playing):

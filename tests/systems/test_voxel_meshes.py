@@ -47,7 +47,9 @@ def faces_of(pieces, shape):
 def lumps(rng, shape):
     ids = np.zeros(shape, np.uint8)
     for _ in range(14):
-        ids[tuple(slice(at, at + rng.integers(1, n)) for n in shape for at in [rng.integers(n)])] = rng.integers(5)
+        ids[tuple(slice(at, at + rng.integers(1, n)) for n in shape for at in [rng.integers(n)])] = (
+            rng.integers(5)
+        )
     return np.where(rng.random(shape) < 0.04, rng.integers(0, 5, shape), ids)
 
 
@@ -117,7 +119,9 @@ def test_a_slow_workers_mesh_does_not_replace_a_newer_one():
 def test_ordinary_meshes_enclose_the_volume_of_the_voxels():
     tree = sr.SparseVoxels()
     tree[-20:20, -3:6, 25:38] = lumps(np.random.default_rng(6), (40, 9, 13))
-    a, b, c = np.concatenate([m.positions[m.indices] for m in sr.terrain_meshes(tree)], dtype=float).swapaxes(0, 1)
+    a, b, c = np.concatenate([m.positions[m.indices] for m in sr.terrain_meshes(tree)], dtype=float).swapaxes(
+        0, 1
+    )
     assert (a * np.cross(b, c)).sum() / 6 == tree.count > 0
 
 
