@@ -16,7 +16,7 @@ from serried.levels.cells import Drawing, grid_rows
 from serried.levels.config import KEYS, Config, read_pools
 from serried.levels.inheritance import Definitions, Draft
 from serried.levels.legend import MAX_KEYS, Legend, read_legend
-from serried.levels.level import read_level
+from serried.levels.level import collector_paused, read_level
 from serried.levels.lines import MAX_BYTES, folded, visible
 from serried.levels.pictures import is_picture
 from serried.levels.staging import described
@@ -36,6 +36,7 @@ def add_command(commands: Any) -> None:
     parser.set_defaults(run=run)
 
 
+@collector_paused()
 def run(options: argparse.Namespace) -> None:
     result = _resolve(options.file, options.kind, options.archetypes, options.blueprints, options.legend)
     output = _as_json(result) if options.json else _as_text(result)
@@ -65,9 +66,10 @@ def _resolve(
         pools = read_pools(config.messages) if config.messages else {}
         messages = {name: pool.size for name, pool in pools.items()}
         return result | {"config": {key: getattr(config, key) for key in keys}, "messages": messages}
+    needs_prefabs = bool(legend and (archetypes or blueprints))
     legend = read_legend(legend) if legend else _own_legend(text, path) if kind == "grid" else None
     definitions = Definitions(archetypes, blueprints)
-    return _result(*read_level(path, definitions, legend, needs_prefabs=bool(archetypes or blueprints)))
+    return _result(*read_level(path, definitions, legend, needs_prefabs=needs_prefabs))
 
 
 def _sniffed(path: Any, kind: str | None) -> tuple[str, str]:

@@ -47,7 +47,7 @@ def read_picture(data: bytes, source: str, legend: Legend) -> Drawing:
 
 def grid_rows(text: str, source: str, blanks_matter: bool = False) -> tuple[int, list[str]]:
     """The line of the first row, and the rows. Empty lines before and after them are not rows."""
-    text = visible(text).replace("\xa0", " ")
+    text = visible(text)
     if text.count("\n") > MAX_CELLS:
         raise InvalidValue(f"{source} has more than {MAX_CELLS:,} cells")
     rows = [row.rstrip("\t" if blanks_matter else "\t ") for row in text.split("\n")]
@@ -123,16 +123,16 @@ def _drawing(
     return Drawing(source, legend, is_picture, (keys.shape[1], keys.shape[0]), prefabs, pieces, strays)
 
 
-def draft_of(drawing: Drawing, definitions: Definitions | None) -> Draft:
-    """With no definitions, each prefab's name is only a type."""
+def draft_of(drawing: Drawing, definitions: Definitions, needs_prefabs: bool) -> Draft:
+    """Unless it `needs_prefabs`, a name that is not defined is a type with no components."""
     legend, count = drawing.legend, len(drawing.pieces)
     labels, columns, rows, widths, heights = drawing.pieces.T
     groups, types = [], np.empty(count, object)
     for members in split_by(labels):
         name = drawing.prefabs[labels[members[0]]]
-        resolved = Resolved(name, {}) if definitions is None else definitions.prefab(name)
+        resolved = definitions.prefab(name) or (None if needs_prefabs else Resolved(name, {}))
         if resolved is None:
-            hint = nearest(name, definitions.names() if definitions else ())
+            hint = nearest(name, definitions.names())
             place = f"column {columns[members[0]] + 1} of row {rows[members[0]] + 1}"
             raise InvalidValue(
                 f"{drawing.source}: {place} is {shown(name)}, and no prefab has that name.{hint}"

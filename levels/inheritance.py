@@ -11,7 +11,7 @@ import numpy as np
 
 from serried.ecs.files import PathLike, read_text
 from serried.kernels.records import Array
-from serried.levels.lines import MAX_BYTES, entries, folded, mistake, nearest, shown
+from serried.levels.lines import MAX_BYTES, caseless, entries, folded, mistake, nearest, shown
 from serried.levels.syntax import MAX_PROPERTIES, Document, Line, numbered, parent_in, parse
 
 MAX_DEPTH = 10_000
@@ -87,9 +87,9 @@ class Names:
         if self._loose is None:
             self._loose = {}
             for each, number in self.index.items():
-                key = " ".join(each.casefold().split())
+                key = caseless(each)
                 self._loose[key] = None if key in self._loose else number
-        return self._loose.get(" ".join(name.casefold().split()))
+        return self._loose.get(caseless(name))
 
 
 Place = tuple[Document, int]

@@ -15,7 +15,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_text
-from serried.levels.lines import folded, mistake, nearest, shown, visible
+from serried.levels.lines import caseless, folded, mistake, nearest, shown, visible
 from serried.render.colors import rgba
 
 MAX_KEYS = 256
@@ -58,13 +58,19 @@ class Legend:
         checks.whole_number("Legend.tolerance", self.tolerance, 0, 255)
         if self.plane is not None:
             checks.choice("Legend.plane", self.plane, ("xy", "xz"))
-        for option, listed in ("merge", () if self.merge is None else self.merge), ("markers", self.markers):
-            if not isinstance(listed, list | tuple | set | frozenset):
+        spellings = {caseless(name): name for name in reversed(names) if name}
+        if self.other and self.other not in self.keys.values():
+            object.__setattr__(self, "other", spellings[caseless(self.other)])
+        spellings |= {name: name for name in (*self.keys.values(), self.other) if name}
+        for option in ("markers",) if self.merge is None else ("markers", "merge"):
+            if not isinstance(listed := getattr(self, option), list | tuple | set | frozenset):
                 raise InvalidType(f"Legend.{option} is a list of prefabs' names, not {listed!r:.60}")
-            for name in listed:
-                if name not in names:
-                    hint = nearest(str(name), filter(None, names))
-                    raise InvalidValue(f"Legend.{option} has {name!r:.60}, which no key stands for.{hint}")
+            found = [spellings.get(name) or spellings.get(caseless(name)) for name in map(str, listed)]
+            if None in found:
+                name = str(list(listed)[found.index(None)])
+                hint = nearest(name, filter(None, names))
+                raise InvalidValue(f"Legend.{option} has {shown(name)}, which no key stands for.{hint}")
+            object.__setattr__(self, option, tuple(found))
 
     def _colors(self) -> dict[Rgb, str | None]:
         colors: dict[Rgb, str | None] = {}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,18 @@ from serried.levels.syntax import numbered, parse
 _log = logging.getLogger("serried")
 
 
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large load makes millions of containers and no garbage. Looking for cycles would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_level(
     path: PathLike, definitions: Definitions, legend: Legend | None, *, needs_prefabs: bool = True
 ) -> tuple[Draft, Drawing | None]:
@@ -39,7 +53,7 @@ def read_level(
         drawing = read_grid(decoded(data, source), source, legend)
     else:
         return definitions.draft(parse(decoded(data, source), source)), None
-    return draft_of(drawing, definitions if needs_prefabs else None), drawing
+    return draft_of(drawing, definitions, needs_prefabs), drawing
 
 
 class Level:
@@ -71,6 +85,7 @@ class Level:
         self._seen = self._stamps()
         self._load(self.prefabs._definitions)
 
+    @collector_paused()
     def _load(self, definitions: Definitions) -> None:
         self._require_no_loop("load")
         legend = self._legend if isinstance(self._legend, Legend | None) else read_legend(self._legend)

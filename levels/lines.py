@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from serried.ecs.errors import InvalidValue, suggest
@@ -18,6 +19,7 @@ _MAX_CANDIDATES = 2000
 # Each pattern starts with a newline, which the matcher finds much faster than the start of a line.
 _COMMENT = re.compile(r"\n[^\S\n]*+(?:#|//).*")
 _STAMP = re.compile(r"\s*+# *serried level (\d+)", re.IGNORECASE)
+_CONTROLS = "\a\b\x1b"  # Left by copying from a terminal.
 _INVISIBLE = "\ufeff\u200b\x1a"  # Left by joining files, by pasting from a web page, and by DOS.
 
 
@@ -34,20 +36,27 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return suggest(name[:80], (each for each in itertools.islice(known, _MAX_CANDIDATES) if len(each) <= 80))
 
 
+def caseless(name: str) -> str:
+    """Also the same whether an accent is one character or two."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def folded(name: str) -> str:
     """What is left of a name when letter case and the ways of joining words do not count."""
-    return "".join(name.casefold().replace("_", "").replace("-", "").split())
+    return caseless(name).replace("_", "").replace("-", "").replace(" ", "")
 
 
 def visible(text: str) -> str:
     for mark in _INVISIBLE:
         text = text.replace(mark, "")
-    return text
+    return text.replace("\xa0", " ")
 
 
 def without_comments(text: str, source: str) -> str:
     """The text with a newline before each line, the first too. No line moves."""
     text = visible(text)
+    if (at := min((text.find(each) for each in _CONTROLS if each in text), default=-1)) >= 0:
+        raise mistake(source, text.count("\n", 0, at) + 1, f"it has the control character {text[at]!r}")
     if (stamp := _STAMP.match(text)) and stamp[1] != str(VERSION):
         cause = f"this is version {stamp[1]:.20} of the format, and this release reads version {VERSION}"
         raise mistake(source, stamp[0].count("\n") + 1, cause)

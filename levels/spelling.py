@@ -17,7 +17,6 @@ from serried.ecs.errors import SerriedError
 from serried.ecs.field_types import ENTITY
 from serried.ecs.fields import Field, Rejection
 from serried.ecs.saving import objects
-from serried.kernels.maths import axis_angle, compose
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat
 from serried.levels.lines import folded, nearest, shown, visible
@@ -36,8 +35,10 @@ _TRUTHS = {
     "off": False,
     "0": False,
 }
-_AXES = {"roll": (0, 0, 1), "pitch": (1, 0, 0), "yaw": (0, 1, 0)}  # In the order in which they are applied.
+_AXES = "roll", "pitch", "yaw"  # About z, x and y, applied in this order.
 _WHOLE = re.compile(r"([+-]?\d{1,40})(?:\.0*)?|(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64})")
+_DIGITS = re.compile(r"(?:-?[0-9]{1,18}+(?: ++|$))++")
+_HEX_COLORS = re.compile(r"#[0-9a-fA-F]{6}(?:\n#[0-9a-fA-F]{6})*+")
 _FEWEST_FOR_BULK = 16
 
 
@@ -80,12 +81,22 @@ def read_column(field: Field, texts: list[str], look_up: Callable[[str], int]) -
 
 
 def _plain_numbers(field: Field, texts: list[str]) -> Array | None:
-    """The common case, in one call. Anything unusual is left to `_value`, which can explain it."""
-    kind = field.type
-    if len(texts) < _FEWEST_FOR_BULK or kind.dtype.kind != "f":
+    """The common spellings, in one call. Anything unusual is left to `_value`, which can explain it."""
+    kind, first = field.type, texts[0]
+    if len(texts) < _FEWEST_FOR_BULK or kind.dtype.kind not in "fiu":
         return None
-    with contextlib.suppress(ValueError, Rejection):
-        table = np.loadtxt(texts, np.float64, comments=None, ndmin=2)
+    if kind.asset or kind.choices or holds_entities(field):
+        return None
+    with contextlib.suppress(ValueError, OverflowError, Rejection):
+        if kind.name == "color" and _HEX_COLORS.fullmatch(joined := "\n".join(texts)):
+            table = np.frombuffer(bytes.fromhex(joined.replace("#", "")), np.uint8).reshape(-1, 3) / 255
+        elif kind.dtype.kind != "f" and not _DIGITS.fullmatch(" ".join(texts)):
+            return None
+        else:
+            is_wrapped = kind.shape and first[0] == "(" and all(t[0] + t[-1] == "()" for t in texts)
+            inner = [text[1:-1].strip() or "?" for text in texts] if is_wrapped else texts
+            dtype, comma = np.float64 if kind.dtype.kind == "f" else np.int64, "," if "," in first else None
+            table = np.loadtxt(inner, dtype, comments=None, delimiter=comma, ndmin=2)
         if len(table) == len(texts) and np.isfinite(table).all():
             rows = table if kind.parse else table.reshape(len(texts), *kind.shape)
             return np.ascontiguousarray(field.convert(rows, len(texts)))
@@ -102,9 +113,11 @@ def _value(field: Field, text: str, look_up: Callable[[str], int]) -> Any:
         return _choice(kind.choices, text)
     if kind.vector is Quat and text.split()[0].casefold() in _AXES:
         return _turn(text)
+    if kind is ENTITY:
+        return -1 if text.casefold() == NONE else look_up(text)
     parts: list[Any]
     if holds_entities(field):
-        names = [name.strip() for name in text.split(SEPARATOR)] if kind.shape else [text]
+        names = [name.strip() for name in text.split(SEPARATOR)]
         parts = [-1 if name.casefold() == NONE else look_up(name) for name in names]
     elif kind.parse:
         try:
@@ -182,14 +195,19 @@ def _choice(choices: type[enum.IntEnum | enum.IntFlag], text: str) -> int:
 def _turn(text: str) -> list[float]:
     words = text.casefold().split()
     degrees = dict(zip(words[::2], words[1::2], strict=False))
-    if 2 * len(degrees) != len(words) or not degrees.keys() <= _AXES.keys():
+    if 2 * len(degrees) != len(words) or degrees.keys() - _AXES:
         raise ValueError(f"takes degrees as in 'yaw 90 pitch -10 roll 0', not {shown(text)}")
-    rotation = Quat(0, 0, 0, 1)
-    for name, axis in _AXES.items():
-        if not math.isfinite(angle := _float(degrees.get(name, "0"))):
-            raise ValueError(f"takes finite angles, not {shown(text)}")
-        rotation = compose(axis_angle(axis, math.radians(math.remainder(angle, 360))), rotation)
-    return list(rotation)
+    angles = [_float(degrees[name]) if name in degrees else 0.0 for name in _AXES]
+    if not all(map(math.isfinite, angles)):
+        raise ValueError(f"takes finite angles, not {shown(text)}")
+    halves = [math.radians(angle % 720) / 2 for angle in angles]
+    (sr, sp, sy), (cr, cp, cy) = map(math.sin, halves), map(math.cos, halves)
+    return [
+        cy * sp * cr + sy * cp * sr,
+        sy * cp * cr - cy * sp * sr,
+        cy * cp * sr - sy * sp * cr,
+        cy * cp * cr + sy * sp * sr,
+    ]
 
 
 def _is_quoted(text: str) -> bool:

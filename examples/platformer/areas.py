@@ -31,7 +31,9 @@ class Title(sr.AreaState):
 
     def on_draw(self, graphics: sr.Graphics) -> None:
         middle, score = self.area.overlay_width / 2, self.score
-        graphics.text("Home at last" if score else "Platformer", middle, 120, size=56, color=_INK, align="center")
+        graphics.text(
+            "Home at last" if score else "Platformer", middle, 120, size=56, color=_INK, align="center"
+        )
         news = f"Coins: {score.coins}    Falls: {score.falls}" if score else "Run with the arrows, or A and D"
         for y, line in (220, news), (260, "Space jumps, and starts the game"):
             graphics.text(line, middle, y, size=22, color=_INK, align="center")

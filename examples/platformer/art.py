@@ -68,12 +68,20 @@ def _sheet(*frames: Callable[[ImageDraw], None]) -> sr.SpriteSheet:
     cells = [Image.new("RGBA", (_SIDE, _SIDE)) for _ in frames]
     for draw, cell in zip(frames, cells, strict=True):
         draw(ImageDraw(cell))
-    return sr.SpriteSheet.grid(sr.Texture(np.hstack(cells), smooth=False, mipmaps=False), (_SIDE, _SIDE))
+    return sr.SpriteSheet.grid(sr.Texture(np.hstack([np.asarray(cell) for cell in cells]), smooth=False, mipmaps=False), (_SIDE, _SIDE))
 
 
 def library() -> sr.Assets:
     assets, coat = sr.Assets(), "#e76f51"
-    poses = [(0, 0, coat), (1, 0, coat), (3, 1, coat), (1, 0, coat), (-1, 0, coat), (3, 2, coat), (2, 0, "white")]
+    poses = [
+        (0, 0, coat),
+        (1, 0, coat),
+        (3, 1, coat),
+        (1, 0, coat),
+        (-1, 0, coat),
+        (3, 2, coat),
+        (2, 0, "white"),
+    ]
     assets.sprite_sheets.save("hero", _sheet(*(partial(_hero, *pose) for pose in poses)))
     coins = [partial(_coin, half_width) for half_width in (4, 3, 1, 3)]
     flags = partial(_flag, 9, "#adb5bd"), partial(_flag, 1, "#38b000")

@@ -29,8 +29,9 @@ _COURSES: list[list[Stroke]] = [
         (DOOR, 63, 10, 2, 2), (WALL, 69, 0, 1, _HEIGHT),
     ],
     [
-        (WALL, 0, 0, 26, 4), (START, 6, 4), (BEETLE, 16, 4), (COIN, 16, 7), (WALL, 29, 0, 7, 5), (COIN, 32, 5),
-        (WALL, 39, 0, 20, 6), (FLAG, 42, 6), (SPIKES, 48, 6, 2, 1), (SPRING, 55, 5, 4, 1), (COIN, 58, 12),
+        (WALL, 0, 0, 26, 4), (START, 6, 4), (BEETLE, 16, 4), (COIN, 16, 7), (WALL, 29, 0, 7, 5),
+        (COIN, 32, 5), (WALL, 39, 0, 20, 6), (FLAG, 42, 6), (SPIKES, 48, 6, 2, 1),
+        (SPRING, 55, 5, 4, 1), (COIN, 58, 12),
         (WALL, 59, 0, 20, 12), (FLAG, 63, 12), (BEETLE, 71, 12), (WALL, 82, 0, 16, 9), (COIN, 88, 9),
         (DOOR, 92, 9, 2, 2), (WALL, 97, 0, 1, _HEIGHT),
     ],

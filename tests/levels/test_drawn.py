@@ -127,7 +127,7 @@ def test_a_grid_has_ragged_rows_and_its_blanks_count(write, prefabs):
     path = write("")
     path.write_bytes("\r\n###\r\n\r\n  s \r\n#\r\n\r\n".encode("utf-16"))
     level = sr.Level(
-        new_world(), path, prefabs, legend=sr.Legend({"#": "Wall", "s": "Start"}, merge=["Wall"])
+        new_world(), path, prefabs, legend=sr.Legend({"#": "Wall", "s": "Start"}, merge=["wall"])
     )
     assert level.size == (3, 4) and boxes(level) == [
         ("Wall", (1.5, 0, 0.5), (3, 1, 1)),

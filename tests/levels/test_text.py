@@ -113,7 +113,7 @@ SAVED_AS = {
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "tabs and spaces": lambda text: text.replace("        ", "\t\t").encode(),
     "blanks beside tabs": lambda text: text.replace("        ", " \t\t").replace("    ", "\t ").encode(),
-    "no-break spaces": lambda text: text.replace("    ", "\xa0" * 4).encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "trailing blanks": lambda text: text.replace("\n", " \t\n").encode(),
     "empty lines": lambda text: text.replace("\n", "\n\n  \n").encode(),
     "a margin": lambda text: text.replace("\n", "\n  ").encode(),
@@ -159,15 +159,39 @@ def test_a_value_takes_its_fields_type(text, field, value, write):
     assert (found.tolist() if isinstance(found, np.ndarray) else found) == value
 
 
+@pytest.mark.parametrize(
+    ("component", "key", "spellings"),
+    [
+        ("Box", "offset", ["1 2 3", "1, 2,3", "(1, 2, 3)", "(1 2 3)", "1", "()", "1 2", "1,5 2", "nan 1 1", "1,2,3,"]),
+        ("Sprite", "color", ["#ff8000", "#FF800080", "red", "1 0.5 0", "255 0 0", "#ff80zz", "1"]),
+        ("Assorted", "small", ["3", "+3", "3.0", "3.5", "-1", "256", "1 2", "9" * 30, "0x10"]),
+        ("Assorted", "huge", [str(2**64 - 1), "9007199254740993"]),
+        ("Assorted", "single", ["0.1", "1,5", "(1)", "1e39", "1e999", "inf", "nan", "1 2"]),
+    ],
+)
+def test_many_values_are_read_as_one_is(component, key, spellings, write):
+    def outcome(text, count):
+        path = write("".join(f"E{n} : T\n\t{component}\n\t\t{key} {text}\n" for n in range(count)))
+        try:
+            level = sr.Level(world := new_world(), path)
+        except sr.SerriedError as error:
+            return str(error)
+        return repr([world.read(level["E0"], cls) for cls in world.components(level["E0"])])
+
+    assert [outcome(text, 20) for text in spellings] == [outcome(text, 1) for text in spellings]
+
+
 def test_colours_and_rotations_are_spelt_as_designers_think_of_them(write):
     text = "".join(
-        f"{n} : T\n\tSprite\n\t\tcolor {color}\n\t\trotation yaw 90 pitch 30\n"
+        f"{n} : T\n\tSprite\n\t\tcolor {color}\n\t\trotation yaw 90 roll 90 pitch 30\n"
         for n, color in enumerate(["#ff0000", "Red", "1 0 0", "1, 0, 0, 1"] * 5)
     )
     ids = sr.Level(world := new_world(), write(text)).entities
     assert world.read(ids, sr.Sprite).color.tolist() == [[1, 0, 0, 1]] * 20
     ahead = sr.rotate(world.get(ids[0], sr.Transform).rotation, (0, 0, -1))
     assert tuple(ahead) == pytest.approx((-(0.75**0.5), 0.5, 0), abs=1e-6)
+    right = sr.rotate(world.get(ids[0], sr.Transform).rotation, (1, 0, 0))
+    assert tuple(right) == pytest.approx((0.5, 0.75**0.5, 0), abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -208,6 +232,7 @@ def test_colours_and_rotations_are_spelt_as_designers_think_of_them(write):
             "A : [B]\nB : [Stret lamp]",
             ":2: the parent 'Stret lamp' is not defined: A -> B -> Stret lamp. Did",
         ),
+        ("A : T\n\t\x1b[32mBolted", ":2: it has the control character"),
         ("# serried level 2\nA : T", ":1: this is version 2 of the format"),
     ],
 )
@@ -286,7 +311,7 @@ def test_sizes_past_the_limits_are_refused(write, monkeypatch):
         sr.Level(new_world(), write("".join(f"E{n} : T\n\n" for n in range(9))))
 
 
-def test_every_component_of_the_engine_can_be_named(write):
+def test_every_component_of_the_engine_can_be_named_and_written(write):
     classes = [getattr(sr, name) for name in sr.__all__]
     components = [
         c
@@ -298,6 +323,8 @@ def test_every_component_of_the_engine_can_be_named(write):
         world := sr.World(), write("".join(f"{c.__name__} : T\n\tserried.{c.__name__}\n" for c in components))
     )
     assert len(components) > 20 and all(world.has(level[cls.__name__], cls) for cls in components)
+    sr.save_level(world, path := write(""))
+    assert sr.Level(sr.World(), path).world.state_hash() == world.state_hash()
 
 
 def test_prefabs_spawn_from_code_with_overrides(write):
@@ -380,7 +407,7 @@ def test_fuzzed_files_load_or_raise_our_own_errors(write, capsys):
         "types.txt": "Door Box Lantern\nPost Bolted\n",
         "pools.txt": "Line 10\n",
         "grid.txt": "##\n#a\n",
-        "legend.toml": 'cell = 2\norigin = [0, 1, 0]\nmerge = ["Door"]\n[keys]\n"#" = "Door"\na = "Tall lamp"\n',
+        "legend.toml": 'cell = 2\norigin = [0, 1, 0]\nmerge = ["Door"]\n[keys]\n"#" = "Door"\na = "Post"\n',
         "config.txt": "level flat.txt\nblueprints types.txt\nmessages pools.txt\ncontrolled_delta_time 0.1\n",
     }
     paths = {name: write(text, name) for name, text in clean.items()}
