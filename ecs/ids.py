@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,10 +54,33 @@ def as_ids(entities: Any) -> int | Array:
     raise InvalidType(f"expected an entity id or a one-dimensional array of them, not {found}")
 
 
+class Partition(NamedTuple):
+    """Indices set aside for many small worlds: from `first`, a run of `size` for each of `worlds`.
+
+    They never go on the free stack, so one world's ids do not depend on what the others spawn and despawn.
+    """
+
+    first: int = 0
+    size: int = 1
+    worlds: int = 0
+
+    @property
+    def stop(self) -> int:
+        return self.first + self.size * self.worlds
+
+    def world_of(self, ids: Array) -> Array:
+        """Or -1."""
+        indices = ids & INDEX_MASK
+        return np.where(
+            (indices >= self.first) & (indices < self.stop), (indices - self.first) // self.size, -1
+        )
+
+
 class Directory:
     """Arrays by entity index. Each has a memoryview beside it, which reads one element three times faster."""
 
-    def __init__(self) -> None:
+    def __init__(self, capacity: int = 64, partition: Partition | None = None) -> None:
+        self.partition = partition or Partition()
         self.used = 0  # Indices from here on have never been given out.
         self.free_count = 0
         self.live = np.empty(0, np.int64)  # The id, or NO_ENTITY while the index is free or reserved.
@@ -66,12 +89,13 @@ class Directory:
         self.row = np.empty(0, np.int32)
         self.died = np.empty(0, np.int64)  # The step in which the last entity here was despawned, or -1.
         self.free = np.empty(0, np.int32)  # A stack of indices to reuse.
-        self.make_room(64)
+        self._grow(capacity)
 
     def make_room(self, capacity: int) -> None:
-        if capacity <= len(self.live):
-            return
-        capacity = max(capacity + capacity // 8, 2 * len(self.live))
+        if capacity > len(self.live):
+            self._grow(max(capacity + capacity // 8, 2 * len(self.live)))
+
+    def _grow(self, capacity: int) -> None:
         blanks = {"live": NO_ENTITY, "generation": 1, "table": FREE, "row": 0, "died": -1, "free": 0}
         larger = allocate_together([getattr(self, name).dtype for name in blanks], capacity)
         for (name, blank), array in zip(blanks.items(), larger, strict=True):
@@ -113,6 +137,8 @@ class Directory:
         self.live_at[index], self.table_at[index], self.died_at[index] = NO_ENTITY, FREE, step
         if self.generation_at[index] < LAST_GENERATION:  # Else the index retires, so that no id comes twice.
             self.generation_at[index] += 1
+            if self.partition.worlds and self.partition.first <= index < self.partition.stop:
+                return
             self.free_at[self.free_count] = index
             self.free_count += 1
 
@@ -123,6 +149,8 @@ class Directory:
             reusable = generations < LAST_GENERATION
             indices, generations = indices[reusable], generations[reusable]
         self.generation[indices] = generations + 1
+        if self.partition.worlds:
+            indices = indices[self.partition.world_of(indices) < 0]
         self.free[self.free_count : self.free_count + len(indices)] = indices[::-1]
         self.free_count += len(indices)
 

@@ -56,6 +56,16 @@ class Channel(Columns):
             self.first = keep_from
             self.resize(self.count - dropped)
 
+    def drop(self, is_dropped: Array) -> None:
+        kept_before = self.first + np.concatenate([[0], np.cumsum(~is_dropped)])
+        for inbox in self.inboxes:
+            inbox._next = int(kept_before[max(inbox._next - self.first, 0)])
+        self.fresh, self.due = kept_before[[self.fresh - self.first, self.due - self.first]].tolist()
+        rows = np.flatnonzero(~is_dropped)
+        for column in self.columns.values():
+            column.rows[: len(rows)] = column.rows[rows]
+        self.resize(len(rows))
+
 
 class Inbox(Generic[T]):
     """Delivered messages. Each field, and `to`, is an array; iterating gives them one at a time.
@@ -150,6 +160,13 @@ class Post:
             channel.fill_one(start, letter.schema.fields, letter.values)
         else:
             channel.fill(slice(start, channel.count), letter.schema.fields, letter.values)
+
+    def forget_entities(self, is_reset: Array) -> None:
+        """Drop the messages to these, by entity index."""
+        for channel in self.channels.values():
+            to = channel.expose(channel.schema.fields[-1])
+            if (is_dropped := is_reset.take(to & INDEX_MASK, mode="clip")).any():
+                channel.drop(is_dropped)
 
     def deliver(self) -> None:
         """Make all that was sent readable, and call the subscribers that are functions."""

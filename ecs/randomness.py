@@ -18,7 +18,7 @@ from serried.kernels.scalars import f64, i64, u64
 from serried.kernels.vectors import Vec3
 
 # SplitMix64 (Steele, Lea and Flood, "Fast splittable pseudorandom number generators", 2014).
-_INCREMENT, _FIRST_MIX, _SECOND_MIX = (
+INCREMENT, _FIRST_MIX, _SECOND_MIX = (
     u64(0x9E3779B97F4A7C15),
     u64(0xBF58476D1CE4E5B9),
     u64(0x94D049BB133111EB),
@@ -62,7 +62,7 @@ class Stream(Record):
 
     @inline
     def random(self) -> float:
-        self.state += _INCREMENT
+        self.state += INCREMENT
         return f64(scrambled(self.state) >> u64(11)) * _LAST_BIT
 
     @inline

@@ -25,6 +25,7 @@ from serried.systems.timers import *
 from serried.systems.transform import *
 from serried.systems.volumes import *
 from serried.systems.voxel import *
+from serried.systems.worlds import *
 
 __version__ = "0.1.0"
 

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 StandIn = Callable[[Any], Any] | None
 
 
-def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> dict[str, Any]:
+def capture(
+    world: World, stand_in: StandIn, *, with_history: bool = True, is_snapshot: bool = False
+) -> dict[str, Any]:
     """Its arrays are the world's own, so it is good only until the world changes."""
     store, directory = world._store, world._store.directory
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
@@ -42,7 +44,10 @@ def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> di
         ],
         "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
         "resources": {s.name: fields_of(s, row) for s, row in world._resources.rows.items()},
-        "objects": {name: _state(name, each) for name, each in world._resources.saved_objects().items()},
+        "objects": {
+            name: state_of(each, quickly=is_snapshot)
+            for name, each in world._resources.saved_objects().items()
+        },
         "messages": {
             channel.schema.name: {
                 "fields": fields_of(channel.schema, channel),
@@ -63,14 +68,16 @@ def capture(world: World, stand_in: StandIn, *, with_history: bool = True) -> di
     }
 
 
-def _state(name: str, resource: Saved) -> dict[str, Any]:
-    state = resource.save_state()
+def state_of(resource: Saved, *, quickly: bool) -> dict[str, Any]:
+    state = getattr(resource, "snapshot_state" if quickly else "save_state", resource.save_state)()
     is_valid = isinstance(state, dict) and all(
         isinstance(key, str) and isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
         for key, value in state.items()
     )
     if not is_valid:
-        raise InvalidType(f"{name}.save_state() must return a dict of NumPy arrays of numbers, by name")
+        raise InvalidType(
+            f"{type(resource).__name__}.save_state() must return a dict of NumPy arrays of numbers, by name"
+        )
     return state
 
 

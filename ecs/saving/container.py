@@ -10,9 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs.saving import bulk
+from serried.kernels.team import Team
+
 VERSION = 1
 _MAGIC = b"SERRIED\x1a"
-# Magic, version, CRC-32 of what follows, and the lengths of the document and the arrays.
+_QUICK_MAGIC = b"SERRIED\x1b"  # A large snapshot's, whose checksum is `bulk`'s in place of the CRC-32.
+# Magic, version, checksum of what follows, and the lengths of the document and the arrays.
 _PREAMBLE = struct.Struct("<8sIIQQ")
 PREAMBLE_SIZE = _PREAMBLE.size
 _ARRAY = "@array"
@@ -22,8 +26,8 @@ class Damaged(ValueError):
     """Its message completes a sentence that starts with the file's name."""
 
 
-def pack(document: dict[str, Any]) -> list[Any]:
-    """The pieces to write, in order. Arrays are not copied."""
+def _laid_out(document: dict[str, Any]) -> tuple[bytes, list[Any], int]:
+    """The text, the arrays without their padding, and their length with it."""
     pieces: list[Any] = []
     size = 0
 
@@ -32,14 +36,31 @@ def pack(document: dict[str, Any]) -> list[Any]:
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             raise TypeError(f"only arrays of numbers can be saved, not {array!r:.80}")
         stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        offset, padding = size, -stored.nbytes % 8
-        pieces.extend([stored.reshape(-1).view(np.uint8).data, bytes(padding)])
-        size += stored.nbytes + padding
+        offset = size
+        pieces.append(stored.reshape(-1).view(np.uint8).data)
+        size += stored.nbytes + -stored.nbytes % 8
         return {_ARRAY: [stored.dtype.str, array.shape, offset]}
 
     text = json.dumps(document, default=place, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    checksum = 0
+    return text + b" " * (-len(text) % 8), pieces, size
+
+
+def pack(document: dict[str, Any]) -> list[Any]:
+    """The pieces to write, in order. Arrays are not copied."""
+    return _with_crc(*_laid_out(document))
+
+
+def pack_quickly(document: dict[str, Any], team: Team) -> bytes:
+    text, arrays, size = _laid_out(document)
+    if size < bulk.WORTH_A_KERNEL:
+        return b"".join(_with_crc(text, arrays, size))
+    data, preamble, checksum = bulk.joined(team, [text, *arrays], PREAMBLE_SIZE)
+    _PREAMBLE.pack_into(preamble, 0, _QUICK_MAGIC, VERSION, checksum, len(text), size)
+    return data
+
+
+def _with_crc(text: bytes, arrays: list[Any], size: int) -> list[Any]:
+    pieces, checksum = [piece for each in arrays for piece in (each, bytes(-len(each) % 8))], 0
     for piece in (text, *pieces):
         checksum = zlib.crc32(piece, checksum)
     return [_PREAMBLE.pack(_MAGIC, VERSION, checksum, len(text), size), text, *pieces]
@@ -47,7 +68,7 @@ def pack(document: dict[str, Any]) -> list[Any]:
 
 def check_preamble(start: bytes, total: int) -> tuple[int, int]:
     """The checksum and the document's length, given the first bytes and how many there are in all."""
-    if not start or not _MAGIC.startswith(start[: len(_MAGIC)]):
+    if not start or not any(each.startswith(start[: len(each)]) for each in (_MAGIC, _QUICK_MAGIC)):
         raise Damaged("is not a Serried save" if start else "is empty")
     if total < PREAMBLE_SIZE:
         raise Damaged(f"is cut off after {total} bytes")
@@ -61,11 +82,11 @@ def check_preamble(start: bytes, total: int) -> tuple[int, int]:
     return checksum, text_size
 
 
-def unpack(data: bytes) -> dict[str, Any]:
+def unpack(data: bytes, team: Team) -> dict[str, Any]:
     """The document. Its arrays are read-only views of `data`, so it cannot ask for more memory than that."""
     checksum, text_size = check_preamble(data[:PREAMBLE_SIZE], len(data))
     body = memoryview(data)[PREAMBLE_SIZE:]
-    if zlib.crc32(body) != checksum:
+    if (zlib.crc32(body) if data.startswith(_MAGIC) else bulk.checksum(team, body)) != checksum:
         raise Damaged("is damaged: its checksum does not match")
 
     def revive(entry: dict[str, Any]) -> Any:

@@ -33,7 +33,10 @@ def _require(condition: Any, problem: str) -> None:
 
 def _integers(stored: Array, dtype: Any, limit: int | None = None) -> Array:
     _require(stored.ndim == 1 and stored.dtype == dtype, "a list of entities has the wrong type")
-    _require(limit is None or ((stored >= 0) & (stored < limit)).all(), "an entity is out of range")
+    _require(
+        limit is None or not len(stored) or 0 <= stored.min() <= stored.max() < limit,
+        "an entity is out of range",
+    )
     return stored
 
 
@@ -120,13 +123,13 @@ class Rebuild:
         used = len(generations)
         _require(used <= MAX_ENTITIES and (generations > 0).all(), "a generation is out of range")
         free = _integers(document["free"], np.int32, used)
-        directory = Directory()
-        directory.make_room(max(used, len(self.world._store.directory.live)))
+        present = self.world._store.directory
+        directory = Directory(max(used, len(present.live)), present.partition)
         claimed = np.zeros(used, np.bool_)
         claimed[free] = True
         for ids, _, _ in self.tables:
             indices = _integers(ids & INDEX_MASK, np.int64, used)
-            _require((generations[indices] == ids >> 32).all(), "an id is of the wrong generation")
+            _require((generations.take(indices) == ids >> 32).all(), "an id is of the wrong generation")
             claimed[indices], directory.live[indices] = True, ids
         listed = len(free) + sum(len(ids) for ids, _, _ in self.tables)
         _require(np.count_nonzero(claimed) == listed, "an entity is listed twice")
@@ -180,8 +183,10 @@ class Rebuild:
                 *self.asset_states,
                 *((each, self.objects.get(name, {})) for name, each in present.items()),
             ]
+            # The last needs no way back, so that place goes to the largest.
+            loads.sort(key=lambda load: hasattr(load[0], "snapshot_state"))
             for each, wanted in loads:
-                if len(loads) > 1:
+                if each is not loads[-1][0]:
                     done.append((each, {key: np.copy(array) for key, array in each.save_state().items()}))
                 each.load_state(wanted)
         except Exception:

@@ -1,0 +1,128 @@
+"""Copying and checksumming tens of megabytes at the speed of memory, on all of a world's threads."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.primitives import record_at
+from serried.kernels.records import Array, Bundle, Record, address_of, fixed, span
+from serried.kernels.scalars import i64, u64
+from serried.kernels.team import Team
+
+WORTH_A_KERNEL = 1 << 20  # In bytes. A program with less never waits for these kernels to compile.
+_WORDS = 1 << 15  # In a stretch.
+_HUGE_PAGE = 2 << 20
+_STRETCHES_IN_A_BLOCK = 4
+_GOLDEN = u64(0x9E3779B97F4A7C15)
+
+
+class Words(Record):
+    at = fixed(u64, _WORDS)
+
+
+class Stretch(Record):
+    source: i64
+    target: i64  # Zero to take the sum alone.
+    count: i64  # Of words.
+    place: i64  # Of its first word, among all that are summed.
+    total: u64
+
+
+class Stretches(Bundle):
+    each = span(Stretch)
+
+
+@inline
+def _term(word: int, place: int) -> int:
+    """One to one in the word, so that no change to a single word leaves the sum as it was."""
+    return (word ^ (word >> u64(29))) * u64(2 * place + 1)
+
+
+@kernel
+def _carry(stretches: Stretches, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        stretch, total = stretches.each[index], u64(0)
+        source, place = record_at(Words, stretch.source).at, stretch.place
+        if stretch.target:
+            target = record_at(Words, stretch.target).at
+            for at in range(stretch.count):
+                word = target[at] = source[at]
+                total += _term(word, place + at)
+        else:
+            for at in range(stretch.count):
+                total += _term(source[at], place + at)
+        stretch.total = total
+
+
+def _run(team: Team, runs: list[tuple[int, int, int]]) -> int:
+    """Each run is two addresses and a number of words. Returns the 32-bit checksum of all, end to end."""
+    rows, place = [], 0
+    for source, target, count in runs:
+        for at in range(0, count, _WORDS):
+            rows.append((source + 8 * at, target and target + 8 * at, min(count - at, _WORDS), place + at, 0))
+        place += count
+    stretches = Stretches(each=np.array(rows, Stretch.dtype))
+    team.run(_carry, stretches, end=len(rows), grain=_STRETCHES_IN_A_BLOCK)
+    return (int(stretches.each["total"].sum()) * int(_GOLDEN)) % (1 << 64) >> 32
+
+
+def _bytes_of(piece: Any) -> Array:
+    """The kernel's loads must be aligned."""
+    array = np.frombuffer(piece, np.uint8)
+    return array.copy() if address_of(array) % 8 else array
+
+
+def checksum(team: Team, data: memoryview) -> int:
+    """Of the whole words in `data`."""
+    array = _bytes_of(data)
+    return _run(team, [(address_of(array), 0, len(array) // 8)])
+
+
+def copy(team: Team, pairs: Sequence[tuple[Array, Array]]) -> None:
+    """Each pair is a target and a source: contiguous, and of the same number of bytes."""
+    runs = []
+    for target, source in pairs:
+        to, origin = target.reshape(-1).view(np.uint8), source.reshape(-1).view(np.uint8)
+        assert len(to) == len(origin) and target.flags.c_contiguous
+        is_large = len(to) >= WORTH_A_KERNEL and not (address_of(to) | address_of(origin)) % 8
+        words = len(to) // 8 * is_large
+        runs += [(address_of(origin), address_of(to), words)] * is_large
+        to[8 * words :] = origin[8 * words :]
+    if runs:
+        _run(team, runs)
+
+
+def joined(team: Team, pieces: Sequence[Any], skipped: int) -> tuple[bytes, Array, int]:
+    """The pieces, each padded to whole words, after `skipped` bytes that the caller has yet to write.
+
+    Returns the new bytes, an array through which to write those, and the checksum of the rest.
+    """
+    sources = [_bytes_of(piece) for piece in pieces]
+    data, address = _blank_bytes(skipped + sum(-(-len(each) // 8) * 8 for each in sources))
+    runs, tails, at = [], np.zeros((len(sources), 8), np.uint8), address + skipped
+    for source, tail in zip(sources, tails, strict=True):
+        words, odd = divmod(len(source), 8)
+        tail[:odd] = source[8 * words :]
+        runs += [(address_of(source), at, words), (address_of(tail), at + 8 * words, int(odd > 0))]
+        at += 8 * (words + (odd > 0))
+    return data, np.frombuffer((ctypes.c_char * skipped).from_address(address), np.uint8), _run(team, runs)
+
+
+def _blank_bytes(size: int) -> tuple[bytes, int]:
+    """Python's C interface lets the maker of a bytes object fill it, which saves a copy."""
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)
+    data = make(("PyBytes_FromStringAndSize", ctypes.pythonapi))(None, size)
+    address = address_of(np.frombuffer(data, np.uint8))
+    if sys.platform == "linux" and size > 2 * _HUGE_PAGE:
+        # As NumPy does. Faulting fresh memory in by small pages takes several times as long as the copy.
+        advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+        start = address + -address % mmap.PAGESIZE
+        advise(("madvise", ctypes.pythonapi))(start, address + size - start, mmap.MADV_HUGEPAGE)
+    return data, address
