@@ -62,6 +62,8 @@ def _run_worker(python: str, workload: Workload, engine: str, case: Case, result
         )
         timings = json.loads(Path(folder, "timings.json").read_text(encoding="utf-8"))
         results.versions[engine] = timings["version"]
+        if timings["device"]:
+            results.versions[f"{engine} adapter"] = f"{engine} on {timings['device']}"
         for row, figures in timings["rows"].items():
             results.timings.append(Timing(workload.name, row, case.size, engine, **figures))
         with np.load(Path(folder, "answer.npz"), allow_pickle=False) as arrays:

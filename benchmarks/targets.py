@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.results import Results, Target
 from benchmarks.units import count, duration, figure, memory
 from benchmarks.workload import HEADLINE_SIZE, OURS
-from benchmarks.workloads import gas, pile, voxels
+from benchmarks.workloads import draw, gas, pile, voxels
 
 MILLION = 1_000_000
 PHYSICS_PEERS = ("rapier", "jolt")
@@ -29,6 +29,13 @@ def judge(results: Results) -> list[Target]:
         _under(results, "field", 1e-6),
         _under(results, "idle", 5e-6),
         _under(results, "idle, compiled", 5e-6),
+        _under(results, "draw, CPU time", 3e-3, HEADLINE_SIZE),
+        _faster(results, "draw", 1, ("pygfx",)),
+        _faster(results, "objects", 20, ("pygfx",), draw.OBJECTS),
+        _faster(results, "objects", 3, ("panda3d",), draw.OBJECTS),
+        _steppers(results),
+        _under(results, "facade", 1e-3),
+        _under(results, "facade, mask test", 3e-6),
         _under(results, "sound", 0.1),
         _under(results, "sound, every effect", 0.1),
         _under(results, "sound, idle step", 10e-6),
@@ -71,9 +78,17 @@ def _within(results: Results, row: str, factor: float, peer: str, size: int) -> 
     return Target(name, goal, f"{figure(ratio)}x", ratio <= factor)
 
 
-def _under(results: Results, row: str, limit: float) -> Target:
+def _steppers(results: Results) -> Target:
+    name, goal = "facade, on_step", "at most 2x the time of a plain loop"
+    ours, plain = results.timing(name, None, OURS), results.timing("facade, plain loop", None, OURS)
+    if ours is None or plain is None:
+        return Target(name, goal, "", None)
+    return Target(name, goal, f"{figure(ours.median / plain.median)}x", ours.median <= 2 * plain.median)
+
+
+def _under(results: Results, row: str, limit: float, size: int | None = None) -> Target:
     goal = f"under {duration(limit)}"
-    ours = results.timing(row, None, OURS)
+    ours = results.timing(row, size, OURS)
     if ours is None:
         return Target(row, goal, "", None)
     return Target(row, goal, duration(ours.median), ours.median < limit)

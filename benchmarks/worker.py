@@ -28,7 +28,7 @@ def main(workload: str, engine: str, size: str, seed: str, threads: str, folder:
         row: {"seconds": samples, "peak_bytes": measurement.peak_bytes.get(row, peak)}
         for row, samples in measurement.seconds.items()
     }
-    timings = {"version": _version(ENGINES[engine].package), "rows": rows}
+    timings = {"version": _version(ENGINES[engine].package), "rows": rows, "device": measurement.device}
     Path(folder, "timings.json").write_text(json.dumps(timings), encoding="utf-8")
     np.savez(Path(folder, "answer.npz"), allow_pickle=False, **measurement.answer)
 

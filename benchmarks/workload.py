@@ -26,6 +26,7 @@ class Measurement:
     seconds: dict[str, list[float]]  # samples, by row of the table
     answer: Answer
     peak_bytes: dict[str, int] = field(default_factory=dict)  # only for rows run outside the worker
+    device: str = ""  # the graphics adapter, if one was used
 
 
 @dataclass

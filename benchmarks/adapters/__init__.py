@@ -6,6 +6,7 @@ An adapter defines the functions for the workloads that it takes part in:
     simulation(room, threads) -> Trial              a run is a step; answers "position" and "velocity"
     rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
     mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"
+    instanced_frames(cubes), object_frames(cubes)   a Trial whose run is a frame, and the adapter's name
     move(crowd) -> Trial                            a run is a step; answers "position"
     cycle(crowd, bulk) -> Cycle
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
@@ -34,5 +35,7 @@ ENGINES = {
     "esper": Engine("esper", "esper", "#e6b400"),
     "openal": Engine("openal", "cyal", "#56b4e9"),
     "numpy": Engine("numpy_mesher", "numpy", "#4d77cf"),
+    "pygfx": Engine("pygfx", "pygfx", "#0072b2"),
+    "panda3d": Engine("panda3d", "panda3d", "#009e73"),
     "numba": Engine("bare_numba", "numba", "#555555"),
 }

@@ -2,6 +2,8 @@
 
 from benchmarks.workloads import (
     cycle,
+    draw,
+    facade,
     field,
     gas,
     idle,
@@ -17,6 +19,21 @@ from benchmarks.workloads import (
 
 WORKLOADS = {
     workload.name: workload
-    for module in (pairs, gas, pile, rays, move, cycle, field, idle, level, sound, voxels, startup)
+    for module in (
+        pairs,
+        gas,
+        pile,
+        rays,
+        move,
+        cycle,
+        field,
+        idle,
+        draw,
+        facade,
+        level,
+        sound,
+        voxels,
+        startup,
+    )
     for workload in module.WORKLOADS
 }
