@@ -136,6 +136,10 @@ class World(Access):
         channel = self._post.channel(schema_of(message_type, "message"))
         return channel.schema.instance(channel.rows_of(np.arange(channel.due - channel.first, channel.count)))
 
+    def count_pending(self, message_type: type) -> int:
+        channel = self._post.channels.get(schema_of(message_type, "message"))
+        return 0 if channel is None else channel.first + channel.count - channel.due
+
     def has_subscribers(self, message_type: type) -> bool:
         """Whether anything listens, for a sender whose messages are costly to make."""
         channel = self._post.channels.get(schema_of(message_type, "message"))

@@ -19,11 +19,9 @@ def _frames(objects: list[Any], move: Callable[[], None]) -> tuple[Trial, str]:
     scene, light = pygfx.Scene(), pygfx.DirectionalLight()
     light.local.position = 0, 0, 1
     scene.add(pygfx.AmbientLight(intensity=0.3), light, *objects)
-    # Its field of view is the mean of the two sides'.
-    spread = np.tan(np.radians(FIELD_OF_VIEW / 2)) * (1 + SIZE[0] / SIZE[1]) / 2
-    camera = pygfx.PerspectiveCamera(
-        np.degrees(2 * np.arctan(spread)), SIZE[0] / SIZE[1], depth_range=(NEAR, FAR)
-    )
+    camera = pygfx.PerspectiveCamera(FIELD_OF_VIEW, SIZE[0] / SIZE[1], depth_range=(NEAR, FAR))
+    camera.set_view_size(*SIZE)  # It measures a field of view in another way, which a zoom undoes.
+    camera.zoom = 1 / np.tan(np.radians(FIELD_OF_VIEW / 2)) / camera.projection_matrix[1, 1]
 
     def frame() -> Any:
         move()

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import f32, i32, u32, vec4
+from serried.ecs.field_types import EntityId, f32, i32, u32, vec4
 from serried.ecs.fields import field
 from serried.ecs.ids import entity_name
 from serried.ecs.schema import component
+from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import look_rotation
 from serried.kernels.records import Array
@@ -44,12 +45,13 @@ def axes_of(rotation: Any) -> Array:
     """A matrix whose columns are the turned x, y and z."""
     x, y, z, w = map(float, rotation)
     twice = 2 / (x * x + y * y + z * z + w * w)
+    half = 1 / twice
     products = [
-        [-y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, -x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, -x * x - y * y],
+        [half - y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, half - x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, half - x * x - y * y],
     ]
-    return np.eye(3) + twice * np.array(products)
+    return twice * np.array(products)
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,14 @@ class View:
     def to_clip(self) -> Array:
         """From the world's axes, with the eye as origin. For precision, depth falls from 1 to 0."""
         near, far = self.near, self.far
-        projection = np.diag([1 / self.half_size[0], 1 / self.half_size[1], 0, 0])
-        if self.orthographic:
-            projection[2, 2:], projection[3, 3] = np.array([1, far]) / (far - near), 1
-        else:
-            projection[2, 2:], projection[3, 2] = np.array([near, near * far]) / (far - near), -1
-        projection[:, :3] = projection[:, :3] @ self.axes.T
-        return projection
+        right, up, back = self.axes.T.tolist()
+        slope = (1 if self.orthographic else near) / (far - near)
+        rows = right, up, back, back
+        scales = 1 / self.half_size[0], 1 / self.half_size[1], slope, self.orthographic - 1
+        shifts = 0, 0, slope * far, self.orthographic
+        return np.array(
+            [(x * k, y * k, z * k, w) for (x, y, z), k, w in zip(rows, scales, shifts, strict=True)]
+        )
 
 
 def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> View:
@@ -96,7 +99,7 @@ def view_of(world: World, entity: int, size: tuple[int, int]) -> View:
     """What a camera sees at the moment that is being drawn, on a picture of `size` pixels."""
     camera, pose = world.read(entity, Camera), drawn_transform(world, entity)
     numbers = [*pose.position, *pose.rotation, *camera.viewport, camera.fov, camera.height, camera.far]
-    if not (np.isfinite(numbers).all() and np.any(pose.rotation) and min(camera.fov, camera.height) > 0):
+    if not (math.isfinite(math.hypot(*numbers)) and any(numbers[3:7]) and min(camera.fov, camera.height) > 0):
         raise InvalidValue(f"entity {entity_name(entity)} cannot see with {camera} from {pose}")
     if not (camera.orthographic or 0 < camera.near < camera.far):
         raise InvalidValue(f"entity {entity_name(entity)}: Camera.near must be between 0 and Camera.far")
@@ -105,10 +108,10 @@ def view_of(world: World, entity: int, size: tuple[int, int]) -> View:
 
 def cameras_of(world: World, window: int) -> list[int]:
     """In the order in which they draw."""
-    ids = np.sort(world.query(Camera).ids())
-    found = world.read(ids, Camera)
-    order = np.argsort(found.order, kind="stable")
-    return ids[order[found.window[order] == window]].tolist()
+    found: list[tuple[int, int, int]] = []
+    for ids, camera in world.query(EntityId, Read[Camera]):
+        found += zip(camera.order.tolist(), ids.tolist(), camera.window.tolist(), strict=True)
+    return [entity for _, entity, shown_in in sorted(found) if shown_in == window]
 
 
 def framing(centre: Array, radius: float, aspect: float) -> tuple[Transform, Camera]:

@@ -22,6 +22,7 @@ class Painter:
         self.gpu, self.scene = the_gpu(), Scene(world)
         self._samples, self._shadow_resolution = samples, shadow_resolution
         self._instances = Mirror(self.gpu, "the instances")
+        self._lights = Lights()
         self._shadow_maps: ShadowMaps | None = None
         self._by_window: dict[int, tuple[Targets, list[CameraPass]]] = {}
         self._voxels: VoxelLayer | None = None
@@ -41,7 +42,7 @@ class Painter:
         targets, passes = self._by_window.get(window, (None, []))
         if targets is None or targets.size != size:
             targets = Targets(self.gpu, size, self._samples)
-        lights = Lights(self.scene.world)
+        (lights := self._lights).update(self.scene.world)
         views = self._views(size, cameras, lights)
         passes[len(views) :] = [CameraPass(self.gpu) for _ in range(len(views) - len(passes))]
         self._by_window[window] = targets, passes
@@ -78,9 +79,7 @@ class Painter:
             return views
         centre, radius = self.scene.bounds(self._voxels.spheres() if self._voxels else None)
         pose, camera = framing(centre, radius, size[0] / size[1])
-        if lights.is_default:
-            reach = float(np.linalg.norm(pose.position - centre)) + 1.3 * radius
-            lights.suns = [lights.suns[0]._replace(shadow_distance=reach, cascades=1)]
+        lights.fit_default(float(np.linalg.norm(pose.position - centre)) + 1.3 * radius)
         return [(camera, view_from(camera, pose.position, pose.rotation, size))]
 
     def _maps(self, count: int) -> ShadowMaps:

@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
-from serried.kernels.primitives import LANES, lane_bits, load_lanes, lowest_bit, minimum
+from serried.kernels.primitives import LANES, lane_bits, least_lane, load_lanes, lowest_bit, minimum
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Vec3, Vec4
@@ -40,18 +40,38 @@ class Sight(Bundle):
 @inline
 def _bucket(instances: Instances, looks: LookTable, sight: Sight, index: int) -> int:
     """Or -1 if it is not to be drawn."""
-    apart = Vec3(instances.x[index], instances.y[index], instances.z[index]) - sight.eye
-    squared, radius, style = dot(apart, apart), instances.radius[index], i64(instances.style[index])
-    limit = instances.max_distance[index] + radius
-    if not instances.layers[index] & sight.layers or squared > limit * limit:
-        return -1
+    style = i64(instances.style[index])
     look = looks.records[style >> STYLE_BITS]
+    if not instances.has_limits and looks.level_ends[look.first] > 1e38:
+        return look.first * VARIANTS + (style & (VARIANTS - 1))
+    apart = Vec3(instances.x[index], instances.y[index], instances.z[index]) - sight.eye
+    squared, radius = dot(apart, apart), instances.radius[index]
+    if instances.has_limits:
+        limit = instances.max_distance[index] + radius
+        if not instances.layers[index] & sight.layers or squared > limit * limit:
+            return -1
     squared = sight.fixed_distance * sight.fixed_distance if sight.fixed_distance else squared
     for level in range(look.first, look.first + look.levels):
         end = looks.level_ends[level]
         if end > 1e38 or squared <= (end * radius) * (end * radius):
             return level * VARIANTS + (style & (VARIANTS - 1))
     return -1
+
+
+@inline
+def _is_uniform(instances: Instances, looks: LookTable, first: int) -> bool:
+    """Whether a whole group goes in one bucket, as crowds mostly do."""
+    style, differences, least = instances.style[first], 0, least_lane(load_lanes(instances.radius, first))
+    for lane in range(LANES):
+        differences |= instances.style[first + lane] ^ style
+    if differences or instances.has_limits or least < 0.0:  # A hidden one's style is garbage.
+        return False
+    return looks.level_ends[looks.records[style >> STYLE_BITS].first] > 1e38
+
+
+@inline
+def _count_bits(byte: int) -> int:
+    return (byte * 0x08040201 >> 3 & 0x11111111) * 0x11111111 >> 28 & 15
 
 
 @kernel
@@ -73,6 +93,18 @@ def _tally(instances: Instances, looks: LookTable, sight: Sight, begin: int, end
             bits = sight.seen[group * sight.lists + which] = lane_bits((least >= -radii) & (radii >= 0.0))
             anywhere |= bits
         drawn = casting = 0
+        if anywhere and _is_uniform(instances, looks, first):
+            bucket, casts = (
+                _bucket(instances, looks, sight, first),
+                instances.style[first] & CASTS_SHADOW != 0,
+            )
+            for lane in range(LANES):
+                sight.bucket_of[first + lane] = bucket
+            for which in range(sight.lists):
+                bits = i64(sight.seen[group * sight.lists + which]) * (casts or which == 0)
+                sight.seen[group * sight.lists + which] = bits
+                sight.cursors[tallies + which * sight.buckets + bucket] += _count_bits(bits)
+            continue
         while anywhere:
             lane = lowest_bit(anywhere)
             anywhere &= anywhere - 1
@@ -111,7 +143,11 @@ _SIDES = np.array(
 def cull(scene: Scene, sight: Sight, view: View, layers: int, to_clips: Array) -> tuple[Array, Array]:
     """Fill `sight.order`. Returns where each bucket starts there and how long it is, by list and bucket."""
     instances, team = scene.instances, scene.world.team
-    groups, lists, buckets = -(-instances.count // LANES), len(to_clips), len(scene.looks.levels) * VARIANTS
+    groups, lists, buckets = (
+        -(-instances.count // LANES) * bool(layers),
+        len(to_clips),
+        len(scene.looks.levels) * VARIANTS,
+    )
     planes = (_SIDES @ to_clips).reshape(-1, 4)
     planes /= np.sqrt((planes[:, :3] ** 2).sum(axis=1, keepdims=True))
     tallies = np.zeros((max(-(-groups // _GROUPS), 1), lists * buckets), np.int32)

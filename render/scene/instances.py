@@ -55,6 +55,7 @@ class Instances(Bundle):
     records = span(Instance)
     dirty = span(u8)  # By page.
     style = span(i32)
+    has_limits: i64  # If not, the next two are not kept up.
     layers = span(u32)
     max_distance = span(f32)
     # Bounding spheres, with `LANES` of padding.
@@ -136,23 +137,29 @@ def _differ(a: Array, b: Array) -> bool:
 
 
 @inline
+def _has_moved(record: Instance, at: Vec3, turn: Quat, scale: Vec3) -> bool:
+    return _differ(record.position, at) or _differ(record.rotation, turn) or _differ(record.scale, scale)
+
+
+@inline
 def _store(
     rows: Rows, row: int, into: Instances, look: LookRecord, at: Vec3, turn: Quat, scale: Vec3, extra: int
 ) -> int:
     """Returns the bits of its style."""
     index, color = rows.first + row, _packed(each(rows.color, row))
     record = into.records[index]
-    moved = _differ(record.position, at) or _differ(record.rotation, turn) or _differ(record.scale, scale)
-    if moved or record.color != color or record.extra != extra:
+    is_dirty = into.dirty[index // PAGE] != 0
+    if is_dirty or _has_moved(record, at, turn, scale) or record.color != color or record.extra != extra:
         record.position, record.rotation, record.scale = at, turn, scale
         record.color, record.extra = color, extra
-        if not into.dirty[index // PAGE]:
+        if not is_dirty:
             into.dirty[index // PAGE] = 1
     if dot(look.centre, look.centre) > 0.0:
         at += rotate(turn, look.centre * scale)
     into.x[index], into.y[index], into.z[index] = at
     into.radius[index] = look.radius * largest(abs(scale))
-    into.layers[index], into.max_distance[index] = each(rows.layers, row), each(rows.max_distance, row)
+    if into.has_limits:
+        into.layers[index], into.max_distance[index] = each(rows.layers, row), each(rows.max_distance, row)
     style = MIRRORED * (scale.x * scale.y * scale.z < 0.0) + TRANSLUCENT * (color >> 24 < 255)
     return style + CASTS_SHADOW * (each(rows.casts_shadow, row) != 0)
 

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
+from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
@@ -18,11 +21,13 @@ from serried.render.components import Visibility
 from serried.render.lights import DirectionalLight, PointLight, SpotLight
 from serried.render.scene.inheritance import inherited_visibility
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.transform.interpolation import drawn_transform
+from serried.systems.transform.components import Transform
+from serried.systems.transform.interpolation import Interpolation, drawn_transform
 
 MAX_SUNS, MAX_LAMPS = 4, 1024  # In one view. The brightest and the nearest are kept.
 TILES = 32
 _DEFAULT_DIRECTION = np.array([0.36, 0.8, 0.48])
+_CONTEXT = Read[Transform], Read[Parent] | None, Read[Visibility] | None
 _FORWARD = np.array([0, 0, -1], np.float32)
 
 
@@ -37,22 +42,44 @@ class Sun(NamedTuple):
 class Lights:
     """With no light of any kind, a world has a sun above and to the right."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self) -> None:
+        self._made_from: Any = None
+
+    def update(self, world: World) -> None:
+        """Most lights stand still, and finding that out costs far less than working them out."""
+        found, between, made_from = [], Interpolation.of(world), []
+        for kind in DirectionalLight, PointLight, SpotLight:
+            for ids, light, transform, parent, own in world.query(EntityId, kind, *_CONTEXT):
+                if parent is None:
+                    pose = Transform(transform.position.copy(), transform.rotation.copy())
+                    between.blend(world, ids, pose.position, pose.rotation)
+                else:
+                    pose = drawn_transform(world, ids)
+                is_free = own is None and (parent is None or not world.query(Visibility).count())
+                limits = None if is_free else inherited_visibility(world, ids)
+                found.append((kind, ids, light, pose, limits))
+                columns = [getattr(light, name) for name in light.__schema__.by_name]
+                made_from += [
+                    kind,
+                    *(each.tobytes() for each in (pose.position, pose.rotation, *columns, *(limits or ()))),
+                ]
+        if made_from != self._made_from:
+            self._made_from = None
+            self._work_out(found)
+            self._made_from = made_from
+
+    def _work_out(self, found: list[Any]) -> None:
         self.suns: list[Sun] = []
         self.lamps = np.zeros((0, 12), np.float32)  # As `Lamp` in lighting.wgsl, but in the world's frame.
         self._lamp_limits = np.zeros(0, np.uint32), np.zeros(0, np.float32)
-        self.is_default = True
-        for kind in DirectionalLight, PointLight, SpotLight:
-            if (query := world.query(kind)).count():
-                self.is_default = False
-                self._add(world, kind, query.ids())
+        self.is_default = not found
+        for each in found:
+            self._add(*each)
         if self.is_default:
             self.suns.append(Sun(_DEFAULT_DIRECTION, np.ones(3), 100.0, 3, ALL_LAYERS))
         self.suns.sort(key=lambda sun: (not sun.shadow_distance, -sun.light.sum()))
 
-    def _add(self, world: World, kind: type, ids: Array) -> None:
-        given: Any = world.read(ids, kind)
-        pose = drawn_transform(world, ids)
+    def _add(self, kind: type, ids: Array, given: Any, pose: Transform, limits: Any) -> None:
         light, forward = (
             to_linear(given.color)[:, :3] * given.intensity[:, None],
             rotate(pose.rotation, _FORWARD),
@@ -61,8 +88,8 @@ class Lights:
             raise InvalidValue(
                 f"entity {entity_name(ids[usable.argmin()])}: its light or its Transform has NaN"
             )
-        limits = np.full(len(ids), ALL_LAYERS, np.uint32), np.full(len(ids), np.inf, np.float32)
-        layers, distance = inherited_visibility(world, ids) if world.query(Visibility).count() else limits
+        no_limits = np.full(len(ids), ALL_LAYERS, np.uint32), np.full(len(ids), np.inf, np.float32)
+        layers, distance = limits or no_limits
         if kind is DirectionalLight:
             for at in np.argsort(-light.sum(axis=1) * (layers != 0))[: 8 * MAX_SUNS].tolist():
                 reach = float(given.shadow_distance[at]) * bool(given.shadows[at])
@@ -78,6 +105,11 @@ class Lights:
         )
         self.lamps = np.concatenate([self.lamps, rows], dtype=np.float32)
         self._lamp_limits = np.append(self._lamp_limits[0], layers), np.append(self._lamp_limits[1], distance)
+
+    def fit_default(self, reach: float) -> None:
+        """For a camera that frames everything within `reach`."""
+        if self.is_default:
+            self.suns, self._made_from = [self.suns[0]._replace(shadow_distance=reach, cascades=1)], None
 
     def lamps_in(self, view: View, layers: int) -> tuple[Array, Array]:
         """Those that reach the view, from its eye, and a bit for each in every column and row of tiles."""

@@ -7,7 +7,7 @@ import numpy as np
 from serried.ecs.world import World
 from serried.kernels.primitives import LANES
 from serried.kernels.records import Array
-from serried.render.components import Visual
+from serried.render.components import Visibility, Visual
 from serried.render.scene.instances import (
     HIDDEN,
     PAGE,
@@ -36,7 +36,9 @@ class Scene:
         self._no_past, self.scenery = Past(), Scenery(world)
 
     def update(self) -> None:
-        found, instances = list(sources(self.world, self.looks.lines, self.scenery)), self.instances
+        instances = self.instances
+        instances.has_limits = bool(self.world.query(Visibility).count())
+        found = list(sources(self.world, self.looks.lines, self.scenery, bool(instances.has_limits)))
         instances.count = count = sum(len(each["entity"]) for each in found)
         if len(instances.records) < count + LANES:
             instances.reserve(
@@ -86,7 +88,9 @@ class Scene:
     def bounds(self, more: tuple[Array, Array] | None = None) -> tuple[Array, float]:
         """The centre and radius of a sphere around all that is shown, and around `more` centres and radii."""
         instances, count = self.instances, self.instances.count
-        shown = (instances.radius[:count] >= 0) & (instances.layers[:count] != 0)
+        shown = (instances.radius[:count] >= 0) & (
+            (instances.layers[:count] != 0) | (not instances.has_limits)
+        )
         centres = np.array([axis[:count][shown] for axis in (instances.x, instances.y, instances.z)], float)
         radii = instances.radius[:count][shown]
         if more is not None:

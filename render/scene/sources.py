@@ -57,10 +57,9 @@ _DEFAULTS: Columns = {
 }
 
 
-def sources(world: World, lines: Mesh, scenery: Scenery) -> Iterator[Columns]:
+def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> Iterator[Columns]:
     for patches in scenery.sources():
         yield _DEFAULTS | patches | {"is_child": True}  # Their poses are blended already.
-    has_limits = bool(world.query(Visibility).count())
     for visual, ids, transform, parent, visibility, *shapes in world.query(*_VISUALS):
         columns = _placed(world, has_limits, ids, transform, parent, visibility)
         columns.update(model=visual.model, material=visual.material, color=visual.color)
@@ -115,6 +114,8 @@ def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
 
 def _update_lines(world: World, debug: DebugView, mesh: Mesh) -> bool:
     """Returns whether there are any."""
+    if not (debug.contacts or world.count_pending(Line)):
+        return False
     sent = world.pending(Line)
     starts, ends, colors = sent.start, sent.end, sent.color
     if debug.contacts and world.has_resource(ContactCache):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from serried.ecs.field_types import EntityId
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
 from serried.ecs.resources import Time
@@ -16,7 +18,7 @@ from serried.kernels.records import Array, Bundle, Record, allocate, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.transform.components import Transform
-from serried.systems.transform.propagation import composed, local_poses
+from serried.systems.transform.propagation import composed, is_placed_root, local_poses
 
 _GRAIN = 8192
 
@@ -54,7 +56,7 @@ def blended(past: Past, entity: int, position: Vec3, rotation: Quat) -> tuple[Ve
         position += (earlier.position - position) * past.lag
         nearer = earlier.rotation * (1.0 if dot(earlier.rotation, rotation) >= 0.0 else -1.0)
         rotation += (nearer - rotation) * past.lag
-    return position, normalize(rotation)
+    return position, rotation if abs(dot(rotation, rotation) - 1.0) < 1e-6 else normalize(rotation)
 
 
 @kernel
@@ -71,7 +73,7 @@ class Interpolation:
 
     def __init__(self) -> None:
         self.fraction = 1.0
-        self._past, self._step = Past(), -1
+        self._past, self._rows, self._step = Past(), _Rows(), -1
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -83,14 +85,19 @@ class Interpolation:
         if len(self._past.poses) < world.index_limit:
             self._past.poses = allocate(EarlierPose, world.index_limit * 9 // 8)
         for ids, transform in world.query(EntityId, Read[Transform]):
-            rows = _Rows(entity=ids, position=transform.position, rotation=transform.rotation)
-            world.team.run(_remember, rows, self._past, end=len(ids), grain=_GRAIN)
+            self._rows.update(entity=ids, position=transform.position, rotation=transform.rotation)
+            world.team.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
         self._step = world.resource(Time).step + 1
 
     def past(self, world: World) -> Past:
         """After a restore, or a step that was not remembered, there is nothing to go back to."""
         self._past.lag = 1 - self.fraction if self._step == world.resource(Time).step else 0
         return self._past
+
+    def blend(self, world: World, ids: Array, position: Array, rotation: Array) -> None:
+        """In place."""
+        self._rows.update(entity=ids, position=position, rotation=rotation)
+        _blend(self._rows, self.past(world), end=len(ids))
 
 
 def mark_teleported(world: World, entities: Any) -> None:
@@ -101,8 +108,12 @@ def mark_teleported(world: World, entities: Any) -> None:
 
 def drawn_transform(world: World, entities: Any) -> Transform:
     """Like `world_transform`, at the moment between the last two steps that is being drawn."""
+    between = Interpolation.of(world)
+    if is_placed_root(world, entities):
+        pose = world.read(entities, Transform)
+        between.blend(world, np.array([entities]), pose.position[None], pose.rotation[None])
+        return pose
     family, parents, asked = world.lineage(entities)
     poses = local_poses(world, family, parents)
-    rows: Array = _Rows(entity=family, position=poses.position, rotation=poses.rotation)
-    _blend(rows, Interpolation.of(world).past(world), end=len(family))
+    between.blend(world, family, poses.position, poses.rotation)
     return composed(poses, asked)

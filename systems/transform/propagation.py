@@ -65,8 +65,15 @@ def world_transform(world: World, entities: Any) -> Transform:
     >>> sr.world_transform(world, flag).position
     array([10.,  2.,  0.], dtype=float32)
     """
+    if is_placed_root(world, entities):
+        return world.read(entities, Transform)
     family, parents, asked = world.lineage(entities)
     return composed(local_poses(world, family, parents), asked)
+
+
+def is_placed_root(world: World, entities: Any) -> bool:
+    """For the quick way with one entity."""
+    return type(entities) is int and world.has(entities, Transform) and not world.has(entities, Parent)
 
 
 def local_poses(world: World, family: Array, parents: Array) -> Poses:
