@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from serried.ecs import checks
+from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.system import Stage, system
@@ -121,6 +122,13 @@ class Area:
         if place is not None:
             entity.position = place
         return entity
+
+    def adopt(self, entity_id: int, state: EntityState) -> Entity:
+        """Give a state to a plain row, such as one from a level. It starts as a new entity does."""
+        require("adopt", state, EntityState)
+        if (known := self.entity(entity_id)).state is not None:
+            raise InvalidValue(f"{known} already has a state")
+        return self._current().create(state, known.id)
 
     def entity(self, entity_id: int) -> Entity:
         """The `Entity` for an id from a query, a ray or a message."""

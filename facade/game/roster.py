@@ -48,10 +48,13 @@ class Roster:
         self._starting: Entity | None = None
         self._created, self._is_unordered, self.was_restored = 0, False, False
 
-    def create(self, state: EntityState) -> Entity:
-        entity = Entity(self._area, 0, state, self._created)
-        entity.id, self._created = self._world.spawn(Scripted(entity)), self._created + 1
-        self.known[entity.id] = entity
+    def create(self, state: EntityState, row: int | None = None) -> Entity:
+        entity = Entity(self._area, row or 0, state, self._created)
+        if row is None:
+            entity.id = self._world.spawn(Scripted(entity))
+        else:
+            self._world.add(row, Scripted(entity))
+        self.known[entity.id], self._created = entity, self._created + 1
         self._pending.append(entity)
         introduce(state, entity=entity, area=self._area, game=self._area.game)
         return entity

@@ -141,7 +141,7 @@ class Bindings:
 
     @staticmethod
     def load(path: PathLike) -> Bindings:
-        text, source = read_text(path, MAX_FILE_SIZE), os.fsdecode(path)
+        text, source = read_text(path, MAX_FILE_SIZE).replace("\xa0", " "), os.fsdecode(path)
         try:
             document = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:

@@ -209,6 +209,15 @@ def test_a_system_can_take_over_from_on_step_since_both_use_the_tables():
     assert [each.components[Heat].degrees for each in (entity, extra)] == [6, 16] and extra.state is None
 
 
+def test_a_plain_row_can_be_given_a_state_once():
+    log, (game, area) = [], begun()
+    entity = area.adopt(row := area.world.spawn(sr.Transform((1, 2, 3))), Thing(log, "a"))
+    game.tick()
+    assert log == ["1 a create", "1 a step"] and area.entity(row) is entity and entity.position == (1, 2, 3)
+    with pytest.raises(sr.SerriedError, match="already"):
+        area.adopt(row, sr.EntityState())
+
+
 def test_a_restore_brings_back_entities_and_their_timers():
     log, (game, area) = [], begun()
     old = area.create_entity(Thing(log, "old"))
