@@ -89,6 +89,7 @@ class Field:
             most: Any = np.iinfo(dtype).max
         elif self.type.vector or is_limited:
             least, most = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+            most = math.inf if high == math.inf and not self.type.vector else most
         else:
             return -math.inf, math.inf
         low, high = least if low is None else max(low, least), most if high is None else min(high, most)

@@ -48,6 +48,15 @@ class Removed(Generic[T]):
 FILTERS = With, Without, AnyOf, Added, Changed, Removed
 
 
+def read_if_present(*components: Any) -> tuple[Any, ...]:
+    """`Read[A] | None` for each, where they are a list that a type checker cannot follow."""
+    return tuple(typing.cast(Any, Read)[each] | None for each in components)
+
+
+def any_of(*components: Any) -> Any:
+    return typing.cast(Any, AnyOf)[components]
+
+
 class Access(NamedTuple):
     """Something that a query yields. With no schema it is the entities' ids."""
 

@@ -21,7 +21,7 @@ from serried.render.scene.instances import Rows
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import Scenery
 from serried.systems.collision.components import ALL_LAYERS, Box, Sphere
-from serried.systems.collision.contacts import ContactCache
+from serried.systems.collision.contact_cache import ContactCache
 from serried.systems.collision.reports import contacts
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform

@@ -14,7 +14,7 @@ from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK, entity_name
 from serried.ecs.query import Query
-from serried.ecs.terms import AnyOf, Read
+from serried.ecs.terms import Read, any_of, read_if_present
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
@@ -71,10 +71,10 @@ KERNELS: dict[Any, Kernel] = dict.fromkeys(_ASSET_FIELDS, collect_assets) | {
     Sphere: collect_spheres,
 }
 _KINDS = dict(zip(SHAPES, (BOX, CAPSULE, HULL, PLANE, MESH, HEIGHTS, VOXELS, SPHERE), strict=True))
-_SIZES = {Box: ("half_extents", "offset"), Capsule: ("radius", "half_height", "offset")}
+_SIZES: dict[Any, Any] = {Box: ("half_extents", "offset"), Capsule: ("radius", "half_height", "offset")}
 _SIZES |= {Plane: ("normal",), Sphere: ("radius", "offset")}
 _CONTEXT = Velocity, Body, Surface, Layers, Sensor, Group, Parent, Asleep, Locks, Force, GravityScale
-_TERMS = EntityId, Read[Transform], AnyOf[SHAPES], *(Read[each] | None for each in (*SHAPES, *_CONTEXT))
+_TERMS = EntityId, Read[Transform], any_of(*SHAPES), *read_if_present(*SHAPES, *_CONTEXT)
 DEFAULTS: dict[str, Array] = {
     "scale": np.ones((1, 3), np.float32),
     "offset": np.zeros((1, 3), np.float32),
@@ -101,8 +101,8 @@ class Collector:
         self._query: Query[Any] | None = None
         self.shapes = Shapes()
         self._sources: list[Source] = []  # One per table, kept because most of its fields stay the same.
-        # The assets in use, each with the entities that hold it and what keeps its address good.
-        self.assets: list[tuple[Asset, Array, object]] = []
+        # The assets in use, each with its number, the entities that hold it and what keeps its address good.
+        self.assets: list[tuple[int, Asset, Array, object]] = []
 
     def collect(self, world: World, dt: float = 0.0, margin: float = 0.0, slop: float = 0.0) -> Shapes:
         """With no `dt` the shapes are at rest and all seek each other, as a query wants."""
@@ -114,6 +114,7 @@ class Collector:
             count=sum(len(columns["entity"]) for _, columns in chunks),
             box_count=sum(len(columns["entity"]) for kind, columns in chunks if kind is not Sphere),
             present=sum({1 << _KINDS[kind] for kind, _ in chunks}),
+            has_sleepers=any(np.bitwise_or.reduce(columns["flags"]) & ASLEEP for _, columns in chunks),
             dt=dt,
             margin=margin,
             slop=slop,
@@ -189,7 +190,7 @@ class Collector:
                 low, high = np.array([view.low, view.high], np.float64)
                 middles[at], halves[at], radii[at] = (low + high) / 2, (high - low) / 2 * 1.000001, np.inf
             addresses[at] = view.address
-            self.assets.append((asset, holders[at], view))
+            self.assets.append((number, asset, holders[at], view))
         offset = middles[rows] + shape.offset if kind is Hull else middles[rows]
         return {
             "asset": addresses[rows],

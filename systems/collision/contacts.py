@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import prefetch
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.primitives import prefetch, sqrt
+from serried.kernels.records import Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i16, i32, i64, u64
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Vec3, Vec4
+from serried.systems.collision.shapes import GROUPED, SENSOR, Shape
 
 NO_KEY = -1
 
@@ -20,6 +19,11 @@ OF_GROUP = 8  # The two entities may have other contacts.
 CARRIED = 16  # The shape that is not dynamic moves, and `Contacts.surface_velocities` says how.
 TANGLED = 32  # It began deep, as when bodies are spawned in each other, and still is.
 CROSSING = 64  # A sensor and a dynamic body that will meet in the step, unless something stops the body.
+WITH_MANIFOLDS = 128  # `Contacts.ranges` says which are its.
+
+MOST_MANIFOLDS = 7  # For one contact.
+FAR = 1e12  # The gap of a point that is not in use.
+NEED_BITS = 20  # Enough to count blocks.
 
 # Colours that are not colours.
 UNCOLOURED, UNSOLVED = -1, -2
@@ -51,6 +55,39 @@ class Load(Record):
     flags: i16
 
 
+class Manifold(Record):
+    """Up to four points with one normal. Its `a` and `b` may be the other way round from its contact's."""
+
+    normal: Vec3
+    count: i32
+    points = fixed(Vec3, 4)  # From the centre of shape b.
+    gaps: Vec4
+    between: Vec3  # From the centre of shape a to that of b, when they meet.
+    tangle: f32
+    pushes: Vec4  # As in a `Load`.
+    drag: Vec3
+    twist: f32
+    colour: i32
+    contact: i32
+    shape_a: i32
+    shape_b: i32
+
+
+class Link(Record):
+    """A contact, a manifold or a joint as an edge between bodies: all that the serial passes read."""
+
+    a: i32  # The entity's index, or -1 if it is not dynamic. The solver puts its own slot here.
+    b: i32
+    colour: i32
+    place: i32  # Its batch and lane, once it has them.
+
+
+class Edges(Bundle):
+    count: i64
+    links = span(Link)
+    keys = span(i64)  # New ones are coloured in this order.
+
+
 class Contacts(Bundle):
     """By pair of the broad phase. A pair that turned out to be no contact has `NO_KEY` and nothing else."""
 
@@ -59,10 +96,39 @@ class Contacts(Bundle):
     records = span(Contact)
     loads = span(Load)
     surface_velocities = span(Vec3)
+    manifold_count: i64
+    manifolds = span(Manifold)
+    ranges = span(i64)  # Its first manifold, and then three bits for how many it has.
     # A chained hash table of the keys.
     shift: i64
     heads = span(i32)
     chain = span(i32)
+
+
+@inline
+def manifolds_of(contacts: Contacts, index: int) -> tuple[int, int]:
+    both = contacts.ranges[index] if contacts.loads[index].flags & WITH_MANIFOLDS else 0
+    return both >> 3, (both >> 3) + (both & 7)
+
+
+@inline
+def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> None:
+    """All of a new contact that does not depend on where its shapes are."""
+    either = a.flags | b.flags
+    contact.a, contact.b = a.entity, b.entity
+    contact.friction = a.friction if a.friction == b.friction else sqrt(a.friction * b.friction)
+    contact.restitution = max(a.restitution, b.restitution)
+    load.generations = a.entity ^ (b.entity >> 32 | b.entity << 32)
+    load.flags = flags | (SENSED if either & SENSOR else 0) | (OF_GROUP if either & GROUPED else 0)
+    load.push, load.drag, load.impulse, load.colour = 0.0, Vec3(0.0, 0.0, 0.0), 0.0, UNSOLVED
+
+
+@inline
+def tallied(can_bounce: bool, flags: int) -> int:
+    """Three counts, which add up over the blocks of a kernel."""
+    return (
+        can_bounce + (i64(flags & TANGLED != 0) << NEED_BITS) + (i64(flags & CROSSING != 0) << 2 * NEED_BITS)
+    )
 
 
 @inline
@@ -95,42 +161,3 @@ def index_keys(contacts: Contacts) -> None:
     contacts.reserve(contacts.count, "chain")
     contacts.heads[: 1 << bits] = -1
     _index_keys(contacts, end=contacts.count)
-
-
-class ContactCache:
-    """The resource that holds the contacts. Results depend on it, so it is saved with the world."""
-
-    def __init__(self) -> None:
-        self.latest = Contacts(count=0)  # Of the last step that the solver finished.
-        self.spare = Contacts(count=0)  # Those before that, until the narrow phase writes the next ones here.
-
-    def save_state(self) -> dict[str, Array]:
-        latest = self.latest
-        kept = np.flatnonzero(latest.keys[: latest.count] != NO_KEY)
-        # By key, so that the order of the tables' rows leaves no trace.
-        kept = kept[latest.keys[kept].argsort()]
-        records, loads = latest.records.take(kept), latest.loads.take(kept)
-        return {
-            "key": latest.keys[kept],
-            **{name: records[name] for name in ("a", "b", "normal", "gap", "point")},
-            **{name: loads[name] for name in Load.kinds},
-        }
-
-    def load_state(self, state: dict[str, Array]) -> None:
-        count = len(state.get("key", ()))
-        loaded = Contacts(count=count)
-        loaded.reserve(count, "keys", "records", "loads")
-        for name, expected in self.save_state().items() if state else ():
-            column = state[name]
-            is_valid = column.dtype == expected.dtype and column.shape == (count, *expected.shape[1:])
-            if not is_valid or not np.isfinite(column).all():
-                raise ValueError(f"the contacts' '{name}' is damaged")
-            target = (
-                loaded.keys
-                if name == "key"
-                else (loaded.loads if name in Load.kinds else loaded.records)[name]
-            )
-            target[:count] = column
-        if (np.diff(loaded.keys[:count], prepend=NO_KEY) <= 0).any():
-            raise ValueError("the contacts are out of order")
-        self.latest = loaded

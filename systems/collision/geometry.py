@@ -16,11 +16,11 @@ from serried.kernels.scalars import i64, u64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.shapes import BoxShape, largest
 
-_CREEP = 0.0002  # Closing by less in a step does not call for a look along the path.
+CREEP = 0.0002  # Closing by less in a step does not call for a look along the path.
 
 
 @inline
-def _arbitrary_direction(seed: int) -> Vec3:
+def arbitrary_direction(seed: int) -> Vec3:
     """Different for each pair, so that spheres spawned at one point spread out and do not form a line."""
     bits = i64(scrambled(u64(seed)) >> u64(1))
     return normalize(Vec3(bits & 255, bits >> 8 & 255, 127.5) - 127.5)
@@ -30,10 +30,10 @@ def _arbitrary_direction(seed: int) -> Vec3:
 def spheres_meet(offset: Vec3, radii: float, motion: Vec3, seed: int) -> tuple[Vec3, float, float]:
     distance, closing = length(offset), -dot(offset, motion)
     if distance < 1e-10:
-        return _arbitrary_direction(seed), -radii, 0.0
+        return arbitrary_direction(seed), -radii, 0.0
     normal = offset * (1.0 / distance)
     # Unless they would close the gap, and by a motion worth the name, the start is moment enough.
-    if closing <= max(distance - radii, _CREEP) * distance or distance <= radii:
+    if closing <= max(distance - radii, CREEP) * distance or distance <= radii:
         return normal, distance - radii, 0.0
     speed = dot(motion, motion)
     missed_by = offset + motion * (closing / speed)
@@ -83,7 +83,7 @@ def box_meets_sphere(
     start, path = rotate(into_box, offset), rotate(into_box, motion)
     normal, distance = point_to_box(start, box.half_extents)
     time, struck = 0.0, max(radius - slop, 0.5 * radius)
-    if distance > struck and -dot(normal, path) > max(distance - radius, _CREEP):
+    if distance > struck and -dot(normal, path) > max(distance - radius, CREEP):
         # Distance along a line is convex, so the first moment of striking or receding can be bisected.
         # It may lie a few steps ahead: a graze that is still closing would give a tilted normal.
         step = 2.0

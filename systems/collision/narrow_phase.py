@@ -4,29 +4,34 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import prefetch, sqrt
-from serried.kernels.records import Bundle, Record, span
-from serried.kernels.scalars import i32, i64
+from serried.kernels.primitives import prefetch
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import i64, u8
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts import (
     CARRIED,
     CROSSING,
+    NEED_BITS,
     NO_KEY,
-    OF_GROUP,
-    SENSED,
     TANGLED,
     TOUCHING,
     UNCOLOURED,
     UNSOLVED,
     WAS_TOUCHING,
     Contacts,
+    Edges,
+    Link,
     bucket_of,
+    describe,
     index_keys,
     recall,
+    tallied,
 )
 from serried.systems.collision.geometry import (
     box_meets_sphere,
@@ -34,12 +39,24 @@ from serried.systems.collision.geometry import (
     point_between_boxes,
     spheres_meet,
 )
+from serried.systems.collision.manifolds import ManifoldFinder
 from serried.systems.collision.pair_buffer import Pair, PairBuffer
 from serried.systems.collision.seams import Seams, is_shielded, measure_rooms, motion_that_fits
-from serried.systems.collision.shapes import DYNAMIC, GROUPED, KINEMATIC, SENSOR, Shapes, may_touch
+from serried.systems.collision.shapes import (
+    ASLEEP,
+    BOX,
+    DYNAMIC,
+    KIND_MASK,
+    KINEMATIC,
+    PLANE,
+    RIGID,
+    SENSOR,
+    Shapes,
+    may_touch,
+)
 
 _AHEAD = 16
-_NEED_BITS = 20  # Enough to count blocks.
+_SINGLE_POINT, _MANIFOLDS, _NOWHERE = range(3)
 
 
 class Needs(NamedTuple):
@@ -50,19 +67,16 @@ class Needs(NamedTuple):
     crossings: bool
 
 
-class Link(Record):
-    """A contact as an edge between bodies: all that the solver's serial passes read."""
-
-    a: i32  # The entity's index, or -1 if it is not dynamic. The solver puts its own slot here.
-    b: i32
-    colour: i32
-    place: i32  # Its batch and lane, once it has them.
-
-
 class Candidates(Bundle):
     up: Vec3  # Against gravity, or zero.
     pairs = span(Pair)
     links = span(Link)
+
+
+class Routes(Bundle):
+    pairs = span(Pair)
+    routes = span(u8)
+    jointed = span(i64)  # The indices of two entities, the lower first; sorted.
 
 
 @inline
@@ -121,19 +135,13 @@ def _measure(shapes: Shapes, candidates: Candidates, seams: Seams, contacts: Con
     flags = TOUCHING * (is_contact & ((true_gap <= 0.0) | (either & DYNAMIC == 0)))
     if either & SENSOR and is_contact and not flags:
         flags = CROSSING
-    flags |= (SENSED if either & SENSOR else 0) | (OF_GROUP if either & GROUPED else 0)
     if is_solved and either & KINEMATIC:
         carrier = first if a.flags & KINEMATIC else second
         swing = cross(shapes.spins[carrier], point - shapes.records[carrier].centre)
         contacts.surface_velocities[index] = shapes.records[carrier].velocity + swing
         flags |= CARRIED
-    contact.a, contact.b = a.entity, b.entity
     contact.normal, contact.gap, contact.point = normal, gap, point
-    contact.friction = a.friction if a.friction == b.friction else sqrt(a.friction * b.friction)
-    contact.restitution = max(a.restitution, b.restitution)
-    load = contacts.loads[index]
-    load.generations, load.flags = a.entity ^ (b.entity >> 32 | b.entity << 32), flags
-    load.push, load.drag, load.impulse, load.colour = 0.0, 0.0, 0.0, UNSOLVED
+    describe(contact, contacts.loads[index], a, b, flags)
 
 
 @inline
@@ -176,31 +184,84 @@ def _find(
         _carry_over(link, contacts, previous, index, shapes.slop)
         can_bounce |= (link.colour != UNSOLVED) & (contacts.records[index].restitution > 0.0)
         flags |= contacts.loads[index].flags
-    return (
-        can_bounce
-        + (i64(flags & TANGLED != 0) << _NEED_BITS)
-        + (i64(flags & CROSSING != 0) << 2 * _NEED_BITS)
-    )
+    return tallied(can_bounce, flags)
+
+
+@kernel
+def _route(shapes: Shapes, routes: Routes, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        a, b = shapes.records[routes.pairs[index].a], shapes.records[routes.pairs[index].b]
+        either, kinds = a.flags | b.flags, (a.flags & KIND_MASK, b.flags & KIND_MASK)
+        is_simple = max(kinds[0], kinds[1]) <= BOX and either & (RIGID | SENSOR) != RIGID
+        route = _SINGLE_POINT if is_simple else _MANIFOLDS if min(kinds[0], kinds[1]) < PLANE else _NOWHERE
+        # A sleeper that is still asleep has no contact but with a sensor, and nor have two that are fixed.
+        if not either & SENSOR and (either & ASLEEP or not either & (DYNAMIC | KINEMATIC)):
+            route = _NOWHERE
+        if len(routes.jointed) and not either & SENSOR:
+            one, other = a.entity & INDEX_MASK, b.entity & INDEX_MASK
+            key, first, length = min(one, other) << 32 | max(one, other), 0, len(routes.jointed)
+            while length > 1:
+                half = length >> 1
+                first, length = first + half * (routes.jointed[first + half] <= key), length - half
+            route = _NOWHERE if routes.jointed[first] == key else route
+        routes.routes[index] = route
 
 
 class NarrowPhase:
-    """It keeps memory between steps, and nothing that affects a result."""
+    """It keeps memory between steps, and nothing that affects a result.
+
+    The pairs that need only a single point come first among the contacts, and those with manifolds after.
+    """
 
     def __init__(self) -> None:
-        self.candidates, self._seams = Candidates(), Seams()
+        self.candidates, self._seams, self._routes = Candidates(), Seams(), Routes()
+        self.points, self.manifolds = Edges(count=0), ManifoldFinder()
 
     def find_contacts(
-        self, shapes: Shapes, found: PairBuffer, contacts: Contacts, previous: Contacts, team: Team
+        self,
+        shapes: Shapes,
+        found: PairBuffer,
+        excluded: Array,
+        contacts: Contacts,
+        previous: Contacts,
+        team: Team,
     ) -> Needs:
-        """Fill in `contacts` and the candidates' links, and put each pair in the order of its contact."""
-        candidates, seams, count = self.candidates, self._seams, found.count
-        contacts.count, candidates.pairs, seams.pairs = count, found.pairs, found.pairs
+        """Fill in `contacts` and the edges, and put the candidates' pairs in the order of the contacts.
+
+        `excluded` has a row for each two entities that are not to meet.
+        """
+        candidates, seams = self.candidates, self._seams
+        simple, count = self._sort(shapes, found, excluded, team)
+        candidates.pairs = seams.pairs = found.pairs
+        contacts.update(count=count, manifold_count=0)
         contacts.reserve(count, "keys", "records", "loads", "surface_velocities")
-        candidates.reserve(count, "links")
+        candidates.reserve(simple, "links")
+        self.points.update(count=simple, links=candidates.links, keys=contacts.keys)
         if count:
             index_keys(previous)
-        if count and shapes.box_count:
+        if simple and shapes.box_count:
             seams.reserve(shapes.count, "rooms")
-            measure_rooms(shapes, seams, end=count)
-        tally = team.run(_find, shapes, candidates, seams, contacts, previous, end=count, grain=512)
-        return Needs(*(tally >> at * _NEED_BITS & ((1 << _NEED_BITS) - 1) != 0 for at in range(3)))
+            measure_rooms(shapes, seams, end=simple)
+        tally = team.run(_find, shapes, candidates, seams, contacts, previous, end=simple, grain=512)
+        self.manifolds.edges.count, more = 0, 0
+        if count > simple:
+            more = self.manifolds.find(shapes, found.pairs[simple:count], contacts, previous, team)
+        return Needs(*((tally | more) >> at * NEED_BITS & ((1 << NEED_BITS) - 1) != 0 for at in range(3)))
+
+    def _sort(self, shapes: Shapes, found: PairBuffer, excluded: Array, team: Team) -> tuple[int, int]:
+        """Returns how many pairs are for single points, and how many there are in all."""
+        is_plain = not (
+            shapes.rigid_count or shapes.present >> BOX + 1 or shapes.has_sleepers or len(excluded)
+        )
+        if is_plain or not found.count:
+            return found.count, found.count
+        routes, indices = self._routes, excluded & INDEX_MASK
+        routes.update(pairs=found.pairs, jointed=np.sort(indices.min(axis=1) << 32 | indices.max(axis=1)))
+        routes.reserve(found.count, "routes")
+        team.run(_route, shapes, routes, end=found.count, grain=4096)
+        pairs = found.pairs[: found.count].view(np.int64)
+        simple, others = (
+            pairs[routes.routes[: found.count] == route] for route in (_SINGLE_POINT, _MANIFOLDS)
+        )
+        pairs[: len(simple)], pairs[len(simple) : len(simple) + len(others)] = simple, others
+        return len(simple), len(simple) + len(others)

@@ -29,7 +29,8 @@ class HullView(Bundle):
     radius: f32
     thickness: f32  # The distance to the nearest face.
     volume: f32
-    spread = span(Vec3)  # The rows of the covariance of its solid.
+    variances: Vec3  # Of its solid.
+    covariances: Vec3  # yz, xz and xy.
 
 
 class Polyhedron(Asset):
@@ -161,5 +162,6 @@ def _viewed(given: Array, triangles: Array) -> HullView:
         radius=np.linalg.norm(corners, axis=1).max(),
         thickness=planes[:, 3].min(),
         volume=volumes.sum(),
-        spread=np.ascontiguousarray(spread / (20 * volumes.sum()), np.float32),
+        variances=spread.diagonal() / (20 * volumes.sum()),
+        covariances=spread[(1, 0, 0), (2, 2, 1)] / (20 * volumes.sum()),
     )

@@ -13,12 +13,12 @@ from serried.ecs.ids import as_ids
 from serried.ecs.schema import message
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.collision.contact_cache import Columns, ContactCache
 from serried.systems.collision.contacts import (
     OF_GROUP,
     SENSED,
     TOUCHING,
     WAS_TOUCHING,
-    ContactCache,
     Contacts,
 )
 
@@ -79,24 +79,42 @@ def contacts(world: World, of: Any = None) -> ContactList:
     """
     if not world.has_resource(ContactCache):
         raise InvalidState("contacts come from a step of physics: first call world.install(sr.Physics())")
-    latest = world.resource(ContactCache).latest
-    chosen = _flags(latest) & TOUCHING != 0
-    if of is not None:
-        ids, records = np.atleast_1d(as_ids(of)), latest.records[: latest.count]
-        chosen &= np.isin(records["a"], ids) | np.isin(records["b"], ids)
-    return _listed(latest, chosen)
+    cache, ids = world.resource(ContactCache), None if of is None else np.atleast_1d(as_ids(of))
+    chosen = _flags(cache.latest) & TOUCHING != 0
+    if ids is not None:
+        chosen &= _are_of(cache.latest.records[: cache.latest.count], ids)
+    return _listed(*_rows(cache.latest, chosen), *_dormant(cache, ids))
 
 
 def _flags(found: Contacts) -> Array:
     return np.ascontiguousarray(found.loads["flags"][: found.count])
 
 
-def _listed(found: Contacts, chosen: Array) -> ContactList:
-    """One row for each two entities, in an order that the layout of the tables does not affect."""
+def _are_of(records: Array, ids: Array) -> Array:
+    return np.isin(records["a"], ids) | np.isin(records["b"], ids)
+
+
+def _rows(found: Contacts, chosen: Array) -> list[Columns]:
     rows = np.flatnonzero(chosen)
-    records, loads = found.records.take(rows), found.loads.take(rows)
+    return [{"key": found.keys[rows], "records": found.records.take(rows), "loads": found.loads.take(rows)}]
+
+
+def _dormant(cache: ContactCache, ids: Array | None = None) -> list[Columns]:
+    """Sleeping bodies touch what they touched when they fell asleep."""
+    if not (shelf := cache.dormant).live:
+        return []
+    chosen = shelf["loads"]["flags"] & TOUCHING != 0
+    return [shelf.rows(chosen if ids is None else chosen & _are_of(shelf["records"], ids))]
+
+
+def _listed(*parts: Columns) -> ContactList:
+    """One row for each two entities, in an order that the layout of the tables does not affect."""
+    keys, records, loads = (
+        np.concatenate([part[name] for part in parts]) if len(parts) > 1 else parts[0][name]
+        for name in ("key", "records", "loads")
+    )
     is_sensed, is_grouped = loads["flags"] & SENSED != 0, (loads["flags"] & OF_GROUP).any()
-    among_parts = [found.keys[rows], records["gap"], is_sensed] if is_grouped else []
+    among_parts = [keys, records["gap"], is_sensed] if is_grouped else []
     order = np.lexsort([*among_parts, records["b"], records["a"]])
     impulse = loads["impulse"][order]
     if is_grouped:
@@ -121,11 +139,12 @@ def _in_both(some: Array, others: Array) -> tuple[Array, Array]:
     return np.bincount(theirs, minlength=len(a))[ours] > 0, np.bincount(ours, minlength=len(a))[theirs] > 0
 
 
-def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None:
+def send_contact_messages(world: World, cache: ContactCache) -> None:
     """Only the kinds that have a subscriber are made."""
     wanted = [kind for kind in (ContactBegin, ContactStay, ContactEnd) if world.has_subscribers(kind)]
     if not wanted:
         return
+    now, before = cache.latest, cache.spare
     flags, old_flags = _flags(now), _flags(before)
     touching, touched = flags & TOUCHING != 0, old_flags & TOUCHING != 0
     stays = touching & (flags & WAS_TOUCHING != 0)
@@ -142,9 +161,9 @@ def send_contact_messages(world: World, now: Contacts, before: Contacts) -> None
         ends[old] &= ~is_new
     chosen = {ContactBegin: (now, touching & ~stays), ContactStay: (now, stays), ContactEnd: (before, ends)}
     for kind in wanted:
-        source, rows = chosen[kind]
-        if rows.any():
-            _send(world, kind, _listed(source, rows))
+        parts = _rows(*chosen[kind]) + (_dormant(cache) if kind is ContactStay else [])
+        if any(len(part["key"]) for part in parts):
+            _send(world, kind, _listed(*parts))
 
 
 def _send(world: World, kind: type, listed: ContactList) -> None:

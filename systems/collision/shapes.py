@@ -24,6 +24,7 @@ PROBE = 256  # A query's, which no shape's mask can turn away.
 RIGID = 512  # Dynamic, and more than a lone, centred sphere that only gravity pulls.
 ASLEEP = 1024  # Of a sleeping body, which a step otherwise takes for static.
 ALIGNED = 2048
+STIRRED = 4096  # Not dynamic, and changed since the last step, so that it wakes the sleepers it comes near.
 
 # A shape's pickiness, which spares a search the trip to its record. Two with none make a pair whenever their
 # bounds meet, and two passive ones, which are not `SEEKING`, never do.
@@ -70,6 +71,7 @@ class Shapes(Bundle):
     box_count: i64  # Of all but spheres.
     present: i64  # A bit for each kind that is present.
     rigid_count: i64
+    has_sleepers: i64
     dt: f32  # Zero for a query.
     margin: f32
     slop: f32  # An overlap this shallow counts as grazing. A resting body sinks in by less.
@@ -78,7 +80,7 @@ class Shapes(Bundle):
     pickiness = span(u8)
     boxes = span(BoxShape)
     details = span(Detail)
-    spins = span(Vec3)  # Written for kinematic shapes only.
+    spins = span(Vec3)  # Written for kinematic and rigid shapes only.
     arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
 
 
@@ -180,7 +182,9 @@ def collect_row(source: Source, shapes: Shapes, row: int, radius: float, kind: i
     elif flags & DYNAMIC:
         is_plain = kind == SPHERE and is_centred and not flags & (GROUPED | RIGID)
         shapes.arms[index] = radius if is_plain else 0.0
-        flags |= 0 if is_plain else RIGID
+        if not is_plain:
+            spin = shapes.spins[at] = each(source.angular, row)
+            flags, usable = flags | RIGID, usable and is_sane_speed(spin)
 
     motion = velocity * shapes.dt
     shapes.bounds[at] = _around_sweep(centre, motion, radius + margin)
@@ -194,7 +198,9 @@ def collect_row(source: Source, shapes: Shapes, row: int, radius: float, kind: i
     )
     shape.friction, shape.restitution = each(source.friction, row), each(source.restitution, row)
     shape.member, shape.mask = each(source.member, row), each(source.mask, row)
-    takes_all = shape.member & 1 != 0 and shape.mask & 1 != 0 and flags & (SEEKING | GROUPED) == SEEKING
+    takes_all = (
+        shape.member & 1 != 0 and shape.mask & 1 != 0 and flags & (SEEKING | GROUPED | RIGID) == SEEKING
+    )
     is_easy = takes_all and kind == SPHERE and dot(motion, motion) <= 0.25 * radius * radius
     shapes.pickiness[at] = 0 if is_easy else PICKY if flags & SEEKING else PASSIVE
     usable &= is_finite(centre) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE

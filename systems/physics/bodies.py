@@ -54,7 +54,7 @@ def packed(vector: Vec3, number: float) -> Vec4:
 
 
 @inline
-def _slot(movers: Movers, row: int) -> int:
+def slot_in(movers: Movers, row: int) -> int:
     index = movers.entity[row] & INDEX_MASK
     return movers.slot_of[index] if len(movers.mass) and index < len(movers.slot_of) else i32(0)
 
@@ -70,7 +70,7 @@ def load(movers: Movers, bodies: Bodies, begin: int, end: int) -> int:
         if dot(angular, angular) > 0.0:
             is_usable &= is_rotation(movers.rotation[row])
         unusable += not (is_usable and 1e-9 <= mass <= 1e18)
-        slot = _slot(movers, row)
+        slot = slot_in(movers, row)
         if slot:
             arm = movers.arms[movers.entity[row] & INDEX_MASK]
             arm = arm if arm > 1e-6 else 0.0
@@ -115,28 +115,29 @@ def move(bodies: Bodies, begin: int, end: int) -> None:
         bodies.shift[slot] += packed(vector_of(bodies.linear[slot]) * bodies.substep, 0.0)
 
 
-@kernel
-def store(movers: Movers, bodies: Bodies, begin: int, end: int) -> None:
+@inline
+def store_row(movers: Movers, bodies: Bodies, row: int) -> None:
     gain = bodies.gravity * (bodies.dt if len(movers.mass) else 0.0)
     # What the substeps would add up to, so that coming near another body does not change a path.
     fall = gain * (0.5 * (bodies.dt + bodies.substep))
+    slot = slot_in(movers, row)
+    if slot:
+        movers.position[row] += vector_of(bodies.shift[slot])
+        movers.linear[row] = vector_of(bodies.linear[slot])
+        movers.angular[row] = vector_of(bodies.angular[slot])
+    else:
+        movers.position[row] += movers.linear[row] * bodies.dt + fall
+        movers.linear[row] += gain
+    spin = movers.angular[row]
+    if dot(spin, spin) > 0.0:
+        movers.rotation[row] = normalize(axis_angle(spin, length(spin) * bodies.dt) * movers.rotation[row])
+
+
+@kernel
+def store(movers: Movers, bodies: Bodies, begin: int, end: int) -> None:
     for row in range(begin, end):
-        ahead = _slot(movers, min(row + _AHEAD, end - 1))
+        ahead = slot_in(movers, min(row + _AHEAD, end - 1))
         prefetch(bodies.linear, ahead)
         prefetch(bodies.angular, ahead)
         prefetch(bodies.shift, ahead)
-        slot = _slot(movers, row)
-        if slot:
-            movers.position[row] += vector_of(bodies.shift[slot])
-            movers.linear[row], movers.angular[row] = (
-                vector_of(bodies.linear[slot]),
-                vector_of(bodies.angular[slot]),
-            )
-        else:
-            movers.position[row] += movers.linear[row] * bodies.dt + fall
-            movers.linear[row] += gain
-        spin = movers.angular[row]
-        if dot(spin, spin) > 0.0:
-            movers.rotation[row] = normalize(
-                axis_angle(spin, length(spin) * bodies.dt) * movers.rotation[row]
-            )
+        store_row(movers, bodies, row)

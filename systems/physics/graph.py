@@ -2,7 +2,8 @@
 
 A contact keeps its colour from step to step, and new ones are coloured in the order of their keys. A body's
 contacts are solved in the order of their colours, so its path depends on its neighbours' ids and on nothing
-else: not on the tables, the grid, the threads or bodies elsewhere.
+else: not on the tables, the grid, the threads or bodies elsewhere. Joints, manifolds and single points
+are solved one kind after another, so each kind is coloured by itself, over the same slots.
 """
 
 from __future__ import annotations
@@ -13,8 +14,7 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import LANES, lowest_bit, prefetch
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64
-from serried.systems.collision.contacts import UNSOLVED, Contacts
-from serried.systems.collision.narrow_phase import Candidates
+from serried.systems.collision.contacts import UNSOLVED, Edges
 
 # Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
 LASTING_COLOURS = 62
@@ -50,10 +50,10 @@ def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
 
 
 @kernel
-def _keep_colours(graph: Graph, candidates: Candidates, contacts: Contacts, begin: int, end: int) -> None:
-    slots, new = 1, 0
+def _keep_colours(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    slots, new = graph.totals[_SLOTS], 0
     for index in range(begin, end):
-        link, ahead = candidates.links[index], candidates.links[min(index + 16, end - 1)]
+        link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
         prefetch(graph.slot_of, ahead.a)
         prefetch(graph.slot_of, ahead.b)
         colour = link.colour
@@ -68,17 +68,17 @@ def _keep_colours(graph: Graph, candidates: Candidates, contacts: Contacts, begi
             graph.taken[b] |= 1 << colour
             graph.sizes[colour] += 1
         else:
-            graph.new_contacts[new], graph.new_keys[new] = index, contacts.keys[index]
+            graph.new_contacts[new], graph.new_keys[new] = index, edges.keys[index]
             new += 1
     graph.totals[_SLOTS], graph.totals[_NEW] = slots, new
 
 
 @kernel
-def _colour_new(graph: Graph, candidates: Candidates, begin: int, end: int) -> int:
+def _colour_new(graph: Graph, edges: Edges, begin: int, end: int) -> int:
     """Returns the number of colours."""
     colours = LASTING_COLOURS
     for at in range(begin, end):
-        link = candidates.links[graph.new_contacts[graph.new_order[at]]]
+        link = edges.links[graph.new_contacts[graph.new_order[at]]]
         colour = lowest_bit(~(graph.taken[link.a] | graph.taken[link.b]))
         if colour < LASTING_COLOURS:
             graph.taken[link.a] |= 1 << colour
@@ -95,30 +95,39 @@ def _colour_new(graph: Graph, candidates: Candidates, begin: int, end: int) -> i
 
 
 @kernel
-def _place(graph: Graph, candidates: Candidates, begin: int, end: int) -> None:
+def _place(graph: Graph, edges: Edges, begin: int, end: int) -> None:
     for index in range(begin, end):
-        link = candidates.links[index]
+        link = edges.links[index]
         if link.colour != UNSOLVED:
             link.place = graph.next_place[link.colour]
             graph.next_place[link.colour] += 1
 
 
-def colour(graph: Graph, candidates: Candidates, contacts: Contacts, index_limit: int) -> tuple[int, Array]:
-    """Returns the number of slots, and for each colour in use, the batch after its last."""
-    count = contacts.count
+def begin(graph: Graph, edge_count: int, index_limit: int) -> None:
     graph.reserve(index_limit, "slot_of")
     graph.slot_of[:] = 0
-    if not count:
-        return 1, np.zeros(0, np.int64)
     graph.reserve(2, "totals")
-    graph.reserve(2 * count + 1, "taken", "last_colour")
+    graph.totals[_SLOTS] = 1
+    graph.reserve(2 * edge_count + 1, "taken", "last_colour")
+
+
+def slot_count(graph: Graph) -> int:
+    return int(graph.totals[_SLOTS])
+
+
+def colour(graph: Graph, edges: Edges, has_ties: bool = False) -> Array:
+    """For each colour in use, the batch after its last. Edges with one key go in the order that they have."""
+    count, slots = edges.count, slot_count(graph)
+    if not count:
+        return np.zeros(0, np.int64)
+    graph.taken[:slots], graph.last_colour[:slots] = 0, LASTING_COLOURS - 1
     graph.reserve(count + LASTING_COLOURS, "new_contacts", "new_keys", "sizes")
     graph.sizes[:LASTING_COLOURS] = 0
-    _keep_colours(graph, candidates, contacts, end=count)
-    slots, new = graph.totals[:2].tolist()
-    graph.new_order = graph.new_keys[:new].argsort()
-    batches = -(-graph.sizes[: _colour_new(graph, candidates, end=new)] // LANES)
+    _keep_colours(graph, edges, end=count)
+    new = int(graph.totals[_NEW])
+    graph.new_order = graph.new_keys[:new].argsort(stable=has_ties)
+    batches = -(-graph.sizes[: _colour_new(graph, edges, end=new)] // LANES)
     stops = np.cumsum(batches)
     graph.next_place = (stops - batches) * LANES
-    _place(graph, candidates, end=count)
-    return slots, stops[batches > 0]
+    _place(graph, edges, end=count)
+    return stops[batches > 0]

@@ -38,7 +38,7 @@ def _sliding(bodies: Bodies, normals: Normals, relative: Lanes, arm_a: Lanes, ar
 
 
 @inline
-def _within_cone(drag: Lanes, limit: Lanes) -> Lanes:
+def within_cone(drag: Lanes, limit: Lanes) -> Lanes:
     squared = dot(drag, drag)
     return drag * select(squared > limit * limit, limit / sqrt(squared), 1.0)
 
@@ -90,7 +90,7 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
         push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
         slide = _sliding(bodies, normals, relative, arm_a, arm_b)
-        drag = _within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
+        drag = within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
         impulse = normals.normal * (push - normals.push) + (drag - frictions.drag)
         scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
@@ -128,7 +128,7 @@ def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
         bounced += 1
         push = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
         slide = _sliding(bodies, normals, relative, arm_a, arm_b)
-        drag = _within_cone(-slide * frictions.mass, frictions.friction * push)
+        drag = within_cone(-slide * frictions.mass, frictions.friction * push)
         impulse = normals.normal * push + drag
         # It goes into `before` too, since the next substep must not repeat it.
         for is_before in range(2):

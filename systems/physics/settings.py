@@ -21,6 +21,10 @@ class PhysicsSettings:
     contact_hertz: f32 = field(60.0, min=0.01, max=1e6)
     # The fastest that overlapping bodies are pressed apart, in metres per second.
     max_push_speed: f32 = field(3.0, min=0, max=1e6)
+    # An island sleeps once it has been under `sleep_speed`, in m/s and rad/s, for `sleep_time` seconds.
+    sleep: bool = True
+    sleep_speed: f32 = field(0.05, min=1e-9, max=1e6)
+    sleep_time: f32 = field(0.5, min=0, max=1e9)
 
 
 def metre(settings: PhysicsSettings) -> float:

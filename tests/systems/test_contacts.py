@@ -209,7 +209,9 @@ def _tamper(world, rng, ids):
     """One change of the kinds that a game makes between steps. Entities only gain older parents."""
     entity = int(rng.choice(ids))
     layers = sr.Layers(member=int(rng.integers(1, 4)), mask=int(rng.integers(1, 4)))
-    component = rng.choice([sr.Sphere(0.6), sr.Box(0.5), sr.Body(), sr.Sensor(), sr.Group(), layers])
+    component = rng.choice(
+        [sr.Sphere(0.6), sr.Box(0.5, aligned=True), sr.Body(), sr.Sensor(), sr.Group(), layers]
+    )
     kind, action = type(component), rng.integers(8)
     if action == 0:
         world.despawn(entity)
@@ -264,7 +266,7 @@ def test_messages_follow_a_brute_force_model_whatever_changes_between_steps(seed
     ids, touched, expected, saved, heard = [], set(), dict.fromkeys(KINDS, frozenset()), None, 0
     for step in range(60):
         while len(ids) < 16:
-            shape = sr.Sphere(0.6) if rng.random() < 0.5 else sr.Box(0.5)
+            shape = sr.Sphere(0.6) if rng.random() < 0.5 else sr.Box(0.5, aligned=True)
             ids.append(
                 world.spawn(sr.Transform(rng.uniform(-2, 2, 3)), shape, *[sr.Body()] * rng.integers(2))
             )

@@ -21,6 +21,7 @@ from tests.systems.stage import (
 )
 
 SLIPPERY, ELASTIC = sr.Surface(friction=0), sr.Surface(friction=0, restitution=1)
+UPRIGHT = sr.Locks(angular=True)
 
 
 def test_free_fall_follows_the_parabola():
@@ -402,7 +403,7 @@ def test_a_platformer_in_pixels_runs_over_its_tiles(make, depth, speed):
     world = physics_world((0, -1000, 0))
     tiles(world, 40, 32, depth)
     size = {"radius": 12} if make is ball else {"half": (8, 12, depth)}
-    hero = make(world, (0, 80, 0), velocity=(speed, 0, 0), **size)
+    hero = make(world, (0, 80, 0), *[UPRIGHT] * (make is crate), velocity=(speed, 0, 0), **size)
     run(world, 180)
     assert position(world, hero) == pytest.approx((3 * speed, 12, 0), rel=0.01)
 
@@ -437,6 +438,8 @@ def test_overlapping_bodies_in_one_plane_part_within_it(first, second, apart):
         {ball: {"radius": 16}, crate: {"half": (16, 16, 1)}},
     )
     ids = [first(world, (0, 0, 0), **sizes[first]), second(world, (apart, 0, 0), **sizes[second])]
+    if first is second is crate:
+        world.add(ids, UPRIGHT)
     run(world, 40)
     a, b = position(world, ids)
     assert a[2] == b[2] == 0 and np.linalg.norm(a - b) > 31.5

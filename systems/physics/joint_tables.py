@@ -1,0 +1,269 @@
+"""Joints on their way from the tables to the solver and back."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.editor import rejected
+from serried.ecs.errors import InvalidValue, StaleEntityError
+from serried.ecs.field_types import EntityId
+from serried.ecs.fields import Rejection
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.query import Query
+from serried.ecs.schema import schema_of
+from serried.ecs.terms import Read, any_of, read_if_present
+from serried.ecs.world import World
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, inverse, length, normalize, rotate
+from serried.kernels.primitives import maximum, select
+from serried.kernels.records import Array, Bundle, Record, fixed, span
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.components import Asleep, Body
+from serried.systems.collision.contacts import UNCOLOURED, UNSOLVED, Edges, Link
+from serried.systems.collision.diagnosis import fault_among
+from serried.systems.physics.bodies import Bodies, packed
+from serried.systems.physics.inertia import Spreads
+from serried.systems.physics.joint_passes import Rigging, total
+from serried.systems.physics.joint_rows import Tie
+from serried.systems.physics.joints import BALL, DISTANCE, JOINTS, MOST_ROWS, JointBroken, JointState
+from serried.systems.physics.rigid import Rigids
+from serried.systems.transform.components import Transform, Velocity
+from serried.systems.transform.propagation import world_transform
+
+_TERMS = EntityId, Read[JointState], any_of(*JOINTS), *read_if_present(*JOINTS)
+_RENAMED = {"motor_torque": "motor_force", "length": "target"}
+_ABSENT = {"axis": (1, 0, 0), "low": -math.inf, "high": math.inf, "swing": math.inf}
+
+
+class End(Record):
+    """One of a joint's two entities, in the world's frame."""
+
+    position: Vec3
+    rotation: Quat
+    scale: Vec3
+    linear: Vec3  # If it is kinematic.
+    angular: Vec3
+    index: i32  # The entity's, or -1 unless it is dynamic and awake.
+
+
+class Kept(Record):
+    """A `JointState`."""
+
+    a: i64
+    b: i64
+    position: f32
+    force: Vec3
+    torque: Vec3
+    attached: i32
+    anchor: Vec3
+    rest: Quat
+    length: f32
+    loads = fixed(f32, MOST_ROWS)
+
+
+class Fittings(Bundle):
+    ends = span(End)  # Two for each joint.
+    states = span(Kept)
+
+
+@inline
+def _arm(spreads: Spreads, bodies: Bodies, end: End, slot: int) -> Vec3:
+    """From the entity's origin to its centre of mass. A kinematic one's slot learns its motion here."""
+    if end.index >= 0:
+        return spreads.records[end.index].arm
+    bodies.linear[slot], bodies.angular[slot] = packed(end.linear, 0.0), packed(end.angular, 0.0)
+    return Vec3(0.0, 0.0, 0.0)
+
+
+@kernel
+def rig_up(
+    fittings: Fittings, edges: Edges, spreads: Spreads, bodies: Bodies, rigging: Rigging, begin: int, end: int
+) -> None:
+    for index in range(begin, end):
+        tie, state, rig, link = (
+            rigging.ties[index],
+            fittings.states[index],
+            rigging.rigs[index],
+            edges.links[index],
+        )
+        a, b = fittings.ends[2 * index], fittings.ends[2 * index + 1]
+        turn_a, turn_b = normalize(a.rotation), normalize(b.rotation)
+        anchor_a, other = rotate(turn_a, tie.anchor * a.scale), rotate(turn_b, tie.other_anchor * b.scale)
+        if not state.attached:
+            from_b = (a.position - b.position) + anchor_a
+            state.anchor = rotate(inverse(turn_b), from_b) * b.scale / maximum(b.scale * b.scale, 1e-30)
+            state.rest, state.length, state.position = inverse(turn_b) * turn_a, length(from_b - other), 0.0
+            state.a, state.b, state.attached = tie.a, tie.b, 1
+            for load in range(MOST_ROWS):
+                state.loads[load] = 0.0
+        if link.colour == UNSOLVED:
+            continue
+        centre_a, centre_b = _arm(spreads, bodies, a, link.a), _arm(spreads, bodies, b, link.b)
+        anchor_b = other if tie.kind == DISTANCE else rotate(turn_b, state.anchor * b.scale)
+        rig.a, rig.b, rig.arm_a, rig.arm_b = link.a, link.b, anchor_a - centre_a, anchor_b - centre_b
+        rig.apart = (a.position - b.position) + (centre_a - centre_b)
+        x, y, z = normalize(tie.axis)
+        onto_axis = normalize(select(x > -0.999999, Quat(0.0, -z, y, 1.0 + x), Quat(0.0, 1.0, 0.0, 0.0)))
+        rig.frame_a, rig.frame_b = turn_a * onto_axis, turn_b * normalize(state.rest) * onto_axis
+        rig.motor_speed = rotate(inverse(onto_axis), tie.motor_speed) if tie.kind == BALL else tie.motor_speed
+        rig.target = state.length if tie.kind == DISTANCE and tie.target < 0.0 else tie.target
+        rig.position, rig.count, rig.held, rigging.by_place[link.place] = state.position, 0, 0, index
+        for load in range(MOST_ROWS):
+            rig.impulses[load] = state.loads[load] * bodies.substep
+
+
+@kernel
+def unrig(
+    fittings: Fittings, edges: Edges, bodies: Bodies, rigids: Rigids, rigging: Rigging, begin: int, end: int
+) -> None:
+    for index in range(begin, end):
+        if edges.links[index].colour != UNSOLVED:
+            state, rig = fittings.states[index], rigging.rigs[index]
+            impulse, moment, _ = total(rig, rig.impulses)
+            state.position, state.force = rig.position, impulse / bodies.substep
+            state.torque = (moment - cross(rotate(rigids.turns[rig.a], rig.arm_a), impulse)) / bodies.substep
+            for load in range(MOST_ROWS):
+                state.loads[load] = rig.impulses[load] / bodies.substep
+
+
+class JointTables:
+    """A step's joints, in no order. It keeps nothing from step to step."""
+
+    def __init__(self) -> None:
+        self._query: Query[Any] | None = None
+        self.rigging, self.fittings, self.edges = Rigging(), Fittings(), Edges(count=0)
+        self._orphans: list[tuple[Array, Array]] = []  # Ties and states that have lost an end.
+
+    @property
+    def pairs(self) -> Array:
+        """The entities of each joint, as (n, 2). One that is to the world has `NO_ENTITY`."""
+        return np.stack([self.rigging.ties["a"], self.rigging.ties["b"]], axis=1)
+
+    def collect(self, world: World) -> None:
+        """It raises for a joint that cannot be, and changes nothing."""
+        self._query = self._query or world.query(*_TERMS)
+        chunks, self._orphans = [_chunk(*views) for views in self._query], []
+        if chunks or self.edges.count:
+            ties = np.concatenate([np.zeros(0, Tie.dtype), *(each for each, _ in chunks)], dtype=Tie.dtype)
+            states = np.concatenate(
+                [np.zeros(0, Kept.dtype), *(each for _, each in chunks)], dtype=Kept.dtype
+            )
+            is_whole = _checked(world, ties, states)
+            if not is_whole.all():
+                self._orphans = [(ties[~is_whole], states[~is_whole])]
+                ties, states = ties[is_whole], states[is_whole]
+            self.rigging.ties, self.fittings.states, self.edges.count = ties, states, len(ties)
+            self._find_ends(world)
+
+    def _find_ends(self, world: World) -> None:
+        """Where each joint's entities are, and which of them it can move."""
+        ids = self.pairs.reshape(-1)
+        ends = self.fittings.ends = np.zeros(len(ids), End.dtype)
+        ends["rotation"], ends["scale"], ends["index"] = Transform.rotation, 1, -1
+        rows = np.flatnonzero(ids != NO_ENTITY)
+        ids = ids[rows]
+        for name, column in vars(world_transform(world, ids)).items():
+            if not np.isfinite(column).all():
+                raise fault_among(world, ids)
+            ends[name][rows] = column
+        moves = (
+            world.is_enabled(ids, Velocity)
+            & world.is_enabled(ids, Transform)
+            & ~world.is_enabled(ids, Asleep)
+        )
+        is_dynamic = moves & world.is_enabled(ids, Body)
+        ends["index"][rows[is_dynamic]] = ids[is_dynamic] & INDEX_MASK
+        if (is_kinematic := moves & ~is_dynamic).any():
+            for name, column in vars(world.read(ids[is_kinematic], Velocity)).items():
+                ends[name][rows[is_kinematic]] = column
+        links = np.zeros(self.edges.count, Link.dtype)
+        links["a"], links["b"] = ends["index"][::2], ends["index"][1::2]
+        links["colour"] = np.where(np.maximum(links["a"], links["b"]) >= 0, UNCOLOURED, UNSOLVED)
+        self.edges.update(links=links, keys=self.rigging.ties["entity"].copy())
+
+    def store(self, world: World) -> None:
+        """Keep the joints' states, and take away those that broke or lost an end."""
+        ties, states = self.rigging.ties, self.fittings.states
+        if len(ties):
+            is_there = world.is_alive(ties["entity"])  # A system between the phases may have despawned one.
+            is_there[is_there] = world.has(ties["entity"][is_there], JointState)
+            ties, states = (ties, states) if is_there.all() else (ties[is_there], states[is_there])
+            fields = {name: states[name] for name in Kept.kinds} | {"attached": states["attached"] != 0}
+            world.write(ties["entity"], JointState(**fields))
+            force, torque = (
+                np.linalg.norm(states[name].astype(np.float64), axis=1) for name in ("force", "torque")
+            )
+            if (breaks := (force > ties["break_force"]) | (torque > ties["break_torque"])).any():
+                self._orphans.append((ties[breaks], states[breaks]))
+        while self._orphans:
+            _remove(world, *self._orphans.pop())
+
+
+def _remove(world: World, ties: Array, states: Array) -> None:
+    order = ties["entity"].argsort()
+    order = order[world.is_alive(ties["entity"][order])]
+    ties, states = ties[order], states[order]
+    ids = ties["entity"]
+    world.send(JointBroken(ids, ties["b"], states["force"], states["torque"]), to=ties["a"])
+    world.remove(ids, *JOINTS, JointState)
+    world.despawn(np.intersect1d(ids, _bare(world)))
+
+
+def _bare(world: World) -> Array:
+    """The entities with no component at all."""
+    return np.concatenate([np.zeros(0, np.int64), *(t.ids for t in world._store.tables if not t.schemas)])
+
+
+def _chunk(ids: Array, state: Any, *joints: Any) -> tuple[Array, Array]:
+    (kind, joint), *others = ((kind, view) for kind, view in enumerate(joints) if view is not None)
+    if others:
+        raise InvalidValue(f"entity {entity_name(ids[0])} has several joints; give each an entity of its own")
+    ties, states = np.zeros(len(ids), Tie.dtype), np.zeros(len(ids), Kept.dtype)
+    ties["entity"], ties["kind"] = ids, kind
+    for name, value in _ABSENT.items():
+        ties[name] = value
+    try:
+        for field in schema_of(JOINTS[kind]).fields:
+            column, target = (
+                field.convert(getattr(joint, field.name), len(ids)),
+                ties[_RENAMED.get(field.name, field.name)],
+            )
+            target[...] = column if column.ndim == target.ndim else column[:, None]
+        for field in schema_of(JointState).fields:
+            states[field.name] = field.convert(getattr(state, field.name), len(ids))
+    except Rejection as rejection:
+        raise rejected(rejection, ids) from None
+    ties["a"] = np.where(ties["a"] == NO_ENTITY, ids, ties["a"])
+    states["attached"] &= (states["a"] == ties["a"]) & (states["b"] == ties["b"])
+    return ties, states
+
+
+def _checked(world: World, ties: Array, states: Array) -> Array:
+    """Which joints still have both their ends."""
+
+    def first(is_bad: Array) -> tuple[str, Any]:
+        tie = ties[is_bad.argmax()]
+        return f"entity {entity_name(tie['entity'])}: {JOINTS[tie['kind']].__name__}", tie
+
+    is_alive = {"a": world.is_alive(ties["a"]), "b": world.is_alive(ties["b"]) | (ties["b"] == NO_ENTITY)}
+    for end, alive in is_alive.items():
+        if (is_bad := ~alive & (states["attached"] == 0)).any():
+            subject, tie = first(is_bad)
+            raise StaleEntityError(
+                f"{subject}.{end} is {entity_name(tie[end])}, which is not a living entity"
+            )
+    faults = {
+        "ties an entity to itself": ties["a"] == ties["b"],
+        "has an `axis` of zero": ~(abs(ties["axis"]) > 1e-15).any(axis=1),
+        "has `low` above `high`": (ties["low"] > ties["high"])
+        | (ties["low"] > 1e30)
+        | (ties["high"] < -1e30),
+    }
+    for reason, is_bad in faults.items():
+        if is_bad.any():
+            raise InvalidValue(f"{first(is_bad)[0]} {reason}")
+    return is_alive["a"] & is_alive["b"]

@@ -1,0 +1,121 @@
+"""Joints. Each is a component that ties the body `a` to the entity `b`, on an entity of its own or on `a`.
+
+A joint takes the two as they stand in its first step, and measures angles and distances from there.
+"""
+
+import math
+from typing import Annotated, Any
+
+from serried.ecs.field_types import EntityId, array, f32, quat, vec3
+from serried.ecs.fields import field
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.schema import component, message
+from serried.systems.collision.components import MAX_FORCE, MAX_SIZE, MAX_SPEED
+
+MOST_ROWS = 8
+
+
+@component
+class JointState:
+    """What physics keeps of a joint, and adds beside it. Set `attached` to False to take the pose afresh."""
+
+    position: f32 = 0.0  # A hinge's angle, a ball joint's twist, a slider's travel, or the distance.
+    force: vec3 = (0.0, 0.0, 0.0)  # On `a`, along the world's axes.
+    torque: vec3 = (0.0, 0.0, 0.0)  # Likewise, about the anchor.
+    attached: bool = False
+    a: EntityId = NO_ENTITY
+    b: EntityId = NO_ENTITY
+    anchor: vec3 = (0.0, 0.0, 0.0)  # In b's frame.
+    rest: quat = (0.0, 0.0, 0.0, 1.0)  # The rotation of `a` in b's frame, at first.
+    length: f32 = 0.0  # The distance at first.
+    loads: Annotated[Any, array(f32, MOST_ROWS)] = (0.0,) * MOST_ROWS
+
+
+@component
+class _Joint:
+    a: EntityId = NO_ENTITY  # With none, it is the entity that has the joint.
+    b: EntityId = NO_ENTITY  # With none, it is the world.
+    anchor: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)  # In a's frame.
+    collide: bool = False  # Whether the shapes of the two still meet.
+    break_force: f32 = field(math.inf, min=0, max=math.inf)
+    break_torque: f32 = field(math.inf, min=0, max=math.inf)
+
+
+@component(requires=(JointState,))
+class FixedJoint(_Joint):
+    """Holds two bodies together."""
+
+
+@component(requires=(JointState,))
+class BallJoint(_Joint):
+    """Lets `a` turn freely about the anchor.
+
+    Its `axis` may lean by up to `swing`, and it may twist about it from `low` to `high`. A motor drives it
+    towards the spin `motor_speed`, along the axes that `a` had at first; at zero, that is friction.
+    """
+
+    axis: vec3 = field((0.0, 1.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    swing: f32 = field(math.inf, min=0, max=math.inf)
+    low: f32 = -math.inf
+    high: f32 = math.inf
+    motor_speed: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SPEED, max=MAX_SPEED)
+    motor_torque: f32 = field(0.0, min=0, max=math.inf)
+
+
+@component(requires=(JointState,))
+class HingeJoint(_Joint):
+    """Lets `a` turn about `axis`, in its own frame, from `low` to `high`. A spring pulls it to `target`."""
+
+    axis: vec3 = field((0.0, 0.0, 1.0), min=-MAX_SIZE, max=MAX_SIZE)
+    low: f32 = -math.inf
+    high: f32 = math.inf
+    motor_speed: f32 = field(0.0, min=-MAX_SPEED, max=MAX_SPEED)
+    motor_torque: f32 = field(0.0, min=0, max=math.inf)
+    stiffness: f32 = field(0.0, min=0, max=MAX_FORCE)
+    damping: f32 = field(0.0, min=0, max=MAX_FORCE)
+    target: f32 = field(0.0, min=-MAX_SIZE, max=MAX_SIZE)
+
+
+@component(requires=(JointState,))
+class SliderJoint(_Joint):
+    """Lets `a` move along `axis`, in its own frame, from `low` to `high`. A spring pulls it to `target`."""
+
+    axis: vec3 = field((1.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    low: f32 = -math.inf
+    high: f32 = math.inf
+    motor_speed: f32 = field(0.0, min=-MAX_SPEED, max=MAX_SPEED)
+    motor_force: f32 = field(0.0, min=0, max=math.inf)
+    stiffness: f32 = field(0.0, min=0, max=MAX_FORCE)
+    damping: f32 = field(0.0, min=0, max=MAX_FORCE)
+    target: f32 = field(0.0, min=-MAX_SIZE, max=MAX_SIZE)
+
+
+@component(requires=(JointState,))
+class DistanceJoint(_Joint):
+    """Keeps the anchor at `length` from `other_anchor`, in b's frame; if that is negative, as at first.
+
+    It is a rod, or a spring if it has a finite `stiffness`. With none and a `high`, it is a rope.
+    """
+
+    other_anchor: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    length: f32 = field(-1.0, min=-1, max=MAX_SIZE)
+    low: f32 = field(0.0, min=0)
+    high: f32 = field(math.inf, min=0, max=math.inf)
+    motor_speed: f32 = field(0.0, min=-MAX_SPEED, max=MAX_SPEED)
+    motor_force: f32 = field(0.0, min=0, max=math.inf)
+    stiffness: f32 = field(math.inf, min=0, max=math.inf)
+    damping: f32 = field(0.0, min=0, max=MAX_FORCE)
+
+
+@message
+class JointBroken:
+    """Sent to `a` when a joint gives way, or one of its two is despawned. The joint is gone by then."""
+
+    joint: EntityId
+    other: EntityId
+    force: vec3
+    torque: vec3
+
+
+JOINTS = FixedJoint, BallJoint, HingeJoint, SliderJoint, DistanceJoint
+FIXED, BALL, HINGE, SLIDER, DISTANCE = range(5)

@@ -1,0 +1,169 @@
+"""What the solver adds to `bodies` once a world has more than plain spheres: inertia, turns and forces."""
+
+from __future__ import annotations
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import axis_angle, dot, length, normalize, rotate
+from serried.kernels.primitives import scratch
+from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.scalars import f32, u8
+from serried.kernels.vectors import Quat, Vec3, Vec4
+from serried.systems.collision.shapes import is_rotation, is_sane_speed
+from serried.systems.physics.bodies import Bodies, Movers, packed, slot_in, store_row, vector_of
+from serried.systems.physics.inertia import (
+    ROUND,
+    SHAPELESS,
+    TURNING,
+    Spread,
+    Spreads,
+    inverted,
+    times,
+    tumbled,
+)
+
+SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
+
+
+class Response(Record):
+    """How a body answers an impulse, fixed for the step. It is all zeros for one that is not dynamic."""
+
+    linear: Vec3  # The inverse mass along each axis.
+    diagonal: Vec3  # Of the inverse inertia.
+    products: Vec3
+    acceleration: Vec3
+    spin_up: Vec3
+
+
+class Rigids(Bundle):
+    """By slot."""
+
+    responses = span(Response)
+    turned = span(Vec4)  # The sum of the substeps' small turns, by which contacts follow their gaps.
+    turns = span(Quat)  # Their product.
+
+
+class Steering(Bundle):
+    """More of a table's columns. Each is empty if the table lacks it."""
+
+    origin = span(Vec3)  # In the world's frame.
+    linear_locks = span(u8)  # In threes.
+    angular_locks = span(u8)
+    gravity_scale = span(f32)
+    force = span(Vec3)
+    torque = span(Vec3)
+
+
+@inline
+def _free(locks: Array, row: int) -> Vec3:
+    if not len(locks):
+        return Vec3(1.0, 1.0, 1.0)
+    return Vec3(locks[3 * row] == 0, locks[3 * row + 1] == 0, locks[3 * row + 2] == 0)
+
+
+@inline
+def _respond(
+    response: Response, spread: Spread, movers: Movers, steering: Steering, bodies: Bodies, row: int
+) -> None:
+    per_kilogram, free = 1.0 / movers.mass[row], _free(steering.linear_locks, row)
+    turnable = _free(steering.angular_locks, row) * (spread.is_aligned == 0)
+    diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+    response.linear = free * per_kilogram
+    response.diagonal, response.products = diagonal * per_kilogram, products * per_kilogram
+    pull = bodies.gravity * (steering.gravity_scale[row] if len(steering.gravity_scale) else 1.0)
+    response.acceleration, response.spin_up = pull * free, Vec3(0.0, 0.0, 0.0)
+    if len(steering.force):
+        response.acceleration += steering.force[row] * response.linear
+        response.spin_up = times(response.diagonal, response.products, steering.torque[row])
+
+
+@kernel
+def clear(rigids: Rigids, begin: int, end: int) -> None:
+    for slot in range(begin, end):
+        response = rigids.responses[slot]
+        response.linear = response.diagonal = response.products = Vec3(0.0, 0.0, 0.0)
+        response.acceleration = response.spin_up = Vec3(0.0, 0.0, 0.0)
+        rigids.turned[slot], rigids.turns[slot] = 0.0, Quat(0.0, 0.0, 0.0, 1.0)
+
+
+@kernel
+def load(
+    movers: Movers, steering: Steering, spreads: Spreads, bodies: Bodies, rigids: Rigids, begin: int, end: int
+) -> int:
+    """After `bodies.load`. Returns how many rows are unusable."""
+    unusable, spare = 0, scratch(Response, 1)
+    for row in range(begin, end):
+        index, slot = movers.entity[row] & INDEX_MASK, slot_in(movers, row)
+        spread, is_shapeless = spreads.records[index], spreads.sorts[index] == SHAPELESS
+        if is_shapeless:
+            spread.centre, spread.diagonal, spread.products = steering.origin[row], SHAPELESS_INERTIA, 0.0
+            spread.is_aligned, spread.reach = 0, 0.5
+        spread.arm = spread.centre - steering.origin[row]
+        response = rigids.responses[slot] if slot else spare[0]
+        _respond(response, spread, movers, steering, bodies, row)
+        is_usable = is_sane_speed(response.acceleration * bodies.dt) and is_sane_speed(
+            response.spin_up * bodies.dt
+        )
+        unusable += not (is_usable and is_rotation(movers.rotation[row]))
+        if slot and (is_shapeless or len(steering.linear_locks)):
+            linear = movers.linear[row] * _free(steering.linear_locks, row)
+            bodies.linear[slot], bodies.shift[slot] = packed(linear, 1.0 / movers.mass[row]), 0.0
+            bodies.angular[slot] = packed(movers.angular[row] * _free(steering.angular_locks, row), 0.0)
+    return unusable
+
+
+@kernel
+def start(bodies: Bodies, rigids: Rigids, begin: int, end: int) -> None:
+    """In place of `bodies.start`."""
+    for slot in range(begin, end):
+        response = rigids.responses[slot]
+        bodies.linear_before[slot] = bodies.linear[slot] - packed(response.acceleration * bodies.substep, 0.0)
+        bodies.angular_before[slot] = bodies.angular[slot] - packed(response.spin_up * bodies.substep, 0.0)
+
+
+@kernel
+def move(bodies: Bodies, rigids: Rigids, begin: int, end: int) -> None:
+    """In place of `bodies.move`."""
+    for slot in range(begin, end):
+        bodies.shift[slot] += packed(vector_of(bodies.linear[slot]) * bodies.substep, 0.0)
+        half = vector_of(bodies.angular[slot]) * (0.5 * bodies.substep)
+        rigids.turned[slot] += packed(half * 2.0, 0.0)
+        # 1 - x²/3 is x / tan(x), nearly.
+        piece = Quat(half.x, half.y, half.z, 1.0 - dot(half, half) / 3.0)
+        rigids.turns[slot] = normalize(piece * rigids.turns[slot])
+
+
+@kernel
+def store(
+    movers: Movers, steering: Steering, spreads: Spreads, bodies: Bodies, rigids: Rigids, begin: int, end: int
+) -> None:
+    """In place of `bodies.store`. A plain sphere gets the same bits from either."""
+    response, dt = scratch(Response, 1)[0], bodies.dt
+    is_steered = len(steering.linear_locks) + len(steering.gravity_scale) + len(steering.force) > 0
+    for row in range(begin, end):
+        index, slot = movers.entity[row] & INDEX_MASK, slot_in(movers, row)
+        sort, spread = spreads.sorts[index], spreads.records[index]
+        if sort == ROUND or not (sort == TURNING or slot or is_steered):
+            store_row(movers, bodies, row)
+            continue
+        turnable = _free(steering.angular_locks, row)
+        if slot:
+            shift, velocity = vector_of(bodies.shift[slot]), vector_of(bodies.linear[slot])
+            spin, gain = vector_of(bodies.angular[slot]), Vec3(0.0, 0.0, 0.0)
+        else:
+            _respond(response, spread, movers, steering, bodies, row)
+            velocity, gain = (
+                movers.linear[row] * _free(steering.linear_locks, row),
+                response.spin_up * (0.5 * dt),
+            )
+            shift = velocity * dt + response.acceleration * (dt * 0.5 * (dt + bodies.substep))
+            velocity, spin = velocity + response.acceleration * dt, movers.angular[row] * turnable + gain
+        if dot(turnable, turnable) == 3.0 and not spread.is_aligned:
+            turn, spin = tumbled(spread, spin, dt)
+        else:
+            turn = axis_angle(spin, length(spin) * dt)
+        turn = rigids.turns[slot] if slot else turn
+        movers.linear[row], movers.angular[row] = velocity, spin + gain
+        movers.position[row] += shift + (spread.arm - rotate(turn, spread.arm))
+        if turn.x != 0.0 or turn.y != 0.0 or turn.z != 0.0:
+            movers.rotation[row] = normalize(turn * movers.rotation[row])
