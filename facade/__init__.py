@@ -3,6 +3,7 @@
 import types as _types
 import typing as _typing
 
+from serried import gui as gui
 from serried.assets import *
 from serried.config import *
 from serried.ecs import *

@@ -13,6 +13,7 @@ from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.render.cameras.camera import Camera, cameras_of
 from serried.render.frames import Frame
+from serried.render.gui.drawing import gui_drawing
 from serried.render.overlay.graphics import Graphics
 from serried.render.texture import MAX_SIDE
 
@@ -38,11 +39,11 @@ class Renderer:
         if samples not in (1, 4):
             raise InvalidValue(f"`samples` is 1 or 4, not {samples!r}")
         resolution = checks.whole_number("shadow_resolution", shadow_resolution, 0, 8192)
-        from serried.render.overlay.painter import OverlayPainter
+        from serried.render.overlay.painter import Overlays
         from serried.render.passes.painter import Painter
 
         self._painter = Painter(world, int(samples), resolution)
-        self._overlay = OverlayPainter(self._painter.gpu)
+        self._overlay = Overlays(self._painter.gpu)
         self.statistics = Statistics()
 
     @property
@@ -65,14 +66,15 @@ class Renderer:
         depth: bool = False,
         entities: bool = False,
     ) -> Frame:
-        """What one camera sees, or all the cameras of a window, under the overlay `graphics`.
+        """What one camera sees, or all the cameras of a window with its GUI, and the overlay `graphics`.
 
         With no camera in the world, it frames everything.
         """
         targets = self._draw(size, window, camera, wait=True)
         if graphics is not None:
             checks.instance("`graphics`", graphics, Graphics)
-            self._overlay.paint(graphics, targets.bytes_view, "rgba8unorm", targets.size)
+        gui = gui_drawing(self.world, window, targets.size) if camera is None else None
+        self._overlay.paint((graphics, gui), targets.bytes_view, "rgba8unorm", targets.size)
         color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
         found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
         return Frame(color, distances if depth else None, found if entities else None)

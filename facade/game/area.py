@@ -24,6 +24,7 @@ from serried.kernels.vectors import Vec3
 from serried.render.animation import Animations
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.rigs import Cameras
+from serried.render.gui.plugin import Controls
 from serried.systems.audio import Audio, Listener, Voice
 from serried.systems.physics import Physics, PhysicsSettings
 from serried.systems.timers.timers import Fired, Timer, Timers, count_down
@@ -68,7 +69,7 @@ class Area:
             world.install(Physics(**{name: getattr(settings, name) for name in settings.__schema__.by_name}))
         world.add_system(sweep_moves)
         world.add_system(settle_moves)
-        for plugin in Cameras, Animations:
+        for plugin in Cameras, Animations, Controls:
             if not world.has_plugin(plugin):
                 world.install(plugin())
 

@@ -16,6 +16,7 @@ from serried.render.passes.layouts import blank_map
 from serried.render.wgsl import shader_source
 
 _SMALLEST_SCALE = 1e-6
+Drawings = tuple[Graphics | None, Graphics | None]
 
 
 class OverlayPainter:
@@ -27,25 +28,24 @@ class OverlayPainter:
         self._atlas: Atlas | None = None
         self._runs: list[tuple[Any, int, int]] = []  # A bind group, and a range of quads.
 
-    def paint(self, graphics: Graphics, view: Any, view_format: str, size: tuple[int, int]) -> None:
-        if not graphics._items:
+    def prepare(self, graphics: Graphics | None, view_format: str, size: tuple[int, int]) -> bool:
+        """Returns whether there is anything for `record` to draw."""
+        if graphics is None or not graphics._items:
             self._painted, self._runs = None, []
-            return
+            return False
         gpu, placement = self._gpu, graphics.placement(size)
         pipeline = gpu.shared(("overlay", view_format), lambda: _pipeline(gpu, view_format))
         if self._painted != (graphics._items, placement, size, pipeline):
             self._painted = None
             self._lay_out(graphics._items, placement, size, pipeline.get_bind_group_layout(0))
             self._painted = list(graphics._items), placement, size, pipeline
-        encoder = gpu.device.create_command_encoder()
-        target = {"view": view, "load_op": "load", "store_op": "store", "clear_value": (0, 0, 0, 0)}
-        render_pass = encoder.begin_render_pass(color_attachments=[target])
-        render_pass.set_pipeline(pipeline)
+        return True
+
+    def record(self, render_pass: Any) -> None:
+        render_pass.set_pipeline(self._painted[3])
         for group, first, stop in self._runs:
             render_pass.set_bind_group(0, group)
             render_pass.draw(6 * (stop - first), 1, 6 * first, 0)
-        render_pass.end()
-        gpu.queue.submit([encoder.finish()])
 
     def _lay_out(self, items: list[Any], placement: Any, size: tuple[int, int], layout: Any) -> None:
         gpu = self._gpu
@@ -71,6 +71,28 @@ class OverlayPainter:
         self._runs = [
             (groups[each], first, stop) for (each, first), stop in zip(builder.textures, stops, strict=True)
         ]
+
+
+class Overlays:
+    """The user's drawing and the GUI over it. Each has a painter, so that neither disturbs the other."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu, self._painters = gpu, (OverlayPainter(gpu), OverlayPainter(gpu))
+
+    def prepare(self, drawings: Drawings, view_format: str, size: tuple[int, int]) -> list[OverlayPainter]:
+        pairs = zip(self._painters, drawings, strict=True)
+        return [painter for painter, drawing in pairs if painter.prepare(drawing, view_format, size)]
+
+    def paint(self, drawings: Drawings, view: Any, view_format: str, size: tuple[int, int]) -> None:
+        """In a pass of their own."""
+        if painters := self.prepare(drawings, view_format, size):
+            encoder = self._gpu.device.create_command_encoder()
+            target = {"view": view, "load_op": "load", "store_op": "store", "clear_value": (0, 0, 0, 0)}
+            render_pass = encoder.begin_render_pass(color_attachments=[target])
+            for each in painters:
+                each.record(render_pass)
+            render_pass.end()
+            self._gpu.queue.submit([encoder.finish()])
 
 
 class _Builder:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from serried.ecs import checks
 from serried.ecs.world import World
+from serried.render.gui.plugin import Controls
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import Renderer
 from serried.render.windows.window import Window
@@ -81,6 +82,8 @@ def run(
     try:
         if known is None:
             world.install(shown[0].input)
+        if not world.has_plugin(Controls):
+            world.install(Controls())
         for each in shown:
             each.input = each._feed.input = world.resource(Input)
         for seconds in frame_times(lambda: shortest_frame(shown, pacer.dt)):

@@ -8,15 +8,14 @@ import wgpu
 
 from serried.ecs.errors import NoDevice
 from serried.render.gpu import the_gpu
-from serried.render.overlay.graphics import Graphics
-from serried.render.overlay.painter import OverlayPainter
+from serried.render.overlay.painter import Drawings, Overlays
 from serried.render.wgsl import shader_source
 
 
 class Surface:
     def __init__(self, description: dict[str, Any], size: tuple[int, int]) -> None:
         self._gpu = gpu = the_gpu()
-        self._overlay = OverlayPainter(gpu)
+        self._overlay = Overlays(gpu)
         self._context = wgpu.gpu.get_canvas_context(description)
         self._context.set_physical_size(*size)
         # Pictures are already in sRGB, so the surface must take bytes as they are.
@@ -28,9 +27,9 @@ class Surface:
         self._context.configure(device=gpu.device, format=self._format)
 
     def present(
-        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, graphics: Graphics | None
+        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, drawings: Drawings
     ) -> None:
-        gpu = self._gpu
+        gpu, painters = self._gpu, self._overlay.prepare(drawings, self._format, size)
         if size != self._context.physical_size:
             self._context.set_physical_size(*size)
         try:
@@ -47,13 +46,13 @@ class Surface:
             0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, gpu.sampler(smooth))
         )
         render_pass.draw(3)
+        if area != (0, 0, *size):
+            render_pass.set_viewport(0, 0, *size, 0, 1)
+        for each in painters:
+            each.record(render_pass)
         render_pass.end()
         gpu.queue.submit([encoder.finish()])
-        try:
-            if graphics is not None:
-                self._overlay.paint(graphics, view, self._format, size)
-        finally:
-            self._context.present()
+        self._context.present()
 
     def _pipeline(self) -> Any:
         module = self._gpu.device.create_shader_module(code=shader_source("stretch.wgsl"))

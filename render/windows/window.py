@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, NoDevice
+from serried.render.gui.drawing import gui_drawing
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import DEFAULT_SIZE, Renderer
 from serried.render.texture import MAX_SIDE
@@ -168,8 +169,9 @@ class Window:
             shown = [min(round(each * scale), side) for each, side in zip(picture, size, strict=True)]
             area = (size[0] - shown[0]) // 2, (size[1] - shown[1]) // 2, max(shown[0], 1), max(shown[1], 1)
             area = area if isinstance(self.render_size, tuple | list) else (0, 0, *size)
+            drawings = graphics, gui_drawing(renderer.world, self.number, size)
             self._surface.present(
-                renderer._draw(picture, self.number), size, area, bool(self.smooth), graphics
+                renderer._draw(picture, self.number), size, area, bool(self.smooth), drawings
             )
 
     def _picture_size(self, size: tuple[int, int]) -> tuple[int, int]:

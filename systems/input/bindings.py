@@ -133,6 +133,9 @@ class Bindings:
             for name, bound in self._actions.items()
         }
 
+    def _has(self, action: str, scheme: str) -> bool:
+        return action in self or bool(scheme and f"{scheme}/{action}" in self)
+
     def _of(self, action: str, scheme: str = "") -> tuple[Binding, ...]:
         found = self._actions.get(_name(f"{scheme}/{action}")) if scheme else self._actions.get(action)
         if found is None and (found := self._actions.get(_name(action))) is None:

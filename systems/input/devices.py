@@ -24,9 +24,26 @@ EVENTS: dict[str, tuple[type, ...]] = {
 _PRESSED, _RELEASED = 0.5, 0.4
 
 
+def note_what_is_down(down: set[Button], event: Event) -> None:
+    match event:
+        case ("press" | "hold", code, pad):
+            down.add((code, pad))
+        case ("release", code, pad):
+            down.discard((code, pad))
+        case ("axis", code, pad, tilt):
+            for way in 1, -1:
+                half = code * way, pad
+                (down.add if tilt * way > (_RELEASED if half in down else _PRESSED) else down.discard)(half)
+        case ("disconnect", pad):
+            down -= {each for each in down if is_on_gamepad(each[0]) and each[1] == pad}
+        case ("blur",):
+            down -= {each for each in down if not is_on_gamepad(each[0])}
+
+
 class Devices:
     def __init__(self) -> None:
         self.down: set[Button] = set()
+        self.physically_down: set[Button] = set()  # With those that a GUI has taken.
         self.tilts: dict[Button, float] = {}  # Before the dead zone.
         self.gamepads: set[int] = set()
         self.position, self.window, self.size = (0.0, 0.0), 0, (1280, 720)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from serried.ecs import checks
@@ -24,7 +24,7 @@ from serried.systems.input.controls import (
     MouseButton,
     is_on_gamepad,
 )
-from serried.systems.input.devices import MAX_GAMEPADS, Devices, Event
+from serried.systems.input.devices import MAX_GAMEPADS, Devices, Event, note_what_is_down
 from serried.systems.input.reader import Reader
 from serried.systems.input.recording import Recording
 
@@ -63,6 +63,8 @@ class Input(Reader):
         self._recording: Recording | None = None
         self._replaying: Recording | None = None
         self._replayed = 0
+        self._arrived: list[Event] | None = None  # The step's events, once something has asked for them,
+        self._left: list[Event] = []  # and those that no GUI has taken.
 
     def install(self, world: World) -> None:
         world.set_resource(self)
@@ -187,13 +189,21 @@ class Input(Reader):
         wants_lock, self._devices = self.pointer_lock, Devices()
         for event in recording._start:
             self._devices.apply(event)
+            note_what_is_down(self._devices.physically_down, event)
         self._replaying, self._replayed, self.pointer_lock = recording, 0, wants_lock
 
     @property
     def is_replaying(self) -> bool:
         return self._replaying is not None and self._replayed < len(self._replaying)
 
-    def _advance(self) -> None:
+    def _sift(self, sieve: Callable[[list[Event]], list[Event]]) -> None:
+        """Let `sieve` choose what the game sees of the coming step's events. A recording keeps them all."""
+        self._collect()
+        self._left = sieve(self._left)
+
+    def _collect(self) -> list[Event]:
+        if self._arrived is not None:
+            return self._arrived
         events = [self._waiting.popleft() for _ in range(len(self._waiting))]
         if self._replaying is not None:
             if self.is_replaying:
@@ -201,9 +211,16 @@ class Input(Reader):
             else:
                 events[:0] = [("blur",), *(("disconnect", pad) for pad in self.gamepads)]
                 self._replaying = None
+        self._arrived = self._left = events
+        return events
+
+    def _advance(self) -> None:
+        events, self._arrived = self._collect(), None
         self._devices.begin_step()
-        for event in events:
+        for event in self._left:
             self._devices.apply(event)
+        for event in events:
+            note_what_is_down(self._devices.physically_down, event)
         if (recording := self._recording) is not None:
             if events:
                 recording._events[recording._steps] = events

@@ -1,0 +1,1 @@
+"""Menus and displays, as entities in a hierarchy. Users know it as `sr.gui`."""
