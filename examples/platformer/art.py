@@ -68,7 +68,10 @@ def _sheet(*frames: Callable[[ImageDraw], None]) -> sr.SpriteSheet:
     cells = [Image.new("RGBA", (_SIDE, _SIDE)) for _ in frames]
     for draw, cell in zip(frames, cells, strict=True):
         draw(ImageDraw(cell))
-    return sr.SpriteSheet.grid(sr.Texture(np.hstack([np.asarray(cell) for cell in cells]), smooth=False, mipmaps=False), (_SIDE, _SIDE))
+    return sr.SpriteSheet.grid(
+        sr.Texture(np.hstack([np.asarray(cell) for cell in cells]), smooth=False, mipmaps=False),
+        (_SIDE, _SIDE),
+    )
 
 
 def library() -> sr.Assets:

@@ -162,7 +162,11 @@ def test_a_value_takes_its_fields_type(text, field, value, write):
 @pytest.mark.parametrize(
     ("component", "key", "spellings"),
     [
-        ("Box", "offset", ["1 2 3", "1, 2,3", "(1, 2, 3)", "(1 2 3)", "1", "()", "1 2", "1,5 2", "nan 1 1", "1,2,3,"]),
+        (
+            "Box",
+            "offset",
+            ["1 2 3", "1, 2,3", "(1, 2, 3)", "(1 2 3)", "1", "()", "1 2", "1,5 2", "nan 1 1", "1,2,3,"],
+        ),
         ("Sprite", "color", ["#ff8000", "#FF800080", "red", "1 0.5 0", "255 0 0", "#ff80zz", "1"]),
         ("Assorted", "small", ["3", "+3", "3.0", "3.5", "-1", "256", "1 2", "9" * 30, "0x10"]),
         ("Assorted", "huge", [str(2**64 - 1), "9007199254740993"]),
