@@ -87,7 +87,8 @@ def read_text(path: Any, limit: int) -> str:
 def decoded(data: bytes, source: str) -> str:
     """Text as editors save it: UTF-8, UTF-16, UTF-32 or Windows-1252. Any line ending becomes \\n."""
     encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in (start := data[:400]):
+    # UTF-16 with no mark has many zeros. One or two are damage.
+    if not encodings and 16 * (start := data[:400]).count(0) > len(start):
         encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
     for encoding in encodings or ["utf-8-sig", "cp1252"]:
         with contextlib.suppress(UnicodeDecodeError):

@@ -249,6 +249,11 @@ def test_a_mistake_is_named_with_its_line_and_changes_nothing(text, message, wri
     assert "level.txt:" in str(caught.value) and world.state_hash() == before
 
 
+def test_one_zero_byte_does_not_make_a_file_utf_16(write):
+    with pytest.raises(sr.SerriedError, match="is not a text file"):
+        sr.Level(new_world(), write("Old gate : Oak door\n\tBolted\0"))
+
+
 def test_a_mistake_among_many_alike_is_found_on_its_own_line(write):
     blocks = [f"E{n} : T\n\tTransform\n\t\tposition {n} 0 {'x' if n == 4500 else 0}\n" for n in range(5000)]
     with pytest.raises(sr.SerriedError, match=r"level\.txt:13503: 'E4500'"):
