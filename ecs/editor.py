@@ -9,7 +9,7 @@ import numpy as np
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT
-from serried.ecs.ids import as_ids, entity_name
+from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
 from serried.ecs.schema import schema_of
 from serried.ecs.store import NOTHING, Schemas
 from serried.ecs.structure import Command, Ids, Structure, parents_in
@@ -87,11 +87,11 @@ class Editor:
         """Give components to one entity or many. One that is already there is replaced whole."""
         ids = self._existing(entities)
         schemas, values = self._checked_for(ids, components)
-        if self._queue() is not None or type(ids) is not int or PARENT in schemas:
-            self._store.table_with(schemas)  # Refuse a class whose name is taken before anything changes.
-            self._check_parents(schemas, values)
-            ids = self._without_repeats(ids, values)
-        self._submit("add", ids, schemas, values)
+        if type(ids) is int and PARENT not in schemas and self._queue() is None:
+            return self._store.alter_one(ids, schemas, NOTHING, values)
+        self._store.table_with(schemas)  # Refuse a class whose name is taken before anything changes.
+        self._check_parents(schemas, values)
+        self._submit("add", self._without_repeats(ids, values), schemas, values)
 
     def remove(self, entities: Any, *component_types: type) -> None:
         """Take components from one entity or many. Those that lack one are left as they are."""
@@ -103,11 +103,15 @@ class Editor:
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
         ids = self._existing(entities)
+        if type(ids) is int and not self._store.hierarchy.in_use and self._queue() is None:
+            return self._store.despawn_one(ids)
         self._submit("despawn", ids if type(ids) is int else self._store.directory.distinct(ids), NOTHING, {})
 
     def _existing(self, entities: Any) -> Ids:
-        if type(entities) is int and self._store.directory.is_alive(entities):
-            return entities
+        if type(entities) is int and entities > 0:
+            index, live = entities & INDEX_MASK, self._store.directory.live_at
+            if index < len(live) and live[index] == entities:
+                return entities
         ids = as_ids(entities)
         self._store.directory.require(ids, or_reserved=self._queue() is not None)
         return ids

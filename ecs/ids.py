@@ -54,6 +54,17 @@ def as_ids(entities: Any) -> int | Array:
     raise InvalidType(f"expected an entity id or a one-dimensional array of them, not {found}")
 
 
+def as_run(indices: Array) -> Array | slice:
+    """A slice if they count up one by one, as those of a batch do. NumPy is far quicker with that."""
+    if (
+        len(indices) > 256
+        and indices[-1] - indices[0] == len(indices) - 1
+        and (indices[1:] > indices[:-1]).all()
+    ):
+        return slice(int(indices[0]), int(indices[-1]) + 1)
+    return indices
+
+
 class Partition(NamedTuple):
     """Indices set aside for many small worlds: from `first`, a run of `size` for each of `worlds`.
 
@@ -130,8 +141,14 @@ class Directory:
         indices[:reused] = self.free[self.free_count - reused : self.free_count][::-1]
         self.used += count - reused
         self.free_count -= reused
-        self.table[indices] = RESERVED
-        return self.generation.take(indices).astype(np.int64) << 32 | indices
+        self.table[run := as_run(indices)] = RESERVED
+        return self._ids_at(indices, run)
+
+    def _ids_at(self, indices: Array, run: Array | slice) -> Array:
+        ids = self.generation[run].astype(np.int64)
+        ids <<= 32
+        ids |= indices
+        return ids
 
     def release_one(self, index: int, step: int) -> None:
         self.live_at[index], self.table_at[index], self.died_at[index] = NO_ENTITY, FREE, step
@@ -143,12 +160,14 @@ class Directory:
             self.free_count += 1
 
     def release(self, indices: Array, step: int) -> None:
-        self.live[indices], self.table[indices], self.died[indices] = NO_ENTITY, FREE, step
-        generations: Array = self.generation.take(indices)
+        run = as_run(indices)
+        self.live[run], self.table[run], self.died[run] = NO_ENTITY, FREE, step
+        generations: Array = self.generation[run]
         if len(indices) and generations.max() == LAST_GENERATION:
             reusable = generations < LAST_GENERATION
-            indices, generations = indices[reusable], generations[reusable]
-        self.generation[indices] = generations + 1
+            run = indices = indices[reusable]
+            generations = generations[reusable]
+        self.generation[run] = generations + 1
         if self.partition.worlds:
             indices = indices[self.partition.world_of(indices) < 0]
         self.free[self.free_count : self.free_count + len(indices)] = indices[::-1]
@@ -164,13 +183,12 @@ class Directory:
     def distinct(self, ids: Array) -> Array:
         """Known ids without repeats, by index. Rows mostly follow that order, and then move as streams."""
         indices = ids.astype(np.int32)
+        if (indices[1:] > indices[:-1]).all():
+            return ids
         indices.sort()
         if (repeats := indices[1:] == indices[:-1]).any():
             indices = np.delete(indices, np.flatnonzero(repeats))
-        ordered = self.generation.take(indices).astype(np.int64)
-        ordered <<= 32
-        ordered |= indices
-        return ordered
+        return self._ids_at(indices, indices)
 
     def are_reserved(self, ids: Array) -> Array:
         indices = np.minimum(ids & INDEX_MASK, len(self.live) - 1)

@@ -105,8 +105,9 @@ class Schema:
                 if len(values) > len(names) or not named.keys().isdisjoint(names[: len(values)]):
                     raise InvalidType(f"{self.label}() takes ({', '.join(names)}), each at most once")
                 named.update(zip(names, values, strict=False))
-            if not known.issuperset(named):
-                raise self.unknown_field(min(named.keys() - known))
+            for name in named:
+                if name not in known:
+                    raise self.unknown_field(name)
             instance.__dict__ = named
 
         def equals(a: Any, b: Any) -> bool:

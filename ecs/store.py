@@ -14,7 +14,8 @@ import numpy as np
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.changes import ChangeLog
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, Directory
+from serried.ecs.ids import INDEX_MASK, Directory, as_run
+from serried.ecs.row_copier import load_kernels
 from serried.ecs.schema import Schema
 from serried.ecs.switches import Switches
 from serried.ecs.table import Route, Table
@@ -68,6 +69,7 @@ class Store:
     def route(self, source: Table, added: Schemas, removed: Schemas) -> Route:
         route = source.routes.get((added, removed))
         if route is None:
+            load_kernels()
             target = self.table_with((source.schemas | added) - removed)
             route = source.routes[added, removed] = Route(source, target, added)
         return route
@@ -76,8 +78,8 @@ class Store:
         """Each table that holds some of these ids, which of the ids those are, and their rows."""
         if not len(ids):
             return
-        indices = ids & INDEX_MASK
-        numbers, rows = self.directory.table.take(indices), self.directory.row.take(indices).astype(np.intp)
+        indices = as_run(ids & INDEX_MASK)
+        numbers, rows = self.directory.table[indices], self.directory.row[indices].astype(np.intp)
         if numbers.min() == numbers.max():
             yield self.tables[numbers[0]], slice(None), rows
             return
@@ -91,15 +93,20 @@ class Store:
             yield table, which, rows.take(which)
 
     def spawn(self, ids: Array, table: Table, values: Values) -> None:
-        rows = self._append(table, ids)
+        indices = as_run(ids & INDEX_MASK)
+        rows = self._append(table, indices, len(ids))
+        table.id_column.array[rows] = self.directory.live[indices] = ids
         table.fill(rows, table.fields, values)
-        self.directory.live[ids & INDEX_MASK] = ids
         self._note(ids, table.schemas, NOTHING)
 
     def spawn_one(self, entity: int, table: Table, cells: Values) -> None:
-        table.fill_one(self._append_one(table, entity), table.fields, cells)
-        self.directory.live_at[entity & INDEX_MASK] = entity
-        self._note(entity, table.schemas, NOTHING)
+        row, index, directory = table.count, entity & INDEX_MASK, self.directory
+        table.resize(row + 1)
+        table.id_column.array[row] = directory.live_at[index] = entity
+        directory.table_at[index], directory.row_at[index] = table.number, row
+        table.fill_one(row, table.fields, cells)
+        if self.changes.trackers:
+            self._note(entity, table.schemas, NOTHING)
 
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
@@ -113,28 +120,32 @@ class Store:
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
         index, directory = entity & INDEX_MASK, self.directory
         source, row = self.tables[directory.table_at[index]], directory.row_at[index]
-        route = self.route(source, added, removed)
-        if route.target is not source:
-            old_row, row = row, self._append_one(route.target, entity)
-            for origin, column in route.carried:
-                column.rows[row] = origin.rows[old_row]
+        route = source.routes.get((added, removed)) or self.route(source, added, removed)
+        if (target := route.target) is not source:
+            old_row, row = row, target.count
+            target.resize(row + 1)
+            target.copier(source, route).copy_one(old_row, row)
+            directory.table_at[index], directory.row_at[index] = target.number, row
             self._vacate_one(source, old_row)
         if added:
-            route.target.fill_one(row, route.fresh, cells)
-        self._note(entity, route.gained, route.lost)
+            target.fill_one(row, route.fresh, cells)
+        if self.changes.trackers or self.switches.off:
+            self._note(entity, route.gained, route.lost)
 
     def despawn(self, ids: Array) -> None:
+        load_kernels()
         for table, which, rows in list(self.by_table(ids)):
             self._vacate(table, rows)
             self._note(ids[which], NOTHING, table.schemas)
         self.directory.release(ids & INDEX_MASK, self.step)
 
     def despawn_one(self, entity: int) -> None:
-        index = entity & INDEX_MASK
-        table = self.tables[self.directory.table_at[index]]
-        self._vacate_one(table, self.directory.row_at[index])
-        self._note(entity, NOTHING, table.schemas)
-        self.directory.release_one(index, self.step)
+        index, directory = entity & INDEX_MASK, self.directory
+        table = self.tables[directory.table_at[index]]
+        self._vacate_one(table, directory.row_at[index])
+        if self.changes.trackers or self.switches.off:
+            self._note(entity, NOTHING, table.schemas)
+        directory.release_one(index, self.step)
 
     def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
         if lost and self.switches.off:
@@ -142,25 +153,16 @@ class Store:
         if self.changes.trackers:
             self.changes.note(ids, gained, lost)
 
-    def _append(self, table: Table, ids: Array) -> slice:
-        rows, indices = slice(table.count, table.count + len(ids)), ids & INDEX_MASK
+    def _append(self, table: Table, indices: Array | slice, count: int) -> slice:
+        rows = slice(table.count, table.count + count)
         table.resize(rows.stop)
-        table.id_column.array[rows] = ids
         self.directory.table[indices] = table.number
         self.directory.row[indices] = np.arange(rows.start, rows.stop, dtype=np.int32)
         return rows
 
-    def _append_one(self, table: Table, entity: int) -> int:
-        row, index = table.count, entity & INDEX_MASK
-        table.resize(row + 1)
-        table.id_column.array[row] = entity
-        self.directory.table_at[index], self.directory.row_at[index] = table.number, row
-        return row
-
     def _move(self, source: Table, rows: Array, route: Route, ids: Array) -> slice:
-        placed = self._append(route.target, ids)
-        for origin, column in route.carried:
-            origin.rows.take(rows, out=column.rows[placed], mode="clip")
+        placed = self._append(route.target, ids & INDEX_MASK, len(ids))
+        route.target.copier(source, route).copy(rows, np.arange(placed.start, placed.stop))
         self._vacate(source, rows)
         return placed
 
@@ -168,20 +170,17 @@ class Store:
         """Fill the holes that these rows leave with the survivors from the end of the table."""
         remaining = table.count - len(rows)
         if remaining:
-            in_tail = rows >= remaining
-            survives = np.ones(len(rows), np.bool_)
-            survives[rows[in_tail] - remaining] = False
-            holes, fillers = rows[~in_tail], np.flatnonzero(survives) + remaining
-            for column in table.columns.values():
-                column.rows.put(holes, column.rows.take(fillers, mode="clip"), mode="clip")
-            self.directory.row[table.id_column.array.take(fillers) & INDEX_MASK] = holes
+            leaves = np.zeros(len(rows) + 1, np.bool_)  # By row of the tail, after one for all the others.
+            leaves[np.maximum(rows - (remaining - 1), 0)] = True
+            holes, fillers = rows[rows < remaining], np.flatnonzero(~leaves[1:]) + remaining
+            if len(holes):
+                table.copier(table, None).copy(fillers, holes)
+                self.directory.row[table.id_column.array.take(fillers) & INDEX_MASK] = holes
         table.resize(remaining)
 
     def _vacate_one(self, table: Table, row: int) -> None:
         last = table.count - 1
         if row != last:
-            self.directory.row_at[table.id_column.value_of(last) & INDEX_MASK] = row
-            for column in table.column_list:
-                rows = column.rows
-                rows[row] = rows[last]
+            table.copier(table, None).copy_one(last, row)
+            self.directory.row_at[table.id_column.value_of(row) & INDEX_MASK] = row
         table.resize(last)

@@ -11,6 +11,7 @@ import numpy as np
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.field_types import ENTITY
 from serried.ecs.fields import Field, FieldOptions
+from serried.ecs.row_copier import RowCopier
 from serried.ecs.schema import Schema
 from serried.ecs.values import Values
 from serried.kernels.records import Array, address_of, allocate_together
@@ -22,7 +23,7 @@ Rows = Any  # A slice, or an array of row numbers.
 class Column:
     """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
 
-    __slots__ = ("array", "assets", "copy_of", "field", "rows", "value_of")
+    __slots__ = ("array", "assets", "copy_of", "field", "raw", "rows", "size", "value_of")
 
     def __init__(self, field: Field, assets: AssetTable) -> None:
         self.field, self.assets = field, assets
@@ -34,13 +35,18 @@ class Column:
         # `rows` has one opaque element per row. NumPy moves that much faster than a row of elements, and
         # assigns a cell to it.
         self.rows = array if kind.holds else array.reshape(-1).view(f"V{kind.size}")
+        self.raw: Any
+        # The same again as bytes, which take a cell three times quicker. Objects have a size of 0.
+        self.raw, self.size = (
+            (memoryview(b""), 0) if kind.holds else (self.rows.view(np.uint8).data, kind.size)
+        )
         self.value_of: Callable[[int], Any]  # One row as a Python value; a vector as a tuple.
         self.copy_of: Callable[[int], Any]  # The same, but a vector as an array.
         if kind.shape:
             self.value_of = self.copy_of = lambda row: array[row].copy()
             if kind.vector:
                 unpack, size = struct.Struct(f"{kind.shape[0]}f").unpack_from, kind.size
-                raw = self.rows.view(np.uint8).data
+                raw = self.raw
                 self.value_of = lambda row: unpack(raw, row * size)
         elif kind.asset:
             entry = self.assets._entry
@@ -79,6 +85,8 @@ class Columns:
         self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
         self._exposed: dict[tuple[Field, bool], Array] = {}
+        # Those that write here: by route, with the capacity that its source had; or by None, from here.
+        self.copiers: dict[Route | None, tuple[int, RowCopier]] = {}
         self._addresses: dict[Schema, tuple[int, Array]] = {}
 
     def expose(self, field: Field, writable: bool = False) -> Array:
@@ -124,14 +132,17 @@ class Columns:
             column.adopt(array)
         self.capacity = capacity
         self._addresses.clear()
+        self.copiers.clear()
 
     def fill_one(self, row: int, fields: Iterable[Field], cells: Values) -> None:
         columns = self.columns
         for field in fields:
-            if field in cells:
-                columns[field].rows[row] = cells[field]
+            column = columns[field]
+            if size := column.size:
+                start = row * size
+                column.raw[start : start + size] = cells.get(field, field.default_cell)
             else:
-                columns[field].rows[row] = field.fresh_default() if field.is_object else field.default_cell
+                column.rows[row] = cells[field] if field in cells else field.fresh_default()
 
     def fill(self, rows: Rows, fields: Iterable[Field], values: Values) -> None:
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
@@ -163,6 +174,14 @@ class Table(Columns):
     def ids(self) -> Array:
         return self.expose(ID)
 
+    def copier(self, source: Table, route: Route | None) -> RowCopier:
+        """Of what a route carries here or, with none, of whole rows within this table."""
+        made = self.copiers.get(route)
+        if made is None or made[0] != source.capacity:
+            pairs = route.carried if route else [(column, column) for column in self.column_list]
+            made = self.copiers[route] = source.capacity, RowCopier(pairs)
+        return made[1]
+
     def lasting_ids(self) -> Array:
         """A read-only copy, which users may keep while rows move."""
         if self._lasting_ids[0] != self.version:
@@ -179,4 +198,4 @@ class Route:
         self.gained, self.lost = target.schemas - source.schemas, source.schemas - target.schemas
         self.fresh = [field for schema in self.gained | added for field in schema.fields]
         kept = [field for field in target.fields if field not in self.fresh]
-        self.carried = [(source.columns[field], target.columns[field]) for field in kept]
+        self.carried = [(source.columns[field], target.columns[field]) for field in (ID, *kept)]

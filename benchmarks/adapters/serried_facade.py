@@ -30,7 +30,14 @@ def _begun(states: Sequence[sr.EntityState]) -> tuple[sr.Game, list[sr.Entity]]:
 
 
 def _counting(run: Callable[[], None], states: Sequence[Counter]) -> Trial:
-    return Trial(run, lambda: {"counts": np.array([each.count for each in states])})
+    def counts() -> dict[str, Array]:
+        """Since it was last asked."""
+        found = np.array([each.count for each in states])
+        for each in states:
+            each.count = 0
+        return {"counts": found}
+
+    return Trial(run, counts)
 
 
 def waiting_entities(periods: Array) -> Trial:
@@ -41,16 +48,15 @@ def waiting_entities(periods: Array) -> Trial:
 
 
 def stepping_entities(count: int) -> dict[str, Trial]:
-    in_game, alone = [Stepper() for _ in range(count)], [Stepper() for _ in range(count)]
+    game, _ = _begun(states := [Stepper() for _ in range(count)])
 
     def plain_loop() -> None:
-        for state in alone:
+        for state in states:
             state.on_step()
 
-    game, _ = _begun(in_game)
     return {
-        "facade, on_step": _counting(game.tick, in_game),
-        "facade, plain loop": _counting(plain_loop, alone),
+        "facade, on_step": _counting(game.tick, states),
+        "facade, plain loop": _counting(plain_loop, states),
     }
 
 

@@ -172,11 +172,11 @@ class Area:
 
 
 @system(stage=Stage.PRE_UPDATE)
-def area_timers(world: World, area: Area) -> None:
+def area_timers(world: World, area: Area, fired: Fired) -> None:
     area._current()
     book = area._own_timers
     book.touched.clear()
-    for owner, index in sorted(count_down(world.query(EntityId, AreaTimer)).tolist()):
+    for owner, index in sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()):
         if (owner, index) not in book.touched:
             area._call("on_timer", index)
 

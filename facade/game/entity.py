@@ -13,7 +13,7 @@ from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.schema import component
 from serried.game.flat import ShownAsShape
 from serried.game.machine import Machine
-from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
+from serried.game.masks import EmptyMask, Mask, mask_in_tables, parts_meet, remove_mask
 from serried.game.movable import Movable
 from serried.game.objects import Object, Scenery, as_components
 from serried.game.states import EntityState, blame, require
@@ -208,8 +208,9 @@ class Entity(Object):
 
     def is_colliding_with(self, other: Entity | Mask) -> bool:
         """Whether their masks meet now."""
-        mask = (other._mask or other.mask) if isinstance(other, Entity) else other
-        return (self._mask or self.mask).is_colliding_with(mask)
+        if type(other) is Entity:
+            return parts_meet((self._mask or self.mask)._parts(), (other._mask or other.mask)._parts())
+        return self.mask.is_colliding_with(other)  # type: ignore[arg-type]
 
     @property
     def solid(self) -> bool:

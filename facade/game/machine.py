@@ -48,7 +48,8 @@ class Machine:
         finally:
             self._waiting.clear()
 
-    def _step(self) -> None:
+    def on_step(self) -> None:
+        """The game calls it in place of the entity's."""
         entity = self._entity
         if entity.state is not None:
             entity._call(entity.state, "on_step")

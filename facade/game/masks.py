@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import math
+import struct
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.hierarchy import PARENT, Parent
-from serried.ecs.schema import component, schema_of
+from serried.ecs.schema import component
 from serried.game.bounds import extent_of
 from serried.game.objects import Object, in_space
 from serried.kernels.maths import inverse, normalize, rotate
@@ -27,7 +28,8 @@ from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 
 Part = tuple[float, float, float, float, float, float, float]  # A centre, half extents and a radius.
-_POSE_FIELDS = schema_of(Transform).fields
+_read_three, _read_one = struct.Struct("3f").unpack_from, struct.Struct("f").unpack_from
+_NO_BOX, _NO_RADIUS = (0.0, 0.0, 0.0), (0.0,)
 
 
 @component
@@ -52,7 +54,7 @@ def _half_extents(given: Any) -> tuple[float, float, float]:
     return x, y, z if len(sizes) == 3 else max(x, y)
 
 
-def _meet(some: Any, others: Any) -> bool:
+def parts_meet(some: Any, others: Any) -> bool:
     for x, y, z, half_x, half_y, half_z, radius in some:
         for u, v, w, half_u, half_v, half_w, other_radius in others:
             reach = radius + other_radius
@@ -95,18 +97,18 @@ class Mask:
             others = other._parts()
         except AttributeError:
             raise InvalidType(f"is_colliding_with takes a mask, not {other!r:.60}") from None
-        return _meet(self._parts(), others)
+        return parts_meet(self._parts(), others)
 
     def intersects_box(self, centre: Any, half_extents: Any) -> bool:
-        return _meet(self._parts(), [(*_three("centre", centre), *_half_extents(half_extents), 0.0)])
+        return parts_meet(self._parts(), [(*_three("centre", centre), *_half_extents(half_extents), 0.0)])
 
     def intersects_sphere(self, centre: Any, radius: float) -> bool:
         if not (type(radius) in (int, float) and 0 <= radius <= MAX_SIZE):
             radius = checks.number("radius", radius, 0, MAX_SIZE)
-        return _meet(self._parts(), [(*_three("centre", centre), 0.0, 0.0, 0.0, radius)])
+        return parts_meet(self._parts(), [(*_three("centre", centre), 0.0, 0.0, 0.0, radius)])
 
     def contains_point(self, point: Any) -> bool:
-        return _meet(self._parts(), [(*_three("point", point), 0.0, 0.0, 0.0, 0.0)])
+        return parts_meet(self._parts(), [(*_three("point", point), 0.0, 0.0, 0.0, 0.0)])
 
     def intersect_ray(self, origin: Any, direction: Any) -> Vec3 | None:
         """The first point of the mask along a ray, which from inside is the origin; or None."""
@@ -165,6 +167,7 @@ class _ShapeMask(Mask):
     _own: Part
     _shape: Any = None  # References to its component and to its entity's `Transform`.
     _pose: Any = None
+    _places: Any
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({getattr(self, self._size_field)}, offset={tuple(self.offset)})"
@@ -172,47 +175,59 @@ class _ShapeMask(Mask):
     def _bind(self, owner: Object, holder: Object) -> None:
         self._holder, self._owner = holder, owner
         self._shape, self._pose = holder.components[self._kind], owner.components[Transform]
-        self._tables: Any = None
         self._look_up()
 
     def _look_up(self) -> None:
-        shape, pose = self._shape, self._pose
-        shape._find()
-        pose._find()
-        if self._tables != (shape._table, pose._table, shape._table.capacity, pose._table.capacity):
-            self._tables = shape._table, pose._table, shape._table.capacity, pose._table.capacity
-            fields = shape.__schema__.by_name
-            self._size_of, self._offset_of = (
-                shape._table.columns[fields[name]].value_of for name in (self._size_field, "offset")
-            )
-            self._position_of, self._rotation_of, self._scale_of = (
-                pose._table.columns[each].value_of for each in _POSE_FIELDS
-            )
-            self._is_child = PARENT in pose._table.schemas
-        self._rows = pose._row, shape._row, pose._table, pose._version, shape._table, shape._version
+        """Where its numbers are, until rows move."""
+        shape, pose, places = self._shape, self._pose, []
+        for ref, names in (pose, ("position", "scale")), (shape, ("offset", self._size_field)):
+            ref._find()
+            for name in names:
+                column = ref._table.columns[ref.__schema__.by_name[name]]
+                places += [column.raw, ref._row * column.size]
+        self._places = (
+            pose._table,
+            pose._version,
+            shape._table,
+            shape._version,
+            PARENT in pose._table.schemas,
+            *places,
+        )
 
     def _parts(self) -> Any:
         if self._shape is None:
             return (self._own,)
-        row, shape_row, table, version, shape_table, shape_version = self._rows
+        (
+            table,
+            version,
+            shape_table,
+            shape_version,
+            is_child,
+            positions,
+            a,
+            scales,
+            b,
+            offsets,
+            c,
+            sizes,
+            d,
+        ) = self._places
         if table.version != version or shape_table.version != shape_version:
             self._look_up()
-            row, shape_row = self._rows[:2]
-        offset, size = self._offset_of(shape_row), self._size_of(shape_row)
-        if self._is_child:
-            pose = world_transform(self._owner.area.world, self._owner.id)
-            position, scale = pose.position.tolist(), pose.scale.tolist()
-        else:
-            position, scale = self._position_of(row), self._scale_of(row)
-        if scale != (1.0, 1.0, 1.0):
-            offset = offset[0] * scale[0], offset[1] * scale[1], offset[2] * scale[2]
-            x, y, z = map(abs, scale)
-            size = size * max(x, y, z) if type(size) is float else (size[0] * x, size[1] * y, size[2] * z)
-        if offset != (0.0, 0.0, 0.0):
-            position = _moved(
-                position, pose.rotation.tolist() if self._is_child else self._rotation_of(row), offset
-            )
-        return ((*position, 0.0, 0.0, 0.0, size) if type(size) is float else (*position, *size, 0.0),)
+            return self._parts()
+        position, scale, offset = _read_three(positions, a), _read_three(scales, b), _read_three(offsets, c)
+        is_box = self._kind is Box
+        size = (_read_three if is_box else _read_one)(sizes, d)
+        if is_child or scale != (1.0, 1.0, 1.0) or offset != (0.0, 0.0, 0.0):
+            pose = world_transform(self._owner.area.world, self._owner.id) if is_child else self._pose
+            position, (x, y, z) = map(_floats, (pose.position, pose.scale)) if is_child else (position, scale)
+            if any(offset):
+                position = _moved(
+                    position, _floats(pose.rotation), (offset[0] * x, offset[1] * y, offset[2] * z)
+                )
+            x, y, z = abs(x), abs(y), abs(z)
+            size = (size[0] * x, size[1] * y, size[2] * z) if is_box else (size[0] * max(x, y, z),)
+        return (position + size + _NO_RADIUS if is_box else position + _NO_BOX + size,)
 
     @property
     def offset(self) -> Vec3:
@@ -249,6 +264,10 @@ class _ShapeMask(Mask):
         self._shape = self._pose = None
         setattr(self, self._size_field, size)
         self.offset = offset
+
+
+def _floats(vector: Any) -> tuple[float, ...]:
+    return tuple(map(float, vector))
 
 
 def _moved(position: Any, rotation: Any, offset: Any) -> tuple[float, float, float]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import collections
 import operator
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from serried.systems.transform.components import Transform
 if TYPE_CHECKING:
     from serried.game.area import Area
 
-_ORDER = operator.attrgetter("_order")
+_ORDER, _FIRST = operator.attrgetter("_order"), operator.itemgetter(0)
 
 
 @component(requires=(Transform,))
@@ -29,8 +28,7 @@ class Scripted:
     entity: object = field(saved=False)
 
 
-def _nothing() -> None:
-    pass
+_IDLE = EntityState()
 
 
 class Roster:
@@ -42,7 +40,7 @@ class Roster:
         self.started: dict[int, Entity] = {}
         self.by_tag: dict[str, dict[int, Entity]] = {}
         self.drawing: dict[int, Entity] = {}
-        self._steps: dict[int, Callable[[], None]] = {}
+        self._steps: dict[int, Any] = {}
         self._pending: collections.deque[Entity] = collections.deque()
         self._marked: list[Entity] = []
         self._starting: Entity | None = None
@@ -88,7 +86,7 @@ class Roster:
 
     def _list_callbacks(self, entity: Entity) -> None:
         if entity._machine or overrides(entity.state, "on_step"):
-            self._steps[entity.id] = entity._machine._step if entity._machine else entity.state.on_step
+            self._steps[entity.id] = entity._machine or entity.state
         if entity._machine or overrides(entity.state, "on_draw"):
             self.drawing[entity.id] = entity
 
@@ -112,7 +110,7 @@ class Roster:
             self.started.pop(entity.id, None)
             self._untag(entity)
             if entity.id in self._steps:
-                self._steps[entity.id] = _nothing  # Its key stays, since a loop over them may be running.
+                self._steps[entity.id] = _IDLE  # Its key stays, since a loop over them may be running.
 
     def destroy_marked(self) -> None:
         """Also those that a system has despawned, or that went with a parent."""
@@ -154,10 +152,11 @@ class Roster:
     def fire_timers(self, fired: Array) -> None:
         book, known = self._area._entity_timers, self.known
         book.touched.clear()
-        due = [(known[owner], index) for owner, index in fired.tolist() if owner in known]
-        due.sort(key=lambda each: (each[0]._order, each[1]))
+        owners, indices = fired[fired[:, 1].argsort()].T.tolist()
+        found = zip(map(known.get, owners), indices, strict=True)
+        due = sorted([(each._order, each, index) for each, index in found if each], key=_FIRST)
         try:
-            for at, (entity, index) in enumerate(due):  # noqa: B007
+            for at, (_, entity, index) in enumerate(due):  # noqa: B007
                 if entity._is_marked or (book.touched and (entity.id, index) in book.touched):
                     continue
                 if entity._has_started:
@@ -166,7 +165,7 @@ class Roster:
                     book.postpone(entity.id, index)
         except Exception as error:
             blame(error, entity.state, "on_timer", entity.id, self._area.game.ticks)
-            for entity, index in due[at + 1 :]:
+            for _, entity, index in due[at + 1 :]:
                 book.postpone(entity.id, index)
             raise
 
@@ -174,11 +173,12 @@ class Roster:
         if self._is_unordered:
             self._reorder()
         try:
-            for each, step in self._steps.items():  # noqa: B007
-                step()
+            for stepper in (steppers := iter(self._steps.values())):
+                stepper.on_step()
         except Exception as error:
-            if (entity := self.known[each])._machine is None or step != entity._machine._step:
-                blame(error, entity.state, "on_step", each, self._area.game.ticks)
+            if isinstance(stepper, EntityState):  # A machine names its own culprit.
+                entity = list(self._steps)[-1 - operator.length_hint(steppers)]
+                blame(error, stepper, "on_step", entity, self._area.game.ticks)
             raise
 
     def save_state(self) -> dict[str, Array]:

@@ -13,7 +13,9 @@ from serried.ecs.query import Query
 from serried.ecs.schema import component, message
 from serried.ecs.system import Stage, system
 from serried.ecs.world import World
-from serried.kernels.records import Array
+from serried.kernels import scalars
+from serried.kernels.kernel import kernel
+from serried.kernels.records import Array, Bundle, span
 
 _NONE = np.zeros((0, 2), np.int64)
 
@@ -33,28 +35,46 @@ class TimerFired:
     index: i64 = 0
 
 
+class _Columns(Bundle):
+    steps = span(scalars.i64)
+    period = span(scalars.i64)
+    due = span(scalars.i64)
+
+
+@kernel
+def _count_down(timers: _Columns, begin: int, end: int) -> int:
+    """Returns how many are due."""
+    count = 0
+    for row in range(begin, end):
+        if timers.steps[row] == 1:
+            timers.due[count], timers.steps[row], count = row, timers.period[row], count + 1
+        elif timers.steps[row] > 1:
+            timers.steps[row] -= 1
+    return count
+
+
 class Fired:
     """A resource: a row of owner and index for each timer that fired in this step."""
 
     def __init__(self) -> None:
         self.rows: Array = _NONE
+        self.scratch = _Columns()
 
 
-def count_down(timers: Any) -> Array:
+def count_down(timers: Any, scratch: _Columns) -> Array:
     found = [_NONE]
     for ids, timer in timers:
-        steps = timer.steps
-        due = np.flatnonzero(steps == 1)
-        steps -= steps > 0
-        if len(due):
-            steps[due], owners = timer.period[due], timer.owner[due]
+        scratch.update(steps=timer.steps, period=timer.period)
+        scratch.reserve(len(ids), "due")
+        if len(due := scratch.due[: _count_down(scratch, end=len(ids))]):
+            owners = timer.owner[due]
             found.append(np.column_stack([np.where(owners == NO_ENTITY, ids[due], owners), timer.index[due]]))
     return found[-1] if len(found) < 3 else np.concatenate(found)
 
 
 @system(stage=Stage.PRE_UPDATE)
 def run_timers(world: World, timers: Query[EntityId, Timer], fired: Fired) -> None:
-    fired.rows = count_down(timers)
+    fired.rows = count_down(timers, fired.scratch)
     if len(fired.rows) and world.has_subscribers(TimerFired):
         owners, indices = fired.rows[np.lexsort(fired.rows.T[::-1])].T
         world.send(TimerFired(index=indices), to=owners)

@@ -31,7 +31,7 @@ WAYS = SAVED_AS | {
 }
 
 
-@pytest.mark.parametrize("way", [way for way in WAYS if way != "no-break spaces"])  # TOML forbids them.
+@pytest.mark.parametrize("way", WAYS)
 def test_bindings_read_the_same_however_they_were_saved(way, tmp_path):
     (tmp_path / "keys.toml").write_bytes(WAYS[way](BINDINGS))
     assert sr.Bindings.load(tmp_path / "keys.toml") == sr.Bindings(MEANT)
