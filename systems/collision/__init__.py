@@ -21,6 +21,8 @@ from serried.systems.collision.components import (
     Sphere,
     Surface,
 )
+from serried.systems.collision.components import Body, Box, Group, Layers, Sensor, Sphere, Surface
+from serried.systems.collision.crowds import Neighbours
 from serried.systems.collision.overlaps import (
     Overlaps,
     contains_point,
@@ -53,6 +55,7 @@ __all__ = [
     "Layers",
     "Locks",
     "MeshShape",
+    "Neighbours",
     "Overlaps",
     "Plane",
     "Polyhedron",

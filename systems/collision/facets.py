@@ -18,7 +18,7 @@ from serried.kernels.records import Array, Bundle, Record, fixed
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.convex import box_reach, turned
-from serried.systems.collision.shapes import largest
+from serried.systems.collision.shapes import is_finite, largest
 from serried.systems.collision.tree import STACK
 from serried.systems.collision.triangles import BEHIND, FLUSH, MeshView, Triangles
 from serried.systems.volumes.grid import SOLID, VoxelGrid, block_of, cell_within, is_solid, slot_of
@@ -86,7 +86,7 @@ class Facets(Record):
         half += (largest(half) + abs(centre)) * 1e-6
         self.low, self.high, self.edges = centre - half, centre + half, edges
         self.count = self.at = self.work = self.outer = self.inner = 0
-        self.is_done, self.budget = not dot(centre * 0.0, half * 0.0) == 0.0, UNLIMITED
+        self.is_done, self.budget = not is_finite(centre + half), UNLIMITED
 
     @inline
     def advance(

@@ -100,7 +100,7 @@ def measure_cores(a: Convex, b: Convex, gap: Gap, begin: int, end: int) -> None:
         count, distance = min(kept, 3), sqrt(dot(nearest, nearest))
         # A plane between them outweighs a simplex so flat that it seems to enclose anything.
         if (is_enclosed and clearance <= 0.0) or not distance > _ROUNDING * size:
-            gap.distance, gap.normal = 0.0, 0.0
+            gap.distance, gap.normal = 0.0, Vec3(0.0, 0.0, 0.0)
             gap.point_a = gap.point_b = a.centre + witness
             return
         stalls += distance >= least

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from typing import Any, TypeVar
 
 import numpy as np
 
+from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.field_types import field_type_of, u32
 from serried.ecs.fields import Field, FieldOptions, Rejection
@@ -101,3 +104,12 @@ def _shape(value: Any) -> tuple[int, ...]:
         return np.asarray(value).shape
     except ValueError:  # Rows of unequal length, which the field will refuse.
         return len(value), 0
+
+
+def one_point(subject: str, value: Any) -> tuple[float, float, float]:
+    """Three finite numbers."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        x, y, z = value
+        if math.hypot(x, y, z) < 3e38:
+            return x, y, z
+    return tuple(checks.frozen_array(subject, value, np.float32, 3).tolist())
