@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.records import Fixed, Record, Span, Wide
+from serried.kernels.records import Bundle, Fixed, Record, Span, Wide
 from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
@@ -85,7 +85,9 @@ class Dependencies:
         elif isinstance(value, type):
             self.classes.append(value)
             if issubclass(value, Record):
-                methods = [each for each in vars(value).values() if isinstance(each, types.FunctionType)]
+                owners = [cls for cls in value.__mro__ if cls not in Bundle.__mro__]
+                members = [each for cls in owners for each in vars(cls).values()]
+                methods = [each for each in members if isinstance(each, types.FunctionType)]
                 self._add((tuple(value.kinds.items()), methods))
             elif issubclass(value, enum.Enum):
                 self._add([(name, member.value) for name, member in value.__members__.items()])

@@ -58,7 +58,7 @@ def _is_present(context: Any, builder: Any, signature: Any, values: list[Value])
 
 @infer_global(bool)
 class _IsPresent(AbstractTemplate):
-    """`if velocity:` for an optional component."""
+    """`if velocity:` for an optional component, and `if hit:` for a named tuple that may be None."""
 
     @classmethod
     def get_impl_key(cls, signature: Any) -> Any:
@@ -66,8 +66,8 @@ class _IsPresent(AbstractTemplate):
         return _is_present
 
     def generic(self, args: tuple[Type, ...], kws: Any) -> Any:
-        is_row = len(args) == 1 and isinstance(args[0], types.Optional) and isinstance(args[0].type, RowType)
-        return typing.signature(types.boolean, *args) if is_row else None
+        inner = args[0].type if len(args) == 1 and isinstance(args[0], types.Optional) else None
+        return typing.signature(types.boolean, *args) if isinstance(inner, RowType | types.NamedTuple) else None
 
 
 lower_builtin(_is_present, types.Optional)(_is_present)

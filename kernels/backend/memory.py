@@ -223,7 +223,7 @@ class RecordType(Ours):
 
     def _field(self, name: str) -> tuple[Any, int]:
         if name not in self.cls.kinds:
-            methods = [each for each, value in vars(self.cls).items() if hasattr(value, "is_engine_code")]
+            methods = [each for each in dir(self.cls) if hasattr(getattr(self.cls, each), "is_engine_code")]
             offered = ", ".join(each for each in methods if not each.startswith("_"))
             hint = f"; in compiled code it has {offered}" if offered else ""
             raise errors.TypingError(f"{self} has no attribute '{name}'{hint}")

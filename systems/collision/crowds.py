@@ -21,6 +21,7 @@ from serried.kernels.primitives import record_at, scratch, walking
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
+from serried.systems.collision.arguments import one_distance, one_point
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.collision.point_grid import (
     MOST_NEAREST,
@@ -31,7 +32,6 @@ from serried.systems.collision.point_grid import (
     Neighbour,
     PointGrid,
 )
-from serried.systems.collision.query_space import one_point
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -150,14 +150,9 @@ class Neighbours(Service, Generic[T]):
     def _ask(self, name: str, job: Any, point: Any, radius: Any, ignore: Any, k: int) -> list[Neighbour]:
         question = self._question
         question.point = one_point(f"{name}: `point`", point)
-        question.radius = min(_distance(name, radius), 1e38)
+        question.radius = one_distance(f"{name}: the distance", radius)
         question.ignore = checks.whole_number(f"{name}: `ignore`", ignore, -(2**63), 2**63 - 1)
         question.reserve(self._grid.count, "answers")
         rows = question.answers[: job(self._grid, question, end=k)]
         columns = (rows[each].tolist() for each in Neighbour._fields)
         return [Neighbour(e, d, Vec3(*o), Vec3(*v)) for e, d, o, v in zip(*columns, strict=True)]
-
-
-def _distance(query: str, value: Any) -> float:
-    is_endless = isinstance(value, float) and value == math.inf
-    return value if is_endless else checks.number(f"{query}: the distance", value, 0)

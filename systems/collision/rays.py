@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from serried.kernels.primitives import (
     LANES,
     append_lanes,
     lane_bits,
+    invoke,
     least_lane,
     lowest_bit,
     maximum,
@@ -30,13 +31,19 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.arguments import checked
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.query_space import ANY, MASK, Arguments, QuerySpace
-from serried.systems.collision.shapes import SENSOR, BoxShape, Shapes, each, largest
+from serried.systems.collision.descent import reciprocal
+from serried.systems.collision.probing import MISS, RAY, Probe, Scene, aim, shapes_of, to_box, to_sphere, try_shape
+from serried.systems.collision.query_space import QuerySpace
+from serried.systems.collision.searches import all_of_each
+from serried.systems.collision.shapes import BOX, KIND_MASK, SENSOR, SPHERE, Shapes, each, largest
 from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
 
-_MISS = math.inf
+if TYPE_CHECKING:
+    from serried.systems.collision.space import Space
+
 _ERROR = 1e-6  # Relative to the distance along a ray.
 _IN_FLIGHT = 4
 _ALL_STACKS = _IN_FLIGHT * STACK
@@ -45,12 +52,31 @@ _SORT_FROM = 4096  # Rays from which it pays to take them in the order of the tr
 
 @dataclass(frozen=True)
 class RayHits:
-    """A row for each ray. A miss has entity `NO_ENTITY`, distance inf, and zeros for the rest."""
+    """A row for each query. A miss has entity `NO_ENTITY`, distance inf, and zeros for the rest."""
 
     entity: Array
     distance: Array
     point: Array
     normal: Array
+
+
+class AllHits(NamedTuple):
+    """A row for each ray and each entity that it meets, sorted by ray and then by distance."""
+
+    query: Array  # The row of the arguments.
+    entity: Array
+    distance: Array
+    point: Array
+    normal: Array
+
+
+def misses(count: int) -> RayHits:
+    return RayHits(
+        np.full(count, NO_ENTITY, np.int64),
+        np.full(count, MISS, np.float32),
+        np.zeros((count, 3), np.float32),
+        np.zeros((count, 3), np.float32),
+    )
 
 
 class Rays(Bundle):
@@ -62,6 +88,9 @@ class Rays(Bundle):
     mask = span(u32)
     ignore = span(i64)
     excluded: i64  # Flags that make a shape transparent.
+    takes_any: i64
+    scene: i64  # Its address, and that of `_try_further`.
+    further: i64
     order = span(i64)  # A ray's index is in the bits of `index_mask`.
     index_mask: i64
     entity = span(i64)
@@ -80,45 +109,10 @@ class Flight(Record):
     scale: Vec3  # One over the direction.
     entry: f32  # The distance at which it enters `child`, or inf if it has to go back to its stack.
     child: i32
+    normal: Vec3  # Of the nearest hit, if that is neither a sphere nor a box.
+    distance: f32
     ray: i64
     top: i64  # The end of its stack of children and their entries.
-
-
-@inline
-def _reciprocal(direction: Vec3) -> Vec3:
-    """Finite, so that a ray in the plane of a face gives no NaN."""
-    x, y, z = direction
-    return 1.0 / Vec3(
-        select(abs(x) > 1e-20, x, 1e-20), select(abs(y) > 1e-20, y, 1e-20), select(abs(z) > 1e-20, z, 1e-20)
-    )
-
-
-@inline
-def _to_sphere(origin: Vec3, direction: Vec3, radius: float) -> float:
-    """From the sphere's centre. Going by the nearest point keeps its precision from far away."""
-    if dot(origin, origin) <= radius * radius:
-        return 0.0
-    along = -dot(origin, direction)
-    nearest = origin + direction * along
-    inside = radius * radius - dot(nearest, nearest)
-    return max(along - sqrt(inside), 0.0) if along > 0.0 and inside >= 0.0 else _MISS
-
-
-@inline
-def _to_box(origin: Vec3, direction: Vec3, box: BoxShape) -> tuple[float, Vec3]:
-    into_box = inverse(box.rotation)
-    start, heading = rotate(into_box, origin), rotate(into_box, direction)
-    enter, leave, face = 0.0, _MISS, 0
-    for axis in range(3):
-        if heading[axis] == 0.0:
-            leave = leave if abs(start[axis]) <= box.half_extents[axis] else -1.0
-            continue
-        half = select(heading[axis] > 0.0, box.half_extents[axis], -box.half_extents[axis])
-        near = (-half - start[axis]) / heading[axis]
-        enter, face = (near, axis) if near > enter else (enter, face)
-        leave = min(leave, (half - start[axis]) / heading[axis])
-    outward = Vec3(face == 0, face == 1, face == 2) * select(heading[face] > 0.0, -1.0, 1.0)
-    return enter if enter <= leave else _MISS, rotate(box.rotation, outward)
 
 
 @inline
@@ -134,29 +128,56 @@ def _open_node(flight: Flight, node: Node, children: Array, entries: Array) -> N
     aside, radius = offsets - along * flight.direction, node.radius + abs(along) * _ERROR
     passes_by = (dot(aside, aside) > radius * radius) & (node.radius < NO_SPHERE)
     met = lane_bits(enter <= leave) & ~lane_bits(passes_by) & node.used
-    entry = least_lane(select(enter <= leave, select(passes_by, _MISS, enter), _MISS))
+    entry = least_lane(select(enter <= leave, select(passes_by, MISS, enter), MISS))
     first = met & lane_bits(enter == entry)
     nearest = lowest_bit((first if first else met) | 1 << LANES - 1)
-    flight.entry = entry if met else _MISS
+    flight.entry = entry if met else MISS
     flight.child, others = node.child[nearest], met & ~(1 << nearest)
     append_lanes(children, flight.top, node.child, others)
     flight.top = append_lanes(entries, flight.top, enter, others)
 
 
+@kernel
+def _try_further(scene: Scene, rays: Rays, flight: Flight, index: int, end: int) -> int:
+    """Try a shape past spheres and boxes. The flight has the outcome only if that is its best so far."""
+    probe, records = scratch(Probe, 1)[0], shapes_of(scene).records
+    probe.origin, probe.direction, probe.limit = flight.origin, flight.direction, flight.limit
+    probe.half, probe.radius, probe.rotation = 0.0, 0.0, Quat(0.0, 0.0, 0.0, 1.0)
+    probe.mask, probe.ignore = each(rays.mask, flight.ray), each(rays.ignore, flight.ray)
+    probe.excluded, probe.takes_any = rays.excluded, rays.takes_any
+    aim(probe, RAY)
+    if try_shape(scene, probe, RAY, index) and _beats(flight, records, index, probe.tried.distance):
+        flight.normal = probe.tried.normal
+        _take(flight, rays, index, probe.tried.distance)
+    return 0
+
+
+@inline
+def _beats(flight: Flight, records: Array, index: int, distance: float) -> bool:
+    """Of shapes as near, the lowest id wins, whatever the tree's order."""
+    if distance == flight.limit:
+        return flight.best < 0 or records[index].entity < records[flight.best].entity
+    return distance < flight.limit
+
+
+@inline
+def _take(flight: Flight, rays: Rays, index: int, distance: float) -> None:
+    flight.best, flight.distance, flight.limit = index, distance, -1.0 if rays.takes_any else distance
+
+
 @inline
 def _try_shape(flight: Flight, shapes: Shapes, rays: Rays, index: int) -> None:
-    """Of shapes as near, the lowest id wins, whatever the tree's order."""
     shape, ray = shapes.records[index], flight.ray
-    if index < shapes.box_count:
-        distance = _to_box(flight.origin - shape.centre, flight.direction, shapes.boxes[index])[0]
+    if index >= shapes.box_count:
+        distance = to_sphere(flight.origin - shape.centre, flight.direction, shape.radius)
+    elif shape.flags & KIND_MASK == BOX:
+        distance = to_box(flight.origin - shape.centre, flight.direction, shapes.boxes[index])[0]
     else:
-        distance = _to_sphere(flight.origin - shape.centre, flight.direction, shape.radius)
-    is_nearer = distance < flight.limit
-    if distance == flight.limit:
-        is_nearer = flight.best < 0 or shape.entity < shapes.records[flight.best].entity
+        invoke(rays.further, rays.scene, rays, flight, index, 0)
+        return
     is_seen = shape.member & each(rays.mask, ray) != 0 and not shape.flags & rays.excluded
-    if is_nearer and is_seen and shape.entity != each(rays.ignore, ray):
-        flight.best, flight.limit = index, distance
+    if _beats(flight, shapes.records, index, distance) and is_seen and shape.entity != each(rays.ignore, ray):
+        _take(flight, rays, index, distance)
 
 
 @inline
@@ -164,7 +185,7 @@ def _launch(flight: Flight, rays: Rays, ray: int) -> None:
     direction = each(rays.directions, ray)
     longest = largest(abs(direction))
     flight.origin, flight.direction = each(rays.origins, ray), normalize(direction / max(longest, 1e-37))
-    flight.scale, flight.ray, flight.best = _reciprocal(flight.direction), ray, -1
+    flight.scale, flight.ray, flight.best = reciprocal(flight.direction), ray, -1
     flight.child, flight.entry = 0, 0.0
     flight.limit = min(each(rays.max_distance, ray), 3e38) if longest > 0.0 else 0.0
     prefetch(rays.entity, ray)
@@ -175,14 +196,16 @@ def _launch(flight: Flight, rays: Rays, ray: int) -> None:
 
 @inline
 def _report(flight: Flight, shapes: Shapes, rays: Rays) -> None:
-    ray, index, distance, direction = flight.ray, flight.best, flight.limit, flight.direction
+    ray, index, distance, direction = flight.ray, flight.best, flight.distance, flight.direction
     if index < 0:
-        rays.entity[ray], rays.distance[ray] = NO_ENTITY, _MISS
+        rays.entity[ray], rays.distance[ray] = NO_ENTITY, MISS
         rays.point[ray], rays.normal[ray] = 0.0, 0.0
         return
     shape, normal = shapes.records[index], -direction
-    if distance > 0.0 and index < shapes.box_count:
-        normal = _to_box(flight.origin - shape.centre, direction, shapes.boxes[index])[1]
+    if shape.flags & KIND_MASK > BOX:
+        normal = flight.normal
+    elif distance > 0.0 and index < shapes.box_count:
+        normal = to_box(flight.origin - shape.centre, direction, shapes.boxes[index])[1]
     elif distance > 0.0 and shape.radius > 0.0:
         normal = normalize(flight.origin - shape.centre + direction * distance)
     rays.entity[ray], rays.distance[ray] = shape.entity, distance
@@ -204,7 +227,7 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
     children, entries = scratch(i32, _ALL_STACKS), scratch(f32, _ALL_STACKS)
     for turn in range(_IN_FLIGHT):
         flight = flights[turn]
-        flight.ray, flight.top, flight.entry, flight.limit = -1, turn * STACK, _MISS, 0.0
+        flight.ray, flight.top, flight.entry, flight.limit = -1, turn * STACK, MISS, 0.0
     launched = landed = begin
     while landed < end:
         for turn in range(_IN_FLIGHT):
@@ -225,25 +248,32 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
                 launched += 1
             if flight.child < 0:
                 _try_shape(flight, shapes, rays, ~flight.child)
-                flight.entry = _MISS
+                flight.entry = MISS
             else:
                 _open_node(flight, tree.nodes[flight.child], children, entries)
                 prefetch(shapes.records, max(~flight.child, 0))
                 prefetch(tree.nodes, max(flight.child, 0))
 
 
-_ARGUMENTS = Arguments(
-    "raycast",
-    origins=(field_types.vec3, ANY),
-    directions=(field_types.vec3, ANY),
-    max_distance=(field_types.f32, FieldOptions(math.inf)),
-    mask=MASK,
-    ignore=(field_types.EntityId, FieldOptions(NO_ENTITY)),
-)
+def _cast_all(query: str, world: Any, sensors: bool, **arguments: Any) -> RayHits:
+    space = QuerySpace.of(world)
+    count, given = checked(query, **arguments)
+    shapes, hits = space.indexed(count), misses(count)
+    if shapes.count:
+        rays = space.bundle(Rays)
+        rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")
+        rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1)
+        if further := shapes.present & ~(1 << SPHERE | 1 << BOX):
+            rays.update(scene=space.make_ready(RAY, True, further).address, further=_try_further.entry.address)
+        if min(count, shapes.count) >= _SORT_FROM:
+            space.team.run(_assign_order, space.tree, rays, end=count, grain=8192)
+            rays.order.sort()
+        space.team.run(_cast, shapes, space.tree, rays, end=count, grain=256)
+    return hits
 
 
 def raycast(
-    world: World,
+    world: World | Space,
     origins: Any,
     directions: Any,
     max_distance: Any = math.inf,
@@ -262,25 +292,42 @@ def raycast(
     >>> sr.raycast(world, (0, 0, 0), [(1, 0, 0), (0, 1, 0)]).distance
     array([4.5, inf], dtype=float32)
     """
-    space = QuerySpace.of(world)
-    count, given = _ARGUMENTS.check(
-        origins=origins, directions=directions, max_distance=max_distance, mask=mask, ignore=ignore
+    rays = {"origins": origins, "directions": directions, "max_distance": max_distance}
+    return _cast_all("raycast", world, sensors, **rays, mask=mask, ignore=ignore)
+
+
+def raycast_any(
+    world: World | Space,
+    origins: Any,
+    directions: Any,
+    max_distance: Any = math.inf,
+    *,
+    mask: Any = ALL_LAYERS,
+    ignore: Any = NO_ENTITY,
+    sensors: bool = False,
+) -> Array:
+    """Whether each ray hits anything, as for a line of sight. It stops at the first hit that it finds."""
+    rays = {"origins": origins, "directions": directions, "max_distance": max_distance}
+    return _cast_all("raycast_any", world, sensors, **rays, mask=mask, ignore=ignore).entity != NO_ENTITY
+
+
+def raycast_all(
+    world: World | Space,
+    origins: Any,
+    directions: Any,
+    max_distance: Any = math.inf,
+    *,
+    mask: Any = ALL_LAYERS,
+    ignore: Any = NO_ENTITY,
+    sensors: bool = False,
+) -> AllHits:
+    """Where each ray first meets each entity along it."""
+    space, rays = QuerySpace.of(world), {"origins": origins, "directions": directions}
+    count, given = checked("raycast_all", **rays, max_distance=max_distance, mask=mask, ignore=ignore)
+    probes = space.probes(RAY, count, sensors, given)
+    found = space.finder.run(
+        space.team, all_of_each, space.scene, probes, count=count, has_repeats=True, with_normals=True
     )
-    if (given["max_distance"] < 0).any():
-        raise InvalidValue(f"raycast: `max_distance` must be zero or more, not {given['max_distance'].min()}")
-    shapes = space.indexed(world, count)
-    hits = RayHits(
-        np.full(count, NO_ENTITY, np.int64),
-        np.full(count, _MISS, np.float32),
-        np.zeros((count, 3), np.float32),
-        np.zeros((count, 3), np.float32),
-    )
-    if shapes.count:
-        rays = space.bundle(Rays)
-        rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR)
-        rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1)
-        if min(count, shapes.count) >= _SORT_FROM:
-            world.team.run(_assign_order, space.tree, rays, end=count, grain=8192)
-            rays.order.sort()
-        world.team.run(_cast, shapes, space.tree, rays, end=count, grain=256)
-    return hits
+    starts, ways = (given[name].take(found.query, axis=0, mode="clip") for name in rays)
+    points = starts + normalize(ways.astype(np.float64)) * found.distance[:, None]
+    return AllHits(found.query, found.entity, found.distance, points.astype(np.float32), found.normal)

@@ -1,0 +1,81 @@
+"""Going down a tree, nearest child first, within a limit that the caller may shorten on the way."""
+
+from serried.kernels.kernel import inline
+from serried.kernels.maths import length
+from serried.kernels.primitives import (
+    LANES,
+    append_lanes,
+    lane_bits,
+    least_lane,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+)
+from serried.kernels.records import Array, Record, fixed
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.tree import STACK
+
+_ERROR = 2e-6
+
+
+class Sight(Record):
+    """A box that looks along a line, or else all around."""
+
+    origin: Vec3
+    limit: f32
+    reach: Vec3
+    is_swept: i32
+    slowness: Vec3  # One over the direction.
+    scale: Vec3  # Applied to the tree.
+
+
+@inline
+def reciprocal(direction: Vec3) -> Vec3:
+    """Finite, so that a ray in the plane of a face gives no NaN."""
+    x, y, z = direction
+    return 1.0 / Vec3(
+        select(abs(x) > 1e-20, x, 1e-20), select(abs(y) > 1e-20, y, 1e-20), select(abs(z) > 1e-20, z, 1e-20)
+    )
+
+
+class Descent(Record):
+    """`for index in walking(Descent, nodes, sight)`."""
+
+    top: i64
+    children = fixed(i32, STACK)
+    entries = fixed(f32, STACK)
+
+    @inline
+    def start(self, nodes: Array, sight: Sight) -> None:
+        self.top, self.children[0], self.entries[0] = min(len(nodes), 1), 0, 0.0
+
+    @inline
+    def advance(self, nodes: Array, sight: Sight) -> tuple[bool, int]:
+        while self.top:
+            self.top -= 1
+            child, entry = self.children[self.top], self.entries[self.top]
+            while entry <= sight.limit:
+                if child < 0:
+                    return True, i64(~child)
+                node = nodes[child]
+                offsets = node.centre * sight.scale - sight.origin
+                reach = node.reach * abs(sight.scale) + sight.reach + abs(offsets) * _ERROR
+                if sight.is_swept:
+                    middles, halves = offsets * sight.slowness, reach * abs(sight.slowness)
+                    near, far = middles - halves, middles + halves
+                    enter = maximum(near.x, maximum(near.y, maximum(near.z, 0.0)))
+                    is_met = enter <= minimum(far.x, minimum(far.y, minimum(far.z, sight.limit)))
+                else:
+                    enter = length(maximum(abs(offsets) - reach, 0.0))
+                    is_met = enter <= sight.limit
+                met = lane_bits(is_met) & node.used
+                if not met:
+                    break
+                first = met & lane_bits(enter == least_lane(select(is_met, enter, 3e38)))
+                nearest = lowest_bit(first if first else met) & LANES - 1
+                child, entry, others = node.child[nearest], enter[nearest], met & ~(1 << nearest)
+                append_lanes(self.children, self.top, node.child, others)
+                self.top = append_lanes(self.entries, self.top, enter, others)
+        return False, 0

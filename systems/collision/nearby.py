@@ -1,0 +1,119 @@
+"""What is near each of many points: shapes by their surfaces, or a component's entities by position."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.world import World
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.primitives import walking
+from serried.kernels.records import Array
+from serried.systems.collision.arguments import UNTURNED, checked
+from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.collision.probing import GAP, INSIDE, MISS, SWEEP
+from serried.systems.collision.query_space import QuerySpace
+from serried.systems.collision.searches import Probes, all_of_each, find_first, first_of_each, nearest_of_each
+from serried.systems.collision.crowds import Neighbours
+from serried.systems.collision.findings import Findings, finish, note, room_left
+from serried.systems.collision.point_grid import MOST_NEAREST, Around, Nearest, PointGrid
+from serried.systems.collision.shapes import each
+
+if TYPE_CHECKING:
+    from serried.systems.collision.space import Space
+
+
+class Nearby(NamedTuple):
+    """Entities near points, nearest first for each. Of equals, the lower id comes first."""
+
+    query: Array  # The row of the arguments.
+    entity: Array
+    distance: Array
+
+
+@kernel
+def _around_each(grid: PointGrid, probes: Probes, findings: Findings, begin: int, end: int) -> None:
+    count, room = 0, room_left(findings)
+    for row in range(begin, end):
+        point, radius = each(probes.origins, row), each(probes.max_distance, row)
+        for other in walking(Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)):
+            count = note(findings, count, row, other.entity, other.distance, other.offset)
+    finish(findings, begin, count)
+
+
+@kernel
+def _nearest_each(grid: PointGrid, probes: Probes, begin: int, end: int) -> None:
+    for row in range(begin, end):
+        point, limit, at = each(probes.origins, row), each(probes.max_distance, row), row * probes.k
+        for other in walking(Nearest, grid, point, probes.k, limit, each(probes.ignore, row)):
+            probes.entity[at], probes.distance[at], at = other.entity, other.distance, at + 1
+
+
+def _prepared(space: QuerySpace, among: Any, count: int, sensors: bool, given: dict[str, Array]) -> tuple[Any, Probes]:
+    """What to search in, and the probes."""
+    if among is None:
+        return space.scene, space.probes(GAP, count, sensors, given)
+    if (given["mask"] != ALL_LAYERS).any():
+        raise InvalidValue("`mask` chooses shapes and `among` chooses entities; give one of them")
+    if isinstance(among, type) and among in space.crowds:
+        space.crowds[among].refresh()
+    else:
+        space.crowds[among] = Neighbours(space.world, among)
+    probes = space.bundle(Probes)
+    probes.update(origins=given["points"], max_distance=given["max_distance"], ignore=given["ignore"])
+    return space.crowds[among]._grid, probes
+
+
+def neighbours(
+    world: World | Space,
+    points: Any,
+    radii: Any,
+    *,
+    among: type | None = None,
+    mask: Any = ALL_LAYERS,
+    ignore: Any = NO_ENTITY,
+    sensors: bool = False,
+) -> Nearby:
+    """A row for each point and each entity within its radius.
+
+    Distances are to the surfaces of shapes or, with `among`, to the entities that have that component.
+
+    >>> world = sr.World()
+    >>> ids = world.spawn_batch(2, sr.Transform(position=[(3, 0, 0), (9, 0, 0)]), sr.Sphere(radius=1))
+    >>> sr.neighbours(world, (0, 0, 0), 5).distance, sr.neighbours(world, (0, 0, 0), 5, among=sr.Sphere).distance
+    (array([2.], dtype=float32), array([3.], dtype=float32))
+    """
+    space = QuerySpace.of(world)
+    count, given = checked("neighbours", points=points, radii=radii, mask=mask, ignore=ignore)
+    given["max_distance"] = given.pop("radii")
+    bundles, job = _prepared(space, among, count, sensors, given), all_of_each if among is None else _around_each
+    return Nearby(*space.finder.run(space.team, job, *bundles, count=count, has_repeats=among is None)[:3])
+
+
+def nearest(
+    world: World | Space,
+    points: Any,
+    k: int = 1,
+    max_distance: Any = math.inf,
+    *,
+    among: type | None = None,
+    mask: Any = ALL_LAYERS,
+    ignore: Any = NO_ENTITY,
+    sensors: bool = False,
+) -> Nearby:
+    """The `k` entities nearest to each point, as arrays of shape (n, k). It measures as `neighbours` does.
+
+    Where there are too few, the rest are `NO_ENTITY` at an infinite distance. `k` is at most 256.
+    """
+    space, k = QuerySpace.of(world), checks.whole_number("nearest: `k`", k, 1, MOST_NEAREST)
+    count, given = checked("nearest", points=points, max_distance=max_distance, mask=mask, ignore=ignore)
+    searched, probes = _prepared(space, among, count, sensors, given)
+    entity, distance = np.full((count, k), NO_ENTITY, np.int64), np.full((count, k), MISS, np.float32)
+    probes.update(k=k, entity=entity.reshape(-1), distance=distance.reshape(-1))
+    space.team.run(nearest_of_each if among is None else _nearest_each, searched, probes, end=count, grain=128)
+    return Nearby(np.broadcast_to(np.arange(count)[:, None], (count, k)), entity, distance)
