@@ -18,7 +18,8 @@ def flock(
 ) -> None:
     pull, seen = sr.Vec3(0, 0, 0), 0
     for other in birds.within(place.position, SIGHT, ignore=me):
-        pull += 3 * (other.velocity - velocity.linear) + other.offset * (1 - 2 / (other.distance**2 + 0.01))
+        crowding = 2 / (sr.dot(other.offset, other.offset) + 0.01)
+        pull += 3 * (other.velocity - velocity.linear) + other.offset * (1 - crowding)
         seen += 1
     homeward = sr.clamp_length(place.position, SKY) - place.position
     velocity.linear = SPEED * sr.normalize(velocity.linear + (pull / max(seen, 1) + homeward) * time.dt)
@@ -34,7 +35,9 @@ def main() -> None:
         headings = sr.normalize(world.read(birds, sr.Velocity).linear)
         nearest = sr.nearest(world, world.read(birds, sr.Transform).position, among=Bird, ignore=birds)
         beside = sr.normalize(world.read(nearest.entity[:, 0], sr.Velocity).linear)
-        print(f"{second} s: a bird and the next agree on their heading by {sr.dot(headings, beside).mean():.2f}")
+        print(
+            f"{second} s: a bird and the next agree on their heading by {sr.dot(headings, beside).mean():.2f}"
+        )
         for _ in range(60):
             world.step(1 / 60)
 

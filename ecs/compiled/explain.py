@@ -125,6 +125,8 @@ def _cause(text: str, function: Any) -> str:
         return f"compiled code cannot use {statement}"
     if "format spec in f-strings" in text:
         return "an f-string takes no format here; pass the value on its own, as in print('fuel', litres)"
+    if re.search(r"Type of variable '\$\w+\.\d+' cannot be determined", text):
+        return "the type of a value is unknown; if a condition uses `:=`, assign on a line of its own"
     if ".numba.unresolved" in text:
         return "a function that it calls is recursive, and compiled code cannot recurse"
     if match := re.search(r"Invalid use of IntEnum class<\w+>\((\w+)\)", text):

@@ -67,7 +67,9 @@ class _IsPresent(AbstractTemplate):
 
     def generic(self, args: tuple[Type, ...], kws: Any) -> Any:
         inner = args[0].type if len(args) == 1 and isinstance(args[0], types.Optional) else None
-        return typing.signature(types.boolean, *args) if isinstance(inner, RowType | types.NamedTuple) else None
+        return (
+            typing.signature(types.boolean, *args) if isinstance(inner, RowType | types.NamedTuple) else None
+        )
 
 
 lower_builtin(_is_present, types.Optional)(_is_present)

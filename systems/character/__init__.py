@@ -1,3 +1,6 @@
-"""The character controller."""
+"""Capsules that walk: `surroundings` gathers what is near one, `sweeps` moves it, and `gait` decides how."""
 
-__all__: list[str] = []
+from serried.systems.character.components import Character
+from serried.systems.character.plugin import Characters
+
+__all__ = ["Character", "Characters"]

@@ -4,6 +4,7 @@
 `narrow_phase` turns pairs into `contacts` by the `geometry` of each kind of pair.
 """
 
+from serried.systems.collision.casts import box_cast, capsule_cast, closest_point, sphere_cast
 from serried.systems.collision.components import (
     Asleep,
     Body,
@@ -22,18 +23,24 @@ from serried.systems.collision.components import (
     Surface,
 )
 from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.casts import box_cast, capsule_cast, closest_point, sphere_cast
 from serried.systems.collision.nearby import Nearby, nearest, neighbours
-from serried.systems.collision.overlaps import Overlaps, contains_point, overlap_box, overlap_capsule, overlap_sphere
+from serried.systems.collision.overlaps import (
+    Overlaps,
+    contains_point,
+    overlap_box,
+    overlap_capsule,
+    overlap_sphere,
+)
 from serried.systems.collision.pairs import overlapping_pairs
-from serried.systems.collision.space import Space
 from serried.systems.collision.polyhedron import Polyhedron
 from serried.systems.collision.rays import AllHits, RayHits, raycast, raycast_all, raycast_any
 from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
 from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
+from serried.systems.collision.space import Space
 from serried.systems.collision.triangles import Triangles
 
 __all__ = [
+    "AllHits",
     "Asleep",
     "Body",
     "Box",
@@ -52,32 +59,31 @@ __all__ = [
     "Layers",
     "Locks",
     "MeshShape",
+    "Nearby",
     "Neighbours",
     "Overlaps",
     "Plane",
     "Polyhedron",
     "RayHits",
     "Sensor",
+    "Space",
     "Sphere",
     "Surface",
     "Triangles",
     "VoxelShape",
+    "box_cast",
+    "capsule_cast",
+    "closest_point",
     "contacts",
     "contains_point",
+    "nearest",
+    "neighbours",
     "overlap_box",
+    "overlap_capsule",
     "overlap_sphere",
     "overlapping_pairs",
     "raycast",
     "raycast_all",
     "raycast_any",
-    "AllHits",
-    "Nearby",
-    "Space",
-    "box_cast",
-    "capsule_cast",
-    "closest_point",
     "sphere_cast",
-    "nearest",
-    "neighbours",
-    "overlap_capsule",
 ]

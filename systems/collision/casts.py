@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from serried.ecs import checks
-from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import walking
-from serried.kernels.records import Array
 from serried.systems.collision.arguments import UNTURNED, checked
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.probing import GAP, INSIDE, MISS, SWEEP
+from serried.systems.collision.probing import GAP, SWEEP
 from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.searches import Probes, all_of_each, find_first, first_of_each, nearest_of_each
 from serried.systems.collision.rays import RayHits, misses
+from serried.systems.collision.searches import find_first, first_of_each
 
 if TYPE_CHECKING:
     from serried.systems.collision.space import Space

@@ -3,7 +3,7 @@
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, length
 from serried.kernels.primitives import invoke, record_at
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.convex import (
     BLOCK,
     CLOUD,
@@ -20,7 +20,6 @@ from serried.systems.collision.convex import (
 from serried.systems.collision.gjk import Gap
 from serried.systems.collision.polyhedron import HullView
 from serried.systems.collision.shapes import BOX, CAPSULE, HULL, KIND_MASK, SPHERE, Shapes
-from serried.kernels.vectors import Quat
 
 
 @inline

@@ -7,6 +7,8 @@ from serried.kernels.records import Array, Record, span
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Quat, Vec3
 
+ZERO = Vec3(0.0, 0.0, 0.0)
+
 # The forms of a core.
 BLOCK = 0  # A box of `half`. A sphere's is a point, and a capsule's a stretch of its y axis.
 CLOUD = 1  # The hull of `points`, times `scale`.

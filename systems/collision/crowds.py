@@ -44,6 +44,11 @@ class _Point(Record):
     point: Vec3
 
 
+def _refuse_k() -> None:
+    """It compiles as a user's function does, since an inline one cannot raise."""
+    raise InvalidValue("nearest: `k` must be from 0 to 256")
+
+
 class CompiledNeighbours(Bundle):
     _grid: i64
 
@@ -56,7 +61,7 @@ class CompiledNeighbours(Bundle):
     @inline
     def nearest(self, point: Any, k: int = 1, max_distance: float = math.inf, ignore: int = NO_ENTITY) -> Any:
         if not 0 <= k <= MOST_NEAREST:
-            raise InvalidValue("nearest: `k` must be from 0 to 256")
+            _refuse_k()
         given, grid = scratch(_Point, 1)[0], record_at(PointGrid, self._grid)
         given.point = point
         return walking(Nearest, grid, given.point, i64(k), f32(max_distance), i64(ignore))
@@ -128,7 +133,9 @@ class Neighbours(Service, Generic[T]):
             positions = (transform if parent is None else world_transform(self._world, ids)).position
             parts.append((ids, positions, np.zeros_like(positions) if velocity is None else velocity.linear))
         parts = parts or [(np.zeros(0, np.int64), *np.zeros((2, 0, 3), np.float32))]
-        ids, positions, velocities = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        ids, positions, velocities = (
+            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        )
         checks.whole_number("the number of neighbours to choose from", len(ids), 0, MOST_POINTS)
         if not self._builder.build(ids, np.ascontiguousarray(positions), velocities, self._world):
             raise fault_among(self._world, ids)
@@ -149,7 +156,7 @@ class Neighbours(Service, Generic[T]):
 
     def _ask(self, name: str, job: Any, point: Any, radius: Any, ignore: Any, k: int) -> list[Neighbour]:
         question = self._question
-        question.point = one_point(f"{name}: `point`", point)
+        question.point = Vec3(*one_point(f"{name}: `point`", point))
         question.radius = one_distance(f"{name}: the distance", radius)
         question.ignore = checks.whole_number(f"{name}: `ignore`", ignore, -(2**63), 2**63 - 1)
         question.reserve(self._grid.count, "answers")

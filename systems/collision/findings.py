@@ -86,7 +86,12 @@ def _sort(found: Array, first: int, stop: int, by_distance: bool) -> None:
         stride = 3 * stride + 1
     while stride:
         for start in range(first + stride, stop):
-            at, entity, distance, normal = start, found[start].entity, found[start].distance, found[start].normal
+            at, entity, distance, normal = (
+                start,
+                found[start].entity,
+                found[start].distance,
+                found[start].normal,
+            )
             while at - stride >= first:
                 before = found[at - stride]
                 takes_distance = before.distance != distance if by_distance else before.entity == entity
@@ -157,7 +162,9 @@ class Finder:
             findings.reserve(int(findings.starts[-1]), "found")
             team.run(job, *bundles, findings, end=count, grain=GRAIN)
             if findings.total[0] > MOST_FINDINGS:
-                raise InvalidValue(f"the query finds more than {MOST_FINDINGS:,} overlaps, which is the limit")
+                raise InvalidValue(
+                    f"the query finds more than {MOST_FINDINGS:,} overlaps, which is the limit"
+                )
             if (findings.counts <= room).all():
                 break
             room = findings.counts.copy()

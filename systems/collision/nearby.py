@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
 from serried.kernels.primitives import walking
 from serried.kernels.records import Array
-from serried.systems.collision.arguments import UNTURNED, checked
+from serried.systems.collision.arguments import checked
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.probing import GAP, INSIDE, MISS, SWEEP
-from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.searches import Probes, all_of_each, find_first, first_of_each, nearest_of_each
 from serried.systems.collision.crowds import Neighbours
 from serried.systems.collision.findings import Findings, finish, note, room_left
 from serried.systems.collision.point_grid import MOST_NEAREST, Around, Nearest, PointGrid
+from serried.systems.collision.probing import GAP, MISS
+from serried.systems.collision.query_space import QuerySpace
+from serried.systems.collision.searches import Probes, all_of_each, nearest_of_each
 from serried.systems.collision.shapes import each
 
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ def _around_each(grid: PointGrid, probes: Probes, findings: Findings, begin: int
     count, room = 0, room_left(findings)
     for row in range(begin, end):
         point, radius = each(probes.origins, row), each(probes.max_distance, row)
-        for other in walking(Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)):
+        for other in walking(
+            Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)
+        ):
             count = note(findings, count, row, other.entity, other.distance, other.offset)
     finish(findings, begin, count)
 
@@ -54,7 +56,9 @@ def _nearest_each(grid: PointGrid, probes: Probes, begin: int, end: int) -> None
             probes.entity[at], probes.distance[at], at = other.entity, other.distance, at + 1
 
 
-def _prepared(space: QuerySpace, among: Any, count: int, sensors: bool, given: dict[str, Array]) -> tuple[Any, Probes]:
+def _prepared(
+    space: QuerySpace, among: Any, count: int, sensors: bool, given: dict[str, Array]
+) -> tuple[Any, Probes]:
     """What to search in, and the probes."""
     if among is None:
         return space.scene, space.probes(GAP, count, sensors, given)
@@ -85,13 +89,16 @@ def neighbours(
 
     >>> world = sr.World()
     >>> ids = world.spawn_batch(2, sr.Transform(position=[(3, 0, 0), (9, 0, 0)]), sr.Sphere(radius=1))
-    >>> sr.neighbours(world, (0, 0, 0), 5).distance, sr.neighbours(world, (0, 0, 0), 5, among=sr.Sphere).distance
-    (array([2.], dtype=float32), array([3.], dtype=float32))
+    >>> [sr.neighbours(world, (0, 0, 0), 5, among=each).distance.tolist() for each in (None, sr.Sphere)]
+    [[2.0], [3.0]]
     """
     space = QuerySpace.of(world)
     count, given = checked("neighbours", points=points, radii=radii, mask=mask, ignore=ignore)
     given["max_distance"] = given.pop("radii")
-    bundles, job = _prepared(space, among, count, sensors, given), all_of_each if among is None else _around_each
+    bundles, job = (
+        _prepared(space, among, count, sensors, given),
+        all_of_each if among is None else _around_each,
+    )
     return Nearby(*space.finder.run(space.team, job, *bundles, count=count, has_repeats=among is None)[:3])
 
 
@@ -115,5 +122,7 @@ def nearest(
     searched, probes = _prepared(space, among, count, sensors, given)
     entity, distance = np.full((count, k), NO_ENTITY, np.int64), np.full((count, k), MISS, np.float32)
     probes.update(k=k, entity=entity.reshape(-1), distance=distance.reshape(-1))
-    space.team.run(nearest_of_each if among is None else _nearest_each, searched, probes, end=count, grain=128)
+    space.team.run(
+        nearest_of_each if among is None else _nearest_each, searched, probes, end=count, grain=128
+    )
     return Nearby(np.broadcast_to(np.arange(count)[:, None], (count, k)), entity, distance)

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from serried.ecs import checks
-from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import walking
 from serried.kernels.records import Array
 from serried.systems.collision.arguments import UNTURNED, checked
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.probing import GAP, INSIDE, MISS, SWEEP
+from serried.systems.collision.probing import GAP, INSIDE
 from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.searches import Probes, all_of_each, find_first, first_of_each, nearest_of_each
+from serried.systems.collision.searches import all_of_each
 
 if TYPE_CHECKING:
     from serried.systems.collision.space import Space
@@ -31,13 +24,14 @@ class Overlaps(NamedTuple):
     entity: Array
 
 
-
 def _overlaps(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> Overlaps:
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
     probes = space.probes(question, count, sensors, given)
     probes.takes_any = True
-    found = space.finder.run(space.team, all_of_each, space.scene, probes, count=count, has_repeats=True, by_distance=False)
+    found = space.finder.run(
+        space.team, all_of_each, space.scene, probes, count=count, has_repeats=True, by_distance=False
+    )
     return Overlaps(found.query, found.entity)
 
 
@@ -57,7 +51,9 @@ def overlap_sphere(
     >>> sr.overlap_sphere(world, [(9, 0, 0), (1, 0, 0)], 0.5).query
     array([1])
     """
-    return _overlaps("overlap_sphere", GAP, world, sensors, centres=centres, radii=radii, mask=mask, ignore=ignore)
+    return _overlaps(
+        "overlap_sphere", GAP, world, sensors, centres=centres, radii=radii, mask=mask, ignore=ignore
+    )
 
 
 def overlap_capsule(

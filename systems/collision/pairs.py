@@ -15,13 +15,13 @@ from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.convex import set_flat
+from serried.systems.collision.convex import ZERO, set_flat
 from serried.systems.collision.facets import Facets
 from serried.systems.collision.geometry import point_to_box
 from serried.systems.collision.pair_buffer import Pair
 from serried.systems.collision.probing import GAP, Probe, Scene, shapes_of, try_shape
 from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.separation import set_piece
+from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.shapes import (
     BOX,
     GROUPED,
@@ -51,7 +51,7 @@ class Verdicts(Bundle):
 @inline
 def _touches(scene: Scene, probe: Probe, origin: Vec3, reach: Vec3, index: int) -> bool:
     """Whether `probe.body`, which is about `origin`, overlaps a shape."""
-    sight, probe.origin, probe.direction = probe.sight, origin, 0.0
+    sight, probe.origin, probe.direction = probe.sight, origin, ZERO
     sight.origin, sight.reach, sight.limit, sight.is_swept = origin, reach, 0.0, False
     probe.mask, probe.ignore, probe.excluded, probe.takes_any = ALL_LAYERS, NO_ENTITY, 0, True
     return try_shape(scene, probe, GAP, index)
@@ -75,12 +75,15 @@ def _scenery_overlaps(scene: Scene, a: int, b: int) -> int:
     """Each facet of A that is within the bounds of both is tried on B."""
     probe, shapes = scratch(Probe, 1)[0], shapes_of(scene)
     (centre_a, reach_a), (centre_b, reach_b) = bounding_box(shapes, a), bounding_box(shapes, b)
-    low, high = maximum(centre_a - reach_a, centre_b - reach_b), minimum(centre_a + reach_a, centre_b + reach_b)
+    low, high = (
+        maximum(centre_a - reach_a, centre_b - reach_b),
+        minimum(centre_a + reach_a, centre_b + reach_b),
+    )
     centre, detail, rotation = 0.5 * (low + high), shapes.details[a], shapes.boxes[a].rotation
     for facet in walking(
         Facets, detail.address, detail.origin - centre, rotation, detail.scale, 0.5 * (high - low), False
     ):
-        middle, reach = (facet.corners[0] + facet.corners[2]) * 0.5, Vec3(0.0, 0.0, 0.0)
+        middle, reach = (facet.corners[0] + facet.corners[2]) * 0.5, ZERO
         for at in range(facet.count):
             facet.corners[at] -= middle
             reach = maximum(reach, abs(facet.corners[at]))
@@ -111,7 +114,9 @@ def _overlap(shapes: Shapes, verdicts: Verdicts, a: int, b: int) -> bool:
     if first != PLANE and invoke(verdicts.scenery, verdicts.scene, a, b):
         return True
     # Only a solid can hold the other whole.
-    return (first == PLANE or first == VOXELS) and invoke(verdicts.scenery, verdicts.scene, b, a) > 0
+    return (
+        bool((1 << PLANE | 1 << VOXELS) >> first & 1) and invoke(verdicts.scenery, verdicts.scene, b, a) > 0
+    )
 
 
 @kernel

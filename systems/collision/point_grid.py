@@ -304,7 +304,7 @@ class Around(Record):
 
 
 class Nearest(Record):
-    """`for neighbour in walking(Nearest, grid, centre, k, limit, ignore)`. Of equals, the lower id is first."""
+    """`for neighbour in walking(Nearest, grid, centre, k, limit, ignore)`. Lower ids win ties."""
 
     at: i64
     count: i64
@@ -326,7 +326,9 @@ class Nearest(Record):
                 distances[at], slots[at], count = distance, slot, min(count + 1, k)
             if count >= min(k, grid.count) or not radius < limit:
                 break
-            radius = minimum(radius * (1.5 if count else 3.0), limit) if radius < 1e3 * grid.spacing else limit
+            radius = (
+                minimum(radius * (1.5 if count else 3.0), limit) if radius < 1e3 * grid.spacing else limit
+            )
         self.at, self.count, slots[count] = 0, count, 0
 
     @inline

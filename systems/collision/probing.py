@@ -13,12 +13,12 @@ from serried.kernels.primitives import invoke, minimum, record_at, select, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.convex import Convex, box_reach, set_block, turned
+from serried.systems.collision.convex import FLAT, ZERO, Convex, box_reach, set_block, support, turned
 from serried.systems.collision.descent import Sight, reciprocal
 from serried.systems.collision.facets import safe_scale
 from serried.systems.collision.gjk import Gap
 from serried.systems.collision.polyhedron import HullView
-from serried.systems.collision.separation import set_piece
+from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.shapes import KIND_BITS, KIND_MASK, BoxShape, Shapes, is_finite, largest
 from serried.systems.collision.tree import Node
 
@@ -82,14 +82,15 @@ def aim(probe: Probe, question: int) -> None:
     """Make ready for trials. With values that make no sense, nothing is within the limit."""
     sight, longest = probe.sight, largest(abs(probe.direction))
     probe.direction, rotation = normalize(probe.direction / max(longest, 1e-37)), normalize(probe.rotation)
-    set_block(probe.body, Vec3(0.0, 0.0, 0.0), rotation, probe.half, probe.radius)
-    sight.origin, sight.reach, sight.scale = probe.origin, box_reach(rotation, probe.half) + probe.radius, 1.0
+    set_block(probe.body, ZERO, rotation, probe.half, probe.radius)
+    sight.origin, sight.reach = probe.origin, box_reach(rotation, probe.half) + probe.radius
+    sight.scale = Vec3(1.0, 1.0, 1.0)
     sight.slowness, sight.is_swept = reciprocal(probe.direction), question <= SWEEP
     sight.limit = minimum(_FARTHEST if longest > 0.0 or question > SWEEP else 0.0, probe.limit)
     is_sane = is_finite(probe.origin + probe.direction) and dot(rotation, rotation) > 0.5
     if not (is_sane and largest(-probe.half) <= 0.0 <= probe.radius and largest(sight.reach) < _FARTHEST):
         sight.limit = -1.0
-    probe.entity, probe.distance, probe.point, probe.normal = NO_ENTITY, MISS, 0.0, 0.0
+    probe.entity, probe.distance, probe.point, probe.normal = NO_ENTITY, MISS, ZERO, ZERO
 
 
 @inline
@@ -150,7 +151,9 @@ def ray_at_sphere(scene: Scene, probe: Probe, index: int, end: int) -> int:
 @kernel
 def ray_at_box(scene: Scene, probe: Probe, index: int, end: int) -> int:
     shapes = shapes_of(scene)
-    distance, normal = to_box(probe.origin - shapes.records[index].centre, probe.direction, shapes.boxes[index])
+    distance, normal = to_box(
+        probe.origin - shapes.records[index].centre, probe.direction, shapes.boxes[index]
+    )
     return ray_hit(probe, distance, normal)
 
 
@@ -171,6 +174,15 @@ def ray_at_hull(scene: Scene, probe: Probe, index: int, end: int) -> int:
         elif rate < 0.0 and -above / rate > enter:
             enter, face = -above / rate, Vec3(x, y, z)
     return enter <= leave and ray_hit(probe, enter, turned(rotation, normalize(face / scale)))
+
+
+@inline
+def _face_or(probe: Probe, normal: Vec3, tolerance: float) -> Vec3:
+    """A corner that lands on the seam between two facets has met their face, and not an edge."""
+    piece, body = probe.piece, probe.body
+    face = select(dot(piece.normal, probe.direction) > 0.0, -piece.normal, piece.normal)
+    height = dot(body.centre + support(body, -face) - piece.points[0], face)
+    return select(height >= -tolerance and dot(face, probe.direction) < -1e-3, face, normal)
 
 
 @inline
@@ -196,6 +208,8 @@ def sweep_piece(scene: Scene, probe: Probe, origin: Vec3, limit: float) -> bool:
         if not (closing > 0.0 and gap.distance <= (limit - travelled) * closing):
             return False
         travelled = min(travelled + gap.distance / closing, limit)
+    if probe.piece.form == FLAT and probe.body.radius == 0.0 and travelled > 0.0:
+        normal = _face_or(probe, normal, 1e-4 + 2e-6 * travelled)
     probe.tried.distance, probe.tried.point, probe.tried.normal = travelled, gap.point_a + origin, normal
     return True
 
@@ -215,7 +229,7 @@ def measure_piece(scene: Scene, probe: Probe, limit: float) -> bool:
 @kernel
 def sweep_convex(scene: Scene, probe: Probe, index: int, end: int) -> int:
     set_piece(probe.piece, shapes_of(scene), index, probe.origin)
-    return sweep_piece(scene, probe, Vec3(0.0, 0.0, 0.0), probe.sight.limit)
+    return sweep_piece(scene, probe, ZERO, probe.sight.limit)
 
 
 @kernel

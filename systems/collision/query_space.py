@@ -16,7 +16,7 @@ from serried.systems.collision.findings import Finder
 from serried.systems.collision.gjk import measure_cores
 from serried.systems.collision.probing import GAP, INSIDE, RAY, SWEEP, Scene
 from serried.systems.collision.searches import Probes
-from serried.systems.collision.separation import separate
+from serried.systems.collision.clearance import separate
 from serried.systems.collision.shapes import (
     BOX,
     CAPSULE,
@@ -142,7 +142,7 @@ class QuerySpace:
         for name in fields.keys() & ("centres", "points"):
             fields["origins"] = fields.pop(name)
         if "half_heights" in fields:
-            fields["half_extents"] = fields.pop("half_heights")[:, None] * np.float32([0, 1, 0])
+            fields["half_extents"] = fields.pop("half_heights")[:, None] * np.array([0, 1, 0], np.float32)
         self.indexed(count)
         self.make_ready(question, is_round=fields["half_extents"] is _A_POINT["half_extents"])
         probes = self.bundle(Probes)

@@ -8,18 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import field_types
-from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import FieldOptions
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import dot, inverse, normalize, rotate
+from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import (
     LANES,
     append_lanes,
-    lane_bits,
     invoke,
+    lane_bits,
     least_lane,
     lowest_bit,
     maximum,
@@ -27,7 +24,6 @@ from serried.kernels.primitives import (
     prefetch,
     scratch,
     select,
-    sqrt,
 )
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
@@ -35,7 +31,17 @@ from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.arguments import checked
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.descent import reciprocal
-from serried.systems.collision.probing import MISS, RAY, Probe, Scene, aim, shapes_of, to_box, to_sphere, try_shape
+from serried.systems.collision.probing import (
+    MISS,
+    RAY,
+    Probe,
+    Scene,
+    aim,
+    shapes_of,
+    to_box,
+    to_sphere,
+    try_shape,
+)
 from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.searches import all_of_each
 from serried.systems.collision.shapes import BOX, KIND_MASK, SENSOR, SPHERE, Shapes, each, largest
@@ -261,10 +267,14 @@ def _cast_all(query: str, world: Any, sensors: bool, **arguments: Any) -> RayHit
     shapes, hits = space.indexed(count), misses(count)
     if shapes.count:
         rays = space.bundle(Rays)
-        rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")
+        rays.update(
+            **given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any"
+        )
         rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1)
         if further := shapes.present & ~(1 << SPHERE | 1 << BOX):
-            rays.update(scene=space.make_ready(RAY, True, further).address, further=_try_further.entry.address)
+            rays.update(
+                scene=space.make_ready(RAY, True, further).address, further=_try_further.entry.address
+            )
         if min(count, shapes.count) >= _SORT_FROM:
             space.team.run(_assign_order, space.tree, rays, end=count, grain=8192)
             rays.order.sort()

@@ -2,11 +2,21 @@
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, inverse, length, normalize
-from serried.kernels.primitives import floor_to_int, invoke, maximum, minimum, record_at, scratch, select, sqrt, walking
+from serried.kernels.primitives import (
+    floor_to_int,
+    invoke,
+    maximum,
+    minimum,
+    record_at,
+    scratch,
+    select,
+    sqrt,
+    walking,
+)
 from serried.kernels.records import Array
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.convex import box_reach, set_flat, turned
+from serried.systems.collision.convex import ZERO, box_reach, set_flat, turned
 from serried.systems.collision.descent import Descent, Sight, reciprocal
 from serried.systems.collision.facets import UNLIMITED, Facet, Facets, Scenery, safe_scale
 from serried.systems.collision.probing import (
@@ -31,7 +41,12 @@ def _placing(scene: Scene, probe: Probe, index: int) -> tuple[int, Vec3, Quat, V
     """The address of the `Scenery`, and the entity's pose from the probe's origin."""
     shapes = shapes_of(scene)
     detail = shapes.details[index]
-    return detail.address, detail.origin - probe.origin, shapes.boxes[index].rotation, safe_scale(detail.scale)
+    return (
+        detail.address,
+        detail.origin - probe.origin,
+        shapes.boxes[index].rotation,
+        safe_scale(detail.scale),
+    )
 
 
 @inline
@@ -104,7 +119,11 @@ def ray_at_mesh(scene: Scene, probe: Probe, index: int, end: int) -> int:
         a, b, c = _triangle(mesh, at, sight)
         distance = _to_triangle(a, b, c, heading)
         if distance <= sight.limit:
-            nearest, normal, sight.limit = distance, cross(b - a, c - a), -1.0 if probe.takes_any else distance
+            nearest, normal, sight.limit = (
+                distance,
+                cross(b - a, c - a),
+                -1.0 if probe.takes_any else distance,
+            )
     return _local_hit(scene, probe, index, nearest, normalize(normal) * sight.scale)
 
 
@@ -125,7 +144,7 @@ def inside_mesh(scene: Scene, probe: Probe, index: int, end: int) -> int:
 
 @inline
 def _is_within(probe: Probe) -> bool:
-    probe.tried.distance, probe.tried.point, probe.tried.normal = 0.0, 0.0, 0.0
+    probe.tried.distance, probe.tried.point, probe.tried.normal = 0.0, ZERO, ZERO
     return True
 
 
@@ -176,7 +195,7 @@ def body_at_mesh(scene: Scene, probe: Probe, index: int, end: int) -> int:
     for at in walking(Descent, mesh.nodes, sight):
         _set_triangle(probe, mesh, at, sight, rotation, corners)
         if dot(probe.piece.normal, probe.piece.normal) > 0.5 and (
-            sweep_piece(scene, probe, Vec3(0.0, 0.0, 0.0), sight.limit)
+            sweep_piece(scene, probe, ZERO, sight.limit)
             if sight.is_swept
             else measure_piece(scene, probe, sight.limit)
         ):
@@ -228,7 +247,11 @@ def measure_cells(scene: Scene, probe: Probe, index: int, end: int) -> int:
     address, position, rotation, scale = _placing(scene, probe, index)
     (centre, reach), sight = bounding_box(shapes_of(scene), index), probe.sight
     outside = maximum(abs(centre - probe.origin) - reach - sight.reach, 0.0)
-    least, limit, is_found = length(outside), min(sight.limit, length(abs(centre - probe.origin) + reach)), False
+    least, limit, is_found = (
+        length(outside),
+        min(sight.limit, length(abs(centre - probe.origin) + reach)),
+        False,
+    )
     beyond = max(-largest(-abs(scale)), 1e-6 * least)
     while least <= limit:
         radius = min(least + beyond, limit)

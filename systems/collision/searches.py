@@ -50,11 +50,15 @@ def find_first(scene: Scene, probe: Probe, question: int, end: int) -> int:
     for index in walking(Descent, scene.nodes, probe.sight):
         if try_shape(scene, probe, question, index):
             tried, entity = probe.tried, shapes_of(scene).records[index].entity
-            if tried.distance < probe.distance or (tried.distance == probe.distance and entity < probe.entity):
+            if tried.distance < probe.distance or (
+                tried.distance == probe.distance and entity < probe.entity
+            ):
                 probe.entity, probe.distance = entity, tried.distance
                 probe.point, probe.normal = probe.origin + tried.point, tried.normal + 0.0
                 # With a little to spare, rounding cannot hide a tie.
-                probe.sight.limit = -1.0 if probe.takes_any else min(probe.sight.limit, tried.distance * 1.00001)
+                probe.sight.limit = (
+                    -1.0 if probe.takes_any else min(probe.sight.limit, tried.distance * 1.00001)
+                )
     return probe.entity != NO_ENTITY
 
 

@@ -15,14 +15,13 @@ from serried.ecs.ids import NO_ENTITY
 from serried.ecs.service import Service
 from serried.ecs.world import World
 from serried.kernels.kernel import inline
-from serried.kernels.primitives import invoke, record_at, scratch, walking
-from serried.kernels.records import Bundle, Record, address_of, allocate
+from serried.kernels.primitives import invoke, record_at, scratch
+from serried.kernels.records import Bundle, address_of, allocate
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.arguments import UNTURNED, checked
 from serried.systems.collision.components import ALL_LAYERS, MAX_SIZE
-from serried.systems.collision.descent import Descent
-from serried.systems.collision.probing import GAP, RAY, SWEEP, Probe, Scene, aim, shapes_of, try_shape
+from serried.systems.collision.probing import GAP, RAY, SWEEP, Probe, Scene
 from serried.systems.collision.query_space import WORTH_SORTING, QuerySpace
 from serried.systems.collision.searches import find_first
 from serried.systems.collision.shapes import SENSOR
@@ -54,40 +53,101 @@ class _Questions:
         raise NotImplementedError
 
     @inline
-    def raycast(self, origin: Any, direction: Any, max_distance: float = math.inf, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> Hit | None:
+    def raycast(
+        self,
+        origin: Any,
+        direction: Any,
+        max_distance: float = math.inf,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> Hit | None:
         """The nearest hit of a ray, or None."""
         body, wanted = (origin, direction, _ZERO, 0.0, UNTURNED), (max_distance, mask, ignore, sensors)
         return self._first(RAY, False, body, wanted)
 
     @inline
-    def raycast_any(self, origin: Any, direction: Any, max_distance: float = math.inf, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> bool:
+    def raycast_any(
+        self,
+        origin: Any,
+        direction: Any,
+        max_distance: float = math.inf,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> bool:
         """Whether a ray hits anything."""
         body, wanted = (origin, direction, _ZERO, 0.0, UNTURNED), (max_distance, mask, ignore, sensors)
         return self._first(RAY, True, body, wanted) is not None
 
     @inline
-    def sphere_cast(self, origin: Any, direction: Any, radius: float, max_distance: float = math.inf, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> Hit | None:
+    def sphere_cast(
+        self,
+        origin: Any,
+        direction: Any,
+        radius: float,
+        max_distance: float = math.inf,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> Hit | None:
         """What a moving sphere meets first, or None."""
         body, wanted = (origin, direction, _ZERO, radius, UNTURNED), (max_distance, mask, ignore, sensors)
         return self._first(SWEEP, False, body, wanted)
 
     @inline
-    def capsule_cast(self, origin: Any, direction: Any, radius: float, half_height: float, max_distance: float = math.inf, rotation: Any = UNTURNED, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> Hit | None:
+    def capsule_cast(
+        self,
+        origin: Any,
+        direction: Any,
+        radius: float,
+        half_height: float,
+        max_distance: float = math.inf,
+        rotation: Any = UNTURNED,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> Hit | None:
         """The same for a capsule along its own y."""
-        body, wanted = (origin, direction, (0.0, half_height, 0.0), radius, rotation), (max_distance, mask, ignore, sensors)
+        body, wanted = (
+            (origin, direction, (0.0, half_height, 0.0), radius, rotation),
+            (max_distance, mask, ignore, sensors),
+        )
         return self._first(SWEEP, False, body, wanted)
 
     @inline
-    def box_cast(self, origin: Any, direction: Any, half_extents: Any, max_distance: float = math.inf, rotation: Any = UNTURNED, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> Hit | None:
+    def box_cast(
+        self,
+        origin: Any,
+        direction: Any,
+        half_extents: Any,
+        max_distance: float = math.inf,
+        rotation: Any = UNTURNED,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> Hit | None:
         """The same for a box."""
         body, wanted = (origin, direction, half_extents, 0.0, rotation), (max_distance, mask, ignore, sensors)
         return self._first(SWEEP, False, body, wanted)
 
     @inline
-    def closest_point(self, point: Any, max_distance: float = math.inf, mask: int = ALL_LAYERS, ignore: int = NO_ENTITY, sensors: bool = False) -> Hit | None:
+    def closest_point(
+        self,
+        point: Any,
+        max_distance: float = math.inf,
+        mask: int = ALL_LAYERS,
+        ignore: int = NO_ENTITY,
+        sensors: bool = False,
+    ) -> Hit | None:
         """The nearest point of any shape, or None."""
         body, wanted = (point, _ZERO, _ZERO, 0.0, UNTURNED), (max_distance, mask, ignore, sensors)
         return self._first(GAP, False, body, wanted)
+
+
+def _refuse_hidden_call() -> None:
+    """It compiles as a user's function does, since an inline one cannot raise."""
+    raise InvalidState("call a Space's methods by their names, and not through getattr()")
 
 
 class CompiledSpace(_Questions, Bundle):
@@ -97,7 +157,7 @@ class CompiledSpace(_Questions, Bundle):
     @inline
     def _first(self, question: int, takes_any: bool, body: Any, wanted: Any) -> Hit | None:
         if not self._ready >> question & 1:
-            raise InvalidState("call a Space's methods by their names, and not through getattr()")
+            _refuse_hidden_call()
         probe, scene = scratch(Probe, 1)[0], record_at(Scene, self._scene)
         probe.origin, probe.direction, probe.half, probe.radius, probe.rotation = body
         probe.limit, probe.mask, probe.ignore, sensors = wanted

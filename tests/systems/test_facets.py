@@ -1,11 +1,8 @@
 """The pieces that queries and contacts are made from: cores' distances, and the facets of scenery."""
 
-import itertools
-
 import numpy as np
 import pytest
 import trimesh
-from scipy.optimize import nnls
 from scipy.spatial.transform import Rotation
 
 import serried as sr
@@ -17,8 +14,7 @@ from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.convex import Convex, set_cloud
 from serried.systems.collision.facets import Facet, Facets, surface_of
 from serried.systems.collision.gjk import Gap, measure_cores
-
-CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+from tests.systems.pieces import CUBE, between
 
 
 class Clouds(Bundle):
@@ -34,13 +30,6 @@ def measure(clouds: Clouds, begin: int, end: int) -> None:
     set_cloud(both[0], zero, unturned, zero + 1.0, clouds.a)
     set_cloud(both[1], zero, unturned, zero + 1.0, clouds.b)
     invoke(clouds.entry, both[0], both[1], clouds.gaps[0], 0, 0)
-
-
-def between(a, b):
-    """The shortest `b - a`, as a least-squares mix of all the differences."""
-    differences = (b[:, None].astype(float) - a).reshape(-1, 3)
-    weights = nnls(np.vstack([differences.T, np.ones(len(differences))]), [0, 0, 0, 1], maxiter=9999)[0]
-    return differences.T @ weights / weights.sum()
 
 
 @pytest.mark.parametrize("family", ["clouds", "lattice", "floor"])

@@ -1,0 +1,151 @@
+"""The `Characters` plugin, and its system."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.editor import rejected
+from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.field_types import EntityId
+from serried.ecs.fields import Rejection
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.resources import Time
+from serried.ecs.schema import schema_of
+from serried.ecs.system import Stage, system
+from serried.ecs.terms import With
+from serried.ecs.world import World
+from serried.kernels.maths import dot, normalize
+from serried.kernels.records import Array
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.character import gait, surroundings, sweeps
+from serried.systems.character.components import Character, CharacterFooting
+from serried.systems.collision.components import Body, Capsule
+from serried.systems.collision.probing import GAP
+from serried.systems.collision.query_space import QuerySpace
+from serried.systems.collision.gjk import measure_cores
+from serried.systems.collision.clearance import separate
+from serried.systems.collision.shapes import KIND_BITS
+from serried.systems.physics.settings import PhysicsSettings, metre
+from serried.systems.transform.components import Transform, Velocity
+
+_SKIN, _TOP_SPEED = 0.01, 500.0  # In metres, and metres per second.
+_SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
+_TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule]
+_OWN = tuple(field.name for field in schema_of(Character).fields)
+
+
+class Walkers:
+    """Memory that is kept from step to step, and nothing that affects a result."""
+
+    def __init__(self, world: World) -> None:
+        self.space = QuerySpace(world)
+        self.stage = surroundings.Stage(scene=self.space.scene.address)
+        self.crowds: list[gait.Crowd] = []
+
+    def set_stage(self, world: World, settings: PhysicsSettings, dt: float) -> None:
+        stage, gravity, unit = self.stage, math.hypot(*settings.gravity), metre(settings)
+        up = -settings.gravity / gravity if gravity else Vec3(0.0, 1.0, 0.0)
+        # A capsule is the same either way up.
+        x, y, z = up if up.y >= 0 else -up
+        upright = Quat(z, 0.0, -x, 1 + y) / math.hypot(z, x, 1 + y)
+        stage.update(dt=dt, gravity=gravity, up=up, upright=upright)
+        stage.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit, roles=np.zeros(world.index_limit, np.uint8))
+        stage.roles[world.query(Body).ids() & INDEX_MASK] = surroundings.BODY
+        for crowd in self.crowds:
+            stage.roles[crowd.entity & INDEX_MASK] = surroundings.CHARACTER
+        shapes = self.space.indexed(sum(len(crowd.entity) for crowd in self.crowds))
+        stage.reserve(world.index_limit << KIND_BITS, "places")
+        gait.index_parts(stage, end=shapes.count)
+        self.space.scene.update(separate=separate.entry.address, cores=measure_cores.entry.address)
+        stage.gather, stage.sweep, stage.relax = (
+            each.entry.address for each in (surroundings.gather, sweeps.sweep, sweeps.relax)
+        )
+
+
+@system(stage=Stage.PHYSICS, priority=100)
+def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, time: Time) -> None:
+    query = world.query(*_TERMS)
+    if time.dt < _SHORTEST_STEP or not query.count():
+        return
+    if time.dt > _LONGEST_STEP:
+        raise InvalidValue(f"characters take steps of at most {_LONGEST_STEP:g} s, not {time.dt:g}")
+    for other in Velocity, Parent:
+        if len(ids := world.query(Character, other).ids()):
+            raise InvalidValue(
+                f"entity {entity_name(ids[0])} is a Character, which moves itself, so it cannot have a "
+                + ("Velocity or a Body" if other is Velocity else "Parent")
+            )
+    spare, walkers.crowds = walkers.crowds, []
+    for ids, *views in query:
+        walkers.crowds.append(crowd := _filled(spare.pop(0) if spare else gait.Crowd(), ids, *views))
+        if gait.count_unusable(crowd, end=len(ids)):
+            raise _fault_among(world, ids)
+    walkers.set_stage(world, settings, time.dt)
+    for crowd, (ids, *views) in zip(walkers.crowds, query, strict=True):
+        world.team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
+    _push_bodies(world, walkers, time.dt)
+
+
+def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footing: Any) -> gait.Crowd:
+    columns = {name: getattr(character, name) for name in _OWN}
+    crowd.update(**columns | {"grounded": character.grounded.view(np.uint8)})
+    crowd.update(entity=ids, position=transform.position)
+    crowd.update(part=footing.part, local=footing.local, place=footing.place)
+    return crowd
+
+
+def _fault_among(world: World, ids: Array) -> SerriedError:
+    for component in Character, CharacterFooting:
+        values = world.read(ids, component)
+        try:
+            for field in schema_of(component).fields:
+                field.convert(getattr(values, field.name), len(ids))
+        except Rejection as rejection:
+            return rejected(rejection, ids)
+    return InvalidValue(f"a Character in the table of entity {entity_name(ids[0])} is too far away")
+
+
+def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
+    """Each brings the body in its way up to its own speed, as far as its strength goes."""
+    stage, pushes = walkers.stage, []
+    for crowd in walkers.crowds:
+        rows = np.flatnonzero(crowd.obstacle != NO_ENTITY)
+        rows = rows[stage.roles[crowd.obstacle[rows] & INDEX_MASK] == surroundings.BODY]
+        if len(rows):
+            columns = crowd.entity, crowd.obstacle, crowd.obstacle_normal, crowd.walk, crowd.push_force
+            pushes.append([column[rows] for column in columns])
+    if not pushes:
+        return
+    pushers, *columns = map(np.concatenate, zip(*pushes, strict=True))
+    order, up = pushers.argsort(), np.array(stage.up)  # By id, so that the tables' order leaves no trace.
+    struck, normals, walks, forces = (column[order] for column in columns)
+    bodies, which, shares = np.unique(struck, return_inverse=True, return_counts=True)
+    ways = normalize(dot(normals, up)[:, None] * up - normals)
+    velocities, masses = world.read(bodies, Velocity).linear, world.read(bodies, Body).mass
+    wanted = dot(walks - velocities[which], ways) / shares[which]
+    gains = np.clip(wanted, 0, forces.astype(np.float64) * dt / masses[which]) * (dot(walks, ways) > 0)
+    np.add.at(velocities, which, (ways * gains[:, None]).astype(np.float32))
+    world.write(bodies, Velocity(linear=velocities))
+
+
+class Characters:
+    """The plugin that moves each `Character`. Its system, "move_characters", runs last in `Stage.PHYSICS`.
+
+    Gravity is that of `PhysicsSettings`, with or without the `Physics` plugin.
+
+    >>> world = sr.World()
+    >>> world.install(sr.Characters())
+    >>> ground = world.spawn(sr.Plane())
+    >>> hero = world.spawn(sr.Transform(position=(0, 2, 0)), sr.Character(walk=(2, 0, 0)))
+    >>> world.step(1)
+    >>> world.get(hero, sr.Character).grounded, world.get(hero, sr.Transform).position.x
+    (True, 2.0)
+    """
+
+    def install(self, world: World) -> None:
+        world.set_resource(Walkers(world))
+        world.add_system(move_characters)

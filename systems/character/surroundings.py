@@ -1,0 +1,172 @@
+"""The convex pieces within a character's reach for one step.
+
+They are gathered once and swept many times. If they do not all fit, each sweep gathers them again, a batch
+at a time. Nothing may depend on their order, which is the tree's.
+"""
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import inverse
+from serried.kernels.primitives import invoke, record_at, select
+from serried.kernels.records import Bundle, Record, fixed, span
+from serried.kernels.scalars import f32, i32, i64, u8, u32
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.convex import ZERO, Convex, set_flat, turned
+from serried.systems.collision.descent import Descent, Sight
+from serried.systems.collision.facets import Facets, Scenery, safe_scale
+from serried.systems.collision.gjk import Gap
+from serried.systems.collision.probing import Scene, shapes_of
+from serried.systems.collision.scenery_trials import is_solid_at
+from serried.systems.collision.clearance import set_piece
+from serried.systems.collision.shapes import KIND_MASK, MESH, SENSOR, VOXELS, Shapes
+
+# An entity's role.
+CHARACTER, BODY = 1, 2
+_BATCH = 96
+
+
+class Stage(Bundle):
+    """What all characters share in a step."""
+
+    dt: f32
+    gravity: f32
+    up: Vec3
+    upright: Quat  # It turns y to `up`.
+    skin: f32  # The gap that a character keeps.
+    top_speed: f32
+    roles = span(u8)  # By entity index.
+    places = span(i32)  # By a shape's `part`, its index; garbage for one that is not there.
+    # Addresses.
+    scene: i64
+    gather: i64
+    sweep: i64
+    relax: i64
+
+
+class Piece(Record):
+    convex: Convex
+    corners = fixed(Vec3, 4)
+    # With its centre at c, the character is at least `gap + dot(normal, c)` away.
+    normal: Vec3
+    gap: f32
+    shape: i64
+
+
+class Strike(Record):
+    fraction: f32  # Of the motion, up to the skin.
+    normal: Vec3
+    point: Vec3
+    shape: i64
+
+
+class Mover(Record):
+    """One character in one step. Places are relative to `sight.origin`, where its surroundings were gathered."""
+
+    entity: i64
+    member: u32
+    mask: u32
+    at: Vec3  # Of the capsule's centre.
+    body: Convex
+    tip: Convex  # A point that feels for the top of a ledge.
+    floor: f32  # The cosine of the steepest slope that it can stand on.
+    is_on_foot: i64
+    is_buried: i64
+    strike: Strike
+    gap: Gap
+    # Gathering.
+    sight: Sight
+    range: f32
+    count: i64
+    is_whole: i64  # This batch is all that there is.
+    is_last: i64
+    scenery: i64  # The shape whose facets are being listed, or -1.
+    pieces = fixed(Piece, _BATCH)
+    descent: Descent
+    facets: Facets
+
+
+@inline
+def shapes_on(stage: Stage) -> Shapes:
+    return shapes_of(record_at(Scene, stage.scene))
+
+
+@inline
+def role_of(stage: Stage, shape: int) -> int:
+    return i64(stage.roles[shapes_on(stage).records[shape].entity & INDEX_MASK])
+
+
+@inline
+def measure(stage: Stage, mover: Mover, piece: Piece, body: Convex, centre: Vec3) -> Gap:
+    scene, body.centre = record_at(Scene, stage.scene), centre
+    invoke(scene.separate, piece.convex, body, mover.gap, scene.cores, 0)
+    return mover.gap
+
+
+@kernel
+def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
+    """The next batch."""
+    shapes, nodes, sight = shapes_on(stage), record_at(Scene, stage.scene).nodes, mover.sight
+    if is_first:
+        mover.scenery, mover.is_buried = -1, False
+        mover.descent.start(nodes, sight)
+    mover.count, mover.is_last = 0, False
+    while mover.count < _BATCH:
+        piece, index, is_new = mover.pieces[mover.count], mover.scenery, mover.scenery < 0
+        if is_new:
+            is_found, index = mover.descent.advance(nodes, sight)
+            if not is_found:
+                mover.is_last = True
+                break
+            shape = shapes.records[index]
+            if shape.entity == mover.entity or shape.flags & SENSOR:
+                continue
+            if not (shape.member & mover.mask and shape.mask & mover.member):
+                continue
+        if shapes.records[index].flags & KIND_MASK < MESH:
+            set_piece(piece.convex, shapes, index, sight.origin)
+        elif not _next_facet(stage, mover, piece, index, is_new):
+            continue
+        gap = measure(stage, mover, piece, mover.body, ZERO)
+        piece.normal, piece.gap, piece.shape = gap.normal, gap.distance, index
+        mover.count += gap.distance <= mover.range
+    mover.is_whole = is_first and mover.is_last
+
+
+@inline
+def _next_facet(stage: Stage, mover: Mover, piece: Piece, index: int, is_new: bool) -> bool:
+    shapes = shapes_on(stage)
+    detail, rotation, reach = shapes.details[index], shapes.boxes[index].rotation, mover.sight.reach
+    position = detail.origin - mover.sight.origin
+    if is_new:
+        mover.facets.start(detail.address, position, rotation, detail.scale, reach, False)
+        if shapes.records[index].flags & KIND_MASK == VOXELS:
+            foot = turned(inverse(rotation), -position - stage.up * mover.body.half.y)
+            mover.is_buried |= is_solid_at(record_at(Scenery, detail.address).data, foot / safe_scale(detail.scale))
+    is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach, False)
+    mover.scenery = index if is_found else -1
+    for at in range(4):
+        piece.corners[at] = facet.corners[at]
+    set_flat(piece.convex, piece.corners, facet.count, facet.normal)
+    return is_found
+
+
+class Pieces(Record):
+    """`for piece in walking(Pieces, stage, mover)`."""
+
+    at: i64
+
+    @inline
+    def start(self, stage: Stage, mover: Mover) -> None:
+        self.at = 0
+        if not mover.is_whole:
+            invoke(stage.gather, stage, mover, 1, 0)
+
+    @inline
+    def advance(self, stage: Stage, mover: Mover) -> tuple[bool, Piece]:
+        while self.at == mover.count:
+            if mover.is_last:
+                return False, mover.pieces[0]
+            self.at = 0
+            invoke(stage.gather, stage, mover, 0, 0)
+        self.at += 1
+        return True, mover.pieces[self.at - 1]

@@ -1,0 +1,131 @@
+"""Moving a character up to what is in its way, and out of what it is in.
+
+It rests a skin away from things, but only what would come within half a skin is in its way. So the next tile
+of a flush floor or wall, which is a whole skin away, cannot trip it.
+"""
+
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot, length, normalize
+from serried.kernels.primitives import invoke, scratch, select, walking
+from serried.kernels.records import Record
+from serried.kernels.scalars import i64
+from serried.kernels.vectors import Vec3
+from serried.systems.character.surroundings import (
+    BODY,
+    CHARACTER,
+    Mover,
+    Piece,
+    Pieces,
+    Stage,
+    measure,
+    role_of,
+    shapes_on,
+)
+from serried.systems.collision.convex import FLAT, ZERO, support, turned
+from serried.systems.collision.shapes import KIND_MASK, MESH
+
+_MOST_ADVANCES, _MOST_PUSHES = 20, 4
+
+
+class Path(Record):
+    start: Vec3
+    motion: Vec3
+    ignore: i64  # An entity.
+    is_tip: i64
+
+
+@inline
+def _comes_first(stage: Stage, shape: int, other: int) -> bool:
+    return other < 0 or shapes_on(stage).records[shape].part < shapes_on(stage).records[other].part
+
+
+@kernel
+def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
+    """Whether anything is in the way. If so, `mover.strike` is the first."""
+    strike, start, motion, skin, size = mover.strike, path.start, path.motion, stage.skin, length(path.motion)
+    body, level = mover.tip if path.is_tip else mover.body, 0.5 * skin
+    # It looks a little farther than it goes, or a slow character would creep into the skin.
+    first, strike.shape, strike.fraction = 1.0 + 2.0 * skin / size, -1, 1.0
+    for piece in walking(Pieces, stage, mover):
+        # The plane that was found in gathering rules most of them out.
+        least = piece.gap + dot(piece.normal, start) + min(dot(piece.normal, motion) * first, 0.0)
+        if least > 1.1 * level and not path.is_tip:
+            continue
+        if shapes_on(stage).records[piece.shape].entity == path.ignore:
+            continue
+        time = 0.0
+        for _ in range(_MOST_ADVANCES):
+            gap = measure(stage, mover, piece, body, start + motion * time)
+            closing = -dot(gap.normal, motion)
+            if closing <= 1e-4 * size or time > first:
+                break
+            if gap.distance <= 1.05 * level:
+                if time < first or _comes_first(stage, piece.shape, strike.shape):
+                    first, strike.fraction = time, max(time - (skin - gap.distance) / closing, 0.0)
+                    strike.normal, strike.point, strike.shape = gap.normal, gap.point_a, piece.shape
+                break
+            time += (gap.distance - level) / closing
+            if time > first:
+                break
+    return strike.fraction < 1.0
+
+
+@inline
+def is_in_the_way(stage: Stage, mover: Mover, start: Vec3, motion: Vec3, ignore: int, is_tip: bool) -> bool:
+    path = scratch(Path, 1)[0]
+    path.start, path.motion, path.ignore, path.is_tip = start, motion, ignore, is_tip
+    return dot(motion, motion) > 1e-8 * stage.skin * stage.skin and invoke(stage.sweep, stage, mover, path, 0, 0) > 0
+
+
+@inline
+def advance(stage: Stage, mover: Mover, motion: Vec3, ignore: int) -> bool:
+    """Move as far as it can, and say whether something stopped it."""
+    is_stopped = is_in_the_way(stage, mover, mover.at, motion, ignore, False)
+    mover.at += motion * (mover.strike.fraction if is_stopped else 1.0)
+    return is_stopped
+
+
+@inline
+def _way_out(stage: Stage, mover: Mover, piece: Piece) -> tuple[Vec3, float]:
+    """A normal and the gap along it, where the capsule's very axis is in a piece."""
+    convex, body, shape = piece.convex, mover.body, shapes_on(stage).records[piece.shape]
+    if role_of(stage, piece.shape) == CHARACTER:
+        aside = turned(stage.upright, Vec3(1.0 if mover.entity > shape.entity else -1.0, 0.0, 0.0))
+        return aside, -body.radius - convex.radius
+    best, widest = stage.up, -3e38
+    for side in range(6 if convex.form != FLAT else 2 if shape.flags & KIND_MASK == MESH else 1):
+        axis = turned(convex.rotation, Vec3(side >> 1 == 1, side >> 1 == 0, side >> 1 == 2))
+        normal = select(convex.form == FLAT, convex.normal, axis) * (-1.0 if side & 1 else 1.0)
+        gap = dot(mover.at + support(body, -normal) - convex.centre - support(convex, normal), normal)
+        if gap > widest:
+            best, widest = normal, gap
+    return best, widest - body.radius - convex.radius
+
+
+@kernel
+def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
+    """Out of the deepest overlap, a few times. Bodies and other characters do their share themselves."""
+    skin, up = stage.skin, stage.up
+    for turn in range(_MOST_PUSHES):
+        deepest, push, culprit = 0.1 * skin, ZERO, -1
+        for piece in walking(Pieces, stage, mover):
+            if piece.gap + dot(piece.normal, mover.at) >= 0.9 * skin:
+                continue
+            role = role_of(stage, piece.shape)
+            if role == CHARACTER and (turn or not takes_characters):
+                continue
+            gap = measure(stage, mover, piece, mover.body, mover.at)
+            normal, distance = gap.normal, gap.distance
+            if dot(normal, normal) == 0.0:
+                normal, distance = _way_out(stage, mover, piece)
+            depth = -skin - distance if role == BODY else (skin - distance) * (0.5 if role == CHARACTER else 1.0)
+            if depth > deepest or (depth == deepest and _comes_first(stage, piece.shape, culprit)):
+                # Along the normal, it would creep down gentle slopes and up steep ones.
+                rise = dot(normal, up)
+                way = select(rise >= mover.floor, up, normal - up * rise)
+                is_turned = (rise >= mover.floor or (mover.is_on_foot and rise > 0.0)) and depth < 4.0 * skin
+                way = select(is_turned and dot(way, normal) > 0.1, way, normal)
+                deepest, push, culprit = depth, way * (depth / dot(way, normal)), piece.shape
+        if culprit < 0:
+            break
+        mover.at += push
