@@ -75,7 +75,12 @@ def _can_stand(stage: Stage, mover: Mover, gait: _Gait, highest: float) -> bool:
         is_firm = is_in_the_way(stage, mover, above, up * (-12.0 * skin), NO_ENTITY, True)
         is_firm = is_firm and strike.fraction > 0.0 and dot(strike.normal, up) >= mover.floor
         surface = strike.normal
-        strike.fraction, strike.normal, strike.point, strike.shape = fraction, normal, ground.point, ground.shape
+        strike.fraction, strike.normal, strike.point, strike.shape = (
+            fraction,
+            normal,
+            ground.point,
+            ground.shape,
+        )
         ground.normal = surface
     ground.shape = ground.shape if is_firm else -1
     return is_firm
@@ -225,14 +230,21 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
     crowd.obstacle[row], crowd.obstacle_normal[row] = NO_ENTITY, ZERO
     crowd.part[row], crowd.local[row], crowd.place[row] = -1, ZERO, ZERO
     if obstacle.shape >= 0:
-        crowd.obstacle[row], crowd.obstacle_normal[row] = shapes.records[obstacle.shape].entity, obstacle.normal
+        crowd.obstacle[row], crowd.obstacle_normal[row] = (
+            shapes.records[obstacle.shape].entity,
+            obstacle.normal,
+        )
     if ground.shape >= 0:
         shape, (origin, rotation) = shapes.records[ground.shape], _frame(shapes, ground.shape)
         crowd.ground[row], crowd.ground_normal[row], crowd.drift[row] = shape.entity, ground.normal, ZERO
         # Under its axis, at the height of the contact.
         foot = mover.at + stage.up * dot(ground.point - mover.at, stage.up)
         local = turned(inverse(rotation), mover.sight.origin - origin + foot)
-        crowd.part[row], crowd.local[row], crowd.place[row] = shape.part, local, origin + turned(rotation, local)
+        crowd.part[row], crowd.local[row], crowd.place[row] = (
+            shape.part,
+            local,
+            origin + turned(rotation, local),
+        )
 
 
 @inline

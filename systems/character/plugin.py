@@ -23,11 +23,10 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character import gait, surroundings, sweeps
 from serried.systems.character.components import Character, CharacterFooting
-from serried.systems.collision.components import Body, Capsule
-from serried.systems.collision.probing import GAP
-from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.gjk import measure_cores
 from serried.systems.collision.clearance import separate
+from serried.systems.collision.components import Body, Capsule
+from serried.systems.collision.gjk import measure_cores
+from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.shapes import KIND_BITS
 from serried.systems.physics.settings import PhysicsSettings, metre
 from serried.systems.transform.components import Transform, Velocity
@@ -53,7 +52,9 @@ class Walkers:
         x, y, z = up if up.y >= 0 else -up
         upright = Quat(z, 0.0, -x, 1 + y) / math.hypot(z, x, 1 + y)
         stage.update(dt=dt, gravity=gravity, up=up, upright=upright)
-        stage.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit, roles=np.zeros(world.index_limit, np.uint8))
+        stage.update(
+            skin=_SKIN * unit, top_speed=_TOP_SPEED * unit, roles=np.zeros(world.index_limit, np.uint8)
+        )
         stage.roles[world.query(Body).ids() & INDEX_MASK] = surroundings.BODY
         for crowd in self.crowds:
             stage.roles[crowd.entity & INDEX_MASK] = surroundings.CHARACTER

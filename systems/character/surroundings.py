@@ -7,17 +7,17 @@ at a time. Nothing may depend on their order, which is the tree's.
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import inverse
-from serried.kernels.primitives import invoke, record_at, select
+from serried.kernels.primitives import invoke, record_at
 from serried.kernels.records import Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.convex import ZERO, Convex, set_flat, turned
 from serried.systems.collision.descent import Descent, Sight
 from serried.systems.collision.facets import Facets, Scenery, safe_scale
 from serried.systems.collision.gjk import Gap
 from serried.systems.collision.probing import Scene, shapes_of
 from serried.systems.collision.scenery_trials import is_solid_at
-from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.shapes import KIND_MASK, MESH, SENSOR, VOXELS, Shapes
 
 # An entity's role.
@@ -141,7 +141,9 @@ def _next_facet(stage: Stage, mover: Mover, piece: Piece, index: int, is_new: bo
         mover.facets.start(detail.address, position, rotation, detail.scale, reach, False)
         if shapes.records[index].flags & KIND_MASK == VOXELS:
             foot = turned(inverse(rotation), -position - stage.up * mover.body.half.y)
-            mover.is_buried |= is_solid_at(record_at(Scenery, detail.address).data, foot / safe_scale(detail.scale))
+            mover.is_buried |= is_solid_at(
+                record_at(Scenery, detail.address).data, foot / safe_scale(detail.scale)
+            )
     is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach, False)
     mover.scenery = index if is_found else -1
     for at in range(4):

@@ -5,7 +5,7 @@ of a flush floor or wall, which is a whole skin away, cannot trip it.
 """
 
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import cross, dot, length, normalize
+from serried.kernels.maths import dot, length
 from serried.kernels.primitives import invoke, scratch, select, walking
 from serried.kernels.records import Record
 from serried.kernels.scalars import i64
@@ -74,7 +74,10 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
 def is_in_the_way(stage: Stage, mover: Mover, start: Vec3, motion: Vec3, ignore: int, is_tip: bool) -> bool:
     path = scratch(Path, 1)[0]
     path.start, path.motion, path.ignore, path.is_tip = start, motion, ignore, is_tip
-    return dot(motion, motion) > 1e-8 * stage.skin * stage.skin and invoke(stage.sweep, stage, mover, path, 0, 0) > 0
+    return (
+        dot(motion, motion) > 1e-8 * stage.skin * stage.skin
+        and invoke(stage.sweep, stage, mover, path, 0, 0) > 0
+    )
 
 
 @inline
@@ -118,7 +121,9 @@ def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
             normal, distance = gap.normal, gap.distance
             if dot(normal, normal) == 0.0:
                 normal, distance = _way_out(stage, mover, piece)
-            depth = -skin - distance if role == BODY else (skin - distance) * (0.5 if role == CHARACTER else 1.0)
+            depth = (
+                -skin - distance if role == BODY else (skin - distance) * (0.5 if role == CHARACTER else 1.0)
+            )
             if depth > deepest or (depth == deepest and _comes_first(stage, piece.shape, culprit)):
                 # Along the normal, it would creep down gentle slopes and up steep ones.
                 rise = dot(normal, up)

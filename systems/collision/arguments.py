@@ -33,9 +33,9 @@ _KINDS: dict[str, tuple[Any, FieldOptions]] = {
 class Arguments:
     """A query's parameters, checked as a component's fields are. Each is one value, or one per query."""
 
-    def __init__(self, query: str) -> None:
+    def __init__(self, query: str, **kinds: tuple[Any, FieldOptions]) -> None:
         self._fields, self._defaults, self._query = {}, {}, query
-        for name, (annotation, options) in _KINDS.items():
+        for name, (annotation, options) in kinds.items():
             kind = field_type_of(annotation)
             assert kind is not None
             field = self._fields[name] = Field(query, name, kind, options)
@@ -89,7 +89,7 @@ def one_distance(subject: str, value: Any) -> float:
 
 @functools.cache
 def _arguments_of(query: str) -> Arguments:
-    return Arguments(query)
+    return Arguments(query, **_KINDS)
 
 
 def checked(query: str, **given: Any) -> tuple[int, dict[str, Array]]:

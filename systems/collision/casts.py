@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def _first(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
-    probes, hits = space.probes(question, count, sensors, given), misses(count)
+    probes, hits = space.probes(question, count, sensors, given), misses(space, count)
     probes.update(**vars(hits))
     space.scene.first = find_first.entry.address
     space.team.run(first_of_each, space.scene, probes, end=count, grain=64)

@@ -100,6 +100,7 @@ class Collector:
     def __init__(self) -> None:
         self._query: Query[Any] | None = None
         self.shapes = Shapes()
+        self.has_parts = False  # Whether a shape may belong to an ancestor.
         self._sources: list[Source] = []  # One per table, kept because most of its fields stay the same.
         # The assets in use, each with its number, the entities that hold it and what keeps its address good.
         self.assets: list[tuple[int, Asset, Array, object]] = []
@@ -123,6 +124,7 @@ class Collector:
         shapes.reserve(shapes.box_count, "boxes", "details")
         shapes.reserve(world.index_limit if dt > 0 else 0, "arms")
         has_parts = self._has_parts(world, [columns for _, columns in chunks])
+        self.has_parts = len(has_parts) > 0
         self._sources += [Source() for _ in range(len(chunks) - len(self._sources))]
         first = rigid = 0
         for source, (kind, columns) in zip(self._sources, chunks, strict=False):

@@ -8,7 +8,7 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.kernels.kernel import Kernel, inline, kernel
-from serried.kernels.primitives import atomic_add, atomic_load
+from serried.kernels.primitives import atomic_add, atomic_load, scratch
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
@@ -24,6 +24,7 @@ class Finding(Record):
     distance: f32
     entity: i64
     normal: Vec3
+    shape: i32
 
 
 class Findings(Bundle):
@@ -42,6 +43,7 @@ class Findings(Bundle):
     entity = span(i64)
     distance = span(f32)
     normal = span(Vec3)
+    shape = span(i32)
 
 
 class Found(NamedTuple):
@@ -49,15 +51,19 @@ class Found(NamedTuple):
     entity: Array
     distance: Array
     normal: Array
+    shape: Array
 
 
 @inline
-def note(findings: Findings, count: int, query: int, entity: int, distance: float, normal: Vec3) -> int:
+def note(
+    findings: Findings, count: int, query: int, entity: int, distance: float, normal: Vec3, shape: int
+) -> int:
     """Returns the block's new count."""
     at = findings.starts[query // GRAIN] + count
     if at < findings.starts[query // GRAIN + 1]:
         finding = findings.found[at]
         finding.query, finding.entity, finding.distance, finding.normal = query, entity, distance, normal
+        finding.shape = shape
     return count + 1
 
 
@@ -75,23 +81,19 @@ def finish(findings: Findings, begin: int, count: int) -> None:
 @inline
 def _copy(source: Finding, target: Finding) -> None:
     target.query, target.entity = source.query, source.entity
-    target.distance, target.normal = source.distance, source.normal
+    target.distance, target.normal, target.shape = source.distance, source.normal, source.shape
 
 
 @inline
 def _sort(found: Array, first: int, stop: int, by_distance: bool) -> None:
     """Shell's sort, by entity and distance in either order."""
-    stride = 1
+    stride, held = 1, scratch(Finding, 1)[0]
     while 9 * stride < stop - first:
         stride = 3 * stride + 1
     while stride:
         for start in range(first + stride, stop):
-            at, entity, distance, normal = (
-                start,
-                found[start].entity,
-                found[start].distance,
-                found[start].normal,
-            )
+            _copy(found[start], held)
+            at, entity, distance = start, held.entity, held.distance
             while at - stride >= first:
                 before = found[at - stride]
                 takes_distance = before.distance != distance if by_distance else before.entity == entity
@@ -99,7 +101,7 @@ def _sort(found: Array, first: int, stop: int, by_distance: bool) -> None:
                     break
                 _copy(before, found[at])
                 at -= stride
-            found[at].entity, found[at].distance, found[at].normal = entity, distance, normal
+            _copy(held, found[at])
         stride //= 3
 
 
@@ -133,7 +135,7 @@ def _pack(findings: Findings, begin: int, end: int) -> None:
             findings.query[row], findings.entity[row] = finding.query, finding.entity
             findings.distance[row] = finding.distance
             if len(findings.normal):
-                findings.normal[row] = finding.normal
+                findings.normal[row], findings.shape[row] = finding.normal, finding.shape
 
 
 class Finder:
@@ -177,6 +179,7 @@ class Finder:
             np.empty(total, np.int64),
             np.empty(total, np.float32),
             np.empty((total * with_normals, 3), np.float32),
+            np.empty(total * with_normals, np.int32),
         )
         findings.update(**found._asdict())
         team.run(_pack, findings, end=blocks, grain=16)

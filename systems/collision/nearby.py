@@ -44,7 +44,7 @@ def _around_each(grid: PointGrid, probes: Probes, findings: Findings, begin: int
         for other in walking(
             Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)
         ):
-            count = note(findings, count, row, other.entity, other.distance, other.offset)
+            count = note(findings, count, row, other.entity, other.distance, other.offset, 0)
     finish(findings, begin, count)
 
 

@@ -14,6 +14,7 @@ from serried.kernels.primitives import invoke, maximum, minimum, prefetch, scrat
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
+from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.convex import ZERO, set_flat
 from serried.systems.collision.facets import Facets
@@ -21,7 +22,6 @@ from serried.systems.collision.geometry import point_to_box
 from serried.systems.collision.pair_buffer import Pair
 from serried.systems.collision.probing import GAP, Probe, Scene, shapes_of, try_shape
 from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.shapes import (
     BOX,
     GROUPED,

@@ -13,12 +13,12 @@ from serried.kernels.primitives import invoke, minimum, record_at, select, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.convex import FLAT, ZERO, Convex, box_reach, set_block, support, turned
 from serried.systems.collision.descent import Sight, reciprocal
 from serried.systems.collision.facets import safe_scale
 from serried.systems.collision.gjk import Gap
 from serried.systems.collision.polyhedron import HullView
-from serried.systems.collision.clearance import set_piece
 from serried.systems.collision.shapes import KIND_BITS, KIND_MASK, BoxShape, Shapes, is_finite, largest
 from serried.systems.collision.tree import Node
 
@@ -33,6 +33,7 @@ _MOST_ADVANCES = 64
 class Scene(Bundle):
     shapes: i64  # The address of the `Shapes`.
     nodes = span(Node)  # Empty if there are no shapes.
+    live = span(i64)  # Ids by index. Empty if every shape is its entity's own.
     trials = span(i64)  # By question, and then kind.
     # Addresses of kernels.
     first: i64
@@ -61,6 +62,7 @@ class Probe(Record):
     takes_any: i64  # Whether any hit will do, and not only the nearest.
     # The answer.
     entity: i64
+    part: i64
     distance: f32
     point: Vec3
     normal: Vec3
@@ -78,6 +80,13 @@ def shapes_of(scene: Scene) -> Shapes:
 
 
 @inline
+def part_of(scene: Scene, index: int) -> int:
+    """The entity that has a shape's component."""
+    shape = shapes_of(scene).records[index]
+    return scene.live[shape.part >> KIND_BITS] if len(scene.live) else shape.entity
+
+
+@inline
 def aim(probe: Probe, question: int) -> None:
     """Make ready for trials. With values that make no sense, nothing is within the limit."""
     sight, longest = probe.sight, largest(abs(probe.direction))
@@ -90,7 +99,8 @@ def aim(probe: Probe, question: int) -> None:
     is_sane = is_finite(probe.origin + probe.direction) and dot(rotation, rotation) > 0.5
     if not (is_sane and largest(-probe.half) <= 0.0 <= probe.radius and largest(sight.reach) < _FARTHEST):
         sight.limit = -1.0
-    probe.entity, probe.distance, probe.point, probe.normal = NO_ENTITY, MISS, ZERO, ZERO
+    probe.entity = probe.part = NO_ENTITY
+    probe.distance, probe.point, probe.normal = MISS, ZERO, ZERO
 
 
 @inline

@@ -11,12 +11,12 @@ from serried.ecs.world import World
 from serried.kernels.records import Array, Bundle
 from serried.systems.collision import probing, scenery_trials, tree
 from serried.systems.collision.broad_phase import QUERY_PAIR_LIMIT, BroadPhase
+from serried.systems.collision.clearance import separate
 from serried.systems.collision.collector import Collector
 from serried.systems.collision.findings import Finder
 from serried.systems.collision.gjk import measure_cores
 from serried.systems.collision.probing import GAP, INSIDE, RAY, SWEEP, Scene
 from serried.systems.collision.searches import Probes
-from serried.systems.collision.clearance import separate
 from serried.systems.collision.shapes import (
     BOX,
     CAPSULE,
@@ -99,6 +99,10 @@ class QuerySpace:
         if not self.is_held:
             self.scene.nodes = self.tree.nodes[:0]  # If collecting fails, no search reaches the records.
             self.collector.collect(self.world)
+            if self.collector.has_parts or len(self.scene.live):
+                self.scene.live = self.world._store.directory.live[
+                    : None if self.collector.has_parts else 0
+                ].copy()
         return self.shapes
 
     def indexed(self, searches: int) -> Shapes:

@@ -22,6 +22,7 @@ from serried.kernels.primitives import (
     maximum,
     minimum,
     prefetch,
+    record_at,
     scratch,
     select,
 )
@@ -37,6 +38,7 @@ from serried.systems.collision.probing import (
     Probe,
     Scene,
     aim,
+    part_of,
     shapes_of,
     to_box,
     to_sphere,
@@ -44,7 +46,7 @@ from serried.systems.collision.probing import (
 )
 from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.searches import all_of_each
-from serried.systems.collision.shapes import BOX, KIND_MASK, SENSOR, SPHERE, Shapes, each, largest
+from serried.systems.collision.shapes import BOX, KIND_BITS, KIND_MASK, SENSOR, SPHERE, Shapes, each, largest
 from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
 
 if TYPE_CHECKING:
@@ -64,6 +66,7 @@ class RayHits:
     distance: Array
     point: Array
     normal: Array
+    part: Array  # The entity that has the shape: `entity`, or in a group a descendant of it.
 
 
 class AllHits(NamedTuple):
@@ -74,14 +77,17 @@ class AllHits(NamedTuple):
     distance: Array
     point: Array
     normal: Array
+    part: Array  # The entity that has the shape: `entity`, or in a group a descendant of it.
 
 
-def misses(count: int) -> RayHits:
+def misses(space: QuerySpace, count: int) -> RayHits:
+    entities = np.full(count, NO_ENTITY, np.int64)
     return RayHits(
-        np.full(count, NO_ENTITY, np.int64),
+        entities,
         np.full(count, MISS, np.float32),
         np.zeros((count, 3), np.float32),
         np.zeros((count, 3), np.float32),
+        entities.copy() if len(space.scene.live) else entities,
     )
 
 
@@ -100,6 +106,7 @@ class Rays(Bundle):
     order = span(i64)  # A ray's index is in the bits of `index_mask`.
     index_mask: i64
     entity = span(i64)
+    part = span(i64)
     distance = span(f32)
     point = span(Vec3)
     normal = span(Vec3)
@@ -215,6 +222,7 @@ def _report(flight: Flight, shapes: Shapes, rays: Rays) -> None:
     elif distance > 0.0 and shape.radius > 0.0:
         normal = normalize(flight.origin - shape.centre + direction * distance)
     rays.entity[ray], rays.distance[ray] = shape.entity, distance
+    rays.part[ray] = part_of(record_at(Scene, rays.scene), index)
     rays.point[ray], rays.normal[ray] = flight.origin + direction * distance, normal + 0.0
 
 
@@ -264,17 +272,18 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
 def _cast_all(query: str, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
-    shapes, hits = space.indexed(count), misses(count)
+    shapes, hits = space.indexed(count), misses(space, count)
     if shapes.count:
         rays = space.bundle(Rays)
         rays.update(
             **given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any"
         )
-        rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1)
+        rays.update(
+            order=np.arange(count), index_mask=(1 << count.bit_length()) - 1, scene=space.scene.address
+        )
         if further := shapes.present & ~(1 << SPHERE | 1 << BOX):
-            rays.update(
-                scene=space.make_ready(RAY, True, further).address, further=_try_further.entry.address
-            )
+            space.make_ready(RAY, True, further)
+            rays.further = _try_further.entry.address
         if min(count, shapes.count) >= _SORT_FROM:
             space.team.run(_assign_order, space.tree, rays, end=count, grain=8192)
             rays.order.sort()
@@ -340,4 +349,6 @@ def raycast_all(
     )
     starts, ways = (given[name].take(found.query, axis=0, mode="clip") for name in rays)
     points = starts + normalize(ways.astype(np.float64)) * found.distance[:, None]
-    return AllHits(found.query, found.entity, found.distance, points.astype(np.float32), found.normal)
+    live = space.scene.live
+    parts = live[space.shapes.records["part"][found.shape] >> KIND_BITS] if len(live) else found.entity
+    return AllHits(*found[:3], points.astype(np.float32), found.normal, parts)

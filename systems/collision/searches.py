@@ -8,7 +8,7 @@ from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.descent import Descent
 from serried.systems.collision.findings import Findings, finish, note, room_left
-from serried.systems.collision.probing import MISS, Probe, Scene, aim, shapes_of, try_shape
+from serried.systems.collision.probing import MISS, Probe, Scene, aim, part_of, shapes_of, try_shape
 from serried.systems.collision.shapes import each
 
 
@@ -29,6 +29,7 @@ class Probes(Bundle):
     ignore = span(i64)
     # The answers.
     entity = span(i64)
+    part = span(i64)
     distance = span(f32)
     point = span(Vec3)
     normal = span(Vec3)
@@ -53,7 +54,7 @@ def find_first(scene: Scene, probe: Probe, question: int, end: int) -> int:
             if tried.distance < probe.distance or (
                 tried.distance == probe.distance and entity < probe.entity
             ):
-                probe.entity, probe.distance = entity, tried.distance
+                probe.entity, probe.part, probe.distance = entity, part_of(scene, index), tried.distance
                 probe.point, probe.normal = probe.origin + tried.point, tried.normal + 0.0
                 # With a little to spare, rounding cannot hide a tie.
                 probe.sight.limit = (
@@ -68,7 +69,7 @@ def first_of_each(scene: Scene, probes: Probes, begin: int, end: int) -> None:
     for row in range(begin, end):
         _load(probe, probes, row)
         invoke(scene.first, scene, probe, probes.question, 0)
-        probes.entity[row], probes.distance[row] = probe.entity, probe.distance
+        probes.entity[row], probes.part[row], probes.distance[row] = probe.entity, probe.part, probe.distance
         probes.point[row], probes.normal[row] = probe.point, probe.normal
 
 
@@ -82,8 +83,8 @@ def all_of_each(scene: Scene, probes: Probes, findings: Findings, begin: int, en
         aim(probe, probes.question)
         for index in walking(Descent, scene.nodes, probe.sight):
             if try_shape(scene, probe, probes.question, index):
-                entity = shapes_of(scene).records[index].entity
-                count = note(findings, count, row, entity, probe.tried.distance, probe.tried.normal + 0.0)
+                entity, tried = shapes_of(scene).records[index].entity, probe.tried
+                count = note(findings, count, row, entity, tried.distance, tried.normal + 0.0, index)
     finish(findings, begin, count)
 
 

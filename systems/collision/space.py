@@ -27,7 +27,7 @@ from serried.systems.collision.searches import find_first
 from serried.systems.collision.shapes import SENSOR
 
 _ZERO = 0.0, 0.0, 0.0
-_ASKED, _ANSWER = struct.Struct("15fIqqq"), struct.Struct("q7f")  # The first two parts of a `Probe`.
+_ASKED, _ANSWER = struct.Struct("15fIqqq"), struct.Struct("qq7f")  # The first two parts of a `Probe`.
 # By method: its question, and whether its body is round.
 _NEEDS = {
     "raycast": (RAY, True),
@@ -44,6 +44,7 @@ class Hit(NamedTuple):
     distance: float
     point: Vec3
     normal: Vec3
+    part: int
 
 
 class _Questions:
@@ -163,7 +164,7 @@ class CompiledSpace(_Questions, Bundle):
         probe.limit, probe.mask, probe.ignore, sensors = wanted
         probe.excluded, probe.takes_any = 0 if sensors else SENSOR, takes_any
         if invoke(scene.first, scene, probe, question, 0):
-            return Hit(probe.entity, probe.distance, probe.point, probe.normal)
+            return Hit(probe.entity, probe.distance, probe.point, probe.normal, probe.part)
         return None
 
 
@@ -224,5 +225,5 @@ class Space(_Questions, Service):
         self._make_ready(question, half is _ZERO)
         if not find_first.checked(find_first.entry.call(self._arguments, question, 0)):
             return None
-        entity, distance, *parts = _ANSWER.unpack_from(self._probe, _ASKED.size)
-        return Hit(entity, distance, Vec3(*parts[:3]), Vec3(*parts[3:]))
+        entity, part, distance, *rest = _ANSWER.unpack_from(self._probe, _ASKED.size)
+        return Hit(entity, distance, Vec3(*rest[:3]), Vec3(*rest[3:]), part)

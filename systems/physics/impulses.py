@@ -13,10 +13,10 @@ from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
 from serried.ecs.terms import Read, With, Without
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.collision.arguments import Arguments
 from serried.systems.collision.collector import Collector
 from serried.systems.collision.components import MAX_SPEED, Asleep, Body, Damping, Impulse, Locks
 from serried.systems.collision.diagnosis import fault_among
-from serried.systems.collision.query_space import Arguments
 from serried.systems.physics import inertia
 from serried.systems.physics.rigid import SHAPELESS_INERTIA
 from serried.systems.transform.components import Velocity

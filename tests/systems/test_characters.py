@@ -30,7 +30,9 @@ def blocks(world, kind, *boxes, cell=0.25):
     """Boxes from a low to a high corner."""
     lows, highs = np.array(boxes, float).swapaxes(0, 1)
     if kind == "boxes":
-        return world.spawn_batch(len(lows), sr.Transform(position=(lows + highs) / 2), sr.Box((highs - lows) / 2))
+        return world.spawn_batch(
+            len(lows), sr.Transform(position=(lows + highs) / 2), sr.Box((highs - lows) / 2)
+        )
     if kind == "mesh":
         joined = trimesh.util.concatenate([trimesh.creation.box(bounds=each) for each in boxes])
         return world.spawn(sr.MeshShape(sr.Triangles(joined)))
@@ -104,7 +106,9 @@ def test_it_comes_to_rest_in_a_corner(angle):
 
 
 @pytest.mark.parametrize("kind", GROUNDS)
-@pytest.mark.parametrize(("height", "limit"), [(0.25, 0.3), (0.25, 0.2), (0.5, 0.3), (0.5, 0.5), (0.25, 0), (1, 1.05)])
+@pytest.mark.parametrize(
+    ("height", "limit"), [(0.25, 0.3), (0.25, 0.2), (0.5, 0.3), (0.5, 0.5), (0.25, 0), (1, 1.05)]
+)
 @pytest.mark.parametrize("speed", [0.2, 6])
 def test_it_climbs_a_step_up_to_its_limit_and_no_higher(kind, height, limit, speed):
     world = stage()
@@ -118,7 +122,9 @@ def test_it_climbs_a_step_up_to_its_limit_and_no_higher(kind, height, limit, spe
 @pytest.mark.parametrize("kind", GROUNDS)
 def test_it_keeps_its_footing_and_speed_up_and_down_stairs(kind):
     world = stage()
-    blocks(world, kind, FLOOR, *[((1 + at / 4, at / 4, -1), (7 - at / 4, at / 4 + 0.25, 1)) for at in range(8)])
+    blocks(
+        world, kind, FLOOR, *[((1 + at / 4, at / 4, -1), (7 - at / 4, at / 4 + 0.25, 1)) for at in range(8)]
+    )
     places, grounded = track(world, hero(world, walk=(3, 0, 0)), 160)
     assert grounded.all() and places[:, 1].max() == pytest.approx(2 + SKIN, abs=3e-3)
     assert places[-1] == pytest.approx((8, SKIN, 0), abs=0.05)
@@ -258,7 +264,11 @@ def test_characters_block_each_other_unless_their_layers_differ_and_sensors_bloc
 def test_it_does_not_tunnel_and_gets_out_of_ground_that_it_was_put_in(kind):
     world = stage()
     blocks(world, kind, ((-4, -3, -4), (12, 0, 12)), ((6, 0, -4), (6.25, 4, 4)))
-    ids = [hero(world, walk=(500, 0, 0)), hero(world, (0, 30, 8), drift=(0, -500, 0)), hero(world, (3, -0.8, 8))]
+    ids = [
+        hero(world, walk=(500, 0, 0)),
+        hero(world, (0, 30, 8), drift=(0, -500, 0)),
+        hero(world, (3, -0.8, 8)),
+    ]
     run(world, 10)
     expected = [(6 - RADIUS - SKIN, SKIN, 0), (0, SKIN, 8), (3, SKIN, 8)]
     assert position(world, ids) == pytest.approx(np.array(expected), abs=5e-3)

@@ -216,11 +216,16 @@ def test_filters_choose_what_a_query_sees(name):
 def test_a_group_is_found_once_by_its_nearest_part():
     world = sr.World()
     owner, behind = world.spawn(sr.Group()), world.spawn(sr.Transform(position=(9, 0, 0)), sr.Box())
-    world.spawn_batch(
+    parts = world.spawn_batch(
         3, sr.Transform(position=[(6, 0, 0), (2, 0, 0), (4, 0, 0)]), sr.Sphere(), sr.Parent(owner)
     )
     for found in ALONG_X["raycast_all"](world), ALONG_X["neighbours"](world), sr.nearest(world, (0, 0, 0), 2):
         assert (list(found.entity.flat), list(found.distance.flat)) == ([owner, behind], [1.5, 8.5])
+    assert ALONG_X["raycast_all"](world).part.tolist() == [parts[1], behind]
+    for name in "raycast", "box_cast", "closest_point":
+        hits = ALONG_X[name](world)
+        assert (hits.entity, hits.part, ALONG_X[name](world, ignore=owner).part) == (owner, parts[1], behind)
+    assert sr.Space(world).raycast((7, 0, 0), (-1, 0, 0)).part == parts[0]
 
 
 @pytest.mark.parametrize("kind", ["mesh", "heights", "voxels", "plane", "box"])

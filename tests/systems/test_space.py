@@ -78,7 +78,7 @@ def test_a_space_holds_still_until_it_is_refreshed_and_a_system_gets_a_fresh_one
     world.step()
     world.despawn(wall)
     world.step()
-    assert seen == [None, (wall, 4.5, (4.5, 0, 0), (-1, 0, 0)), None]
+    assert seen == [None, (wall, 4.5, (4.5, 0, 0), (-1, 0, 0), wall), None]
     assert (
         space.raycast((0, 0, 0), (1, 0, 0)).entity == sr.raycast(space, (0, 0, 0), (1, 0, 0)).entity == wall
     )
