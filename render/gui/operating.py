@@ -191,6 +191,7 @@ def _neighbour(layout: Layout, start: Box, axis: int, sign: int) -> Box:
         if box is not start and is_clear and (ahead > 0 or aside < 0):
             leaves_list = start.within is not None and box.within is not start.within
             distance = ahead + 2 * max(aside, 0)
-            rank = ahead <= 0, ahead > 0 and leaves_list, distance, abs(sum(side) - sum(own_side))
+            is_detour = leaves_list if axis else aside >= 0
+            rank = ahead <= 0, ahead > 0 and is_detour, distance, abs(sum(side) - sum(own_side))
             ranked.append(((*rank, box.rect[axis] * sign), box))
     return min(ranked, key=lambda each: each[0])[1] if ranked else start

@@ -156,7 +156,8 @@ class Router:
         return list(found.values())
 
     def _takes(self, event: Event) -> bool:
-        took_key, self._took_key = self._took_key, False
+        took_key = self._took_key
+        self._took_key &= event[0] == "release"
         were_down = set(self._physically_down)
         note_what_is_down(self._physically_down, event)
         match event:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
+from serried.ecs.fields import Field
 from serried.ecs.hierarchy import PARENT, Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.schema import Schema, schema_of
@@ -47,100 +48,113 @@ class Widget:
     children: list[Widget] = field(default_factory=list)
 
 
+class _Watched:
+    """A table's columns that matter to the GUI, and what they held when last seen."""
+
+    def __init__(self, table: Table, schemas: list[Schema]) -> None:
+        self.table, self.schemas = table, schemas
+        self.rows: dict[int, Parts] | None = None
+        self.assets: set[int] = set()
+        self._version = -1
+        self._values: Any = None
+
+    def has_changed(self) -> bool:
+        if self._version != (table := self.table).version:
+            self._version = table.version
+            columns = [table.ids, *(table.expose(each) for schema in self.schemas for each in schema.fields)]
+            self._plain = [each.data for each in columns if len(each) and each.dtype != object]
+            self._objects = [each.tolist for each in columns if each.dtype == object]
+        if (values := (b"".join(self._plain), [each() for each in self._objects])) == self._values:
+            return False
+        self._values, self.rows = values, None
+        return True
+
+    def read(self, store: Store) -> dict[int, Parts]:
+        """A component that is switched off is left out."""
+        if self.rows is None:
+            self.assets, ids = set(), self.table.ids
+            rows: list[Parts] = [{} for _ in ids]
+            for schema in self.schemas if rows else ():
+                made = map(_ROW_TYPES[schema], *(self._column(store, each) for each in schema.fields))
+                are_off = store.switches.are_off(schema, ids).tolist()
+                for parts, value, is_off in zip(rows, made, are_off, strict=True):
+                    if not is_off:
+                        parts[schema.cls] = value
+            self.rows = dict(zip(ids.tolist(), rows, strict=True))
+        return self.rows
+
+    def _column(self, store: Store, of: Field) -> list[Any]:
+        column = self.table.expose(of)
+        values = column.tolist()
+        if of.asset:
+            found = {number: store.assets[number] for number in set(values) if number}
+            self.assets.update(found)
+            return list(map(found.get, values))
+        if column.dtype.kind == "f" and not np.isfinite(column).all():
+            row = np.argwhere(~np.isfinite(column))[0, 0]
+            raise InvalidValue(f"entity {entity_name(int(self.table.ids[row]))}: {of.label} is {values[row]}")
+        return list(map(tuple, values)) if column.ndim > 1 else values
+
+
 class Watcher:
     """Compares the GUI's columns with a copy, which catches every way of writing to them."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._tables_seen = store, 0
-        self._tables: list[tuple[Table, list[Schema]]] = []
-        self.has_nodes = False
-        self._versions: list[int] = []
-        self._plain: list[Any] = []
-        self._objects: list[Any] = []
-        self._values: Any = None
+        self._tables: list[_Watched] = []
+        self._has_nodes = False
+        self._off: list[Any] | None = []
         self._assets: dict[int, Any] = {}
-        self._asset_versions: list[Any] = []
 
     def forget(self) -> None:
-        self._values = None
+        self._off = None
+        for each in self._tables:
+            each.rows = None
 
     def has_changed(self) -> bool:
         store = self._store
         if len(store.tables) != self._tables_seen:
             self._find_tables()
-        if not self.has_nodes:
+        if not self._has_nodes:
             return False
-        if (versions := [table.version for table, _ in self._tables]) != self._versions:
-            self._versions = versions
-            self._find_columns()
-        off = [flags.tobytes() for schema, flags in store.switches.off.items() if schema in _ROW_TYPES]
-        values = b"".join(self._plain), [each.tolist() for each in self._objects], off
-        is_same, self._values = values == self._values, values
-        return not is_same
+        off = [(each, flags.tobytes()) for each, flags in store.switches.off.items() if each in _ROW_TYPES]
+        if were_switched := off != self._off:
+            self.forget()
+            self._off = off
+        return sum(each.has_changed() for each in self._tables) > 0 or were_switched
 
     def have_assets_changed(self) -> bool:
         """Whether one was edited, or its name now leads to another."""
-        if not self._assets or (versions := self._versions_of_assets()) == self._asset_versions:
+        if all(self._state_of(number) == state for number, state in self._assets.items()):
             return False
-        self._asset_versions = versions
+        off, self._assets = self._off, {}
+        self.forget()
+        self._off = off
         return True
 
-    def _versions_of_assets(self) -> list[Any]:
-        found = []
-        for number in self._assets:
-            asset = self._store.assets[number]
-            found.append((asset, asset.version, getattr(asset, "texture", asset).version))
-        return found
+    def _state_of(self, number: int) -> tuple[Any, int, int]:
+        asset = self._store.assets[number]
+        return asset, asset.version, getattr(asset, "texture", asset).version
 
     def _find_tables(self) -> None:
         for table in self._store.tables[self._tables_seen :]:
             is_part = _NODE in table.schemas or _CURSOR in table.schemas
-            self.has_nodes |= is_part
+            self._has_nodes |= is_part
             if is_part or _PLAYER in table.schemas or _CAMERA in table.schemas:
                 schemas = [each for each in table.ordered if each in _ROW_TYPES]
-                self._tables.append((table, [each for each in schemas if is_part or each is not PARENT]))
+                self._tables.append(
+                    _Watched(table, [each for each in schemas if is_part or each is not PARENT])
+                )
         self._tables_seen = len(self._store.tables)
 
-    def _find_columns(self) -> None:
-        self._plain, self._objects = [], []
-        for table, schemas in self._tables:
-            if table.count:
-                self._plain += [f"{table.number}:{table.count}".encode(), table.ids.data]
-                for each in (each for schema in schemas for each in schema.fields):
-                    column = table.expose(each)
-                    self._objects.append(column) if each.is_object else self._plain.append(column.data)
-
     def read(self) -> dict[int, Parts]:
-        """In the order of the entities' indices. A component that is switched off is left out."""
-        if (count := sum(table.count for table, _ in self._tables if _NODE in table.schemas)) > MAX_NODES:
+        """In the order of the entities' indices."""
+        if (count := sum(each.table.count for each in self._tables if _NODE in each.schemas)) > MAX_NODES:
             raise InvalidValue(f"a world can have {MAX_NODES:,} GUI nodes, and this has {count:,}")
-        found: dict[int, Parts] = {}
-        earlier, self._assets = self._assets, {}
-        for table, schemas in self._tables:
-            if not table.count:
-                continue
-            rows: list[Parts] = [{} for _ in range(table.count)]
-            found.update(zip(table.ids.tolist(), rows, strict=True))
-            for schema in schemas:
-                made = map(_ROW_TYPES[schema], *(self._column(table, each) for each in schema.fields))
-                are_off = self._store.switches.are_off(schema, table.ids).tolist()
-                for parts, value, is_off in zip(rows, made, are_off, strict=True):
-                    if not is_off:
-                        parts[schema.cls] = value
-        if list(earlier) != list(self._assets):
-            self._asset_versions = []
-        return dict(sorted(found.items(), key=lambda item: item[0] & INDEX_MASK))
-
-    def _column(self, table: Table, of: Any) -> list[Any]:
-        column = table.expose(of)
-        values = column.tolist()
-        if of.asset:
-            self._assets |= {number: self._store.assets[number] for number in set(values) if number}
-            return list(map(self._assets.get, values))
-        if column.dtype.kind == "f" and not np.isfinite(column).all():
-            row = np.argwhere(~np.isfinite(column))[0, 0]
-            raise InvalidValue(f"entity {entity_name(int(table.ids[row]))}: {of.label} is {values[row]}")
-        return list(map(tuple, values)) if column.ndim > 1 else values
+        found = [row for each in self._tables for row in each.read(self._store).items()]
+        numbers = {number for each in self._tables for number in each.assets}
+        self._assets = {each: self._assets.get(each) or self._state_of(each) for each in numbers}
+        return dict(sorted(found, key=lambda row: row[0] & INDEX_MASK))
 
 
 def parent_of(parts: Parts) -> int:

@@ -52,6 +52,11 @@ def test_the_manual_mentions_every_public_name():
     assert sorted(set(sr.__all__) - words) == []
 
 
+def test_the_gui_page_mentions_every_name_of_its_namespace():
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "gui.md").read_text(encoding="utf-8")))
+    assert sorted(set(sr.gui.__all__) - words) == []
+
+
 @pytest.mark.parametrize("module", WITH_DOCTESTS)
 def test_docstring_examples_hold(module):
     names = {"sr": sr, "np": np, "__name__": "example"}

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -83,10 +87,15 @@ def test_rows_and_columns_share_out_their_room_as_the_closed_form_does(seed):
     assert (rects[:, axis] + rects[:, 2 + axis]).tolist() == [*(rects[1:, axis] - 5), SIZE[axis]]
 
 
-@pytest.mark.parametrize(("align", "lefts", "top"), [(0, [0, 40], 0), (1, [349, 389], 206), (2, [698, 738], 412), (3, [0, 738], 206)])
+@pytest.mark.parametrize(
+    ("align", "lefts", "top"),
+    [(0, [0, 40], 0), (1, [349, 389], 206), (2, [698, 738], 412), (3, [0, 738], 206)],
+)
 def test_a_row_aligns_and_justifies(align, lefts, top):
     rig = Rig(gui.Canvas, gui.Row(10, gui.Align(align), gui.Align(align)))
-    assert [rig.rect(each)[:2] for each in (rig.add(box(30, 20)), rig.add(box(30, 20)))] == [(x, top) for x in lefts]
+    assert [rig.rect(each)[:2] for each in (rig.add(box(30, 20)), rig.add(box(30, 20)))] == [
+        (x, top) for x in lefts
+    ]
 
 
 def test_a_grid_fits_its_cells_and_a_hidden_node_takes_no_room():
@@ -120,7 +129,11 @@ def test_siblings_keep_the_order_of_adding_when_indices_are_reused():
 
 def test_a_click_needs_press_and_release_on_one_enabled_button_and_is_kept_from_the_game():
     rig = Rig()
-    first, second, off = rig.add(gui.Button), rig.add(gui.Button), rig.add(gui.Button, gui.Node(enabled=False))
+    first, second, off = (
+        rig.add(gui.Button),
+        rig.add(gui.Button),
+        rig.add(gui.Button, gui.Node(enabled=False)),
+    )
     for target, expected in (second, [(gui.Clicked, second, 0)]), (off, []):
         rig.click(target)
         assert not rig.keys.all_started and not rig.keys.released(LEFT) and rig.messages() == expected
@@ -199,7 +212,9 @@ def test_a_field_edits_as_a_list_of_letters_does_and_the_game_sees_no_key():
     rig.keys.tap(Key.SPACE)
     rig.keys.type_text(" ")
     for _ in range(60):
-        for key in rng.choice([Key.W, Key.W, Key.W, Key.LEFT, Key.RIGHT, Key.BACKSPACE, Key.DELETE, Key.HOME, Key.END], 4):
+        for key in rng.choice(
+            [Key.W, Key.W, Key.W, Key.LEFT, Key.RIGHT, Key.BACKSPACE, Key.DELETE, Key.HOME, Key.END], 4
+        ):
             rig.keys.tap(Key(key))
             if key == Key.W:
                 rig.keys.type_text(letter := str(rng.choice(list("ab é"))))
@@ -209,7 +224,12 @@ def test_a_field_edits_as_a_list_of_letters_does_and_the_game_sees_no_key():
             elif key == Key.DELETE or (key == Key.BACKSPACE and caret):
                 caret -= key == Key.BACKSPACE
                 del model[caret : caret + 1]
-            moves = {Key.LEFT: max(caret - 1, 0), Key.RIGHT: min(caret + 1, len(model)), Key.HOME: 0, Key.END: len(model)}
+            moves = {
+                Key.LEFT: max(caret - 1, 0),
+                Key.RIGHT: min(caret + 1, len(model)),
+                Key.HOME: 0,
+                Key.END: len(model),
+            }
             caret = moves.get(key, caret)
         rig.world.step()
         assert rig.world.get(field, gui.TextField).text == "".join(model)
@@ -291,7 +311,9 @@ def test_a_modal_canvas_takes_all_from_its_player_alone_and_frees_the_pointer():
     assert keys.started(Key.Q)
 
 
-@pytest.mark.parametrize(("takes", "seen"), [(gui.Takes.NOTHING, [LEFT, Key.ENTER]), (gui.Takes.POINTER, [Key.ENTER])])
+@pytest.mark.parametrize(
+    ("takes", "seen"), [(gui.Takes.NOTHING, [LEFT, Key.ENTER]), (gui.Takes.POINTER, [Key.ENTER])]
+)
 def test_a_display_leaves_the_game_its_input(takes, seen):
     rig = Rig(gui.Canvas(takes=takes))
     rig.point(rig.add(gui.Button))
@@ -324,7 +346,9 @@ def test_a_menu_loads_from_a_level_of_prefabs(tmp_path):
     rig = Rig(sr.Transform)
     level = sr.Level(rig.world, tmp_path / "menu.txt", sr.Prefabs(tmp_path / "prefabs.txt"))
     rig.tap(Key.ENTER)
-    assert rig.rect(level["Quit"]) == (284, 48, 200, 40) and rig.world.pending(gui.Clicked).action.tolist() == ["Play"]
+    assert rig.rect(level["Quit"]) == (284, 48, 200, 40) and rig.world.pending(
+        gui.Clicked
+    ).action.tolist() == ["Play"]
 
 
 def test_bad_values_are_named_and_can_be_mended():
@@ -349,13 +373,35 @@ def test_bad_values_are_named_and_can_be_mended():
 def test_random_trees_under_random_input_raise_nothing(gpu):
     rig, rng = Rig(), np.random.default_rng(1)
     kinds = [gui.Row, gui.Column, gui.Grid, gui.Scroll, gui.Panel, gui.Label("a b", wrap=True), gui.Button]
-    kinds += [gui.Image, gui.Bar(-1), gui.Toggle, gui.Slider(5, 1, 1), gui.Slider(0, 1, -1, 0.3), gui.TextField]
-    buttons = [Key.UP, Key.DOWN, Key.LEFT, Key.TAB, Key.ENTER, Key.ESCAPE, Key.BACKSPACE, LEFT, Pad.A, Pad.DPAD_UP]
+    kinds += [
+        gui.Image,
+        gui.Bar(-1),
+        gui.Toggle,
+        gui.Slider(5, 1, 1),
+        gui.Slider(0, 1, -1, 0.3),
+        gui.TextField,
+    ]
+    buttons = [
+        Key.UP,
+        Key.DOWN,
+        Key.LEFT,
+        Key.TAB,
+        Key.ENTER,
+        Key.ESCAPE,
+        Key.BACKSPACE,
+        LEFT,
+        Pad.A,
+        Pad.DPAD_UP,
+    ]
     nodes, renderer = [rig.canvas], sr.Renderer(rig.world, samples=1)
     for step in range(150):
-        node = gui.Node(rng.choice([0, 0, 1, 60], 2), stretch=rng.choice([0, 0, 1], 2), padding=rng.choice([0, 9]))
-        parts = {getattr(each, "__schema__", None): each for each in (kinds[at] for at in rng.integers(13, size=2))}
-        nodes.append(rig.add(node, *parts.values(), to=int(rng.choice(nodes))))
+        node = gui.Node(
+            rng.choice([0, 0, 1, 60], 2), stretch=rng.choice([0, 0, 1], 2), padding=rng.choice([0, 9])
+        )
+        parts = {
+            getattr(each, "__schema__", None): each for each in (kinds[at] for at in rng.integers(13, size=2))
+        }
+        nodes.append(rig.add(node, *parts.values(), to=int(rng.choice(nodes[:: 1 + step % 9]))))
         if step % 8 == 7:
             rig.world.despawn(rng.choice(nodes[1:]))
             nodes = [each for each in nodes if rig.world.is_alive(each)]
@@ -366,7 +412,7 @@ def test_random_trees_under_random_input_raise_nothing(gpu):
         rig.keys.scroll(rng.normal())
         rig.keys.type_text("x")
         rig.world.step(0.2)
-    assert {kind for kind, _, _ in rig.messages()} >= {gui.Clicked, gui.Edited}
+    assert len({kind for kind, _, _ in rig.messages()}) >= 3
 
 
 def test_each_viewport_and_window_shows_the_views_of_its_players(gpu):
@@ -401,7 +447,10 @@ def test_pixel_art_is_scaled_by_whole_numbers_and_borders_keep_their_size(gpu):
 
 
 def test_a_button_shows_the_sprite_of_its_state(gpu):
-    rig, colors = Rig(gui.Canvas(takes=gui.Takes.POINTER)), np.uint8([[[200, 0, 0], [0, 200, 0], [0, 0, 200], [9, 9, 9]]])
+    rig, colors = (
+        Rig(gui.Canvas(takes=gui.Takes.POINTER)),
+        np.uint8([[[200, 0, 0], [0, 200, 0], [0, 0, 200], [9, 9, 9]]]),
+    )
     sheet = sr.SpriteSheet.grid(sr.Texture(colors, smooth=False), (1, 1))
     button, seen = rig.add(gui.Button(image=sheet), box(40, 40)), []
     node, own = rig.world.get(button, gui.Node), sr.Texture(np.full((1, 1, 3), 77, np.uint8))
@@ -421,7 +470,10 @@ def test_a_button_shows_the_sprite_of_its_state(gpu):
 def test_every_way_of_writing_shows_and_an_unchanged_gui_uploads_nothing(gpu):
     rig = Rig(gui.Canvas, gui.Style(radius=0))
     scroll = rig.add(gui.Scroll, box(110, 20))
-    bar, label = rig.add(gui.Bar(0.5, "lime"), box(100, 50), to=scroll), rig.add(gui.Label, gui.Node(anchor=0))
+    bar, label = (
+        rig.add(gui.Bar(0.5, "lime"), box(100, 50), to=scroll),
+        rig.add(gui.Label, gui.Node(anchor=0)),
+    )
     renderer, before = sr.Renderer(rig.world, samples=1), rig.world.snapshot()
     assert bounds_of(renderer.render(SIZE).color, (0, 255, 0)) == (329, 206, 50, 20)
     for (bars,) in rig.world.query(gui.Bar):
@@ -484,3 +536,9 @@ def test_real_events_work_a_gui_in_each_window_of_a_game(display):
         program.until("world.get(field, gui.TextField).text, log", ("Hi ther", ["F5"]))
         program.xdotool("mousemove", "--window", program.focus("second"), 100, 50, "click", 1)
         program.until("log", ["F5", ("go", 1)])
+
+
+def test_the_example_runs(gpu, tmp_path):
+    options = "-m", "examples.menu", "--headless", "--ticks", "2", "--screenshot", tmp_path / "menu.png"
+    subprocess.run([sys.executable, *options], cwd=Path(__file__).parents[2], check=True)
+    assert (tmp_path / "menu.png").stat().st_size > 10_000
