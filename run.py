@@ -22,7 +22,22 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 GROUPS = {"demo": [], "test": ["test"], "lint": ["lint"], "bench": ["bench"]}
-MODULES = {"demo": ["serried", "demo"], "test": ["pytest"], "bench": ["benchmarks"]}
+MODULES = {"demo": ["serried", "demo"], "test": ["pytest", "-rfEs"], "bench": ["benchmarks"]}
+# Debian's packages, each after a file that shows that it is there.
+DRIVER = {"share/vulkan/icd.d/*.json": "mesa-vulkan-drivers", "lib/*/libvulkan.so.1": "libvulkan1"}
+SCREEN = {
+    **{f"bin/{program}": program.lower() for program in ("Xvfb", "xdotool", "openbox")},
+    **{
+        f"lib/*/lib{name}.so.{n}": f"lib{name.lower()}{n}"
+        for name, n in (("Xcursor", 1), ("Xi", 6), ("Xrandr", 2), ("Xinerama", 1))
+    },
+}
+OPENGL = {
+    "lib/*/libEGL_mesa.so.0": "libegl1",
+    "lib/*/libGL.so.1": "libgl1",
+    "lib/*/dri/swrast_dri.so": "libgl1-mesa-dri",
+}
+SYSTEM_PACKAGES = {"demo": DRIVER, "test": DRIVER | SCREEN, "bench": DRIVER | OPENGL}
 
 
 def python(*arguments: str | Path, cwd: Path = ROOT) -> None:
@@ -44,6 +59,25 @@ def install(job: str) -> None:
     extras = [name for group in GROUPS[job] for name in PROJECT["dependency-groups"][group]]
     python("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", ROOT, *extras)
     stamp.write_text(wanted)
+
+
+def equip_system(job: str) -> None:
+    """As root on Debian or Ubuntu it installs what drawing needs. Anyone else is told the command."""
+    missing = [
+        name for sign, name in SYSTEM_PACKAGES.get(job, {}).items() if not any(Path("/usr").glob(sign))
+    ]
+    if not missing or not shutil.which("apt-get"):
+        return
+    command = ["apt-get", "install", "-y", "-qq", *missing]
+    if os.geteuid() == 0:
+        print(f"Installing {', '.join(missing)}", flush=True)
+        environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.call(["apt-get", "update", "-qq"])
+        if subprocess.call(command, env=environment, stdout=subprocess.DEVNULL) == 0:
+            return
+    print(
+        f"What needs {', '.join(missing)} will be skipped. To have it: sudo {' '.join(command)}", flush=True
+    )
 
 
 def make_environment() -> None:
@@ -69,6 +103,7 @@ def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] not in GROUPS:
         sys.exit(__doc__)
     install(job := sys.argv[1])
+    equip_system(job)
     if job == "lint":
         lint()
     else:
