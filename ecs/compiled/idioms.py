@@ -7,6 +7,7 @@ import functools
 import inspect
 import random
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, get_args
 
 import numpy as np
@@ -59,6 +60,9 @@ def _is_present(context: Any, builder: Any, signature: Any, values: list[Value])
 @infer_global(bool)
 class _IsPresent(AbstractTemplate):
     """`if velocity:` for an optional component, and `if hit:` for a named tuple that may be None."""
+
+    # So that it is asked before numba's own for tuples, which would take None for an error.
+    metadata = MappingProxyType({"target": "cpu"})
 
     @classmethod
     def get_impl_key(cls, signature: Any) -> Any:

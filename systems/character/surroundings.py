@@ -69,7 +69,7 @@ class Mover(Record):
     body: Convex
     tip: Convex  # A point that feels for the top of a ledge.
     floor: f32  # The cosine of the steepest slope that it can stand on.
-    is_on_foot: i64
+    is_on_foot: bool
     is_buried: i64
     strike: Strike
     gap: Gap
