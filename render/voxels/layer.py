@@ -89,7 +89,7 @@ class VoxelLayer:
 
     def _workers(self, voxels: Voxels) -> Workers:
         ground: Any = self._world.has_resource(VoxelWorld) and self._world.resource(VoxelWorld)
-        return Workers(ground._workers.count if ground and ground.voxels is voxels else 0)
+        return ground._workers if ground and ground.voxels is voxels else Workers(0)
 
     def spheres(self) -> tuple[Array, Array]:
         """The centres and radii of what is shown."""

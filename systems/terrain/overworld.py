@@ -97,7 +97,7 @@ class Overworld(Asset):
         return a, b, self._points(subject, points), checks.choice(subject, style, ("curve", "line"))
 
     def _lay_out(self) -> None:
-        """All the paths end to end, a metre apart, so that one interpolation places any number of travellers."""
+        """All the paths end to end, a metre apart, so that one interpolation places all the travellers."""
         version = self.ground.version if self.ground else 0
         if version == self._laid_on:
             return

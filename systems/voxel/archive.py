@@ -9,17 +9,16 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
 
-from serried.ecs.errors import InvalidValue
+from serried.ecs.errors import FileFailure, InvalidValue
 from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
 from serried.kernels.records import Array
 from serried.systems.volumes.blocks import Blocks
 from serried.systems.volumes.grid import MAX_COORDINATE
-from serried.systems.voxel.workers import Workers
+from serried.systems.voxel.workers import Job, Workers
 
 Key = tuple[int, int]
 VERSION = 1
@@ -61,7 +60,7 @@ class Archive:
         self.edited: set[int] = set()  # The slots whose cells are newer than what is stored.
         self._unwritten: set[Key] = set()
         self._writer = Workers(1)  # One, so that a file's writes keep their order.
-        self._writes: list[tuple[Key, Future[None]]] = []
+        self._writes: list[tuple[Key, Job[None]]] = []
         self._folder: Path | None = None
         if folder is not None:
             with on_disk("keep chunks in", folder) as given:
@@ -122,14 +121,14 @@ class Archive:
             self._writes.append((key, self._writer.start(self._write, key, self.stored.get(key))))
 
     def _collect(self, wait: bool) -> None:
-        if self._writer.were_lost():
-            self._writes.clear()
-        while self._writes and (wait or self._writes[0][1].done()):
+        while self._writes and (wait or self._writes[0][1].is_ready()):
             key, write = self._writes.pop(0)
-            if error := write.exception():
+            try:
+                write.result(may_help=False)
+            except FileFailure:
                 self._unwritten.add(key)
                 if not wait:
-                    raise error
+                    raise
 
     def flush(self) -> None:
         """On this thread, since no other can be given work once the program is ending."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Collection
-from concurrent.futures import Future
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.mesher import SECTION, Mesher, Quads
 from serried.systems.voxel.streaming import AROUND
-from serried.systems.voxel.workers import Workers
+from serried.systems.voxel.workers import Job, Workers, share_of
 
 PieceKey = tuple[int, int, int]
-_MOST_A_FRAME = 8
+_MOST_A_FRAME = 12
 _WIDEST_EDIT = 125  # In pieces. For more, it is quicker to go through those that exist.
 
 
@@ -34,24 +33,25 @@ class Meshes:
         self._made: set[PieceKey] = set()
         self._wanted: dict[PieceKey, None] = {}
         self._queue: list[PieceKey] = []
-        self._jobs: dict[PieceKey, Future[Quads]] = {}
+        self._jobs: dict[PieceKey, Job[Quads]] = {}
         self._shown: object = self  # What `_wanted` was worked out from.
 
     def update(self, wait: bool) -> dict[PieceKey, Quads | None]:
         """The pieces that are new, have changed or (None) have gone. With `wait`, none is left for later."""
         changes: dict[PieceKey, Quads | None] = {}
-        if self._workers.were_lost():
-            self._jobs, self._shown = {}, self
         if self._edits.batches or self._shown is not getattr(self._voxels, "_shown", None):
             self._follow(changes)
         wait = wait or not self._is_endless or not self._workers.count
         if wait:
             self._start_jobs(len(self._wanted))
-        done = [key for key, job in self._jobs.items() if wait or job.done()]
+            for job in reversed(self._jobs.values()):
+                job.help()
+        done = [key for key, job in self._jobs.items() if wait or job.is_ready()]
         for key in done if wait else done[:_MOST_A_FRAME]:
             changes[key] = self._jobs.pop(key).result()
             self._made.add(key)
-        self._start_jobs(2 * _MOST_A_FRAME)
+        if self._queue:
+            self._start_jobs(min(len(self._jobs) + share_of(len(self._queue), _MOST_A_FRAME), 2 * _MOST_A_FRAME))
         return changes
 
     def _follow(self, changes: dict[PieceKey, Quads | None]) -> None:
@@ -65,7 +65,7 @@ class Meshes:
             self._jobs.pop(key).cancel()
         for key in touched & self._made:
             changes[key] = self._mesher.mesh(*self._mesher.piece(key))
-        self._queue = [key for key in self._wanted if key not in self._made and key not in self._jobs]
+        self._queue = [key for key in itertools.filterfalse(self._made.__contains__, self._wanted) if key not in self._jobs]
 
     def _pieces(self, shown: Collection[tuple[int, int]] | None) -> list[PieceKey]:
         if self._is_endless:

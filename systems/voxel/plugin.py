@@ -8,6 +8,9 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidValue
+from serried.ecs.field_types import EntityId
+from serried.ecs.hierarchy import Parent
+from serried.systems.transform.components import Transform
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
@@ -24,16 +27,18 @@ from serried.systems.voxel.bodies import hold_stranded, move_boxes
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelSettings
 from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
-from serried.systems.voxel.streaming import Streamer, Viewer, viewers_at
+from serried.systems.voxel.streaming import Streamer, Viewer
 from serried.systems.voxel.sweep import MAX_POSITION, Boxes
 from serried.systems.voxel.workers import Workers
+
+_VIEWERS = EntityId, Read[Transform], Read[RenderDistance], Read[Parent] | None
 
 
 class VoxelWorld:
     """The plugin that makes some voxels a world's ground: it streams chunks, and moves each `VoxelBody`.
 
-    It is a resource too. `workers` is the number of threads that make and mesh chunks, by default the
-    world's. With 0, a step waits for every chunk that it wants, and results do not depend on timing.
+    It is a resource too. `workers` is the number of threads that make and mesh chunks, by default one
+    fewer than the world's. With 0, a step waits for every chunk that it wants, and results do not depend on timing.
 
     >>> world, ground = sr.World(), sr.SparseVoxels()
     >>> ground[-4:4, -1, -4:4] = 1
@@ -62,7 +67,7 @@ class VoxelWorld:
         world.set_resource(self)
         self._world, self._workers = (
             world,
-            Workers(world.team.threads if self._count is None else self._count),
+            Workers(max(world.team.threads - 1, 1) if self._count is None else self._count),
         )
         world.assets._adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
@@ -82,18 +87,17 @@ class VoxelWorld:
             self._streamer.update(self._viewers(self._world), wait=True)
 
     def _viewers(self, world: World) -> list[Viewer]:
-        ids = world.query(Read[RenderDistance]).ids()
-        if not len(ids):
-            return []
-        positions = world_transform(world, ids).position
-        if not (is_near := (np.abs(positions) <= MAX_POSITION).all(axis=1)).all():
-            raise InvalidValue(
-                f"entity {entity_name(ids[is_near.argmin()])} has a RenderDistance, so it must be within "
-                f"{MAX_POSITION:g} of the origin, and it is at {positions[is_near.argmin()]}"
-            )
-        return viewers_at(
-            positions, world.read(ids, RenderDistance).chunks.clip(0, MAX_DISTANCE), self.voxels.size
-        )
+        viewers, size = set(), self.voxels.size
+        for ids, transform, reach, parent in world.query(*_VIEWERS):
+            positions = (transform if parent is None else world_transform(world, ids)).position.tolist()
+            for entity, (x, y, z), distance in zip(ids.tolist(), positions, reach.chunks.tolist(), strict=True):
+                if not (abs(x) <= MAX_POSITION and abs(z) <= MAX_POSITION):
+                    raise InvalidValue(
+                        f"entity {entity_name(entity)} has a RenderDistance, so it must be within "
+                        f"{MAX_POSITION:g} of the origin, and it is at {x, y, z}"
+                    )
+                viewers.add((int(x // size), int(z // size), min(max(distance, 0), MAX_DISTANCE)))
+        return sorted(viewers)
 
     def save_state(self) -> dict[str, Array]:
         return self.voxels.save_state()

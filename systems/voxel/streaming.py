@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import time
-from concurrent.futures import Future
 
 import numpy as np
 
 from serried.kernels.records import Array
 from serried.systems.voxel.archive import Key, Stored
 from serried.systems.voxel.chunks import Chunks
-from serried.systems.voxel.workers import Workers
+from serried.systems.voxel.workers import Job, Workers, share_of
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
 AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
@@ -20,21 +19,19 @@ _MOST_A_STEP = 16
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
-@functools.lru_cache(8)
-def _disc(distance: int, margin: int) -> list[tuple[int, int, int]]:
-    """The squared distance, x and z of each chunk within `margin` rings of a disc, nearest first."""
-    side = range(-distance - margin, distance + margin + 1)
-    return sorted(
-        (x * x + z * z, x, z)
-        for x in side
-        for z in side
-        if max(abs(x) - margin, 0) ** 2 + max(abs(z) - margin, 0) ** 2 <= distance * (distance + 1)
-    )
+@functools.lru_cache(12)
+def _disc(distance: int, margin: int) -> Array:
+    """Rows of the squared distance, x and z of the chunks within `margin` rings of a disc, nearest first."""
+    offsets = np.indices([2 * (distance + margin) + 1] * 2).reshape(2, -1) - distance - margin
+    offsets = offsets[:, (np.maximum(np.abs(offsets) - margin, 0) ** 2).sum(axis=0) <= distance * (distance + 1)]
+    squares = (offsets**2).sum(axis=0)
+    return np.vstack([squares, offsets])[:, squares.argsort(kind="stable")]
 
 
 def _near(viewers: list[Viewer], margin: int) -> dict[Key, None]:
-    found = [(far, x + dx, z + dz) for x, z, distance in viewers for far, dx, dz in _disc(distance, margin)]
-    return {(x, z): None for _, x, z in (sorted(found) if len(viewers) > 1 else found)}
+    found = np.hstack([_disc(distance, margin) + np.array([[0], [x], [z]]) for x, z, distance in viewers])
+    _, xs, zs = found[:, found[0].argsort(kind="stable")] if len(viewers) > 1 else found
+    return dict.fromkeys(zip(xs.tolist(), zs.tolist(), strict=True))
 
 
 class Streamer:
@@ -47,25 +44,27 @@ class Streamer:
         self.viewers: list[Viewer] = []
         self._kept: dict[Key, None] = {}
         self._queue: list[Key] = []  # Nearest last.
-        self._jobs: dict[Key, tuple[Stored | None, Future[Array]]] = {}
+        self._jobs: dict[Key, tuple[Stored | None, Job[Array]]] = {}
         self._batch = max(min(_BYTES_A_STEP // chunks._blocks.volume, _MOST_A_STEP), 1)
         self._saved_at, self._version = time.monotonic(), 0
+        self._rests = True
 
     def update(self, viewers: list[Viewer], wait: bool) -> None:
-        chunks = self._chunks
-        if self._workers.were_lost():
-            self.viewers, self._jobs = [], {}
+        chunks, wait = self._chunks, wait or not self._workers.count
         if viewers != self.viewers:
             self._plan(viewers)
+            if self._rests and not wait:
+                self._rests = False
+                return  # That is enough for one frame, but not for two in a row.
+        self._rests = True
         if viewers and chunks.version != self._version:
             chunks._unload(chunks._slots.keys() - self._kept.keys())
-        wait = wait or not self._workers.count
         self._collect(wait)
         self._save()
-        self._start_jobs()
+        self._start_jobs(2 * self._batch if wait else share_of(len(self._queue), self._batch))
         while wait and self._jobs:
             self._collect(wait)
-            self._start_jobs()
+            self._start_jobs(2 * self._batch)
         self._version = chunks.version
 
     def _plan(self, viewers: list[Viewer]) -> None:
@@ -74,19 +73,21 @@ class Streamer:
         for viewer in viewers:
             kept |= _near([viewer], 2)
             chunks._require_room(len(kept))
-        if viewers:
-            chunks._unload(chunks._slots.keys() - kept.keys())
-        chunks._blocks.reserve(len(kept) if len(viewers) == 1 or len(kept) > len(chunks._blocks.keys) else 0)
         # What a player stands on cannot wait for a thread.
-        chunks._bring({(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in AROUND})
+        underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in AROUND}
+        if not underfoot.keys() <= chunks._slots.keys():
+            chunks._unload(chunks._slots.keys() - kept.keys())
+        chunks._blocks.reserve(len(kept))
+        chunks._bring(underfoot)
         for key in self._jobs.keys() - kept.keys():
             self._jobs.pop(key)[1].cancel()
-        self._queue = [key for key in reversed(_near(viewers, 1)) if key not in chunks._slots]
+        self._queue = [key for key in reversed(_near(viewers, 1)) if key not in chunks._slots] if viewers else []
         self.viewers, self._kept, chunks._shown = viewers, kept, _near(viewers, 0) if viewers else None
+        self._version = -1
 
-    def _start_jobs(self) -> None:
-        chunks = self._chunks
-        while self._queue and len(self._jobs) < 2 * self._batch:
+    def _start_jobs(self, count: int) -> None:
+        chunks, most = self._chunks, min(len(self._jobs) + count, 2 * self._batch)
+        while self._queue and len(self._jobs) < most:
             key = self._queue.pop()
             if key not in chunks._slots and key not in self._jobs:
                 stored = chunks._archive.stored.get(key)
@@ -94,16 +95,17 @@ class Streamer:
 
     def _collect(self, wait: bool) -> None:
         chunks, made = self._chunks, {}
+        keys = [key for key, (_, job) in self._jobs.items() if wait or job.is_ready()][: self._batch]
+        for key in reversed(keys):
+            self._jobs[key][1].help()
         try:
-            for key in [key for key, (_, job) in self._jobs.items() if wait or job.done()][: self._batch]:
+            for key in keys:
                 stored, job = self._jobs.pop(key)
-                if key in chunks._slots:  # An edit brought it in meanwhile.
-                    continue
-                if job.exception() is None and stored is chunks._archive.stored.get(key):
-                    made[key] = job.result()
-                else:
-                    self._queue.insert(0, key)
-                    job.result()
+                if key not in chunks._slots:  # Or an edit brought it in meanwhile.
+                    self._queue.insert(0, key)  # It is tried again if it failed, or if it is out of date.
+                    cells = job.result()
+                    if stored is chunks._archive.stored.get(key):
+                        made[self._queue.pop(0)] = cells
         finally:
             if made:
                 chunks._insert(made)
@@ -115,8 +117,3 @@ class Streamer:
             if not archive.edited:
                 self._saved_at = time.monotonic()
         archive.write_behind()
-
-
-def viewers_at(positions: Array, distances: Array, size: int) -> list[Viewer]:
-    places = np.floor(positions[:, ::2].astype(np.float64) / size).astype(np.int64).tolist()
-    return sorted({(x, z, distance) for (x, z), distance in zip(places, distances.tolist(), strict=True)})

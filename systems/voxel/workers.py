@@ -2,35 +2,58 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+_FRAMES_TO_CATCH_UP = 16
+
+
+class Job(Generic[T]):
+    """Whoever needs the result does the work, if no thread has started on it or a `fork` left it behind."""
+
+    def __init__(self, work: Callable[[], T], future: Future[T] | None) -> None:
+        self._work, self._future, self._process = work, future, os.getpid()
+
+    def is_ready(self) -> bool:
+        return self._future is None or self._process != os.getpid() or self._future.done()
+
+    def cancel(self) -> bool:
+        """Returns whether no thread has it."""
+        return self._future is None or self._process != os.getpid() or self._future.cancel()
+
+    def help(self) -> None:
+        """Do it now if nobody else is."""
+        if self.cancel():
+            self._future, self._process = Future(), os.getpid()
+            try:
+                self._future.set_result(self._work())
+            except Exception as error:
+                self._future.set_exception(error)
+
+    def result(self, *, may_help: bool = True) -> T:
+        if may_help or self._process != os.getpid():
+            self.help()
+        assert self._future is not None
+        return self._future.result()
 
 
 class Workers:
-    """Jobs start in the order given. With a `count` of 0, each is done at once by the caller."""
+    """Jobs start in the order given. With a `count` of 0, each is done when its result is asked for."""
 
     def __init__(self, count: int) -> None:
-        self.count, self._process = count, os.getpid()
-        self._pool: ThreadPoolExecutor | None = None
+        self.count, self._process = count, 0
 
-    def were_lost(self) -> bool:
-        """True once after a `fork`, which leaves the threads and their jobs behind."""
-        is_lost, self._process = self._process != os.getpid(), os.getpid()
-        if is_lost:
-            self._pool = None
-        return is_lost
+    def start(self, function: Callable[..., T], *arguments: Any) -> Job[T]:
+        if self.count and self._process != os.getpid():
+            self._pool, self._process = ThreadPoolExecutor(self.count, "serried-voxels"), os.getpid()
+        work = functools.partial(function, *arguments)
+        return Job(work, self._pool.submit(work) if self.count else None)
 
-    def start(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        if self.count:
-            self._pool = self._pool or ThreadPoolExecutor(self.count, "serried-voxels")
-            return self._pool.submit(job, *arguments)
-        done: Future[T] = Future()
-        try:
-            done.set_result(job(*arguments))
-        except Exception as error:
-            done.set_exception(error)
-        return done
+
+def share_of(backlog: int, most: int) -> int:
+    """How many jobs to start in a frame. Each costs the frame a little, so a few are spread over many."""
+    return min(-(-backlog // _FRAMES_TO_CATCH_UP), most)
