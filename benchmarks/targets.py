@@ -148,6 +148,7 @@ def _voxels(results: Results) -> list[Target]:
         _under(results, "voxel-mesh", 0.3e-3),
         _faster(results, "voxel-mesh", 10, ("numpy",), voxels.SIDE**3),
         _under(results, "voxel fill", 2),
+        _under(results, "voxel fill, at 60 Hz", 2),
         Target(
             "voxel-stream",
             "99% of frames under 2 ms",

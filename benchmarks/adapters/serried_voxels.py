@@ -1,6 +1,7 @@
 """Serried's side of the voxel workloads."""
 
 import contextlib
+import time
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Landscape:
         self.world, self.chunks = sr.World(threads=threads), sr.Chunks(self._generate, SIZE, HEIGHT)
         self.world.install(ground := sr.VoxelWorld(self.chunks))
         self._ground, self._viewer = ground, self.world.spawn(sr.RenderDistance(distance))
+        self._streaming = self.world.systems["stream_chunks"]
         self._painter: Any = None
         self._meshes: Any = None
 
@@ -57,17 +59,20 @@ class Landscape:
             self._painter = sr.Renderer(self.world)._painter
         self._meshes = None if self._painter else Meshes(self.chunks, self._ground._workers)
 
-    def frame(self, x: float, wait: bool = False) -> None:
-        """All of a frame's work on the chunks but drawing, on which a software adapter spends the cores."""
+    def frame(self, x: float, wait: bool = False) -> float:
+        """A step, and all that a frame does for chunks but draw them: a software adapter would take both
+        cores for that. It returns the seconds spent on loading, unloading, meshing and uploading.
+        """
         self.world.write(self._viewer, sr.Transform(position=(x, 100, x / 3)))
         self.world.step(DT)
         if wait:
             self._ground.wait()
+        before = time.perf_counter()
+        (self._painter or self._meshes).update(wait)
+        spent = time.perf_counter() - before + self._streaming.last_seconds
         if self._painter:
-            self._painter.update(wait)
             self._painter.gpu.queue.submit([])
-        else:
-            self._meshes.update(wait)
+        return spent
 
     def shown(self) -> int:
         return len(

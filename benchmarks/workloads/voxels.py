@@ -1,7 +1,7 @@
 """Meshing a chunk, streaming a world of them, and a crowd of boxes on it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 
 import numpy as np
@@ -16,7 +16,7 @@ SIDE = 32
 DISTANCE = 12
 FLIGHT_SPEED, FLIGHT_FRAMES = 20.0, 600
 WALK_DISTANCE, WALK_METRES = 4, 10_000
-GROWTH = "growth, MB"
+GROWTH = "growth MB"
 
 
 def _chunk(seed: int) -> Array:
@@ -42,17 +42,30 @@ def check_mesh(case: Case, answers: Mapping[str, Answer]) -> Verdict:
     return verdict
 
 
+def _paced(frames: int) -> Iterator[int]:
+    start = time.perf_counter()
+    for frame in range(frames):
+        time.sleep(max(start + frame * DT - time.perf_counter(), 0))
+        yield frame
+
+
 def measure_stream(adapter: ModuleType, case: Case) -> Measurement:
     fills = []
     for distance in 1, DISTANCE, DISTANCE, DISTANCE:
         land = adapter.Landscape(case.seed, case.threads, distance)
         land.show()
         fills.append(seconds(lambda: land.frame(0, wait=True)))  # noqa: B023
-    filled, frames, fewest, start = land.shown(), [], land.shown(), time.perf_counter()
-    for frame in range(FLIGHT_FRAMES):
-        time.sleep(max(start + frame * DT - time.perf_counter(), 0))
+    filled, land = land.shown(), adapter.Landscape(case.seed, case.threads, DISTANCE)
+    land.show()
+    start = time.perf_counter()
+    for _ in _paced(FLIGHT_FRAMES):
+        land.frame(0)
+        if land.shown() == filled:
+            break
+    paced_fill, streaming, frames, fewest = time.perf_counter() - start, [], [], filled
+    for frame in _paced(FLIGHT_FRAMES):
         before = time.perf_counter()
-        land.frame(x := frame * DT * FLIGHT_SPEED)
+        streaming.append(land.frame(x := frame * DT * FLIGHT_SPEED))
         frames.append(time.perf_counter() - before)
         fewest = min(fewest, land.shown())
     land.frame(x, wait=True)
@@ -62,7 +75,8 @@ def measure_stream(adapter: ModuleType, case: Case) -> Measurement:
         land.frame(x)
 
     edits = [seconds(lambda: edit(at)) for at in range(64)]  # noqa: B023
-    rows = {"voxel-stream": frames, "voxel fill": fills[1:], "voxel edit": edits}
+    rows = {"voxel-stream": streaming, "voxel frame": frames, "voxel edit": edits}
+    rows |= {"voxel fill": fills[1:], "voxel fill, at 60 Hz": [paced_fill]}
     return Measurement(rows, {"filled": np.array(filled), "fewest": np.array(fewest)})
 
 
@@ -71,7 +85,7 @@ def check_stream(case: Case, answers: Mapping[str, Answer]) -> Verdict:
     verdict, filled, fewest = Verdict(), int(answers[OURS]["filled"]), int(answers[OURS]["fewest"])
     verdict.require(filled >= np.pi * DISTANCE**2, OURS, f"only {filled} chunks are shown")
     verdict.require(fewest >= 0.85 * filled, OURS, f"streaming fell behind, to {fewest} chunks")
-    verdict.figures[OURS] = {"chunks": filled, "fewest in flight": fewest}
+    verdict.figures[OURS] = {"chunks": filled, "fewest": fewest}
     return verdict
 
 
@@ -102,7 +116,7 @@ def check_bodies(case: Case, answers: Mapping[str, Answer]) -> Verdict:
     verdict, answer = Verdict(), answers[OURS]
     verdict.require(answer["inside"] == 0, OURS, "a box is inside the ground")
     verdict.require(answer["grounded"] > 0.5 and answer["moved"] > 1, OURS, "the crowd is not walking")
-    verdict.figures[OURS] = {"grounded, %": 100 * float(answer["grounded"])}
+    verdict.figures[OURS] = {"grounded %": 100 * float(answer["grounded"])}
     return verdict
 
 

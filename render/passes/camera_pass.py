@@ -47,7 +47,7 @@ class CameraPass:
         world, layers = scene.world, int(camera.layers)
         suns = [sun for sun in lights.suns if sun.layers & layers][:MAX_SUNS]
         to_clips, cascades = view.to_clip()[None], None
-        is_lit = scene.looks.are_any_lit or (voxels and len(voxels.entity))
+        is_lit = scene.looks.are_any_lit or (voxels and voxels.places)
         if suns and suns[0].shadow_distance and shadow_resolution and is_lit:
             cascades = cascades_for(view, suns[0], shadow_resolution)
             to_clips = np.concatenate([to_clips, cascades.to_clips])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.asset import derived
+from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 from serried.render.cameras.camera import View
 from serried.render.gpu import Gpu
@@ -16,6 +17,7 @@ from serried.render.passes import layouts
 from serried.render.passes.buffers import Mirror
 from serried.render.passes.pipelines import DEPTH, PICTURE, PassKind, targets_of
 from serried.render.voxels.arena import PAGE
+from serried.render.voxels.culling import MAX_PLACES, Sight, cull, list_pages
 from serried.render.voxels.layer import VoxelLayer
 from serried.render.voxels.tiles import tiles_of
 from serried.render.wgsl import shader_source
@@ -34,7 +36,7 @@ class VoxelDraws:
     """See-through quads are drawn twice: their opaque pixels with the solid things, and the rest blended."""
 
     def __init__(self, gpu: Gpu) -> None:
-        self._gpu = gpu
+        self._gpu, self._sight = gpu, Sight(totals=np.zeros(2, np.int64))
         self._places, self._entries = (
             Mirror(gpu, "the voxels' pieces"),
             Mirror(gpu, "the voxels' pages", "VERTEX"),
@@ -46,38 +48,35 @@ class VoxelDraws:
     def fill(
         self, voxels: VoxelLayer | None, view: View, layers: int, to_clips: Array, first_instance: int
     ) -> None:
-        """List 0 is the camera's. Places follow the scene's instances in the numbering for picking."""
+        """List 0 is the camera's. Holders follow the scene's instances in the numbering for picking."""
         self._runs, self.calls = {}, 0
-        if voxels is None or not len(voxels.entity):
+        if voxels is None or not voxels.places:
             return
-        centres, planes = voxels.centre - view.eye, _PLANES @ to_clips
-        distances = np.linalg.norm(centres, axis=1)
-        inside = planes[..., :3] @ centres.T + planes[..., 3:] + np.abs(planes[..., :3]) @ voxels.half_size.T
-        is_near = distances <= voxels.max_distance + np.linalg.norm(voxels.half_size, axis=1)
-        seen = (inside >= 0).all(axis=1) & is_near & (voxels.layers & layers != 0)
-        seen[1:] &= voxels.casts_shadow
-        quads = voxels.arena.pieces["quads"][voxels.rows]
-        which, layer, place = np.nonzero(seen[:, None] & (quads.T > 0))
-        if not len(place):
-            return
-        # Opaque pieces go from near to far, which hides the most, and the others from far to near.
-        groups = (2 * which + layer) * len(voxels.kinds) + voxels.kind[place]
-        order = np.lexsort([distances[place] * (1 - 2 * layer), groups])
-        layer, place, groups = layer[order], place[order], groups[order]
-        pages, first = np.bincount(groups, -(-quads[place, layer] // PAGE)).astype(int).tolist(), 0
-        for group in np.flatnonzero(pages).tolist():
-            run = voxels.kinds[group % len(voxels.kinds)], first, pages[group]
-            self._runs.setdefault(divmod(group // len(voxels.kinds), 2), []).append(run)
-            first += pages[group]
-        self._entries.send(voxels.arena.entries(voxels.rows[place], layer, place))
-        records = np.zeros((len(centres), 5, 4), np.float32)
-        records[:, :3, :3], records[:, 3, :3], records[:, 4] = (
-            voxels.axes,
-            voxels.corner - view.eye,
-            voxels.tint,
+        if voxels.places >= MAX_PLACES:
+            raise InvalidValue(
+                f"there are {voxels.places:,} pieces of voxels, and {MAX_PLACES:,} is the limit"
+            )
+        sight, holders, kinds = self._sight, voxels.holders, voxels.kinds
+        sight.reserve(voxels.places + 1, "places")
+        sight.reserve(2 * len(to_clips) * voxels.places, "keys")
+        sight.update(eye_x=view.eye[0], eye_y=view.eye[1], eye_z=view.eye[2], layers=layers)
+        sight.update(
+            planes=(_PLANES @ to_clips).reshape(-1, 4).astype(np.float32), first_instance=first_instance
         )
-        records.view(np.uint32)[:, 3, 3] = first_instance + np.arange(len(centres))
-        self._places.send(records)
+        if not (count := cull(holders, sight, end=len(holders.pieces))):
+            return
+        places, pages = sight.totals.tolist()
+        sight.keys[:count].sort()
+        sight.reserve(2 * pages, "entries")
+        sight.pages, first = np.zeros(2 * len(to_clips) * len(kinds), np.int64), 0
+        list_pages(holders, sight, end=count)
+        for group, length in enumerate(sight.pages.tolist()):
+            if length:
+                run = kinds[group % len(kinds)], first, length
+                self._runs.setdefault(divmod(group // len(kinds), 2), []).append(run)
+                first += length
+        self._entries.send(sight.entries[: 2 * pages])
+        self._places.send(sight.places[:places])
         if self._bound[0] != (buffers := (voxels.arena.buffer, self._places.buffer)):
             self._bound = buffers, self._gpu.bind(_layout(self._gpu, "quads"), *buffers)
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.colors import to_linear
 from serried.render.gpu import Gpu
 from serried.render.voxels.arena import Arena
+from serried.render.voxels.culling import Holders
 from serried.render.voxels.scenery import Scenery
 from serried.systems.volumes.kinds import VoxelKinds
 from serried.systems.volumes.voxels import Voxels
@@ -24,80 +24,80 @@ class _Resident:
     def __init__(self, voxels: Voxels, workers: Workers) -> None:
         self.voxels, self.meshes = voxels, Meshes(voxels, workers)
         self.rows: dict[PieceKey, int] = {}  # In the arena.
+        self.holders = 0
 
 
 class VoxelLayer:
-    """A place is one piece of one entity's voxels. The arrays here have a row for each."""
+    """A holder is an entity that shows voxels, and a place is one piece of one holder's."""
 
     def __init__(self, gpu: Gpu, world: World) -> None:
-        self.arena, self._world = Arena(gpu), world
+        self.arena, self.holders, self._world = Arena(gpu), Holders(), world
         self._residents: dict[int, _Resident] = {}
+        self._placed = b""
         self.kinds: list[VoxelKinds] = []
-        self.entity = np.zeros(0, np.int64)
+        self.places = 0
+
+    @property
+    def entity(self) -> Array:
+        """By holder."""
+        return self.holders.placed["entity"]
 
     def update(self, scenery: Scenery, wait: bool) -> None:
-        self._mesh({n: each for n, each in scenery.volumes.items() if isinstance(each, Voxels)}, wait)
-        placed, pieces = scenery.placed, self.arena.pieces
-        if placed is None or not self._residents:
-            self.entity = self.entity[:0]
-            return
-        by_owner = np.argsort(pieces["owner"], kind="stable")
-        starts, stops = (
-            pieces["owner"][by_owner].searchsorted(placed.data, side) for side in ("left", "right")
-        )
-        counts = (stops - starts) * (placed.data != 0)
-        holders = np.arange(len(counts)).repeat(counts)
-        self.rows = by_owner[np.arange(len(holders)) + (starts - counts.cumsum() + counts)[holders]]
-        # The entity's axes in the world, as rows.
-        axes = rotate(placed.rotation[:, None].astype(np.float64), np.eye(3)) * placed.scale[..., None]
-        self.axes: Array = axes[holders]
-        low, high = pieces["box"][self.rows].swapaxes(0, 1)
-        self.corner = placed.position[holders] + _through(pieces["corner"][self.rows], self.axes)
-        self.centre = self.corner + _through((low + high) / 2, self.axes)
-        self.half_size = _through((high - low) / 2, np.abs(self.axes))
-        self.entity, self.tint = placed.entity[holders], to_linear(placed.color)[holders]
-        self.layers, self.max_distance = placed.layers[holders], placed.max_distance[holders]
-        self.casts_shadow = placed.casts_shadow[holders] != 0
-        kinds = {each.voxels.kinds: 0 for each in self._residents.values()}
-        self.kinds = list(kinds)
-        kinds.update(zip(self.kinds, range(len(kinds)), strict=True))
-        numbers = [kinds[each.voxels.kinds] for each in self._residents.values()]
-        self.kind = np.array(numbers)[np.searchsorted(list(self._residents), placed.data[holders])]
-        self._hide_distant(scenery.circles())
-
-    def _hide_distant(self, circles: Array) -> None:
-        if len(circles):
-            apart = np.linalg.norm(self.centre[:, None, ::2] - circles[:, :2], axis=2)
-            is_within = (apart <= circles[:, 2] + np.linalg.norm(self.half_size, axis=1)[:, None]).any(axis=1)
-            self.layers = self.layers * (is_within | (self.entity == self._world.resource(VoxelWorld).entity))
-
-    def _mesh(self, volumes: dict[int, Voxels], wait: bool) -> None:
-        """`volumes` is in order of number."""
-        known, arena = self._residents, self.arena
-        for number in [number for number, each in known.items() if volumes.get(number) is not each.voxels]:
-            for row in known.pop(number).rows.values():
-                arena.remove(row)
-        self._residents = {
-            n: known.get(n) or _Resident(each, self._workers(each)) for n, each in volumes.items()
-        }
+        ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
+        volumes = {number: each for number, each in scenery.volumes.items() if isinstance(each, Voxels)}
+        if volumes != {number: each.voxels for number, each in self._residents.items()}:
+            self._admit(volumes, ground)
         for number, resident in self._residents.items():
             for key, quads in resident.meshes.update(wait).items():
                 if key in resident.rows:
-                    arena.remove(resident.rows.pop(key))
-                if quads and any(map(len, quads)):
-                    resident.rows[key] = arena.add(number, key * resident.meshes.shape, quads)
+                    self.arena.remove(resident.rows.pop(key))
+                if quads and len(quads.opaque) + len(quads.see_through):
+                    resident.rows[key] = self.arena.add(number, key * resident.meshes.shape, quads)
+        if self._placed != (placed := scenery.placed.tobytes()):
+            self._place(scenery.placed)
+            self._placed = placed
+        self.holders.update(pieces=self.arena.pieces, circles=scenery.circles())
+        self.holders.ground = ground.entity if ground else NO_ENTITY
+        self.places = sum(len(each.rows) * each.holders for each in self._residents.values())
 
-    def _workers(self, voxels: Voxels) -> Workers:
-        ground: Any = self._world.has_resource(VoxelWorld) and self._world.resource(VoxelWorld)
-        return ground._workers if ground and ground.voxels is voxels else Workers(0)
+    def _admit(self, volumes: dict[int, Voxels], ground: VoxelWorld | None) -> None:
+        known, self._placed = self._residents, b"?"
+        for number in [number for number, each in known.items() if volumes.get(number) is not each.voxels]:
+            for row in known.pop(number).rows.values():
+                self.arena.remove(row)
+        for number in volumes.keys() - known.keys():
+            is_ground = ground is not None and ground.voxels is volumes[number]
+            known[number] = _Resident(
+                volumes[number], ground._workers if ground and is_ground else Workers(0)
+            )
+
+    def _place(self, placed: Array) -> None:
+        placed = placed[placed["data"].argsort(kind="stable")]
+        counts = np.bincount(placed["data"])
+        kinds: dict[VoxelKinds, int] = {}
+        kind_of = np.zeros(len(counts), np.int64)
+        for number, resident in self._residents.items():
+            resident.holders, kind_of[number] = (
+                int(counts[number]),
+                kinds.setdefault(resident.voxels.kinds, len(kinds)),
+            )
+        self.kinds = list(kinds)
+        self.holders.update(
+            placed=placed, tints=to_linear(placed["color"]), kind_of=kind_of, tilesheets=len(kinds)
+        )
+        self.holders.starts = np.append(0, counts.cumsum())
 
     def spheres(self) -> tuple[Array, Array]:
-        """The centres and radii of what is shown."""
-        if not len(self.entity):
-            return np.zeros((0, 3)), np.zeros(0)
-        is_shown = self.layers != 0
-        return self.centre[is_shown], np.linalg.norm(self.half_size[is_shown], axis=1)
-
-
-def _through(vectors: Array, axes: Array) -> Array:
-    return np.einsum("ni,nij->nj", vectors, axes)
+        """The centres and radii of spheres around what is shown."""
+        pieces, placed = self.arena.pieces, self.holders.placed
+        centres, radii = [np.zeros((0, 3))], [np.zeros(0)]
+        for number, resident in self._residents.items():
+            if len(own := pieces[list(resident.rows.values())]):
+                corners = np.column_stack([own[axis] for axis in "xyz"])
+                low, high = (corners + own["low"]).min(axis=0), (corners + own["high"]).max(axis=0)
+                shown = placed[(placed["data"] == number) & (placed["layers"] != 0)]
+                centres.append(
+                    shown["position"] + rotate(shown["rotation"], shown["scale"] * (low + high) / 2)
+                )
+                radii.append(np.linalg.norm(shown["scale"] * (high - low) / 2, axis=1))
+        return np.concatenate(centres), np.concatenate(radii)

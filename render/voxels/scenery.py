@@ -14,8 +14,8 @@ from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec3
 from serried.render.geometry import Geometry
 from serried.render.mesh import Mesh
-from serried.render.scene.instances import Instances
-from serried.render.voxels.placements import Placements, placements
+from serried.render.scene.instances import HIDDEN, Instances
+from serried.render.voxels.placements import Placement, Placements
 from serried.render.voxels.terrain_meshes import PATCH, patch_corners, patch_of
 from serried.systems.volumes.heightmap import Heightmap
 from serried.systems.voxel.plugin import VoxelWorld
@@ -51,38 +51,46 @@ def _hide_beyond(instances: Instances, reach: _Reach, begin: int, end: int) -> N
             limit = circle.z + max(instances.radius[index], f32(0.0))
             is_within |= x * x + z * z <= limit * limit
         if not is_within:
-            instances.layers[index] = 0
+            instances.radius[index] = HIDDEN
 
 
 class Scenery:
     def __init__(self, world: World) -> None:
         self._world = world
         self._patches: dict[int, _Patches] = {}
-        self.placed: Placements | None = None
+        self._placements = Placements(world)
+        self.placed = np.zeros(0, Placement.dtype)
+        self._circles: tuple[Any, Array] = [], np.zeros((0, 3), np.float32)
         self.volumes: dict[int, Any] = {}  # By number.
 
     def sources(self) -> Iterator[dict[str, Array]]:
         """Look at the world, and give the columns of an instance for each patch of each heightmap."""
         world, known = self._world, self._patches
-        self.placed = placed = placements(world)
-        numbers = [] if placed is None else np.unique(placed.data[placed.data != 0]).tolist()
+        self.placed = placed = self._placements.gather()
+        numbers = sorted(set(placed["data"].tolist()) - {0})
         self.volumes, self._patches = {number: world.assets[number] for number in numbers}, {}
         for number, ground in self.volumes.items():
-            if placed is not None and isinstance(ground, Heightmap):
+            if isinstance(ground, Heightmap):
                 is_known = number in known and known[number].ground is ground
                 patches = self._patches[number] = known[number] if is_known else _Patches(world, ground)
                 patches.update()
-                rows = np.flatnonzero(placed.data == number)
-                columns = placed.take(rows.repeat(len(patches.meshes)))._asdict()
-                del columns["data"]
+                rows = placed[placed["data"] == number]
+                columns = {
+                    name: rows[name].repeat(len(patches.meshes), 0)
+                    for name in Placement.kinds
+                    if name != "data"
+                }
                 yield columns | {"model": np.tile(patches.numbers, len(rows))}
 
     def circles(self) -> Array:
         """Around each who has a render distance, as in `_Reach`."""
         ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
-        if ground is None or ground._streamer is None:
-            return np.zeros((0, 3), np.float32)
-        return ((np.reshape(ground._streamer.viewers, (-1, 3)) + 0.5) * ground.voxels.size).astype(np.float32)
+        if ground and ground._streamer and (viewers := ground._streamer.viewers) != self._circles[0]:
+            self._circles = (
+                viewers,
+                ((np.reshape(viewers, (-1, 3)) + 0.5) * ground.voxels.size).astype(np.float32),
+            )
+        return self._circles[1]
 
     def hide_distant(self, instances: Instances) -> None:
         if instances.count and len(circles := self.circles()):

@@ -39,7 +39,7 @@ def terrain_meshes(data: Volume) -> list[Mesh]:
     return [
         _unpacked_mesh(each, key * meshes.shape, colors)
         for key, quads in pieces
-        for each in quads or ()
+        for each in (quads or ())[:2]
         if len(each)
     ]
 

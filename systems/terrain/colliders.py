@@ -88,9 +88,9 @@ class Colliders:
 
     def update(self, world: World) -> None:
         tables = [(ids, each.data) for ids, each in world.query(EntityId, Read[Terrain], Without[Body])]
-        still = np.hstack([np.zeros((2, 0), np.int64), *tables])
-        if not np.array_equal(still, self._still):
-            self._shape(world, *still)
+        still = [(ids.tobytes(), data.tobytes()) for ids, data in tables]
+        if still != self._still:
+            self._shape(world, *np.hstack([np.zeros((2, 0), np.int64), *tables]))
             self._still = still
         boxed = {}
         for ids, terrain in world.query(EntityId, Read[Terrain], With[Body]):

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType
+from serried.ecs.field_types import EntityId
 from serried.ecs.ids import entity_name
+from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import rotate
@@ -110,7 +112,9 @@ class Crumbler:
         }
 
     def update(self, world: World) -> None:
-        ids = np.sort(world.query(Crumbling, Terrain).ids()).tolist()
+        ids = sorted(
+            e for ids, *_ in world.query(EntityId, Read[Crumbling], Read[Terrain]) for e in ids.tolist()
+        )
         self._watched = {entity: self._watched[entity] for entity in ids if entity in self._watched}
         for entity in ids:
             voxels: Any = world.get(entity, Terrain).data

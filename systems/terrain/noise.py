@@ -12,11 +12,12 @@ from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import floor_to_int
 from serried.kernels.records import Array, Bundle, span
-from serried.kernels.scalars import f32, f64, i64
+from serried.kernels.scalars import f32, f64, i64, u64
 from serried.kernels.vectors import Vec3
+from serried.systems.volumes.grid import mixed
 
 _MAX_LATTICE = 1e15
-_X, _Y, _Z = 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9
+_SCRAMBLE = u64(0x3F58476D1CE4E5B9)
 # Sixteen each. Their length makes the furthest that noise can reach, half a cell's diagonal, equal to 1.
 _TURNS = (np.arange(16) + 0.5) * np.pi / 8
 _FLAT = np.stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS], axis=1) * np.sqrt(2)
@@ -31,7 +32,7 @@ class _Samples(Bundle):
     z = span(f64)  # Empty in two dimensions.
     gradients = span(Vec3)
     values = span(f32)
-    seed: i64
+    seed: u64
     frequency: f64
     weight: f32
 
@@ -46,7 +47,7 @@ def _split(coordinate: float) -> tuple[int, float, float]:
 
 @inline
 def _rise(gradients: Array, key: int, x: float, y: float, z: float) -> float:
-    gradient = gradients[((key ^ key >> 29) * 0x3F58476D1CE4E5B9) >> 60 & 15]
+    gradient = gradients[i64((key ^ key >> u64(29)) * _SCRAMBLE >> u64(60))]
     return gradient.x * x + gradient.y * y + gradient.z * z
 
 
@@ -59,10 +60,13 @@ def _add_octave(samples: _Samples, begin: int, end: int) -> None:
         k, z, w = (0, 0.0, 0.0) if is_flat else _split(samples.z[row] * samples.frequency)
         total = 0.0
         for layer in range(1 if is_flat else 2):
-            key, depth = samples.seed + i * _X + j * _Y + (k + layer) * _Z, z - f32(layer)
-            a, b = _rise(gradients, key, x, y, depth), _rise(gradients, key + _X, x - 1.0, y, depth)
-            c = _rise(gradients, key + _Y, x, y - 1.0, depth)
-            d = _rise(gradients, key + _X + _Y, x - 1.0, y - 1.0, depth)
+            key, depth = samples.seed + mixed(i, j, k + layer), z - f32(layer)
+            a, b = (
+                _rise(gradients, key, x, y, depth),
+                _rise(gradients, key + mixed(1, 0, 0), x - 1.0, y, depth),
+            )
+            c = _rise(gradients, key + mixed(0, 1, 0), x, y - 1.0, depth)
+            d = _rise(gradients, key + mixed(1, 1, 0), x - 1.0, y - 1.0, depth)
             near, far = a + (b - a) * u, c + (d - c) * u
             total += (near + (far - near) * v) * (w if layer else 1.0 - w)
         samples.values[row] += total * samples.weight
@@ -110,6 +114,8 @@ class Noise:
         weights = [self.persistence**octave for octave in range(self.octaves)]
         for octave, weight in enumerate(weights):
             seed = (int(self.seed) * 0x9FB21C651E98DF25 + octave * 0xD6E8FEB86659FD93) % (1 << 63)
-            samples.update(seed=seed, frequency=self.lacunarity**octave / self.scale, weight=weight / sum(weights))
+            samples.update(
+                seed=seed, frequency=self.lacunarity**octave / self.scale, weight=weight / sum(weights)
+            )
             _add_octave(samples, end=len(samples.values))
         return samples.values.reshape(shape) if shape else float(samples.values[0])

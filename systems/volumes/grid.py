@@ -11,12 +11,13 @@ from typing import Any
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import floor_to_int
 from serried.kernels.records import Array, Bundle, Record, span
-from serried.kernels.scalars import f32, f64, i32, i64, u8
+from serried.kernels.scalars import f32, f64, i32, i64, u8, u64
 from serried.kernels.vectors import Vec3
 
 MAX_COORDINATE = 1 << 30
 SOLID, OPAQUE, PRESENT = 1, 2, 4  # The flags of a kind. All but air are present.
 _INFINITY = math.inf
+_BY_X, _BY_Y, _BY_Z = u64(0x1E3779B97F4A7C15), u64(0x42B2AE3D27D4EB4F), u64(0x165667B19E3779F9)
 
 
 class Entry(Record):
@@ -56,9 +57,14 @@ def block_of(grid: VoxelGrid, x: int, y: int, z: int) -> tuple[int, int, int]:
 
 
 @inline
+def mixed(x: int, y: int, z: int) -> int:
+    """Unsigned, since a signed sum may not overflow."""
+    return u64(x) * _BY_X + u64(y) * _BY_Y + u64(z) * _BY_Z
+
+
+@inline
 def home_of(entries: Array, x: int, y: int, z: int) -> int:
-    mixed = x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9
-    return (mixed >> 32) & (len(entries) - 1)
+    return i64(mixed(x, y, z) >> u64(32)) & (len(entries) - 1)
 
 
 @inline

@@ -76,7 +76,9 @@ class Archive:
             raise InvalidValue(f"{path} is not a chunk")
         _, version, size, height, *place = _HEADER.unpack_from(data)
         if version != VERSION:
-            raise InvalidValue(f"{path} has format version {version}, and this release reads version {VERSION}")
+            raise InvalidValue(
+                f"{path} has format version {version}, and this release reads version {VERSION}"
+            )
         self._require_shape(str(path), size, height)
         if tuple(place) != key:
             raise InvalidValue(f"{path} holds chunk {tuple(place)}, so it has been renamed or damaged")
@@ -144,7 +146,9 @@ class Archive:
         streams = [self.stored[key].packed() for key in keys]
         return {
             "format": np.array([VERSION, *self._shape]),
-            "chunks": np.array([(*key, len(each)) for key, each in zip(keys, streams, strict=True)], np.int64),
+            "chunks": np.array(
+                [(*key, len(each)) for key, each in zip(keys, streams, strict=True)], np.int64
+            ),
             "streams": np.frombuffer(b"".join(streams), np.uint8),
         }
 

@@ -47,6 +47,7 @@ class Chunks(Voxels):
         self.size = checks.whole_number("Chunks.size", self.size, 1, MAX_SIDE)
         self.height = checks.whole_number("Chunks.height", self.height, 1, MAX_SIDE)
         super().check()
+        self._most = min(MAX_CHUNKS, MAX_BYTES // self._blocks.volume)
         self._slots: dict[Key, int] = {}
         self._shown: dict[Key, None] | None = None  # Nearest first. With nobody to stream for, it is all.
         self._archive = Archive(self._blocks, self.folder)
@@ -77,8 +78,10 @@ class Chunks(Voxels):
         self._archive.flush()
 
     def _require_room(self, count: int) -> None:
-        if count > (most := min(MAX_CHUNKS, MAX_BYTES // self._blocks.volume)):
-            raise InvalidValue(f"that needs {count:,} chunks in memory, and {most:,} of this size is the limit")
+        if count > (most := self._most):
+            raise InvalidValue(
+                f"that needs {count:,} chunks in memory, and {most:,} of this size is the limit"
+            )
 
     def _make(self, key: Key, stored: Stored | None) -> Array:
         """A chunk's cells. Any thread may ask."""
@@ -88,9 +91,13 @@ class Chunks(Voxels):
         try:
             result = self.generator(cells, *key) if self.generator else None
         except Exception as error:
-            raise InvalidState(f"the generator failed on chunk {key}: {type(error).__name__}: {error}") from error
+            raise InvalidState(
+                f"the generator failed on chunk {key}: {type(error).__name__}: {error}"
+            ) from error
         if isinstance(result, np.ndarray) and not np.may_share_memory(result, cells):
-            raise InvalidType(f"the generator returned a new array for chunk {key}; fill the one that it is given")
+            raise InvalidType(
+                f"the generator returned a new array for chunk {key}; fill the one that it is given"
+            )
         return cells.reshape(-1)
 
     def _bring(self, keys: Collection[Key]) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import lowest_bit
+from serried.kernels.primitives import highest_bit, lowest_bit
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64, u8, u32
 from serried.systems.volumes.blocks import Blocks
@@ -22,19 +22,24 @@ from serried.systems.volumes.grid import OPAQUE
 SECTION = 32  # A piece is meshed in cubes of this side, each copied out with a border of one voxel.
 _SIDE = SECTION + 2
 _ROWS = _SIDE * _SIDE
+_STRIDE = 48  # Of a row of ids, which starts with 7 bytes of padding so that its inside is whole words.
+_LOW_BITS = 0x0101010101010101
 _MOST_QUADS = 6 * SECTION**3
 
 
 class Quads(NamedTuple):
     opaque: Array
     see_through: Array
+    box: Array  # The low and the high corner around them.
 
 
 class Piece(Bundle):
     """A box of at most 256 a side. It names its blocks by slot, so the hash may change while it is meshed."""
 
     cells = span(u8)
+    words = span(i64)  # The same memory, if each row of a block is whole words.
     flags = span(u8)
+    is_all_opaque: i64
     slots = span(i64)  # Of the blocks under it and its border, with x fastest.
     size: i64
     height: i64
@@ -50,76 +55,121 @@ class Piece(Bundle):
 
 class _Bench(Bundle):
     ids = span(u8)  # A section with its border, x fastest.
+    id_words = span(i64)
+    shades = span(u8)  # The four corners, by the nine voxels in front of a face.
     present = span(i64)  # By y and z, a bit for each x.
     opaque = span(i64)
-    exposed = span(i64)
+    exposed = span(i64)  # Pairs of a row that has faces, and their bits.
     looks = span(i32)  # The id and the corners of each face that is not yet in a quad; else zero.
     quads = span(u32)  # Opaque ones fill it from the front, and the others from the back.
     counts = span(i64)
+    box = span(i64)
+
+
+@inline
+def _word_masks(piece: Piece, word: int) -> tuple[int, int]:
+    """A bit for each of eight ids that is present, and that is opaque."""
+    folded = word | word >> 4
+    folded |= folded >> 2
+    present = opaque = ((folded | folded >> 1) & _LOW_BITS) * 0x0102040810204080 >> 56 & 255
+    if piece.is_all_opaque:
+        return present, opaque
+    if word == (word & 255) * _LOW_BITS:
+        return present, opaque if piece.flags[word & 255] & OPAQUE else 0
+    for at in range(8):
+        opaque &= ~(i64(piece.flags[word >> 8 * at & 255] & OPAQUE == 0) << at)
+    return present, opaque
 
 
 @inline
 def _copy_out(piece: Piece, bench: _Bench, x0: int, y0: int, z0: int, nx: int, ny: int, nz: int) -> int:
-    """Returns the bits of the x at which there is anything."""
-    size, height, found = piece.size, piece.height, 0
-    first_block, first_x = x0 // size, x0 % size
-    for z in range(nz + 2):
-        bz, lz, by, ly = (z0 + z) // size, (z0 + z) % size, y0 // height, y0 % height
-        for y in range(ny + 2):
-            row, present, opaque = y + _SIDE * z, 0, 0
-            x, lx, block = 0, first_x, first_block + piece.blocks_x * (by + piece.blocks_y * bz)
-            while x < nx + 2:
-                slot, stop = piece.slots[block], min(x + size - lx, nx + 2)
-                source = lx - x + size * (ly + height * (lz + size * slot))
-                for at in range(x, stop if slot >= 0 else x):
-                    value = piece.cells[source + at]
-                    bench.ids[_SIDE * row + at] = value
-                    present |= i64(value != 0) << at
-                    opaque |= (i64(piece.flags[value]) & OPAQUE) << at
-                x, lx, block = stop, 0, block + 1
-            bench.present[row], bench.opaque[row] = present, opaque // OPAQUE
-            found |= present
-            ly += 1
-            if ly == height:
-                by, ly = by + 1, 0
+    """Returns whether there is anything in it."""
+    size, height, found, x = piece.size, piece.height, 0, 0
+    for row in range(_ROWS):
+        bench.present[row] = bench.opaque[row] = 0
+    while x < nx + 2:
+        bx, lx = (x0 + x) // size, (x0 + x) % size
+        run = 1 if x == 0 or x > nx else min(size - lx, nx + 1 - x)
+        is_whole = len(piece.words) > 0 and run % 8 == 0
+        for z in range(nz + 2):
+            bz, lz, y = (z0 + z) // size, (z0 + z) % size, 0
+            while y < ny + 2:
+                by, ly = (y0 + y) // height, (y0 + y) % height
+                slot, stop = (
+                    piece.slots[bx + piece.blocks_x * (by + piece.blocks_y * bz)],
+                    min(y + height - ly, ny + 2),
+                )
+                source = lx + size * (ly + height * (lz + size * slot))
+                for row in range(y + _SIDE * z, (stop if slot >= 0 else y) + _SIDE * z):
+                    found |= _copy_run(piece, bench, source, row, x, run, is_whole)
+                    source += size
+                y = stop
+        x += run
     return found
 
 
 @inline
-def _openness(side: int, other: int, between: int) -> int:
-    return 0 if side & other else 3 - side - other - between
+def _copy_run(piece: Piece, bench: _Bench, source: int, row: int, x: int, run: int, is_whole: bool) -> int:
+    target, present, opaque = _STRIDE * row + 7 + x, 0, 0
+    if is_whole:
+        for at in range(run >> 3):
+            word = bench.id_words[(target >> 3) + at] = piece.words[(source >> 3) + at]
+            some, dense = _word_masks(piece, word)
+            present, opaque = present | some << 8 * at, opaque | dense << 8 * at
+    else:
+        for at in range(run):
+            value = bench.ids[target + at] = piece.cells[source + at]
+            present |= i64(value != 0) << at
+            opaque |= i64(piece.flags[value] & OPAQUE != 0) << at
+    bench.present[row] |= present << x
+    bench.opaque[row] |= opaque << x
+    return present
+
+
+def _shades() -> Array:
+    """A corner is darker for each of three voxels around it, and darkest between two sides."""
+    near = (np.arange(512)[:, None] >> np.arange(9) & 1).reshape(-1, 3, 3)
+    along_u, along_v = near[:, None, 1, ::2], near[:, ::2, 1, None]
+    openness = (3 - along_u - along_v - near[:, ::2, ::2]) * (1 - along_u * along_v)
+    return (openness.reshape(-1, 4) << [0, 2, 4, 6]).sum(axis=1).astype(np.uint8)
 
 
 @inline
-def _shade(opaque: Array, row: int, x: int, axis: int) -> int:
-    """From the eight voxels around the one in front of a face."""
-    u_row, u_x, v_row = i64(axis == 0), i64(axis != 0), 1 if axis == 2 else _SIDE
-    left, right = opaque[row - u_row] >> (x - u_x) & 1, opaque[row + u_row] >> (x + u_x) & 1
-    corners = 0
-    for side in range(2):
-        beside = row + (2 * side - 1) * v_row
-        middle = opaque[beside] >> x & 1
-        low = _openness(left, middle, opaque[beside - u_row] >> (x - u_x) & 1)
-        high = _openness(right, middle, opaque[beside + u_row] >> (x + u_x) & 1)
-        corners |= (low | high << 2) << 4 * side
-    return corners
+def _in_front(opaque: Array, row: int, x: int, axis: int) -> int:
+    """The nine voxels around a place, across an axis, with u fastest."""
+    if axis != 0:
+        v_row = 1 if axis == 2 else _SIDE
+        below, above = opaque[row - v_row] >> (x - 1) & 7, opaque[row + v_row] >> (x - 1) & 7
+        return below | (opaque[row] >> (x - 1) & 7) << 3 | above << 6
+    near = 0
+    for at in range(9):
+        near |= (opaque[row + at % 3 - 1 + _SIDE * (at // 3 - 1)] >> x & 1) << at
+    return near
 
 
 @inline
-def _expose(bench: _Bench, face: int, nx: int, ny: int, nz: int) -> None:
-    axis, sign = face >> 1, 2 * (face & 1) - 1
+def _expose(bench: _Bench, face: int, nx: int, ny: int, nz: int) -> int:
+    """Returns the number of rows that have faces."""
+    axis, sign, rows = face >> 1, 2 * (face & 1) - 1, 0
     to_x, to_row = sign * (axis == 0), sign * (0 if axis == 0 else 1 if axis == 1 else _SIDE)
     for z in range(1, nz + 1):
         for row in range(1 + _SIDE * z, ny + 1 + _SIDE * z):
             bits = bench.present[row] & ~(bench.opaque[row + to_row] << 1 >> (1 + to_x)) & ((2 << nx) - 2)
-            bench.exposed[row] = bits
-            while bits:
-                x = lowest_bit(bits)
-                bits &= bits - 1
-                value, front = bench.ids[_SIDE * row + x], row + to_row
-                # No face lies between two of one see-through kind.
-                if not (bench.present[front] >> (x + to_x) & 1 and bench.ids[_SIDE * front + x + to_x] == value):
-                    bench.looks[_SIDE * row + x] = value | _shade(bench.opaque, front, x + to_x, axis) << 8
+            bench.exposed[2 * rows], bench.exposed[2 * rows + 1] = row, bits
+            rows += bits != 0
+    for at in range(rows):
+        row, bits = bench.exposed[2 * at], bench.exposed[2 * at + 1]
+        front = row + to_row
+        covered = bench.present[front] << 1 >> (1 + to_x)
+        while bits:
+            x = lowest_bit(bits)
+            bits &= bits - 1
+            value = bench.ids[_STRIDE * row + 7 + x]
+            # No face lies between two of one see-through kind.
+            if not (covered >> x & 1 and bench.ids[_STRIDE * front + 7 + x + to_x] == value):
+                shade = bench.shades[_in_front(bench.opaque, front, x + to_x, axis)]
+                bench.looks[_SIDE * row + x] = i64(value) | i64(shade) << 8
+    return rows
 
 
 @inline
@@ -141,22 +191,27 @@ def _claim(looks: Array, cell: int, u_step: int, v_step: int) -> int:
 
 
 @inline
-def _merge(piece: Piece, bench: _Bench, face: int, corner: int, ny: int, nz: int) -> None:
-    u_step, v_step = _SIDE if face < 2 else 1, _ROWS if face < 4 else _SIDE
-    for z in range(nz):
-        for y in range(ny):
-            row = y + 1 + _SIDE * (z + 1)
-            bits = bench.exposed[row]
-            while bits:
-                x = lowest_bit(bits)
-                bits &= bits - 1
-                if bench.looks[_SIDE * row + x]:
-                    word = _claim(bench.looks, _SIDE * row + x, u_step, v_step)
-                    layer = 0 if piece.flags[word & 255] & OPAQUE else 1
-                    count = bench.counts[layer]
-                    at = len(bench.quads) - 2 * count - 2 if layer else 2 * count
-                    bench.quads[at] = corner + (x - 1 | y << 8 | z << 16 | face << 24)
-                    bench.quads[at + 1], bench.counts[layer] = word, count + 1
+def _merge(piece: Piece, bench: _Bench, face: int, rows: int, x0: int, y0: int, z0: int) -> None:
+    u_step, v_step, box = _SIDE if face < 2 else 1, _ROWS if face < 4 else _SIDE, bench.box
+    first, last = 2 * bench.counts[0], len(bench.quads) - 2 * bench.counts[1]
+    for at in range(rows):
+        row, bits = bench.exposed[2 * at], bench.exposed[2 * at + 1]
+        y, z = y0 + row % _SIDE - 1, z0 + row // _SIDE - 1
+        box[0], box[1], box[2] = min(box[0], x0 + lowest_bit(bits) - 1), min(box[1], y), min(box[2], z)
+        box[3], box[4], box[5] = max(box[3], x0 + highest_bit(bits)), max(box[4], y + 1), max(box[5], z + 1)
+        while bits:
+            x = lowest_bit(bits)
+            bits &= bits - 1
+            if bench.looks[_SIDE * row + x]:
+                word = _claim(bench.looks, _SIDE * row + x, u_step, v_step)
+                if u_step == 1:
+                    bits &= -2 << x + (word >> 16 & 31)
+                if piece.flags[word & 255] & OPAQUE:
+                    place, first = first, first + 2
+                else:
+                    place = last = last - 2
+                bench.quads[place], bench.quads[place + 1] = x0 + x - 1 | y << 8 | z << 16 | face << 24, word
+    bench.counts[0], bench.counts[1] = first >> 1, (len(bench.quads) - last) >> 1
 
 
 @kernel
@@ -164,17 +219,25 @@ def _mesh_sections(piece: Piece, bench: _Bench, begin: int, end: int) -> int:
     """Returns the first section that there might be no room for."""
     across, up = -(-piece.extent_x // SECTION), -(-piece.extent_y // SECTION)
     bench.counts[0] = bench.counts[1] = 0
+    for axis in range(3 if begin == 0 else 0):
+        bench.box[axis], bench.box[axis + 3] = 256, 0
     for section in range(begin, end):
         if bench.counts[0] + bench.counts[1] + _MOST_QUADS > len(bench.quads) // 2:
             return section
-        x, y, z = section % across * SECTION, section // across % up * SECTION, section // (across * up) * SECTION
+        x, y, z = (
+            section % across * SECTION,
+            section // across % up * SECTION,
+            section // (across * up) * SECTION,
+        )
         nx, ny = min(piece.extent_x - x, SECTION), min(piece.extent_y - y, SECTION)
         nz = min(piece.extent_z - z, SECTION)
         if _copy_out(piece, bench, piece.start_x + x, piece.start_y + y, piece.start_z + z, nx, ny, nz):
             for face in range(6):
-                _expose(bench, face, nx, ny, nz)
-                _merge(piece, bench, face, x | y << 8 | z << 16, ny, nz)
+                _merge(piece, bench, face, _expose(bench, face, nx, ny, nz), x, y, z)
     return end
+
+
+_benches = threading.local()  # Working memory, which like a stack belongs to each thread.
 
 
 class Mesher:
@@ -194,19 +257,33 @@ class Mesher:
         return self._blocks.grid.cells, self._blocks.find(self._around + self._per_piece * key)
 
     def mesh(self, cells: Array, slots: Array) -> Quads:
-        if not hasattr(self._local, "bundles"):
-            rows = {name: np.zeros(_ROWS, np.int64) for name in ("present", "opaque", "exposed")}
-            bench = _Bench(ids=np.zeros(_SIDE**3, np.uint8), looks=np.zeros(_SIDE**3, np.int32), **rows)
-            bench.update(quads=np.empty(3 * _MOST_QUADS, np.uint32), counts=np.zeros(2, np.int64))
-            self._local.bundles = Piece(flags=self._blocks.grid.flags, **self._constants), bench
-        piece, bench = self._local.bundles
-        piece.update(cells=cells, slots=slots)
+        if not hasattr(_benches, "own"):
+            _benches.own = _new_bench()
+        if not hasattr(self._local, "piece"):
+            flags = self._blocks.grid.flags
+            self._local.piece = Piece(
+                flags=flags, is_all_opaque=(flags[1:] & OPAQUE).all(), **self._constants
+            )
+        piece, bench = self._local.piece, _benches.own
+        if cells is not piece.cells:
+            piece.update(cells=cells, words=cells[: 0 if piece.size % 8 else None].view(np.int64))
+        piece.slots = slots
         done, quads, batches = 0, bench.quads.reshape(-1, 2), []
         while done < self._sections:
             done = _mesh_sections(piece, bench, begin=done, end=self._sections)
             opaque, see_through = bench.counts.tolist()
-            batches.append(Quads(quads[:opaque].copy(), quads[len(quads) - see_through :].copy()))
-        return batches[0] if len(batches) == 1 else Quads(*map(np.concatenate, zip(*batches, strict=True)))
+            batches.append((quads[:opaque].copy(), quads[len(quads) - see_through :].copy()))
+        layers = batches[0] if len(batches) == 1 else tuple(map(np.concatenate, zip(*batches, strict=True)))
+        return Quads(layers[0], layers[1], bench.box.copy())
+
+
+def _new_bench() -> _Bench:
+    rows = {name: np.zeros(2 * _ROWS, np.int64) for name in ("present", "opaque", "exposed")}
+    words = np.zeros(_STRIDE * _ROWS // 8, np.int64)
+    bench = _Bench(ids=words.view(np.uint8), id_words=words, looks=np.zeros(_SIDE**3, np.int32), **rows)
+    bench.update(quads=np.empty(3 * _MOST_QUADS, np.uint32), shades=_shades())
+    bench.update(counts=np.zeros(2, np.int64), box=np.zeros(6, np.int64))
+    return bench
 
 
 class Faces(NamedTuple):

@@ -51,7 +51,9 @@ class Meshes:
             changes[key] = self._jobs.pop(key).result()
             self._made.add(key)
         if self._queue:
-            self._start_jobs(min(len(self._jobs) + share_of(len(self._queue), _MOST_A_FRAME), 2 * _MOST_A_FRAME))
+            self._start_jobs(
+                min(len(self._jobs) + share_of(len(self._queue), _MOST_A_FRAME), 2 * _MOST_A_FRAME)
+            )
         return changes
 
     def _follow(self, changes: dict[PieceKey, Quads | None]) -> None:
@@ -65,7 +67,11 @@ class Meshes:
             self._jobs.pop(key).cancel()
         for key in touched & self._made:
             changes[key] = self._mesher.mesh(*self._mesher.piece(key))
-        self._queue = [key for key in itertools.filterfalse(self._made.__contains__, self._wanted) if key not in self._jobs]
+        self._queue = [
+            key
+            for key in itertools.filterfalse(self._made.__contains__, self._wanted)
+            if key not in self._jobs
+        ]
 
     def _pieces(self, shown: Collection[tuple[int, int]] | None) -> list[PieceKey]:
         if self._is_endless:
@@ -85,7 +91,7 @@ class Meshes:
         return touched
 
     def _start_jobs(self, most: int) -> None:
-        """A streamed chunk waits for its neighbours. Their arrival is an edit, which fills the queue again."""
+        """A streamed chunk waits for its neighbours, whose arrival fills the queue again."""
         loaded, looked_at = None if self._shown is None else self._voxels._slots, 0
         for key in self._queue:
             if len(self._jobs) >= most:

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
-from serried.systems.transform.components import Transform
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.collision.components import Body
 from serried.systems.collision.scenery import VoxelShape
 from serried.systems.input.input import Input
 from serried.systems.terrain.components import Terrain
 from serried.systems.terrain.plugin import Terrains
+from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 from serried.systems.volumes.voxels import Voxels
-from serried.systems.voxel.bodies import hold_stranded, move_boxes
+from serried.systems.voxel.bodies import Stranded, hold_stranded, move_boxes
 from serried.systems.voxel.chunks import Chunks
-from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelSettings
+from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelBody, VoxelSettings
 from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
 from serried.systems.voxel.streaming import Streamer, Viewer
 from serried.systems.voxel.sweep import MAX_POSITION, Boxes
@@ -38,7 +37,8 @@ class VoxelWorld:
     """The plugin that makes some voxels a world's ground: it streams chunks, and moves each `VoxelBody`.
 
     It is a resource too. `workers` is the number of threads that make and mesh chunks, by default one
-    fewer than the world's. With 0, a step waits for every chunk that it wants, and results do not depend on timing.
+    fewer than the world's. With 0, a step waits for every chunk that it wants, and results do not depend
+    on timing.
 
     >>> world, ground = sr.World(), sr.SparseVoxels()
     >>> ground[-4:4, -1, -4:4] = 1
@@ -90,7 +90,9 @@ class VoxelWorld:
         viewers, size = set(), self.voxels.size
         for ids, transform, reach, parent in world.query(*_VIEWERS):
             positions = (transform if parent is None else world_transform(world, ids)).position.tolist()
-            for entity, (x, y, z), distance in zip(ids.tolist(), positions, reach.chunks.tolist(), strict=True):
+            for entity, (x, y, z), distance in zip(
+                ids.tolist(), positions, reach.chunks.tolist(), strict=True
+            ):
                 if not (abs(x) <= MAX_POSITION and abs(z) <= MAX_POSITION):
                     raise InvalidValue(
                         f"entity {entity_name(entity)} has a RenderDistance, so it must be within "
@@ -107,27 +109,32 @@ class VoxelWorld:
             self.voxels.load_state(state)
 
 
+def _players(world: World) -> list[int]:
+    return sorted(entity for ids, _ in world.query(EntityId, Read[VoxelPlayer]) for entity in ids.tolist())
+
+
 @system(stage=Stage.PHYSICS - 2)
 def stream_chunks(world: World, ground: VoxelWorld) -> None:
     assert ground._streamer is not None
     ground._streamer.update(ground._viewers(world), wait=False)
-    hold_stranded(world, ground.voxels)
+    if world.query(Body).count() or world.query(Stranded).count():
+        hold_stranded(world, ground.voxels)
 
 
 @system(stage=Stage.PRE_UPDATE)
 def steer_voxel_players(world: World, devices: Input | None, settings: VoxelSettings, time: Time) -> None:
     if devices is not None:
-        for entity in np.sort(world.query(VoxelPlayer).ids()).tolist():
+        for entity in _players(world):
             steer(world, entity, devices, -settings.gravity.y, time.dt)
 
 
 @system(stage=Stage.PHYSICS)
 def move_voxel_bodies(world: World, ground: VoxelWorld, settings: VoxelSettings, time: Time) -> None:
-    if time.dt > 1e-9:
+    if time.dt > 1e-9 and world.query(VoxelBody).count():
         move_boxes(world, ground.voxels, ground._boxes, settings.gravity, time.dt)
 
 
 @system(stage=Stage.PHYSICS, after=move_voxel_bodies)
 def use_voxel_players(world: World, ground: VoxelWorld, devices: Input | None, time: Time) -> None:
-    for entity in np.sort(world.query(VoxelPlayer).ids()).tolist():
+    for entity in _players(world):
         look_and_act(world, entity, ground.voxels, devices, time.dt)

@@ -15,7 +15,7 @@ from serried.systems.voxel.workers import Job, Workers, share_of
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
 AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
 _BYTES_A_STEP = 3 << 19  # Copying this much takes a small part of a frame.
-_MOST_A_STEP = 16
+_MOST_A_STEP, _PAGE = 16, 4096
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
@@ -23,7 +23,9 @@ _SECONDS_BETWEEN_SAVES = 1.0
 def _disc(distance: int, margin: int) -> Array:
     """Rows of the squared distance, x and z of the chunks within `margin` rings of a disc, nearest first."""
     offsets = np.indices([2 * (distance + margin) + 1] * 2).reshape(2, -1) - distance - margin
-    offsets = offsets[:, (np.maximum(np.abs(offsets) - margin, 0) ** 2).sum(axis=0) <= distance * (distance + 1)]
+    offsets = offsets[
+        :, (np.maximum(np.abs(offsets) - margin, 0) ** 2).sum(axis=0) <= distance * (distance + 1)
+    ]
     squares = (offsets**2).sum(axis=0)
     return np.vstack([squares, offsets])[:, squares.argsort(kind="stable")]
 
@@ -77,11 +79,18 @@ class Streamer:
         underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in AROUND}
         if not underfoot.keys() <= chunks._slots.keys():
             chunks._unload(chunks._slots.keys() - kept.keys())
-        chunks._blocks.reserve(len(kept))
+        if (old := len(chunks._blocks.keys)) < len(kept):
+            apart = sum(_disc(distance, 2).shape[1] for *_, distance in viewers)
+            chunks._blocks.reserve(min(apart, 2 * len(kept), chunks._most))
+            chunks._blocks.cells[old:].reshape(-1)[::_PAGE] = (
+                0  # A first touch is slow, so get them over with.
+            )
         chunks._bring(underfoot)
         for key in self._jobs.keys() - kept.keys():
             self._jobs.pop(key)[1].cancel()
-        self._queue = [key for key in reversed(_near(viewers, 1)) if key not in chunks._slots] if viewers else []
+        self._queue = (
+            [key for key in reversed(_near(viewers, 1)) if key not in chunks._slots] if viewers else []
+        )
         self.viewers, self._kept, chunks._shown = viewers, kept, _near(viewers, 0) if viewers else None
         self._version = -1
 

@@ -56,4 +56,4 @@ class Workers:
 
 def share_of(backlog: int, most: int) -> int:
     """How many jobs to start in a frame. Each costs the frame a little, so a few are spread over many."""
-    return min(-(-backlog // _FRAMES_TO_CATCH_UP), most)
+    return min(max(backlog // _FRAMES_TO_CATCH_UP, 1), most)

@@ -34,9 +34,13 @@ def faces_by_brute_force(ids, corner):
 def faces_of(pieces, shape):
     faces = {}
     for key, quads in pieces.items():
-        for layer, each in enumerate(quads or ()):
+        for layer, each in enumerate((quads or ())[:2]):
             for low, extent, face, kind, openness in zip(*unpacked(each), strict=True):
-                assert (kind > 2) == layer
+                assert (
+                    (kind > 2) == layer
+                    and (quads.box[:3] <= low).all()
+                    and (low + extent <= quads.box[3:]).all()
+                )
                 for step in np.ndindex(*extent):
                     place = *(key * shape + low + step).tolist(), face
                     assert place not in faces
@@ -58,6 +62,7 @@ def lumps(rng, shape):
     [
         (lambda: sr.SparseVoxels(KINDS), (-5, 27, -1_000_000_004), (12, 11, 10)),
         (lambda: sr.Chunks(None, 5, 7, KINDS), (-7, 0, 99_999_996), (13, 7, 11)),
+        (lambda: sr.Chunks(None, 12, 9, KINDS), (5, 0, -3), (22, 9, 6)),
         (lambda: sr.Chunks(None, 1, 3, KINDS), (-2, 0, -2), (5, 3, 5)),
         (lambda: sr.Chunks(None, 40, 256, KINDS), (28, 247, -10), (15, 9, 12)),
     ],
