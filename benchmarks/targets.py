@@ -22,6 +22,8 @@ def judge(results: Results) -> list[Target]:
         _faster(results, "pile", 8, PHYSICS_PEERS),
         _pile_quality(results),
         _faster(results, "rays", 10, PHYSICS_PEERS),
+        _under(results, "flock", 1 / 60, HEADLINE_SIZE),
+        _under(results, "characters", 1 / 60),
         _within(results, "move", 1.2, "numba", MILLION),
         _faster(results, "move", 100, ("esper",), MILLION),
         _faster(results, "cycle-bulk", 50, ("esper",)),

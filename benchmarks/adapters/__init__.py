@@ -8,6 +8,8 @@ An adapter defines the functions for the workloads that it takes part in:
     mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"
     instanced_frames(cubes), object_frames(cubes)   a Trial whose run is a frame, and the adapter's name
     move(crowd) -> Trial                            a run is a step; answers "position"
+    flock(positions, velocities, sight) -> Trial    a run is a step; answers "position" and "seen"
+    characters(heights, spots, walks, crates) -> Trial
     cycle(crowd, bulk) -> Cycle
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
     level(crowd, folder) -> Trial                   a run loads a file; answers its fields

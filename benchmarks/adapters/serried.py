@@ -222,3 +222,78 @@ def level(crowd: Crowd, folder: Path) -> Trial:
         return {"position": position, "velocity": velocity, "litres": litres}
 
     return Trial.of_query(load, fields)
+
+
+@sr.component
+class Agent:
+    """One of a flock."""
+
+    sight: sr.f32
+    seen: sr.i32
+
+
+@sr.system(compiled=True, parallel=True)
+def steer(
+    me: sr.EntityId,
+    agent: Agent,
+    transform: sr.Transform,
+    velocity: sr.Velocity,
+    others: sr.Neighbours[Agent],
+    time: sr.Time,
+) -> None:
+    apart = alike = together = sr.Vec3(0, 0, 0)
+    seen = 0
+    for other in others.within(transform.position, agent.sight, ignore=me):
+        apart -= other.offset / (sr.dot(other.offset, other.offset) + 0.01)
+        alike += other.velocity
+        together += other.offset
+        seen += 1
+    if seen:
+        pull = (2 * apart + 3 * alike + together) / seen - 3 * velocity.linear
+        velocity.linear = 5 * sr.normalize(velocity.linear + pull * time.dt)
+    transform.position += velocity.linear * time.dt
+    agent.seen = seen
+
+
+def flock(positions: Array, velocities: Array, sight: float) -> Trial:
+    world = sr.World()
+    world.add_system(steer)
+    start = sr.Transform(position=positions), sr.Velocity(linear=velocities)
+    ids = world.spawn_batch(len(positions), Agent(sight=sight), *start)
+
+    def look() -> Answer:
+        before = world.read(ids, sr.Transform).position
+        world.step(DT)
+        return {"position": before, "seen": np.array(world.read(ids, Agent).seen)}
+
+    return Trial(lambda: world.step(DT), look)
+
+
+def characters(heights: Array, spots: Array, walks: Array, crates: Array) -> Trial:
+    world, ground = sr.World(), sr.Heightmap(heights)
+    world.install(sr.Characters())
+    world.spawn(sr.HeightShape(ground))
+
+    def above(places: Array, height: float) -> Array:
+        return np.insert(places, 1, ground.height_at(*places.T) + height, axis=1)
+
+    turns = sr.axis_angle((0, 1, 0), np.arange(len(crates), dtype=float))
+    on_ground = sr.Transform(position=above(crates, 0), rotation=turns)
+    tops = np.resize([0.15, 1.0], len(crates))
+    world.spawn_batch(
+        len(crates), on_ground, sr.Box(np.insert(np.full((len(tops), 2), 0.5), 1, tops, axis=1))
+    )
+    body = sr.Capsule(0.4, 0.5), sr.Character(walk=walks), sr.Layers(member=2)
+    ids = world.spawn_batch(len(spots), sr.Transform(position=above(spots, 1.1)), *body)
+
+    def state() -> Answer:
+        ends, character = np.array(world.read(ids, sr.Transform).position), world.read(ids, sr.Character)
+        return {
+            "travel": np.linalg.norm(ends[:, ::2] - spots, axis=1),
+            "grounded": np.array(character.grounded),
+            "blocked": np.array(character.obstacle) != sr.NO_ENTITY,
+            "clearance": ends[:, 1] - 0.9 - ground.height_at(ends[:, 0], ends[:, 2]),
+            "overlaps": sr.overlap_capsule(world, ends, 0.4, 0.5, mask=1).entity,
+        }
+
+    return Trial(lambda: world.step(DT), state)

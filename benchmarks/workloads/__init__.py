@@ -1,6 +1,7 @@
 """Every workload by name, in the order in which they run."""
 
 from benchmarks.workloads import (
+    crowds,
     cycle,
     draw,
     facade,
@@ -25,6 +26,7 @@ WORKLOADS = {
         gas,
         pile,
         rays,
+        crowds,
         move,
         cycle,
         field,

@@ -128,7 +128,8 @@ def _climb(stage: Stage, mover: Mover, gait: _Gait, start: Vec3, stride: Vec3) -
     advance(stage, mover, up * (gait.step_height + stage.skin), NO_ENTITY)
     # With a shorter stride it would come down beside the edge.
     _stride(stage, mover, wall, stride * max(2.0 * stage.skin / length(stride), 1.0))
-    is_farther = dot(mover.at - blocked, normalize(stride)) > 0.1 * stage.skin
+    facing = normalize(gait.obstacle.normal - up * dot(gait.obstacle.normal, up))
+    is_farther = dot(blocked - mover.at, facing) > 0.5 * stage.skin
     is_up = is_farther and _settle(stage, mover, gait, max(dot(mover.at - start, up), 0.0))
     if is_up and dot(gait.ground.point, up) <= gait.level + gait.step_height + stage.skin:
         gait.obstacle.shape, gait.obstacle.normal = wall.shape, wall.normal

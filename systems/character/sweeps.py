@@ -57,15 +57,16 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
         for _ in range(_MOST_ADVANCES):
             gap = measure(stage, mover, piece, body, start + motion * time)
             closing = -dot(gap.normal, motion)
-            if closing <= 1e-4 * size or time > first:
+            if closing <= 1e-4 * size:
                 break
-            if gap.distance <= 1.05 * level:
-                if time < first or _comes_first(stage, piece.shape, strike.shape):
-                    first, strike.fraction = time, max(time - (skin - gap.distance) / closing, 0.0)
-                    strike.normal, strike.point, strike.shape = gap.normal, gap.point_a, piece.shape
-                break
-            time += (gap.distance - level) / closing
+            clear = time - (skin - gap.distance) / closing
+            time += max(gap.distance - level, 0.0) / closing
             if time > first:
+                break
+            if gap.distance <= 1.01 * level:
+                if time < first or _comes_first(stage, piece.shape, strike.shape):
+                    first, strike.fraction, strike.shape = time, max(clear, 0.0), piece.shape
+                    strike.normal, strike.point = gap.normal, gap.point_a
                 break
     return strike.fraction < 1.0
 

@@ -206,7 +206,7 @@ def sweep_piece(scene: Scene, probe: Probe, origin: Vec3, limit: float) -> bool:
         probe.body.centre = direction * travelled - origin
         invoke(scene.separate, probe.piece, probe.body, gap, scene.cores, 0)
         if gap.distance <= 0.0 and not turn:
-            gap.point_a = select(dot(gap.normal, gap.normal) > 0.0, gap.point_a, -origin)
+            gap.point_a = -origin
             break
         # Cores that all but touch have no direction between them, and then the last plane stands.
         is_near = turn > 0 and gap.distance <= 1e-5 + 5e-7 * travelled
