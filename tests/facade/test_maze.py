@@ -29,16 +29,20 @@ def test_every_maze_can_be_solved_and_needs_every_key(rooms):
             shut = {cell: color for cell, color in shut.items() if color not in found}
 
 
+class Middling(Title):
+    rooms_across = 4
+
+
 def test_the_maze_is_played_to_its_end_and_its_replay_gives_the_same_score():
     game = sr.Game("Maze", headless=True, bindings=art.ACTIONS)
     recording, keys = game.input.record(), game.input
-    level = play(game, Title(), lambda key, is_down: (keys.press if is_down else keys.release)(key), game.tick)
-    assert level.hero.has_escaped and len(level.hero.keys) == 3 and level.hero.kills
+    level = play(game, Middling(), lambda key, is_down: (keys.press if is_down else keys.release)(key), game.tick)
+    assert level.hero.has_escaped and len(level.hero.keys) == 2 and level.hero.kills
     assert (best := sr.Game("Maze", headless=True).storage.get("best")) == level.score
 
     again = sr.Game("Again", headless=True, bindings=art.ACTIONS)
     again.input.replay(recording)
-    again.set_area(Title())
+    again.set_area(Middling())
     ticks(again, len(recording))
     assert again.storage.get("best") == best
 

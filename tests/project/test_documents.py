@@ -66,7 +66,7 @@ def test_docstring_examples_hold(module):
 
 @pytest.mark.parametrize("example", sorted(path.stem for path in ROOT.glob("examples/[!_]*.py")))
 def test_an_example_runs(example):
-    result = subprocess.run(
-        [sys.executable, "-m", f"examples.{example}"], cwd=ROOT, capture_output=True, text=True
-    )
+    is_game = "examples._launch" in (ROOT / "examples" / f"{example}.py").read_text(encoding="utf-8")
+    command = sys.executable, "-m", f"examples.{example}", *["--headless", "--ticks=5"] * is_game
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0 and result.stdout, result.stderr
