@@ -14,6 +14,8 @@ An adapter defines the functions for the workloads that it takes part in:
     field_reads(litres, order) -> {row: Trial}      a run reads each entity once; answers "litres"
     level(crowd, folder) -> Trial                   a run loads a file; answers its fields
     voxel_mesh(ids) -> Trial                        answers "areas", by direction, and "triangles"
+    many_worlds(trays, threads, runs)               yields the seconds of each run, and the positions
+    rewinding(room, steps) -> {row: Trial}          a run takes a snapshot, or restores one
     idle_systems(count) -> {row: Trial}             a run is a step; answers "litres"
 """
 
@@ -39,5 +41,7 @@ ENGINES = {
     "numpy": Engine("numpy_mesher", "numpy", "#4d77cf"),
     "pygfx": Engine("pygfx", "pygfx", "#0072b2"),
     "panda3d": Engine("panda3d", "panda3d", "#009e73"),
+    "mujoco": Engine("mujoco", "mujoco", "#0072b2"),
+    "pybullet": Engine("pybullet", "pybullet", "#009e73"),
     "numba": Engine("bare_numba", "numba", "#555555"),
 }

@@ -12,6 +12,7 @@ from benchmarks.adapters.serried_facade import mask_tests, stepping_entities, wa
 from benchmarks.adapters.serried_gui import gui_frames  # noqa: F401
 from benchmarks.adapters.serried_sound import lateness, mixing, sound_steps  # noqa: F401
 from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_mesh  # noqa: F401
+from benchmarks.adapters.serried_worlds import many_worlds, rewinding  # noqa: F401
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
 from benchmarks.trial import Answer, Cycle, Trial
 

@@ -14,9 +14,11 @@ from benchmarks.workloads import (
     pairs,
     pile,
     rays,
+    snapshot,
     sound,
     startup,
     voxels,
+    worlds,
 )
 
 WORKLOADS = {
@@ -37,6 +39,8 @@ WORKLOADS = {
         level,
         sound,
         voxels,
+        worlds,
+        snapshot,
         startup,
     )
     for workload in module.WORKLOADS

@@ -112,7 +112,7 @@ def joined(team: Team, pieces: Sequence[Any], skipped: int) -> tuple[bytes, Arra
         tail[:odd] = source[8 * words :]
         runs += [(address_of(source), at, words), (address_of(tail), at + 8 * words, int(odd > 0))]
         at += 8 * (words + (odd > 0))
-    return data, np.frombuffer((ctypes.c_char * skipped).from_address(address), np.uint8), _run(team, runs)
+    return data, (ctypes.c_char * skipped).from_address(address), _run(team, runs)
 
 
 def _blank_bytes(size: int) -> tuple[bytes, int]:

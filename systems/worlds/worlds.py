@@ -61,7 +61,7 @@ class Worlds:
         self._size = template.index_limit + checks.whole_number("`spare`", spare, 0, MAX_ENTITIES)
         if not 0 < self._size * self._count <= MAX_ENTITIES:
             raise InvalidValue(
-                f"{count:,} worlds of {self._size:,} entities: there must be from 1 to {MAX_ENTITIES:,} in all"
+                f"{count:,} worlds of {self._size:,} entities: the total must be 1 to {MAX_ENTITIES:,}"
             )
         self._layout = Layout(template._store, 0, template.index_limit, self._size)
         self._world: World | None = None

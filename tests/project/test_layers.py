@@ -13,6 +13,7 @@ LAYERS = [
     "render",
     "assets",
     "levels",
+    "learning",
 ]  # Lowest first. The facade is above them all.
 
 

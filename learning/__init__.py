@@ -1,0 +1,1 @@
+"""The extras for experiments: `gym` needs Gymnasium, and `cluster` needs Ray."""
