@@ -36,7 +36,8 @@ class CartPole(Task):
         worlds.write(self.cart, sr.Force(linear=actions.clip(-1, 1) * (PUSH, 0, 0)))
 
     def observe(self, worlds: sr.Worlds) -> Any:
-        pose, motion = (worlds.read([self.cart, self.pole], each) for each in (sr.Transform, sr.Velocity))
+        both = [self.cart, self.pole]
+        pose, motion = worlds.read(both, sr.Transform), worlds.read(both, sr.Velocity)
         tilt = 2 * np.arctan2(pose.rotation[:, 1, 2], pose.rotation[:, 1, 3])
         return np.c_[pose.position[:, 0, 0], motion.linear[:, 0, 0], tilt, motion.angular[:, 1, 2]]
 

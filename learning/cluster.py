@@ -93,7 +93,7 @@ def rollouts(
     # Left to itself, Ray would start an instance that listens on the network.
     if not ray.is_initialized():
         raise InvalidState("call ray.init() first, to join a cluster or to start a local instance")
-    run_leg = ray.remote(num_cpus=threads, num_returns=2, max_retries=retries)(_run_leg)
+    run_leg: Any = ray.remote(num_cpus=threads, num_returns=2, max_retries=retries)(_run_leg)
     shared_plan, waiting = ray.put(plan), iter(range(len(sets)))
     running: dict[Any, tuple[int, int, Any]] = {}  # By a leg's report: its rollout, last step and save.
     records: dict[int, list[Any]] = {}
@@ -136,7 +136,9 @@ def sweep(build: Callable[..., World], grid: Mapping[str, Iterable[Any]], **opti
 
 
 def _parameter_sets(parameters: Any) -> list[dict[str, Any]]:
-    sets = list(itertools.islice(parameters, _MOST_ROLLOUTS + 1)) if isinstance(parameters, Iterable) else [None]
+    sets: list[Any] = (
+        list(itertools.islice(parameters, _MOST_ROLLOUTS + 1)) if isinstance(parameters, Iterable) else [None]
+    )
     if not all(isinstance(each, Mapping) for each in sets):
         raise InvalidType("`parameters` must be a list with a dict of keyword arguments for each rollout")
     if len(sets) > _MOST_ROLLOUTS:

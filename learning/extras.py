@@ -11,4 +11,6 @@ class MissingExtra(SerriedError, ModuleNotFoundError):
 
 def require(package: str, *, extra: str) -> None:
     if importlib.util.find_spec(package) is None:
-        raise MissingExtra(f'this needs {package}; install Serried with the extra "{extra}", as in serried[{extra}]')
+        raise MissingExtra(
+            f'this needs {package}; install Serried with the extra "{extra}", as in serried[{extra}]'
+        )

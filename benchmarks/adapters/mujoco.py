@@ -17,7 +17,13 @@ OPTIONS = 'solver="CG" jacobian="sparse"', ""
 def _model(room: Room) -> mujoco.MjModel:
     """Planes stand for the walls, since they are its cheapest shape."""
     x, _, z = room.extent
-    walls = ("0 0 0", "0 1 0"), ("0 0 0", "1 0 0"), ("0 0 0", "0 0 1"), (f"{x} 0 0", "-1 0 0"), (f"0 0 {z}", "0 0 -1")
+    walls = (
+        ("0 0 0", "0 1 0"),
+        ("0 0 0", "1 0 0"),
+        ("0 0 0", "0 0 1"),
+        (f"{x} 0 0", "-1 0 0"),
+        (f"0 0 {z}", "0 0 -1"),
+    )
     planes = "".join(f'<geom type="plane" size="0 0 1" pos="{at}" zaxis="{facing}"/>' for at, facing in walls)
     balls = f'<body><freejoint/><geom size="{RADIUS}" mass="1"/></body>' * room.position.shape[1]
     return mujoco.MjModel.from_xml_string(
@@ -32,7 +38,10 @@ def many_worlds(scene: Trays, threads: int, runs: int) -> Iterator[tuple[float, 
     pose, motion = np.zeros((count, bodies, 7)), np.zeros((count, bodies, 6))
     pose[..., :3], pose[..., 3], motion[..., :3] = room.position, 1, room.velocity
     start = np.c_[np.zeros(count), pose.reshape(count, -1), motion.reshape(count, -1)]
-    states, data = np.ones((count, scene.steps, start.shape[1])), [mujoco.MjData(model) for _ in range(threads)]
+    states, data = (
+        np.ones((count, scene.steps, start.shape[1])),
+        [mujoco.MjData(model) for _ in range(threads)],
+    )
     with Rollout(nthread=threads) as pool:
         for _ in range(runs):
             took = seconds(lambda: pool.rollout(model, data, start, nstep=scene.steps, state=states))

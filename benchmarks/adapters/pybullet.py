@@ -22,7 +22,9 @@ def _run_share(scene: Trays) -> tuple[float, Array]:
     def body(mass: float, shape: int, centre: tuple[float, ...]) -> int:
         made = pybullet.createMultiBody(mass, shape, basePosition=centre, useMaximalCoordinates=True)
         # It multiplies two surfaces' frictions.
-        pybullet.changeDynamics(made, -1, lateralFriction=room.friction**0.5, linearDamping=0, angularDamping=0)
+        pybullet.changeDynamics(
+            made, -1, lateralFriction=room.friction**0.5, linearDamping=0, angularDamping=0
+        )
         return made
 
     def run() -> None:
@@ -46,7 +48,9 @@ def _run_share(scene: Trays) -> tuple[float, Array]:
 def many_worlds(scene: Trays, threads: int, runs: int) -> Iterator[tuple[float, Array]]:
     room, count = scene.room, len(scene.room.position)
     shares = [
-        Trays(dataclasses.replace(room, position=room.position[rows], velocity=room.velocity[rows]), scene.steps)
+        Trays(
+            dataclasses.replace(room, position=room.position[rows], velocity=room.velocity[rows]), scene.steps
+        )
         for rows in np.array_split(np.arange(count), min(threads, count))
     ]
     with multiprocessing.get_context("spawn").Pool(len(shares)) as pool:

@@ -25,7 +25,9 @@ class Trays:
 
 def trays(count: int, seed: int) -> Trays:
     """Four loose layers of four. They come to rest in two."""
-    place, speed = np.random.default_rng(seed + 9).uniform(-1, 1, (WORLDS, 2, BODIES, 3))[:count].swapaxes(0, 1)
+    place, speed = (
+        np.random.default_rng(seed + 9).uniform(-1, 1, (WORLDS, 2, BODIES, 3))[:count].swapaxes(0, 1)
+    )
     layer, row, column = np.unravel_index(np.arange(BODIES), (4, 2, 2))
     sites = np.c_[(row + 0.5) * SIDE / 2, 0.6 + 1.15 * layer, (column + 0.5) * SIDE / 2]
     position, velocity = (sites + place * (0.35, 0.05, 0.35)).astype(np.float32), speed.astype(np.float32)

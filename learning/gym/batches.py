@@ -46,7 +46,7 @@ def mapped(function: Callable[..., Any], subject: str, space: Any, *values: Any)
 
 
 def checked(subject: str, space: Any, value: Any, *leading: int) -> Any:
-    """A copy, of the space's shapes and types. As in Gymnasium's own tasks, a Box's bounds are not enforced."""
+    """A copy, of the space's shapes and types. As is Gymnasium's custom, a Box's bounds do not bind."""
 
     def leaf(subject: str, space: Any, value: Any) -> Array:
         array = checks.frozen_array(subject, value, space.dtype, *leading, *space.shape).copy()

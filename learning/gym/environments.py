@@ -128,7 +128,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._latest, self._is_over = episodes.observe(), terminated | truncated
         if self.autoreset_mode is AutoresetMode.SAME_STEP and (ended := self._is_over).any():
             final = np.full(self.num_envs, None)
-            for index in np.flatnonzero(ended):  # Gymnasium's format has an object for each.
+            for index in np.flatnonzero(ended).tolist():  # Gymnasium's format has an object for each.
                 final[index] = batches.row_of(self.single_observation_space, self._latest, index)
             info = {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
             self._begin(ended, None)
@@ -157,4 +157,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self._observations()
 
     def _observations(self) -> Any:
-        return batches.mapped(lambda _, __, array: array.copy(), "", self.single_observation_space, self._latest)
+        return batches.mapped(
+            lambda _, __, array: array.copy(), "", self.single_observation_space, self._latest
+        )

@@ -16,7 +16,7 @@ from serried.systems.collision.convex import ZERO, Convex, set_flat, turned
 from serried.systems.collision.descent import Descent, Sight
 from serried.systems.collision.facets import Facets, Scenery, safe_scale
 from serried.systems.collision.gjk import Gap
-from serried.systems.collision.probing import Scene, shapes_of
+from serried.systems.collision.probing import Scene, root_for, shapes_of
 from serried.systems.collision.scenery_trials import is_solid_at
 from serried.systems.collision.shapes import KIND_MASK, MESH, SENSOR, VOXELS, Shapes
 
@@ -60,7 +60,7 @@ class Strike(Record):
 
 
 class Mover(Record):
-    """One character in one step. Places are relative to `sight.origin`, where its surroundings were gathered."""
+    """One character in one step. Places are from `sight.origin`, where its surroundings were gathered."""
 
     entity: i64
     member: u32
@@ -108,6 +108,7 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
     shapes, nodes, sight = shapes_on(stage), record_at(Scene, stage.scene).nodes, mover.sight
     if is_first:
         mover.scenery, mover.is_buried = -1, False
+        sight.root = root_for(record_at(Scene, stage.scene), mover.entity)
         mover.descent.start(nodes, sight)
     mover.count, mover.is_last = 0, False
     while mover.count < _BATCH:

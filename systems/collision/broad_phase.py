@@ -9,14 +9,16 @@ from serried.ecs.ids import entity_name
 from serried.kernels.records import Array
 from serried.kernels.team import Team
 from serried.systems.collision import grid, tree
+from serried.systems.collision.grouping import grouped
 from serried.systems.collision.pair_buffer import PairBuffer, TooManyPairs
-from serried.systems.collision.shapes import PASSIVE, Shapes
+from serried.systems.collision.shapes import DYNAMIC, PASSIVE, Shapes
 
 STEP_PAIR_LIMIT, QUERY_PAIR_LIMIT = 8_000_000, 50_000_000  # And 16 for each shape.
 # What one search of the tree costs, in the grid's tests of a run.
 _TREE_SEARCH = 12
 # A grid is not worth making for so few shapes, or where there are so many passive shapes to each seeking one.
 _FEW, _MOSTLY_PASSIVE = 200, 64
+_SMALL_WORLD = 512  # Up to so many shapes, testing every two is quicker than a tree.
 
 
 class BroadPhase:
@@ -30,16 +32,18 @@ class BroadPhase:
     def find_pairs(self, shapes: Shapes, team: Team) -> PairBuffer:
         self.found.clear(limit=self._base_limit + 16 * shapes.count)
         try:
-            if shapes.count > 1:
+            if shapes.worlds:
+                self._search_worlds(shapes, team)
+            elif shapes.count > 1:
                 self._search(shapes, team)
         except TooManyPairs as error:
             raise self._overcrowded(shapes, error.example) from None
         return self.found
 
     def find_pairs_between(self, shapes: Shapes, some: Array, others: Array, team: Team) -> PairBuffer:
-        """Of one shape from each list."""
+        """Of one shape from each list. If there are worlds, each of `some` must be in one."""
         self.found.clear(limit=self._base_limit + 16 * shapes.count)
-        fewer, more = sorted((some, others), key=len)
+        fewer, more = (others, some) if shapes.worlds else sorted((some, others), key=len)
         try:
             if len(fewer):
                 tree.build(self._tree, shapes, fewer.astype(np.int32), team)
@@ -59,6 +63,24 @@ class BroadPhase:
             self._pair_in_tree(shapes, np.flatnonzero(~is_passive).astype(np.int32), team)
             self._search_tree("others", shapes, np.flatnonzero(is_passive).astype(np.int32), team)
 
+    def _search_worlds(self, shapes: Shapes, team: Team) -> None:
+        order, starts = grouped(shapes, np.arange(shapes.count, dtype=np.int32), team)
+        shared, own, sizes = order[: starts[1]], order[starts[1] :], np.diff(starts[1:]).astype(np.int64)
+        if len(loose := shared[shapes.records["flags"][shared] & DYNAMIC != 0]):
+            raise InvalidValue(
+                f"entity {entity_name(shapes.records['entity'][loose[0]])} has a Body and is in none of the "
+                "Worlds, so all of them would push it. Put it in the template, or make it with worlds.spawn()"
+            )
+        if (sizes * sizes).sum() > _SMALL_WORLD * len(own):
+            self._pair_in_tree(shapes, own, team)
+        elif len(own):
+            grid.fill_groups(self._grid, shapes, order, starts[1:], team)
+            within, grain = (grid.pairs_within_groups, shapes, self._grid), -(-1024 // shapes.world_size)
+            self.found.search("worlds", team, *within, end=len(sizes), grain=grain)
+        if len(shared):
+            self._pair_in_tree(shapes, shared, team, "shared")
+            self._search_tree("others", shapes, own, team)
+
     def _search_grid(self, shapes: Shapes, team: Team) -> None:
         cells, search = self._grid, self.found.search
         small = grid.build(cells, shapes, team)
@@ -72,14 +94,14 @@ class BroadPhase:
         else:
             self._search_tree("others", shapes, cells.shape[:small], team)
 
-    def _pair_in_tree(self, shapes: Shapes, members: Array, team: Team) -> None:
+    def _pair_in_tree(self, shapes: Shapes, members: Array, team: Team, name: str = "members") -> None:
         tree.build(self._tree, shapes, members, team)
-        self._search_tree("members", shapes, members, team)
+        self._search_tree(name, shapes, members, team)
 
     def _search_tree(self, name: str, shapes: Shapes, seekers: Array, team: Team) -> None:
-        self._seekers.update(indices=seekers, are_members=name == "members")
+        self._seekers.update(indices=seekers, are_members=name != "others")
         in_tree = tree.pairs_with_tree, shapes, self._seekers, shapes, self._tree
-        self.found.search(name, team, *in_tree, end=len(seekers), grain=256 if name == "members" else 1024)
+        self.found.search(name, team, *in_tree, end=len(seekers), grain=1024 if name == "others" else 256)
 
     def _overcrowded(self, shapes: Shapes, example: int) -> InvalidValue:
         shape = shapes.records[example]

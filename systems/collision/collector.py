@@ -99,7 +99,7 @@ class Collector:
 
     def __init__(self) -> None:
         self._query: Query[Any] | None = None
-        self.shapes = Shapes()
+        self.shapes = Shapes(worlds=0)
         self.has_parts = False  # Whether a shape may belong to an ancestor.
         self._sources: list[Source] = []  # One per table, kept because most of its fields stay the same.
         # The assets in use, each with its number, the entities that hold it and what keeps its address good.
@@ -120,6 +120,8 @@ class Collector:
             margin=margin,
             slop=slop,
         )
+        if (partition := world._store.directory.partition).worlds:
+            shapes.first_in_worlds, shapes.world_size, shapes.worlds = partition
         shapes.reserve(shapes.count, "bounds", "pickiness", "records", "spins")
         shapes.reserve(shapes.box_count, "boxes", "details")
         shapes.reserve(world.index_limit if dt > 0 else 0, "arms")

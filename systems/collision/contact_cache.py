@@ -5,7 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.kernels.records import Array, dtype_of
+from serried.ecs.saving import bulk
+from serried.kernels.kernel import kernel
+from serried.kernels.records import Array, Bundle, dtype_of, span
+from serried.kernels.scalars import u8
+from serried.kernels.team import Team
 from serried.systems.collision.contacts import (
     MOST_MANIFOLDS,
     NO_KEY,
@@ -15,10 +19,12 @@ from serried.systems.collision.contacts import (
     Load,
     Manifold,
 )
+from serried.systems.collision.shapes import KIND_BITS
 
 Columns = dict[str, Array]
 _CONTACT_FIELDS = "a", "b", "normal", "gap", "point"
 _MANIFOLD_FIELDS = "normal", "count", "points", "pushes", "drag", "twist", "colour"
+_RAW_FROM = 2048  # The number of contacts from which a snapshot takes them as they lie.
 
 
 class Shelf:
@@ -27,7 +33,7 @@ class Shelf:
     def __init__(self, **kinds: type) -> None:
         self._room = {name: np.zeros(0, dtype_of(kind)) for name, kind in kinds.items()}
         self._room |= {"key": np.zeros(0, np.int64), "island": np.zeros(0, np.int64)}
-        self.count = self.live = 0
+        self.names, self.count, self.live = tuple(self._room), 0, 0
 
     def __getitem__(self, name: str) -> Array:
         return self._room[name][: self.count]
@@ -48,6 +54,15 @@ class Shelf:
         for name, column in self._room.items():
             column[self.count : self.count + more] = columns[name]
         self.count, self.live = self.count + more, self.live + more
+
+    def fill(self, raw: Columns, team: Team) -> None:
+        """From the bytes of each column."""
+        given = {name: raw[name].view(each.dtype).reshape(-1) for name, each in self._room.items()}
+        if len(set(map(len, given.values()))) > 1:
+            raise ValueError("the contacts of sleeping bodies are cut off")
+        self._room = {name: np.empty_like(each) for name, each in given.items()}
+        bulk.copy(team, [(self._room[name], each) for name, each in given.items()])
+        self.count, self.live = len(given["key"]), int(np.count_nonzero(given["island"] != NO_ENTITY))
 
     def take(self, is_woken: Array) -> Columns:
         """The rows of these islands, by the index in an island's id."""
@@ -94,10 +109,24 @@ def _append(contacts: Contacts, own: Columns, theirs: Columns) -> None:
     contacts.update(count=count + len(own["key"]), manifold_count=manifold_count + len(order))
 
 
+class _Forgotten(Bundle):
+    is_reset = span(u8)  # By entity index; the last stands for all beyond.
+
+
+@kernel
+def _forget(contacts: Contacts, forgotten: _Forgotten, begin: int, end: int) -> None:
+    is_reset, last = forgotten.is_reset, len(forgotten.is_reset) - 1
+    for index in range(begin, end):
+        a, b = contacts.keys[index] >> 32 & INDEX_MASK, contacts.keys[index] & INDEX_MASK
+        if is_reset[min(a >> KIND_BITS, last)] or is_reset[min(b >> KIND_BITS, last)]:
+            contacts.keys[index], contacts.loads[index].flags = NO_KEY, 0
+
+
 class ContactCache:
     """The resource that holds the contacts. Results depend on it, so it is saved with the world."""
 
-    def __init__(self) -> None:
+    def __init__(self, team: Team) -> None:
+        self._team = team
         self.latest = Contacts(count=0, manifold_count=0)  # Of the last step that the solver finished.
         # Those before that, until the narrow phase writes the next ones here.
         self.spare = Contacts(count=0, manifold_count=0)
@@ -111,6 +140,43 @@ class ContactCache:
 
     def bring_back(self, is_woken: Array) -> None:
         _append(self.latest, self.dormant.take(is_woken), self._dormant_manifolds.take(is_woken))
+
+    def forget_entities(self, is_reset: Array) -> None:
+        forgotten = _Forgotten(is_reset=is_reset.view(np.uint8))
+        self._team.run(_forget, self.latest, forgotten, end=self.latest.count, grain=16384)
+
+    def snapshot_state(self) -> Columns:
+        latest = self.latest
+        if latest.count + self.dormant.live < _RAW_FROM:
+            return self.save_state()
+        lengths = dict.fromkeys(("keys", "records", "loads"), latest.count)
+        lengths |= {"ranges": latest.count * (latest.manifold_count > 0), "manifolds": latest.manifold_count}
+        columns = {name: getattr(latest, name)[:length] for name, length in lengths.items()}
+        for title, shelf in ("dormant", self.dormant), ("dormant manifold", self._dormant_manifolds):
+            columns |= {f"{title} {name}": shelf[name] for name in shelf.names}
+        return {f"raw {name}": column.view(np.uint8) for name, column in columns.items()}
+
+    def _load_raw(self, state: Columns) -> None:
+        """It checks what a kernel would take for an index or a count, and nothing else."""
+        target, fresh = self.spare, ContactCache(self._team)
+        names = "keys", "records", "loads", "ranges", "manifolds"
+        given = {name: state[f"raw {name}"].view(getattr(target, name).dtype).reshape(-1) for name in names}
+        count, manifolds = len(given["keys"]), given["manifolds"]
+        if [len(given[name]) for name in names[1:4]] != [count, count, count * (len(manifolds) > 0)]:
+            raise ValueError("the contacts are cut off")
+        for title, shelf in ("dormant", fresh.dormant), ("dormant manifold", fresh._dormant_manifolds):
+            shelf.fill({name: state[f"raw {title} {name}"] for name in shelf.names}, self._team)
+        ranges = given["ranges"][given["loads"]["flags"][: len(given["ranges"])] & WITH_MANIFOLDS != 0]
+        points = np.concatenate([manifolds["count"], fresh._dormant_manifolds["manifolds"]["count"]])
+        is_beyond = (ranges < 0) | ((ranges >> 3) + (ranges & 7) > len(manifolds))
+        if is_beyond.any() or (points < 0).any() or (points > 4).any():
+            raise ValueError("the contacts' manifolds are damaged")
+        for name in names:
+            target.reserve(len(manifolds) if name == "manifolds" else count, name)
+        bulk.copy(self._team, [(getattr(target, name)[: len(each)], each) for name, each in given.items()])
+        target.ranges[len(given["ranges"]) : count] = 0
+        target.update(count=count, manifold_count=len(manifolds))
+        vars(self).update(vars(fresh), latest=target, spare=self.latest)
 
     def save_state(self) -> Columns:
         rows = np.flatnonzero(self.latest.keys[: self.latest.count] != NO_KEY)
@@ -134,7 +200,9 @@ class ContactCache:
         }
 
     def load_state(self, state: Columns) -> None:
-        fresh = ContactCache()
+        if "raw keys" in state:
+            return self._load_raw(state)
+        fresh = ContactCache(self._team)
         blank = fresh.save_state()
         count, manifold_count = len(state.get("key", ())), len(state.get("manifold key", ()))
         state = blank | {"island": np.full(count, NO_ENTITY)} | state

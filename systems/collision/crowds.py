@@ -136,6 +136,12 @@ class Neighbours(Service, Generic[T]):
         ids, positions, velocities = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
+        partition = self._world._store.directory.partition
+        if partition.worlds and (partition.world_of(ids) >= 0).any():
+            raise InvalidValue(
+                "a search by position cannot tell Worlds apart; search their shapes, with sr.neighbours or "
+                "sr.nearest and no `among`"
+            )
         checks.whole_number("the number of neighbours to choose from", len(ids), 0, MOST_POINTS)
         if not self._builder.build(ids, np.ascontiguousarray(positions), velocities, self._world):
             raise fault_among(self._world, ids)

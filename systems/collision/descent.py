@@ -29,6 +29,7 @@ class Sight(Record):
     is_swept: i32
     slowness: Vec3  # One over the direction.
     scale: Vec3  # Applied to the tree.
+    root: i32  # A node to start from besides node 0, or 0.
 
 
 @inline
@@ -50,6 +51,8 @@ class Descent(Record):
     @inline
     def start(self, nodes: Array, sight: Sight) -> None:
         self.top, self.children[0], self.entries[0] = min(len(nodes), 1), 0, 0.0
+        if self.top and sight.root:
+            self.top, self.children[1], self.entries[1] = 2, sight.root, 0.0
 
     @inline
     def advance(self, nodes: Array, sight: Sight) -> tuple[bool, int]:

@@ -201,6 +201,28 @@ def pairs_within(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int)
     finish(spill, block, count)
 
 
+@kernel
+def pairs_within_groups(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int) -> None:
+    """Each slot against all the later ones of its group, a block of groups at a time. See `fill_groups`."""
+    block, room, count = begin // spill.grain, room_left(spill), 0
+    for group in range(begin, end):
+        stop = i64(grid.starts[group + 1])
+        for slot in range(i64(grid.starts[group]), stop if count <= room else 0):
+            for first in range(slot + 1, stop, LANES):
+                bits = _test(grid, slot, first, stop)
+                while bits:
+                    count = _offer(shapes, grid, spill, block, count, slot, first + lowest_bit(bits))
+                    bits &= bits - 1
+    finish(spill, block, count)
+
+
+def fill_groups(grid: Grid, shapes: Shapes, members: Array, starts: Array, team: Team) -> None:
+    """In place of `build`, for shapes that are in groups so small that each can be a single cell."""
+    grid.update(shape=members, starts=starts)
+    grid.reserve(len(members) + LANES, "x", "y", "z", "radius")
+    team.run(_fill_slots, shapes, grid, end=len(members), grain=_CHUNK)
+
+
 @inline
 def _cells_around(grid: Grid, centre: float, reach: float) -> tuple[int, int]:
     """The first and how many along an axis, in which the centre of a shape that touches could be."""

@@ -46,12 +46,14 @@ from serried.systems.collision.shapes import (
     ASLEEP,
     BOX,
     DYNAMIC,
+    KIND_BITS,
     KIND_MASK,
     KINEMATIC,
     PLANE,
     RIGID,
     SENSOR,
     Shapes,
+    group_of,
     may_touch,
 )
 
@@ -80,6 +82,12 @@ class Routes(Bundle):
 
 
 @inline
+def _part_in_any_world(shapes: Shapes, index: int) -> int:
+    shape = shapes.records[index]
+    return i64(shape.part) - (max(group_of(shapes, shape.entity) - 1, 0) * shapes.world_size << KIND_BITS)
+
+
+@inline
 def meet(
     shapes: Shapes, a: int, b: int, key: int, motion: Vec3, up: Vec3, slop: float
 ) -> tuple[Vec3, float, float, Vec3]:
@@ -95,6 +103,8 @@ def meet(
     # The point is found from a sphere, which is b where it can be.
     side, ball = (1.0, second) if b >= shapes.box_count else (-1.0, first)
     if a >= shapes.box_count and b >= shapes.box_count:
+        if shapes.worlds and dot(offset, offset) < 1e-18:  # The key then picks a way apart.
+            key = _part_in_any_world(shapes, a) << 32 | _part_in_any_world(shapes, b)
         normal, gap, time = spheres_meet(offset, first.radius + second.radius, motion, key)
     else:
         box = shapes.boxes[min(a, b)]

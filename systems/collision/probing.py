@@ -19,7 +19,15 @@ from serried.systems.collision.descent import Sight, reciprocal
 from serried.systems.collision.facets import safe_scale
 from serried.systems.collision.gjk import Gap
 from serried.systems.collision.polyhedron import HullView
-from serried.systems.collision.shapes import KIND_BITS, KIND_MASK, BoxShape, Shapes, is_finite, largest
+from serried.systems.collision.shapes import (
+    KIND_BITS,
+    KIND_MASK,
+    BoxShape,
+    Shapes,
+    group_of,
+    is_finite,
+    largest,
+)
 from serried.systems.collision.tree import Node
 
 # What a probe asks of a shape: where a ray meets it, where a moving body does, how far it is from a body,
@@ -33,6 +41,7 @@ _MOST_ADVANCES = 64
 class Scene(Bundle):
     shapes: i64  # The address of the `Shapes`.
     nodes = span(Node)  # Empty if there are no shapes.
+    is_forest: i64  # Whether they have a root for each world.
     live = span(i64)  # Ids by index. Empty if every shape is its entity's own.
     trials = span(i64)  # By question, and then kind.
     # Addresses of kernels.
@@ -87,13 +96,19 @@ def part_of(scene: Scene, index: int) -> int:
 
 
 @inline
-def aim(probe: Probe, question: int) -> None:
+def root_for(scene: Scene, entity: int) -> int:
+    """A query sees the world of the entity that asks, which is the one that it ignores."""
+    return group_of(shapes_of(scene), entity) if scene.is_forest else 0
+
+
+@inline
+def aim(scene: Scene, probe: Probe, question: int) -> None:
     """Make ready for trials. With values that make no sense, nothing is within the limit."""
     sight, longest = probe.sight, largest(abs(probe.direction))
     probe.direction, rotation = normalize(probe.direction / max(longest, 1e-37)), normalize(probe.rotation)
     set_block(probe.body, ZERO, rotation, probe.half, probe.radius)
     sight.origin, sight.reach = probe.origin, box_reach(rotation, probe.half) + probe.radius
-    sight.scale = Vec3(1.0, 1.0, 1.0)
+    sight.scale, sight.root = Vec3(1.0, 1.0, 1.0), root_for(scene, probe.ignore)
     sight.slowness, sight.is_swept = reciprocal(probe.direction), question <= SWEEP
     sight.limit = minimum(_FARTHEST if longest > 0.0 or question > SWEEP else 0.0, probe.limit)
     is_sane = is_finite(probe.origin + probe.direction) and dot(rotation, rotation) > 0.5

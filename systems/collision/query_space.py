@@ -73,7 +73,7 @@ class QuerySpace:
         self.scene = Scene(shapes=self.shapes.address, trials=np.zeros(len(_TRIALS) << KIND_BITS, np.int64))
         self.is_held = False  # Whether queries leave the shapes as they were last collected.
         self.crowds: dict[type, Any] = {}
-        self._built_from: tuple[Array, Array] | None = None
+        self._built_from: tuple[Array, ...] | None = None
         self._searches = 0
         self._bundles: dict[type, Any] = {}
         self._ready: set[tuple[int, int, bool]] = set()
@@ -113,6 +113,8 @@ class QuerySpace:
         extents = tuple(
             each.view(np.int64) for each in (shapes.bounds[: shapes.count], shapes.boxes[: shapes.box_count])
         )
+        if shapes.worlds:  # Two shapes in the same place may be in different worlds.
+            extents += (shapes.records["entity"][: shapes.count],)
         if self._built_from is None or not all(map(np.array_equal, extents, self._built_from)):
             self._built_from, self._searches = None, 0
         becomes_worth_it = self._searches < WORTH_SORTING <= self._searches + searches
@@ -120,7 +122,8 @@ class QuerySpace:
         if self._built_from is None or becomes_worth_it:
             members = np.arange(shapes.count, dtype=np.int32)
             tree.build(self.tree, shapes, members, self.team, sort=self._searches >= WORTH_SORTING)
-            self._built_from = extents[0].copy(), extents[1].copy()
+            self._built_from = tuple(each.copy() for each in extents)
+            self.scene.is_forest = len(self.tree.roots)
         self.scene.nodes = self.tree.nodes
         return shapes
 

@@ -46,7 +46,17 @@ from serried.systems.collision.probing import (
 )
 from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.searches import all_of_each
-from serried.systems.collision.shapes import BOX, KIND_BITS, KIND_MASK, SENSOR, SPHERE, Shapes, each, largest
+from serried.systems.collision.shapes import (
+    BOX,
+    KIND_BITS,
+    KIND_MASK,
+    SENSOR,
+    SPHERE,
+    Shapes,
+    each,
+    group_of,
+    largest,
+)
 from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
 
 if TYPE_CHECKING:
@@ -158,7 +168,7 @@ def _try_further(scene: Scene, rays: Rays, flight: Flight, index: int, end: int)
     probe.half, probe.radius, probe.rotation = 0.0, 0.0, Quat(0.0, 0.0, 0.0, 1.0)
     probe.mask, probe.ignore = each(rays.mask, flight.ray), each(rays.ignore, flight.ray)
     probe.excluded, probe.takes_any = rays.excluded, rays.takes_any
-    aim(probe, RAY)
+    aim(scene, probe, RAY)
     if try_shape(scene, probe, RAY, index) and _beats(flight, records, index, probe.tried.distance):
         flight.normal = probe.tried.normal
         _take(flight, rays, index, probe.tried.distance)
@@ -260,6 +270,9 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
                 prefetch(rays.directions, ahead)
                 _launch(flight, rays, rays.order[launched] & rays.index_mask)
                 launched += 1
+                if len(tree.roots):  # As `root_for`.
+                    root = children[flight.top] = group_of(shapes, each(rays.ignore, flight.ray))
+                    entries[flight.top], flight.top = 0.0, flight.top + (root > 0)
             if flight.child < 0:
                 _try_shape(flight, shapes, rays, ~flight.child)
                 flight.entry = MISS

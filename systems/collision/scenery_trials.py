@@ -89,7 +89,7 @@ def _look_into_mesh(scene: Scene, probe: Probe, index: int, sight: Sight) -> tup
     heading = turned(inverse(rotation), probe.direction)
     sight.origin, sight.slowness = turned(inverse(rotation), -position), reciprocal(heading)
     sight.reach, sight.scale = box_reach(inverse(rotation), probe.sight.reach), scale
-    sight.limit, sight.is_swept = probe.sight.limit, probe.sight.is_swept
+    sight.limit, sight.is_swept, sight.root = probe.sight.limit, probe.sight.is_swept, 0
     return record_at(MeshView, record_at(Scenery, address).data), heading
 
 

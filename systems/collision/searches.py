@@ -47,7 +47,7 @@ def _load(probe: Probe, probes: Probes, row: int) -> None:
 @kernel
 def find_first(scene: Scene, probe: Probe, question: int, end: int) -> int:
     """Answer one probe, and say whether it hit. Of shapes as near, the lowest id wins."""
-    aim(probe, question)
+    aim(scene, probe, question)
     for index in walking(Descent, scene.nodes, probe.sight):
         if try_shape(scene, probe, question, index):
             tried, entity = probe.tried, shapes_of(scene).records[index].entity
@@ -80,7 +80,7 @@ def all_of_each(scene: Scene, probes: Probes, findings: Findings, begin: int, en
         if count > room:
             break
         _load(probe, probes, row)
-        aim(probe, probes.question)
+        aim(scene, probe, probes.question)
         for index in walking(Descent, scene.nodes, probe.sight):
             if try_shape(scene, probe, probes.question, index):
                 entity, tried = shapes_of(scene).records[index].entity, probe.tried
@@ -109,7 +109,7 @@ def nearest_of_each(scene: Scene, probes: Probes, begin: int, end: int) -> None:
     probe, k = scratch(Probe, 1)[0], probes.k
     for row in range(begin, end):
         _load(probe, probes, row)
-        aim(probe, probes.question)
+        aim(scene, probe, probes.question)
         for index in walking(Descent, scene.nodes, probe.sight):
             if try_shape(scene, probe, probes.question, index):
                 _rank(probes, row * k, shapes_of(scene).records[index].entity, probe.tried.distance)

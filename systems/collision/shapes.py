@@ -72,6 +72,10 @@ class Shapes(Bundle):
     present: i64  # A bit for each kind that is present.
     rigid_count: i64
     has_sleepers: i64
+    # The directory's `Partition`.
+    first_in_worlds: i64
+    world_size: i64
+    worlds: i64
     dt: f32  # Zero for a query.
     margin: f32
     slop: f32  # An overlap this shallow counts as grazing. A resting body sinks in by less.
@@ -113,6 +117,13 @@ class Source(Bundle):
 @inline
 def each(column: Array, row: int) -> Array:
     return column[min(row, len(column) - 1)]
+
+
+@inline
+def group_of(shapes: Shapes, entity: int) -> int:
+    """One more than the index of an entity's world, or 0 if it is in none and so meets them all."""
+    place = (entity & INDEX_MASK) - shapes.first_in_worlds
+    return place // shapes.world_size + 1 if 0 <= place < shapes.world_size * shapes.worlds else 0
 
 
 @inline

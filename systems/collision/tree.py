@@ -24,9 +24,10 @@ from serried.kernels.records import Array, Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3, Vec4
+from serried.systems.collision.grouping import grouped
 from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
 from serried.systems.collision.sampling import sorted_sample
-from serried.systems.collision.shapes import Shapes, bounding_box, may_touch
+from serried.systems.collision.shapes import Shapes, bounding_box, group_of, may_touch
 
 # A level down uses up a bit of the code or halves a run of equal codes, so there are under 64 + 28 levels,
 # and a search holds at most seven nodes of each.
@@ -49,6 +50,9 @@ class Node(Record):
 class Tree(Bundle):
     nodes = span(Node)  # The root comes first, and each node before its children.
     members = span(i32)
+    # Empty unless some members are in worlds. Then each `group_of` has a tree of its own, whose root is the
+    # node of that number, and whose codes start here. A search from within a world takes in node 0 too.
+    roots = span(i32)
     codes = span(i64)  # A class of size, a place on the curve, and the shape's index in the low bits.
     index_bits: i64
     # The codes' frame.
@@ -109,7 +113,9 @@ def _branch(tree: Tree, begin: int, end: int) -> int:
     """Give each node its children, breadth first. Returns the number of nodes."""
     cuts = scratch(i64, 9)
     tree.nodes[0].first, tree.nodes[0].stop = 0, end
-    count, done = 1, 0
+    for root in range(len(tree.roots) - 1):
+        tree.nodes[root].first, tree.nodes[root].stop = tree.roots[root], tree.roots[root + 1]
+    count, done = max(len(tree.roots) - 1, 1), 0
     while done < count:
         node = tree.nodes[done]
         done += 1
@@ -179,6 +185,9 @@ def pairs_with_tree(
         a = seekers.indices[at]
         centre, reach = bounding_box(seeking, a)
         stack[0], depth = 0, 1 if count <= room else 0
+        if len(tree.roots) and depth:
+            stack[1] = group_of(seeking, seeking.records[a].entity)
+            depth += stack[1] > 0
         while depth:
             depth -= 1
             node = tree.nodes[stack[depth]]
@@ -199,13 +208,18 @@ def build(tree: Tree, shapes: Shapes, members: Array, team: Team, *, sort: bool 
     """Returns the number of nodes. There must be a member. Unsorted, it is quicker to make than to search."""
     count = len(members)
     tree.update(members=members, index_bits=shapes.count.bit_length())
-    tree.reserve(count, "codes", "nodes")
+    tree.reserve(count + shapes.worlds + 1, "codes", "nodes")
     if sort and count > _FEW:
         _choose_frame(tree, shapes, members)
         team.run(_assign_codes, tree, end=count, grain=8192)
         tree.codes[:count].sort()
     else:
         tree.codes[:count] = members
+    if shapes.worlds:
+        order, starts = grouped(
+            shapes, (tree.codes[:count] & (1 << tree.index_bits) - 1).astype(np.int32), team
+        )
+        tree.codes[:count], tree.roots = tree.codes.take(order), starts if starts[1] < count else starts[:0]
     nodes = _branch(tree, end=count)
     _fit(shapes, tree, end=nodes)
     return nodes

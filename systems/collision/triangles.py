@@ -104,7 +104,7 @@ def _nodes(corners: Array) -> Array:
     boxes, built = np.zeros(count, BoxShape.dtype), tree.Tree()
     boxes["reach"] = reaches
     bounds = np.column_stack([centres, np.linalg.norm(reaches, axis=1)])
-    shapes = Shapes(count=count, box_count=count, boxes=boxes, bounds=bounds)
+    shapes = Shapes(worlds=0, count=count, box_count=count, boxes=boxes, bounds=bounds)
     nodes = allocate(Node, tree.build(built, shapes, np.arange(count, dtype=np.int32), Team(1)))
     nodes[:] = built.nodes[: len(nodes)]
     return nodes

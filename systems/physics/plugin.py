@@ -149,7 +149,8 @@ def fall_asleep(
     world: World, pipeline: Pipeline, cache: ContactCache, sleep: Sleep, settings: PhysicsSettings, time: Time
 ) -> None:
     is_due, pipeline.reached = pipeline.reached is solver and not pipeline.is_idle, None
-    if is_due and settings.sleep:
+    # `Worlds` stay awake, so that a reset has no islands to unpick and a step's cost is steady.
+    if is_due and settings.sleep and not pipeline.collector.shapes.worlds:
         shapes, joints = pipeline.collector.shapes, pipeline.solver.joints
         if sleep.settle(world, cache, shapes, pipeline.broad_phase.found.pairs, joints):
             pipeline.collect(world, settings, time.dt)
@@ -176,7 +177,7 @@ class Physics:
     def install(self, world: World) -> None:
         world.set_resource(self._settings)
         world.set_resource(Pipeline())
-        world.set_resource(ContactCache())
+        world.set_resource(ContactCache(world.team))
         world.set_resource(Sleep())
         for each in broad_phase, narrow_phase, solver, contact_messages, fall_asleep:
             world.add_system(each)

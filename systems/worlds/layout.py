@@ -15,7 +15,7 @@ from serried.ecs.field_types import ENTITY, i32
 from serried.ecs.fields import Field
 from serried.ecs.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.ids import FREE, INDEX_MASK, NO_ENTITY
-from serried.ecs.saving.objects import encode
+from serried.ecs.saving.objects import NotPlainData, encode
 from serried.ecs.schema import component, schema_of
 from serried.ecs.store import NOTHING, Schemas
 from serried.ecs.structure import Structure
@@ -65,8 +65,7 @@ class Layout:
             digest.update(repr(sorted(schema.name for schema in kind.schemas)).encode() + kind.ids.tobytes())
             for field, column in kind.values.items():
                 if column.dtype == object:
-                    described = [encode(each, lambda other: type(other).__qualname__) for each in column]
-                    digest.update(repr(described).encode())
+                    digest.update(repr(list(map(_described, column))).encode())
                 else:
                     digest.update(column.tobytes())
                 digest.update(kind.are_local.get(field, kind.ids[:0]).tobytes())
@@ -114,6 +113,13 @@ class Layout:
             if PARENT in kind.schemas
         ]
         return np.concatenate([self.live[:0], *parents])
+
+
+def _described(value: Any) -> Any:
+    try:
+        return encode(value)
+    except NotPlainData:
+        return type(value).__qualname__
 
 
 def _disband(store: Structure, ids: Array) -> None:

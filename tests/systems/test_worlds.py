@@ -189,7 +189,7 @@ def test_a_reset_drops_the_worlds_messages_and_shows_its_entities_as_added():
 
 
 def test_a_system_can_spawn_inside_its_loop_until_a_world_is_full():
-    worlds, ids = installed(balls, 2, spare=2)
+    worlds, _ = installed(balls, 2, spare=2)
 
     @sr.system(where=(sr.With[sr.Body],))
     def shed(place: sr.InWorld, worlds: sr.Worlds) -> None:
@@ -227,7 +227,12 @@ def test_one_world_can_be_copied_over_others():
     alone = installed(medley, 1)[0]
     alone.copy_from(worlds, 2)
     worlds.copy_from(worlds, 2, [0, 3])
-    assert [worlds.state_hash(index) == alone.state_hash(0) for index in range(4)] == [True, False, True, True]
+    assert [worlds.state_hash(index) == alone.state_hash(0) for index in range(4)] == [
+        True,
+        False,
+        True,
+        True,
+    ]
     run(worlds.world, 20)
     run(alone.world, 20)
     assert worlds.state_hash(0) == worlds.state_hash(3) == alone.state_hash(0)
@@ -238,10 +243,14 @@ def test_each_world_has_a_stream_of_random_numbers():
     worlds.reset(seed=5)
     numbers, bell = worlds.uniform(2, 4, 50), worlds.normal(1, 3, (10, 5))
     assert len(np.unique(numbers)) == 10_000 and 2 <= numbers.min() < numbers.max() < 4
-    assert [numbers.mean(), numbers.std(), bell.mean(), bell.std()] == pytest.approx([3, 3**-0.5, 1, 3], abs=0.08)
+    assert [numbers.mean(), numbers.std(), bell.mean(), bell.std()] == pytest.approx(
+        [3, 3**-0.5, 1, 3], abs=0.08
+    )
     assert abs(np.corrcoef(numbers[1:].ravel(), numbers[:-1].ravel())[0, 1]) < 0.04
     worlds.reset(9, seed=[5 + 3])
-    assert np.c_[worlds.uniform(2, 4, 20, which=9), worlds.uniform(2, 4, 30, which=9)].tolist() == [numbers[3].tolist()]
+    assert np.c_[worlds.uniform(2, 4, 20, which=9), worlds.uniform(2, 4, 30, which=9)].tolist() == [
+        numbers[3].tolist()
+    ]
 
 
 @pytest.mark.parametrize(
@@ -285,3 +294,47 @@ def test_a_body_that_all_the_worlds_would_push_is_refused():
     world.spawn(sr.Sphere(), sr.Body())
     with pytest.raises(sr.SerriedError, match=r"25v1 has a Body and is in none .* worlds\.spawn"):
         world.step()
+
+
+def test_a_query_sees_the_world_of_the_entity_that_it_ignores_and_the_shared_scenery():
+    def range_of_targets(world):
+        eye = world.spawn()
+        return eye, world.spawn_batch(12, sr.Transform([(0, 2, 3 * at) for at in range(12)]), sr.Sphere())
+
+    worlds, (eye, targets) = installed(range_of_targets, 50)
+    world, eyes, reaches = worlds.world, worlds.ids(eye), 2.0 + np.arange(50)
+    worlds.write(targets[0], sr.Transform([(reach, 2, 0) for reach in reaches]))
+    origins, firsts = np.tile((0.0, 2.0, 0.0), (50, 1)), worlds.ids(targets[0]).tolist()
+    hits = sr.raycast(world, origins, (1, 0, 0), ignore=eyes)
+    assert hits.entity.tolist() == firsts and hits.distance == pytest.approx(reaches - 0.5)
+    assert sr.raycast(world, origins, (0, -1, 0), ignore=eyes).distance == pytest.approx(2)
+    assert sr.raycast(world, (0, 2, 0), [(1, 0, 0), (0, -1, 0)]).distance.tolist() == [np.inf, 2]
+    found = sr.overlap_sphere(world, (0, 2, 0), 99, ignore=eyes)
+    assert worlds.index_of(found.entity).reshape(50, 13).tolist() == [
+        [-1] + [index] * 12 for index in range(50)
+    ]
+    assert sr.Space(world).raycast((0, 2, 0), (1, 0, 0), ignore=int(eyes[7])).entity == firsts[7]
+    with pytest.raises(sr.SerriedError, match="cannot tell Worlds apart"):
+        sr.nearest(world, (0, 0, 0), among=sr.Sphere)
+
+
+def test_a_query_notices_a_shape_that_keeps_its_place_and_changes_its_world():
+    worlds, eye = installed(lambda world: world.spawn(), 2, spare=1)
+    for index in 0, 1:
+        worlds.reset()
+        worlds.spawn(sr.Transform((3, 2, 0)), sr.Sphere(), which=index)
+        assert sr.raycast_any(worlds.world, (0, 2, 0), (1, 0, 0), ignore=worlds.ids(eye)).tolist() == [
+            not index,
+            index,
+        ]
+
+
+def test_characters_meet_only_the_walls_of_their_own_world():
+    worlds, hero = installed(
+        lambda world: world.spawn(sr.Transform((0, 1.1, 0)), sr.Character(walk=(6, 0, 0))), 3, spare=1
+    )
+    worlds.world.install(sr.Characters())
+    worlds.spawn(sr.Transform((2, 1, 0)), sr.Box((0.5, 2, 2)), which=1)
+    run(worlds.world, 30)
+    first, second, third = worlds.read(hero, sr.Transform).position[:, 0]
+    assert first == third > 2 and 0.9 < second < 1.5
