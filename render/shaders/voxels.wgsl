@@ -78,7 +78,7 @@ fn tile_color(face: u32, id: u32, along: vec2f, footprint: f32) -> vec4f {
     var uv = select(along, along.yx, face < 2u);
     uv.x = select(uv.x, -uv.x, face == 1u || face == 4u);
     uv.y = select(-uv.y, uv.y, face == 3u);
-    let level = clamp(log2(footprint * f32(side)), 0.0, f32(firstTrailingBit(side)));
+    let level = clamp(log2(footprint * f32(side)) + 0.5, 0.0, f32(firstTrailingBit(side)));
     var color = mix(texel(tile, fract(uv), u32(level)), texel(tile, fract(uv), u32(ceil(level))), fract(level));
 #if not OPAQUE
     color.a = texel(tile, fract(uv), 0u).a;  // Or leaves would thin out with distance, and lose their shadows.

@@ -10,7 +10,7 @@ from serried.ecs.errors import InvalidType
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read, With, Without
+from serried.ecs.terms import Read, Removed, With, Without
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.records import Array, Bundle, span
@@ -87,10 +87,16 @@ class Colliders:
         self._still, self._boxed = None, {}
 
     def update(self, world: World) -> None:
+        if (removals := world.query(EntityId, Removed[Terrain])).count():
+            ids = np.sort(removals.ids())
+            ids = ids[world.is_alive(ids)]
+            self._shape(world, ids := ids[~world.has(ids, Terrain)], np.zeros_like(ids))
         tables = [(ids, each.data) for ids, each in world.query(EntityId, Read[Terrain], Without[Body])]
         still = [(ids.tobytes(), data.tobytes()) for ids, data in tables]
         if still != self._still:
-            self._shape(world, *np.hstack([np.zeros((2, 0), np.int64), *tables]))
+            ids, numbers = np.hstack([np.zeros((2, 0), np.int64), *tables])
+            is_static = ~world.has(ids, Body)  # One whose body is only disabled keeps its boxes.
+            self._shape(world, ids[is_static], numbers[is_static])
             self._still = still
         boxed = {}
         for ids, terrain in world.query(EntityId, Read[Terrain], With[Body]):
@@ -101,8 +107,6 @@ class Colliders:
         self._boxed = boxed
 
     def _shape(self, world: World, ids: Array, numbers: Array) -> None:
-        is_static = ~world.has(ids, Body)  # One whose body is only disabled keeps its boxes.
-        ids, numbers = ids[is_static], numbers[is_static]
         present, which = np.unique(numbers, return_inverse=True)
         data = np.fromiter((world.assets[each] for each in present.tolist()), object, len(present))
         shape: Any

@@ -72,7 +72,8 @@ class SparseVoxels(Voxels):
         if len(self._masks) < len(blocks.keys):
             self._masks = grown(self._masks, len(blocks.keys))
         self._masks[slots] = np.packbits(blocks.cells[slots], axis=1, bitorder="little").view("<i8")
-        slots, self._fresh = np.union1d(slots, self._fresh), self._fresh[:0]
+        if len(self._fresh):
+            slots, self._fresh = np.union1d(slots, self._fresh), self._fresh[:0]
         blocks.remove(slots[~self._masks[slots].any(axis=1)])
 
     def _slots(self) -> Array:

@@ -36,7 +36,7 @@ class Edits:
             merged[group] = boxes
             np.minimum.at(merged[:, 0], group, boxes[:, 0])
             np.maximum.at(merged[:, 1], group, boxes[:, 1])
-            self.batches = [merged if len(merged) < _MOST_BOXES else _around(merged)]
+            self.batches = [merged if len(merged) < _MOST_BOXES or not self.with_loads else _around(merged)]
 
     def take(self) -> Array:
         """Those since the last call, with shape (n, 2, 3)."""

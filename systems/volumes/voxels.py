@@ -30,6 +30,7 @@ from serried.systems.volumes.kinds import VoxelKinds
 from serried.systems.volumes.volume import Volume, checked_rays, rows_of
 
 MAX_REGION = 1 << 28
+_ONE_VOXEL = int, int, int
 
 
 class VoxelHits(NamedTuple):
@@ -121,7 +122,7 @@ def _cast(grid: VoxelGrid, rays: _Rays, begin: int, end: int) -> None:
 def checked_ids(value: Any, shape: tuple[int, ...]) -> Array:
     """One id, or an array of them that fits `shape`, flat and with the first axis fastest."""
     if isinstance(value, numbers.Real):
-        return np.array([checks.whole_number("a voxel's id", value, 0, 255)], np.uint8)
+        return np.array([checks.whole_number("a voxel's id", value + 0, 0, 255)], np.uint8)
     given = np.asarray(value)
     if given.size and given.dtype.kind not in "biu":
         raise InvalidType(f"voxel ids must be whole numbers, not {given.dtype}")
@@ -198,7 +199,25 @@ class Voxels(Volume):
             )
             self._write(_set_points, cells, values)
 
+    def _slot(self, x: int, y: int, z: int) -> int:
+        return int(self._blocks.find(np.array([[x, y, z]]))[0])
+
+    def _cell(self, where: Any) -> tuple[int, int] | None:
+        """The slot and the index in it, for three plain integers in a block that exists. It is a short cut."""
+        if (
+            type(where) is tuple
+            and tuple(map(type, where)) == _ONE_VOXEL
+            and max(map(abs, where)) < MAX_COORDINATE
+        ):
+            size, height = self._block_shape()
+            (bx, x), (by, y), (bz, z) = map(divmod, where, (size, height, size))
+            if (slot := self._slot(bx, by, bz)) >= 0:
+                return slot, x + size * (y + height * z)
+        return None
+
     def __getitem__(self, where: Any) -> Any:
+        if cell := self._cell(where):
+            return self._blocks.cells.item(cell)
         region, shape = _region(where)
         if not shape:
             return self.get(region[0])
@@ -213,6 +232,12 @@ class Voxels(Volume):
         return ids.reshape(shape[::-1]).T
 
     def __setitem__(self, where: Any, ids: Any) -> None:
+        if isinstance(ids, int) and 0 <= ids <= 255 and (cell := self._cell(where)):
+            if self._blocks.cells.item(cell) != ids:
+                self._blocks.cells[cell], (x, y, z) = ids, where
+                self._after_writing(np.array(cell[:1]))
+                self._announce(np.array([[where, (x + 1, y + 1, z + 1)]]))
+            return
         region, shape = _region(where)
         values = checked_ids(ids, shape)
         if math.prod(shape):

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 import struct
+import threading
+import weakref
 import zlib
 from pathlib import Path
 
@@ -18,13 +20,18 @@ from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
 from serried.kernels.records import Array
 from serried.systems.volumes.blocks import Blocks
 from serried.systems.volumes.grid import MAX_COORDINATE
-from serried.systems.voxel.workers import Job, Workers
+from serried.systems.voxel.workers import THREAD_NAME, Job, Workers
 
 Key = tuple[int, int]
 VERSION = 1
 _MAGIC = b"SERRIEDC"
 _HEADER = struct.Struct("<8s5i")
 _NAME = re.compile(r"(0|-?[1-9][0-9]*)_(0|-?[1-9][0-9]*)\.chunk", re.IGNORECASE)
+
+
+# Like the files, this belongs to the process. An area that has been left may not have been collected yet,
+# and its last edits must reach the folder before the next area reads it.
+_LATEST_IN_FOLDER: weakref.WeakValueDictionary[Path, Archive] = weakref.WeakValueDictionary()
 
 
 class Stored:
@@ -65,7 +72,10 @@ class Archive:
         if folder is not None:
             with on_disk("keep chunks in", folder) as given:
                 given.mkdir(parents=True, exist_ok=True)
-                self._folder, paths = given.resolve(), sorted(given.iterdir())
+                self._folder = given.resolve()
+                if earlier := _LATEST_IN_FOLDER.get(self._folder):
+                    earlier.flush()
+                _LATEST_IN_FOLDER[self._folder], paths = self, sorted(given.iterdir())
             for path in paths:
                 if name := _NAME.fullmatch(path.name):
                     self._read(path, (int(name[1]), int(name[2])))
@@ -139,6 +149,13 @@ class Archive:
         for key in sorted(self._unwritten):
             self._write(key, self.stored.get(key))
             self._unwritten.remove(key)
+
+    def close(self) -> None:
+        """The garbage collector may call this on the writer's own thread, which cannot wait for itself."""
+        if threading.current_thread().name.startswith(THREAD_NAME):
+            threading.Thread(target=self.flush, daemon=False).start()
+        else:
+            self.flush()
 
     def state(self) -> dict[str, Array]:
         self.take(set(self.edited))

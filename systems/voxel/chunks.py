@@ -52,7 +52,7 @@ class Chunks(Voxels):
         self._shown: dict[Key, None] | None = None  # Nearest first. With nobody to stream for, it is all.
         self._archive = Archive(self._blocks, self.folder)
         if self.folder is not None:
-            weakref.finalize(self, self._archive.flush)
+            weakref.finalize(self, self._archive.close)
 
     def _block_shape(self) -> tuple[int, int]:
         return self.size, self.height
@@ -123,6 +123,9 @@ class Chunks(Voxels):
             self._archive.take(set(slots))
             self._blocks.remove(np.array(slots))
             self._announce(self._boxes(self._blocks.keys[slots]), is_load=True)
+
+    def _slot(self, x: int, y: int, z: int) -> int:
+        return -1 if y else self._slots.get((x, z), -1)
 
     def _before_reading(self, keys: Array) -> None:
         absent = keys[(self._blocks.find(keys) < 0) & (keys[:, 1] == 0)]

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+THREAD_NAME = "serried-voxels"
 _FRAMES_TO_CATCH_UP = 16
 
 
@@ -49,7 +50,7 @@ class Workers:
 
     def start(self, function: Callable[..., T], *arguments: Any) -> Job[T]:
         if self.count and self._process != os.getpid():
-            self._pool, self._process = ThreadPoolExecutor(self.count, "serried-voxels"), os.getpid()
+            self._pool, self._process = ThreadPoolExecutor(self.count, THREAD_NAME), os.getpid()
         work = functools.partial(function, *arguments)
         return Job(work, self._pool.submit(work) if self.count else None)
 

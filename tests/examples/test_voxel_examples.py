@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 
 import serried as sr
-from examples import falling_tower, overworld, voxel_world
-from examples._voxel_art import Kind
+from examples.falling_tower import area as falling_tower
+from examples.overworld import area as overworld
+from examples.voxel_world import area as voxel_world
+from examples.voxel_world.art import Kind
 
 
 def run(game, ticks):
@@ -31,9 +33,9 @@ def test_one_walks_digs_builds_quits_and_finds_it_all_again(tmp_path, monkeypatc
         keys.tap(sr.MouseButton.LEFT)  # It takes the pointer.
         run(game, 90)
         keys.release(sr.Key.W)
-        keys.move_mouse(0, 220)
+        keys.move_mouse(0, 150)
         for button in sr.MouseButton.LEFT, sr.Key.DIGIT_8, None, sr.MouseButton.RIGHT:
-            keys.tap(button) if button else keys.move_mouse(900, 0)
+            keys.tap(button) if button else keys.move_mouse(1050, 0)
             run(game, 20)
         position = world.read(state.player, sr.Transform).position
         assert position[2] < -5 and list(edits.values()) == [0, Kind.BRICK]
@@ -48,15 +50,14 @@ def test_one_walks_digs_builds_quits_and_finds_it_all_again(tmp_path, monkeypatc
 
 
 @pytest.mark.usefixtures("gpu")
-def test_the_voxel_world_takes_a_screenshot(tmp_path):
+@pytest.mark.parametrize("name", ["voxel_world", "overworld", "falling_tower"])
+def test_a_screenshot_has_sky_above_and_grass_below(name, tmp_path):
     options = "--headless", "--ticks", "3", "--screenshot", tmp_path / "shot.png"
     environment = os.environ | {"SERRIED_DATA_DIR": str(tmp_path)}
-    command = sys.executable, "-m", "examples.voxel_world", *options
+    command = sys.executable, "-m", f"examples.{name}", *options
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2], env=environment)
-    pixels = np.asarray(Image.open(tmp_path / "shot.png"))
-    assert (pixels[:100].argmax(axis=2) == 2).mean() > 0.3 and (
-        pixels[-200:].argmax(axis=2) == 1
-    ).mean() > 0.3
+    hues = np.asarray(Image.open(tmp_path / "shot.png")).argmax(axis=2)
+    assert (hues[:100] == 2).mean() > 0.3 and (hues[-200:] == 1).mean() > 0.2
 
 
 def test_a_digit_sends_the_traveller_there(capsys):

@@ -207,3 +207,34 @@ def test_version_1_is_read_and_damage_names_the_file(tmp_path):
         path.write_bytes(data)
         with pytest.raises(sr.SerriedError, match=r"-1_2\.chunk"):
             sr.Chunks(None, 4, 6, folder=tmp_path)[-1, 0, 8]
+
+
+def test_a_folder_that_is_opened_again_has_the_edits_that_were_still_in_memory(tmp_path):
+    left = sr.Chunks(None, 4, 6, folder=tmp_path)
+    left[1, 1, 1] = 9
+    assert sr.Chunks(None, 4, 6, folder=tmp_path)[1, 1, 1] == 9
+
+
+def test_edits_are_written_while_the_world_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr("serried.systems.voxel.streaming._SECONDS_BETWEEN_SAVES", -1)
+    world, _, chunks, _ = streamed(folder=tmp_path, workers=0)
+    chunks[1, 1, -1] = 9
+    world.step()
+    chunks._archive._collect(wait=True)
+    assert os.listdir(tmp_path) == ["0_-1.chunk"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+def test_streaming_goes_on_in_a_forked_child():
+    program = """if True:
+        import os, time, serried as sr
+        world, chunks = sr.World(), sr.Chunks(lambda cells, x, z: time.sleep(0.002), 4, 6)
+        world.install(ground := sr.VoxelWorld(chunks))
+        world.spawn(sr.RenderDistance(3))
+        world.step(), world.step()
+        if child := os.fork():
+            os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        ground.wait()
+        os._exit(len(chunks.loaded))
+    """
+    assert subprocess.run([sys.executable, "-c", program], timeout=200).returncode == 69

@@ -261,3 +261,28 @@ def test_travellers_keep_their_speed_on_the_ground_and_report_each_landmark(tmp_
     world.write(ids[0], sr.Traveller(goal=5))
     with pytest.raises(sr.SerriedError, match="5 landmarks"):
         world.step()
+
+
+def test_the_collider_follows_the_data_and_the_body():
+    world, tree = sr.World(), sr.SparseVoxels()
+    world.install(sr.Terrains())
+    tree[0, 0, 0] = tree[5, 0, 0] = 1
+    entity = world.spawn(sr.Terrain(sr.Heightmap(np.eye(2))))
+
+    def collider():
+        world.step()
+        return (
+            world.has(entity, sr.HeightShape),
+            world.has(entity, sr.VoxelShape),
+            len(world.children(entity)),
+        )
+
+    assert collider() == (True, False, 0)
+    world.write(entity, sr.Terrain(tree))
+    assert collider() == (False, True, 0)
+    world.add(entity, sr.Body)
+    assert collider() == (False, False, 2)
+    world.remove(entity, sr.Body)
+    assert collider() == (False, True, 0)
+    world.remove(entity, sr.Terrain)
+    assert collider() == (False, False, 0)

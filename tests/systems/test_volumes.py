@@ -34,6 +34,9 @@ def test_the_sparse_tree_agrees_with_a_dict(centre):
             assert np.array_equal(tree[where], block)
             points, ids = low + np.argwhere(block >= 0), block.reshape(-1)
         model.update(zip(map(tuple, points.tolist()), ids.tolist(), strict=True))
+        for point in map(tuple, (points[:3] + 1).tolist()):
+            assert tree[point] == model.get(point, 0)
+            tree[point] = model[point] = int(rng.integers(2))
         asked = rng.integers(-30, 30, (40, 3)) + centre
         assert tree.get(asked).tolist() == [model.get(tuple(each), 0) for each in asked.tolist()]
     assert contents(tree) == {point: each for point, each in model.items() if each}

@@ -1,15 +1,10 @@
-"""Walk, dig and build in an endless world. It is all there again the next time.
-
-Click to take the mouse. WASD walks, Shift sprints and Space jumps. The left button digs and the right one
-builds; the digits or the wheel choose with what. Escape frees the mouse.
-"""
+"""The player, the sky and the hotbar."""
 
 import numpy as np
 
 import serried as sr
-from examples._launch import launch
-from examples._voxel_art import Kind, voxel_kinds
-from examples._voxel_land import HEIGHT, SEA, SIZE, Land
+from examples.voxel_world.art import Kind, voxel_kinds
+from examples.voxel_world.land import HEIGHT, SEA, SIZE, Land
 
 SEED, DISTANCE, SKY = 5, 6, "#a9cdf2"
 HOTBAR: list[int] = [kind for kind in Kind if kind not in (Kind.WATER, Kind.SNOW)]
@@ -86,7 +81,3 @@ class Overground(sr.AreaState):
             graphics.rect(left, top, 52, 52, "white" if kind == holding else "#0008", radius=4)
             graphics.image(self.icons[kind], left + 4, top + 4, 44)
         graphics.text("{:.0f}, {:.0f}, {:.0f}".format(*self.area.camera.position), 12, 10, "#123")
-
-
-if __name__ == "__main__":
-    launch("Serried voxel world", Overground, Overground)

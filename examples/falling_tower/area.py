@@ -1,12 +1,11 @@
-"""A tower of voxels falls when its base is blown away. Drag to look; right-click to blow more holes."""
+"""The tower and its charges."""
 
 from typing import Any
 
 import numpy as np
 
 import serried as sr
-from examples._launch import launch
-from examples._voxel_art import Kind, voxel_kinds
+from examples.voxel_world.art import Kind, voxel_kinds
 
 SCALE = 0.5  # Metres to a voxel.
 CHARGES = [(4, 3, 4), (4, 3, -4), (5, 3, 0), (-1, 3, 4), (-1, 3, -4), (-4, 1, 0)]
@@ -61,7 +60,3 @@ class Demolition(sr.AreaState):
                 local = sr.rotate(sr.inverse(pose.rotation), hits.point[0] - pose.position) / SCALE
                 data = world.get(hits.entity[0], sr.Terrain).data
                 blast(world.assets.resolve(data, sr.Voxels), np.floor(local), 3)
-
-
-if __name__ == "__main__":
-    launch("Serried falling tower", Demolition, Demolition)

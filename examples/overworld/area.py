@@ -1,9 +1,8 @@
-"""Travel between landmarks on rolling hills. The digits choose where to go; left alone, it makes a tour."""
+"""The hills, their landmarks and the traveller."""
 
 import numpy as np
 
 import serried as sr
-from examples._launch import launch
 
 SIDE, SKY = 257, "#b7d4f0"
 LANDMARKS = {
@@ -92,7 +91,3 @@ class Hills(sr.AreaState):
                 size=20,
             )
         graphics.text(" > ".join(self.land.route(NAMES[hero.at], NAMES[hero.goal])), 180, 22, "#123", size=20)
-
-
-if __name__ == "__main__":
-    launch("Serried overworld", Hills, Hills)

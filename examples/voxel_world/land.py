@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import serried as sr
-from examples._voxel_art import Kind
+from examples.voxel_world.art import Kind
 
 SIZE, HEIGHT = 32, 96
 SEA, SNOW_LINE = 30, 62
