@@ -183,7 +183,7 @@ def _build(shapes: Shapes, pieces: Pieces, places: Places, contacts: Contacts, b
         soonest, contact = FAR, contacts.records[places.first_contact + index]
         for at in range(pieces.starts[index], pieces.starts[index + 1]):
             piece = pieces.records[at]
-            if piece.state == MISSED:
+            if piece.state >= MISSED:
                 continue
             hulls, normal, closing = (
                 set_both(a, b, shapes, pieces, piece),

@@ -62,6 +62,7 @@ DIRECT = 0  # It is the best at the start of the step.
 AHEAD = 1  # It is from later on.
 SHIELDED = 2  # It is a neighbour's.
 MISSED = 3  # The two do not come near.
+HIDDEN = 4  # The facet is turned away.
 
 
 class Piece(Record):
@@ -196,13 +197,20 @@ def _from_behind(a: Convex, b: Convex, piece: Piece, kind: int) -> None:
     )
     is_near = kind == HEIGHTS or depth <= 0.5 * length(piece.corners[1] - piece.corners[0])
     is_under = length(cross(away, piece.face)) <= 1e-3 * depth
-    piece.normal, piece.state = piece.face, SHIELDED if is_near and is_under else MISSED
+    piece.normal, piece.state = piece.face, SHIELDED if is_near and is_under else HIDDEN
     piece.gap = piece.distance = gap_along(a, b, piece.face)
 
 
 @inline
 def _follow(
-    entry: int, a: Convex, b: Convex, found: Separation, piece: Piece, motion: Vec3, graze: float
+    entry: int,
+    a: Convex,
+    b: Convex,
+    found: Separation,
+    piece: Piece,
+    motion: Vec3,
+    graze: float,
+    margin: float,
 ) -> None:
     """Newton's method on the gap, which is convex along the path, for when they overlap by `graze`."""
     is_level = a.centre.z == 0.0 and motion.z == 0.0 and a.form < FLAT
@@ -227,7 +235,8 @@ def _follow(
             piece.state = AHEAD
         piece.normal, piece.gap, piece.witness = normal, gap, found.witness
         is_head_on = gap > 0.0 or closing * closing > 0.1 * dot(motion, motion)
-        if closing <= max(gap, CREEP) or found.gap <= 0.1 * found.tolerance - 0.5 * graze or not is_head_on:
+        is_reached = is_head_on and closing > max(gap - margin, 0.25 * gap, CREEP)
+        if not is_reached or found.gap <= 0.1 * found.tolerance - 0.5 * graze:
             break
         time += (found.gap + graze) / closing
     b.centre = Vec3(0.0, 0.0, 0.0)
@@ -248,6 +257,7 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
         graze = (
             min(shapes.slop, 0.25 * thickness if thickness else 0.02 * second.radius) if is_solved else 0.0
         )
+        margin = first.margin + second.margin if is_solved else 0.0
         found.seed = i64(first.part) << 32 | second.part
         for at in range(pieces.starts[index], pieces.starts[index + 1]):
             piece = pieces.records[at]
@@ -256,10 +266,10 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
             if kind >= HEIGHTS and dot(piece.corners[0], piece.face) > 0.0:
                 _from_behind(a, b, piece, kind)
                 continue
-            _follow(pieces.entries[pieces.methods[index]], a, b, found, piece, motion, graze)
+            _follow(pieces.entries[pieces.methods[index]], a, b, found, piece, motion, graze, margin)
             nearest = piece.gap + min(dot(piece.normal, motion), 0.0)
             is_met = piece.distance <= 0.0 or piece.gap > 0.0 >= nearest
-            if not (nearest < first.margin + second.margin if is_solved else is_met):
+            if not (nearest < margin if is_solved else is_met):
                 piece.state = MISSED
 
 

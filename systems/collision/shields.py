@@ -18,7 +18,7 @@ from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.convex import HALF_SPACE, Convex, support
 from serried.systems.collision.faces import facing
-from serried.systems.collision.pieces import AHEAD, MISSED, SHIELDED, Piece, Pieces, set_both
+from serried.systems.collision.pieces import AHEAD, HIDDEN, MISSED, SHIELDED, Piece, Pieces, set_both
 from serried.systems.collision.shapes import DYNAMIC, SENSOR, Shapes
 
 _MOST = 16  # Planes for one shape.
@@ -81,19 +81,22 @@ def _shield(shapes: Shapes, pieces: Pieces, groups: Groups, begin: int, end: int
     order, convexes, shields, slop = groups.order, scratch(Convex, 2), scratch(_Shield, _MOST), shapes.slop
     for first in range(begin, end):
         shape, stop, live, count = groups.keys[order[first]] >> 32, first, 0, 0
+        total = 0
         if first and groups.keys[order[first - 1]] >> 32 == shape:
             continue
         while stop < len(order) and groups.keys[order[stop]] >> 32 == shape:
             for at in range(pieces.starts[order[stop]], pieces.starts[order[stop] + 1]):
-                live += pieces.records[at].state != MISSED
+                live, total = live + (pieces.records[at].state < MISSED), total + 1
             stop += 1
-        for stage in range(3 if live > 1 else 0):
+        for stage in range(3 if live and total > 1 else 0):
             for index in range(first, stop):
                 is_b = i64(pieces.pairs[order[index]].b == shape)
                 fixed, body, side = convexes[1 - is_b], convexes[is_b], 1.0 if is_b else -1.0
                 for at in range(pieces.starts[order[index]], pieces.starts[order[index] + 1]):
                     piece, own = pieces.records[at], groups.own[at]
-                    if piece.state == MISSED or (stage == 1 and (own < 0 or shields[own].is_sound)):
+                    if piece.state >= (MISSED if stage == 2 else HIDDEN):
+                        continue
+                    if stage == 1 and (own < 0 or shields[own].is_sound):
                         continue
                     hulls = set_both(convexes[0], convexes[1], shapes, pieces, piece)
                     if stage == 0:

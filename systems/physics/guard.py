@@ -143,7 +143,7 @@ def _cut_cores_short(shapes: Shapes, pieces: Pieces, moves: Moves, begin: int, e
         for which in range(pieces.starts[at], pieces.starts[at + 1]):
             piece = pieces.records[which]
             closing, gap = -dot(piece.normal, motion), max(piece.gap, 0.0)
-            if piece.state != MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
+            if piece.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
                 _offer(stop, gap / closing, solid.velocity * shapes.dt, solid.part)
 
 

@@ -192,10 +192,9 @@ class Vigil:
         store, watched = world._store, {schema_of(each) for each in _WATCHED}
         subjects = {schema_of(each) for each in _SUBJECTS}
         tables = [table for table in store.tables if table.count and not table.schemas.isdisjoint(subjects)]
-        if any(Parent in table.by_class for table in tables):
-            tables = [
-                table for table in store.tables if table.count and not table.schemas.isdisjoint(watched)
-            ]
+        # Any entity may be a parent, or the end of a joint.
+        if any(Parent in table.by_class or JointState in table.by_class for table in tables):
+            tables = [table for table in store.tables if table.count]
         switches = [
             off for schema, off in store.switches.off.items() if schema in watched or schema.cls is Asleep
         ]

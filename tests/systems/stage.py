@@ -57,3 +57,46 @@ def position(world, ids):
 
 def velocity(world, ids):
     return world.read(ids, sr.Velocity).linear.astype(float)
+
+
+def spin(world, ids):
+    return world.read(ids, sr.Velocity).angular.astype(float)
+
+
+def rotation(world, ids):
+    return world.read(ids, sr.Transform).rotation.astype(float)
+
+
+def solids(size=0.5):
+    """Each kind of convex shape, reaching `size` from its centre along y."""
+    cube = np.stack(np.meshgrid(*[(-size, size)] * 3), axis=-1).reshape(-1, 3)
+    return {
+        "sphere": sr.Sphere(size),
+        "capsule": sr.Capsule(size / 2, size / 2),
+        "box": sr.Box(size),
+        "hull": sr.Hull(sr.Polyhedron(cube)),
+    }
+
+
+def flat_ground(world, sort, *more, size=12):
+    """Level at y = 0 from -2 to `size` in x and z, and but for a plane, made of metre squares."""
+    side = size + 2
+    x, z = np.mgrid[-2:size, -2:size].reshape(2, -1)
+    if sort == "plane":
+        return world.spawn(sr.Plane(), *more)
+    if sort in ("tiles", "hulls"):
+        places = np.column_stack([x, 0 * x - 1, z]) + 0.5
+        return world.spawn_batch(
+            len(x), sr.Transform(places), solids()["box" if sort == "tiles" else "hull"], *more
+        )
+    if sort == "heights":
+        return world.spawn(
+            sr.Transform((-2, 0, -2)), sr.HeightShape(sr.Heightmap(np.zeros((side + 1,) * 2))), *more
+        )
+    if sort == "voxels":
+        voxels = sr.SparseVoxels()
+        voxels[-2:size, -1:0, -2:size] = 1
+        return world.spawn(sr.VoxelShape(voxels), *more)
+    square = np.array([(0, 0, 0), (0, 0, 1), (1, 0, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1)])
+    corners = (np.column_stack([x, 0 * x, z])[:, None] + square).reshape(-1, 3)
+    return world.spawn(sr.MeshShape(sr.Triangles(corners, np.arange(len(corners)).reshape(-1, 3))), *more)
