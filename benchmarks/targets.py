@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.results import Results, Target
 from benchmarks.units import count, duration, figure, memory
 from benchmarks.workload import HEADLINE_SIZE, OURS
-from benchmarks.workloads import draw, gas, pile, voxels
+from benchmarks.workloads import draw, gas, pile, stacks, voxels
 
 MILLION = 1_000_000
 PHYSICS_PEERS = ("rapier", "jolt")
@@ -21,6 +21,11 @@ def judge(results: Results) -> list[Target]:
         _gas_energy(results),
         _faster(results, "pile", 8, PHYSICS_PEERS),
         _pile_quality(results),
+        _faster(results, "mixed-pile", 1.5, PHYSICS_PEERS, stacks.PILE_SIZE),
+        _firmer(results, "mixed-pile", stacks.PILE_SIZE, stacks.MEAN_DEPTH, stacks.MAX_DEPTH),
+        _faster(results, "pyramids", 1.5, PHYSICS_PEERS, stacks.PYRAMID_SIZE),
+        _firmer(results, "pyramids", stacks.PYRAMID_SIZE, stacks.MAX_DEPTH, stacks.DRIFT),
+        _under(results, "sleeping", 1e-3),
         _faster(results, "rays", 10, PHYSICS_PEERS),
         _under(results, "flock", 1 / 60, HEADLINE_SIZE),
         _under(results, "characters", 1 / 60),
@@ -117,6 +122,16 @@ def _pile_quality(results: Results) -> Target:
     parts = [f"{word} {figure(ours[key])}% to {figure(theirs[key])}%" for word, key in depths.items()]
     met = ours["escaped"] == 0 and all(ours[key] <= theirs[key] for key in depths.values())
     return Target(name, goal, ", ".join([*parts, f"{ours['escaped']} escaped"]), met)
+
+
+def _firmer(results: Results, row: str, size: int, *measures: str) -> Target:
+    name, goal = f"{row} quality", "no worse than the faster peer"
+    timings = [timing for peer in PHYSICS_PEERS if (timing := results.timing(row, size, peer))]
+    if not (timings and (ours := results.figures(row, size, OURS))):
+        return Target(name, goal, "", None)
+    theirs = results.figures(row, size, min(timings, key=lambda timing: timing.median).engine)
+    measured = ", ".join(f"{key} {figure(ours[key])} to {figure(theirs[key])}" for key in measures)
+    return Target(name, goal, measured, all(ours[key] <= theirs[key] for key in measures))
 
 
 def _scaling(results: Results, row: str) -> Target:

@@ -8,12 +8,13 @@ import numpy as np
 
 from benchmarks.scenes import DT, RADIUS, Array, Rays, Room
 from benchmarks.trial import Answer, Trial
+from benchmarks.workloads import stacks
 
 # The first two fields of each record that `raycast_batch` returns. Handle 0 is a miss.
 HIT = np.dtype({"names": ["handle", "fraction"], "formats": ["u8", "f4"], "itemsize": 48})
 
 
-def simulation(room: Room, threads: int) -> Trial:
+def _room(room: Room, threads: int) -> tuple[Any, dict[str, float]]:
     count = len(room.position)
     world = _world(count, room.gravity, threads)
     surface = {"friction": room.friction, "restitution": room.restitution}
@@ -21,10 +22,34 @@ def simulation(room: Room, threads: int) -> Trial:
         world.create_body(
             pos=centre, size=half, shape=culverin.SHAPE_BOX, motion=culverin.MOTION_STATIC, **surface
         )
+    return world, surface
+
+
+def simulation(room: Room, threads: int) -> Trial:
+    world, surface = _room(room, threads)
     handles = [
         world.create_body(pos=tuple(position), size=RADIUS, shape=culverin.SHAPE_SPHERE, mass=1.0, **surface)
         for position in room.position.tolist()
     ]
+    return _stepping(world, handles, room)
+
+
+def tumbling(heap: stacks.Heap, threads: int) -> Trial:
+    world, surface = _room(heap.room, threads)
+    shapes = (
+        {"shape": culverin.SHAPE_SPHERE, "size": stacks.SPHERE_RADIUS},
+        {"shape": culverin.SHAPE_CAPSULE, "size": (stacks.CAPSULE_HALF_HEIGHT, stacks.CAPSULE_RADIUS)},
+        {"shape": culverin.SHAPE_BOX, "size": (stacks.BOX_HALF,) * 3},
+    )
+    placed = zip(heap.room.position.tolist(), heap.rotation.tolist(), heap.kind, strict=True)
+    handles = [
+        world.create_body(pos=tuple(position), rot=tuple(rotation), mass=1.0, **shapes[kind], **surface)
+        for position, rotation, kind in placed
+    ]
+    return _stepping(world, handles, heap.room)
+
+
+def _stepping(world: Any, handles: list[int], room: Room) -> Trial:
     world.step(0.0)  # inserts the bodies and optimises the broad phase
     for handle, velocity in zip(handles, room.velocity.tolist(), strict=True):
         world.set_linear_velocity(handle, *velocity)
@@ -40,6 +65,7 @@ def simulation(room: Room, threads: int) -> Trial:
         real = np.float64 if culverin.USE_DOUBLE_PRECISION else np.float32
         return {
             "position": np.frombuffer(world.positions, real).reshape(-1, 4)[rows, :3],
+            "rotation": np.frombuffer(world.rotations, np.float32).reshape(-1, 4)[rows],
             "velocity": np.frombuffer(world.velocities, np.float32).reshape(-1, 4)[rows, :3],
         }
 

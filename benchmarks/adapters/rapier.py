@@ -8,17 +8,23 @@ import rapier3d as rapier
 
 from benchmarks.scenes import DT, RADIUS, Rays, Room
 from benchmarks.trial import Answer, Trial
+from benchmarks.workloads import stacks
 
 
-def simulation(room: Room, threads: int) -> Trial:
+def _room(room: Room, threads: int) -> tuple[Any, dict[str, float]]:
     world = rapier.PhysicsWorld(gravity=(0.0, room.gravity, 0.0))
     world.set_num_threads(threads)
     world.integration_parameters.dt = DT
-    # No sphere here is fast enough to tunnel, so Rapier need not look for any.
+    # No body here is fast enough to tunnel, so Rapier need not look for any.
     world.integration_parameters.max_ccd_substeps = 0
     surface = {"friction": room.friction, "restitution": room.restitution}
     for centre, (x, y, z) in room.walls():
         world.add_collider(rapier.Collider.cuboid(x, y, z, translation=centre, **surface))
+    return world, surface
+
+
+def simulation(room: Room, threads: int) -> Trial:
+    world, surface = _room(room, threads)
     ball = rapier.Collider.ball(RADIUS, mass=1.0, **surface)
     handles = [
         world.add_body(
@@ -26,11 +32,32 @@ def simulation(room: Room, threads: int) -> Trial:
         )
         for position, velocity in zip(room.position.tolist(), room.velocity.tolist(), strict=True)
     ]
+    return _stepping(world, handles)
 
+
+def tumbling(heap: stacks.Heap, threads: int) -> Trial:
+    world, surface = _room(heap.room, threads)
+    shapes = (
+        rapier.Collider.ball(stacks.SPHERE_RADIUS, mass=1.0, **surface),
+        rapier.Collider.capsule_y(stacks.CAPSULE_HALF_HEIGHT, stacks.CAPSULE_RADIUS, mass=1.0, **surface),
+        rapier.Collider.cuboid(*[stacks.BOX_HALF] * 3, mass=1.0, **surface),
+    )
+    handles = []
+    for position, rotation, kind in zip(
+        heap.room.position.tolist(), heap.rotation.tolist(), heap.kind, strict=True
+    ):
+        turn = rapier.Rotation3.from_tuple(tuple(rotation)).scaled_axis
+        body = rapier.RigidBody.dynamic(translation=position, rotation=turn, can_sleep=False)
+        handles.append(world.add_body(body, [shapes[kind]]))
+    return _stepping(world, handles)
+
+
+def _stepping(world: Any, handles: list[Any]) -> Trial:
     def state() -> Answer:
         bodies = [world.rigid_bodies[handle] for handle in handles]
         return {
             "position": np.array([_xyz(body.translation) for body in bodies]),
+            "rotation": np.array([body.rotation.to_tuple() for body in bodies]),
             "velocity": np.array([_xyz(body.linvel) for body in bodies]),
         }
 

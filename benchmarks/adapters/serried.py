@@ -15,6 +15,7 @@ from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_me
 from benchmarks.adapters.serried_worlds import many_worlds, rewinding  # noqa: F401
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
 from benchmarks.trial import Answer, Cycle, Trial
+from benchmarks.workloads import stacks
 
 
 @sr.component
@@ -58,8 +59,9 @@ def pairs(scene: Shapes, threads: int) -> Trial:
 
 
 def simulation(room: Room, threads: int) -> Trial:
+    """A pile has to stay awake; a gas runs at the default settings."""
     world = sr.World()
-    world.install(sr.Physics(gravity=(0, room.gravity, 0)))
+    world.install(sr.Physics(gravity=(0, room.gravity, 0), sleep=room.gravity == 0))
     surface = sr.Surface(friction=room.friction, restitution=room.restitution)
     for centre, half in room.walls():
         world.spawn(sr.Transform(position=centre), sr.Box(half_extents=half), surface)
@@ -79,6 +81,41 @@ def simulation(room: Room, threads: int) -> Trial:
         }
 
     return Trial(lambda: world.step(DT), state)
+
+
+def _heap(heap: stacks.Heap, sleep: bool) -> tuple[sr.World, Trial]:
+    world, room = sr.World(), heap.room
+    world.install(sr.Physics(gravity=(0, room.gravity, 0), sleep=sleep))
+    surface = sr.Surface(friction=room.friction, restitution=room.restitution)
+    for centre, half in room.walls():
+        world.spawn(sr.Transform(position=centre), sr.Box(half_extents=half), surface)
+    ids = world.spawn_batch(
+        len(heap.kind), sr.Transform(room.position, heap.rotation), sr.Body(mass=1), surface
+    )
+    world.add(ids[heap.kind == stacks.SPHERE], sr.Sphere(stacks.SPHERE_RADIUS))
+    world.add(ids[heap.kind == stacks.CAPSULE], sr.Capsule(stacks.CAPSULE_RADIUS, stacks.CAPSULE_HALF_HEIGHT))
+    world.add(ids[heap.kind == stacks.BOX], sr.Box(stacks.BOX_HALF))
+
+    def state() -> Answer:
+        pose, velocity = world.read(ids, sr.Transform), world.read(ids, sr.Velocity).linear
+        asleep = np.asarray(world.has(ids, sr.Asleep))
+        return {"position": pose.position, "rotation": pose.rotation, "velocity": velocity, "asleep": asleep}
+
+    return world, Trial(lambda: world.step(DT), state)
+
+
+def tumbling(heap: stacks.Heap, threads: int) -> Trial:
+    return _heap(heap, sleep=False)[1]
+
+
+def sleeping(heap: stacks.Heap) -> tuple[Trial, Trial]:
+    world, trial = _heap(heap, sleep=True)
+
+    def throw_a_ball() -> None:
+        if world.query(sr.With[sr.Body], sr.Without[sr.Asleep]).count() == 0:
+            world.spawn(sr.Transform(position=(0, 50, 0)), sr.Sphere(), sr.Body())
+
+    return trial, Trial(trial.run, trial.answer, prepare=throw_a_ball)
 
 
 def rays(scene: Rays, threads: int) -> Trial:

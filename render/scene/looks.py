@@ -16,6 +16,7 @@ from serried.render import solids
 from serried.render.geometry import Draw, Geometry, Impostor, LevelsOfDetail
 from serried.render.material import MAPS, Material
 from serried.render.mesh import Mesh
+from serried.render.scene import shape_looks
 from serried.render.scene.instances import LookRecord, LookTable, index_looks, look_key
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import Picture
@@ -84,11 +85,14 @@ class Looks:
         self._materials = {0: None, AS_SPRITE: None, UNLIT: Material(unlit=True)}
         self.lines = Mesh(np.zeros((0, 3)), np.zeros((0, 2), int))
         self._built_in: dict[int, Any] = {0: None, LINES: self.lines}
+        self._shape_meshes = shape_looks.ShapeMeshes(world)
         self._by_numbers: dict[tuple[int, int], Look] = {}
         self.table = LookTable()
         self._lay_out()
 
     def _geometry(self, number: int) -> Any:
+        if number <= shape_looks.FIRST:
+            return self._shape_meshes[number]
         if number in _MAKERS and number not in self._built_in:
             self._built_in[number] = _MAKERS[number]()
         return self._built_in[number] if number in self._built_in else self._world.assets[number]

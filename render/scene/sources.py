@@ -15,14 +15,15 @@ from serried.ecs.world import World
 from serried.kernels.records import Array, Span, dtype_of
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.mesh import Mesh
-from serried.render.scene import looks
+from serried.render.scene import looks, shape_looks
 from serried.render.scene.inheritance import inherited_visibility, inherited_wireframe
 from serried.render.scene.instances import Rows
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import Scenery
-from serried.systems.collision.components import ALL_LAYERS, Box, Sphere
+from serried.systems.collision.components import ALL_LAYERS, Box, Capsule, Hull, Sphere
 from serried.systems.collision.contact_cache import ContactCache
 from serried.systems.collision.reports import contacts
+from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
 
@@ -32,7 +33,9 @@ _PLACED = EntityId, Read[Transform], Read[Parent] | None, Read[Visibility] | Non
 _SHAPES: dict[Any, tuple[int, int, tuple[str, ...]]] = {
     Sphere: (looks.SPHERE, looks.WIRE_SPHERE, ("offset", "radius")),
     Box: (looks.BOX, looks.WIRE_BOX, ("offset", "half_extents")),
+    **dict.fromkeys((Capsule, Hull, Plane, MeshShape), (0, 0, ())),  # `shape_looks` has theirs.
 }
+_OUTLINED = _SHAPES | dict.fromkeys((HeightShape, VoxelShape), (0, 0, ()))  # `Scenery` has their solids.
 _READ: Any = Read  # For classes that a type checker cannot know.
 _VISUALS = Read[Visual], *_PLACED, *(_READ[kind] | None for kind in _SHAPES)
 _SPRITES = Read[Sprite], *_PLACED
@@ -66,10 +69,11 @@ def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> It
         columns["casts_shadow"] = visual.casts_shadow.view(np.uint8)
         if with_models := np.count_nonzero(visual.model):
             yield columns
-        for (solid, _, sizes), shape in zip(_SHAPES.values(), shapes, strict=True):
+        for (kind, (solid, _, sizes)), shape in zip(_SHAPES.items(), shapes, strict=True):
             if shape is not None and with_models < len(ids):
                 sized = {name: getattr(shape, name) for name in sizes}
-                yield columns | sized | {"shape": _number(solid), "only_bare": True}
+                sized |= {"shape": _number(solid), "only_bare": True}
+                yield columns | sized | shape_looks.sized(world, kind, shape, columns, is_outline=False)
     for sprite, *place in world.query(*_SPRITES):
         columns = _placed(world, has_limits, *place)
         columns.update({name: getattr(sprite, name) for name in ("frame", "size", "anchor", "color")})
@@ -99,7 +103,7 @@ def _placed(world: World, has_limits: bool, ids: Array, transform: Any, parent: 
 
 
 def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
-    for kind, (_, outline, sizes) in _SHAPES.items():
+    for kind, (_, outline, sizes) in _OUTLINED.items():
         terms = _READ[kind], Read[Wireframe] | None, *_PLACED[:3]
         for shape, wireframe, ids, transform, parent in world.query(*terms):
             if not of_all and wireframe is None and parent is None:
@@ -109,7 +113,10 @@ def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
             colors[outlined] = own_colors
             columns = _placed(world, False, ids, transform, parent, None)
             columns.update({name: getattr(shape, name) for name in sizes}, color=colors)
-            yield columns | {"shape": (outlined | of_all) * np.int32(outline)}
+            columns |= {"shape": _number(outline)} | shape_looks.sized(
+                world, kind, shape, columns, is_outline=True
+            )
+            yield columns | {"shape": (outlined | of_all) * columns["shape"]}
 
 
 def _update_lines(world: World, debug: DebugView, mesh: Mesh) -> bool:
