@@ -267,7 +267,7 @@ class Agent:
     """One of a flock."""
 
     sight: sr.f32
-    seen: sr.i32
+    seen: sr.i32 = 0
 
 
 @sr.system(compiled=True, parallel=True)

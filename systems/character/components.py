@@ -4,6 +4,7 @@ import math
 
 from serried.ecs.field_types import EntityId, f32, i64, vec3
 from serried.ecs.fields import field
+from serried.ecs.ids import NO_ENTITY
 from serried.ecs.schema import component
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED, Capsule, Group
 from serried.systems.transform.components import Transform
@@ -17,8 +18,8 @@ class CharacterFooting:
     """Where a character stands, by which it is carried when that shape moves."""
 
     part: i64 = -1  # The shape's key.
-    local: vec3  # In the shape's frame, and
-    place: vec3  # where that was in the world.
+    local: vec3 = (0.0, 0.0, 0.0)  # In the shape's frame, and
+    place: vec3 = (0.0, 0.0, 0.0)  # where that was in the world.
 
 
 @component(requires=(Transform, Capsule, Group, CharacterFooting))
@@ -39,8 +40,8 @@ class Character:
     push_force: f32 = field(500.0, min=0, max=MAX_FORCE)
 
     grounded: bool = False
-    ground: EntityId
-    ground_normal: vec3
-    obstacle: EntityId  # A wall, a ceiling or a steep slope that was in its way.
-    obstacle_normal: vec3
-    velocity: vec3  # As it really moved.
+    ground: EntityId = NO_ENTITY
+    ground_normal: vec3 = (0.0, 0.0, 0.0)
+    obstacle: EntityId = NO_ENTITY  # A wall, a ceiling or a steep slope that was in its way.
+    obstacle_normal: vec3 = (0.0, 0.0, 0.0)
+    velocity: vec3 = (0.0, 0.0, 0.0)  # As it really moved.

@@ -121,9 +121,9 @@ def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
             pushes.append([column[rows] for column in columns])
     if not pushes:
         return
-    pushers, *columns = map(np.concatenate, zip(*pushes, strict=True))
+    pushers, *rest = map(np.concatenate, zip(*pushes, strict=True))
     order, up = pushers.argsort(), np.array(stage.up)  # By id, so that the tables' order leaves no trace.
-    struck, normals, walks, forces = (column[order] for column in columns)
+    struck, normals, walks, forces = (column[order] for column in rest)
     bodies, which, shares = np.unique(struck, return_inverse=True, return_counts=True)
     ways = normalize(dot(normals, up)[:, None] * up - normals)
     velocities, masses = world.read(bodies, Velocity).linear, world.read(bodies, Body).mass
