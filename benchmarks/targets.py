@@ -44,6 +44,7 @@ def judge(results: Results) -> list[Target]:
         _under(results, "facade", 1e-3),
         _under(results, "facade, mask test", 3e-6),
         _under(results, "gui", 0.2e-3),
+        _under(results, "battle", 1 / 60),
         _under(results, "sound", 0.1),
         _under(results, "sound, every effect", 0.1),
         _under(results, "sound, idle step", 10e-6),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,13 @@ from serried.ecs.values import Values, checked, detached
 from serried.kernels.records import Array
 
 T = TypeVar("T")
+
+
+class Addressed:
+    """A base for messages, which only tells a type checker of their field `to`."""
+
+    if TYPE_CHECKING:
+        to: Any
 
 
 class Letter(NamedTuple):

@@ -3,7 +3,9 @@
 import types as _types
 import typing as _typing
 
+from serried import ai as ai
 from serried import gui as gui
+from serried import things as things
 from serried.assets import *
 from serried.config import *
 from serried.ecs import *

@@ -9,6 +9,7 @@ An adapter defines the functions for the workloads that it takes part in:
     rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
     mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"
     instanced_frames(cubes), object_frames(cubes)   a Trial whose run is a frame, and the adapter's name
+    battle(units, seed, threads) -> Trial           a run is a step; answers "shots", "health" and "position"
     move(crowd) -> Trial                            a run is a step; answers "position"
     flock(positions, velocities, sight) -> Trial    a run is a step; answers "position" and "seen"
     characters(heights, spots, walks, crates) -> Trial

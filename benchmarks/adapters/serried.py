@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import serried as sr
+from benchmarks.adapters.serried_battle import battle  # noqa: F401
 from benchmarks.adapters.serried_draw import instanced_frames, object_frames  # noqa: F401
 from benchmarks.adapters.serried_facade import mask_tests, stepping_entities, waiting_entities  # noqa: F401
 from benchmarks.adapters.serried_gui import gui_frames  # noqa: F401

@@ -1,6 +1,7 @@
 """Every workload by name, in the order in which they run."""
 
 from benchmarks.workloads import (
+    battle,
     crowds,
     cycle,
     draw,
@@ -43,6 +44,7 @@ WORKLOADS = {
         voxels,
         worlds,
         snapshot,
+        battle,
         startup,
     )
     for workload in module.WORKLOADS

@@ -52,6 +52,14 @@ def test_the_manual_mentions_every_public_name():
     assert sorted(set(sr.__all__) - words) == []
 
 
+@pytest.mark.parametrize(
+    ("namespace", "pages"), [("ai", "ai"), ("things", "things weapons turrets items parts movement")]
+)
+def test_the_kits_pages_mention_every_name_of_its_namespaces(namespace, pages):
+    text = " ".join((ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8") for page in pages.split())
+    assert sorted(set(getattr(sr, namespace).__all__) - set(re.findall(r"\w+", text))) == []
+
+
 def test_the_gui_page_mentions_every_name_of_its_namespace():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "gui.md").read_text(encoding="utf-8")))
     assert sorted(set(sr.gui.__all__) - words) == []

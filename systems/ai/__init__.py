@@ -1,0 +1,1 @@
+"""Perception, choice, steering and paths, in bulk. See `serried.ai`."""

@@ -1,0 +1,80 @@
+"""What an entity can see."""
+
+from __future__ import annotations
+
+import math
+
+from serried.ecs.field_types import EntityId, f32, i32, u32, vec3
+from serried.ecs.fields import field
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.parameters import Lookup
+from serried.ecs.resources import Time
+from serried.ecs.schema import component
+from serried.ecs.system import system
+from serried.ecs.terms import Read
+from serried.kernels.maths import distance, dot, rotate
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.components import ALL_LAYERS, Group
+from serried.systems.collision.crowds import Neighbours
+from serried.systems.collision.space import Space
+from serried.systems.things.conditions import any_with
+from serried.systems.things.health import Health, Team, friends_of
+from serried.systems.things.kin import base, pose
+from serried.systems.things.sight import is_due, is_hostile, least_cosine, nearest_hostile
+from serried.systems.transform.components import Transform, Velocity
+
+
+@component(requires=(Transform,))
+class Perception:
+    """Looks along its -z for entities that have a `Team`. The fields from `enemy` on are what it found."""
+
+    range: f32 = field(30.0, min=0, max=1e9)
+    cone: f32 = field(math.pi, min=0, max=3.2)  # Radians from the middle to the edge.
+    needs_sight: bool = True
+    mask: u32 = ALL_LAYERS  # The layers that block the view.
+    eye: vec3 = (0.0, 0.0, 0.0)
+    interval: f32 = field(0.25, min=0)  # Seconds between looks.
+    counts: bool = False  # Whether to fill in `enemies` and `friends`, which takes longer in a crowd.
+    enemy: EntityId = NO_ENTITY  # The nearest hostile in view.
+    distance: f32 = math.inf
+    last_seen: vec3 = (0.0, 0.0, 0.0)
+    unseen_for: f32 = math.inf  # Seconds.
+    enemies: i32 = 0  # In range and in the cone, hidden or not.
+    friends: i32 = 0
+
+
+@system(parallel=True, when=any_with(Perception))
+def perceive(
+    me: EntityId,
+    senses: Perception,
+    others: Neighbours[Team],
+    space: Space,
+    teams: Lookup[Read[Team]],
+    healths: Lookup[Read[Health]],
+    transforms: Lookup[Read[Transform]],
+    velocities: Lookup[Read[Velocity]],
+    groups: Lookup[Read[Group]],
+    parents: Lookup[Parent],
+    time: Time,
+) -> None:
+    enemy, looks = senses.enemy, is_due(me, senses.interval, time)
+    senses.distance, senses.unseen_for = math.inf, senses.unseen_for + time.dt
+    if enemy == NO_ENTITY and not looks:
+        return
+    (position, turn), friends = pose(me, transforms, parents), friends_of(me, teams, parents)
+    eye = position + rotate(turn, senses.eye)
+    if looks or not is_hostile(enemy, friends, teams, healths):
+        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), base(me, velocities, groups, parents)
+        enemy = senses.enemy = nearest_hostile(
+            senses, eye, ahead, own, friends, others, teams, healths, space
+        )
+        if senses.counts:
+            senses.enemies, senses.friends, cosine = 0, 0, least_cosine(senses.cone)
+            for other in others.within(eye, senses.range, own):
+                if other.entity != me and dot(other.offset, ahead) >= cosine * other.distance:
+                    senses.enemies += int(is_hostile(other.entity, friends, teams, healths))
+                    senses.friends += friends >> (teams[other.entity].number & 31) & 1
+    if enemy != NO_ENTITY:
+        senses.last_seen, senses.unseen_for = pose(enemy, transforms, parents)[0], 0.0
+        senses.distance = distance(senses.last_seen, eye)

@@ -1,0 +1,28 @@
+"""The `Minds` plugin."""
+
+from __future__ import annotations
+
+from serried.ecs import checks
+from serried.ecs.system import Stage
+from serried.ecs.world import World
+from serried.systems.ai.navigation import PathBudget, follow_flows, follow_paths
+from serried.systems.ai.perception import perceive
+from serried.systems.ai.steering import keep_apart, steer
+from serried.systems.ai.utility import choose_actions
+
+
+class Minds:
+    """The plugin that runs every component of `sr.ai`. `searches` is the most A* paths made in a step.
+
+    Entities look and choose before `Stage.UPDATE`, and steer after it, so a game's systems come between.
+    """
+
+    def __init__(self, searches: int = 32) -> None:
+        self._searches = checks.whole_number("`searches`", searches, 1, 2**31 - 1)
+
+    def install(self, world: World) -> None:
+        world.set_resource(PathBudget(self._searches))
+        for each in perceive, choose_actions:
+            world.add_system(each, stage=Stage.UPDATE - 10)
+        for urge in follow_flows, follow_paths, keep_apart, steer:
+            world.add_system(urge, stage=Stage.UPDATE + 40)

@@ -1,0 +1,140 @@
+"""Steering (Reynolds, 1999). Each urge is a direction times a weight; their sum becomes the `Drive`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from serried.ecs.field_types import EntityId, f32, vec3
+from serried.ecs.fields import field
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.parameters import Lookup
+from serried.ecs.randomness import Random
+from serried.ecs.resources import Time
+from serried.ecs.schema import component
+from serried.ecs.system import system
+from serried.ecs.terms import Read
+from serried.kernels.maths import clamp_length, length, normalize
+from serried.kernels.vectors import Vec3
+from serried.systems.ai.perception import Perception
+from serried.systems.collision.crowds import Neighbours
+from serried.systems.things.conditions import any_with
+from serried.systems.things.kin import pose
+from serried.systems.things.movement import Drive
+from serried.systems.transform.components import Transform
+
+
+@component(requires=(Drive,))
+class Steering:
+    speed: f32 = field(5.0, min=0, max=1e6)  # When the urges add up to 1 or more.
+    is_level: bool = True  # Whether heights are left out.
+    urge: vec3 = (0.0, 0.0, 0.0)  # The sum so far in this step. A system of your own may add to it.
+
+
+@component(requires=(Steering,))
+class Seek:
+    """Toward `target`, or else `point`; with `at_enemy`, toward the enemy of its `Perception`."""
+
+    point: vec3 = (0.0, 0.0, 0.0)
+    target: EntityId = NO_ENTITY
+    at_enemy: bool = False
+    weight: f32 = field(1.0, min=0, max=1e6)
+
+
+@component(requires=(Steering,))
+class Flee:
+    """The opposite of `Seek`, while it is within `radius`."""
+
+    point: vec3 = (0.0, 0.0, 0.0)
+    target: EntityId = NO_ENTITY
+    at_enemy: bool = False
+    weight: f32 = field(1.0, min=0, max=1e6)
+    radius: f32 = field(math.inf, min=0, max=math.inf)
+
+
+@component(requires=(Steering,))
+class Arrive:
+    """As `Seek`, but it slows over the last `radius`, to stop `gap` short."""
+
+    point: vec3 = (0.0, 0.0, 0.0)
+    target: EntityId = NO_ENTITY
+    at_enemy: bool = False
+    weight: f32 = field(1.0, min=0, max=1e6)
+    radius: f32 = field(3.0, min=1e-6)
+    gap: f32 = field(0.0, min=0)
+
+
+@component(requires=(Steering,))
+class Wander:
+    """Along a heading that drifts by about `jitter` radians in a second."""
+
+    weight: f32 = field(1.0, min=0, max=1e6)
+    jitter: f32 = field(1.0, min=0, max=1e3)
+    heading: vec3 = (0.0, 0.0, 0.0)  # With none, it picks one.
+
+
+@component(requires=(Steering,))
+class Separate:
+    """Away from each other entity with a `Separate` within `radius`, the more the nearer."""
+
+    radius: f32 = field(2.0, min=1e-6, max=1e6)
+    weight: f32 = field(2.0, min=0, max=1e6)
+
+
+@system(parallel=True, when=any_with(Separate))
+def keep_apart(
+    me: EntityId,
+    separate: Read[Separate],
+    steering: Steering,
+    others: Neighbours[Separate],
+    transforms: Lookup[Read[Transform]],
+    parents: Lookup[Parent],
+    random: Random,
+) -> None:
+    for other in others.within(pose(me, transforms, parents)[0], separate.radius, me):
+        toward = other.offset / other.distance if other.distance > 1e-6 else random.direction()
+        steering.urge -= toward * (separate.weight * (1 - other.distance / separate.radius))
+
+
+def _offset(urge: Any, position: Vec3, enemy: int, transforms: Any, parents: Any) -> Vec3:
+    """To what an urge is about; zero if that is gone."""
+    target = enemy if urge.at_enemy else urge.target
+    if target in transforms:
+        return pose(target, transforms, parents)[0] - position
+    return Vec3(0.0, 0.0, 0.0) if urge.at_enemy or target != NO_ENTITY else urge.point - position
+
+
+@system(parallel=True, when=any_with(Steering))
+def steer(
+    me: EntityId,
+    steering: Steering,
+    drive: Drive,
+    seek: Read[Seek] | None,
+    flee: Read[Flee] | None,
+    arrive: Read[Arrive] | None,
+    wander: Wander | None,
+    senses: Read[Perception] | None,
+    transforms: Lookup[Read[Transform]],
+    parents: Lookup[Parent],
+    random: Random,
+    time: Time,
+) -> None:
+    position, enemy = pose(me, transforms, parents)[0], NO_ENTITY if senses is None else senses.enemy
+    axes = Vec3(1.0, 0.0 if steering.is_level else 1.0, 1.0)
+    urge = steering.urge * axes
+    if seek is not None:
+        urge += normalize(_offset(seek, position, enemy, transforms, parents) * axes) * seek.weight
+    if flee is not None:
+        offset = _offset(flee, position, enemy, transforms, parents) * axes
+        if length(offset) < flee.radius:
+            urge -= normalize(offset) * flee.weight
+    if arrive is not None:
+        offset = _offset(arrive, position, enemy, transforms, parents) * axes
+        share = min(max((length(offset) - arrive.gap) / arrive.radius, 0.0), 1.0)
+        urge += normalize(offset) * (arrive.weight * share)
+    if wander is not None:
+        drift = random.direction() * (wander.jitter * math.sqrt(3 * time.dt))
+        wander.heading = normalize((wander.heading + drift) * axes)
+        urge += wander.heading * wander.weight
+    drive.velocity, steering.urge = clamp_length(urge, 1.0) * steering.speed, (0.0, 0.0, 0.0)

@@ -1,0 +1,1 @@
+"""What a game is made of: actions, weapons, items, movement, parts and turrets. See `serried.things`."""

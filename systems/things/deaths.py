@@ -1,0 +1,43 @@
+"""What follows when an entity's health runs out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.field_types import EntityId
+from serried.ecs.resources import Time
+from serried.ecs.system import system
+from serried.ecs.world import World
+from serried.systems.things.conditions import any_with
+from serried.systems.things.explosions import Explosive, set_off
+from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
+from serried.systems.things.items import spill
+from serried.systems.things.kin import base_of, descendants_of, holders_of, values_of
+from serried.systems.things.parts import Part, come_loose, reweigh
+from serried.systems.transform.propagation import world_transform
+
+
+@system(when=any_with(Health))
+def settle_deaths(world: World, time: Time) -> None:
+    found = []
+    for ids, health in world.query(EntityId, Health):
+        points, is_out = health.points, health.points <= 0
+        found.append(ids[is_out & ~health.is_dead])
+        health.is_dead[:] = is_out
+        if health.regeneration.any():
+            healed = np.minimum(points + health.regeneration * time.dt, health.maximum)
+            np.maximum(points, healed, out=points, where=~is_out)
+    if not len(dead := np.sort(np.concatenate(found))):
+        return
+    health, places = world.read(dead, Health), world_transform(world, dead).position
+    teams = values_of(world, holders_of(world, dead, Team), Team, "number", NO_TEAM)
+    world.send(Died(killer=health.attacker, team=teams, position=places), to=dead)
+    bursts = world.is_enabled(dead, Explosive)
+    set_off(world, dead[bursts], places[bursts], health.attacker[bursts], NO_TEAM)
+    goes = (health.on_death == Death.DESPAWN) | (health.on_death == Death.SCATTER)
+    spill(world, np.union1d(dead, descendants_of(world, dead[goes])))
+    below = descendants_of(world, dead[health.on_death == Death.SCATTER])
+    come_loose(world, np.union1d(dead[health.on_death == Death.DETACH], below[world.has(below, Part)]))
+    lighter = base_of(world, dead[goes & world.has(dead, Part)])
+    world.despawn(dead[goes])
+    reweigh(world, lighter[world.is_alive(lighter)])

@@ -1,0 +1,275 @@
+"""Items: bodies in the level, and data in an inventory.
+
+An item keeps its id throughout. While it is stowed it is a child of its holder with its components switched
+off, so that it is saved with all its state and no system sees it.
+"""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.field_types import EntityId, f32, i32, vec3
+from serried.ecs.fields import field
+from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import NO_ENTITY
+from serried.ecs.messages import Addressed, Inbox
+from serried.ecs.schema import component, message
+from serried.ecs.system import system
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.maths import distance
+from serried.kernels.records import Array
+from serried.systems.collision.components import Asleep, Body, Group
+from serried.systems.things.kin import base_of, descendants_of, having, values_of
+from serried.systems.things.parts import Detached, Part, attach, free_sockets, reweigh, set_free
+from serried.systems.transform.components import Transform, Velocity, WorldTransform
+from serried.systems.transform.propagation import world_transform
+
+
+@component(requires=(Transform,))
+class Item:
+    """Something that can be carried. `kind` is any number that the game chooses."""
+
+    kind: i32 = 0
+    uses: i32 = field(-1, min=-1)  # It is despawned by its last use; -1 for no limit.
+    holder: EntityId = NO_ENTITY
+    is_equipped: bool = False
+    mass: f32 = 0.0  # That of the `Body` that it had before it was picked up, or 0.
+
+
+@component(requires=(Transform,))
+class Inventory:
+    capacity: i32 = field(8, min=0)  # Equipped items count.
+    reach: f32 = field(2.0, min=0)
+    drop_offset: vec3 = (0.0, 0.0, -1.0)
+    spills: bool = True  # Whether its items are dropped when it dies.
+
+
+@component
+class Stowed:
+    """On a stowed item and all below it: the components that were off already, and stay so."""
+
+    were_off: tuple[str, ...] = ()
+
+
+class Verb(enum.IntEnum):
+    PICK_UP = 0
+    EQUIP = 1
+    STOW = 2
+    USE = 3
+    DROP = 4
+
+
+class Refusal(enum.IntEnum):
+    NONE = 0
+    GONE = 1  # The item, or the inventory.
+    TAKEN = 2
+    TOO_FAR = 3
+    FULL = 4
+    NOT_HELD = 5
+    NO_SOCKET = 6
+    USED_UP = 7
+
+
+@message
+class Handle(Addressed):
+    """Asks an entity with an `Inventory` to do something with an item."""
+
+    verb: Verb = Verb.PICK_UP
+    item: EntityId = NO_ENTITY
+
+
+@message
+class Handled(Addressed):
+    """The answer to each `Handle`."""
+
+    verb: Verb = Verb.PICK_UP
+    item: EntityId = NO_ENTITY
+    kind: i32 = 0
+    refusal: Refusal = Refusal.NONE
+
+
+_STAY_ON = Item, Stowed, Parent, Transform, WorldTransform
+
+
+def items_of(world: World, holder: int) -> Array:
+    """What an entity carries, equipped or not, by id."""
+    world.get(holder, Inventory)
+    items, holders = _carried(world)
+    return np.sort(items[holders == holder])
+
+
+def _carried(world: World) -> tuple[Array, Array]:
+    items = world.query(Read[Item]).ids()
+    return items, world.read(items, Item).holder
+
+
+def _by_table(world: World, ids: Array) -> list[tuple[Array, list[Any]]]:
+    return [
+        (ids[which], [schema for schema in table.ordered if schema.cls not in _STAY_ON])
+        for table, which, _ in world._store.by_table(ids)
+    ]
+
+
+def _switch_off(world: World, items: Array) -> None:
+    members = np.append(descendants_of(world, items), items)
+    members = members[~world.has(members, Stowed)]
+    world.add(members, Stowed)
+    for ids, schemas in _by_table(world, members):
+        for schema in schemas:
+            for entity in ids[~world.is_enabled(ids, schema.cls)].tolist():
+                world.get(entity, Stowed).were_off += (schema.name,)
+            world.disable(ids, schema.cls)
+
+
+def _switch_on(world: World, items: Array) -> None:
+    members = np.append(descendants_of(world, items), items)
+    within = members[world.has(members, Item)]
+    inner = within[~np.isin(within, items) & _is_stowed(world, within)]  # What is in a bag stays in it.
+    members = np.setdiff1d(
+        members[world.has(members, Stowed)], np.append(descendants_of(world, inner), inner)
+    )
+    for ids, schemas in _by_table(world, members):
+        were_off: Any = world.read(ids, Stowed).were_off
+        for schema in schemas:
+            stays = np.zeros(len(ids), np.bool_)
+            for at in np.flatnonzero(were_off):
+                stays[at] = schema.name in were_off[at]
+            world.enable(ids[~stays], schema.cls)
+    world.remove(members, Stowed)
+
+
+def _is_stowed(world: World, items: Array) -> Array:
+    item = world.read(items, Item)
+    return (item.holder != NO_ENTITY) & ~item.is_equipped
+
+
+def _stow(world: World, items: Array, holders: Array) -> None:
+    bases = base_of(world, items)
+    world.remove(items, Body, Velocity, Asleep, Group)
+    world.add(items, Parent(holders))
+    world.write(items, Item(holder=holders, is_equipped=False), Transform((0, 0, 0), (0, 0, 0, 1)))
+    _switch_off(world, items)
+    reweigh(world, bases)
+
+
+def _drop(world: World, items: Array) -> None:
+    item = world.read(items, Item)
+    stowed, holders = items[~item.is_equipped], item.holder[~item.is_equipped]
+    world.write(stowed, Transform(position=values_of(world, holders, Inventory, "drop_offset", 0)))
+    _switch_on(world, stowed)
+    set_free(world, items, base_of(world, items), item.mass)
+    world.write(items, Item(holder=NO_ENTITY, is_equipped=False))
+
+
+def spill(world: World, dying: Array) -> None:
+    if len(spilling := dying[values_of(world, dying, Inventory, "spills", False)]):
+        items, holders = _carried(world)
+        _drop(world, np.sort(items[np.isin(holders, spilling)]))
+
+
+def _ranks(keys: Array) -> Array:
+    """For each key, how many equal ones come before it."""
+    order = np.argsort(keys, kind="stable")
+    ranks = np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
+def _pick_up(world: World, holders: Array, items: Array) -> Array:
+    """The nearest claim on an item wins, and of equals the lower id. A holder takes near items first."""
+    gaps = distance(world_transform(world, holders).position, world_transform(world, items).position)
+    inventory, carriers = world.read(holders, Inventory), np.sort(_carried(world)[1])
+    room = (
+        inventory.capacity - np.searchsorted(carriers, holders, "right") + np.searchsorted(carriers, holders)
+    )
+    refusals = np.where(gaps > inventory.reach, Refusal.TOO_FAR, Refusal.NONE)
+    is_taken = (world.read(items, Item).holder != NO_ENTITY) | world.has(items, Stowed)
+    is_taken |= world.has(items, Part) & world.has(items, Parent)
+    refusals[is_taken | np.isin(items, world.lineage(holders[refusals == Refusal.NONE])[0])] = Refusal.TAKEN
+    waiting = np.lexsort((items, holders, gaps))
+    waiting = waiting[refusals[waiting] == Refusal.NONE]
+    won = waiting[:0]
+    # Each round settles the claims that no earlier one can overturn, which the first always is.
+    while len(waiting):
+        takers = np.sort(holders[won])
+        left = room[waiting] - np.searchsorted(takers, holders[waiting], "right")
+        left += np.searchsorted(takers, holders[waiting])
+        is_late = np.isin(items[waiting], items[won])
+        refusals[waiting[left <= 0]], refusals[waiting[is_late]] = Refusal.FULL, Refusal.TAKEN
+        waiting, left = waiting[(left > 0) & ~is_late], left[(left > 0) & ~is_late]
+        wins = (_ranks(items[waiting]) == 0) & (_ranks(holders[waiting]) < left)
+        won, waiting = np.append(won, waiting[wins]), waiting[~wins]
+    world.write(items[won], Item(mass=values_of(world, items[won], Body, "mass", 0)))
+    _stow(world, items[won], holders[won])
+    return refusals
+
+
+def _equip(world: World, holders: Array, items: Array) -> Array:
+    refusals = np.zeros(len(items), np.int64)
+    fresh = ~world.read(items, Item).is_equipped & (_ranks(items) == 0)
+    is_part = world.has(items, Part)
+    for at in np.flatnonzero(fresh & is_part):  # Each may take the socket that the next would have had.
+        holder, item = int(holders[at]), int(items[at])
+        if len(free_sockets(world, holder, world.get(item, Part).name)):
+            socket = attach(world, item, holder)
+            _switch_on(world, items[at : at + 1])
+            reweigh(world, base_of(world, np.array([socket])))
+        else:
+            refusals[items == item] = Refusal.NO_SOCKET
+    _switch_on(world, items[fresh & ~is_part])
+    world.write(items[refusals == Refusal.NONE], Item(is_equipped=True))
+    return refusals
+
+
+def _use(world: World, holders: Array, items: Array) -> Array:
+    uses = world.read(items, Item).uses
+    refusals = np.where((uses >= 0) & (_ranks(items) >= uses), Refusal.USED_UP, Refusal.NONE)
+    spent, times = np.unique(items[(uses > 0) & (refusals == Refusal.NONE)], return_counts=True)
+    left = world.read(spent, Item).uses - times
+    world.write(spent, Item(uses=left))
+    world.despawn(spent[left == 0])
+    return refusals
+
+
+def _carry_out(world: World, verb: Verb, holders: Array, items: Array) -> Array:
+    if verb in (Verb.STOW, Verb.DROP):
+        first = _ranks(items) == 0
+        _stow(world, items[first], holders[first]) if verb == Verb.STOW else _drop(world, items[first])
+        return np.zeros(len(items), np.int64)
+    return {Verb.PICK_UP: _pick_up, Verb.EQUIP: _equip, Verb.USE: _use}[verb](world, holders, items)
+
+
+@system
+def handle_items(world: World, requests: Inbox[Handle]) -> None:
+    """Verbs take their turns in the order of `Verb`, so an item can be picked up and used in one step."""
+    if not len(requests):
+        return
+    holders, items, verbs = requests.to, requests.item, requests.verb
+    kinds = values_of(world, items, Item, "kind", 0)
+    refusals: Array = np.full(len(items), int(Refusal.GONE))
+    for verb in Verb:
+        rows = np.flatnonzero(verbs == verb)
+        rows = rows[having(world, holders[rows], Inventory) & having(world, items[rows], Item)]
+        if verb != Verb.PICK_UP:
+            refusals[rows] = Refusal.NOT_HELD
+            rows = rows[world.read(items[rows], Item).holder == holders[rows]]
+        if len(rows):
+            refusals[rows] = _carry_out(world, verb, holders[rows], items[rows])
+    world.send(Handled(verb=verbs, item=items, kind=kinds, refusal=refusals), to=holders)
+
+
+@system
+def release_fallen_items(world: World, fallen: Inbox[Detached]) -> None:
+    """An equipped part that comes off, or whose socket does, leaves the inventory."""
+    if len(fallen):
+        parts = fallen.to[world.is_alive(fallen.to)]
+        members = np.append(descendants_of(world, parts), parts)
+        items = np.unique(members[world.has(members, Item)])
+        holders = world.read(items, Item).holder
+        is_apart = ~world.is_alive(holders)
+        is_apart[~is_apart] = base_of(world, holders[~is_apart]) != base_of(world, items[~is_apart])
+        world.write(items[is_apart], Item(holder=NO_ENTITY, is_equipped=False))

@@ -1,0 +1,163 @@
+"""Walking, flying and hovering. A player or an AI says where to go in a `Drive`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from serried.ecs.field_types import EntityId, f32, u32, vec3
+from serried.ecs.fields import field
+from serried.ecs.resources import Time
+from serried.ecs.schema import component
+from serried.ecs.system import system
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
+from serried.kernels.records import Array
+from serried.kernels.vectors import Vec3
+from serried.systems.character.components import Character
+from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
+from serried.systems.collision.rays import raycast
+from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.things.conditions import any_with
+from serried.systems.things.kin import base_of, values_of
+from serried.systems.things.pushing import Pushes, velocities_at
+from serried.systems.transform.components import Transform, Velocity
+from serried.systems.transform.propagation import world_transform
+
+_DOWN = 0.0, -1.0, 0.0
+
+
+@component(requires=(Transform,))
+class Drive:
+    """The velocity, along the world's axes, that an entity would like to have."""
+
+    velocity: vec3 = field((0.0, 0.0, 0.0), min=-1e6, max=1e6)
+
+
+@component(requires=(Drive, Velocity))
+class Walker:
+    """Brings the level part of its velocity toward the `Drive`, and turns to face that way."""
+
+    speed: f32 = field(5.0, min=0, max=1e6)
+    acceleration: f32 = field(30.0, min=0)
+    turn_speed: f32 = field(10.0, min=0)
+    legs: f32 = field(0.0, min=0, max=1e6)  # How far below it ground must be. With 0 it is always grounded.
+    air_control: f32 = field(0.2, min=0, max=1)
+    jump: f32 = field(0.0, min=0, max=1e6)  # Set it to a speed; the next step spends it, if grounded.
+    mask: u32 = ALL_LAYERS
+    is_grounded: bool = False
+
+
+@component(requires=(Drive, Body))
+class Flyer:
+    """Thrusts in whatever direction takes it toward the `Drive` and holds it up, with at most `thrust`."""
+
+    thrust: f32 = field(30.0, min=0, max=1e18)  # Newtons.
+    speed: f32 = field(20.0, min=0, max=1e6)
+    turn_speed: f32 = field(3.0, min=0)
+
+
+@component(requires=(Transform,))
+class Hover:
+    """Holds its base `height` above the ground on a spring, which lets go at twice that.
+
+    On a body it only lifts. Several on its children share the weight, and keep it level too.
+    """
+
+    height: f32 = field(1.0, min=0, max=1e6)
+    hertz: f32 = field(1.5, min=0, max=100)
+    damping: f32 = field(0.7, min=0, max=10)  # 1 is critical.
+    mask: u32 = ALL_LAYERS
+
+
+def _face(transform: Transform, way: Vec3, most: float) -> None:
+    if way.x * way.x + way.z * way.z > 1e-4:
+        ahead = rotate(transform.rotation, Vec3(0.0, 0.0, -1.0))
+        gap = math.atan2(ahead.z * way.x - ahead.x * way.z, ahead.x * way.x + ahead.z * way.z)
+        if abs(gap) > 1e-5 and most > 0:
+            turn = axis_angle(Vec3(0.0, 1.0, 0.0), min(max(gap, -most), most))
+            transform.rotation = normalize(turn * transform.rotation)
+
+
+@system(when=any_with(Walker))
+def feel_for_ground(world: World) -> None:
+    for ids, walker in world.query(EntityId, Walker):
+        walker.is_grounded[:] = walker.legs == 0
+        if len(rows := np.flatnonzero(walker.legs > 0)):
+            starts = world_transform(world, ids[rows]).position
+            hits = raycast(world, starts, _DOWN, walker.legs[rows], mask=walker.mask[rows], ignore=ids[rows])
+            walker.is_grounded[rows] = np.isfinite(hits.distance)
+
+
+@system(parallel=True, when=any_with(Walker))
+def walk(walker: Walker, drive: Read[Drive], velocity: Velocity, transform: Transform, time: Time) -> None:
+    wish = clamp_length(Vec3(drive.velocity.x, 0.0, drive.velocity.z), walker.speed)
+    most = walker.acceleration * time.dt * (1.0 if walker.is_grounded else walker.air_control)
+    velocity.linear += clamp_length(wish - Vec3(velocity.linear.x, 0.0, velocity.linear.z), most)
+    if walker.jump > 0 and walker.is_grounded:
+        velocity.linear.y = walker.jump
+    walker.jump = 0.0
+    _face(transform, wish, walker.turn_speed * time.dt)
+
+
+@system
+def drive_characters(character: Character, drive: Read[Drive]) -> None:
+    character.walk = drive.velocity
+
+
+@system(parallel=True, when=any_with(Flyer))
+def fly(
+    flyer: Read[Flyer],
+    drive: Read[Drive],
+    body: Read[Body],
+    feels: Read[GravityScale] | None,
+    velocity: Velocity,
+    transform: Transform,
+    settings: PhysicsSettings,
+    time: Time,
+) -> None:
+    most = flyer.thrust / body.mass * time.dt
+    fall = settings.gravity * (time.dt * (1.0 if feels is None else feels.factor))
+    lift = clamp_length(-fall, most)  # Staying up comes first.
+    change = clamp_length(drive.velocity, flyer.speed) - velocity.linear
+    velocity.linear += lift + clamp_length(change, max(most - length(lift), 0.0))
+    _face(transform, drive.velocity, flyer.turn_speed * time.dt)
+
+
+def shares_of(world: World, bases: Array) -> Array:
+    """The mass that falls to each of some supports, if those of one base share it evenly."""
+    _, which, counts = np.unique(bases, return_inverse=True, return_counts=True)
+    return values_of(world, bases, Body, "mass", 0) / counts[which]
+
+
+def sag(settings: PhysicsSettings, dt: float) -> Array:
+    """The velocity with which a body ends each step if one blow at the start of it holds the body still."""
+    return np.array(settings.gravity) * (dt * (settings.substeps - 1) / (2 * settings.substeps))
+
+
+def spring(stretch: Array, speed: Array, springs: Any, dt: float) -> Array:
+    """The acceleration of a damped spring, taken implicitly so that a stiff one stays stable."""
+    rate = 2 * np.pi * springs.hertz
+    drag = 2 * springs.damping * rate + rate * rate * dt
+    return -(rate * rate * stretch + drag * speed) / (1 + drag * dt)
+
+
+@system(when=any_with(Hover))
+def hover(world: World, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
+    ids = world.query(Read[Hover]).ids()
+    pads, bases, starts = world.read(ids, Hover), base_of(world, ids), world_transform(world, ids).position
+    hits = raycast(world, starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
+    rise = (
+        velocities_at(world, bases, starts)
+        - velocities_at(world, hits.entity, starts)
+        - sag(settings, time.dt)
+    )[:, 1]
+    is_near = np.isfinite(hits.distance)
+    lift = spring(np.where(is_near, hits.distance - pads.height, 0), rise, pads, time.dt) - settings.gravity.y
+    gains = np.outer(np.maximum(lift, 0) * is_near * time.dt, (0, 1, 0))
+    is_own = (ids == bases) & world.is_enabled(ids, Body)
+    world.write(ids[is_own], Velocity(linear=world.read(ids[is_own], Velocity).linear + gains[is_own]))
+    pushes.add(world, ids, gains * (shares_of(world, bases) * ~is_own)[:, None], starts)

@@ -1,0 +1,82 @@
+"""The `Things` plugin."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.ecs.system import Stage
+from serried.ecs.world import World
+from serried.systems.things import (
+    actions,
+    deaths,
+    emitters,
+    explosions,
+    health,
+    items,
+    movement,
+    projectiles,
+    pushing,
+    routes,
+    turrets,
+    vehicles,
+)
+
+# After a game's own systems, which work the controls, and after the AI's steering.
+STAGE = Stage.UPDATE + 50
+_SYSTEMS = (
+    pushing.forget_pushes,
+    explosions.hurt_by_blasts,
+    explosions.push_by_blasts,
+    explosions.dig_craters,
+    projectiles.push_what_was_struck,
+    health.take_damage,
+    deaths.settle_deaths,
+    explosions.detonate,
+    items.release_fallen_items,
+    items.handle_items,
+    actions.drop_interactors,
+    actions.enlist_interactors,
+    actions.cancel_commands,
+    actions.queue_commands,
+    actions.perform_actions,
+    turrets.choose_targets,
+    turrets.plan_swivels,
+    turrets.turn_swivels,
+    turrets.pull_triggers,
+    emitters.run_spawners,
+    emitters.fire_guns,
+    emitters.burn_thrusters,
+    projectiles.fly_projectiles,
+    routes.follow_routes,
+    vehicles.pilot_vehicles,
+    vehicles.roll_wheels,
+    movement.hover,
+    movement.feel_for_ground,
+    movement.walk,
+    movement.drive_characters,
+    movement.fly,
+    pushing.deal_pushes,
+)
+
+
+class Things:
+    """The plugin that runs every component of `sr.things`. A system is compiled when it is first needed.
+
+    `prefabs` is where guns and spawners find what they make: an `sr.Prefabs`, or lists of components by name.
+
+    >>> world = sr.World()
+    >>> world.install(sr.things.Things({"Bolt": [sr.things.Projectile(damage=5)]}))
+    >>> gun = world.spawn(sr.things.Gun("Bolt", rate=10, trigger=True))
+    >>> world.step(0.5)
+    >>> world.query(sr.things.Projectile).count()
+    5
+    """
+
+    def __init__(self, prefabs: Any = None) -> None:
+        self._catalogue = emitters.Catalogue({} if prefabs is None else prefabs)
+
+    def install(self, world: World) -> None:
+        world.set_resource(self._catalogue)
+        world.set_resource(pushing.Pushes())
+        for each in _SYSTEMS:
+            world.add_system(each, stage=STAGE)
