@@ -10,8 +10,8 @@ from benchmarks.scenes import DT, RADIUS, Array, Room
 from benchmarks.timing import seconds
 from benchmarks.workloads.worlds import Trays
 
-# The fastest of its three solvers on this scene, with sparse and with dense matrices, and with and without islands.
-OPTIONS = 'solver="CG" jacobian="sparse"', ""
+# Of its three solvers, each with dense and with sparse matrices, this is the fastest on the scene.
+_SOLVER = 'solver="Newton" jacobian="sparse"'
 
 
 def _model(room: Room) -> mujoco.MjModel:
@@ -26,10 +26,10 @@ def _model(room: Room) -> mujoco.MjModel:
     )
     planes = "".join(f'<geom type="plane" size="0 0 1" pos="{at}" zaxis="{facing}"/>' for at, facing in walls)
     balls = f'<body><freejoint/><geom size="{RADIUS}" mass="1"/></body>' * room.position.shape[1]
-    return mujoco.MjModel.from_xml_string(
-        f'<mujoco><option timestep="{DT}" gravity="0 {room.gravity} 0" {OPTIONS[0]}><flag {OPTIONS[1]}/></option>'
-        f'<default><geom friction="{room.friction}"/></default><worldbody>{planes}{balls}</worldbody></mujoco>'
-    )
+    option = f'<option timestep="{DT}" gravity="0 {room.gravity} 0" {_SOLVER}/>'
+    default = f'<default><geom friction="{room.friction}"/></default>'
+    bodies = f"<worldbody>{planes}{balls}</worldbody>"
+    return mujoco.MjModel.from_xml_string(f"<mujoco>{option}{default}{bodies}</mujoco>")
 
 
 def many_worlds(scene: Trays, threads: int, runs: int) -> Iterator[tuple[float, Array]]:

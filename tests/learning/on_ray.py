@@ -1,4 +1,4 @@
-"""The program that test_cluster.py runs, in the folder that it is given, against a Ray instance of its own."""
+"""The program that test_cluster.py runs, with a folder to write in, on a Ray instance of its own."""
 
 import os
 import signal
