@@ -35,6 +35,9 @@ class AssetTable:
         self._held: dict[int, Asset] = {}
         self._pinned: set[int] = set()
 
+    def __repr__(self) -> str:
+        return f"<table of {len(self._assets):,} assets and {len(self._names):,} names>"
+
     def number_of(self, asset: Asset | str, kind: type[Asset] = Asset) -> int:
         """What a view or compiled code has in place of this asset, or of this name in a field of `kind`."""
         if not isinstance(asset, kind | str) or (isinstance(asset, str) and kind is Asset):

@@ -177,3 +177,5 @@ class System:
         self.last_seconds = time.perf_counter() - started
         self.total_seconds += self.last_seconds
         self.runs += 1
+        if note := self._world._note_span:
+            note(("system", self.name, started, self.last_seconds, self._world._store.step))

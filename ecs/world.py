@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack
@@ -56,6 +57,9 @@ class World(Access):
         self._plugins: dict[Any, Any] = {}
         self._clock: list[Column] = list(self._resources.row(schema_of(Time, "resource")).column_list)
         self._stepping: bool = False
+        # For tools. A span is a category, a name, a start, a length and the step.
+        self._after_step: list[Callable[[World], object]] = []
+        self._note_span: Callable[[tuple[str, str, float, float, int]], object] | None = None
 
     def __len__(self) -> int:
         return len(self._store)
@@ -214,7 +218,7 @@ class World(Access):
             raise InvalidValue(f"`dt` must be a finite number of seconds, zero or more, not {dt!r}")
         self._require_rest("step")
         order, dt, running = self._schedule.order(), float(dt), None
-        self._stepping = True
+        self._stepping, started = True, time.perf_counter()
         try:
             self._set_dt(dt)
             self._post.deliver()
@@ -225,11 +229,15 @@ class World(Access):
             raise
         finally:
             self._stepping = False
+        if self._note_span:
+            self._note_span(("step", "step", started, time.perf_counter() - started, self._store.step))
         self._clock[1].array[0] += dt
         self._clock[2].array[0] = self._store.step = self._store.step + 1
         if self._store.step % _STEPS_BETWEEN_SWEEPS == 0 and self.assets.limit > 1:
             owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
             self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
+        for follower in self._after_step:
+            follower(self)
 
     def _set_dt(self, dt: float) -> None:
         self._clock[0].array[0] = dt

@@ -29,6 +29,7 @@ from serried.systems.transform import *
 from serried.systems.volumes import *
 from serried.systems.voxel import *
 from serried.systems.worlds import *
+from serried.tools import *
 
 __version__ = "0.1.0"
 

@@ -11,6 +11,8 @@ from rich.console import Console
 
 from serried import SerriedError, __version__, level_command
 from serried.demo import run_demo
+from serried.doctor import examine
+from serried.new import create_game
 from serried.viewer import view
 
 _MAX_DEMO_ENTITIES = 10_000_000
@@ -56,6 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     view.add_argument("--screenshot", metavar="OUT.png", help="write a picture, and open no window")
     level_command.add_command(commands)
+    new = commands.add_parser("new", help="start a game, in a new folder")
+    new.add_argument("name", metavar="NAME")
+    doctor = commands.add_parser(
+        "doctor", help="report the adapter, sound, threads and cache, and warm the cache"
+    )
+    doctor.add_argument("--no-warm", action="store_true", help="only report")
     return parser
 
 
@@ -69,6 +77,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command == "level":
             level_command.run(options)
             return 0
+        if options.command == "new":
+            create_game(options.name)
+            return 0
+        if options.command == "doctor":
+            return examine(warm=not options.no_warm)
         run_demo(options.entities, options.steps, options.headless, options.screenshot, console)
     except (SerriedError, MemoryError) as error:
         print(f"serried: {error or 'out of memory'}", file=sys.stderr)

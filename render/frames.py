@@ -71,6 +71,9 @@ class Video:
         self.rate = checks.number("a Video's rate", rate, 0.01, 1000)
         self._pictures: list[Array] = []
 
+    def __repr__(self) -> str:
+        return f"<video of {len(self._pictures):,} frames, at {self.rate:g} a second>"
+
     def __len__(self) -> int:
         return len(self._pictures)
 

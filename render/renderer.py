@@ -46,6 +46,9 @@ class Renderer:
         self._overlay = Overlays(self._painter.gpu)
         self.statistics = Statistics()
 
+    def __repr__(self) -> str:
+        return f"<renderer on {self.adapter}, which last drew {self.statistics.drawn:,} instances>"
+
     @property
     def adapter(self) -> str:
         """The name of the graphics adapter."""
@@ -106,4 +109,6 @@ class Renderer:
         self.statistics = Statistics(
             *counts, painter.gpu.uploaded_bytes - uploaded, time.perf_counter() - started
         )
+        if note := self.world._note_span:
+            note(("frame", "frame", started, self.statistics.seconds, self.world._store.step))
         return targets

@@ -6,7 +6,7 @@ A window draws the GUI inside a pass that it has anyway, so this makes the same 
 import numpy as np
 
 import serried as sr
-from benchmarks.trial import Trial
+from benchmarks.trial import Answer, Trial
 from serried import gui
 from serried.render.gpu import the_gpu
 from serried.render.gui.drawing import gui_drawing
@@ -38,11 +38,11 @@ def _trial(count: int, is_changing: bool) -> Trial:
         for painter in overlays.prepare((None, gui_drawing(world, 0, SIZE)), FORMAT, SIZE):
             painter.record(render_pass)
 
-    def answer() -> dict[str, int]:
+    def answer() -> Answer:
         render_pass.end()
         encoder.finish()
         drawing = gui_drawing(world, 0, SIZE)
-        return {"shapes": len(drawing._items) if drawing else 0}
+        return {"shapes": np.array(len(drawing._items) if drawing else 0)}
 
     return Trial(frame, answer)
 

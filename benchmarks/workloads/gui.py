@@ -23,7 +23,7 @@ def check(case: Case, answers: Mapping[str, Answer]) -> Verdict:
     verdict = Verdict()
     for engine, answer in answers.items():
         for row, shapes in answer.items():
-            verdict.require(shapes >= case.size, engine, f"'{row}' drew only {shapes} shapes")
+            verdict.require(int(shapes) >= case.size, engine, f"'{row}' drew only {shapes} shapes")
     return verdict
 
 

@@ -86,6 +86,10 @@ def load(world: World, path: Any, skip_unknown: bool) -> None:
 
 
 def state_hash(world: World) -> str:
+    return digest_of(hashed_document(world))
+
+
+def hashed_document(world: World) -> dict[str, Any]:
     # Who has looked at what is no part of the state.
     document = capture(world, lambda value: ["object", type(value).__qualname__], with_history=False)
     for channel in document["messages"].values():
@@ -112,11 +116,11 @@ def state_hash(world: World) -> str:
     for key in "disabled", "resources", "objects", "messages", "waiting":
         document[key] = dict(sorted(document[key].items()))
     if states := document.pop("asset_states"):  # Their order, too, depends on when the world met them.
-        document["asset_states"] = sorted(_digest({"state": state}) for _, state in states)
-    return _digest(document)
+        document["asset_states"] = sorted(digest_of({"state": state}) for _, state in states)
+    return document
 
 
-def _digest(document: dict[str, Any]) -> str:
+def digest_of(document: dict[str, Any]) -> str:
     digest = hashlib.sha256()
     for piece in container.pack(document)[1:]:
         digest.update(piece)

@@ -75,6 +75,7 @@ class Game:
         self._phases = Phases()
         self._area: Area | None = None
         self._next: AreaState | None = None
+        self._plugins: list[Any] = []
         self._windows: list[Window] = []
         self._renderer: Renderer | None = None
         self._errands: collections.deque[Callable[[], object]] = collections.deque()
@@ -164,6 +165,14 @@ class Game:
         World().add_system(function, **options)  # So that a mistake is refused here, and not in each area.
         self._phases.add(Bound(function, dict(options), phase, on_enter, on_exit))
 
+    def install(self, plugin: Any) -> None:
+        """A plugin for this and all later areas."""
+        if self._area is not None:
+            self._area.world.install(plugin)
+        elif isinstance(plugin, type) or not callable(getattr(plugin, "install", plugin)):
+            raise InvalidType(f"{plugin!r:.80} is not a plugin")
+        self._plugins.append(plugin)
+
     def after_tick(self, errand: Callable[[], object]) -> None:
         """Call a function once when this tick has ended, as saving or restoring a world has to be."""
         if not callable(errand):
@@ -200,7 +209,8 @@ class Game:
             self._poll()
             if not (self._is_running and self._windows[0].is_open):
                 return
-            for left in reversed(range(self._pacer.due(seconds) or self._area is None)):
+            due = self._pacer._steps_for(self._area.world, seconds) if self._area else 1
+            for left in reversed(range(due)):
                 if self._is_running:
                     self._tick(remember=not left)
             self._show(self._pacer.fraction)
@@ -260,7 +270,7 @@ class Game:
         state, self._next = self._next or AreaState(), None
         world = World(seed=self._seed)
         world.set_resource(self)
-        for plugin in self.assets, self.input, self.speakers:
+        for plugin in self.assets, self.input, self.speakers, *self._plugins:
             world.install(plugin)
         self._area = area = Area(self, state, world)
         self._phases.move_to(world)

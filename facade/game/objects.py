@@ -260,6 +260,9 @@ class Scene:
     def __init__(self, area: Area) -> None:
         self._area = area
 
+    def __repr__(self) -> str:
+        return f"<scene of {sum(1 for _ in self):,} objects>"
+
     def add(self, *things: Any, **place: Any) -> Object:
         """An object of components, a model or a picture, at a `position`, `rotation` and `scale`."""
         world, parts = self._area.world, as_components(things)

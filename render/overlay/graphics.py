@@ -52,6 +52,9 @@ class Graphics:
         self.assets = AssetTable()  # Where the names of images and fonts are found.
         self.clear()
 
+    def __repr__(self) -> str:
+        return f"<graphics of {self.size[0]} x {self.size[1]}, with {len(self._items):,} shapes>"
+
     def clear(self) -> None:
         """Erase all, and reset the transform, the clip and `alpha`."""
         self.alpha = 1.0  # It multiplies that of all that is drawn from now on.

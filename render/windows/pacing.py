@@ -10,6 +10,7 @@ from serried.ecs.world import World
 from serried.render.gui.plugin import Controls
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import Renderer
+from serried.render.windows.supervision import supervision_of
 from serried.render.windows.window import Window
 from serried.systems.input.input import Input
 from serried.systems.transform.interpolation import Interpolation
@@ -30,17 +31,27 @@ class Pacer:
         self.max_steps = checks.whole_number("max_steps", max_steps, 1, 1_000_000)
         self.fraction = 0.0  # Of the next step, which has already gone by.
 
+    def __repr__(self) -> str:
+        return f"Pacer(rate={1 / self.dt:g}, max_steps={self.max_steps})"
+
     def due(self, seconds: float) -> int:
         steps, self.fraction = divmod(
             self.fraction + checks.number("seconds", seconds, 0) / self.dt + 1e-9, 1
         )
         return min(int(steps), self.max_steps)
 
+    def _steps_for(self, world: World, seconds: float) -> int:
+        """A paused world is drawn as it stands."""
+        if (supervision := supervision_of(world)) is None or (allowed := supervision.steps()) is None:
+            return self.due(seconds)
+        self.fraction = 1.0
+        return allowed
+
     def advance(self, world: World, seconds: float) -> int:
         """Take the steps that are due, and have the world drawn between the last two. Returns how many."""
         between = Interpolation.of(world)
         between.fraction = 1.0
-        for left in reversed(range(steps := self.due(seconds))):
+        for left in reversed(range(steps := self._steps_for(world, seconds))):
             if not left:
                 between.remember(world)
             world.step(self.dt)

@@ -20,23 +20,23 @@ class Surface:
         self._context.set_physical_size(*size)
         # Pictures are already in sRGB, so the surface must take bytes as they are.
         offered = self._context._get_capabilities(gpu.adapter)["formats"]
-        self._format = next((each for each in ("bgra8unorm", "rgba8unorm") if each in offered), "")
-        if not self._format:
+        self.format = next((each for each in ("bgra8unorm", "rgba8unorm") if each in offered), "")
+        if not self.format:
             self.close()
             raise NoDevice(f"{gpu.name} cannot draw on this screen; pick another with SERRIED_ADAPTER")
-        self._context.configure(device=gpu.device, format=self._format)
+        self._context.configure(device=gpu.device, format=self.format)
 
     def present(
-        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, drawings: Drawings
+        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, drawings: Drawings, panel: Any
     ) -> None:
-        gpu, painters = self._gpu, self._overlay.prepare(drawings, self._format, size)
+        gpu, painters = self._gpu, self._overlay.prepare(drawings, self.format, size)
         if size != self._context.physical_size:
             self._context.set_physical_size(*size)
         try:
             texture = self._context.get_current_texture()
         except wgpu.DrawCancelled:
             return
-        view, pipeline = texture.create_view(), gpu.shared(("stretch", self._format), self._pipeline)
+        view, pipeline = texture.create_view(), gpu.shared(("stretch", self.format), self._pipeline)
         encoder = gpu.device.create_command_encoder()
         target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
         render_pass = encoder.begin_render_pass(color_attachments=[target])
@@ -50,6 +50,8 @@ class Surface:
             render_pass.set_viewport(0, 0, *size, 0, 1)
         for each in painters:
             each.record(render_pass)
+        if panel:
+            panel(render_pass)
         render_pass.end()
         gpu.queue.submit([encoder.finish()])
         self._context.present()
@@ -62,7 +64,7 @@ class Surface:
             fragment={
                 "module": module,
                 "entry_point": "fragment_main",
-                "targets": [{"format": self._format}],
+                "targets": [{"format": self.format}],
             },
         )
 

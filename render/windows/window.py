@@ -14,6 +14,7 @@ from serried.render.texture import MAX_SIDE
 from serried.render.windows.desktop import surface_of, the_desktop
 from serried.render.windows.events import EventFeed
 from serried.render.windows.gamepads import Gamepads
+from serried.render.windows.supervision import supervision_of
 from serried.systems.input.input import Input
 
 
@@ -169,9 +170,12 @@ class Window:
             shown = [min(round(each * scale), side) for each, side in zip(picture, size, strict=True)]
             area = (size[0] - shown[0]) // 2, (size[1] - shown[1]) // 2, max(shown[0], 1), max(shown[1], 1)
             area = area if isinstance(self.render_size, tuple | list) else (0, 0, *size)
+            supervision = None if self.number else supervision_of(renderer.world)
+            # It comes first, since it may edit or rewind the world.
+            panel = supervision and supervision.panel(renderer, size, self.scale, self._surface.format)
             drawings = graphics, gui_drawing(renderer.world, self.number, size)
             self._surface.present(
-                renderer._draw(picture, self.number), size, area, bool(self.smooth), drawings
+                renderer._draw(picture, self.number), size, area, bool(self.smooth), drawings, panel
             )
 
     def _picture_size(self, size: tuple[int, int]) -> tuple[int, int]:

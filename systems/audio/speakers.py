@@ -61,6 +61,9 @@ class Speakers:
         self._was_playing = False
         self._owed = 0.0  # The part of a frame that `render` has been asked for and has not given.
 
+    def __repr__(self) -> str:
+        return f"<speakers on {self.device or 'no device'}, with {self.sounding} voices sounding>"
+
     def __enter__(self) -> Speakers:
         return self
 

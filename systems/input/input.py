@@ -65,6 +65,15 @@ class Input(Reader):
         self._replayed = 0
         self._arrived: list[Event] | None = None  # The step's events, once something has asked for them,
         self._left: list[Event] = []  # and those that no GUI has taken.
+        self._intercept: Callable[[Event], bool] | None = None  # It says whether a tool takes an event.
+
+    def __repr__(self) -> str:
+        down = sorted({BY_NUMBER[abs(code)].name for code, _ in self._devices.down})
+        return f"<input with {len(self.gamepads)} pads, and {', '.join(down) or 'nothing'} down>"
+
+    def _send(self, event: Event) -> None:
+        if not (self._intercept and self._intercept(event)):
+            self._waiting.append(event)
 
     def install(self, world: World) -> None:
         world.set_resource(self)
@@ -142,37 +151,37 @@ class Input(Reader):
     def _send_button(self, kind: str, button: Pressable, pad: int) -> None:
         if not isinstance(button, Pressable):
             raise InvalidType(f"{kind} takes an sr.Key, MouseButton or GamepadButton, not {button!r:.60}")
-        self._waiting.append((kind, int(button), _pad(pad) * is_on_gamepad(button)))
+        self._send((kind, int(button), _pad(pad) * is_on_gamepad(button)))
 
     def tilt(self, axis: GamepadAxis, value: float, pad: int = 0) -> None:
         low = -1 if checks.instance("an axis", axis, GamepadAxis) < GamepadAxis.LEFT_TRIGGER else 0
-        self._waiting.append(("axis", int(axis), _pad(pad), checks.number(axis.name, value, low, 1)))
+        self._send(("axis", int(axis), _pad(pad), checks.number(axis.name, value, low, 1)))
 
     def point_mouse(self, x: float, y: float, window: int = 0) -> None:
-        self._waiting.append(("point", *_pair(x, y), checks.whole_number("window", window, 0, 1 << 30)))
+        self._send(("point", *_pair(x, y), checks.whole_number("window", window, 0, 1 << 30)))
 
     def move_mouse(self, x: float, y: float) -> None:
         """By so much, while the pointer is locked."""
-        self._waiting.append(("turn", *_pair(x, y)))
+        self._send(("turn", *_pair(x, y)))
 
     def scroll(self, y: float, x: float = 0.0) -> None:
-        self._waiting.append(("scroll", *_pair(x, y)))
+        self._send(("scroll", *_pair(x, y)))
 
     def type_text(self, text: str) -> None:
-        self._waiting.append(("text", checks.instance("typed text", text, str)))
+        self._send(("text", checks.instance("typed text", text, str)))
 
     def connect(self, pad: int) -> None:
-        self._waiting.append(("connect", _pad(pad)))
+        self._send(("connect", _pad(pad)))
 
     def disconnect(self, pad: int) -> None:
-        self._waiting.append(("disconnect", _pad(pad)))
+        self._send(("disconnect", _pad(pad)))
 
     def lose_focus(self) -> None:
         """Release every key and mouse button, and the pointer."""
-        self._waiting.append(("blur",))
+        self._send(("blur",))
 
     def resize(self, size: tuple[int, int]) -> None:
-        self._waiting.append(("size", *checks.size("the screen's size", size, 1 << 20)))
+        self._send(("size", *checks.size("the screen's size", size, 1 << 20)))
 
     def record(self) -> Recording:
         """The recording grows with each step, until `stop_recording`."""

@@ -32,6 +32,9 @@ class Recording:
         return f"<recording of {self._steps:,} steps>"
 
     def save(self, path: PathLike) -> None:
+        write_atomically(path, [self._text().encode(), b"\n"])
+
+    def _text(self) -> str:
         events = [[step, *event] for step, some in self._events.items() for event in some]
         document = {
             "format": FORMAT,
@@ -40,11 +43,14 @@ class Recording:
             "start": self._start,
             "events": events,
         }
-        write_atomically(path, [json.dumps(document).encode(), b"\n"])
+        return json.dumps(document)
 
     @staticmethod
     def load(path: PathLike) -> Recording:
-        text, source = read_text(path, MAX_FILE_SIZE), os.fsdecode(path)
+        return Recording._parsed(read_text(path, MAX_FILE_SIZE), os.fsdecode(path))
+
+    @staticmethod
+    def _parsed(text: str, source: str) -> Recording:
         try:
             document = json.loads(text)
             if document["format"] != FORMAT:

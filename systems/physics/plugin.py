@@ -174,6 +174,9 @@ class Physics:
     def __init__(self, gravity: Any = PhysicsSettings.gravity, **settings: Any) -> None:
         self._settings = PhysicsSettings(gravity=gravity, **settings)
 
+    def __repr__(self) -> str:
+        return f"<physics with {self._settings!r}>"
+
     def install(self, world: World) -> None:
         world.set_resource(self._settings)
         world.set_resource(Pipeline())

@@ -14,6 +14,7 @@ LAYERS = [
     "assets",
     "levels",
     "learning",
+    "tools",
 ]  # Lowest first. The facade is above them all.
 
 

@@ -8,7 +8,11 @@ import sysconfig
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+
+from tests.render.desktop import Program
 
 pytestmark = pytest.mark.packaging
 
@@ -42,13 +46,23 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("form", [as_wheel, as_git_url])
-def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
-    source, site, elsewhere = tmp_path / "source", tmp_path / "site", tmp_path / "a game"
+def copy_project(source):
     for folder in FOLDERS.values():
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
+    return source
+
+
+def environment_with(site):
+    """With -S the editable install, which a .pth file brings in, is out of reach."""
+    paths = os.pathsep.join([str(site), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")])
+    return {**os.environ, "PYTHONPATH": paths}
+
+
+@pytest.mark.parametrize("form", [as_wheel, as_git_url])
+def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
+    source, site, elsewhere = copy_project(tmp_path / "source"), tmp_path / "site", tmp_path / "a game"
     expected = {
         Path(*package.split("."), path.relative_to(source / folder))
         for package, folder in FOLDERS.items()
@@ -60,10 +74,54 @@ def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
     elsewhere.mkdir()
     for name in "systems", "ecs", "kernels":
         (elsewhere / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')")
-    # With -S the editable install, which a .pth file brings in, is out of reach.
-    paths = os.pathsep.join([str(site), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")])
     demo = "-m", "serried", "demo", "--headless", "--entities", "500", "--steps", "5"
-    assert "whole step" in run(
-        sys.executable, "-S", *demo, cwd=elsewhere, env={**os.environ, "PYTHONPATH": paths}
-    )
+    assert "whole step" in run(sys.executable, "-S", *demo, cwd=elsewhere, env=environment_with(site))
     assert list(site.glob("*/serried*"))
+
+
+@pytest.fixture(scope="module")
+def frozen_game(tmp_path_factory):
+    """A new game, built as docs/shipping.md says. Then the engine and the game's source are deleted."""
+    pytest.importorskip("PyInstaller")
+    folder = tmp_path_factory.mktemp("frozen")
+    site, game, python = folder / "site", folder / "Coin Rush", (sys.executable, "-S")
+    pip("install", "--no-compile", "--target", site, copy_project(folder / "source"))
+    environment = environment_with(site) | {"PYINSTALLER_CONFIG_DIR": str(folder / "settings")}
+    run(*python, "-m", "serried", "new", game, cwd=folder, env=environment)
+    manual = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8").splitlines()
+    options = next(line for line in manual if line.startswith("pyinstaller ")).split()[1:]
+    run(*python, "-m", "PyInstaller", *options, cwd=game, env=environment)
+    run(*python, "main.py", "--screenshot", folder / "expected.png", cwd=game, env=environment)
+    shutil.move(game / "dist" / "game", folder / "moved")
+    for each in site, game, folder / "source":
+        shutil.rmtree(each)
+    return folder / "moved" / "game"
+
+
+def without_python(environment, cache):
+    kept = {name: value for name, value in environment.items() if not name.startswith("PYTHON")}
+    return kept | {"SERRIED_CACHE_DIR": str(cache)}
+
+
+def test_a_stand_alone_game_compiles_its_kernels_and_draws_what_its_source_does(gpu, frozen_game):
+    folder = frozen_game.parents[1]
+    run(
+        frozen_game, "--screenshot", "drawn.png", cwd=folder, env=without_python(os.environ, folder / "cache")
+    )
+    drawn, expected = (np.asarray(Image.open(folder / f"{each}.png")) for each in ("drawn", "expected"))
+    assert (drawn == expected).all() and len(np.unique(drawn)) > 10
+    # Kernels have the same keys as in the source, so an update cannot load stale code.
+    compiled = {each.name for each in (folder / "cache").iterdir()}
+    assert compiled and compiled <= set(os.listdir(os.environ["SERRIED_CACHE_DIR"]))
+
+
+def test_a_stand_alone_game_opens_its_window_and_quits_by_its_menu(display, frozen_game):
+    environment = without_python(display, frozen_game.parents[1] / "cache")
+    with subprocess.Popen([frozen_game], env=environment) as process:
+        try:
+            program = Program(process, environment)
+            program.focus("Coin Rush")
+            program.xdotool("key", "Down", "Return")
+            assert process.wait(120) == 0
+        finally:
+            process.kill()

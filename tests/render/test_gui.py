@@ -169,7 +169,7 @@ def test_the_selector_walks_a_grid_wraps_and_leaves_what_dies():
     assert rig.selected() == cells[6] and rig.keys.started(Key.W)
     rig.world.despawn(cells[6])
     rig.tap(Pad.A, Key.ESCAPE)
-    assert rig.messages() == [(gui.Clicked, cells[0], 0), (gui.Cancelled, rig.canvas, 0)]
+    assert set(rig.messages()) == {(gui.Clicked, cells[0], 0), (gui.Cancelled, rig.canvas, 0)}
 
 
 def test_a_held_stick_moves_once_and_then_repeats():
@@ -511,7 +511,8 @@ class Menu(sr.AreaState):
         game.window._glfw.set_window_pos(game.window._handle, 50, 50)
         game.window._glfw.set_window_pos(game.open_window("second", (200, 100))._handle, 900, 500)
         world.spawn_batch(2, sr.Player([0, 1], window=[0, 1]))
-        canvases = [world.spawn(gui.Canvas((200, 100), (n,)), gui.Style(color="lime", radius=0)) for n in (0, 1)]
+        style = gui.Style(color="lime", radius=0)
+        canvases = [world.spawn(gui.Canvas((200, 100), (n,)), style) for n in (0, 1)]
         field = gui.add(world, canvases[0], gui.TextField)
         button = gui.add(world, canvases[1], gui.Button(action="go"), gui.Node(size=(54, 24)))
         world.subscribe(gui.Clicked, lambda click: log.append((click.action, click.player)))

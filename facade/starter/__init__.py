@@ -1,0 +1,1 @@
+"""The game that `serried new` copies."""

@@ -1,0 +1,7 @@
+"""What PyInstaller needs to know of the engine. It finds this through an entry point."""
+
+from pathlib import Path
+
+
+def hook_folders() -> list[str]:
+    return [str(Path(__file__).parent)]

@@ -1,0 +1,1 @@
+"""The inspector. Only `screen` and the panels import imgui, and not before it is first opened."""

@@ -1,0 +1,250 @@
+"""A run's input together with what its state was after each step, to hold another run against."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
+from serried.ecs.files import PathLike, read_bytes, write_atomically
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.resources import Time
+from serried.ecs.saving import container
+from serried.ecs.saving.api import digest_of, hashed_document
+from serried.ecs.world import World
+from serried.kernels.team import Team
+from serried.systems.input.input import Input
+from serried.systems.input.recording import Recording
+from serried.tools.digests import DISABLED, ENTITIES, HOLDERS, Key, Part, parts_of
+
+FORMAT, VERSION = "serried replay", 1
+MAX_FILE_SIZE = 4 << 30
+_OTHERS = {
+    "seed": "the world's seed",
+    "free": "the order of free entity ids",
+    "waiting": "the time that a system with a rate has waited",
+    "asset_states": "an asset that is edited in place",
+}
+_NOBODY = Part("", np.zeros(0, np.int64))
+
+
+class Mismatch(NamedTuple):
+    """The first difference from a recorded run. `component` may also name a resource or a message."""
+
+    step: int  # From 0, at the start of the recording.
+    entity: int  # Or `NO_ENTITY`.
+    component: str
+    field: str
+    description: str
+
+    def __str__(self) -> str:
+        return f"step {self.step}: {self.description}"
+
+
+class _Step(NamedTuple):
+    dt: float
+    hash: str
+    changes: dict[Key, Part | None]  # Since the step before. None is a part that has gone.
+
+
+class Replay:
+    """Made by `record` or `load`. Its length is the number of steps.
+
+    >>> def start():
+    ...     world = sr.World()
+    ...     world.spawn(sr.Transform())
+    ...     return world
+    >>> replay = sr.Replay.record(world := start())
+    >>> world.step()
+    >>> replay.stop()
+    >>> replay.verify(start()) is None
+    True
+    """
+
+    def __init__(self) -> None:
+        self._steps: list[_Step] = []
+        self._input: Recording | None = None
+        self._endings: list[Callable[[], None]] = []
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __repr__(self) -> str:
+        return f"<replay of {len(self):,} steps{', recording' if self._endings else ''}>"
+
+    @staticmethod
+    def record(target: Any, *, detail_bytes: int = 256 << 20) -> Replay:
+        """Follow a world or a game from its next step until `stop`.
+
+        A step takes two bytes for each row of each column that changed. Once `detail_bytes` are spent, a
+        mismatch still has its step and field, but no entity.
+        """
+        replay, devices = Replay(), _input_of(target)
+        last: dict[Key, str] = {}
+        room = checks.whole_number("`detail_bytes`", detail_bytes, 0, MAX_FILE_SIZE // 2)
+
+        def note(world: World) -> None:
+            nonlocal last, room
+            parts = parts_of(document := hashed_document(world))
+            changes: dict[Key, Part | None] = {key: None for key in last if key not in parts}
+            for key, part in parts.items():
+                if last.get(key) != part.digest:
+                    room -= 0 if part.rows is None else part.rows.nbytes
+                    changes[key] = part if room >= 0 else Part(part.digest)
+            last = {key: part.digest for key, part in parts.items()}
+            replay._steps.append(_Step(world.resource(Time).dt, digest_of(document), changes))
+
+        replay._endings.append(_follow(target, note))
+        if devices is not None:
+            replay._input = devices.record()
+            replay._endings.append(devices.stop_recording)
+        return replay
+
+    def stop(self) -> None:
+        while self._endings:
+            self._endings.pop()()
+
+    def verify(self, target: Any) -> Mismatch | None:
+        """Play it on a world or a game that is as the recorded one was at the start.
+
+        It stops after the first step whose hash differs, so the target can be inspected there.
+        """
+        self.stop()
+        devices, seen = _input_of(target), []
+        expected: dict[Key, Part | None] = {}
+        if self._input is not None:
+            if devices is None:
+                raise InvalidValue("this replay has input, so install an sr.Input on the world first")
+            devices.replay(self._input)
+        ending = _follow(target, lambda world: seen.append((world, _compared(world, step.hash))))
+        try:
+            for number, step in enumerate(self._steps):
+                expected |= step.changes
+                target.step(step.dt) if isinstance(target, World) else target.tick()
+                world, parts = seen.pop()
+                if parts is not None:
+                    return Mismatch(
+                        number, *_difference(world, {k: v for k, v in expected.items() if v}, parts)
+                    )
+        finally:
+            ending()
+            if devices is not None and self._input is not None:
+                devices._replayed = len(self._input)  # The real devices are back in the next step.
+        return None
+
+    def save(self, path: PathLike) -> None:
+        def listed(key: Key, part: Part | None) -> list[Any]:
+            return [*key, *(part or ())]
+
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "input": None if self._input is None else self._input._text(),
+            "steps": [
+                [dt, digest, [listed(*each) for each in new.items()]] for dt, digest, new in self._steps
+            ],
+        }
+        write_atomically(path, container.pack(document))
+
+    @staticmethod
+    def load(path: PathLike) -> Replay:
+        data, source, replay = read_bytes(path, MAX_FILE_SIZE), os.fsdecode(path), Replay()
+        try:
+            document = container.unpack(data, Team(1))
+            if document.get("format") != FORMAT:
+                raise ValueError("it is the save of a world")
+            if document["version"] != VERSION:
+                raise ValueError(
+                    f"it has version {document['version']!r:.20}, and this release reads {VERSION}"
+                )
+            if document["input"] is not None:
+                replay._input = Recording._parsed(document["input"], source)
+            for dt, digest, changes in document["steps"]:
+                replay._steps.append(
+                    _Step(checks.number("dt", dt, 0), str(digest), dict(map(_change, changes)))
+                )
+        except container.Damaged as error:
+            raise InvalidValue(f"{source} {error}".replace("Serried save", "replay")) from None
+        except (SerriedError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            raise InvalidValue(f"{source} is not a replay: {error}") from None
+        return replay
+
+
+def _change(stored: list[Any]) -> tuple[Key, Part | None]:
+    kind, name, field, *part = stored
+    if part and part[1] is not None and (part[1].ndim != 1 or part[1].dtype.kind not in "iu"):
+        raise ValueError(f"it has impossible rows for {name}")
+    return (str(kind), str(name), str(field)), Part(*part) if part else None
+
+
+def _input_of(target: Any) -> Input | None:
+    if isinstance(target, World):
+        return target.resource(Input) if target.has_resource(Input) else None
+    if not all(hasattr(target, name) for name in ("tick", "install", "input")):
+        raise InvalidType(f"a replay is of an sr.World or an sr.Game, not {target!r:.60}")
+    return target.input
+
+
+def _follow(target: Any, note: Callable[[World], object]) -> Callable[[], None]:
+    """Call `note` after each step of a world, or of any area of a game. Returns what ends that."""
+    notes = [note]
+
+    def after_step(world: World) -> None:
+        for each in notes:
+            each(world)
+
+    target.install(lambda world: world._after_step.append(after_step))
+    return notes.clear
+
+
+def _compared(world: World, wanted: str) -> dict[Key, Part] | None:
+    """Its parts, if its hash is another."""
+    return None if digest_of(document := hashed_document(world)) == wanted else parts_of(document)
+
+
+def _difference(world: World, then: dict[Key, Part], now: dict[Key, Part]) -> tuple[int, str, str, str]:
+    """Who is alive comes first, then who has what, then the lowest entity, and last all that has none."""
+    found = []
+    for key in now | then:
+        if (before := then.get(key, _NOBODY)).digest != (after := now.get(key, _NOBODY)).digest:
+            kind, name, field = key
+            entity = _first_entity(world, key, before, after, now) if kind == "entity" else NO_ENTITY
+            rank = kind == "other", kind != "entity", name != ENTITIES, field != HOLDERS, entity == NO_ENTITY
+            found.append(((*rank, entity & INDEX_MASK), entity, key))
+    if not found:
+        return NO_ENTITY, "", "", "the state hash differs, in no field"
+    _, entity, (kind, name, field) = min(found, key=lambda each: each[0])
+    if kind == "other":
+        return NO_ENTITY, "", "", f"{_OTHERS.get(name, name)} differs"
+    label = name.removeprefix("serried.")
+    who = "an entity" if entity == NO_ENTITY else f"entity {entity_name(entity)}"
+    if kind != "entity":
+        text = f"the {kind} {label}.{field} differs"
+    elif entity == NO_ENTITY:
+        text = f"{who} differs in {'.'.join(filter(None, (label, field))) or 'being alive'}"
+    elif name == ENTITIES:
+        text = f"{who} is {'alive, and was not' if world.is_alive(entity) else 'missing'}"
+    elif field in (HOLDERS, DISABLED):
+        text = f"{who} differs in having {label}{' enabled' if field else ''}"
+    else:
+        value = getattr(world.get(entity, world._store.schemas["component", name].cls), field)
+        text = f"{who} differs in {label}.{field}, which is now {value!r:.200}"
+    return entity, label, field, text
+
+
+def _first_entity(world: World, key: Key, before: Part, after: Part, now: dict[Key, Part]) -> int:
+    if before.rows is None or after.rows is None:
+        return NO_ENTITY
+    if key[2] in (HOLDERS, DISABLED):
+        odd = np.setxor1d(before.rows, after.rows)
+        odd = world._store.directory.live[odd[odd < world.index_limit]] if key[2] else odd
+    elif len(before.rows) == len(after.rows):
+        holders: Any = now.get((*key[:2], HOLDERS), _NOBODY).rows
+        odd = holders[before.rows != after.rows]
+    else:
+        return NO_ENTITY
+    return int(odd[np.argmin(odd & INDEX_MASK)]) if len(odd) else NO_ENTITY
