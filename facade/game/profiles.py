@@ -48,6 +48,9 @@ class Profiles:
     def __init__(self, storage: Storage) -> None:
         self._storage, self._names = storage, storage._within("profiles")
 
+    def __repr__(self) -> str:
+        return f"<profiles {list(self)!r:.200}>"
+
     def __getitem__(self, name: str) -> Profile:
         if name not in self:
             self._names.set(name, None)

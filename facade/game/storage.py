@@ -37,6 +37,9 @@ class Resources:
     def __init__(self) -> None:
         self._values: dict[Any, Any] = {}
 
+    def __repr__(self) -> str:
+        return f"<resources {list(self._values)!r:.200}>"
+
     def set(self, key: Any, value: Any) -> None:
         self._values[key] = value
 
