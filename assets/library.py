@@ -102,6 +102,7 @@ class Assets:
 
     def install(self, world: World) -> None:
         world.assets.library = self.find
+        world.assets._is_known = lambda name: any(name in shelf for shelf in self._shelves.values())
         world.set_resource(self)
         world.subscribe(LoadGroup, lambda letter: self.load_group(letter.name))
         world.subscribe(UnloadGroup, lambda letter: self.unload_group(letter.name))

@@ -15,6 +15,7 @@ from serried.ecs.fields import Field, Rejection
 from serried.kernels.records import Array
 
 Named = tuple[type[Asset], str]
+_FEW_NAMES = 8
 
 
 class AssetTable:
@@ -34,6 +35,8 @@ class AssetTable:
         self._by_name: dict[Named, int] = {}
         self._held: dict[int, Asset] = {}
         self._pinned: set[int] = set()
+        self._is_known: Callable[[str], bool] = lambda name: True  # To the library, without loading it.
+        self._room_for_names = _FEW_NAMES
 
     def __repr__(self) -> str:
         return f"<table of {len(self._assets):,} assets and {len(self._names):,} names>"
@@ -78,7 +81,8 @@ class AssetTable:
         return np.fromiter(map(self._entry, present.tolist()), object, len(present)).take(positions)
 
     def _numbers_in(self, column: Array) -> list[int]:
-        if len(column) and not (column.min() >= 0 and column.max() < self.limit):
+        # Counting is quicker than sorting, until a long game has made the numbers large.
+        if len(column) and not (column.min() >= 0 and column.max() < min(self.limit, 4 * len(column))):
             return np.unique(column).tolist()
         return np.flatnonzero(np.bincount(column)).tolist()
 
@@ -136,3 +140,9 @@ class AssetTable:
     def _release_unused(self, columns: Iterable[Array]) -> None:
         used = self._pinned.union(*map(self._numbers_in, columns))
         self._held = {number: asset for number in used if (asset := self._assets.get(number)) is not None}
+        if len(self._names) > self._room_for_names:
+            # Only those that lead nowhere, so a number that a program has put aside stays good.
+            for number in self._names.keys() - used:
+                if (name := self._names[number][1]) not in self._residents and not self._is_known(name):
+                    del self._by_name[self._names.pop(number)]
+            self._room_for_names = max(2 * len(self._names), _FEW_NAMES)

@@ -17,7 +17,7 @@ class Service:
     bundle, whose `@inline` methods it calls; threads share that, so they may only read it.
     """
 
-    compiled_as: ClassVar[type[Bundle]]
+    _compiled_as: ClassVar[type[Bundle]]
 
     def __init__(self, world: World, *subjects: Any) -> None:
         """Raise if the subjects are unusable."""

@@ -246,7 +246,7 @@ class Stager:
         def number_of(name: str) -> int:
             if assets.library is not None:
                 assets.library(kind, name)  # A file that is missing or broken shows now, with the line.
-            return assets._intern(kind, name)
+            return assets.number_of(name, kind)
 
         return number_of
 

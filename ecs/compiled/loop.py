@@ -40,7 +40,7 @@ def _type_of(parameter: Parameter, log: CommandLog, parallel: bool, all_paramete
     if parameter.kind is Kind.RANDOM:
         return RecordType(Stream)
     if parameter.kind is Kind.SERVICE:
-        return RecordType(parameter.subject.compiled_as)
+        return RecordType(parameter.subject._compiled_as)
     is_constant = parameter.kind is Kind.RESOURCE and all(
         each.read_only for each in all_parameters if each.subject is parameter.subject
     )

@@ -78,7 +78,7 @@ class CompiledRunner(Runner):
     def _load(self) -> machine_code.Entry:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
         generator = source_digest(Path(__file__).parent), Stream, frame.find
-        services = [each.compiled_as for each in self.services.values()]
+        services = [each._compiled_as for each in self.services.values()]
         found = Dependencies(self.function, shape, self.parallel, generator, services)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
         self.classes, self.names = found.classes, frozenset(found.users_names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import types
 from typing import TYPE_CHECKING
 
 from serried.ecs.errors import InvalidState
@@ -19,6 +20,7 @@ class Machine:
         self._entity = entity
         self._state: State | None = None
         self._waiting: collections.deque[State | None] = collections.deque()
+        self._stepper = types.SimpleNamespace(on_step=self._step)  # It stands in for the entity's state.
 
     @property
     def state(self) -> State | None:
@@ -48,8 +50,7 @@ class Machine:
         finally:
             self._waiting.clear()
 
-    def on_step(self) -> None:
-        """The game calls it in place of the entity's."""
+    def _step(self) -> None:
         entity = self._entity
         if entity.state is not None:
             entity._call(entity.state, "on_step")

@@ -86,13 +86,14 @@ class Roster:
 
     def _list_callbacks(self, entity: Entity) -> None:
         if entity._machine or overrides(entity.state, "on_step"):
-            self._steps[entity.id] = entity._machine or entity.state
+            self._steps[entity.id] = entity._machine._stepper if entity._machine else entity.state
         if entity._machine or overrides(entity.state, "on_draw"):
             self.drawing[entity.id] = entity
 
     def _untag(self, entity: Entity) -> None:
         for tag in entity._tags:
-            self.by_tag.get(tag, {}).pop(entity.id, None)
+            if (bearers := self.by_tag.get(tag, {})).pop(entity.id, None) and not bearers:
+                del self.by_tag[tag]
 
     def note_machine(self, entity: Entity) -> None:
         # The newest is last in any case, and is listed again when its `on_create` returns.

@@ -115,7 +115,7 @@ class Neighbours(Service, Generic[T]):
     [0.0, 5.0]
     """
 
-    compiled_as = CompiledNeighbours
+    _compiled_as = CompiledNeighbours
 
     def __init__(self, world: World, component: Any = Transform) -> None:
         if role_of(component) != "component":

@@ -179,7 +179,7 @@ class Space(_Questions, Service):
     Vec3(4.5, 0.0, 0.0)
     """
 
-    compiled_as = CompiledSpace
+    _compiled_as = CompiledSpace
 
     def __init__(self, world: World) -> None:
         self._query_space = QuerySpace(checks.instance("the argument of Space", world, World))

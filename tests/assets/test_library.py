@@ -247,3 +247,18 @@ def test_unloading_gives_back_every_buffer_and_texture(gpu, assets, is_kept_by_t
     (loaded, unloaded), *later = counts[1:]
     assert later == [(loaded, unloaded)] * 2
     assert loaded[0] - unloaded[0] >= 5 and loaded[1] - unloaded[1] == 2
+
+
+def test_a_world_forgets_only_names_that_no_column_and_no_shelf_has():
+    assets, world, picture = sr.Assets(), sr.World(), sr.Texture(np.zeros((1, 1, 4), np.uint8))
+    world.install(assets)
+    assets.images.save("shelved", picture)
+    sprites = world.spawn_batch(22, sr.Sprite(["shelved", "held", *map(str, range(20))]))
+    ((view,),) = world.query(sr.Sprite)
+    shelved, _, dropped = view.image[:3].tolist()
+    world.despawn(np.delete(sprites, 1))
+    for _ in range(32):
+        world.step()
+    assert world.assets[shelved] is picture and world.read(sprites[1], sr.Sprite).image == "held"
+    with pytest.raises(sr.SerriedError, match="not the number of an asset"):
+        world.assets[dropped]
