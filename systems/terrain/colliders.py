@@ -87,13 +87,9 @@ class Colliders:
         self._still, self._boxed = None, {}
 
     def update(self, world: World) -> None:
-        if (removals := world.query(EntityId, Removed[Terrain])).count():
-            ids = np.sort(removals.ids())
-            ids = ids[world.is_alive(ids)]
-            self._shape(world, ids := ids[~world.has(ids, Terrain)], np.zeros_like(ids))
         tables = [(ids, each.data) for ids, each in world.query(EntityId, Read[Terrain], Without[Body])]
         still = [(ids.tobytes(), data.tobytes()) for ids, data in tables]
-        if still != self._still:
+        if has_changed := still != self._still:
             ids, numbers = np.hstack([np.zeros((2, 0), np.int64), *tables])
             is_static = ~world.has(ids, Body)  # One whose body is only disabled keeps its boxes.
             self._shape(world, ids[is_static], numbers[is_static])
@@ -104,6 +100,10 @@ class Colliders:
                 boxed[entity] = number, number and world.assets[number].version
         for entity, state in sorted(boxed.items() - self._boxed.items()):
             self._box(world, entity, world.assets[state[0]])
+        if has_changed or boxed.keys() != self._boxed.keys():  # Asking costs a pass over every entity.
+            ids = np.sort(world.query(EntityId, Removed[Terrain]).ids())
+            ids = ids[world.is_alive(ids)]
+            self._shape(world, ids := ids[~world.has(ids, Terrain)], np.zeros_like(ids))
         self._boxed = boxed
 
     def _shape(self, world: World, ids: Array, numbers: Array) -> None:

@@ -203,7 +203,7 @@ class Voxels(Volume):
         return int(self._blocks.find(np.array([[x, y, z]]))[0])
 
     def _cell(self, where: Any) -> tuple[int, int] | None:
-        """The slot and the index in it, for three plain integers in a block that exists. It is a short cut."""
+        """The slot and the index in it, for three plain integers in a block that exists: a short cut."""
         if (
             type(where) is tuple
             and tuple(map(type, where)) == _ONE_VOXEL

@@ -16,7 +16,7 @@ from serried.systems.voxel.streaming import AROUND
 from serried.systems.voxel.workers import Job, Workers, share_of
 
 PieceKey = tuple[int, int, int]
-_MOST_A_FRAME = 12
+_MOST_A_FRAME = 16
 _WIDEST_EDIT = 125  # In pieces. For more, it is quicker to go through those that exist.
 
 

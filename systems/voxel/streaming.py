@@ -14,26 +14,37 @@ from serried.systems.voxel.workers import Job, Workers, share_of
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
 AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
-_BYTES_A_STEP = 3 << 19  # Copying this much takes a small part of a frame.
+_BYTES_A_STEP = 2 << 20  # Copying this much takes a small part of a frame.
 _MOST_A_STEP, _PAGE = 16, 4096
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
+def _is_within(x: Array, z: Array, distance: int, margin: int) -> Array:
+    """Whether offsets are within `margin` rings of a disc."""
+    x, z = np.maximum(np.abs(x) - margin, 0), np.maximum(np.abs(z) - margin, 0)
+    return x * x + z * z <= distance * (distance + 1)
+
+
 @functools.lru_cache(12)
-def _disc(distance: int, margin: int) -> Array:
-    """Rows of the squared distance, x and z of the chunks within `margin` rings of a disc, nearest first."""
-    offsets = np.indices([2 * (distance + margin) + 1] * 2).reshape(2, -1) - distance - margin
-    offsets = offsets[
-        :, (np.maximum(np.abs(offsets) - margin, 0) ** 2).sum(axis=0) <= distance * (distance + 1)
-    ]
-    squares = (offsets**2).sum(axis=0)
-    return np.vstack([squares, offsets])[:, squares.argsort(kind="stable")]
+def _disc(distance: int, margin: int) -> tuple[Array, Array]:
+    """Offsets of blocks, nearest first, and their squared distances."""
+    x, z = np.indices([2 * (distance + margin) + 1] * 2).reshape(2, -1) - distance - margin
+    offsets = np.column_stack([x, 0 * x, z])[_is_within(x, z, distance, margin)]
+    squares = (offsets**2).sum(axis=1)
+    return offsets[squares.argsort(kind="stable")], np.sort(squares)
 
 
-def _near(viewers: list[Viewer], margin: int) -> dict[Key, None]:
-    found = np.hstack([_disc(distance, margin) + np.array([[0], [x], [z]]) for x, z, distance in viewers])
-    _, xs, zs = found[:, found[0].argsort(kind="stable")] if len(viewers) > 1 else found
-    return dict.fromkeys(zip(xs.tolist(), zs.tolist(), strict=True))
+def _near(viewers: list[Viewer], margin: int) -> Array:
+    """Nearest first. One that is near several is there several times."""
+    discs = [_disc(distance, margin)[0] + (x, 0, z) for x, z, distance in viewers]
+    if len(discs) == 1:
+        return discs[0]
+    squares = np.concatenate([_disc(distance, margin)[1] for *_, distance in viewers])
+    return np.concatenate(discs)[squares.argsort(kind="stable")]
+
+
+def _keys(blocks: Array) -> dict[Key, None]:
+    return dict.fromkeys(zip(blocks[:, 0].tolist(), blocks[:, 2].tolist(), strict=True))
 
 
 class Streamer:
@@ -44,7 +55,6 @@ class Streamer:
     def __init__(self, chunks: Chunks, workers: Workers) -> None:
         self._chunks, self._workers = chunks, workers
         self.viewers: list[Viewer] = []
-        self._kept: dict[Key, None] = {}
         self._queue: list[Key] = []  # Nearest last.
         self._jobs: dict[Key, tuple[Stored | None, Job[Array]]] = {}
         self._batch = max(min(_BYTES_A_STEP // chunks._blocks.volume, _MOST_A_STEP), 1)
@@ -60,7 +70,7 @@ class Streamer:
                 return  # That is enough for one frame, but not for two in a row.
         self._rests = True
         if viewers and chunks.version != self._version:
-            chunks._unload(chunks._slots.keys() - self._kept.keys())
+            self._unload_beyond(viewers)
         self._collect(wait)
         self._save()
         self._start_jobs(2 * self._batch if wait else share_of(len(self._queue), self._batch))
@@ -69,30 +79,39 @@ class Streamer:
             self._start_jobs(2 * self._batch)
         self._version = chunks.version
 
+    def _unload_beyond(self, viewers: list[Viewer]) -> None:
+        keys, is_far = self._chunks._blocks.keys, self._chunks._blocks.is_used
+        for x, z, distance in viewers:
+            is_far = is_far & ~_is_within(keys[:, 0] - x, keys[:, 2] - z, distance, 2)
+        self._chunks._unload(_keys(keys[is_far]))
+
+    def _make_room(self, viewers: list[Viewer]) -> None:
+        chunks, blocks = self._chunks, self._chunks._blocks
+        if (old := len(blocks.keys)) < (apart := sum(len(_disc(each[2], 2)[1]) for each in viewers)):
+            kept: dict[Key, None] = {}
+            for viewer in viewers:
+                kept |= _keys(_near([viewer], 2))
+                chunks._require_room(len(kept))
+            if old < len(kept):
+                blocks.reserve(min(apart, 2 * len(kept), chunks._most))
+                blocks.cells[old:].reshape(-1)[::_PAGE] = 0  # A first touch is slow, so get them over with.
+
     def _plan(self, viewers: list[Viewer]) -> None:
         chunks = self._chunks
-        kept: dict[Key, None] = {}
-        for viewer in viewers:
-            kept |= _near([viewer], 2)
-            chunks._require_room(len(kept))
+        self._make_room(viewers)
         # What a player stands on cannot wait for a thread.
         underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in AROUND}
         if not underfoot.keys() <= chunks._slots.keys():
-            chunks._unload(chunks._slots.keys() - kept.keys())
-        if (old := len(chunks._blocks.keys)) < len(kept):
-            apart = sum(_disc(distance, 2).shape[1] for *_, distance in viewers)
-            chunks._blocks.reserve(min(apart, 2 * len(kept), chunks._most))
-            chunks._blocks.cells[old:].reshape(-1)[::_PAGE] = (
-                0  # A first touch is slow, so get them over with.
-            )
-        chunks._bring(underfoot)
-        for key in self._jobs.keys() - kept.keys():
+            self._unload_beyond(viewers)
+            chunks._bring(underfoot)
+        absent: dict[Key, None] = {}
+        if viewers:
+            wanted = _near(viewers, 1)
+            absent = _keys(wanted[chunks._blocks.find(wanted) < 0])
+        for key in self._jobs.keys() - absent.keys():
             self._jobs.pop(key)[1].cancel()
-        self._queue = (
-            [key for key in reversed(_near(viewers, 1)) if key not in chunks._slots] if viewers else []
-        )
-        self.viewers, self._kept, chunks._shown = viewers, kept, _near(viewers, 0) if viewers else None
-        self._version = -1
+        self.viewers, self._queue, self._version = viewers, list(reversed(absent)), -1
+        chunks._shown = _keys(_near(viewers, 0)) if viewers else None
 
     def _start_jobs(self, count: int) -> None:
         chunks, most = self._chunks, min(len(self._jobs) + count, 2 * self._batch)
