@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class Walkers:
     """Memory that is kept from step to step, and nothing that affects a result."""
 
     def __init__(self, world: World) -> None:
-        self.space = QuerySpace(world)
+        self.space = QuerySpace(weakref.proxy(world))
         self.stage = surroundings.Stage(scene=self.space.scene.address)
         self.crowds: list[gait.Crowd] = []
 

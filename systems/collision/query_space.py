@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any, TypeVar
 
 import numpy as np
@@ -86,7 +87,7 @@ class QuerySpace:
         if not isinstance(world, World):
             raise InvalidType(f"a query takes the world first, not {world!r:.80}")
         if not world.has_resource(cls):
-            world.set_resource(cls(world))
+            world.set_resource(cls(weakref.proxy(world)))  # A cycle would keep all its memory for longer.
         return world.resource(cls)
 
     def bundle(self, kind: type[B]) -> B:
@@ -106,10 +107,15 @@ class QuerySpace:
         return self.shapes
 
     def indexed(self, searches: int) -> Shapes:
-        """The shapes, with `tree` fit for them. It is kept for as long as they stay where they are."""
-        shapes = self.collected()
+        self.collected()
+        self.index(searches)
+        return self.shapes
+
+    def index(self, searches: int) -> None:
+        """Fit `tree` to the collected shapes. It is kept for as long as they stay where they are."""
+        shapes = self.shapes
         if self.is_held or not shapes.count:
-            return shapes
+            return
         extents = tuple(
             each.view(np.int64) for each in (shapes.bounds[: shapes.count], shapes.boxes[: shapes.box_count])
         )
@@ -125,7 +131,6 @@ class QuerySpace:
             self._built_from = tuple(each.copy() for each in extents)
             self.scene.is_forest = len(self.tree.roots)
         self.scene.nodes = self.tree.nodes
-        return shapes
 
     def make_ready(self, question: int, is_round: bool, kinds: int = -1) -> Scene:
         """Load the trials for those of these kinds that are present. A round body is a sphere or a point."""

@@ -26,9 +26,11 @@ from serried.kernels.primitives import (
     scratch,
     select,
 )
-from serried.kernels.records import Array, Bundle, Record, span
-from serried.kernels.scalars import f32, i32, i64, u32
+from serried.kernels.records import Array, Record
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.team import Team
 from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision import ray_grid
 from serried.systems.collision.arguments import checked
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.descent import reciprocal
@@ -45,6 +47,7 @@ from serried.systems.collision.probing import (
     try_shape,
 )
 from serried.systems.collision.query_space import QuerySpace
+from serried.systems.collision.ray_grid import Rays
 from serried.systems.collision.searches import all_of_each
 from serried.systems.collision.shapes import (
     BOX,
@@ -57,7 +60,7 @@ from serried.systems.collision.shapes import (
     group_of,
     largest,
 )
-from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, curve_position
+from serried.systems.collision.tree import NO_SPHERE, STACK, Node, Tree, build, curve_position
 
 if TYPE_CHECKING:
     from serried.systems.collision.space import Space
@@ -99,27 +102,6 @@ def misses(space: QuerySpace, count: int) -> RayHits:
         np.zeros((count, 3), np.float32),
         entities.copy() if len(space.scene.live) else entities,
     )
-
-
-class Rays(Bundle):
-    """Of the first five, an array of length one stands for every ray."""
-
-    origins = span(Vec3)
-    directions = span(Vec3)
-    max_distance = span(f32)
-    mask = span(u32)
-    ignore = span(i64)
-    excluded: i64  # Flags that make a shape transparent.
-    takes_any: i64
-    scene: i64  # Its address, and that of `_try_further`.
-    further: i64
-    order = span(i64)  # A ray's index is in the bits of `index_mask`.
-    index_mask: i64
-    entity = span(i64)
-    part = span(i64)
-    distance = span(f32)
-    point = span(Vec3)
-    normal = span(Vec3)
 
 
 class Flight(Record):
@@ -285,23 +267,32 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
 def _cast_all(query: str, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
-    shapes, hits = space.indexed(count), misses(space, count)
-    if shapes.count:
-        rays = space.bundle(Rays)
-        rays.update(
-            **given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any"
-        )
-        rays.update(
-            order=np.arange(count), index_mask=(1 << count.bit_length()) - 1, scene=space.scene.address
-        )
-        if further := shapes.present & ~(1 << SPHERE | 1 << BOX):
-            space.make_ready(RAY, True, further)
-            rays.further = _try_further.entry.address
-        if min(count, shapes.count) >= _SORT_FROM:
-            space.team.run(_assign_order, space.tree, rays, end=count, grain=8192)
-            rays.order.sort()
-        space.team.run(_cast, shapes, space.tree, rays, end=count, grain=256)
+    shapes, rays, team, left_out = space.collected(), space.bundle(Rays), space.team, None
+    if ray_grid.LEAST <= shapes.count - shapes.box_count <= 4 * count and count >= ray_grid.LEAST:
+        left_out = ray_grid.build(space.bundle(ray_grid.RayGrid), shapes, team)
+    hits = misses(space, count)
+    rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")
+    rays.update(order=np.arange(count), index_mask=(1 << count.bit_length()) - 1, scene=space.scene.address)
+    if further := shapes.present & ~(1 << SPHERE | 1 << BOX):
+        space.make_ready(RAY, True, further)
+        rays.further = _try_further.entry.address
+    if left_out is None:
+        space.index(count)
+        _cast_in_tree(shapes, space.tree, shapes.count, rays, team)
+        return hits
+    if len(left_out):
+        build(space.bundle(Tree), shapes, left_out, team)
+        _cast_in_tree(shapes, space.bundle(Tree), len(left_out), rays, team)
+    ray_grid.cast(space.bundle(ray_grid.RayGrid), shapes, rays, team)
     return hits
+
+
+def _cast_in_tree(shapes: Shapes, tree: Tree, members: int, rays: Rays, team: Team) -> None:
+    count = len(rays.order) if members else 0
+    if min(count, members) >= _SORT_FROM:
+        team.run(_assign_order, tree, rays, end=count, grain=8192)
+        rays.order.sort()
+    team.run(_cast, shapes, tree, rays, end=count, grain=256)
 
 
 def raycast(

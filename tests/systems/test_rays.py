@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import serried as sr
+from serried.systems.collision import ray_grid
 from tests.systems.oracle import random_solids, ray_distance
 
 
@@ -128,3 +129,41 @@ def test_an_empty_world_and_no_rays():
 def test_a_bad_argument_is_named(arguments, complaint):
     with pytest.raises(sr.SerriedError, match=complaint):
         sr.raycast(sr.World(), *arguments)
+
+
+@pytest.mark.parametrize("layout", ["cube", "flat", "lattice", "far", "clumped"])
+def test_a_great_many_rays_give_the_same_bits_as_a_few_at_a_time(layout, monkeypatch):
+    """So many go through a grid, unless the spheres do not suit one."""
+    rng, world, count, used = np.random.default_rng(1), sr.World(), 6000, []
+    centres, radii = (
+        rng.uniform(0, 40, (count, 3)),
+        rng.choice([0, 0.3, 0.5, 0.5, 3], count, p=[0.1, 0.3, 0.3, 0.29, 0.01]),
+    )
+    centres = {
+        "flat": centres * (3, 0, 3),
+        "lattice": np.rint(centres / 2) * 2,
+        "far": centres + 4096,
+        "clumped": centres * np.where(np.arange(count) % 3, 0.05, 9)[:, None],
+    }.get(layout, centres)
+    ids = world.spawn_batch(count, sr.Transform(position=centres), sr.Sphere(radii))
+    world.add(ids[::7], sr.Layers(member=2))
+    world.add(ids[::11], sr.Sensor)
+    world.add(ids[:50], sr.Parent(world.spawn(sr.Group)))
+    world.spawn_batch(30, sr.Transform(position=centres[:30]), sr.Capsule(), sr.Box())
+    world.spawn(sr.Transform(position=(1e6, 0, 0)), sr.Sphere())
+    directions = np.where(
+        rng.random((count, 1)) < 0.5, rng.normal(size=(count, 3)), rng.integers(-1, 2, (count, 3))
+    )
+    origins = rng.permutation(centres) + 0.5 * rng.integers(-2, 3, (count, 3))
+    origins -= directions * rng.choice([0, 3, 200], (count, 1))
+    origins[:3] = [(3e38, 0, 0), (-3e38, 3e38, 3e38), (1e12, 5, 5)]
+    given = {"origins": origins, "directions": directions, "max_distance": rng.choice([2, 30, np.inf], count)}
+    given |= {"mask": rng.integers(1, 4, count), "ignore": ids}
+    cast = ray_grid.cast
+    monkeypatch.setattr(ray_grid, "cast", lambda *arguments: used.append(cast(*arguments)))
+    together = sr.raycast(world, **given)
+    halves = [sr.raycast(world, **{k: v[part] for k, v in given.items()}) for part in np.s_[:3000, 3000:]]
+    for name, column in vars(together).items():
+        assert np.array_equal(column, np.concatenate([getattr(half, name) for half in halves])), name
+    assert len(used) == (layout != "clumped") and (together.distance < np.inf).mean() > 0.1
+    assert (sr.raycast_any(world, **given) == (together.distance < np.inf)).all()

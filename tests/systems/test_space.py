@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -270,3 +271,12 @@ def test_neighbours_are_in_the_worlds_frame_and_a_bad_position_is_named():
         transform.position[0, 0] = np.nan
     with pytest.raises(sr.SerriedError, match=f"entity {sr.entity_name(lamb)}.*position"):
         sr.neighbours(world, (0, 0, 0), 1, among=Sheep)
+
+
+def test_queries_do_not_keep_a_world_alive():
+    world = sr.World()
+    world.spawn(Sheep, sr.Sphere())
+    sr.raycast(world, (0, 0, 0), (1, 0, 0)), sr.nearest(world, (0, 0, 0), among=Sheep)
+    watched = weakref.ref(world)
+    del world
+    assert watched() is None
