@@ -1,0 +1,49 @@
+"""A few seconds of the soak, by counts alone. `python run.py soak` plays the hour."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+LAPS = 24
+# In a process of its own, so that nothing which other tests left behind is counted.
+PROGRAM = f"""if True:
+    import json, sys
+    from pathlib import Path
+    from benchmarks.soak.growth import measure_growth
+    from benchmarks.soak.play import Play
+
+    play, kept = Play(Path(sys.argv[1]), lap=36), []
+
+    def run_lap():
+        play.run_lap(in_new_area=sys.argv[2] != "one area")
+        if sys.argv[2] == "kept areas":
+            kept.append(play.game.renderer)
+
+    laps, window = (3, 1) if sys.argv[2] == "kept areas" else ({LAPS}, 5)
+    for _ in range(window + 1):
+        run_lap()
+    growth = measure_growth(run_lap, laps, window)
+    print(json.dumps([{{name: growth.of(name) for name in growth.before}}, growth.culprits]))
+"""
+
+
+def growth_in(play, folder):
+    root = Path(__file__).parents[2]
+    result = subprocess.run([sys.executable, "-c", PROGRAM, folder, play], cwd=root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("play", ["one area", "new areas"])
+def test_what_comes_and_goes_leaves_nothing_behind(play, gpu, tmp_path):
+    growth, culprits = growth_in(play, tmp_path)
+    assert {name: count for name, count in culprits.items() if count >= LAPS // 2} == {}
+    assert max(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) <= 0
+
+
+def test_the_soak_sees_a_leak(gpu, tmp_path):
+    growth, culprits = growth_in("kept areas", tmp_path)
+    assert culprits["World"] == 2 and min(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) > 0
