@@ -196,4 +196,5 @@ class Assets:
                 shelf.unload(each)
 
     def is_group_loaded(self, name: str) -> bool:
+        """Whether every member is in memory."""
         return all(shelf.is_loaded(each) for shelf, each in self._members(name))

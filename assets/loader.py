@@ -22,6 +22,7 @@ class Progress(NamedTuple):
 
     @property
     def fraction(self) -> float:
+        """From 0 to 1, and 1 if nothing was asked for."""
         return self.done / self.total if self.total else 1.0
 
 

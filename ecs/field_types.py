@@ -48,21 +48,21 @@ def _vector(cls: type[Vector]) -> FieldType:
 ENTITY = _number("EntityId", np.int64)
 
 # A type checker sees Any: a field is a number in a compiled system and an array in a column system.
-f32 = Annotated[Any, _number("f32", np.float32)]
-f64 = Annotated[Any, _number("f64", np.float64)]
-i8 = Annotated[Any, _number("i8", np.int8)]
-i16 = Annotated[Any, _number("i16", np.int16)]
-i32 = Annotated[Any, _number("i32", np.int32)]
-i64 = Annotated[Any, _number("i64", np.int64)]
-u8 = Annotated[Any, _number("u8", np.uint8)]
-u16 = Annotated[Any, _number("u16", np.uint16)]
-u32 = Annotated[Any, _number("u32", np.uint32)]
-u64 = Annotated[Any, _number("u64", np.uint64)]
-vec2 = Annotated[Any, _vector(Vec2)]
-vec3 = Annotated[Any, _vector(Vec3)]
-vec4 = Annotated[Any, _vector(Vec4)]
-quat = Annotated[Any, _vector(Quat)]
-EntityId = Annotated[Any, ENTITY]
+f32 = Annotated[Any, _number("f32", np.float32)]  # A float of 32 bits.
+f64 = Annotated[Any, _number("f64", np.float64)]  # A float of 64 bits.
+i8 = Annotated[Any, _number("i8", np.int8)]  # A signed integer of 8 bits.
+i16 = Annotated[Any, _number("i16", np.int16)]  # A signed integer of 16 bits.
+i32 = Annotated[Any, _number("i32", np.int32)]  # A signed integer of 32 bits.
+i64 = Annotated[Any, _number("i64", np.int64)]  # A signed integer of 64 bits.
+u8 = Annotated[Any, _number("u8", np.uint8)]  # An unsigned integer of 8 bits.
+u16 = Annotated[Any, _number("u16", np.uint16)]  # An unsigned integer of 16 bits.
+u32 = Annotated[Any, _number("u32", np.uint32)]  # An unsigned integer of 32 bits.
+u64 = Annotated[Any, _number("u64", np.uint64)]  # An unsigned integer of 64 bits.
+vec2 = Annotated[Any, _vector(Vec2)]  # A `Vec2` of float32; in a view, an array of shape (n, 2).
+vec3 = Annotated[Any, _vector(Vec3)]  # A `Vec3` of float32; in a view, an array of shape (n, 3).
+vec4 = Annotated[Any, _vector(Vec4)]  # A `Vec4` of float32; in a view, an array of shape (n, 4).
+quat = Annotated[Any, _vector(Quat)]  # A `Quat` of float32; in a view, an array of shape (n, 4).
+EntityId = Annotated[Any, ENTITY]  # A field that names an entity; or, in a query or a system, its id.
 
 _PYTHON_NUMBERS = {float: f64, int: i64, bool: Annotated[Any, _number("bool", np.bool_)]}
 _PLAIN_OBJECTS = object, str, bytes, list, tuple, dict, set

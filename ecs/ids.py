@@ -12,7 +12,7 @@ from serried.kernels.records import Array, allocate_together
 
 # An id is `generation << 32 | index`. Generations start at 1, so a row number is never mistaken for an id.
 INDEX_MASK = 0xFFFFFFFF
-NO_ENTITY = -1
+NO_ENTITY = -1  # The id of none.
 MAX_ENTITIES = 1 << 28
 LAST_GENERATION = (1 << 31) - 1
 # What the directory holds in place of a table's number.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-NEVER = 0
+NEVER = 0  # As a system's `every`: it runs only when `world.run_system` is called.
 _MAX_RUNS_PER_STEP = 10_000
 
 
@@ -34,6 +34,8 @@ class Stage(enum.IntEnum):
 
 
 class Options(TypedDict, total=False):
+    """The keywords of `sr.system` and of `add_system`."""
+
     compiled: bool
     parallel: bool
     where: Any

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _READ_ONLY = "read only"
-Read = Annotated[T, _READ_ONLY]
+Read = Annotated[T, _READ_ONLY]  # `Read[A]` asks for a component that will not be written to.
 
 
 class With(Generic[*Ts]):

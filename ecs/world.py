@@ -110,6 +110,7 @@ class World(Access):
         self._store.step = self._clock[2].value_of(0)
 
     def has_resource(self, cls: type) -> bool:
+        """Whether `set_resource` has been given an object of this class that is not a `@resource`."""
         return cls in self._resources.objects
 
     def send(self, message: Any, to: Any = None, *, count: int | None = None) -> None:
@@ -141,6 +142,7 @@ class World(Access):
         return channel.schema.instance(channel.rows_of(np.arange(channel.due - channel.first, channel.count)))
 
     def count_pending(self, message_type: type) -> int:
+        """How many such messages will arrive in the next step."""
         channel = self._post.channels.get(schema_of(message_type, "message"))
         return 0 if channel is None else channel.first + channel.count - channel.due
 

@@ -66,10 +66,12 @@ class Behaviour:
 
     @property
     def entity(self) -> int:
+        """The id of the entity that has it."""
         return _live(self)._entity
 
     @property
     def world(self) -> World:
+        """The world that its entity is in."""
         return _live(self)._store.world()
 
     @property

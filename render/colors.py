@@ -48,6 +48,7 @@ def _parsed(value: Any) -> Array:
     return given if given.shape[-1] == 4 else np.concatenate([given, np.ones_like(given[..., :1])], axis=-1)
 
 
+# A field of sRGB and alpha. It takes "#rrggbb", a CSS name, or three or four numbers from 0 to 1.
 color = Annotated[Any, FieldType("color", np.dtype(np.float32), (4,), vector=Vec4, parse=_parsed)]
 
 

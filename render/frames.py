@@ -78,6 +78,7 @@ class Video:
         return len(self._pictures)
 
     def add(self, frame: Any) -> None:
+        """Append a `Frame` or an array of pixels. All have one size."""
         picture = as_pixels("a Video's frame", np.asarray(frame))[..., :3].copy()
         if self._pictures and picture.shape != self._pictures[0].shape:
             sizes = (each.shape[1::-1] for each in (self._pictures[0], picture))
@@ -87,6 +88,7 @@ class Video:
         self._pictures.append(picture)
 
     def save(self, path: PathLike) -> None:
+        """Write an animated GIF, PNG or WebP, by the path's ending."""
         write_atomically(path, [self._encoded(_format_for(path, _ANIMATED))])
 
     def _encoded(self, kind: str) -> bytes:

@@ -125,6 +125,7 @@ class Mesh(Geometry):
 
     @staticmethod
     def sphere(radius: float = 0.5, segments: int = 32) -> Mesh:
+        """About the origin, with `segments` around its equator."""
         return Mesh(**solids.capsule(radius, 0, segments))
 
     @staticmethod
@@ -134,6 +135,7 @@ class Mesh(Geometry):
 
     @staticmethod
     def cylinder(radius: float = 0.5, height: float = 1.0, segments: int = 32) -> Mesh:
+        """Along y, about the origin."""
         return Mesh(**solids.frustum(radius, radius, height, segments))
 
     @staticmethod
@@ -158,6 +160,7 @@ class Mesh(Geometry):
 
     @staticmethod
     def circle(radius: float = 0.5, segments: int = 48) -> Mesh:
+        """A flat disc, for 2D."""
         return Mesh(**solids.disc(radius, segments))
 
     @staticmethod

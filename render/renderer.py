@@ -21,6 +21,8 @@ DEFAULT_SIZE = 1280, 720
 
 
 class Statistics(NamedTuple):
+    """What the last frame took."""
+
     instances: int = 0
     drawn: int = 0  # Those that passed culling, added up over the cameras.
     draw_calls: int = 0  # Shadow maps included.

@@ -62,6 +62,7 @@ class Texture(Picture):
 
     @property
     def size(self) -> tuple[int, int]:
+        """Its width and height in pixels."""
         return self.pixels.shape[1], self.pixels.shape[0]
 
 

@@ -95,6 +95,7 @@ class Area:
 
     @property
     def is_2d(self) -> bool:
+        """Whether `make_2d` has been called."""
         return self._is_2d
 
     def make_2d(self, height: float | None = None) -> None:
@@ -141,9 +142,11 @@ class Area:
         return list(self._current().started.values())
 
     def find_entities(self, tag: str) -> list[Entity]:
+        """Those of `get_all_entities` that have this tag."""
         return list(self._current().by_tag.get(tag, {}).values())
 
     def find_first_entity(self, tag: str) -> Entity | None:
+        """The first of `find_entities`, or None."""
         return next(iter(self._current().by_tag.get(tag, {}).values()), None)
 
     def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
@@ -151,6 +154,7 @@ class Area:
         self._own_timers.set(self.camera.id, index, ticks, looping)
 
     def clear_timer(self, index: int) -> None:
+        """Cancel a timer, if it is set."""
         self._own_timers.clear(self.camera.id, index)
 
     def ticks_left(self, index: int) -> int:

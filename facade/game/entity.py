@@ -71,6 +71,7 @@ class Entity(Object):
 
     @property
     def tags(self) -> Collection[str]:
+        """Its state's `tags`, as they were when it started."""
         return self._tags
 
     @property
@@ -91,6 +92,7 @@ class Entity(Object):
         self.area._entity_timers.set(self.id, index, ticks, looping)
 
     def clear_timer(self, index: int) -> None:
+        """Cancel a timer, if it is set."""
         self.area._entity_timers.clear(self.id, index)
 
     def ticks_left(self, index: int) -> int:
@@ -251,15 +253,18 @@ class Entity(Object):
 
     @property
     def triggers(self) -> tuple[Trigger, ...]:
+        """In the order in which they were added."""
         return self._triggers
 
     def add_trigger(self, trigger: Trigger) -> None:
+        """Tell a trigger of what overlaps its mask, or this entity's if it has none."""
         require("add_trigger", trigger, Trigger)
         self._require_state("triggers")
         self.area._triggers.add(self, trigger)
         self._triggers += (trigger,)
 
     def remove_trigger(self, trigger: Trigger) -> None:
+        """Take a trigger off, if this entity has it."""
         if any(each is trigger for each in self._triggers):
             self._triggers = tuple(each for each in self._triggers if each is not trigger)
             self.area._triggers.remove(trigger)

@@ -92,6 +92,7 @@ class Game:
 
     @property
     def current_area(self) -> Area | None:
+        """None before the first tick, and once the game is closed."""
         return self._area
 
     @property
@@ -101,6 +102,7 @@ class Game:
 
     @property
     def phase(self) -> Phase:
+        """`ENGINE_INIT` until the first tick, `GAME_INIT` until `advance_phase`, and then `MAIN`."""
         return self._phases.current
 
     @functools.cached_property
@@ -110,6 +112,7 @@ class Game:
 
     @functools.cached_property
     def profiles(self) -> Profiles:
+        """Each player's settings, bindings and saves, kept in `storage`."""
         return Profiles(self.storage)
 
     @property

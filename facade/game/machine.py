@@ -16,6 +16,8 @@ _MAX_SWAPS = 1000
 
 
 class Machine:
+    """`entity.machine`, which is in one `State` or in none."""
+
     def __init__(self, entity: Entity) -> None:
         self._entity = entity
         self._state: State | None = None
@@ -24,6 +26,7 @@ class Machine:
 
     @property
     def state(self) -> State | None:
+        """The present state, or None."""
         return self._state
 
     def swap(self, state: State | None) -> None:

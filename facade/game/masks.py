@@ -93,6 +93,7 @@ class Mask:
         return ()
 
     def is_colliding_with(self, other: Mask) -> bool:
+        """Whether the two touch or overlap."""
         try:
             others = other._parts()
         except AttributeError:
@@ -100,14 +101,17 @@ class Mask:
         return parts_meet(self._parts(), others)
 
     def intersects_box(self, centre: Any, half_extents: Any) -> bool:
+        """Whether it touches or overlaps a box that keeps to the world's axes."""
         return parts_meet(self._parts(), [(*_three("centre", centre), *_half_extents(half_extents), 0.0)])
 
     def intersects_sphere(self, centre: Any, radius: float) -> bool:
+        """Whether it touches or overlaps a sphere."""
         if not (type(radius) in (int, float) and 0 <= radius <= MAX_SIZE):
             radius = checks.number("radius", radius, 0, MAX_SIZE)
         return parts_meet(self._parts(), [(*_three("centre", centre), 0.0, 0.0, 0.0, radius)])
 
     def contains_point(self, point: Any) -> bool:
+        """Whether a point is in it or on its surface."""
         return parts_meet(self._parts(), [(*_three("point", point), 0.0, 0.0, 0.0, 0.0)])
 
     def intersect_ray(self, origin: Any, direction: Any) -> Vec3 | None:
@@ -295,6 +299,7 @@ class SphereMask(_ShapeMask):
 
     @property
     def radius(self) -> float:
+        """From its centre to its surface."""
         return self._own[6] if self._shape is None else self._shape.radius
 
     @radius.setter
@@ -323,6 +328,7 @@ class BoxMask(_ShapeMask):
 
     @property
     def half_extents(self) -> Vec3:
+        """From its centre to its faces."""
         return self._own_vector(3, "half_extents") if self._shape is None else self._shape.half_extents
 
     @half_extents.setter

@@ -71,12 +71,15 @@ class Components:
         return iter(self._world.components(self._id))
 
     def get(self, cls: type[T]) -> T | None:
+        """The live component, or None."""
         return self._world.get(self._id, cls) if cls in self else None
 
     def add(self, *components: Any) -> None:
+        """Add components, or replace those that it has."""
         self._world.add(self._id, *components)
 
     def remove(self, *classes: type) -> None:
+        """Take components off, given their classes."""
         self._world.remove(self._id, *classes)
 
     def _need(self, cls: type[T]) -> T:
@@ -109,6 +112,7 @@ class Object:
 
     @property
     def components(self) -> Components:
+        """Its row: `components[A]` is live."""
         return Components(self.area.world, self.id)
 
     def _pose(self) -> Any:
@@ -128,6 +132,7 @@ class Object:
 
     @property
     def rotation(self) -> Quat:
+        """In its parent's frame, if it has one."""
         return (self._transform or self._pose()).rotation
 
     @rotation.setter
@@ -136,6 +141,7 @@ class Object:
 
     @property
     def scale(self) -> Vec3:
+        """A factor for each axis."""
         return (self._transform or self._pose()).scale
 
     @scale.setter
@@ -218,6 +224,7 @@ class Object:
         self.rotation = axis_angle(axis, checks.number("angle", angle)) * self.rotation
 
     def look_at(self, point: Any) -> None:
+        """Turn `forward` towards a point."""
         if any(offset := _vector(in_space(point, self.position.z)) - self.position):
             self.forward = offset
 
@@ -228,12 +235,14 @@ class Object:
 
     @property
     def world_position(self) -> Vec3:
+        """Its position in the world's frame, whatever its ancestors."""
         if Parent not in self.components:
             return Vec3(*self.position)
         return Vec3(*world_transform(self.area.world, self.id).position.tolist())
 
     @property
     def visible(self) -> bool:
+        """Clear it to hide this and its descendants."""
         return Visibility not in self.components or self.components[Visibility].visible
 
     @visible.setter
@@ -242,6 +251,7 @@ class Object:
 
     @property
     def is_destroyed(self) -> bool:
+        """Whether it has gone from the world."""
         return not self.area.world.is_alive(self.id)
 
     def destroy(self) -> None:
@@ -273,6 +283,7 @@ class Scene:
         )
 
     def remove(self, thing: Object) -> None:
+        """Destroy an object."""
         checks.instance("what is removed", thing, Object).destroy()
 
     def __contains__(self, thing: Object) -> bool:

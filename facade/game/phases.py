@@ -10,6 +10,8 @@ from serried.ecs.world import World
 
 
 class Phase(enum.IntEnum):
+    """How far a game has come in starting. See `Game.phase`."""
+
     ENGINE_INIT = 0  # Until the first tick.
     GAME_INIT = 1  # Until the game calls `advance_phase`.
     MAIN = 2

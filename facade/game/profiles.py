@@ -24,6 +24,7 @@ class Profile:
         return f"<profile {self.name!r}>"
 
     def save_bindings(self, bindings: Bindings) -> None:
+        """Keep bindings for `load_bindings`."""
         self._own.set(
             "bindings",
             {action: bindings[action] for action in checks.instance("bindings", bindings, Bindings)},
@@ -39,6 +40,7 @@ class Profile:
         self.slots.set(slot, saving.as_bytes(world))
 
     def load_world(self, slot: str, world: World) -> None:
+        """Replace a world's state with what `save_world` put in a slot."""
         world.restore(self.slots.get(slot))
 
 
@@ -63,6 +65,7 @@ class Profiles:
         return iter(self._names.names())
 
     def delete(self, name: str) -> None:
+        """Remove a profile, with its settings, bindings and slots."""
         profile = Profile(self._storage, name)
         with self._storage._opened("write") as database:
             for part in profile.settings, profile.slots, profile._own:

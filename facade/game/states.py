@@ -22,16 +22,16 @@ class AreaState:
     game: Game
 
     def on_create(self, area: Area) -> None:
-        pass
+        """Called once, at the start of the tick in which the area is entered."""
 
     def on_timer(self, index: int) -> None:
-        pass
+        """Called when the area's timer of this index fires."""
 
     def on_step(self) -> None:
-        pass
+        """Called in each tick, before any entity is."""
 
     def on_draw(self, graphics: Graphics) -> None:
-        pass
+        """Called once a frame, to draw on the overlay after the entities have."""
 
     def on_destroy(self) -> None:
         """The game is leaving the area, whose entities have had their own `on_destroy`."""
@@ -46,19 +46,19 @@ class EntityState:
     game: Game
 
     def on_create(self, entity: Entity) -> None:
-        pass
+        """Called once, when the entity starts."""
 
     def on_timer(self, index: int) -> None:
-        pass
+        """Called when the entity's timer of this index fires."""
 
     def on_step(self) -> None:
-        pass
+        """Called in each tick. An entity that leaves it out costs no Python."""
 
     def on_draw(self, graphics: Graphics) -> None:
-        pass
+        """Called once a frame, to draw on the overlay."""
 
     def on_destroy(self) -> None:
-        pass
+        """Called exactly once if the entity started, however it goes."""
 
 
 class State:
@@ -67,7 +67,7 @@ class State:
     entity: Entity
 
     def enter(self) -> None:
-        pass
+        """Called when the machine swaps to this state."""
 
     def update(self) -> None:
         """In each tick, after the entity's `on_step`."""
@@ -76,7 +76,7 @@ class State:
         """In the entity's frame: x runs along `forward`, and y along `right`."""
 
     def exit(self) -> None:
-        pass
+        """Called when the machine swaps away from it, or the entity is destroyed."""
 
 
 def require(call: str, state: Any, base: type) -> None:

@@ -41,23 +41,29 @@ class Resources:
         return f"<resources {list(self._values)!r:.200}>"
 
     def set(self, key: Any, value: Any) -> None:
+        """Keep any object under a key."""
         self._values[key] = value
 
     def get(self, key: Any, default: Any = _NO_DEFAULT) -> Any:
+        """The value. A missing key raises, unless there is a `default`."""
         if (value := self._values.get(key, default)) is _NO_DEFAULT:
             raise _missing("game.resources", key, self.names())
         return value
 
     def has(self, key: Any) -> bool:
+        """Whether the key is set."""
         return key in self._values
 
     def delete(self, key: Any) -> None:
+        """Remove a key, if it is there."""
         self._values.pop(key, None)
 
     def clear(self) -> None:
+        """Delete every key."""
         self._values.clear()
 
     def names(self) -> list[Any]:
+        """The keys, in the order in which they were first set."""
         return list(self._values)
 
 
@@ -127,6 +133,7 @@ class Storage:
         return self._space, checks.instance("a name in storage", key, str)
 
     def set(self, key: str, value: Any) -> None:
+        """Keep plain data under a key. It is on the disk when this returns."""
         try:
             stored = value if type(value) is bytes else json.dumps(encode(value))
         except (NotPlainData, ValueError) as error:
@@ -136,6 +143,7 @@ class Storage:
             database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (*self._entry(key), stored))
 
     def get(self, key: str, default: Any = _NO_DEFAULT) -> Any:
+        """A copy of the value. A missing key raises, unless there is a `default`."""
         with self._opened("read") as database:
             row = database.execute(
                 "SELECT value FROM entries WHERE space = ? AND key = ?", self._entry(key)
@@ -150,6 +158,7 @@ class Storage:
             raise InvalidValue(f"{self.path}: the value of '{key}' is damaged") from None
 
     def has(self, key: str) -> bool:
+        """Whether the key is set."""
         with self._opened("read") as database:
             return bool(
                 database.execute(
@@ -158,14 +167,17 @@ class Storage:
             )
 
     def delete(self, key: str) -> None:
+        """Remove a key, if it is there."""
         with self._opened("write") as database:
             database.execute("DELETE FROM entries WHERE space = ? AND key = ?", self._entry(key))
 
     def clear(self) -> None:
+        """Delete every key."""
         with self._opened("write") as database:
             database.execute("DELETE FROM entries WHERE space = ?", (self._space,))
 
     def names(self) -> list[str]:
+        """The keys, sorted."""
         with self._opened("read") as database:
             return [
                 key

@@ -28,6 +28,8 @@ class TriggerVolume:
 
 
 class Collision(NamedTuple):
+    """Where a trigger's mask meets another, and how deeply."""
+
     point: Vec3
     normal: Vec3  # Away from the other entity.
     depth: float
@@ -44,7 +46,7 @@ class Trigger:
             self.mask = mask
 
     def enter(self, other: Entity, collision: Collision) -> None:
-        pass
+        """Called in the tick in which an overlap begins."""
 
     def action(self, other: Entity, collision: Collision) -> None:
         """In every tick of the overlap, the first included."""

@@ -91,4 +91,5 @@ class Clip(Asset):
 
     @property
     def duration(self) -> float:
+        """In seconds: `length`, or else the time of the last key."""
         return self._last_key if self.length is None else self.length

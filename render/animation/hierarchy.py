@@ -29,6 +29,8 @@ class Node(NamedTuple):
 
 
 class Skin(NamedTuple):
+    """The joints that bend a mesh."""
+
     joints: Sequence[str]  # The nodes that `Mesh.joints` counts through.
     inverse_binds: Array  # For each, a 4 x 4 matrix from the mesh's frame to the joint's.
 

@@ -72,6 +72,7 @@ class Model(Geometry):
         return np.array([corners.min(axis=0), corners.max(axis=0)], np.float32)
 
     def node(self, name: str) -> Any:
+        """The `Model.Node` of this name."""
         known = self._rig.number_of
         if checks.instance("a node's name", name, str) not in known:
             raise Missing(f"{self} has no node '{name}'.{suggest(name, known)}")

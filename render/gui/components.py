@@ -17,6 +17,8 @@ _FAR = 100_000
 
 
 class Align(enum.IntEnum):
+    """Where something lies in the room that it has."""
+
     START, CENTER, END, STRETCH = range(4)
 
 
@@ -111,6 +113,8 @@ class Panel:
 
 @component(requires=(Node,))
 class Label:
+    """Text. A `size` of 0 takes the style's."""
+
     text: str = ""
     size: f32 = field(0.0, min=0, max=1000)  # 0 is the style's.
     color: colors.color = colors.WHITE  # It multiplies the style's.
@@ -120,6 +124,8 @@ class Label:
 
 @component(requires=(Node,))
 class Image:
+    """A picture, or a frame of a sprite sheet."""
+
     image: Picture | str | None = None
     frame: i32 = field(0, min=0, max=MAX_FRAMES)
     color: colors.color = colors.WHITE
@@ -148,12 +154,16 @@ class Button:
 
 @component(requires=(Node,))
 class Toggle:
+    """A box that a player can turn on and off."""
+
     text: str = ""
     on: bool = False
 
 
 @component(requires=(Node,))
 class Slider:
+    """A number from `low` to `high`, which a player can move."""
+
     value: f64 = 0.0
     low: f64 = field(0.0, min=-1e15, max=1e15)
     high: f64 = field(1.0, min=-1e15, max=1e15)

@@ -78,6 +78,7 @@ class Graphics:
         self._stack.append((self._matrix, self._clip, self.alpha))
 
     def pop(self) -> None:
+        """Go back to the transform, clip and alpha of the last `push`."""
         if not self._stack:
             raise InvalidState("pop() has no push() to go back to")
         self._matrix, self._clip, self.alpha = self._stack.pop()
@@ -93,16 +94,19 @@ class Graphics:
             self._matrix, self._clip, self.alpha = state
 
     def translate(self, x: float, y: float) -> None:
+        """Move what is drawn from now on."""
         _checked("translate", x, y)
         a, b, c, d, e, f = self._matrix
         self._matrix = a, b, c, d, e + a * x + c * y, f + b * x + d * y
 
     def rotate(self, angle: float) -> None:
+        """Turn what is drawn from now on, clockwise in radians."""
         _checked("rotate", angle)
         (a, b, c, d, e, f), cos, sin = self._matrix, math.cos(angle), math.sin(angle)
         self._matrix = a * cos + c * sin, b * cos + d * sin, c * cos - a * sin, d * cos - b * sin, e, f
 
     def scale(self, x: float, y: float | None = None) -> None:
+        """Scale what is drawn from now on, by one factor or by one for each axis."""
         _checked("scale", x, y := x if y is None else y)
         a, b, c, d, e, f = self._matrix
         self._matrix = a * x, b * x, c * y, d * y, e, f
@@ -135,6 +139,7 @@ class Graphics:
         radius: float = 0,
         stroke: float = 0,
     ) -> None:
+        """From its top left corner: filled or, with a `stroke`, outlined. `radius` rounds it."""
         _checked("rect", x, y, width, height, radius, stroke)
         half = abs(width) / 2, abs(height) / 2
         if stroke > 0 or min(half) > 0:
@@ -143,6 +148,7 @@ class Graphics:
             )
 
     def circle(self, x: float, y: float, radius: float, color: Any = WHITE, *, stroke: float = 0) -> None:
+        """About (x, y): filled or, with a `stroke`, outlined."""
         _checked("circle", x, y, radius)
         self.rect(x - radius, y - radius, 2 * radius, 2 * radius, color, radius=abs(radius), stroke=stroke)
 

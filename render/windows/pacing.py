@@ -35,6 +35,7 @@ class Pacer:
         return f"Pacer(rate={1 / self.dt:g}, max_steps={self.max_steps})"
 
     def due(self, seconds: float) -> int:
+        """Count so many seconds as passed, and return how many steps to take for them."""
         steps, self.fraction = divmod(
             self.fraction + checks.number("seconds", seconds, 0) / self.dt + 1e-9, 1
         )

@@ -97,6 +97,7 @@ class Window:
 
     @property
     def is_minimised(self) -> bool:
+        """Whether there is nothing of it to draw in."""
         return bool(self._glfw.get_window_attrib(self._open_handle, self._glfw.ICONIFIED)) or not min(
             self.size
         )
@@ -122,6 +123,7 @@ class Window:
 
     @property
     def title(self) -> str:
+        """What its title bar says."""
         return self._title
 
     @title.setter
@@ -131,6 +133,7 @@ class Window:
 
     @property
     def vsync(self) -> bool:
+        """Whether frames wait for the screen's refresh."""
         return self._vsync
 
     @vsync.setter
@@ -141,6 +144,7 @@ class Window:
 
     @property
     def fullscreen(self) -> bool:
+        """Whether it has a monitor to itself."""
         return bool(self._glfw.get_window_monitor(self._open_handle))
 
     @fullscreen.setter

@@ -62,10 +62,12 @@ class Bus:
 
     @property
     def name(self) -> str:
+        """What `Audio.bus` calls it."""
         return self._name
 
     @property
     def muted(self) -> bool:
+        """Set it to silence the bus and all that is under it."""
         return bool(self._buses.knobs["muted"][self._number])
 
     @muted.setter

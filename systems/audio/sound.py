@@ -64,6 +64,7 @@ class Sound(Asset):
 
     @property
     def channels(self) -> int:
+        """1 for mono, or 2 for stereo."""
         return self.samples.shape[1]
 
     def save(self, path: PathLike) -> None:

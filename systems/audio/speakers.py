@@ -129,6 +129,7 @@ class Speakers:
 
     @property
     def rate(self) -> int:
+        """The mixer's frames a second."""
         return self._rate
 
     @property

@@ -48,10 +48,12 @@ class Voice:
 
     @property
     def world(self) -> World:
+        """The world that its entity is in."""
         return self._world
 
     @property
     def entity(self) -> int:
+        """The id of the entity that has the `Audio`."""
         return self._entity
 
     @property
@@ -61,6 +63,7 @@ class Voice:
 
     @property
     def is_playing(self) -> bool:
+        """False while it is paused, once it has ended, and once its entity is gone."""
         return self._is_there() and bool(self.audio.playing)
 
     def play(self, looping: bool | None = None, *, fade: float = 0.0, restart: bool = False) -> None:

@@ -64,6 +64,7 @@ class Polyhedron(Asset):
 
     @property
     def volume(self) -> float:
+        """The space that it encloses."""
         return float(self._view.volume)
 
 

@@ -40,6 +40,8 @@ _NEEDS = {
 
 
 class Hit(NamedTuple):
+    """The answer to one question of a `Space`. On a miss, `entity` is `NO_ENTITY`."""
+
     entity: int
     distance: float
     point: Vec3

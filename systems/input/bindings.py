@@ -144,6 +144,7 @@ class Bindings:
 
     @staticmethod
     def load(path: PathLike) -> Bindings:
+        """Read a TOML file."""
         text, source = read_text(path, MAX_FILE_SIZE).replace("\xa0", " "), os.fsdecode(path)
         try:
             document = tomllib.loads(text)
@@ -164,6 +165,7 @@ class Bindings:
         return loaded
 
     def save(self, path: PathLike) -> None:
+        """Write a TOML file that `load` reads."""
         def toml(value: Any) -> str:
             if isinstance(value, list):
                 return f"[{', '.join(map(toml, value))}]"

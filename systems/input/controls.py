@@ -30,6 +30,8 @@ class Key(enum.IntEnum):
 
 
 class MouseButton(enum.IntEnum):
+    """A button of the mouse."""
+
     LEFT, RIGHT, MIDDLE, BACK, FORWARD = range(1000, 1005)
 
 

@@ -136,15 +136,19 @@ class Input(Reader):
 
     @property
     def is_pointer_locked(self) -> bool:
+        """Whether the lock that `pointer_lock` asks for is in force."""
         return self._devices.is_locked and self._devices.wants_lock
 
     def press(self, button: Pressable, pad: int = 0) -> None:
+        """Inject a key or a button going down. Like all injected input, it shows in the next step."""
         self._send_button("press", button, pad)
 
     def release(self, button: Pressable, pad: int = 0) -> None:
+        """Inject a key or a button coming up."""
         self._send_button("release", button, pad)
 
     def tap(self, button: Pressable, pad: int = 0) -> None:
+        """Inject a press and its release."""
         self.press(button, pad)
         self.release(button, pad)
 
@@ -154,10 +158,12 @@ class Input(Reader):
         self._send((kind, int(button), _pad(pad) * is_on_gamepad(button)))
 
     def tilt(self, axis: GamepadAxis, value: float, pad: int = 0) -> None:
+        """Inject the position of a stick's axis, from -1 to 1, or of a trigger, from 0 to 1."""
         low = -1 if checks.instance("an axis", axis, GamepadAxis) < GamepadAxis.LEFT_TRIGGER else 0
         self._send(("axis", int(axis), _pad(pad), checks.number(axis.name, value, low, 1)))
 
     def point_mouse(self, x: float, y: float, window: int = 0) -> None:
+        """Inject a move of the pointer to a pixel of a window."""
         self._send(("point", *_pair(x, y), checks.whole_number("window", window, 0, 1 << 30)))
 
     def move_mouse(self, x: float, y: float) -> None:
@@ -165,15 +171,19 @@ class Input(Reader):
         self._send(("turn", *_pair(x, y)))
 
     def scroll(self, y: float, x: float = 0.0) -> None:
+        """Inject a turn of the wheel."""
         self._send(("scroll", *_pair(x, y)))
 
     def type_text(self, text: str) -> None:
+        """Inject typed text, with no key presses."""
         self._send(("text", checks.instance("typed text", text, str)))
 
     def connect(self, pad: int) -> None:
+        """Inject the arrival of a gamepad."""
         self._send(("connect", _pad(pad)))
 
     def disconnect(self, pad: int) -> None:
+        """Inject the loss of a gamepad."""
         self._send(("disconnect", _pad(pad)))
 
     def lose_focus(self) -> None:
@@ -181,6 +191,7 @@ class Input(Reader):
         self._send(("blur",))
 
     def resize(self, size: tuple[int, int]) -> None:
+        """Inject a change of `screen_size`."""
         self._send(("size", *checks.size("the screen's size", size, 1 << 20)))
 
     def record(self) -> Recording:
@@ -189,6 +200,7 @@ class Input(Reader):
         return self._recording
 
     def stop_recording(self) -> None:
+        """Add no more to the recording that `record` began."""
         self._recording = None
 
     def replay(self, recording: Recording) -> None:
@@ -203,6 +215,7 @@ class Input(Reader):
 
     @property
     def is_replaying(self) -> bool:
+        """Whether a recording still has steps to give."""
         return self._replaying is not None and self._replayed < len(self._replaying)
 
     def _sift(self, sieve: Callable[[list[Event]], list[Event]]) -> None:

@@ -27,6 +27,7 @@ class Reader:
         return self._has_edge(self._source._devices.started, what, pad)
 
     def down(self, what: Control | str, pad: int | None = None) -> bool:
+        """Whether a key, a button or an action is held."""
         return not self._source._devices.down.isdisjoint(self._buttons(what, pad))
 
     def released(self, what: Control | str, pad: int | None = None) -> bool:

@@ -32,6 +32,7 @@ class Recording:
         return f"<recording of {self._steps:,} steps>"
 
     def save(self, path: PathLike) -> None:
+        """Write it as JSON."""
         write_atomically(path, [self._text().encode(), b"\n"])
 
     def _text(self) -> str:
@@ -47,6 +48,7 @@ class Recording:
 
     @staticmethod
     def load(path: PathLike) -> Recording:
+        """Read a file that `save` wrote."""
         return Recording._parsed(read_text(path, MAX_FILE_SIZE), os.fsdecode(path))
 
     @staticmethod

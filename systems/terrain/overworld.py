@@ -159,6 +159,7 @@ class Overworld(Asset):
         return self._numbers[name]
 
     def position(self, name: str) -> Array:
+        """Where the place of this name is."""
         self._lay_out()
         return self._places[self.index(name)].copy()
 

@@ -32,6 +32,8 @@ class Timer:
 
 @message
 class TimerFired:
+    """Sent to an entity when its timer of this `index` runs out."""
+
     index: i64 = 0
 
 

@@ -191,6 +191,7 @@ class Heightmap(Volume):
         return heights if heights.ndim else float(heights)
 
     def normal_at(self, x: Any, z: Any) -> Array:
+        """The unit normal of the surface at one point or many."""
         return self._surface(x, z)[1]
 
     def raycast(self, origins: Any, directions: Any, max_distance: float = math.inf) -> HeightHits:
