@@ -68,8 +68,9 @@ class Manifold(Record):
     drag: Vec3
     twist: f32
     colour: i32
-    contact: i32
-    shape_a: i32
+    friction: f32
+    restitution: f32
+    shape_a: i32  # Or -1 if it is neither kinematic nor a part, so that the solver need not look at it.
     shape_b: i32
 
 
@@ -79,13 +80,16 @@ class Link(Record):
     a: i32  # The entity's index, or -1 if it is not dynamic. The solver puts its own slot here.
     b: i32
     colour: i32
-    place: i32  # Its batch and lane, once it has them.
+    place: (
+        i32  # Its batch and lane, once it has them. Before that, whether it is to go with the heavier work.
+    )
 
 
 class Edges(Bundle):
     count: i64
     links = span(Link)
     keys = span(i64)  # New ones are coloured in this order.
+    by_place = span(i32)  # The edge in each lane, or -1. Single points have no need of it.
 
 
 class Contacts(Bundle):

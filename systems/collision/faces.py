@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
-from serried.kernels.primitives import record_at, select
+from serried.kernels.primitives import maximum, record_at, select
 from serried.kernels.records import Array, Record, fixed
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Vec3
@@ -103,18 +103,22 @@ def clip(incident: Polygon, reference: Polygon, normal: Vec3, spare: Array, allo
     sides, count, corners = reference.count, incident.count, reference.corners
     if sides < 2:
         return
-    middle, source, target = Vec3(0.0, 0.0, 0.0), incident.corners, spare
+    middle, source, target, is_in_spare = Vec3(0.0, 0.0, 0.0), incident.corners, spare, False
     for at in range(sides):
         middle += corners[at] - corners[0]
     middle, end = corners[0] + middle / sides, corners[sides - 1]
     for at in range(sides):
         start, end = end, corners[at]
         outward = end - start if sides == 2 else cross(end - start, normal)
-        if length(outward) <= allowance * 1e-2:  # The short side of a face with no width.
+        if dot(outward, outward) <= 1e-4 * allowance * allowance:  # The short side of a face with no width.
             outward = end - middle
-        outward = normalize(select(dot(outward, end - middle) < 0.0, -outward, outward))
-        count = cut(source, count, target, end, outward, allowance) if count else 0
-        source, target = target, source
-    for at in range(count if sides & 1 else 0):
+        outward = select(dot(outward, end - middle) < 0.0, -outward, outward)
+        highest, limit = -3e38, allowance * length(outward)
+        for corner in range(count):
+            highest = maximum(dot(source[corner] - end, outward), highest)
+        if highest > limit:
+            count = cut(source, count, target, end, outward, limit)
+            source, target, is_in_spare = target, source, not is_in_spare
+    for at in range(count if is_in_spare else 0):
         incident.corners[at] = spare[at]
     incident.count = count

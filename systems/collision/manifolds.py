@@ -7,7 +7,7 @@ import numpy as np
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import scratch, select
+from serried.kernels.primitives import prefetch, scratch, select
 from serried.kernels.records import Array, Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.team import Team
@@ -16,7 +16,6 @@ from serried.systems.collision import shields
 from serried.systems.collision.contacts import (
     CROSSING,
     FAR,
-    MOST_MANIFOLDS,
     NO_KEY,
     TANGLED,
     TOUCHING,
@@ -27,6 +26,7 @@ from serried.systems.collision.contacts import (
     Contacts,
     Edges,
     Manifold,
+    bucket_of,
     describe,
     manifolds_of,
     recall,
@@ -34,8 +34,17 @@ from serried.systems.collision.contacts import (
 )
 from serried.systems.collision.convex import Convex, support
 from serried.systems.collision.faces import MOST_CLIPPED, Polygon, clip, find_face
-from serried.systems.collision.pieces import DIRECT, MISSED, SHIELDED, Piece, Pieces, find_planes, set_both
-from serried.systems.collision.shapes import DYNAMIC, SENSOR, Shapes
+from serried.systems.collision.pieces import (
+    DIRECT,
+    MISSED,
+    SHIELDED,
+    Piece,
+    Pieces,
+    find_planes,
+    look_ahead,
+    set_both,
+)
+from serried.systems.collision.shapes import DYNAMIC, GROUPED, KINEMATIC, SENSOR, Shapes
 
 _SAME_NORMAL = 0.9995
 
@@ -171,11 +180,64 @@ def _inherit(manifold: Manifold, previous: Contacts, before: int, taken: int) ->
     return taken | 1 << best - first
 
 
+@inline
+def _carry_over(
+    edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int, slop: float
+) -> int:
+    """Each loop asks for the memory that the next one needs."""
+    for index in range(begin, end):
+        prefetch(previous.heads, bucket_of(previous, contacts.keys[index]))
+    for index in range(begin, end):
+        head = previous.heads[bucket_of(previous, contacts.keys[index])]
+        prefetch(previous.keys, head)
+        prefetch(previous.chain, head)
+    for index in range(begin, end):
+        before = contacts.records[index].previous = recall(previous, contacts.keys[index])
+        prefetch(previous.loads, before)
+        prefetch(previous.ranges, before)
+    for index in range(begin, end):
+        if contacts.records[index].previous >= 0:
+            prefetch(previous.manifolds, manifolds_of(previous, contacts.records[index].previous)[0])
+    can_bounce, all_flags = False, 0
+    for index in range(begin, end):
+        contact, load, taken = contacts.records[index], contacts.loads[index], 0
+        is_known = contact.previous >= 0 and previous.loads[contact.previous].generations == load.generations
+        flags_before = i64(previous.loads[contact.previous].flags) if is_known else 0
+        first, stop = manifolds_of(contacts, index)
+        is_deep = stop > first and contact.gap < -2.0 * slop
+        load.flags |= WAS_TOUCHING * (flags_before & TOUCHING)
+        load.flags |= TANGLED * (is_deep and flags_before & (TOUCHING | TANGLED) != TOUCHING)
+        can_bounce, all_flags = (
+            can_bounce | (stop > first and contact.restitution > 0.0),
+            all_flags | load.flags,
+        )
+        for place in range(first, stop):
+            manifold = contacts.manifolds[place]
+            manifold.pushes, manifold.drag = Vec4(0.0, 0.0, 0.0, 0.0), 0.0
+            manifold.twist, manifold.colour = 0.0, UNCOLOURED
+            if is_known:
+                taken = _inherit(manifold, previous, contact.previous, taken)
+            manifold.tangle = max(-_nearest(manifold), 0.0) if load.flags & TANGLED else 0.0
+            edges.links[place].colour = max(manifold.colour, UNCOLOURED)
+    return tallied(can_bounce, all_flags)
+
+
 @kernel
-def _build(shapes: Shapes, pieces: Pieces, places: Places, contacts: Contacts, begin: int, end: int) -> None:
+def _build(
+    shapes: Shapes,
+    pieces: Pieces,
+    places: Places,
+    edges: Edges,
+    contacts: Contacts,
+    previous: Contacts,
+    begin: int,
+    end: int,
+) -> int:
+    """Returns the block's `Needs`, packed."""
     convexes, cloud = scratch(Convex, 2), scratch(_Cloud, 1)[0]
     a, b, manifolds = convexes[0], convexes[1], contacts.manifolds
     for index in range(begin, end):
+        look_ahead(shapes, pieces, index, end)
         one, other = shapes.records[pieces.pairs[index].a], shapes.records[pieces.pairs[index].b]
         first, count, margin = places.starts[index], 0, one.margin + other.margin
         motion = (other.velocity - one.velocity) * shapes.dt
@@ -219,62 +281,26 @@ def _build(shapes: Shapes, pieces: Pieces, places: Places, contacts: Contacts, b
                 if not is_known:
                     manifold.normal, manifold.between = normal, other.centre - one.centre + motion * time
                 _reduce(cloud, manifold, 2.0 * shapes.slop)
-        # `_carry_over` finishes the contact.
-        contacts.ranges[places.first_contact + index] = first << 3 | count
-        contacts.loads[places.first_contact + index].flags = TOUCHING * is_touching
-        contacts.keys[places.first_contact + index] = 0 if soonest < FAR else NO_KEY
-
-
-@kernel
-def _carry_over(
-    shapes: Shapes,
-    pieces: Pieces,
-    places: Places,
-    edges: Edges,
-    contacts: Contacts,
-    previous: Contacts,
-    begin: int,
-    end: int,
-) -> int:
-    """Returns the block's `Needs`, packed."""
-    can_bounce, all_flags = False, 0
-    for index in range(begin, end):
-        at, pair = places.first_contact + index, pieces.pairs[index]
-        one, other, contact, load = (
-            shapes.records[pair.a],
-            shapes.records[pair.b],
-            contacts.records[at],
-            contacts.loads[at],
-        )
         low, high = (one, other) if one.entity < other.entity else (other, one)
-        is_contact, either = contacts.keys[at] != NO_KEY, one.flags | other.flags
-        flags = load.flags | TOUCHING * (is_contact and either & DYNAMIC == 0)
+        is_contact, either, at = soonest < FAR, one.flags | other.flags, places.first_contact + index
+        flags = TOUCHING * (is_touching or (is_contact and either & DYNAMIC == 0))
         flags |= CROSSING * (is_contact and not flags and either & SENSOR != 0)
-        describe(contact, load, low, high, flags | WITH_MANIFOLDS)
-        key = contacts.keys[at] = i64(low.part) << 32 | high.part if is_contact else NO_KEY
-        before = contact.previous = recall(previous, key)
-        is_known = before >= 0 and previous.loads[before].generations == load.generations
-        flags_before = i64(previous.loads[before].flags) if is_known else 0
-        first, stop = manifolds_of(contacts, at)
-        load.flags |= WAS_TOUCHING * (flags_before & TOUCHING)
-        is_deep = stop > first and contact.gap < -2.0 * shapes.slop
-        load.flags |= TANGLED * (is_deep and flags_before & (TOUCHING | TANGLED) != TOUCHING)
-        can_bounce |= stop > first and contact.restitution > 0.0
-        all_flags, taken = all_flags | load.flags, 0
+        describe(contact, contacts.loads[at], low, high, flags | WITH_MANIFOLDS)
+        contacts.keys[at], contacts.ranges[at] = (
+            i64(low.part) << 32 | high.part if is_contact else NO_KEY,
+            first << 3 | count,
+        )
         for place in range(first, places.starts[index + 1]):
-            link, manifold = edges.links[place], contacts.manifolds[place]
-            link.colour = UNSOLVED
-            if place < stop:
-                manifold.pushes, manifold.drag = Vec4(0.0, 0.0, 0.0, 0.0), 0.0
-                manifold.twist, manifold.colour = 0.0, UNCOLOURED
-                if is_known:
-                    taken = _inherit(manifold, previous, before, taken)
-                manifold.contact, manifold.shape_a, manifold.shape_b = at, pair.a, pair.b
-                manifold.tangle = max(-_nearest(manifold), 0.0) if load.flags & TANGLED else 0.0
-                link.a = one.entity & INDEX_MASK if one.flags & DYNAMIC else -1
-                link.b = other.entity & INDEX_MASK if other.flags & DYNAMIC else -1
-                link.colour, edges.keys[place] = max(manifold.colour, UNCOLOURED), key
-    return tallied(can_bounce, all_flags)
+            link, manifold, pair = edges.links[place], manifolds[place], pieces.pairs[index]
+            link.a = one.entity & INDEX_MASK if one.flags & DYNAMIC else -1
+            link.b = other.entity & INDEX_MASK if other.flags & DYNAMIC else -1
+            link.colour, link.place, edges.keys[place] = UNSOLVED, manifold.count > 1, contacts.keys[at]
+            manifold.friction, manifold.restitution = contact.friction, contact.restitution
+            manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
+            manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
+    return _carry_over(
+        edges, contacts, previous, places.first_contact + begin, places.first_contact + end, shapes.slop
+    )
 
 
 class ManifoldFinder:
@@ -290,10 +316,9 @@ class ManifoldFinder:
         find_planes(pieces, shapes, pairs, team)
         shields.shield(self._groups, pieces, shapes, team)
         places.update(first_contact=contacts.count - count, starts=np.zeros(count + 1, np.int64))
-        np.cumsum(np.minimum(np.diff(pieces.starts[: count + 1]), MOST_MANIFOLDS), out=places.starts[1:])
+        np.cumsum(pieces.near[:count], out=places.starts[1:])
         edges.count = contacts.manifold_count = int(places.starts[-1])
         edges.reserve(edges.count, "links", "keys")
         contacts.reserve(edges.count, "manifolds")
         contacts.reserve(contacts.count, "ranges")
-        team.run(_build, shapes, pieces, places, contacts, end=count, grain=128)
-        return team.run(_carry_over, shapes, pieces, places, edges, contacts, previous, end=count, grain=512)
+        return team.run(_build, shapes, pieces, places, edges, contacts, previous, end=count, grain=128)

@@ -12,12 +12,13 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length
-from serried.kernels.primitives import invoke, record_at, scratch, walking
+from serried.kernels.primitives import invoke, prefetch, record_at, scratch, walking
 from serried.kernels.records import Array, Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.team import Team
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision import separation
+from serried.systems.collision.contacts import MOST_MANIFOLDS
 from serried.systems.collision.convex import (
     FLAT,
     HALF_SPACE,
@@ -52,9 +53,9 @@ from serried.systems.collision.shapes import (
 
 PIECE_LIMIT = 4_000_000
 CORE = 0.5  # Of a shape's thickness: the radius of the sphere that stands for it in a sweep.
-_ROUNDS, _SPHERE, _BOXES, _FACET_AND_BOX, _HALF_SPACE, _ANY = range(6)
+_ROUNDS, _SPHERE, _BOXES, _BOX_AND_CAPSULE, _FACET_AND_BOX, _HALF_SPACE, _ANY = range(7)
 _METHODS = (
-    *(separation.of_rounds, separation.of_sphere, separation.of_boxes),
+    *(separation.of_rounds, separation.of_sphere, separation.of_boxes, separation.of_box_and_capsule),
     *(separation.of_facet_and_box, separation.of_half_space, of_any),
 )
 # What is known of a piece's plane.
@@ -80,6 +81,7 @@ class Piece(Record):
 class Pieces(Bundle):
     pairs = span(Pair)  # The first of each has the more elaborate kind.
     methods = span(u8)  # By pair.
+    near = span(u8)  # By pair: how many of its pieces are not missed, up to `MOST_MANIFOLDS`.
     entries = span(i64)  # By method; and last, that of `measure_cores`.
     starts = span(i64)  # By pair, and one more.
     records = span(Piece)
@@ -117,7 +119,10 @@ def set_convex(convex: Convex, shapes: Shapes, pieces: Pieces, index: int, piece
     if kind == BOX:
         convex.count = 6
     elif kind == CAPSULE:
-        convex.half, convex.radius = Vec3(0.0, box.half_extents.y - detail.rounding, 0.0), detail.rounding
+        convex.half, convex.radius = (
+            Vec3(0.0, box.half_extents.y - box.half_extents.x, 0.0),
+            box.half_extents.x,
+        )
     elif kind == HULL:
         set_cloud(convex, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
         return detail.address
@@ -139,6 +144,15 @@ def set_both(a: Convex, b: Convex, shapes: Shapes, pieces: Pieces, piece: Piece)
     return hull_a, hull_b
 
 
+@inline
+def look_ahead(shapes: Shapes, pieces: Pieces, index: int, end: int) -> None:
+    pair = pieces.pairs[min(index + 6, end - 1)]
+    prefetch(shapes.records, pair.a)
+    prefetch(shapes.records, pair.b)
+    prefetch(shapes.boxes, pair.a)
+    prefetch(shapes.boxes, pair.b)
+
+
 @kernel
 def _order(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
     for index in range(begin, end):
@@ -150,7 +164,7 @@ def _order(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
         is_box_and_capsule = first + second == BOX + CAPSULE and first * second != 0
         if is_second_larger if first == second else (second > first) != is_box_and_capsule:
             pair.a, pair.b, first, second = pair.b, pair.a, second, first
-        method = _ANY
+        method = _BOX_AND_CAPSULE if is_box_and_capsule else _ANY
         if first in (SPHERE, CAPSULE) or first == PLANE:
             method = _HALF_SPACE if first == PLANE else _ROUNDS
         elif first != HULL and second <= BOX:
@@ -248,7 +262,8 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
     a, b = convexes[0], convexes[1]
     found.tolerance, found.measure_cores, found.witness = 0.02 * shapes.slop, pieces.entries[_ANY + 1], 0.0
     for index in range(begin, end):
-        pair = pieces.pairs[index]
+        look_ahead(shapes, pieces, index, end)
+        pair, near = pieces.pairs[index], 0
         first, second = shapes.records[pair.a], shapes.records[pair.b]
         kind, motion = first.flags & KIND_MASK, (second.velocity - first.velocity) * shapes.dt
         is_solved = (first.flags | second.flags) & (DYNAMIC | SENSOR) == DYNAMIC and not pieces.is_sweep
@@ -265,17 +280,20 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
             found.hull_a, found.hull_b = set_both(a, b, shapes, pieces, piece)
             if kind >= HEIGHTS and dot(piece.corners[0], piece.face) > 0.0:
                 _from_behind(a, b, piece, kind)
+                near += piece.state < MISSED
                 continue
             _follow(pieces.entries[pieces.methods[index]], a, b, found, piece, motion, graze, margin)
             nearest = piece.gap + min(dot(piece.normal, motion), 0.0)
             is_met = piece.distance <= 0.0 or piece.gap > 0.0 >= nearest
             if not (nearest < margin if is_solved else is_met):
                 piece.state = MISSED
+            near += piece.state < MISSED
+        pieces.near[index] = min(near, MOST_MANIFOLDS)
 
 
 def find_planes(pieces: Pieces, shapes: Shapes, pairs: Array, team: Team) -> None:
     count = len(pairs)
-    pieces.reserve(count + 1, "methods", "starts")
+    pieces.reserve(count + 1, "methods", "near", "starts")
     pieces.update(pairs=pairs, is_listing=False, entries=np.zeros(len(_METHODS) + 1, np.int64))
     team.run(_order, shapes, pieces, end=count, grain=2048)
     for method in np.flatnonzero(np.bincount(pieces.methods[:count])).tolist():

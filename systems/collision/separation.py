@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
-from serried.kernels.primitives import maximum, select, sqrt
+from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.records import Record
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
@@ -135,6 +135,42 @@ def of_boxes(a: Convex, b: Convex, found: Separation, is_level: int, unused: int
             gap = to_beat = largest(gaps)
         x, y, z, half = y, z, x, Vec3(half.y, half.z, half.x)
     found.normal, found.gap = rotate(a.rotation, select(dot(normal, offset) < 0.0, -normal, normal)), gap
+
+
+@inline
+def _beyond(point: Vec3, half: Vec3) -> Vec3:
+    return point - maximum(minimum(point, half), -half)
+
+
+@kernel
+def of_box_and_capsule(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
+    """Along the core, the slope of the squared distance rises, and is straight between the box's planes."""
+    into_a, reach = inverse(a.rotation), b.half.y
+    offset, along = rotate(into_a, b.centre - a.centre), rotate(into_a * b.rotation, Vec3(0.0, 1.0, 0.0))
+    low, high, entries, exits = -reach, reach, (-a.half - offset) / along, (a.half - offset) / along
+    low_slope = dot(_beyond(offset - along * reach, a.half), along)
+    high_slope = dot(_beyond(offset + along * reach, a.half), along)
+    for _ in range(6 if low_slope < 0.0 < high_slope else 0):
+        at = minimum(maximum(entries.x, low), high)
+        slope = dot(_beyond(offset + along * at, a.half), along)
+        low, low_slope = select(slope < 0.0, at, low), select(slope < 0.0, slope, low_slope)
+        high, high_slope = select(slope < 0.0, high, at), select(slope < 0.0, high_slope, slope)
+        entries, exits = Vec3(entries.y, entries.z, exits.x), Vec3(exits.y, exits.z, 0.0)
+    at = low if low_slope >= 0.0 else high
+    if low_slope < 0.0 < high_slope:
+        at = low - (high - low) * low_slope / (high_slope - low_slope)
+    away = _beyond(offset + along * at, a.half)
+    gap = length(away)
+    normal = away / gap
+    if gap <= found.tolerance:  # The core is inside, and separating axes say how far.
+        forbidden = rotate(into_a, Vec3(0.0, 0.0, is_level != 0))
+        gaps = _unless(abs(forbidden) - 0.995, abs(offset) - a.half - abs(along) * reach)
+        edges = _across_edges(along, a.half, cross(along, offset), along * 0.0, forbidden)
+        is_edge = largest(edges) > largest(gaps) + found.tolerance
+        normal = normalize(cross(widest(edges), along)) if is_edge else widest(gaps)
+        normal, gap = select(dot(normal, offset) < 0.0, -normal, normal), largest(edges if is_edge else gaps)
+    found.normal, found.gap = rotate(a.rotation, normal), gap - b.radius
+    found.witness = rotate(a.rotation, along * at)
 
 
 @kernel

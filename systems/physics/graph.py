@@ -36,6 +36,7 @@ class Graph(Bundle):
     new_order = span(i64)
     sizes = span(i64)  # By colour.
     next_place = span(i64)
+    last_place = span(i64)
 
 
 @inline
@@ -103,6 +104,17 @@ def _place(graph: Graph, edges: Edges, begin: int, end: int) -> None:
             graph.next_place[link.colour] += 1
 
 
+@kernel
+def _place_and_list(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """Light work from the front of each colour and heavy from the back, so that few batches mix them."""
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour != UNSOLVED:
+            cursors, step = (graph.last_place, -1) if link.place else (graph.next_place, 1)
+            link.place = cursors[link.colour]
+            cursors[link.colour], edges.by_place[link.place] = link.place + step, index
+
+
 def begin(graph: Graph, edge_count: int, index_limit: int) -> None:
     graph.reserve(index_limit, "slot_of")
     graph.slot_of[:] = 0
@@ -115,7 +127,7 @@ def slot_count(graph: Graph) -> int:
     return int(graph.totals[_SLOTS])
 
 
-def colour(graph: Graph, edges: Edges, has_ties: bool = False) -> Array:
+def colour(graph: Graph, edges: Edges, is_listed: bool) -> Array:
     """For each colour in use, the batch after its last. Edges with one key go in the order that they have."""
     count, slots = edges.count, slot_count(graph)
     if not count:
@@ -125,9 +137,12 @@ def colour(graph: Graph, edges: Edges, has_ties: bool = False) -> Array:
     graph.sizes[:LASTING_COLOURS] = 0
     _keep_colours(graph, edges, end=count)
     new = int(graph.totals[_NEW])
-    graph.new_order = graph.new_keys[:new].argsort(stable=has_ties)
+    graph.new_order = graph.new_keys[:new].argsort(stable=is_listed)
     batches = -(-graph.sizes[: _colour_new(graph, edges, end=new)] // LANES)
     stops = np.cumsum(batches)
     graph.next_place = (stops - batches) * LANES
-    _place(graph, edges, end=count)
+    if is_listed:
+        graph.last_place = graph.next_place + graph.sizes[: len(stops)] - 1
+        edges.by_place = np.full(stops[-1] * LANES, -1, np.int32)
+    (_place_and_list if is_listed else _place)(graph, edges, end=count)
     return stops[batches > 0]

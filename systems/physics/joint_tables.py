@@ -111,7 +111,7 @@ def rig_up(
         rig.frame_a, rig.frame_b = turn_a * onto_axis, turn_b * normalize(state.rest) * onto_axis
         rig.motor_speed = rotate(inverse(onto_axis), tie.motor_speed) if tie.kind == BALL else tie.motor_speed
         rig.target = state.length if tie.kind == DISTANCE and tie.target < 0.0 else tie.target
-        rig.position, rig.count, rig.held, rigging.by_place[link.place] = state.position, 0, 0, index
+        rig.position, rig.count, rig.held = state.position, 0, 0
         for load in range(MOST_ROWS):
             rig.impulses[load] = state.loads[load] * bodies.substep
 

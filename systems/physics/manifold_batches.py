@@ -9,25 +9,26 @@ from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import cross, dot, length, normalize
-from serried.kernels.primitives import LANES, lane_of, maximum, minimum, scratch, select, sqrt
-from serried.kernels.records import Bundle, Record, fixed, span, wide
+from serried.kernels.maths import cross, dot, normalize
+from serried.kernels.primitives import LANES, lane_of, maximum, minimum, prefetch, select, sqrt
+from serried.kernels.records import Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.collision.contacts import (
     FAR,
     TOUCHING,
-    UNSOLVED,
     WAS_TOUCHING,
     Contacts,
     Edges,
     manifolds_of,
 )
-from serried.systems.collision.shapes import DYNAMIC, KINEMATIC, Shapes, largest
+from serried.systems.collision.shapes import DYNAMIC, KINEMATIC, Shapes
 from serried.systems.physics.bodies import Bodies, packed
 from serried.systems.physics.graph import LASTING_COLOURS
 from serried.systems.physics.inertia import Spreads, times
-from serried.systems.physics.rigid import Response, Rigids
+from serried.systems.physics.rigid import Rigids
+
+Lanes = Any
 
 
 class Patch(Record):
@@ -73,12 +74,6 @@ class Grip(Record):
     fall = wide(Vec3)  # What forces add to the relative velocity in a substep.
 
 
-class _Points(Record):
-    arms = fixed(Vec3, 4)
-    levers = fixed(Vec3, 4)
-    answers = fixed(Vec4, 4)
-
-
 class ManifoldBatches(Bundle):
     patches = span(Patch)
     grips = span(Grip)
@@ -93,41 +88,112 @@ def least(four: Any) -> Any:
 
 
 @inline
+def total(four: Lanes) -> Lanes:
+    return (four.x + four.y) + (four.z + four.w)
+
+
+@inline
+def where_positive(test: Lanes, if_so: Lanes, if_not: Lanes) -> Lanes:
+    """Point by point."""
+    return Vec4(
+        select(test.x > 0.0, if_so.x, if_not.x),
+        select(test.y > 0.0, if_so.y, if_not.y),
+        select(test.z > 0.0, if_so.z, if_not.z),
+        select(test.w > 0.0, if_so.w, if_not.w),
+    )
+
+
+@inline
+def parting(patch: Patch, velocity: Lanes, spin: Lanes) -> Lanes:
+    """Along the normal, at each point."""
+    swing = cross(patch.normal, spin)
+    return patch.x * swing.x + patch.y * swing.y + patch.z * swing.z + dot(velocity, patch.normal)
+
+
+@inline
+def answer(patch: Patch, impulse: Lanes, moment: Lanes) -> tuple[Lanes, Lanes]:
+    """What an impulse adds to the relative velocity at B's centre, and to the relative spin."""
+    spin_a = times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse))
+    velocity = (patch.linear_a + patch.linear_b) * impulse + cross(spin_a, patch.between)
+    return velocity, spin_a + times(patch.diagonal_b, patch.products_b, moment)
+
+
+@inline
+def answer_at(patch: Patch, point: Lanes, impulse: Lanes) -> Lanes:
+    """What an impulse at a point adds to the relative velocity there."""
+    velocity, spin = answer(patch, impulse, cross(point, impulse))
+    return velocity + cross(spin, point)
+
+
+@inline
+def _largest(three: Lanes) -> Lanes:
+    return maximum(maximum(three.x, three.y), three.z)
+
+
+@inline
 def _arm(shapes: Shapes, spreads: Spreads, bodies: Bodies, index: int, slot: int) -> Vec3:
     """From the centre of mass to the shape's centre. A kinematic shape's slot learns its motion here."""
-    shape = shapes.records[index]
-    if shape.flags & KINEMATIC:
-        bodies.linear[slot], bodies.angular[slot] = (
-            packed(shape.velocity, 0.0),
-            packed(shapes.spins[index], 0.0),
-        )
-    if shape.flags & DYNAMIC:
-        return shape.centre - spreads.records[shape.entity & INDEX_MASK].centre
+    if index >= 0:
+        shape = shapes.records[index]
+        if shape.flags & DYNAMIC:
+            return shape.centre - spreads.records[shape.entity & INDEX_MASK].centre
+        if shape.flags & KINEMATIC:
+            bodies.linear[slot], bodies.angular[slot] = (
+                packed(shape.velocity, 0.0),
+                packed(shapes.spins[index], 0.0),
+            )
     return Vec3(0.0, 0.0, 0.0)
 
 
 @inline
-def _answer(a: Response, b: Response, between: Vec3, point: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
-    """What an impulse at a point adds to the relative velocity at B's centre, and to the relative spin."""
-    spin_a = times(a.diagonal, a.products, cross(point + between, impulse))
-    spin_b = times(b.diagonal, b.products, cross(point, impulse))
-    return (a.linear + b.linear) * impulse + cross(spin_a, between), spin_a + spin_b
+def _answers_to(patch: Patch, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    velocity, spin = answer(patch, patch.normal, cross(Vec3(x, y, z), patch.normal))
+    return parting(patch, velocity, spin)
 
 
 @inline
-def _sliding_mass(a: Response, b: Response, between: Vec3, point: Vec3, normal: Vec3) -> float:
+def _sliding_mass(patch: Patch, point: Lanes) -> Lanes:
     """The least along any tangent. One number keeps the drag against the slide, which a matrix would not."""
+    normal = patch.normal
     first = normalize(cross(normal, select(abs(normal.x) < 0.6, Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0))))
     second = cross(normal, first)
-    velocity, spin = _answer(a, b, between, point, first)
-    of_first = velocity + cross(spin, point)
-    velocity, spin = _answer(a, b, between, point, second)
-    p, q, r = dot(of_first, first), dot(velocity + cross(spin, point), second), dot(of_first, second)
-    most = 0.5 * (p + q)
-    if most <= 1e-6 * largest(a.linear + b.linear) or most <= 0.0:
-        return 0.0
-    p, r = p / most - 1.0, r / most
-    return 1.0 / (most * (1.0 + sqrt(p * p + r * r)))
+    of_first = answer_at(patch, point, first)
+    mean = 0.5 * (dot(of_first, first) + dot(answer_at(patch, point, second), second))
+    p, r = dot(of_first, first) / mean - 1.0, dot(of_first, second) / mean
+    is_free = mean > 1e-6 * _largest(patch.linear_a + patch.linear_b)
+    return select(is_free, 1.0 / (mean * (1.0 + sqrt(p * p + r * r))), 0.0)
+
+
+@inline
+def _prepare(patch: Patch, grip: Grip, slop: float, substep: float) -> None:
+    x, y, z, normal, gaps = patch.x, patch.y, patch.z, patch.normal, grip.first_gap
+    first, second = _answers_to(patch, x.x, y.x, z.x), _answers_to(patch, x.y, y.y, z.y)
+    third, fourth = _answers_to(patch, x.z, y.z, z.z), _answers_to(patch, x.w, y.w, z.w)
+    own, none, linear = (
+        Vec4(first.x, second.y, third.z, fourth.w),
+        Vec4(0.0, 0.0, 0.0, 0.0),
+        patch.linear_a + patch.linear_b,
+    )
+    # A point along whose normal nothing can move is left out.
+    patch.own = where_positive(minimum(own - 1e-5 * _largest(linear), 0.5 * FAR - gaps), own, none)
+    patch.from_first, patch.among_rest = Vec3(first.y, first.z, first.w), Vec3(third.w, second.w, second.z)
+    patch.straight = dot(normal * normal, linear)
+    patch.least_give *= patch.straight
+    patch.gap, patch.push = gaps, where_positive(patch.own, patch.push * substep, none)
+
+    weights = maximum(1.0 - (gaps - least(gaps)) / slop, 0.0)
+    middle = grip.middle = Vec3(dot(x, weights), dot(y, weights), dot(z, weights)) / total(weights)
+    x, y, z = x - middle.x, y - middle.y, z - middle.z
+    heights = x * normal.x + y * normal.y + z * normal.z
+    grip.levers, grip.mass = (
+        sqrt(maximum(x * x + y * y + z * z - heights * heights, 0.0)),
+        _sliding_mass(patch, middle),
+    )
+    diagonal = patch.diagonal_a + patch.diagonal_b
+    twisting = dot(normal, times(diagonal, patch.products_a + patch.products_b, normal))
+    grip.twist_mass = select(twisting > 1e-5 * _largest(diagonal), 1.0 / twisting, 0.0)
+    grip.drag = (grip.drag - normal * dot(grip.drag, normal)) * substep
+    grip.twist, grip.fall, grip.total = grip.twist * substep, grip.fall * substep, 0.0
 
 
 @kernel
@@ -142,79 +208,48 @@ def fill(
     begin: int,
     end: int,
 ) -> None:
-    points = scratch(_Points, 1)[0]
-    arms, levers, answers = points.arms, points.levers, points.answers
-    for index in range(begin, end):
-        link, manifold = edges.links[index], contacts.manifolds[index]
-        if link.colour == UNSOLVED:
-            continue
-        patch, grip = batches.patches[link.place // LANES], batches.grips[link.place // LANES]
-        lane, normal, contact = link.place & (LANES - 1), manifold.normal, contacts.records[manifold.contact]
-        a, b = rigids.responses[link.a], rigids.responses[link.b]
-        arm_b = _arm(shapes, spreads, bodies, manifold.shape_b, link.b)
-        between = manifold.between + _arm(shapes, spreads, bodies, manifold.shape_a, link.a) - arm_b
-        middle, weights, nearest = Vec3(0.0, 0.0, 0.0), 0.0, least(manifold.gaps)
-        for at in range(4):
-            arms[at] = manifold.points[at] + arm_b
-            levers[at] = cross(arms[at], normal)
-            weight = max(1.0 - (manifold.gaps[at] - nearest) / shapes.slop, 0.0)
-            middle, weights = middle + arms[at] * weight, weights + weight
-        middle /= weights
-        for at in range(4):
-            velocity, spin = _answer(a, b, between, arms[at], normal)
-            by_spin = Vec4(
-                dot(spin, levers[0]), dot(spin, levers[1]), dot(spin, levers[2]), dot(spin, levers[3])
+    """By batch: copy each lane in, and then work out the rest for all at once."""
+    by_place, last = edges.by_place, end * LANES - 1
+    for batch in range(begin, end):
+        patch, grip = batches.patches[batch], batches.grips[batch]
+        for lane in range(LANES):
+            index, later = (
+                by_place[batch * LANES + lane],
+                by_place[min(batch * LANES + lane + 2 * LANES, last)],
             )
-            answers[at] = by_spin + dot(velocity, normal)
-        own, gaps = Vec4(answers[0].x, answers[1].y, answers[2].z, answers[3].w), manifold.gaps
-        # A point along whose normal nothing can move is left out.
-        floor = 1e-5 * largest(a.linear + b.linear)
-        is_used = Vec4(
-            (gaps.x < FAR) & (own.x > floor),
-            (gaps.y < FAR) & (own.y > floor),
-            (gaps.z < FAR) & (own.z > floor),
-            (gaps.w < FAR) & (own.w > floor),
-        )
-        patch.a[lane], patch.b[lane], patch.normal[lane], patch.between[lane] = (
-            link.a,
-            link.b,
-            normal,
-            between,
-        )
-        patch.x[lane] = Vec4(arms[0].x, arms[1].x, arms[2].x, arms[3].x)
-        patch.y[lane] = Vec4(arms[0].y, arms[1].y, arms[2].y, arms[3].y)
-        patch.z[lane] = Vec4(arms[0].z, arms[1].z, arms[2].z, arms[3].z)
-        patch.linear_a[lane], patch.diagonal_a[lane], patch.products_a[lane] = (
-            a.linear,
-            a.diagonal,
-            a.products,
-        )
-        patch.linear_b[lane], patch.diagonal_b[lane], patch.products_b[lane] = (
-            b.linear,
-            b.diagonal,
-            b.products,
-        )
-        straight = patch.straight[lane] = dot(normal * normal, a.linear + b.linear)
-        patch.own[lane], patch.least_give[lane] = own * is_used, straight * f32(manifold.count)
-        patch.from_first[lane] = Vec3(answers[0].y, answers[0].z, answers[0].w)
-        patch.among_rest[lane] = Vec3(answers[2].w, answers[1].w, answers[1].z)
-        patch.gap[lane] = grip.first_gap[lane] = gaps + manifold.tangle
-        patch.push[lane] = manifold.pushes * is_used * bodies.substep
-
-        grip.middle[lane], grip.mass[lane] = middle, _sliding_mass(a, b, between, middle, normal)
-        grip.levers[lane] = Vec4(
-            length(cross(arms[0] - middle, normal)),
-            length(cross(arms[1] - middle, normal)),
-            length(cross(arms[2] - middle, normal)),
-            length(cross(arms[3] - middle, normal)),
-        )
-        diagonal = a.diagonal + b.diagonal
-        twisting = dot(normal, times(diagonal, a.products + b.products, normal))
-        grip.twist_mass[lane] = 1.0 / twisting if twisting > max(1e-5 * largest(diagonal), 0.0) else 0.0
-        grip.drag[lane] = (manifold.drag - normal * dot(manifold.drag, normal)) * bodies.substep
-        grip.twist[lane], grip.tangle[lane] = manifold.twist * bodies.substep, manifold.tangle
-        grip.friction[lane], grip.restitution[lane] = contact.friction, contact.restitution
-        grip.total[lane], grip.fall[lane] = 0.0, (b.acceleration - a.acceleration) * bodies.substep
+            prefetch(contacts.manifolds, later)
+            prefetch(edges.links, later)
+            ahead = edges.links[max(by_place[min(batch * LANES + lane + LANES, last)], 0)]
+            prefetch(rigids.responses, ahead.a)
+            prefetch(rigids.responses, ahead.b)
+            if index < 0:
+                continue
+            link, manifold = edges.links[index], contacts.manifolds[index]
+            a, b, points = rigids.responses[link.a], rigids.responses[link.b], manifold.points
+            arm = _arm(shapes, spreads, bodies, manifold.shape_b, link.b)
+            patch.between[lane] = (
+                manifold.between + _arm(shapes, spreads, bodies, manifold.shape_a, link.a) - arm
+            )
+            patch.a[lane], patch.b[lane], patch.normal[lane] = link.a, link.b, manifold.normal
+            patch.x[lane] = Vec4(points[0].x, points[1].x, points[2].x, points[3].x) + arm.x
+            patch.y[lane] = Vec4(points[0].y, points[1].y, points[2].y, points[3].y) + arm.y
+            patch.z[lane] = Vec4(points[0].z, points[1].z, points[2].z, points[3].z) + arm.z
+            patch.linear_a[lane], patch.diagonal_a[lane], patch.products_a[lane] = (
+                a.linear,
+                a.diagonal,
+                a.products,
+            )
+            patch.linear_b[lane], patch.diagonal_b[lane], patch.products_b[lane] = (
+                b.linear,
+                b.diagonal,
+                b.products,
+            )
+            patch.least_give[lane], patch.push[lane] = f32(manifold.count), manifold.pushes
+            grip.first_gap[lane], grip.tangle[lane] = manifold.gaps + manifold.tangle, manifold.tangle
+            grip.drag[lane], grip.twist[lane] = manifold.drag, manifold.twist
+            grip.friction[lane], grip.restitution[lane] = manifold.friction, manifold.restitution
+            grip.fall[lane] = b.acceleration - a.acceleration
+        _prepare(patch, grip, shapes.slop, bodies.substep)
 
 
 @kernel

@@ -13,29 +13,22 @@ from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.physics.batches import Batches
 from serried.systems.physics.bodies import Bodies
 from serried.systems.physics.inertia import times
-from serried.systems.physics.manifold_batches import ManifoldBatches, Patch, least
+from serried.systems.physics.manifold_batches import (
+    ManifoldBatches,
+    Patch,
+    answer,
+    answer_at,
+    least,
+    parting,
+    total,
+    where_positive,
+)
 from serried.systems.physics.passes import within_cone
 from serried.systems.physics.rigid import Rigids
 
 Lanes = Any
 _ROUNDS = 3
-
-
-@inline
-def _where_positive(test: Lanes, if_so: Lanes, if_not: Lanes) -> Lanes:
-    """Point by point."""
-    so, other = if_so + test * 0.0, if_not + test * 0.0
-    return Vec4(
-        select(test.x > 0.0, so.x, other.x),
-        select(test.y > 0.0, so.y, other.y),
-        select(test.z > 0.0, so.z, other.z),
-        select(test.w > 0.0, so.w, other.w),
-    )
-
-
-@inline
-def _sum(four: Lanes) -> Lanes:
-    return (four.x + four.y) + (four.z + four.w)
+_NONE = Vec4(0.0, 0.0, 0.0, 0.0)
 
 
 @inline
@@ -47,25 +40,10 @@ def _relative(linear: Array, angular: Array, patch: Patch) -> tuple[Lanes, Lanes
 
 
 @inline
-def _parting(patch: Patch, velocity: Lanes, spin: Lanes) -> Lanes:
-    """Along the normal, at each point."""
-    swing = cross(patch.normal, spin)
-    return patch.x * swing.x + patch.y * swing.y + patch.z * swing.z + dot(velocity, patch.normal)
-
-
-@inline
 def _pushed(patch: Patch, push: Lanes) -> tuple[Lanes, Lanes]:
     """The impulse on B of a push at each point, and its moment about B's centre."""
     moment = Vec3(dot(patch.x, push), dot(patch.y, push), dot(patch.z, push))
-    return patch.normal * _sum(push), cross(moment, patch.normal)
-
-
-@inline
-def _answer(patch: Patch, impulse: Lanes, moment: Lanes) -> tuple[Lanes, Lanes]:
-    """What an impulse adds to the relative motion."""
-    spin_a = times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse))
-    velocity = (patch.linear_a + patch.linear_b) * impulse + cross(spin_a, patch.between)
-    return velocity, spin_a + times(patch.diagonal_b, patch.products_b, moment)
+    return patch.normal * total(push), cross(moment, patch.normal)
 
 
 @inline
@@ -86,9 +64,13 @@ def _apply(linear: Array, angular: Array, patch: Patch, impulse: Lanes, moment: 
 def _settled(patch: Patch, rates: Lanes, gives: Lanes) -> Lanes:
     """The pushes, none negative, that bring `rates + gives * push` to zero at each point that pushes."""
     push, first, rest = patch.push, patch.from_first, patch.among_rest
-    masses = _where_positive(patch.own, 1.0 / maximum(patch.own + gives, 1e-30), 0.0)
+    own = patch.own
+    if not lane_bits(own.y + own.z + own.w > 0.0):  # The same bits, sooner.
+        mass = select(own.x > 0.0, 1.0 / (own.x + gives.x), 0.0)
+        return Vec4(maximum(-mass * (rates.x - push.x * own.x), 0.0), 0.0, 0.0, 0.0)
+    masses = where_positive(own, 1.0 / (own + gives), _NONE)
     # With the points' own pushes taken out, each can be set afresh from the other three.
-    base = rates - push * patch.own
+    base = rates - push * own
     p, q, r, s = push
     free_p = base.x - (first.x * q + first.y * r + first.z * s)
     free_q = base.y - (first.x * p + rest.z * r + rest.y * s)
@@ -122,9 +104,9 @@ def push_apart(
         patch = batches.patches[batch]
         velocity, spin = _relative(bodies.linear, bodies.angular, patch)
         gap = patch.gap
-        bias = _where_positive(gap, gap * per_second, maximum(gap * batches.bias_rate, -soft.max_push_speed))
-        gives = _where_positive(gap, 0.0, maximum(patch.own, patch.least_give) * softness)
-        push = _settled(patch, _parting(patch, velocity, spin) + bias, gives)
+        bias = where_positive(gap, gap * per_second, maximum(gap * batches.bias_rate, -soft.max_push_speed))
+        gives = where_positive(gap, _NONE, maximum(patch.own, patch.least_give) * softness)
+        push = _settled(patch, parting(patch, velocity, spin) + bias, gives)
         impulse, moment = _pushed(patch, push - patch.push)
         _apply(bodies.linear, bodies.angular, patch, impulse, moment)
         patch.push = push
@@ -138,20 +120,20 @@ def relax(
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
         shift, turn = _relative(bodies.shift, rigids.turned, patch)
-        gap = patch.gap = grip.first_gap + _parting(patch, shift, turn)
+        gap = patch.gap = grip.first_gap + parting(patch, shift, turn)
         velocity, spin = _relative(bodies.linear, bodies.angular, patch)
-        is_pending = (_sum(patch.push) <= 0.0) & ((least(gap) > 0.0) | (grip.restitution > 0.0))
+        is_pending = (total(patch.push) <= 0.0) & ((least(gap) > 0.0) | (grip.restitution > 0.0))
         allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
-        push = _settled(patch, _parting(patch, velocity, spin) + allowed, gap * 0.0)
+        push = _settled(patch, parting(patch, velocity, spin) + allowed, _NONE)
         impulse, moment = _pushed(patch, push - patch.push)
-        more_velocity, more_spin = _answer(patch, impulse, moment)
-        spin, normal, load = spin + more_spin, patch.normal, _sum(push)
+        more_velocity, more_spin = answer(patch, impulse, moment)
+        spin, normal, load = spin + more_spin, patch.normal, total(push)
         slide = velocity + more_velocity + cross(spin, grip.middle)
         drag = within_cone(
             grip.drag - (slide - normal * dot(slide, normal)) * grip.mass, grip.friction * load
         )
         impulse, moment = impulse + (drag - grip.drag), moment + cross(grip.middle, drag - grip.drag)
-        spin += _answer(patch, drag - grip.drag, cross(grip.middle, drag - grip.drag))[1]
+        spin += answer(patch, drag - grip.drag, cross(grip.middle, drag - grip.drag))[1]
         most = grip.friction * dot(push, grip.levers)
         twist = maximum(minimum(grip.twist - dot(spin, normal) * grip.twist_mass, most), -most)
         _apply(bodies.linear, bodies.angular, patch, impulse, moment + normal * (twist - grip.twist))
@@ -162,9 +144,8 @@ def relax(
 @inline
 def _stopping(patch: Patch, point: Lanes, speed: Lanes, direction: Lanes) -> Lanes:
     """How many times `direction` an impulse at a point has to be, to take away `speed` along it."""
-    velocity, spin = _answer(patch, direction, cross(point, direction))
-    answer = dot(velocity + cross(spin, point), direction)
-    return select(answer > 0.0, -speed / answer, 0.0)
+    effect = dot(answer_at(patch, point, direction), direction)
+    return select(effect > 0.0, -speed / effect, 0.0)
 
 
 @kernel
@@ -178,23 +159,23 @@ def bounce(
         shift, turn = _relative(bodies.shift, rigids.turned, patch)
         velocity, spin = _relative(bodies.linear, bodies.angular, patch)
         gap, speeds = (
-            grip.first_gap + _parting(patch, shift, turn),
-            _parting(patch, velocity + grip.fall, spin),
+            grip.first_gap + parting(patch, shift, turn),
+            parting(patch, velocity + grip.fall, spin),
         )
         sinks = -(gap + speeds * bodies.substep)
-        patch.gap = select(grip.restitution > 0.0, _where_positive(sinks, gap, maximum(gap, 1e-9)), gap)
-        weights = _where_positive(
-            minimum(minimum(sinks, -speeds - soft.bounce_threshold), patch.own), -speeds, 0.0
+        patch.gap = select(grip.restitution > 0.0, where_positive(sinks, gap, maximum(gap, 1e-9)), gap)
+        weights = where_positive(
+            minimum(minimum(sinks, -speeds - soft.bounce_threshold), patch.own), -speeds, _NONE
         )
-        strikes = (_sum(weights) > 0.0) & (grip.restitution > 0.0)
+        strikes = (total(weights) > 0.0) & (grip.restitution > 0.0)
         if not lane_bits(strikes):
             continue
         bounced += 1
-        weights = select(strikes, weights / _sum(weights), weights * 0.0)
+        weights = select(strikes, weights / total(weights), weights * 0.0)
         point = Vec3(dot(patch.x, weights), dot(patch.y, weights), dot(patch.z, weights))
         speed, normal = dot(speeds, weights), patch.normal
         push = (1.0 + grip.restitution) * _stopping(patch, point, speed, normal)
-        more_velocity, more_spin = _answer(patch, normal * push, cross(point, normal * push))
+        more_velocity, more_spin = answer(patch, normal * push, cross(point, normal * push))
         slide = velocity + more_velocity + cross(spin + more_spin, point)
         slide -= normal * dot(slide, normal)
         drag = within_cone(slide * _stopping(patch, point, dot(slide, slide), slide), grip.friction * push)
@@ -224,7 +205,7 @@ def untangle(
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
         shift, turn = _relative(bodies.shift, rigids.turned, patch)
-        gap = least(grip.first_gap + _parting(patch, shift, turn))
+        gap = least(grip.first_gap + parting(patch, shift, turn))
         wanted = minimum(grip.tangle, soft.max_push_speed * bodies.dt)
         lack = select(grip.tangle > 0.0, wanted, minimum(least(patch.gap), 0.0) - soft.slop) - gap
         # With locked axes, a body that can move only nearly across the normal would have to go too far.

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.primitives import LANES
@@ -73,7 +71,7 @@ class Solver:
         self._configure(settings, shapes.dt, shapes.slop)
         graph.begin(self._graph, points.count + manifolds.count + joints.edges.count, len(shapes.arms))
         stops = [
-            graph.colour(self._graph, each, each is manifolds) for each in (points, manifolds, joints.edges)
+            graph.colour(self._graph, each, each is not points) for each in (points, manifolds, joints.edges)
         ]
         slots, slot_of = graph.slot_count(self._graph), self._graph.slot_of
         solved.reserve(slots, "linear", "angular", "shift", "linear_before", "angular_before")
@@ -130,7 +128,7 @@ class Solver:
             packed.reserve(int(stops[-1]), "patches", "grips")
             packed.patches[stops - 1] = packed.grips[stops - 1] = 0
             given = shapes, edges, contacts, self.spreads, self._bodies, self._rigids, packed
-            team.run(manifold_batches.fill, *given, end=edges.count, grain=512)
+            team.run(manifold_batches.fill, *given, end=int(stops[-1]), grain=64)
         bundles = self._bodies, self._rigids, self._batches, packed
         return _Work(manifold_passes, bundles, _stages(stops, _MANIFOLD_GRAIN))
 
@@ -138,7 +136,7 @@ class Solver:
         joints, rigging = self.joints, self.joints.rigging
         if joints.edges.count:
             rigging.reserve(joints.edges.count, "rigs")
-            rigging.by_place = np.full(LANES * stops.max(initial=0), -1, np.int32)
+            rigging.by_place = joints.edges.by_place
             given = joints.fittings, joints.edges, self.spreads, self._bodies, rigging
             team.run(joint_tables.rig_up, *given, end=joints.edges.count, grain=512)
         return _Work(

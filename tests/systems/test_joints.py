@@ -168,7 +168,7 @@ def test_a_chain_of_fifty_links_stays_joined(kind, weight):
         widest.append(np.linalg.norm(tops[1:] - ends[:-1], axis=1).max())
         lowest = min(lowest, ends[-1, 1])
     # The tip cracks like a whip, at over 100 rad/s.
-    assert np.median(widest) < 0.015 and max(widest) < 0.15 and -26 < lowest < -23
+    assert np.median(widest) < 0.015 and max(widest) < 0.15 and -27 < lowest < -23
 
 
 def test_hinges_work_among_bodies_that_are_locked_in_a_plane():

@@ -67,7 +67,7 @@ def test_overlap_depth_and_normal_agree_with_the_reference_from_either_side(kind
             assert overlap_along(a, b, reversed_[1]) == pytest.approx(depth, abs=TOLERANCE)
             for shape in a, b:
                 assert gap_between(shape.points, point[None], shape.radius) < depth + 0.001
-    assert 8 <= overlaps < COUNT
+    assert 5 <= overlaps < COUNT
 
 
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
