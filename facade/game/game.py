@@ -11,7 +11,7 @@ from typing import Any, Self, Unpack
 
 from serried.assets import Assets
 from serried.ecs import checks
-from serried.ecs.errors import InvalidState, InvalidType
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.files import PathLike
 from serried.ecs.system import Options
 from serried.ecs.world import World
@@ -174,6 +174,11 @@ class Game:
             self._area.world.install(plugin)
         elif isinstance(plugin, type) or not callable(getattr(plugin, "install", plugin)):
             raise InvalidType(f"{plugin!r:.80} is not a plugin")
+        elif any(
+            each is plugin or (hasattr(each, "install") and type(each) is type(plugin))
+            for each in self._plugins
+        ):
+            raise InvalidValue(f"{plugin!r:.80} is already installed on this game")
         self._plugins.append(plugin)
 
     def after_tick(self, errand: Callable[[], object]) -> None:

@@ -79,6 +79,23 @@ def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
     assert list(site.glob("*/serried*"))
 
 
+# A file, a sound device and a compiled system, which a new game lacks.
+ADDITIONS = """
+@sr.system(compiled=True)
+def drift(transform: sr.Transform, sprite: sr.Read[sr.Sprite]) -> None:
+    transform.position.x += 1
+
+class Level(Level):
+    def on_create(self, area):
+        super().on_create(area)
+        area.world.spawn(sr.Sprite("sign"))
+        area.world.add_system(drift)
+        with sr.Speakers("null") as speakers:
+            assert speakers.open()
+
+"""
+
+
 @pytest.fixture(scope="module")
 def frozen_game(tmp_path_factory):
     """A new game, built as docs/shipping.md says. Then the engine and the game's source are deleted."""
@@ -88,6 +105,9 @@ def frozen_game(tmp_path_factory):
     pip("install", "--no-compile", "--target", site, copy_project(folder / "source"))
     environment = environment_with(site) | {"PYINSTALLER_CONFIG_DIR": str(folder / "settings")}
     run(*python, "-m", "serried", "new", game, cwd=folder, env=environment)
+    Image.new("RGB", (40, 40), "orchid").save(game / "assets" / "sign.png")
+    program = (game / "main.py").read_text(encoding="utf-8")
+    (game / "main.py").write_text(program.replace("\ndef main(", ADDITIONS + "\ndef main("), encoding="utf-8")
     manual = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8").splitlines()
     options = next(line for line in manual if line.startswith("pyinstaller ")).split()[1:]
     run(*python, "-m", "PyInstaller", *options, cwd=game, env=environment)
@@ -109,7 +129,7 @@ def test_a_stand_alone_game_compiles_its_kernels_and_draws_what_its_source_does(
         frozen_game, "--screenshot", "drawn.png", cwd=folder, env=without_python(os.environ, folder / "cache")
     )
     drawn, expected = (np.asarray(Image.open(folder / f"{each}.png")) for each in ("drawn", "expected"))
-    assert (drawn == expected).all() and len(np.unique(drawn)) > 10
+    assert (drawn == expected).all() and (drawn[360, 740] == (218, 112, 214)).all()
     # Kernels have the same keys as in the source, so an update cannot load stale code.
     compiled = {each.name for each in (folder / "cache").iterdir()}
     assert compiled and compiled <= set(os.listdir(os.environ["SERRIED_CACHE_DIR"]))

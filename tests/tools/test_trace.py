@@ -31,6 +31,9 @@ def test_systems_nest_in_steps_with_the_times_that_they_report(tmp_path):
 def test_a_trace_follows_a_games_areas_and_frames_and_keeps_the_latest(gpu, tmp_path):
     game, trace = sr.Game(headless=True, samples=1), sr.Trace(limit=5)
     game.install(trace)
+    for mistake, words in (sr.Trace(), "already installed"), (sr.Trace, "not a plugin"):
+        with pytest.raises(sr.SerriedError, match=words):
+            game.install(mistake)
     game.tick()
     trace.clear()
     assert events_of(trace, tmp_path) == []
