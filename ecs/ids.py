@@ -79,6 +79,13 @@ class Partition(NamedTuple):
     def stop(self) -> int:
         return self.first + self.size * self.worlds
 
+    def misfit(self) -> InvalidValue:
+        """For a save that has another."""
+        return InvalidValue(
+            f"it was not made with {self.worlds:,} Worlds of {self.size:,} entities, installed after "
+            f"{self.first:,} others"
+        )
+
     def world_of(self, ids: Array) -> Array:
         """Or -1."""
         indices = ids & INDEX_MASK

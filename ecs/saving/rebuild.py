@@ -124,6 +124,10 @@ class Rebuild:
         _require(used <= MAX_ENTITIES and (generations > 0).all(), "a generation is out of range")
         free = _integers(document["free"], np.int32, used)
         present = self.world._store.directory
+        if (own := present.partition).worlds and (
+            used < own.stop or (own.world_of(free.astype(np.int64)) >= 0).any()
+        ):
+            raise own.misfit()
         directory = Directory(max(used, len(present.live)), present.partition)
         claimed = np.zeros(used, np.bool_)
         claimed[free] = True

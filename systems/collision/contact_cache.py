@@ -73,6 +73,12 @@ class Shelf:
         return columns
 
 
+def _places(ranges: Array) -> Array:
+    """Of all the manifolds in these ranges."""
+    counts = ranges & 7
+    return np.repeat((ranges >> 3) - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+
+
 def _extracted(contacts: Contacts, rows: Array, islands: Array) -> tuple[Columns, Columns]:
     own = {
         "key": contacts.keys[rows],
@@ -81,12 +87,10 @@ def _extracted(contacts: Contacts, rows: Array, islands: Array) -> tuple[Columns
     }
     holders = np.flatnonzero(own["loads"]["flags"] & WITH_MANIFOLDS)
     ranges = contacts.ranges[rows[holders]]
-    counts = ranges & 7
-    places = np.repeat((ranges >> 3) - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-    holders = holders.repeat(counts)
+    holders = holders.repeat(ranges & 7)
     theirs = {
         "key": own["key"][holders],
-        "manifolds": contacts.manifolds.take(places),
+        "manifolds": contacts.manifolds.take(_places(ranges)),
         "island": islands[holders],
     }
     return own | {"island": islands}, theirs
@@ -167,9 +171,13 @@ class ContactCache:
         for title, shelf in ("dormant", fresh.dormant), ("dormant manifold", fresh._dormant_manifolds):
             shelf.fill({name: state[f"raw {title} {name}"] for name in shelf.names}, self._team)
         ranges = given["ranges"][given["loads"]["flags"][: len(given["ranges"])] & WITH_MANIFOLDS != 0]
-        points = np.concatenate([manifolds["count"], fresh._dormant_manifolds["manifolds"]["count"]])
-        is_beyond = (ranges < 0) | ((ranges >> 3) + (ranges & 7) > len(manifolds))
-        if is_beyond.any() or (points < 0).any() or (points > 4).any():
+        if ((ranges < 0) | ((ranges >> 3) + (ranges & 7) > len(manifolds))).any():
+            raise ValueError("the contacts' manifolds are out of range")
+        # Those that no contact lists hold garbage.
+        points = np.concatenate(
+            [manifolds["count"][_places(ranges)], fresh._dormant_manifolds["manifolds"]["count"]]
+        )
+        if ((points < 0) | (points > 4)).any():
             raise ValueError("the contacts' manifolds are damaged")
         for name in names:
             target.reserve(len(manifolds) if name == "manifolds" else count, name)

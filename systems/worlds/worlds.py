@@ -203,10 +203,7 @@ class Worlds:
     def load_state(self, state: dict[str, Array]) -> None:
         own = self.save_state()
         if not np.array_equal(state.get("shape", ()), own["shape"]):
-            raise InvalidValue(
-                f"it was not made with {self._count:,} Worlds of {self._size:,} entities, installed after "
-                f"{self._first:,} others"
-            )
+            raise self.world._store.directory.partition.misfit()
         if any(
             (state[name].dtype, state[name].shape) != (each.dtype, each.shape) for name, each in own.items()
         ):

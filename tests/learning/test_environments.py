@@ -1,6 +1,7 @@
 """The oracles are Gymnasium's checker, and its own vector environments over our single one."""
 
 import multiprocessing
+import re
 import warnings
 
 import gymnasium
@@ -11,6 +12,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import serried as sr
+from examples import cart_pole
 from serried.learning.gym import Env, VectorEnv
 from tests.learning.tasks import Nudge, hash_of_many, nudge_env
 
@@ -126,3 +128,11 @@ def stepped(task, actions=(0, 0), times=1, **options):
 def test_a_mistake_is_named(call, message):
     with pytest.raises(sr.SerriedError, match=message):
         call()
+
+
+def test_the_example_learns(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["cart_pole"])
+    monkeypatch.setattr(cart_pole, "GENERATIONS", 2)
+    cart_pole.main()
+    untrained, _, trained = map(int, re.findall(r"(\d+) (?:steps|of)", capsys.readouterr().out))
+    assert untrained < 100 and trained > 250

@@ -1,5 +1,7 @@
 """Many worlds. The oracle for each is the same scene alone, in a plain world or in a batch of one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -338,3 +340,45 @@ def test_characters_meet_only_the_walls_of_their_own_world():
     run(worlds.world, 30)
     first, second, third = worlds.read(hero, sr.Transform).position[:, 0]
     assert first == third > 2 and 0.9 < second < 1.5
+
+
+def test_spheres_spawned_at_one_point_part_alike_in_every_world():
+    worlds, ids = installed(
+        lambda world: world.spawn_batch(5, sr.Transform((0, 9, 0)), sr.Sphere(), sr.Body()), 3
+    )
+    run(worlds.world, 20)
+    assert len({worlds.state_hash(index) for index in range(3)}) == 1
+    assert np.ptp(worlds.read(ids, sr.Transform).position[0], axis=0).max() > 0.5
+
+
+def test_a_nan_in_one_world_costs_the_others_nothing():
+    def final_hash(is_spoilt):
+        worlds, _ = installed(balls, 2)
+        run(worlds.world, 20)
+        if is_spoilt:
+            for place, velocity in worlds.world.query(sr.InWorld, sr.Velocity):
+                velocity.linear[place.index == 1] = np.nan
+            with pytest.raises(sr.SerriedError, match=r"entity 13v1"):
+                worlds.world.step()
+            worlds.reset(1)
+        run(worlds.world, 20)
+        return worlds.state_hash(0)
+
+    assert final_hash(True) == final_hash(False)
+
+
+def golden_worlds():
+    template, world = sr.World(), sr.World()
+    pack = template.spawn(Pack(items=["rope"]))
+    world.install(worlds := sr.Worlds(template, 2, spare=1))
+    return worlds, pack
+
+
+def test_a_save_of_version_1_loads():
+    worlds, pack = golden_worlds()
+    worlds.world.load(Path(__file__).with_name("version_1_worlds.save"))
+    assert worlds.steps.tolist() == [2, 1] and len(worlds.world) == 3
+    assert worlds.read(pack, Pack).items.tolist() == [["rope"], ["rope"]]
+    resumed = worlds.uniform()
+    worlds.reset(seed=4)
+    assert resumed.tolist() == worlds.uniform().tolist()
