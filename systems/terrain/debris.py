@@ -112,15 +112,16 @@ class Crumbler:
         }
 
     def update(self, world: World) -> None:
-        ids = sorted(
-            e for ids, *_ in world.query(EntityId, Read[Crumbling], Read[Terrain]) for e in ids.tolist()
-        )
-        self._watched = {entity: self._watched[entity] for entity in ids if entity in self._watched}
-        for entity in ids:
-            voxels: Any = world.get(entity, Terrain).data
-            if voxels is None:
-                continue
-            if not isinstance(voxels := world.assets.resolve(voxels, Voxels), Voxels):
+        held = {
+            entity: number
+            for ids, terrain, _ in world.query(EntityId, Read[Terrain], Read[Crumbling])
+            for entity, number in zip(ids.tolist(), terrain.data.tolist(), strict=True)
+            if number
+        }
+        for entity in self._watched.keys() - held.keys():
+            del self._watched[entity]
+        for entity, number in sorted(held.items()):
+            if not isinstance(voxels := world.assets[number], Voxels):
                 raise InvalidType(f"entity {entity_name(entity)}: only a Terrain of voxels can be Crumbling")
             known, edits = self._watched.get(entity, (None, None))
             if edits is None or known is not voxels:

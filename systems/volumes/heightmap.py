@@ -76,6 +76,7 @@ class Heightmap(Volume):
 
     heights: Array
     spacing: float = 1.0
+    __iter__ = None  # Indexing does not make it a sequence.
 
     def check(self) -> None:
         super().check()
@@ -104,7 +105,9 @@ class Heightmap(Volume):
         return np.array([[0, grid.lowest, 0], [width, grid.highest, depth]], np.float32)
 
     @staticmethod
-    def from_noise(noise: Callable[..., Any], size: Any, height: float = 1.0, spacing: float = 1.0) -> Heightmap:
+    def from_noise(
+        noise: Callable[..., Any], size: Any, height: float = 1.0, spacing: float = 1.0
+    ) -> Heightmap:
         """`height` times `noise(x, z)`, a `Noise` or any function of arrays, at `size` samples along x and z."""
         if not callable(noise):
             raise InvalidType(f"from_noise takes an sr.Noise or a function of x and z, not {noise!r:.60}")
@@ -142,11 +145,14 @@ class Heightmap(Volume):
         return low, high
 
     def __getitem__(self, where: Any) -> Any:
-        return self._heights[where].copy()
+        try:
+            return self._heights[where].copy()
+        except IndexError as error:
+            raise InvalidValue(f"cannot read these heights: {error}") from None
 
     def __setitem__(self, where: Any, heights: Any) -> None:
-        values = _checked_heights(heights, *[None] * np.ndim(heights))
         try:
+            values = _checked_heights(heights, *[None] * np.ndim(heights))
             rows, columns = (np.broadcast_to(a, self._heights.shape)[where] for a in self._samples())
             is_new = self._heights[where] != np.broadcast_to(values, np.shape(rows))
         except (IndexError, ValueError) as error:

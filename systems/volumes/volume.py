@@ -10,7 +10,7 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.asset import Asset, forget_derived
-from serried.ecs.errors import InvalidValue
+from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.records import Array, Bundle
 
 _MOST_BATCHES, _MOST_BOXES = 1024, 16_384
@@ -48,6 +48,8 @@ class Volume(Asset):
     """`Voxels` or a `Heightmap`. Its edits are in the snapshots and saves of each world that holds it."""
 
     def check(self) -> None:
+        if type(self) is Volume:
+            raise InvalidType("Volume is a base class; make a Heightmap, a SparseVoxels or a Chunks")
         self._watchers: weakref.WeakSet[Edits] = weakref.WeakSet()
 
     def update(self, **fields: Any) -> None:
@@ -105,7 +107,7 @@ def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Arra
     largest = np.abs(ways).max(axis=1, keepdims=True, initial=0)
     ways = ways / np.where(largest > 0, largest, 1)
     ways /= np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), 1)
-    is_endless = isinstance(max_distance, float) and max_distance == np.inf
+    is_endless = isinstance(max_distance, float | np.floating) and max_distance == np.inf
     reach = 1e30 if is_endless else min(checks.number("max_distance", max_distance, 0), 1e30)
     starts, ways = (np.array(each, order="C") for each in np.broadcast_arrays(starts, ways))
     return starts, ways, reach, one_start and one_way

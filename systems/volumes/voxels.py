@@ -123,7 +123,10 @@ def checked_ids(value: Any, shape: tuple[int, ...]) -> Array:
     """One id, or an array of them that fits `shape`, flat and with the first axis fastest."""
     if isinstance(value, numbers.Real):
         return np.array([checks.whole_number("a voxel's id", value + 0, 0, 255)], np.uint8)
-    given = np.asarray(value)
+    try:
+        given = np.asarray(value)
+    except ValueError:
+        raise InvalidValue("the rows of these voxel ids differ in length") from None
     if given.size and given.dtype.kind not in "biu":
         raise InvalidType(f"voxel ids must be whole numbers, not {given.dtype}")
     if given.size and not 0 <= given.min() <= given.max() <= 255:

@@ -62,6 +62,7 @@ def test_coordinates_round_down():
         lambda v: v.__setitem__(np.s_[:, 0, 0], 1),
         lambda v: v.__setitem__(np.s_[0:9999, 0:9999, 0:9999], 1),
         lambda v: v[0, 0],
+        lambda v: v.set((0, 0, 0), [[1], [1, 2]]),
         lambda v: v.raycast((0, 0, 0), (np.inf, 0, 0)),
         lambda v: v.raycast(np.zeros((2, 3)), np.ones((3, 3))),
         lambda v: setattr(v, "kinds", sr.VoxelKinds()),
