@@ -105,6 +105,7 @@ class Replay:
         return replay
 
     def stop(self) -> None:
+        """End the recording. Calling it twice is harmless."""
         while self._endings:
             self._endings.pop()()
 
@@ -137,6 +138,8 @@ class Replay:
         return None
 
     def save(self, path: PathLike) -> None:
+        """Write the steps so far. If that fails, the file that was there is untouched."""
+
         def listed(key: Key, part: Part | None) -> list[Any]:
             return [*key, *(part or ())]
 
@@ -152,6 +155,7 @@ class Replay:
 
     @staticmethod
     def load(path: PathLike) -> Replay:
+        """Read what `save` wrote."""
         data, source, replay = read_bytes(path, MAX_FILE_SIZE), os.fsdecode(path), Replay()
         try:
             document = container.unpack(data, Team(1))

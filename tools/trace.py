@@ -52,9 +52,11 @@ class Trace:
             self._spans.append(("user", name, started, time.perf_counter() - started, None))
 
     def clear(self) -> None:
+        """Forget the spans so far."""
         self._spans.clear()
 
     def save(self, path: PathLike) -> None:
+        """Write JSON, with times in microseconds from the first span."""
         spans = sorted(self._spans, key=lambda span: (span[2], -span[3]))
         events = [
             {
