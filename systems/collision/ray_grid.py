@@ -1,10 +1,12 @@
 """A dense grid of spheres, for very many rays through a crowd that is spread about evenly.
 
-A ray steps from cell to cell (Amanatides and Woo, 1987) and tests a cell's spheres in one go, which takes a
-fraction of a descent of the tree. What does not suit the grid is left to the tree, and the hits are the same.
+A ray steps from cell to cell (Amanatides and Woo, 1987) and tests a cell's spheres in one go, which is
+quicker than a descent of the tree. What does not suit the grid is left to the tree, and the hits are the same.
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +16,28 @@ from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import (
     LANES,
     lane_bits,
+    least_lane,
     load_lanes,
     lowest_bit,
     maximum,
     minimum,
     prefetch,
     record_at,
-    scratch,
     select,
+    sqrt,
 )
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i32, i64, u32
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.descent import reciprocal
-from serried.systems.collision.probing import Scene, part_of, to_sphere
+from serried.systems.collision.probing import MISS, Scene, part_of
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import Shapes, each, largest
 
 LEAST = 4096  # Rays, and spheres, for which it is worth making.
 _MOST_SPHERES = 1 << 24  # Their indices are kept as floats.
-_PER_CELL, _CROWDED = 4.5, 24
+_PER_CELL, _CROWDED = 5.5, 24
 _LONGEST = 1024  # Cells along an axis, over which a ray's rounding stays within the padding.
 _AHEAD = 8
 
@@ -72,9 +75,12 @@ class RayGrid(Bundle):
     # It is -1 for one that is left out.
     homes = span(i32)
     starts = span(i32)  # By cell, and one more.
-    cursors = span(i32)
-    # For each cell of n spheres: n each of x, y, z, radius and index. It has `LANES` of padding.
-    floats = span(f32)
+    # By slot: a sphere in a cell. Each has `LANES` of padding.
+    index = span(f32)
+    x = span(f32)
+    y = span(f32)
+    z = span(f32)
+    radius = span(f32)
 
 
 @kernel
@@ -102,53 +108,57 @@ def _corners(home: int) -> int:
     return (corners | corners * (home >> 2 & 1) << 4) * (home >= 0)
 
 
-@inline
-def _cell(grid: RayGrid, home: int, corner: int) -> int:
-    return (home >> 3) + (corner & 1) + (corner >> 1 & 1) * grid.columns + (corner >> 2) * grid.slab
-
-
 @kernel
 def _count(grid: RayGrid, begin: int, end: int) -> int:
-    """Returns the sum of the squares of the cells' populations."""
-    counts, total, crowding, row, slab = grid.cursors, 0, 0, grid.columns, grid.slab
+    """Leaves the end of each cell in `starts`, and returns the sum of the squares of their populations."""
+    starts, total, crowding = grid.starts, 0, 0
     for index in range(begin, end):
-        home = i64(grid.homes[index])
-        cell, corners = max(home >> 3, 0), _corners(home)
+        cell, corners = max(grid.homes[index] >> 3, 0), _corners(i64(grid.homes[index]))
         for pair in range(4):
-            first = cell + (pair & 1) * row + (pair >> 1) * slab
-            counts[first] += corners >> 2 * pair & 1
-            counts[first + 1] += corners >> 2 * pair + 1 & 1
+            first = cell + (pair & 1) * grid.columns + (pair >> 1) * grid.slab
+            starts[first] += corners >> 2 * pair & 1
+            starts[first + 1] += corners >> 2 * pair + 1 & 1
     for cell in range(grid.cells + 1):
-        count = i64(counts[cell])
-        grid.starts[cell], counts[cell], total, crowding = total, 0, total + count, crowding + count * count
+        count = i64(starts[cell])
+        total, crowding = total + count, crowding + count * count
+        starts[cell] = total
     return crowding
 
 
+@inline
+def _deal_one(grid: RayGrid, cell: int, is_in: int, index: float, spare: int) -> None:
+    """With no branch, since nothing could predict it."""
+    slot = grid.starts[cell] = grid.starts[cell] - is_in
+    grid.index[spare + (slot - spare & -is_in)] = index
+
+
 @kernel
-def _fill(shapes: Shapes, grid: RayGrid, begin: int, end: int) -> None:
-    """The range is of cells. Each thread goes through all the spheres for those in its own."""
-    work, reach = scratch(i64, 520), grid.slab + grid.columns + 1
-    for first in range(shapes.box_count, shapes.count, 512):
-        count = 0
-        for index in range(first, min(first + 512, shapes.count)):
-            cell, work[count] = grid.homes[index] >> 3, index
-            count += (cell >= max(begin - reach, 0)) & (cell < end)
-        for at in range(count):
-            ahead = grid.homes[work[min(at + _AHEAD, count - 1)]] >> 3
-            prefetch(grid.floats, 5 * grid.starts[ahead])
-            prefetch(grid.floats, 5 * grid.starts[ahead + 1])
-            index = work[at]
-            home, shape = i64(grid.homes[index]), shapes.records[index]
-            corners = _corners(home)
-            while corners:
-                cell = _cell(grid, home, lowest_bit(corners))
-                corners &= corners - 1
-                if begin <= cell < end:
-                    row = i64(grid.starts[cell + 1] - grid.starts[cell])
-                    to, floats = 5 * i64(grid.starts[cell]) + grid.cursors[cell], grid.floats
-                    floats[to], floats[to + row], floats[to + 2 * row] = shape.centre
-                    floats[to + 3 * row], floats[to + 4 * row] = shape.radius, index
-                    grid.cursors[cell] += 1
+def _deal(grid: RayGrid, begin: int, end: int) -> None:
+    spare = i64(grid.starts[grid.cells])
+    for index in range(begin, end):
+        cell, corners = max(grid.homes[index] >> 3, 0), _corners(i64(grid.homes[index]))
+        for pair in range(4):
+            first = cell + (pair & 1) * grid.columns + (pair >> 1) * grid.slab
+            _deal_one(grid, first, corners >> 2 * pair & 1, f32(index), spare)
+            _deal_one(grid, first + 1, corners >> 2 * pair + 1 & 1, f32(index), spare)
+
+
+@kernel
+def _fill_slots(shapes: Shapes, grid: RayGrid, begin: int, end: int) -> None:
+    for slot in range(begin, end):
+        prefetch(shapes.records, i64(grid.index[min(slot + 32, end - 1)]))
+        shape = shapes.records[i64(grid.index[slot])]
+        (grid.x[slot], grid.y[slot], grid.z[slot]), grid.radius[slot] = shape.centre, shape.radius
+
+
+@inline
+def _distances(grid: RayGrid, at: int, origin: Vec3, direction: Vec3) -> Any:
+    """What `to_sphere` gives, for `LANES` slots."""
+    start = origin - Vec3(load_lanes(grid.x, at), load_lanes(grid.y, at), load_lanes(grid.z, at))
+    along, squared = -dot(start, direction), load_lanes(grid.radius, at) * load_lanes(grid.radius, at)
+    inside = squared - dot(start + direction * along, start + direction * along)
+    outside = select((along > 0.0) & (inside >= 0.0), maximum(along - sqrt(inside), 0.0), MISS)
+    return select(dot(start, start) <= squared, 0.0, outside)
 
 
 @kernel
@@ -168,46 +178,38 @@ def _trace(shapes: Shapes, grid: RayGrid, rays: Rays, ray: int) -> None:
     longest = largest(abs(direction))
     direction = normalize(direction / max(longest, 1e-37))
     limit = min(each(rays.max_distance, ray) if longest > 0.0 else 0.0, rays.distance[ray], 3e38)
-    entity, best, centre = rays.entity[ray], -1, origin
+    entity, best = rays.entity[ray], -1
 
     start, slowness = (
         (origin - grid.origin) * grid.cells_per_metre,
-        reciprocal(direction) / grid.cells_per_metre,
+        reciprocal(direction) * (1.0 / grid.cells_per_metre),
     )
     near, far = -start * slowness, (grid.size - start) * slowness
     now, last = maximum(largest(minimum(near, far)), 0.0), -largest(-maximum(near, far))
     x, y, z = maximum(minimum(start + direction * (now * grid.cells_per_metre), grid.size - 0.5), 0.0)
     x, y, z = i64(x), i64(y), i64(z)
     ahead = Vec3(x + (slowness.x > 0.0), y + (slowness.y > 0.0), z + (slowness.z > 0.0))
-    cell, pace = x + y * grid.columns + z * grid.slab, slowness / abs(slowness)
+    cell, pace = x + y * grid.columns + z * grid.slab, (ahead - Vec3(x, y, z)) * 2.0 - 1.0
     by_x = 1 if slowness.x > 0.0 else -1
     by_y, by_z = grid.columns * (1 if slowness.y > 0.0 else -1), grid.slab * (1 if slowness.z > 0.0 else -1)
-    floats, slack = grid.floats, grid.padding / grid.cells_per_metre
     while now <= limit and now <= last and 0 <= cell < grid.cells:
-        first = i64(grid.starts[cell])
-        row, done = grid.starts[cell + 1] - first, 0
+        at, stop = i64(grid.starts[cell]), i64(grid.starts[cell + 1])
         while True:
-            at = 5 * first + done
-            centres = Vec3(
-                load_lanes(floats, at), load_lanes(floats, at + row), load_lanes(floats, at + 2 * row)
-            )
-            along, radii = dot(centres - origin, direction), load_lanes(floats, at + 3 * row) + slack
-            aside = centres - origin - along * direction
-            met = lane_bits(dot(aside, aside) <= radii * radii) & (1 << min(row - done, LANES)) - 1
+            distances = _distances(grid, at, origin, direction)
+            met = lane_bits((distances <= limit) & (load_lanes(grid.index, at) != f32(best)))
+            met &= (1 << min(stop - at, LANES)) - 1
             while met:
-                lane, met = at + lowest_bit(met), met & met - 1
-                middle = Vec3(floats[lane], floats[lane + row], floats[lane + 2 * row])
-                distance, index = (
-                    to_sphere(origin - middle, direction, floats[lane + 3 * row]),
-                    i64(floats[lane + 4 * row]),
-                )
+                nearest = met & lane_bits(distances == least_lane(distances))
+                lane = lowest_bit(nearest if nearest else met)
+                index, distance = i64(grid.index[at + lane]), distances[lane]
                 shape = shapes.records[index]
-                if distance < limit or (distance == limit and (entity == NO_ENTITY or shape.entity < entity)):
-                    is_seen = shape.member & each(rays.mask, ray) != 0 and not shape.flags & rays.excluded
-                    if is_seen and shape.entity != each(rays.ignore, ray):
-                        limit, entity, best, centre = distance, shape.entity, index, middle
-            done += LANES
-            if done >= row:
+                is_seen = (shape.member & each(rays.mask, ray) != 0) & (shape.flags & rays.excluded == 0)
+                is_nearer = (distance < limit) | (entity == NO_ENTITY) | (shape.entity < entity)
+                if is_seen & is_nearer & (shape.entity != each(rays.ignore, ray)):
+                    limit, entity, best = distance, shape.entity, index
+                met &= lane_bits(distances <= limit) & ~(1 << lane)
+            at += LANES
+            if at >= stop:
                 break
         leave = (ahead - start) * slowness  # Afresh, so that no error builds up.
         now = minimum(leave.x, minimum(leave.y, leave.z))
@@ -217,7 +219,7 @@ def _trace(shapes: Shapes, grid: RayGrid, rays: Rays, ray: int) -> None:
         cell += by_x * is_x + by_y * is_y + by_z * is_z
         ahead += pace * Vec3(is_x, is_y, is_z)
     if best >= 0:
-        outward = normalize(origin - centre + direction * limit)
+        outward = normalize(origin - shapes.records[best].centre + direction * limit)
         rays.entity[ray], rays.distance[ray], rays.point[ray] = entity, limit, origin + direction * limit
         rays.normal[ray] = (
             select(limit > 0.0 and shapes.records[best].radius > 0.0, outward, -direction) + 0.0
@@ -247,15 +249,15 @@ def build(grid: RayGrid, shapes: Shapes, team: Team) -> Array | None:
     left_out = team.run(_find_homes, shapes, grid, begin=first, end=shapes.count, grain=8192)
     if left_out > spheres // 4:
         return None
-    grid.reserve(grid.cells + grid.slab + grid.columns + 2, "starts", "cursors")
-    grid.cursors[:] = 0
+    grid.reserve(grid.cells + grid.slab + grid.columns + 2, "starts")
+    grid.starts[:] = 0
     crowding = _count(grid, begin=first, end=shapes.count)
     if crowding > _CROWDED * int(grid.starts[grid.cells]):
         return None
-    grid.reserve(5 * int(grid.starts[grid.cells]) + LANES, "floats")
-    team.run(
-        _fill, shapes, grid, end=grid.cells, grain=-(-grid.cells // max(team.threads, min(spheres >> 14, 8)))
-    )
+    slots = int(grid.starts[grid.cells])
+    grid.reserve(slots + LANES, "index", "x", "y", "z", "radius")
+    _deal(grid, begin=first, end=shapes.count)
+    team.run(_fill_slots, shapes, grid, end=slots, grain=16384)
     others = (
         first + np.flatnonzero(grid.homes[first : shapes.count] < 0) if left_out else np.zeros(0, np.int64)
     )
