@@ -16,11 +16,10 @@ from serried.ecs.terms import Read
 from serried.kernels.maths import distance, dot, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS, Group
-from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.space import Space
 from serried.systems.things.conditions import any_with
 from serried.systems.things.health import Health, Team, friends_of
 from serried.systems.things.kin import base, pose
+from serried.systems.things.outlook import SharedSpace, SharedTeams
 from serried.systems.things.sight import is_due, is_hostile, least_cosine, nearest_hostile
 from serried.systems.transform.components import Transform, Velocity
 
@@ -48,8 +47,8 @@ class Perception:
 def perceive(
     me: EntityId,
     senses: Perception,
-    others: Neighbours[Team],
-    space: Space,
+    others: SharedTeams,
+    space: SharedSpace,
     teams: Lookup[Read[Team]],
     healths: Lookup[Read[Health]],
     transforms: Lookup[Read[Transform]],

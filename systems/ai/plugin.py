@@ -9,12 +9,13 @@ from serried.systems.ai.navigation import PathBudget, follow_flows, follow_paths
 from serried.systems.ai.perception import perceive
 from serried.systems.ai.steering import keep_apart, steer
 from serried.systems.ai.utility import choose_actions
+from serried.systems.things.outlook import LOOKING, Outlook
 
 
 class Minds:
     """The plugin that runs every component of `sr.ai`. `searches` is the most A* paths made in a step.
 
-    Entities look and choose before `Stage.UPDATE`, and steer after it, so a game's systems come between.
+    Entities choose before `Stage.UPDATE`, and steer and look after it, so a game's systems come between.
     """
 
     def __init__(self, searches: int = 32) -> None:
@@ -22,7 +23,9 @@ class Minds:
 
     def install(self, world: World) -> None:
         world.set_resource(PathBudget(self._searches))
-        for each in perceive, choose_actions:
-            world.add_system(each, stage=Stage.UPDATE - 10)
+        if not world.has_plugin(Outlook):
+            world.install(Outlook())
+        world.add_system(choose_actions, stage=Stage.UPDATE - 10)
+        world.add_system(perceive, stage=LOOKING, priority=-1)
         for urge in follow_flows, follow_paths, keep_apart, steer:
             world.add_system(urge, stage=Stage.UPDATE + 40)

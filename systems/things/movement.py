@@ -23,6 +23,7 @@ from serried.systems.collision.rays import raycast
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import base_of, values_of
+from serried.systems.things.outlook import Outlook
 from serried.systems.things.pushing import Pushes, velocities_at
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
@@ -83,12 +84,19 @@ def _face(transform: Transform, way: Vec3, most: float) -> None:
 
 
 @system(when=any_with(Walker))
-def feel_for_ground(world: World) -> None:
+def feel_for_ground(world: World, outlook: Outlook) -> None:
     for ids, walker in world.query(EntityId, Walker):
         walker.is_grounded[:] = walker.legs == 0
         if len(rows := np.flatnonzero(walker.legs > 0)):
             starts = world_transform(world, ids[rows]).position
-            hits = raycast(world, starts, _DOWN, walker.legs[rows], mask=walker.mask[rows], ignore=ids[rows])
+            hits = raycast(
+                outlook.space(world),
+                starts,
+                _DOWN,
+                walker.legs[rows],
+                mask=walker.mask[rows],
+                ignore=ids[rows],
+            )
             walker.is_grounded[rows] = np.isfinite(hits.distance)
 
 
@@ -146,10 +154,10 @@ def spring(stretch: Array, speed: Array, springs: Any, dt: float) -> Array:
 
 
 @system(when=any_with(Hover))
-def hover(world: World, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
+def hover(world: World, outlook: Outlook, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
     ids = world.query(Read[Hover]).ids()
     pads, bases, starts = world.read(ids, Hover), base_of(world, ids), world_transform(world, ids).position
-    hits = raycast(world, starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
+    hits = raycast(outlook.space(world), starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
     rise = (
         velocities_at(world, bases, starts)
         - velocities_at(world, hits.entity, starts)

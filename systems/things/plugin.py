@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.system import Stage
 from serried.ecs.world import World
 from serried.systems.things import (
     actions,
@@ -20,10 +19,9 @@ from serried.systems.things import (
     turrets,
     vehicles,
 )
+from serried.systems.things.outlook import LOOKING, SETTLING, Outlook
 
-# After a game's own systems, which work the controls, and after the AI's steering.
-STAGE = Stage.UPDATE + 50
-_SYSTEMS = (
+_SETTLING = (
     pushing.forget_pushes,
     explosions.hurt_by_blasts,
     explosions.push_by_blasts,
@@ -39,6 +37,8 @@ _SYSTEMS = (
     actions.cancel_commands,
     actions.queue_commands,
     actions.perform_actions,
+)
+_LOOKING = (
     turrets.choose_targets,
     turrets.plan_swivels,
     turrets.turn_swivels,
@@ -78,5 +78,8 @@ class Things:
     def install(self, world: World) -> None:
         world.set_resource(self._catalogue)
         world.set_resource(pushing.Pushes())
-        for each in _SYSTEMS:
-            world.add_system(each, stage=STAGE)
+        if not world.has_plugin(Outlook):
+            world.install(Outlook())
+        for stage, systems in (SETTLING, _SETTLING), (LOOKING, _LOOKING):
+            for each in systems:
+                world.add_system(each, stage=stage)

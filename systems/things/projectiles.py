@@ -18,11 +18,11 @@ from serried.ecs.world import World
 from serried.kernels.maths import length, look_rotation, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.space import Space
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Blast, Explosive
 from serried.systems.things.health import NO_TEAM, Damage
+from serried.systems.things.outlook import SharedSpace
 from serried.systems.things.pushing import Pushes
 from serried.systems.transform.components import Transform
 
@@ -68,7 +68,7 @@ def fly_projectiles(
     shot: Projectile,
     scan: Read[Hitscan] | None,
     explosive: Read[Explosive] | None,
-    space: Space,
+    space: SharedSpace,
     settings: PhysicsSettings,
     time: Time,
     commands: Commands,

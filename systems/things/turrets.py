@@ -17,12 +17,11 @@ from serried.ecs.terms import Read
 from serried.kernels.maths import axis_angle, cross, distance, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS, Group
-from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.space import Space
 from serried.systems.things.actions import Command, Interactor, Urgency
 from serried.systems.things.conditions import any_with
 from serried.systems.things.health import Health, Team, friends_of
 from serried.systems.things.kin import base, holder, pose
+from serried.systems.things.outlook import SharedSpace, SharedTeams
 from serried.systems.things.sight import is_due, is_hostile, nearest_hostile
 from serried.systems.things.weapons import Gun
 from serried.systems.transform.components import Transform, Velocity
@@ -77,8 +76,8 @@ def choose_targets(
     me: EntityId,
     targeting: Targeting,
     aim: Aim,
-    others: Neighbours[Team],
-    space: Space,
+    others: SharedTeams,
+    space: SharedSpace,
     teams: Lookup[Read[Team]],
     healths: Lookup[Read[Health]],
     transforms: Lookup[Read[Transform]],

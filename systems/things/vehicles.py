@@ -22,6 +22,7 @@ from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import base_of, having
 from serried.systems.things.movement import Drive, sag, shares_of, spring
+from serried.systems.things.outlook import Outlook
 from serried.systems.things.pushing import Pushes, velocities_at
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
@@ -80,7 +81,9 @@ def pilot_vehicles(vehicle: Vehicle, drive: Read[Drive], transform: Read[Transfo
 
 
 @system(when=any_with(Wheel))
-def roll_wheels(world: World, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
+def roll_wheels(
+    world: World, outlook: Outlook, pushes: Pushes, settings: PhysicsSettings, time: Time
+) -> None:
     ids = world.query(Read[Wheel]).ids()
     bases = base_of(world, ids)
     rides = world.is_enabled(bases, Vehicle) & world.is_enabled(bases, Body)
@@ -91,7 +94,9 @@ def roll_wheels(world: World, pushes: Pushes, settings: PhysicsSettings, time: T
     angles = -wheel.lock * vehicle.steer * ~vehicle.is_tracked
     tops, turns = place.position, compose(normalize(place.rotation), axis_angle((0, 1, 0), angles))
     up, ahead = rotate(turns, (0, 1, 0)), rotate(turns, (0, 0, -1))
-    hits = raycast(world, tops, -up, wheel.travel + wheel.radius, mask=wheel.mask, ignore=bases)
+    hits = raycast(
+        outlook.space(world), tops, -up, wheel.travel + wheel.radius, mask=wheel.mask, ignore=bases
+    )
     is_down, normals = np.isfinite(hits.distance), hits.normal
     extension = np.minimum(hits.distance - wheel.radius, wheel.travel)
     motion = velocities_at(world, bases, tops) - velocities_at(world, hits.entity, tops) - sag(settings, dt)

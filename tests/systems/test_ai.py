@@ -156,7 +156,7 @@ def test_urges_add_up_by_their_weights():
         world.spawn(Steering(2), ai.Flee(at_enemy=True), Team(0), Perception(interval=0)),
     ]
     world.despawn(gone), world.add(mark, Team(1))
-    run(world, 1)
+    run(world, 2)
     wanted = [(0, 0, 2), (0.6, 0, -0.8), (0, 0, 0), (1.5, 0, 0), (0, 0, 0), (0, 2, 0), (0, 0, -2)]
     assert np.allclose(world.read(units, Drive).velocity, wanted, atol=1e-5)
 
