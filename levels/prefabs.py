@@ -56,7 +56,7 @@ class Prefabs:
 
     def _adopt(self, definitions: Definitions) -> None:
         self._definitions = definitions
-        self._templates: weakref.WeakKeyDictionary[World, dict[str, _Template]] = weakref.WeakKeyDictionary()
+        self._templates: weakref.WeakKeyDictionary[World, dict[Any, _Template]] = weakref.WeakKeyDictionary()
 
     def _files(self) -> list[str]:
         return [os.fsdecode(path) for path in (*self._archetypes, self._blueprints) if path is not None]
@@ -102,7 +102,15 @@ class Prefabs:
         given = dict(map(_given, overrides))
         if len(given) < len(overrides):
             raise InvalidType("a component is given twice; an entity has one of each")
-        template = self._templates.get(world, {}).get(name) or self._template(world, name, given)
+        # A reference that is overridden need not lead anywhere.
+        references = tuple(
+            field
+            for schema, fields in given.items()
+            for field in schema.fields
+            if field.name in fields and holds_entities(field)
+        )
+        known = self._templates.get(world, {}).get((name, references))
+        template = known or self._template(world, name, references)
         values = {schema: dict(fields) for schema, fields in template.values.items()}
         for schema, key in template.mutable:
             copies = map(copy.deepcopy, [values[schema][key]] * (1 if count is None else count))
@@ -111,19 +119,12 @@ class Prefabs:
             values.setdefault(schema, {}).update(fields)
         return [schema.instance(fields) for schema, fields in values.items()], template.disabled
 
-    def _template(self, world: World, name: str, given: dict[Schema, dict[str, Any]]) -> _Template:
+    def _template(self, world: World, name: str, references: tuple[Field, ...]) -> _Template:
         if (resolved := self._definitions.prefab(name)) is None:
             raise Missing(f"there is no prefab {shown(name)} in {self!r}.{nearest(name, self)}")
         zero = np.zeros(1, np.int64)
         types, groups = np.array([resolved.type], object), [Group(resolved, zero)]
         draft = Draft(repr(self), [name], {}, types, groups, zero, np.empty(0, object), zero)
-        # A reference that is overridden need not lead anywhere.
-        references: list[Field] = [
-            field
-            for schema, fields in given.items()
-            for field in schema.fields
-            if field.name in fields and holds_entities(field)
-        ]
         (batch,) = self._stager(world, draft).batches(references)
         prepare(world, batch.schemas)
         template = _Template({}, [], [schema for schema, on in batch.enabled.items() if not on[0]])
@@ -132,8 +133,8 @@ class Prefabs:
             template.values[schema] = {field.name: batch.columns[field][0] for field in present}
             template.mutable.extend((schema, field.name) for field in present if is_mutable(field))
         template.values[IDENTITY] = {"type": resolved.type}
-        if not references and not any(map(holds_entities, batch.columns)):
-            self._templates.setdefault(world, {})[name] = template
+        if not any(map(holds_entities, batch.columns)):
+            self._templates.setdefault(world, {})[name, references] = template
         return template
 
 

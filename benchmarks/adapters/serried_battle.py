@@ -39,7 +39,7 @@ def battle_world(count: int, seed: int, threads: int) -> sr.World:
     yaws = world.spawn_batch(
         count, things.Targeting(40, mask=SCENERY), things.Swivel(speed=6), sr.Parent(units)
     )
-    gun = things.Gun("Shot", rate=12, speed=30, spread=0.2, wait=rng.random(count) / 12)
+    gun = things.Gun("Shot", rate=11, speed=30, spread=0.2, wait=rng.random(count) / 11)
     world.spawn_batch(count, things.Swivel((1, 0, 0)), gun, things.AutoFire(0.3), sr.Parent(yaws))
     return world
 

@@ -26,6 +26,7 @@ from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
 
 _GRAIN = 2048
+_NONE_OFF = np.zeros(0, np.uint8)
 _REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 _NOT_IN_COMPILED_CODE = {
@@ -117,7 +118,11 @@ class CompiledRunner(Runner):
     def _finder(self, parameter: Parameter, copies: list[Array]) -> frame.Finder:
         store, schema = self.world._store, parameter.subject.__schema__
         writes = any(p.subject is schema.cls and not p.read_only for p in self.parameters)
-        addresses = np.zeros(len(store.tables), np.int64)
+        finder, directory = self.finders[parameter.name], store.directory
+        if len(addresses := finder.addresses) == len(store.tables):
+            addresses[:] = 0
+        else:
+            addresses = np.zeros(len(store.tables), np.int64)
         for table in store.tables:
             if schema in table.schemas and self.parallel and writes:
                 copies += [table.expose(field).copy() for field in schema.fields]
@@ -126,8 +131,7 @@ class CompiledRunner(Runner):
                 addresses[table.number] = address_of(copies[-1])
             elif schema in table.schemas:
                 addresses[table.number] = table.addresses(schema)
-        off = store.switches.off.get(schema, np.zeros(0, np.bool_)).view(np.uint8)
-        finder, directory = self.finders[parameter.name], store.directory
+        off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
         finder.update(
             live=directory.live, table=directory.table, row=directory.row, off=off, addresses=addresses
         )

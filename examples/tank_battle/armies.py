@@ -46,6 +46,7 @@ def muster(world: sr.World, prefabs: sr.Prefabs, side: int, count: int) -> None:
     prefabs.spawn_batch(world, name, len(spots), sr.Transform(spots, back), things.Team(side), by)
 
 
+@sr.system(every=10)
 def arm_recruits(world: sr.World, prefabs: sr.Prefabs) -> None:
     if len(recruits := world.query(Recruit).ids()):
         sides, spots = world.read(recruits, things.Team).number, world.read(recruits, sr.Transform).position

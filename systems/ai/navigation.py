@@ -27,6 +27,8 @@ _LEVEL = np.array([1, 0, 1], np.float32)
 
 
 class PathState(enum.IntEnum):
+    """How a `Navigator` is getting on."""
+
     WAITING = 0
     FOLLOWING = 1
     ARRIVED = 2

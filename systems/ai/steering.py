@@ -27,6 +27,8 @@ from serried.systems.transform.components import Transform
 
 @component(requires=(Drive,))
 class Steering:
+    """Adds up an entity's urges, and writes its `Drive`."""
+
     speed: f32 = field(5.0, min=0, max=1e6)  # When the urges add up to 1 or more.
     is_level: bool = True  # Whether heights are left out.
     urge: vec3 = (0.0, 0.0, 0.0)  # The sum so far in this step. A system of your own may add to it.

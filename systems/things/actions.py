@@ -28,12 +28,16 @@ ROUNDING = 1e-5  # Seconds. A wait of a whole number of steps must not take one 
 
 
 class Urgency(enum.IntEnum):
+    """Where a command goes in the queue."""
+
     QUEUE = 0  # After what is already there.
     INTERRUPT = 1  # In place of all that is there.
     IF_READY = 2  # Only if it can start at once; otherwise it is dropped with no report.
 
 
 class Outcome(enum.IntEnum):
+    """How a command began or ended."""
+
     STARTED = 0
     DONE = 1
     CANCELLED = 2

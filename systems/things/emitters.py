@@ -18,7 +18,7 @@ from serried.ecs.schema import component, message, schema_of
 from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
-from serried.kernels.maths import look_rotation, normalize, rotate
+from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.things.actions import ROUNDING, Interactor
 from serried.systems.things.conditions import any_with
@@ -27,6 +27,7 @@ from serried.systems.things.health import NO_TEAM, Team
 from serried.systems.things.kin import base_of, holders_of, values_of
 from serried.systems.things.projectiles import Projectile
 from serried.systems.things.pushing import Pushes
+from serried.systems.things.volleys import Volley, scatter_pellets
 from serried.systems.things.weapons import Gun
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
@@ -81,7 +82,7 @@ class Catalogue:
             raise InvalidType(
                 f"`prefabs` is an sr.Prefabs or a dict of lists of components, not {prefabs!r:.60}"
             )
-        self._prefabs = prefabs
+        self._prefabs, self.volley = prefabs, Volley()
 
     def spawn(self, world: World, name: str, maker: int, count: int, *overrides: Any) -> Array:
         try:
@@ -106,13 +107,14 @@ def _fields_by_class(name: Any, parts: Any) -> dict[type, dict[str, Any]]:
 
 
 def _by_name(names: Any) -> Iterator[tuple[str, Array]]:
-    for name in sorted(set(names.tolist())):
-        yield name, np.flatnonzero(names == name)
+    distinct = sorted(set(names.tolist()))
+    for name in distinct:
+        yield name, np.flatnonzero(names == name) if len(distinct) > 1 else np.arange(len(names))
 
 
 def _beats(wait: Array, rate: Array, dt: float) -> Array:
     """How many times something that is next due after `wait` falls due in this step."""
-    return np.nan_to_num(np.ceil((dt - ROUNDING - wait) * rate)).clip(0, _MOST_IN_A_STEP).astype(np.int32)
+    return np.fmin(np.fmax(np.ceil((dt - ROUNDING - wait) * rate), 0), _MOST_IN_A_STEP).astype(np.int32)
 
 
 def _rewind(wait: Array, beats: Array, rate: Array, dt: float) -> None:
@@ -139,17 +141,21 @@ def fire_guns(world: World, catalogue: Catalogue, pushes: Pushes, time: Time, ra
 def _shoot(world: World, catalogue: Catalogue, pushes: Pushes, ids: Array, random: Random) -> None:
     gun, place, bases = world.read(ids, Gun), world_transform(world, ids), base_of(world, ids)
     teams = values_of(world, holders_of(world, ids, Team), Team, "number", NO_TEAM)
-    turns = normalize(place.rotation)
-    muzzles, ahead = place.position + rotate(turns, gun.muzzle * place.scale), rotate(turns, _FORWARD)
-    pushes.add(world, ids, ahead * -gun.recoil[:, None], muzzles)
+    shot = np.repeat(np.arange(len(ids)), gun.pellets.clip(1, 1000))
+    volley = catalogue.volley
+    volley.update(**vars(place), muzzle=gun.muzzle, spread=gun.spread, speed=gun.speed, shot=shot)
+    volley.carried = values_of(world, bases, Velocity, "linear", 0) * gun.inherit[:, None]
+    volley.chance = random.random((len(shot), 2), np.float32)
+    volley.reserve(len(shot), "ahead", "velocity", "facing")
+    scatter_pellets(volley, end=len(shot))
+    muzzles, ahead = volley.muzzle, volley.ahead[: len(ids)]
+    if gun.recoil.any():
+        pushes.add(world, ids, ahead * -gun.recoil[:, None], muzzles)
     if world.has_subscribers(Fired):
         world.send(Fired(muzzles, ahead), to=ids)
-    carried = values_of(world, bases, Velocity, "linear", 0) * gun.inherit[:, None]
-    for name, rows in _by_name(gun.projectile):
-        rows = np.repeat(rows, gun.pellets[rows].clip(1, 1000))
-        ways = rotate(turns[rows], _within_cone(gun.spread[rows], random))
-        velocities = ways * gun.speed[rows, None] + carried[rows]
-        start = Transform(muzzles[rows], look_rotation(ways))
+    for name, pellets in _by_name(np.asarray(gun.projectile)[shot]):
+        rows, velocities = shot[pellets], volley.velocity.take(pellets, axis=0)
+        start = Transform(muzzles.take(rows, axis=0), volley.facing.take(pellets, axis=0))
         credit = {"source": bases[rows], "team": teams[rows]}
         if not name:
             world.spawn_batch(len(rows), start, Projectile(velocities, **credit))
@@ -162,13 +168,6 @@ def _shoot(world: World, catalogue: Catalogue, pushes: Pushes, ids: Array, rando
             world.add(shots, Velocity(velocities))
         if Explosive in kinds:
             world.write(shots, Explosive(**credit))
-
-
-def _within_cone(half_angles: Array, random: Random) -> Array:
-    """Directions about -z, even over the cap of the sphere."""
-    drop = random.random(len(half_angles)) * 2 * np.sin(half_angles / 2) ** 2
-    across, around = np.sqrt(drop * (2 - drop)), random.random(len(half_angles)) * 2 * np.pi
-    return np.stack([across * np.cos(around), across * np.sin(around), drop - 1], axis=1).astype(np.float32)
 
 
 @system(when=any_with(Thruster))

@@ -30,6 +30,8 @@ class Team:
 
 
 class Death(enum.IntEnum):
+    """What becomes of an entity that dies."""
+
     DESPAWN = 0
     DETACH = 1  # A part falls off.
     SCATTER = 2  # Its parts fall off, and it is despawned.

@@ -42,6 +42,8 @@ class Item:
 
 @component(requires=(Transform,))
 class Inventory:
+    """Lets an entity carry items. See `Handle` and `items_of`."""
+
     capacity: i32 = field(8, min=0)  # Equipped items count.
     reach: f32 = field(2.0, min=0)
     drop_offset: vec3 = (0.0, 0.0, -1.0)
@@ -56,6 +58,8 @@ class Stowed:
 
 
 class Verb(enum.IntEnum):
+    """What to do with an item."""
+
     PICK_UP = 0
     EQUIP = 1
     STOW = 2
@@ -64,6 +68,8 @@ class Verb(enum.IntEnum):
 
 
 class Refusal(enum.IntEnum):
+    """Why it was not done."""
+
     NONE = 0
     GONE = 1  # The item, or the inventory.
     TAKEN = 2

@@ -6,28 +6,73 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.ecs.schema import schema_of
 from serried.ecs.world import World
+from serried.kernels.kernel import kernel
 from serried.kernels.maths import normalize, rotate
-from serried.kernels.records import Array
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.components import Group
 from serried.systems.transform.components import Velocity
 
 
-def _climbed(above: Array, stops: Array) -> Array:
-    above = np.where(stops | (above < 0), np.arange(len(above)), above)
-    while not np.array_equal(higher := above[above], above):
-        above = higher
-    return above
+class _Search(Bundle):
+    parent = span(i32)  # These four are by entity index.
+    table = span(i32)
+    live = span(i64)
+    off = span(u8)
+    holding = span(u8)  # By table.
+    ids = span(i64)
+    found = span(i64)
+
+
+_UNLESS_OFF, _ALWAYS = 1, 2
+_NONE_OFF = np.zeros(0, np.uint8)
+
+
+@kernel
+def _climb(search: _Search, or_topmost: int, end: int) -> None:
+    for at in range(end):
+        index = search.ids[at] & INDEX_MASK
+        while True:
+            kind, is_off = (
+                search.holding[search.table[index]],
+                index < len(search.off) and search.off[index] != 0,
+            )
+            is_top = index >= len(search.parent) or search.parent[index] < 0
+            holds = kind >= _ALWAYS or (kind == _UNLESS_OFF and not is_off)
+            if holds or is_top:
+                search.found[at] = search.live[index] if holds or or_topmost else NO_ENTITY
+                break
+            index = i64(search.parent[index])
+
+
+class _Searches(dict[type, _Search]):
+    """A resource of scratch memory, by the component that is sought."""
+
+
+def _nearest(world: World, ids: Array, component: type, is_for_base: bool) -> Array:
+    if not world.has_resource(_Searches):
+        world.set_resource(_Searches())
+    searches, store, schema = world.resource(_Searches), world._store, schema_of(component)
+    search = searches.get(component) or searches.setdefault(component, _Search())
+    if len(search.holding) != len(store.tables):
+        always = [is_for_base and Velocity in table.by_class for table in store.tables]
+        search.holding = np.where(always, _ALWAYS, [schema in t.schemas for t in store.tables]).astype(
+            np.uint8
+        )
+    off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
+    search.update(parent=store.hierarchy.links.parent, table=store.directory.table, live=store.directory.live)
+    search.update(off=off, ids=np.ascontiguousarray(ids), found=np.empty(len(ids), np.int64))
+    _climb(search, begin=is_for_base, end=len(ids))
+    return search.found
 
 
 def holders_of(world: World, ids: Array, component: type) -> Array:
     """For each entity, the nearest of it and its ancestors that has the component on, or `NO_ENTITY`."""
-    family, above, asked = world.lineage(ids)
-    holds = world.is_enabled(family, component)
-    places = _climbed(above, holds)[asked]
-    return np.where(holds[places], family[places], NO_ENTITY)
+    return _nearest(world, world._living(ids), component, False)
 
 
 def base_of(world: World, entities: Any) -> Any:
@@ -35,9 +80,9 @@ def base_of(world: World, entities: Any) -> Any:
 
     It is the nearest of the member and its ancestors that has a `Velocity` or a `Group`, or else the topmost.
     """
-    family, above, asked = world.lineage(entities)
-    found = family[_climbed(above, world.has(family, Velocity) | world.is_enabled(family, Group))[asked]]
-    return found if found.ndim else int(found)
+    ids = world._living(entities)
+    found = _nearest(world, np.atleast_1d(ids), Group, True)
+    return int(found[0]) if type(ids) is int else found
 
 
 def having(world: World, ids: Array, component: type) -> Array:
@@ -49,12 +94,14 @@ def having(world: World, ids: Array, component: type) -> Array:
 
 def values_of(world: World, ids: Array, component: Any, name: str, default: Any) -> Array:
     """One field of each entity's component, or the default where the entity or the component is missing."""
-    found = having(world, ids, component)
-    known = getattr(world.read(ids[found], component), name)
-    if found.all():
-        return known
-    values = np.full((len(ids), *known.shape[1:]), default, known.dtype)
-    values[found] = known
+    store, schema = world._store, schema_of(component)
+    field, living = schema.by_name[name], np.flatnonzero(store.directory.are_alive(ids))
+    if schema in store.switches.off:
+        living = living[~store.switches.are_off(schema, ids[living])]
+    values = np.full((len(ids), *field.type.shape), default, field.type.dtype)
+    for table, which, rows in store.by_table(ids[living]):
+        if schema in table.schemas:
+            values[living[which]] = table.columns[field].array.take(rows, axis=0)
     return values
 
 

@@ -68,12 +68,12 @@ class _Shared(Service):
 class SharedSpace(_Shared):
     """A compiled system's `Space`."""
 
-    compiled_as, recipe = Space.compiled_as, (Space,)
+    _compiled_as, recipe = Space._compiled_as, (Space,)
     raycast: Any
 
 
 class SharedTeams(_Shared):
     """A compiled system's `Neighbours[Team]`."""
 
-    compiled_as, recipe = Neighbours.compiled_as, (Neighbours, Team)
+    _compiled_as, recipe = Neighbours._compiled_as, (Neighbours, Team)
     within: Any

@@ -43,6 +43,7 @@ class Route(Asset):
 
     @property
     def length(self) -> float:
+        """From the first point to the last, and back if it is closed."""
         return float(self._marks[-1])
 
     def at(self, distances: Any) -> Array:
@@ -51,6 +52,8 @@ class Route(Asset):
 
 
 class Ending(enum.IntEnum):
+    """What a follower does at the end of its route."""
+
     STOP = 0
     LOOP = 1
     REVERSE = 2

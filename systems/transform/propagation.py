@@ -21,6 +21,7 @@ from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32
 from serried.kernels.vectors import Quat, Vec3
+from serried.systems.transform.climbing import Climber
 from serried.systems.transform.components import Transform, WorldTransform
 
 
@@ -67,6 +68,11 @@ def world_transform(world: World, entities: Any) -> Transform:
     """
     if is_placed_root(world, entities):
         return world.read(entities, Transform)
+    if world._store.hierarchy.in_use and type(ids := world._living(entities)) is not int:
+        if not world.has_resource(Climber):
+            world.set_resource(Climber())
+        if (placed := world.resource(Climber).placed(world, ids)) is not None:
+            return placed
     family, parents, asked = world.lineage(entities)
     return composed(local_poses(world, family, parents), asked)
 

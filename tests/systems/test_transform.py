@@ -72,3 +72,13 @@ def test_no_entities_give_empty_columns_and_a_stale_one_an_error(world):
     assert sr.world_transform(world, []).position.shape == (0, 3)
     with pytest.raises(sr.StaleEntityError):
         sr.world_transform(world, dead)
+
+
+def test_shallow_and_deep_hierarchies_are_placed_with_the_same_bits():
+    world, rng = sr.World(), np.random.default_rng(0)
+    chain = [world.spawn(sr.Transform())]
+    for depth in range(24):
+        place = sr.Transform(rng.normal(size=3), rng.normal(size=4), rng.uniform(0.5, 2, 3))
+        chain.append(world.spawn(*([place] if depth != 5 else []), sr.Parent(chain[-1])))
+    shallow, whole = sr.world_transform(world, chain[:17]), sr.world_transform(world, chain)
+    assert shallow == sr.Transform(whole.position[:17], whole.rotation[:17], whole.scale[:17])
