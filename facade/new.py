@@ -10,6 +10,7 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.files import on_disk, write_atomically
 
 _MAX_TITLE = 60
+_SHELVES = "images", "models", "sounds", "fonts"
 _README = """# {title}
 
 | Command | Effect |
@@ -51,10 +52,11 @@ def create_game(name: str) -> None:
             "test_game.py": _TEST,
             "README.md": _README.format(title=title),
             ".gitignore": "__pycache__/\nbuild/\ndist/\n*.spec\n",
-            "assets/README.txt": "Pictures, models, sounds and fonts go here.\n",
+            "assets/README.txt": f"Files go in {', '.join(_SHELVES)}. Each is known by its name, with no ending.\n",
         }
         try:
-            (folder / "assets").mkdir(parents=True)
+            for each in _SHELVES:
+                (folder / "assets" / each).mkdir(parents=True)
             for each, text in files.items():
                 write_atomically(folder / each, [text.encode()])
         except BaseException:

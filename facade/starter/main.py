@@ -10,7 +10,7 @@ import serried as sr
 from serried import gui
 
 TITLE = "New game"
-ASSETS = Path(__file__).parent / "assets"  # A file here is known by its name, as in `entity.image = "hero"`.
+ASSETS = Path(__file__).parent / "assets"  # With images/hero.png there, `entity.image = "hero"` shows it.
 ACTIONS = {
     "move": [
         {"left": "Left", "right": "Right", "up": "Up", "down": "Down"},

@@ -105,7 +105,7 @@ def frozen_game(tmp_path_factory):
     pip("install", "--no-compile", "--target", site, copy_project(folder / "source"))
     environment = environment_with(site) | {"PYINSTALLER_CONFIG_DIR": str(folder / "settings")}
     run(*python, "-m", "serried", "new", game, cwd=folder, env=environment)
-    Image.new("RGB", (40, 40), "orchid").save(game / "assets" / "sign.png")
+    Image.new("RGB", (40, 40), "orchid").save(game / "assets" / "images" / "sign.png")
     program = (game / "main.py").read_text(encoding="utf-8")
     (game / "main.py").write_text(program.replace("\ndef main(", ADDITIONS + "\ndef main("), encoding="utf-8")
     manual = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8").splitlines()
