@@ -38,6 +38,10 @@ class Store:
         self.step = 0  # Only for error messages.
         self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
         self._by_schemas: dict[Schemas, Table] = {}
+        # For an index that is kept outside the tables. A farewell gets the ids that have its component and
+        # are about to go; it may read them, and must change nothing.
+        self.farewells: dict[Schema, Callable[[list[int]], None]] = {}
+        self.after_restore: list[Callable[[], None]] = []
 
     def __len__(self) -> int:
         return sum(table.count for table in self.tables)
@@ -134,7 +138,10 @@ class Store:
 
     def despawn(self, ids: Array) -> None:
         load_kernels()
-        for table, which, rows in list(self.by_table(ids)):
+        holders = list(self.by_table(ids))
+        for table, which, _ in holders if self.farewells else ():
+            self._bid_farewell(table, ids[which])
+        for table, which, rows in holders:
             self._vacate(table, rows)
             self._note(ids[which], NOTHING, table.schemas)
         self.directory.release(ids & INDEX_MASK, self.step)
@@ -142,10 +149,17 @@ class Store:
     def despawn_one(self, entity: int) -> None:
         index, directory = entity & INDEX_MASK, self.directory
         table = self.tables[directory.table_at[index]]
+        if self.farewells:
+            self._bid_farewell(table, entity)
         self._vacate_one(table, directory.row_at[index])
         if self.changes.trackers or self.switches.off:
             self._note(entity, NOTHING, table.schemas)
         directory.release_one(index, self.step)
+
+    def _bid_farewell(self, table: Table, ids: int | Array) -> None:
+        for schema, farewell in self.farewells.items():
+            if schema in table.schemas:
+                farewell([ids] if isinstance(ids, int) else ids.tolist())
 
     def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
         if lost and self.switches.off:

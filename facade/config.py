@@ -13,6 +13,7 @@ from serried.game.states import AreaState, require
 from serried.levels.config import Config
 from serried.levels.vocabulary import Aliases
 from serried.render.cameras.camera import Camera
+from serried.systems.audio import Listener
 
 __all__ = ["start_game"]
 
@@ -49,8 +50,11 @@ def start_game(
         del vars(state)["on_create"]
         level = config.load(area.world, aliases=aliases, keep_unknown=keep_unknown)
         area.world.set_resource(level)
-        if area.world.is_enabled(level.entities, Camera).any():
-            area.world.disable(area.camera.id, Camera)
+        if len(cameras := level.entities[area.world.is_enabled(level.entities, Camera)]):
+            area.camera.destroy()
+            area.camera = area.entity(cameras[0])
+            if not area.world.query(Listener).count():
+                area.camera.components.add(Listener)
         if watch:
             level.watch()
         state.on_create(area)

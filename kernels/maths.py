@@ -34,6 +34,20 @@ def _as_vector(value: Any, kinds: tuple[type[Vector], ...], caller: str) -> Vect
     raise TypeError(f"{caller}() takes vectors of {sizes} numbers, not {size}")
 
 
+def _first_column(arguments: Any) -> Any:
+    parts = (part for each in arguments for part in (each if isinstance(each, Vector) else (each,)))
+    return next((part for part in parts if isinstance(part, np.ndarray) and part.ndim), None)
+
+
+def _in_columns(argument: Any, column: Any) -> Any:
+    """One vector for all the rows. With plain numbers as parts, it would take a column for a vector."""
+    if not isinstance(argument, Vector):
+        return argument
+    return type(argument)(
+        *(part if np.ndim(part) else np.array([part], np.result_type(part, column)) for part in argument)
+    )
+
+
 def _vector_function(function: F) -> F:
     """Let Python call `function` on tuples and columns. Its body keeps vectors on the left of `*`."""
     signature = inspect.signature(function)
@@ -48,6 +62,8 @@ def _vector_function(function: F) -> F:
         for name, value in given.items():
             if kinds[name]:
                 given[name] = _as_vector(value, kinds[name], function.__name__)
+        if (column := _first_column(given.values())) is not None:
+            given = {name: _in_columns(each, column) for name, each in given.items()}
         result = function(**given)
         if not isinstance(result, Vector):
             return result if np.ndim(result) else float(result)

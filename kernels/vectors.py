@@ -13,11 +13,18 @@ def _axis(index: int) -> Any:
     return property(lambda self: self[index], lambda self, value: self.__setitem__(index, value))
 
 
-def _each(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _each(combine: Callable[[Any, Any], Any], is_sum: bool = False) -> Callable[[Any, Any], Any]:
     def method(self: Vector, other: Any) -> Any:
-        if not isinstance(other, Vector | tuple | list):
-            return type(self)(*[combine(part, other) for part in self._parts])
+        if not isinstance(other, (Vector, tuple, list)):
+            # In `maths` a vector's parts may be columns, and then an array is a number for each row.
+            if not (isinstance(other, np.ndarray) and other.ndim) or any(map(np.ndim, self._parts)):
+                return type(self)(*[combine(part, other) for part in self._parts])
+            if other.ndim > 1:
+                return combine(np.array(self._parts), other)
+            other = other.tolist()
         if len(other) != self.size:
+            if is_sum and (self.size, len(other)) == (3, 2):  # A step in x and y.
+                return method(self, (*other, 0))
             raise TypeError(f"cannot combine a {type(self).__name__} with {len(other)} numbers")
         return type(self)(*map(combine, self._parts, other))
 
@@ -74,10 +81,10 @@ class Vector:
     def __abs__(self) -> Self:
         return type(self)(*map(abs, self._parts))
 
-    __add__ = __radd__ = _each(operator.add)
+    __add__ = __radd__ = _each(operator.add, is_sum=True)
     __mul__ = __rmul__ = _each(operator.mul)
-    __sub__ = _each(operator.sub)
-    __rsub__ = _each(lambda mine, other: other - mine)
+    __sub__ = _each(operator.sub, is_sum=True)
+    __rsub__ = _each(lambda mine, other: other - mine, is_sum=True)
     __truediv__ = _each(operator.truediv)
     __rtruediv__ = _each(lambda mine, other: other / mine)
 
@@ -120,6 +127,8 @@ class Quat(Vector):
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, Quat):
             return hamilton_product(self, other)
+        if isinstance(other, np.ndarray) and other.shape == (4,) and not any(map(np.ndim, self._parts)):
+            return hamilton_product(self, Quat(*other.tolist()))
         return super().__mul__(other)
 
 

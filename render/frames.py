@@ -96,8 +96,12 @@ class Video:
             raise InvalidState("this Video has no frames yet")
         tick = 10 if kind == "GIF" else 1  # Milliseconds. Rounding the ends, not the lengths, keeps the pace.
         ends = np.rint(np.arange(len(self) + 1) * 1000 / self.rate / tick).astype(int) * tick
-        lengths = np.maximum(np.diff(ends), 2 * tick).tolist()
-        return _encoded(self._pictures, kind, save_all=True, duration=lengths if len(self) > 1 else 0, loop=0)
+        kept = [0]
+        for at in range(1, len(self)):  # Players slow down a frame of under two ticks, so leave some out.
+            if min(ends[at] - ends[kept[-1]], ends[-1] - ends[at]) >= 2 * tick:
+                kept.append(at)
+        lengths = np.diff(ends[[*kept, -1]]).tolist() if len(kept) > 1 else 0
+        return _encoded([self._pictures[at] for at in kept], kind, save_all=True, duration=lengths, loop=0)
 
     def _repr_html_(self) -> str:
         return f'<img src="data:image/webp;base64,{base64.b64encode(self._encoded("WEBP")).decode()}">'

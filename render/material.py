@@ -8,7 +8,7 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.asset import Asset
-from serried.ecs.errors import InvalidValue
+from serried.ecs.errors import InvalidType, InvalidValue
 from serried.render.colors import WHITE, rgba
 from serried.render.texture import CubeTexture, Texture
 
@@ -31,7 +31,7 @@ class Material(Asset):
     emissive_strength: float = 1.0
     unlit: bool = False
     double_sided: bool = False
-    # One of `TRANSPARENCIES`. None blends each entity whose alpha, with the material's, is below 1.
+    # One of `TRANSPARENCIES`. None blends each entity with an alpha below 1: its own or the material's.
     transparency: str | None = None
     cutoff: float = 0.5
     color_map: Texture | None = None
@@ -57,6 +57,9 @@ class Material(Asset):
         if self.transparency is not None:
             checks.choice("Material.transparency", self.transparency, TRANSPARENCIES)
         for name, cls in (*((name, Texture) for name in MAPS), ("cube_map", CubeTexture), ("shader", str)):
+            if cls is not str and isinstance(given := getattr(self, name), str):
+                shelf = "textures" if cls is Texture else "cube_textures"
+                raise InvalidType(f"Material.{name} takes no name; give it assets.{shelf}[{given!r:.60}]")
             if getattr(self, name) is not None:
                 checks.instance(f"Material.{name}", getattr(self, name), cls)
         self.on_second_uvs = tuple(

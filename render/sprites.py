@@ -63,12 +63,13 @@ class Sprite:
 
     image: Picture | str | None = None
     frame: i32 = field(0, min=0, max=MAX_FRAMES)  # It wraps around the sheet.
-    size: vec2 = field((0.0, 0.0), min=0)  # Zero gives each pixel one unit.
+    size: vec2 = field((0.0, 0.0), min=0)  # A side of 0 keeps the shape; two give each pixel a unit.
     anchor: vec2 = (0.5, 0.5)  # The point that is at the entity's position; (0, 0) is the lower left.
     color: colors.color = colors.WHITE
     flip_x: bool = False
     flip_y: bool = False
     billboard: bool = False  # It turns to face the camera.
+    order: i32 = 0  # Of sprites at one depth, a higher one is drawn over a lower.
 
 
 @component(requires=(Sprite,))

@@ -104,6 +104,7 @@ def read_material(document: Document, given: dict[str, Any]) -> Finish:
     glow = _vector(given, "emissiveFactor", 0, 0, 0)
     brightest = max(float(glow.max()), 1)
     strength = member(extension(given, "KHR_materials_emissive_strength") or {}, "emissiveStrength", float, 1)
+    has_stray_alpha = "color_map" in maps and maps["color_map"].pixels[..., 3].min() < 255
     material = Material(
         color[:3] if mode == "OPAQUE" else color,
         metallic=_fraction(surface, "metallicFactor", 1),
@@ -112,7 +113,7 @@ def read_material(document: Document, given: dict[str, Any]) -> Finish:
         emissive_strength=strength * brightest,
         unlit=extension(given, "KHR_materials_unlit") is not None,
         double_sided=member(given, "doubleSided", bool, False),
-        transparency=_TRANSPARENCIES[mode],
+        transparency=_TRANSPARENCIES[mode] or ("opaque" if has_stray_alpha else None),
         cutoff=_fraction(given, "alphaCutoff", 0.5),
         normal_strength=member(uses["normal_map"], "scale", float, 1),
         occlusion_strength=_fraction(uses["occlusion_map"], "strength", 1),

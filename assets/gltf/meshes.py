@@ -62,7 +62,8 @@ def _primitive(document: Document, primitive: dict[str, Any], finish: Finish) ->
         if (uvs := optional(f"TEXCOORD_{index}", 2)) is not None:
             columns["second_uvs"] = np.column_stack([uvs, np.ones(count)]) @ np.transpose(matrix)
     if (colors := optional("COLOR_0", 3, 4)) is not None:
-        columns["colors"] = to_srgb(colors if finish.material.transparency else colors[:, :3])
+        has_alpha = finish.material.transparency in ("cutout", "blend")
+        columns["colors"] = to_srgb(colors if has_alpha else colors[:, :3])
     joints: list[Array] = []
     weights = []
     while f"JOINTS_{len(joints)}" in attributes:

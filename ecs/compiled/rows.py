@@ -40,7 +40,8 @@ from serried.kernels.backend.builtin import (
 )
 from serried.kernels.backend.compiler import RESOLVERS, plan_call
 from serried.kernels.backend.methods import python_method
-from serried.kernels.vectors import Vector
+from serried.kernels.backend.values import size_of
+from serried.kernels.vectors import Vec3, Vector
 
 
 def _kind(field: Field) -> Any:
@@ -59,6 +60,16 @@ def read_field(context: Any, builder: Any, field: Field, pointer: Value, constan
     return builder.sext(value, I64) if isinstance(_value_type(field), types.IntEnumMember) else value
 
 
+def _opaque_writer(field: Field, given: Type) -> Emit:
+    write = memory.writer(Vec3, given, field.label)
+
+    def emit(context: Any, builder: Any, pointer: Value, value: Value) -> None:
+        write(context, builder, pointer, value)
+        store(builder, at_offset(builder, pointer, 12), ir.FloatType()(1.0))
+
+    return emit
+
+
 def field_writer(field: Field, given: Type) -> Emit:
     """Like the checks in Python, it lets nothing be rounded or wrapped in silence."""
     wanted, choices = _value_type(field), field.type.choices
@@ -74,6 +85,8 @@ def field_writer(field: Field, given: Type) -> Emit:
         )
     if wanted == types.boolean != given:
         raise errors.TypingError(f"{field.label} holds a bool, and cannot take {describe(given)}")
+    if field.type.name == "color" and size_of(given) == 3:
+        return _opaque_writer(field, given)
     write = memory.writer(_kind(field), given, field.label)
     if not (isinstance(wanted, types.Integer) and isinstance(given, types.Integer)) or wanted == given:
         return write

@@ -52,6 +52,8 @@ def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool) -> None
         )
         rebuild.load_objects()
     rebuild.commit()
+    for listener in world._store.after_restore:
+        listener()
 
 
 @contextlib.contextmanager

@@ -14,16 +14,17 @@ from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
-from serried.game.movable import settle_moves, sweep_moves
+from serried.game.movable import harden_bodies, settle_moves, sweep_moves
 from serried.game.objects import Object, Scene, in_space
 from serried.game.roster import Roster
 from serried.game.states import AreaState, EntityState, blame, require
 from serried.game.timer_book import AreaTimer, TimerBook
 from serried.game.triggers import Triggers
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Vec2, Vec3
 from serried.render.animation import Animations
-from serried.render.cameras.camera import Camera
+from serried.render.cameras.camera import Camera, cameras_of
 from serried.render.cameras.rigs import Cameras
+from serried.render.cameras.screen import screen_to_ray, world_to_screen
 from serried.render.gui.plugin import Controls
 from serried.systems.audio import Audio, Listener, Voice
 from serried.systems.physics import Physics, PhysicsSettings
@@ -49,6 +50,8 @@ class Area:
         self._is_2d = False
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
         self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
+        self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
+        world._store.after_restore.append(self._reindex)
         world.set_resource(self)
         world.set_resource(self._roster)
         world.set_resource(PhysicsSettings(gravity=(0, 0, 0), max_push_speed=_PUSH_SPEED))
@@ -67,6 +70,7 @@ class Area:
         if not world.has_plugin(Physics):
             settings: Any = world.resource(PhysicsSettings)
             world.install(Physics(**{name: getattr(settings, name) for name in settings.__schema__.by_name}))
+        world.add_system(harden_bodies)
         world.add_system(sweep_moves)
         world.add_system(settle_moves)
         for plugin in Cameras, Animations, Controls:
@@ -80,15 +84,14 @@ class Area:
             blame(error, self.state, method, None, self.game.ticks)
             raise
 
-    def _current(self) -> Roster:
-        if self._roster.was_restored:
-            self._roster.reindex()
-            self._own_timers.reindex()
-            self._entity_timers.reindex()
-        return self._roster
+    def _reindex(self) -> None:
+        self._roster.reindex()
+        self._triggers.reindex(self._roster.known)
+        self._own_timers.reindex()
+        self._entity_timers.reindex()
 
     def _leave(self) -> None:
-        roster = self._current()
+        roster = self._roster
         for entity in list(roster.known.values()):
             roster.mark(entity)
         roster.destroy_marked()
@@ -114,52 +117,76 @@ class Area:
     def gravity(self, gravity: Any) -> None:
         self.world.resource(PhysicsSettings).gravity = in_space(gravity)
 
+    def _main_camera(self) -> int | None:
+        """`camera` or, if that does not draw in the first window, the first that does."""
+        cameras = cameras_of(self.world, 0)
+        return self.camera.id if self.camera.id in cameras else next(iter(cameras), None)
+
+    def to_overlay(self, point: Any) -> Vec2 | None:
+        """Where on the overlay the camera shows a point of the world; None if it is behind the camera."""
+        if (camera := self._main_camera()) is None:
+            return None
+        size = self.game.screen_size
+        point = checks.frozen_array("a point", in_space(point), np.float64, 3)
+        *pixel, depth = world_to_screen(self.world, camera, point, size).tolist()
+        if depth <= 0 and not self.world.get(camera, Camera).orthographic:
+            return None
+        return Vec2(*self.game._overlay().to_logical(pixel, size))
+
+    def to_world(self, point: Any) -> Vec3 | None:
+        """The point at y = 0, or in 2D at z = 0, that is seen at a point of the overlay, if there is one."""
+        if (camera := self._main_camera()) is None:
+            return None
+        size, axis = self.game.screen_size, 2 if self._is_2d else 1
+        scale, *corner = self.game._overlay().placement(size)
+        pixel = checks.frozen_array("a point of the overlay", point, np.float64, 2) * scale + corner
+        origin, direction = screen_to_ray(self.world, camera, pixel, size)
+        if not direction[axis] or origin[axis] * direction[axis] > 0:
+            return None
+        found = origin - direction * origin[axis] / direction[axis]
+        found[axis] = 0
+        return Vec3(*found.tolist())
+
     def create_entity(self, state: EntityState, position: Any = None) -> Entity:
         """It can be set up at once. It starts, and is found, from the next phase that creates entities."""
         require("create_entity", state, EntityState)
-        place = (
-            None if position is None else checks.frozen_array("position", in_space(position), np.float32, 3)
-        )
-        entity = self._current().create(state)
-        if place is not None:
-            entity.position = place
-        return entity
+        return self._roster.create(state, Transform if position is None else Transform(in_space(position)))
 
     def adopt(self, entity_id: int, state: EntityState) -> Entity:
         """Give a state to a plain row, such as one from a level. It starts as a new entity does."""
         require("adopt", state, EntityState)
         if (known := self.entity(entity_id)).state is not None:
             raise InvalidValue(f"{known} already has a state")
-        return self._current().create(state, known.id)
+        return self._roster.create(state, row=known.id)
 
     def entity(self, entity_id: int) -> Entity:
         """The `Entity` for an id from a query, a ray or a message."""
         self.world.components(entity_id)
-        return self._current().known.get(entity_id) or Entity(self, int(entity_id), None, -1)
+        return self._roster.known.get(entity_id) or Entity(self, int(entity_id), None, -1)
 
     def get_all_entities(self) -> list[Entity]:
         """Those that have started and are not destroyed, in the order of their creation."""
-        return list(self._current().started.values())
+        return list(self._roster.started.values())
 
     def find_entities(self, tag: str) -> list[Entity]:
         """Those of `get_all_entities` that have this tag."""
-        return list(self._current().by_tag.get(tag, {}).values())
+        return list(self._roster.by_tag.get(tag, {}).values())
 
     def find_first_entity(self, tag: str) -> Entity | None:
         """The first of `find_entities`, or None."""
-        return next(iter(self._current().by_tag.get(tag, {}).values()), None)
+        return next(iter(self._roster.by_tag.get(tag, {}).values()), None)
 
     def set_timer(self, index: int, ticks: int, looping: bool = False) -> None:
         """`on_timer(index)` is called in the `ticks`-th timer phase from now. Setting replaces."""
-        self._own_timers.set(self.camera.id, index, ticks, looping)
+        self._own_timers.set(self._timers_owner, index, ticks, looping)
 
     def clear_timer(self, index: int) -> None:
         """Cancel a timer, if it is set."""
-        self._own_timers.clear(self.camera.id, index)
+        self._own_timers.clear(self._timers_owner, index)
 
     def ticks_left(self, index: int) -> int:
         """Until a timer fires; 0 if it is not set."""
-        return self._own_timers.left(self.camera.id, index)
+        return self._own_timers.left(self._timers_owner, index)
 
     def create_audio(self, sound: Any, **fields: Any) -> Voice:
         """A sound, or the name of one, ready to `play`. `fields` are those of `Audio`."""
@@ -177,12 +204,16 @@ class Area:
 
 @system(stage=Stage.PRE_UPDATE)
 def area_timers(world: World, area: Area, fired: Fired) -> None:
-    area._current()
     book = area._own_timers
     book.touched.clear()
-    for owner, index in sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()):
-        if (owner, index) not in book.touched:
-            area._call("on_timer", index)
+    due = iter(sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()))
+    try:
+        for owner, index in due:
+            if (owner, index) not in book.touched:
+                area._call("on_timer", index)
+    finally:
+        for owner, index in due:
+            book.postpone(owner, index)
 
 
 @system(stage=Stage.PRE_UPDATE)

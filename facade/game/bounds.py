@@ -47,10 +47,11 @@ def _drawn_points(thing: Object) -> Iterator[Array]:
             local.append(_points_of(world.assets.resolve(model, Geometry)))
         if world.has(entity, Sprite):
             sprite = world.read(entity, Sprite)
-            size = sprite.size if sprite.size.all() else np.ones(2)
-            if sprite.image is not None and not sprite.size.all():
+            size, pixels = sprite.size, np.ones(2)
+            if sprite.image is not None:
                 frames = texture_and_frames(world.assets.resolve(sprite.image, Picture))[1]
-                size = frames[sprite.frame % len(frames), 2:]
+                pixels = frames[sprite.frame % len(frames), 2:]
+            size = size if size.all() else pixels * ((size / pixels).sum() or 1)
             size = np.where([sprite.flip_x, sprite.flip_y], -size, size)
             local.append(_corners(np.pad(([[0], [1]] - sprite.anchor) * size, ((0, 0), (0, 1)))))
         if local:

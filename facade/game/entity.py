@@ -14,9 +14,9 @@ from serried.ecs.schema import component
 from serried.game.flat import ShownAsShape
 from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, parts_meet, remove_mask
-from serried.game.movable import Movable
+from serried.game.movable import BareMask, Movable
 from serried.game.objects import Object, Scenery, as_components
-from serried.game.states import EntityState, blame, require
+from serried.game.states import EntityState, as_tags, blame, require
 from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
 from serried.render.colors import WHITE
@@ -67,17 +67,24 @@ class Entity(Object):
     def _require_state(self, what: str) -> None:
         if self.state is None:
             raise InvalidState(f"{self} has no state, and so no {what}; make it with area.create_entity()")
-        self.area.world.get(self.id, Transform)
+        if self.area._roster.known.get(self.id) is not self:
+            self.area.world.get(self.id, Transform)  # Its error says when the entity went.
 
     @property
     def tags(self) -> Collection[str]:
-        """Its state's `tags`, as they were when it started."""
-        return self._tags
+        """Assign to it to change what finds the entity."""
+        return self._tags if self._has_started else as_tags(self.state.tags)
+
+    @tags.setter
+    def tags(self, tags: Collection[str]) -> None:
+        self._require_state("tags")
+        object.__setattr__(self.state, "tags", as_tags(tags))
+        self.area._roster.retag(self)
 
     @property
     def is_destroyed(self) -> bool:
         """True from the call to `destroy`. Its properties work until its `on_destroy` has returned."""
-        return self._is_marked or not self.area.world.is_alive(self.id)
+        return super().is_destroyed if self.state is None else self._is_marked
 
     def destroy(self) -> None:
         """It gets no further call but `on_destroy`, and is no longer found. Calling it twice is harmless."""
@@ -196,15 +203,23 @@ class Entity(Object):
             return
         mask = checks.instance("a mask", EmptyMask() if mask is None else mask, Mask)._unattached()
         is_solid = self.solid
+        is_bare = not is_solid and (BareMask in self.components or Sensor not in self.components)
         self._release_mask()
         remove_mask(self)
         mask._attach(self, self)
-        self._mask, self.solid = mask, is_solid
+        self._mask = mask
+        if is_bare:
+            self.components.add(Sensor, BareMask)
+        else:
+            self.solid = is_solid
+        self._reshaped()
+
+    def _reshaped(self) -> None:
         self._measure_stride()
         self._show_shape()
 
     def _release_mask(self) -> None:
-        if self._mask is not None and self.area.world.is_alive(self.id):
+        if self._mask is not None:
             self._mask._release()
         self._mask = None
 
@@ -218,10 +233,13 @@ class Entity(Object):
     def solid(self) -> bool:
         """Whether it stops movable entities and bodies. A mask alone does not, except on a body."""
         parts = self.components
+        if BareMask in parts:
+            return Body in parts
         return Sensor not in parts and (Solid in parts or Body in parts or bool(self.mask._parts()))
 
     @solid.setter
     def solid(self, is_solid: bool) -> None:
+        self.components._switch(False, BareMask)
         self.components._switch(is_solid, Solid)
         self.components._switch(not is_solid, Sensor)
 
@@ -261,10 +279,8 @@ class Entity(Object):
         require("add_trigger", trigger, Trigger)
         self._require_state("triggers")
         self.area._triggers.add(self, trigger)
-        self._triggers += (trigger,)
 
     def remove_trigger(self, trigger: Trigger) -> None:
         """Take a trigger off, if this entity has it."""
         if any(each is trigger for each in self._triggers):
-            self._triggers = tuple(each for each in self._triggers if each is not trigger)
             self.area._triggers.remove(trigger)

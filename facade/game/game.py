@@ -139,9 +139,12 @@ class Game:
     @property
     def mouse_position(self) -> Vec2:
         """On the overlay."""
+        return Vec2(*self._overlay().to_logical(self.input.mouse_position, self.input.screen_size))
+
+    def _overlay(self) -> Graphics:
         if self._area is not None:
             self._graphics.size = self._area.overlay_width, self._area.overlay_height
-        return Vec2(*self._graphics.to_logical(self.input.mouse_position, self.input.screen_size))
+        return self._graphics
 
     def set_area(self, state: AreaState) -> None:
         """It takes effect in the next tick."""
@@ -275,7 +278,7 @@ class Game:
 
     def _enter_area(self) -> None:
         self._leave_area()
-        state, self._next = self._next or AreaState(), None
+        state, self._next = AreaState() if self._next is None else self._next, None
         world = World(seed=self._seed)
         world.set_resource(self)
         for plugin in self.assets, self.input, self.speakers, *self._plugins:

@@ -7,12 +7,21 @@ import types
 from typing import TYPE_CHECKING
 
 from serried.ecs.errors import InvalidState
+from serried.ecs.fields import field
+from serried.ecs.schema import component
 from serried.game.states import State, introduce, require
 
 if TYPE_CHECKING:
     from serried.game.entity import Entity
 
 _MAX_SWAPS = 1000
+
+
+@component
+class InState:
+    """Which state a machine is in, for snapshots."""
+
+    state: object = field(saved=False)
 
 
 class Machine:
@@ -41,21 +50,30 @@ class Machine:
             for _ in range(_MAX_SWAPS):
                 leaving, self._state = self._state, None
                 if leaving is not None:
-                    entity._call(leaving, "exit")
-                if (entering := self._waiting[0]) is not None:
-                    introduce(entering, entity=entity)
+                    self._call(leaving, "exit")
+                # A destroyed entity enters nothing, since nothing would make it exit.
+                if (entering := self._waiting[0]) is not None and not entity._is_marked:
+                    introduce(entering, entity=entity, area=entity.area, game=entity.area.game)
                     self._state = entering
-                    entity._call(entering, "enter")
+                    self._call(entering, "enter")
                 self._waiting.popleft()
                 if not self._waiting:
                     return
             raise InvalidState(f"the states of {entity} swapped {_MAX_SWAPS:,} times with no end")
         finally:
             self._waiting.clear()
+            if not entity._is_marked:
+                entity.components.add(InState(self._state))
+
+    def _call(self, state: State, method: str, *arguments: object) -> None:
+        entity = self._entity
+        if getattr(state, "entity", entity) is not entity:  # One state may serve many machines.
+            introduce(state, entity=entity, area=entity.area, game=entity.area.game)
+        entity._call(state, method, *arguments)
 
     def _step(self) -> None:
         entity = self._entity
         if entity.state is not None:
             entity._call(entity.state, "on_step")
         if self._state is not None and not entity._is_marked:
-            entity._call(self._state, "update")
+            self._call(self._state, "update")

@@ -7,6 +7,7 @@ Every part is a box with rounded corners, which makes each question one formula.
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import struct
@@ -15,11 +16,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.hierarchy import PARENT, Parent
 from serried.ecs.schema import component
 from serried.game.bounds import extent_of
-from serried.game.objects import Object, in_space
+from serried.game.objects import Object, writing_back
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.render.components import Wireframe
@@ -147,8 +148,16 @@ class Mask:
             self.show_mask = True
 
     def _release(self) -> None:
-        """Take a copy of its values, and leave the tables alone."""
-        self._wants_outline, self._holder = self.show_mask, None
+        """Keep the values that it last saw in the tables, and leave those alone."""
+        self._recall()
+        self._unbind()
+
+    def _recall(self) -> None:
+        with contextlib.suppress(SerriedError):  # Its entity may have gone.
+            self._wants_outline = self.show_mask
+
+    def _unbind(self) -> None:
+        self._holder = None
 
     def _unattached(self) -> Mask:
         """Itself or, if an entity has it, a copy."""
@@ -236,21 +245,17 @@ class _ShapeMask(Mask):
     @property
     def offset(self) -> Vec3:
         """In its entity's frame."""
-        return self._own_vector(0, "offset") if self._shape is None else self._shape.offset
+        return writing_back(self, "offset", self._own[:3] if self._shape is None else self._shape.offset)
 
     @offset.setter
     def offset(self, offset: Any) -> None:
-        if self._shape is None:
-            self._own = (*_three("offset", offset), *self._own[3:])
-        else:
-            self._shape.offset = in_space(offset)
+        self._own = (*_three("offset", offset), *self._own[3:])
+        self._pass_on("offset", self._own[:3])
 
-    def _own_vector(self, start: int, name: str) -> Vec3:
-        vector = Vec3(*self._own[start : start + 3])
-        vector._store = lambda at, value: setattr(
-            self, name, [value if at == i else old for i, old in enumerate(getattr(self, name))]
-        )
-        return vector
+    def _pass_on(self, name: str, value: Any) -> None:
+        if self._shape is not None:
+            setattr(self._shape, name, value)
+            self._owner._reshaped()
 
     def _place_at(self, centre: Any, is_in_world: bool) -> Any:
         """Returns the scale that applies to its size."""
@@ -262,12 +267,15 @@ class _ShapeMask(Mask):
         self.offset = rotate(inverse(normalize(pose.rotation)), centre - pose.position) / scale
         return np.abs(scale)
 
-    def _release(self) -> None:
-        size, offset = getattr(self, self._size_field), tuple(self.offset)
-        super()._release()
-        self._shape = self._pose = None
-        setattr(self, self._size_field, size)
-        self.offset = offset
+    def _recall(self) -> None:
+        super()._recall()
+        with contextlib.suppress(SerriedError):
+            (x, y, z), size = self.offset, getattr(self, self._size_field)
+            across, up, along, radius = (*size, 0.0) if self._kind is Box else (*_NO_BOX, size)
+            self._own = x, y, z, across, up, along, radius
+
+    def _unbind(self) -> None:
+        self._holder = self._shape = self._pose = None
 
 
 def _floats(vector: Any) -> tuple[float, ...]:
@@ -304,10 +312,8 @@ class SphereMask(_ShapeMask):
 
     @radius.setter
     def radius(self, radius: float) -> None:
-        if self._shape is None:
-            self._own = (*self._own[:6], checks.number("radius", radius, 0, MAX_SIZE))
-        else:
-            self._shape.radius = radius
+        self._own = (*self._own[:6], checks.number("radius", radius, 0, MAX_SIZE))
+        self._pass_on("radius", self._own[6])
 
     def update(self, thing: Any) -> None:
         centre, _, radius = extent_of(thing)
@@ -329,14 +335,13 @@ class BoxMask(_ShapeMask):
     @property
     def half_extents(self) -> Vec3:
         """From its centre to its faces."""
-        return self._own_vector(3, "half_extents") if self._shape is None else self._shape.half_extents
+        held = self._own[3:6] if self._shape is None else self._shape.half_extents
+        return writing_back(self, "half_extents", held)
 
     @half_extents.setter
     def half_extents(self, half_extents: Any) -> None:
-        if self._shape is None:
-            self._own = (*self._own[:3], *_half_extents(half_extents), 0.0)
-        else:
-            self._shape.half_extents = _half_extents(half_extents)
+        self._own = (*self._own[:3], *_half_extents(half_extents), 0.0)
+        self._pass_on("half_extents", self._own[3:6])
 
     def update(self, thing: Any) -> None:
         centre, half, _ = extent_of(thing)
@@ -377,17 +382,22 @@ class GroupMask(Mask):
         self.masks = tuple(members)
         super()._attach(owner, holder)
 
-    def _release(self) -> None:
-        super()._release()
+    def _recall(self) -> None:
+        super()._recall()
         for each in self.masks:
-            if each._holder is not None:
-                each._release()
+            each._recall()
+
+    def _unbind(self) -> None:
+        super()._unbind()
+        for each in self.masks:
+            each._unbind()
 
     def _unattached(self) -> Mask:
         if self._holder is None:
             return self
         twin = GroupMask(*self.masks)
-        twin.show_mask = self.show_mask
+        self._recall()
+        twin.show_mask = self._wants_outline
         return twin
 
 

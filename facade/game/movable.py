@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.field_types import f32, vec3
+from serried.ecs.field_types import EntityId, f32, vec3
+from serried.ecs.query import Query
 from serried.ecs.resources import Time
 from serried.ecs.schema import component
 from serried.ecs.system import Stage, system
-from serried.systems.collision.components import Body
+from serried.ecs.terms import With
+from serried.ecs.world import World
+from serried.systems.collision.components import Body, Sensor
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.transform.components import Transform, Velocity
 
@@ -24,6 +27,18 @@ class Movable:
     settled_at: vec3 = (0.0, 0.0, 0.0)
     own_velocity: vec3 = (0.0, 0.0, 0.0)
     swept_velocity: vec3 = (0.0, 0.0, 0.0)
+
+
+@component
+class BareMask:
+    """Marks an entity that is a sensor only because nothing has said whether it is solid."""
+
+
+@system(stage=Stage.PHYSICS, before="broad_phase")
+def harden_bodies(world: World, late: Query[EntityId, With[Body, BareMask]]) -> None:
+    """A body is solid whether its mask came before it or after."""
+    if late.count():
+        world.remove(late.ids(), Sensor, BareMask)
 
 
 @system(stage=Stage.PHYSICS, before="broad_phase")

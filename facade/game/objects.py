@@ -14,7 +14,7 @@ from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
 from serried.ecs.schema import component
 from serried.ecs.world import World
-from serried.kernels.maths import axis_angle, look_rotation
+from serried.kernels.maths import axis_angle, compose, look_rotation
 from serried.kernels.vectors import Quat, Vec3, Vector
 from serried.render.components import Visibility, Visual
 from serried.render.geometry import Geometry
@@ -38,6 +38,15 @@ class Scenery:
 def in_space(vector: Any, z: float = 0.0) -> Any:
     """Two numbers stand for x and y."""
     return (*vector, z) if hasattr(vector, "__len__") and len(vector) == 2 else vector
+
+
+def writing_back(owner: object, name: str, parts: Any) -> Vec3:
+    """The value of a property, through which `owner.name.x = 1` reaches its setter."""
+    vector = Vec3(*parts)
+    vector._store = lambda at, value: setattr(
+        owner, name, [value if at == i else old for i, old in enumerate(getattr(owner, name))]
+    )
+    return vector
 
 
 def as_components(things: Any) -> list[Any]:
@@ -82,10 +91,11 @@ class Components:
         """Take components off, given their classes."""
         self._world.remove(self._id, *classes)
 
-    def _need(self, cls: type[T]) -> T:
-        if cls not in self:
-            self.add(cls)
-        return self[cls]
+    def _set(self, cls: type, name: str, value: Any) -> None:
+        if cls in self:
+            setattr(self[cls], name, value)
+        else:
+            self.add(cls(**{name: value}))
 
     def _switch(self, is_wanted: bool, tag: Any) -> None:
         if bool(is_wanted) != (tag in self):
@@ -114,6 +124,9 @@ class Object:
     def components(self) -> Components:
         """Its row: `components[A]` is live."""
         return Components(self.area.world, self.id)
+
+    def _reshaped(self) -> None:
+        """Its mask has changed."""
 
     def _pose(self) -> Any:
         self._transform = self.area.world.get(self.id, Transform)
@@ -151,11 +164,12 @@ class Object:
     @property
     def velocity(self) -> Vec3:
         """Units a second. Physics moves the object by it."""
-        return self.components._need(Velocity).linear
+        held = self.components.get(Velocity)  # To add one here would turn a static shape kinematic.
+        return writing_back(self, "velocity", (0.0, 0.0, 0.0)) if held is None else held.linear
 
     @velocity.setter
     def velocity(self, velocity: Any) -> None:
-        self.components._need(Velocity).linear = in_space(velocity)
+        self.components._set(Velocity, "linear", in_space(velocity))
 
     def _axis(self, which: int, sign: float, name: str) -> Vec3:
         x, y, z, w = self.rotation
@@ -165,11 +179,9 @@ class Object:
             (x * y - z * w, -x * x - z * z, y * z + x * w),
             (x * z + y * w, y * z - x * w, -x * x - y * y),
         )[which]
-        axis = Vec3(*(twice * part + sign * (at == which) for at, part in enumerate(parts)))
-        axis._store = lambda at, value: setattr(
-            self, name, [value if at == i else old for i, old in enumerate(axis)]
+        return writing_back(
+            self, name, (twice * part + sign * (at == which) for at, part in enumerate(parts))
         )
-        return axis
 
     def _direction(self, name: str, given: Any) -> Any:
         direction = checks.frozen_array(name, in_space(given), np.float64, 3) * (1, 1, not self.area.is_2d)
@@ -221,7 +233,7 @@ class Object:
     def turn(self, angle: float, axis: Any = None) -> None:
         """Anticlockwise about an axis of the world: by default y or, in 2D, z."""
         axis = ((0, 0, 1) if self.area.is_2d else (0, 1, 0)) if axis is None else axis
-        self.rotation = axis_angle(axis, checks.number("angle", angle)) * self.rotation
+        self.rotation = compose(axis_angle(axis, checks.number("angle", angle)), self.rotation)
 
     def look_at(self, point: Any) -> None:
         """Turn `forward` towards a point."""
@@ -247,16 +259,20 @@ class Object:
 
     @visible.setter
     def visible(self, is_visible: bool) -> None:
-        self.components._need(Visibility).visible = is_visible
+        self.components._set(Visibility, "visible", is_visible)
 
     @property
     def is_destroyed(self) -> bool:
         """Whether it has gone from the world."""
-        return not self.area.world.is_alive(self.id)
+        known = self.area._roster.known.get(self.id)
+        return not self.area.world.is_alive(self.id) if known is None else known._is_marked
 
     def destroy(self) -> None:
         """With its children. Calling it twice is harmless."""
-        if not self.is_destroyed:
+        roster = self.area._roster
+        if (entity := roster.known.get(self.id)) is not None:
+            roster.mark(entity)
+        elif not self.is_destroyed:
             self.area.world.despawn(self.id)
 
 

@@ -19,17 +19,17 @@ _NUDGE = 0.01
 def draw_overlays(area: Area, graphics: Graphics, size: tuple[int, int]) -> None:
     graphics.size, graphics.assets = (area.overlay_width, area.overlay_height), area.world.assets
     graphics.clear()
-    drawing = [each for each in area._current().drawing.values() if not each.is_destroyed]
-    frames = _frames(
-        area, [each for each in drawing if each._machine and each._machine.state], graphics, size
-    )
+    drawing = area._roster.drawing()
+    frames = _frames(area, [each for each in drawing if each._machine], graphics, size)
     for entity in drawing:
-        with graphics.saved():
-            entity._call(entity.state, "on_draw", graphics)
-        if entity._machine and entity._machine.state and entity.id in frames:
+        if not entity._is_marked:
+            with graphics.saved():
+                entity._call(entity.state, "on_draw", graphics)
+        machine = entity._machine
+        if machine and machine.state is not None and entity.id in frames and not entity._is_marked:
             with graphics.saved():
                 graphics._matrix = frames[entity.id]
-                entity._call(entity._machine.state, "draw", graphics)
+                machine._call(machine.state, "draw", graphics)
     area._call("on_draw", graphics)
 
 
@@ -37,10 +37,10 @@ def _frames(
     area: Area, entities: list[Entity], graphics: Graphics, size: tuple[int, int]
 ) -> dict[int, Array]:
     """For those in front of the camera, the matrix from their own units to the overlay's."""
-    if not entities:
+    if not entities or (camera := area._main_camera()) is None:
         return {}
     ids = [each.id for each in entities]
-    pose, view = drawn_transform(area.world, ids), view_of(area.world, area.camera.id, size)
+    pose, view = drawn_transform(area.world, ids), view_of(area.world, camera, size)
     axes = ((1, 0, 0), (0, -1, 0)) if area.is_2d else ((0, 0, -1), (1, 0, 0))
     origin = pose.position.astype(np.float64)
     points = projected(

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import collections
 import operator
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema import component, schema_of
 from serried.game.entity import Entity
-from serried.game.states import EntityState, blame, introduce, overrides
+from serried.game.machine import InState
+from serried.game.states import EntityState, as_tags, blame, introduce, overrides
+from serried.game.triggers import HasTriggers
 from serried.kernels.records import Array
 from serried.systems.transform.components import Transform
 
@@ -39,17 +42,19 @@ class Roster:
         self.known: dict[int, Entity] = {}
         self.started: dict[int, Entity] = {}
         self.by_tag: dict[str, dict[int, Entity]] = {}
-        self.drawing: dict[int, Entity] = {}
+        self._drawing: dict[int, Entity] = {}  # In no order.
         self._steps: dict[int, Any] = {}
         self._pending: collections.deque[Entity] = collections.deque()
         self._marked: list[Entity] = []
-        self._starting: Entity | None = None
-        self._created, self._is_unordered, self.was_restored = 0, False, False
+        self._finished: dict[int, Entity] = {}  # They have had their calls, and still have their rows.
+        self._latecomers: list[Entity] = []  # They have got a machine, and had no `on_step`.
+        self._created = 0
+        self._world._store.farewells[schema_of(Scripted)] = self._note_despawned
 
-    def create(self, state: EntityState, row: int | None = None) -> Entity:
+    def create(self, state: EntityState, *parts: Any, row: int | None = None) -> Entity:
         entity = Entity(self._area, row or 0, state, self._created)
         if row is None:
-            entity.id = self._world.spawn(Scripted(entity))
+            entity.id = self._world.spawn(Scripted(entity), *parts)
         else:
             self._world.add(row, Scripted(entity))
         self.known[entity.id], self._created = entity, self._created + 1
@@ -61,48 +66,67 @@ class Roster:
         for _ in range(len(self._pending)):
             entity = self._pending.popleft()
             if not self._world.is_alive(entity.id):
-                self._remove(entity)
+                entity._is_marked = True
+                self._remove([entity])
                 continue
             entity._has_started = True
-            self._enrol(entity)
+            if entity._is_marked:
+                self._marked.append(entity)
             introduce(entity.state, entity=entity)
-            self._starting = entity
+            self._enrol(entity)
             try:
                 entity._call(entity.state, "on_create", entity)
             finally:
-                self._starting = None
                 self._enrol(entity)
 
     def _enrol(self, entity: Entity) -> None:
         """Again after `on_create`, which may have given its state tags or methods."""
-        if entity._is_marked:
-            return
-        tags = entity.state.tags
         self._untag(entity)
-        self.started[entity.id], entity._tags = entity, frozenset([tags] if isinstance(tags, str) else tags)
-        for tag in entity._tags:
-            self.by_tag.setdefault(tag, {})[entity.id] = entity
-        self._list_callbacks(entity)
+        entity._tags = as_tags(entity.state.tags)
+        if not entity._is_marked:
+            self.started[entity.id] = entity
+            for tag in entity._tags:
+                self.by_tag.setdefault(tag, {})[entity.id] = entity
+            self._list_callbacks(entity)
 
     def _list_callbacks(self, entity: Entity) -> None:
         if entity._machine or overrides(entity.state, "on_step"):
             self._steps[entity.id] = entity._machine._stepper if entity._machine else entity.state
         if entity._machine or overrides(entity.state, "on_draw"):
-            self.drawing[entity.id] = entity
+            self._drawing[entity.id] = entity
 
     def _untag(self, entity: Entity) -> None:
         for tag in entity._tags:
             if (bearers := self.by_tag.get(tag, {})).pop(entity.id, None) and not bearers:
                 del self.by_tag[tag]
 
-    def note_machine(self, entity: Entity) -> None:
-        # The newest is last in any case, and is listed again when its `on_create` returns.
-        self._is_unordered |= entity._has_started and entity is not self._starting
+    def retag(self, entity: Entity) -> None:
+        old, entity._tags = frozenset(entity._tags), as_tags(entity.state.tags)
+        if entity.id not in self.started:
+            return
+        for tag in old - entity._tags:
+            del self.by_tag[tag][entity.id]
+        for tag in entity._tags - old:
+            tagged = sorted([*self.by_tag.get(tag, {}).values(), entity], key=_ORDER)
+            self.by_tag[tag] = {each.id: each for each in tagged}
 
-    def _reorder(self) -> None:
-        self._is_unordered, self._steps, self.drawing = False, {}, {}
-        for entity in self.started.values():
-            self._list_callbacks(entity)
+    def note_machine(self, entity: Entity) -> None:
+        if entity.id in self.started:
+            self._drawing[entity.id] = entity
+            if entity.id in self._steps:
+                self._steps[entity.id] = entity._machine
+            else:  # A loop over them may be running.
+                self._latecomers.append(entity)
+
+    def _admit_latecomers(self) -> None:
+        new = {each.id: each._machine for each in self._latecomers if each.id in self.started}
+        self._latecomers = []
+        if not new.keys() <= self._steps.keys():
+            steps = self._steps | new
+            self._steps = {each: steps[each] for each in self.started if each in steps}
+
+    def drawing(self) -> list[Entity]:
+        return sorted((each for each in self._drawing.values() if not each._is_marked), key=_ORDER)
 
     def mark(self, entity: Entity) -> None:
         if not entity._is_marked and entity.id in self.known:
@@ -113,42 +137,56 @@ class Roster:
             if entity.id in self._steps:
                 self._steps[entity.id] = _IDLE  # Its key stays, since a loop over them may be running.
 
+    def _note_despawned(self, ids: list[int]) -> None:
+        """Their rows are about to go, by other means than `destroy`. `on_destroy` may yet ask where."""
+        for entity in filter(None, map(self.known.get, ids)):
+            self.mark(entity)
+            entity._release_mask()
+            pose = self._world.get(entity.id, Transform)
+            parts = {name: getattr(pose, name) for name in ("position", "rotation", "scale")}
+            entity._transform = SimpleNamespace(**{name: type(each)(*each) for name, each in parts.items()})
+
     def destroy_marked(self) -> None:
-        """Also those that a system has despawned, or that went with a parent."""
-        while True:
-            if self._world.query(Scripted).count() != len(self.known):
-                ids = np.fromiter(self.known, np.int64)
-                for each in ids[~self._world.is_alive(ids)].tolist():
-                    self.mark(self.known[each])
-            due = sorted(
-                (each for each in self._marked if each._has_started and each.id in self.known), key=_ORDER
-            )
-            if not due:
-                self._marked = [each for each in self._marked if each.id in self.known]
-                return
-            for entity in due:
+        """No row goes until all have had their calls, so those may still use each other."""
+        finished = self._finished
+        while self._marked or finished:
+            self._marked = [each for each in self._marked if each._has_started and each.id not in finished]
+            for entity in sorted(set(self._marked), key=_ORDER):
                 self._finish(entity)
+            if not self._marked:
+                self._area._triggers.take_leave_of(finished)
+                self._mark_descendants()
+            if not self._marked:
+                self._finished = {}
+                return self._remove(list(finished.values()))
 
     def _finish(self, entity: Entity) -> None:
-        try:
-            if entity._machine:
-                entity._machine.swap(None)
-            for trigger in entity.triggers:
-                entity.remove_trigger(trigger)
-            entity._call(entity.state, "on_destroy")
-        finally:
-            self._remove(entity)
-
-    def _remove(self, entity: Entity) -> None:
-        for index in self.known, self._steps, self.drawing:
-            index.pop(entity.id, None)
         for trigger in entity.triggers:
             entity.remove_trigger(trigger)
-        self._area._entity_timers.forget(entity.id)
-        entity._release_mask()
-        entity._is_marked = True
-        if self._world.is_alive(entity.id):
-            self._world.despawn(entity.id)
+        if entity._machine:
+            entity._machine.swap(None)
+        self._finished[entity.id] = entity
+        entity._call(entity.state, "on_destroy")
+
+    def _mark_descendants(self) -> None:
+        """Only now, since a parent's `on_destroy` may set a child free."""
+        if self._world._store.hierarchy.in_use and self._finished:
+            ids = np.fromiter(self._finished, np.int64)
+            below = self._world._store.hierarchy.descendants(ids[self._world.is_alive(ids)])
+            for entity in filter(None, map(self.known.get, below.tolist())):
+                self.mark(entity)
+
+    def _remove(self, entities: list[Entity]) -> None:
+        for entity in entities:
+            for index in self.known, self._steps, self._drawing:
+                index.pop(entity.id, None)
+            for trigger in entity.triggers:
+                entity.remove_trigger(trigger)
+            self._area._entity_timers.forget(entity.id)
+            entity._release_mask()
+            entity._transform = None
+        if living := [each.id for each in entities if self._world.is_alive(each.id)]:
+            self._world.despawn(living if len(living) > 1 else living[0])
 
     def fire_timers(self, fired: Array) -> None:
         book, known = self._area._entity_timers, self.known
@@ -171,8 +209,8 @@ class Roster:
             raise
 
     def step(self) -> None:
-        if self._is_unordered:
-            self._reorder()
+        if self._latecomers:
+            self._admit_latecomers()
         try:
             for stepper in (steppers := iter(self._steps.values())):
                 stepper.on_step()
@@ -182,27 +220,25 @@ class Roster:
                 blame(error, stepper, "on_step", entity, self._area.game.ticks)
             raise
 
-    def save_state(self) -> dict[str, Array]:
-        return {}
-
-    def load_state(self, state: dict[str, Array]) -> None:
-        self.was_restored = True
-
     def reindex(self) -> None:
         """After a restore, the entities are those in the tables. What their states hold is not rewound."""
-        self.was_restored, ids = False, self._world.query(Scripted).ids()
-        found: Array = self._world.read(ids, Scripted).entity
+        world = self._world
+        ids = world.query(Scripted).ids()
+        found: Array = world.read(ids, Scripted).entity
         is_ours = np.array([isinstance(each, Entity) and each.area is self._area for each in found], np.bool_)
-        self._world.remove(ids[~is_ours], Scripted)
+        world.remove(ids[~is_ours], Scripted, InState, HasTriggers)
         earlier, self.known = self.known, {each.id: each for each in sorted(found[is_ours], key=_ORDER)}
         for entity in earlier.values():
             entity._is_marked = True
-            if self.known.get(entity.id) is not entity:
-                for trigger in entity.triggers:
-                    self._area._triggers.forget(trigger)
-        self.started, self.by_tag, self.drawing, self._steps, self._marked = {}, {}, {}, {}, []
+            if entity._mask is not None and self.known.get(entity.id) is not entity:
+                entity._mask._unbind()
+        self.started, self.by_tag, self._drawing, self._steps, self._finished = {}, {}, {}, {}, {}
+        self._marked, self._latecomers = [], []
         self._pending = collections.deque(each for each in self.known.values() if not each._has_started)
         for entity in self.known.values():
-            entity._is_marked, entity._mask = False, None
+            entity._is_marked, entity._mask, entity._transform = False, None, None
+            if entity._machine:
+                held: Any = entity.components.get(InState)
+                entity._machine._state = None if held is None else held.state
             if entity._has_started:
                 self._enrol(entity)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs.errors import InvalidType, SerriedError
@@ -40,7 +41,7 @@ class AreaState:
 class EntityState:
     """What an entity does. `entity`, `area` and `game` are set before `on_create`."""
 
-    tags: Collection[str] = ()  # Read when the entity starts.
+    tags: Collection[str] = ()  # Read when the entity starts. Later, assign to `Entity.tags`.
     entity: Entity
     area: Area
     game: Game
@@ -62,9 +63,11 @@ class EntityState:
 
 
 class State:
-    """One state of an entity's `machine`. `entity` is set before `enter`."""
+    """One state of an entity's `machine`. `entity`, `area` and `game` are set before `enter`."""
 
     entity: Entity
+    area: Area
+    game: Game
 
     def enter(self) -> None:
         """Called when the machine swaps to this state."""
@@ -87,10 +90,20 @@ def require(call: str, state: Any, base: type) -> None:
 
 
 def introduce(state: object, **attributes: Any) -> None:
-    """A class may have taken one of these names for something of its own."""
+    """A state may have taken one of these names for something of its own. A slot or a None is free."""
     for name, value in attributes.items():
-        if not hasattr(type(state), name):
-            object.__setattr__(state, name, value)
+        declared = getattr(type(state), name, None)
+        if declared is None or isinstance(declared, MemberDescriptorType):
+            held = getattr(state, name, None)
+            if held is None or isinstance(held, type(value)):
+                object.__setattr__(state, name, value)
+
+
+def as_tags(tags: Any) -> frozenset[str]:
+    try:
+        return frozenset([tags] if isinstance(tags, str) else tags or ())
+    except TypeError:
+        raise InvalidType(f"`tags` takes a name or several, not {tags!r:.60}") from None
 
 
 def overrides(state: EntityState, method: str) -> bool:

@@ -49,7 +49,8 @@ class TimerBook:
         return 0 if row is None else self._world.get(row, self._kind).steps
 
     def postpone(self, owner: int, index: int) -> None:
-        if (row := self._rows.get(owner, {}).get(index)) is not None:
+        """One that was due fires in the next phase, unless it has been set or cleared since."""
+        if (row := self._rows.get(owner, {}).get(index)) is not None and (owner, index) not in self.touched:
             self._world.get(row, self._kind).steps = 1
 
     def forget(self, owner: int) -> None:

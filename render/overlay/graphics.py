@@ -57,7 +57,7 @@ class Graphics:
 
     def clear(self) -> None:
         """Erase all, and reset the transform, the clip and `alpha`."""
-        self.alpha = 1.0  # It multiplies that of all that is drawn from now on.
+        self.alpha = 1.0  # It multiplies that of all that is drawn from now on. A fade may overshoot.
         self._matrix, self._clip = _UNMOVED, _UNCLIPPED
         self._stack: list[Any] = []
         self._items: list[tuple[Any, ...]] = []
@@ -125,7 +125,7 @@ class Graphics:
             parts: Rgba = _known_color(color)
         except TypeError:
             parts = rgba(color)
-        alpha = self.alpha if self.alpha == 1 else checks.number("Graphics.alpha", self.alpha, 0, 1)
+        alpha = self.alpha if self.alpha == 1 else min(max(checks.number("Graphics.alpha", self.alpha), 0), 1)
         self._items.append((kind, self._matrix, self._clip, (*parts[:3], parts[3] * alpha), *details))
 
     def rect(

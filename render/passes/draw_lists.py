@@ -67,6 +67,8 @@ class DrawLists:
 
     def _blend(self, scene: Scene, view: View, indices: Array, first: int) -> Array:
         """Neighbours in depth that share a bucket still share a call."""
+        if (orders := scene.orders()) is not None:
+            indices = indices.take(orders.take(indices).argsort(kind="stable"))
         indices = indices.take(far_to_near(scene, view, indices))
         buckets = self._sight.bucket_of.take(indices)
         edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(indices)]

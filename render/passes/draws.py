@@ -57,6 +57,7 @@ class Call:
         assert material is not None
         self.material_name = repr(material)
         translucent = variant & TRANSLUCENT or material.color[3] < 1 or _has_alpha(mesh)
+        translucent = translucent or (material.transparency is None and _shows_through(material.color_map))
         mode = material.transparency or ("blend" if translucent else "opaque")
         flags = {mode.upper(), *_material_flags(material)}
         self.is_blended, self.casts_shadow = mode in ("blend", "add"), mode != "add"
@@ -96,6 +97,10 @@ class Call:
         layout = self.buffers.layout if self.buffers else None
         self.recipe = Recipe(frozenset(flags), material.shader or "", layout, topology, is_mirrored)
         self.pipelines: dict[Any, Any] = {}
+
+
+def _shows_through(texture: Any) -> bool:
+    return bool(texture and derived(texture, _shows_through, lambda: texture.pixels[..., 3].min() < 255))
 
 
 def _has_alpha(mesh: Mesh | None) -> bool:

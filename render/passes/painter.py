@@ -77,6 +77,9 @@ class Painter:
         views = [(world.read(entity, Camera), view_of(world, entity, size)) for entity in cameras]
         if views := [(camera, view) for camera, view in views if min(view.pixels[2:]) > 0]:
             return views
+        if cameras:  # None has a pixel to draw in, as when a view is shrinking away.
+            blind = Camera(layers=0)
+            return [(blind, view_from(blind, (0, 0, 0), (0, 0, 0, 1), size))]
         centre, radius = self.scene.bounds(self._voxels.spheres() if self._voxels else None)
         pose, camera = framing(centre, radius, size[0] / size[1])
         lights.fit_default(float(np.linalg.norm(pose.position - centre)) + 1.3 * radius)

@@ -92,6 +92,7 @@ class Rows(Bundle):
     flip_x = span(u8)
     flip_y = span(u8)
     billboard = span(u8)
+    order = span(i32)
 
 
 @inline
@@ -209,7 +210,10 @@ def gather_sprites(rows: Rows, past: Past, looks: LookTable, into: Instances, be
             continue
         record = looks.records[look]
         frame, size = i64(rows.frame[row]) % record.frames, rows.size[row]
-        size = select(size.x * size.y == 0.0, looks.frame_sizes[record.first_frame + frame], size)
+        if size.x == 0.0 or size.y == 0.0:
+            pixels = looks.frame_sizes[record.first_frame + frame]
+            per_pixel = size.x / pixels.x + size.y / pixels.y
+            size = pixels * select(per_pixel == 0.0, 1.0, per_pixel)
         size *= Vec2(1.0 - 2.0 * f32(rows.flip_x[row]), 1.0 - 2.0 * f32(rows.flip_y[row]))
         position, turn = blended(past, rows.entity[row], rows.position[row], rows.rotation[row])
         scale, to_middle = rows.scale[row] * Vec3(size.x, size.y, 0.0), 0.5 - rows.anchor[row]

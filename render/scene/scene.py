@@ -72,6 +72,15 @@ class Scene:
         """By instance."""
         return np.concatenate([np.zeros(0, np.int64), *(rows.entity for rows in self._rows)])
 
+    def orders(self) -> Array:
+        """By instance, its `Sprite.order`; None if all are 0."""
+        if not any(rows.order.any() for rows in self._rows):
+            return None
+        orders = np.zeros(self.instances.count, np.int32)
+        for rows in self._rows:
+            orders[rows.first : rows.first + len(rows.order)] = rows.order
+        return orders
+
     def take_changes(self) -> list[tuple[int, int]]:
         """The ranges of instances that have changed since this was last called."""
         count = self.instances.count
@@ -98,7 +107,8 @@ class Scene:
         if not len(radii):
             return np.zeros(3), 1.0
         middle = ((centres - radii).min(axis=1) + (centres + radii).max(axis=1)) / 2
-        return middle, max(float((np.linalg.norm(centres.T - middle, axis=1) + radii).max()), 1e-4)
+        radius = float((np.linalg.norm(centres.T - middle, axis=1) + radii).max())
+        return middle, max(radius, 1e-6, 1e-6 * float(np.abs(middle).max()))  # As far as float32 can tell.
 
 
 def _looks_in(rows: Rows) -> set[tuple[int, int]]:

@@ -207,8 +207,11 @@ fn vertex_main(
     let scale = instance.scale;
     var out = placed(index, instance.color, instance.position - view.eye + turned(instance.rotation, position * scale));
 #if NORMALS
-    let stretch = scale.yzx * scale.zxy * select(1.0, -1.0, scale.x * scale.y * scale.z < 0.0);
-    out.normal = normalize(turned(instance.rotation, normal * stretch));
+    // Only the proportions count, and the fourth power of a scale is soon out of range.
+    let shape = scale / max(max(abs(scale.x), abs(scale.y)), max(abs(scale.z), 1e-30));
+    let stretch = shape.yzx * shape.zxy * select(1.0, -1.0, shape.x * shape.y * shape.z < 0.0);
+    let outward = turned(instance.rotation, normal * stretch);
+    out.normal = select(vec3f(0.0, 1.0, 0.0), normalize(outward), dot(outward, outward) > 0.0);
 #endif
 #if TEXTURED
     out.uvs = uvs;

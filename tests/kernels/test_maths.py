@@ -101,3 +101,32 @@ def test_vectors_of_the_wrong_size_are_refused():
     ):
         with pytest.raises(TypeError):
             call()
+
+
+def test_a_vector_takes_an_array_for_a_vector_and_two_numbers_for_a_step_in_x_and_y():
+    vector = sr.Vec3(1, 2, 3)
+    assert vector + np.array([1, 0, 2]) == (2, 2, 5)
+    assert vector * np.array([2, 1, 0]) == (2, 2, 0)
+    assert (vector - np.eye(3)).tolist() == [[0, 2, 3], [1, 1, 3], [1, 2, 2]]
+    assert (vector + sr.Vec2(1, 1), vector - (1, 1)) == ((2, 3, 3), (0, 1, 3))
+    with pytest.raises(TypeError, match="with 2 numbers"):
+        vector * (1, 1)
+    turn = sr.axis_angle((0, 1, 0), 0.5)
+    assert np.allclose(turn * np.array(turn), sr.axis_angle((0, 1, 0), 1.0))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3, 4])
+def test_a_column_that_is_as_long_as_a_vector_is_still_a_column(rows):
+    numbers = np.linspace(0.1, 0.9, rows, dtype=np.float32)
+    vectors = np.random.default_rng(0).normal(size=(rows, 3)).astype(np.float32)
+    for function, column in [
+        (lambda each: sr.axis_angle((0, 1, 2), each), numbers),
+        (lambda each: sr.lerp((0, 1, 2), (3, 5, 4), each), numbers),
+        (lambda each: sr.clamp_length((0, 1, 2), each), numbers),
+        (lambda each: sr.rotate(sr.Quat(0, 0.6, 0, 0.8), each), vectors),
+        (lambda each: sr.look_rotation((1, 2, 3), each), vectors),
+        (sr.look_rotation, vectors),
+    ]:
+        together = function(column)
+        assert len(together) == rows
+        assert all(np.allclose(a, function(b), atol=1e-5) for a, b in zip(together, column.tolist(), strict=True))

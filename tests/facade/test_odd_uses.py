@@ -1,0 +1,294 @@
+"""Callbacks that pull the rug from under each other, and states that are not plain classes."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import serried as sr
+from tests.facade.stagehands import Place, Thing, begun, thing_at, ticks
+
+
+class Witness(sr.EntityState):
+    tags = ("witness",)
+
+    def __init__(self, log):
+        self.log = log
+
+    def on_step(self):
+        self.entity.position.x += 0
+
+    def on_destroy(self):
+        self.log.append(tuple(self.entity.position))
+
+
+class Door(sr.Trigger):
+    def __init__(self, log, mask=None):
+        super().__init__(mask)
+        self.log = log
+
+    def enter(self, other, collision):
+        self.log.append("enter")
+
+    def exit(self, other):
+        self.log.append(("exit", other.position.x))
+
+
+@pytest.mark.parametrize("ending", ["parent", "scenery", "despawn", "object", "area"])
+def test_on_destroy_comes_once_and_knows_where_the_entity_was_however_it_goes(ending):
+    game, area = begun()
+    log, parent, scenery = [], thing_at(area, (0, 0, 0)), area.scene.add()
+    acts = {
+        "parent": parent.destroy,
+        "scenery": scenery.destroy,
+        "despawn": lambda: area.world.despawn(child.id),
+        "object": lambda: parent.object.destroy(),
+        "area": lambda: game.set_area(sr.AreaState()),
+    }
+    killer = area.create_entity(Thing([], "killer"))
+    child = area.create_entity(Witness(log), (1, 2, 3))
+    parent.object = child
+    parent.components.add(sr.Parent(scenery.id))
+    game.tick()
+    killer.state.acts["step"] = lambda state: acts[ending]()
+    ticks(game, 3)
+    assert log == [(1, 2, 3)]
+    assert child.is_destroyed
+    assert area.find_entities("witness") == []
+    with pytest.raises(sr.StaleEntityError):
+        _ = child.position
+
+
+def test_a_despawned_entity_is_not_found_from_that_moment():
+    game, area = begun()
+    entity = area.create_entity(Witness([]))
+    game.tick()
+    area.world.despawn([entity.id])
+    assert area.find_entities("witness") == area.get_all_entities() == []
+
+
+def test_a_parent_can_free_a_child_in_on_destroy():
+    game, area = begun()
+    child = area.create_entity(Witness(log := []))
+    parent = area.create_entity(Thing([], "", destroy=lambda state: child.components.remove(sr.Parent)))
+    child.components.add(sr.Parent(parent.id))
+    game.tick()
+    parent.destroy()
+    ticks(game, 2)
+    assert (log, child.is_destroyed) == ([], False)
+
+
+def test_an_entity_that_is_destroyed_before_it_starts_has_each_call_once():
+    game, area = begun()
+    log = []
+    area.create_entity(Thing([], "", create=lambda state: area.create_entity(Thing(log, "a")).destroy()))
+    area.create_entity(Thing(log, "b")).destroy()
+    ticks(game, 3)
+    assert log == ["1 b create", "1 b destroy", "2 a create", "2 a destroy"]
+    assert len(area.world) == 2
+
+
+@pytest.mark.parametrize("ending", ["destroy", "despawn"])
+def test_exit_can_still_look_at_an_entity_that_has_gone(ending):
+    game, area = begun()
+    thing_at(area, (0, 0, 0)).add_trigger(Door(log := [], sr.SphereMask(2)))
+    visitor = thing_at(area, (1, 0, 0), sr.SphereMask())
+    game.tick()
+    visitor.destroy() if ending == "destroy" else area.world.despawn(visitor.id)
+    ticks(game, 2)
+    assert log == ["enter", ("exit", 1)]
+
+
+@pytest.mark.parametrize("ending", ["despawn", "restore", "area"])
+def test_a_mask_that_is_a_constant_outlives_its_first_entity(ending):
+    game, area = begun()
+    mask, snapshot = sr.GroupMask(sr.SphereMask(2), sr.BoxMask(3)), area.world.snapshot()
+    first = thing_at(area, (0, 0, 0), mask)
+    game.tick()
+    if ending == "area":
+        game.set_area(sr.AreaState())
+    else:
+        area.world.despawn(first.id) if ending == "despawn" else area.world.restore(snapshot)
+    game.tick()
+    second = thing_at(game.current_area, (10, 0, 0), mask)
+    assert second.mask.intersect_ray((0, 0, 0), (1, 0, 0)) == (7, 0, 0)
+
+
+def test_triggers_do_not_share_the_mask_of_their_class():
+    class Aura(sr.Trigger):
+        mask = sr.SphereMask(1)
+
+    _, area = begun()
+    thing_at(area, (0, 0, 0)).add_trigger(first := Aura())
+    first.mask.radius = 5
+    thing_at(area, (0, 0, 0)).add_trigger(second := Aura())
+    assert second.mask.radius == Aura.mask.radius == 1
+
+
+def test_states_may_have_slots_be_frozen_be_empty_or_use_our_names():
+    @dataclasses.dataclass(slots=True)
+    class Slotted(sr.EntityState):
+        entity: sr.Entity | None = None
+        area: float = 2.5
+
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(sr.Trigger):
+        mask = sr.SphereMask()
+
+    class Empty(sr.AreaState, list):
+        game = None
+
+    game, area = begun(state := Empty([1]))
+    state.clear()
+    game.set_area(state)
+    game.tick()
+    assert (area := game.current_area).state is state
+    entity = area.create_entity(Slotted())
+    entity.add_trigger(trigger := Frozen())
+    game.tick()
+    assert (entity.state.entity, entity.state.area, trigger.owner) == (entity, 2.5, entity)
+    assert state.game is trigger.game is game
+
+
+def test_one_state_can_serve_many_machines():
+    class Drift(sr.State):
+        def update(self):
+            self.entity.position.x += self.game.dt * 60
+
+    game, area = begun()
+    pair, drift = [thing_at(area, (0, 0, 0)) for _ in range(2)], Drift()
+    for each in pair:
+        each.machine.swap(drift)
+    ticks(game, 2)
+    assert [each.position.x for each in pair] == [2, 2]
+
+
+def test_a_state_is_drawn_in_the_tick_of_its_swap_and_with_no_camera_nothing_breaks(gpu):
+    class Blink(sr.State):
+        def draw(self, graphics):
+            log.append("draw")
+
+    game, area = begun()
+    log = []
+    area.create_entity(Thing([], "", step=lambda state: state.entity.machine.swap(Blink())))
+    area.set_timer(0, 5)
+    game.tick()
+    game.render((8, 8))
+    area.camera.destroy()
+    game.render((8, 8))
+    area.camera = area.scene.add(sr.Camera)
+    assert (log, area.ticks_left(0)) == (["draw"], 4)
+
+
+def test_a_restore_brings_back_triggers_and_the_states_of_machines_at_once():
+    game, area = begun()
+    log, calm = [], sr.State()
+    coin, visitor = thing_at(area, (0, 0, 0)), thing_at(area, (9, 0, 0), sr.SphereMask())
+    coin.add_trigger(door := Door(log, sr.SphereMask(2)))
+    coin.machine.swap(calm)
+    game.tick()
+    snapshot = area.world.snapshot()
+    coin.destroy()
+    visitor.add_trigger(Door(log, sr.SphereMask(20)))
+    visitor.set_timer(0, 9)
+    game.tick()
+    area.world.restore(snapshot)
+    assert (coin.is_destroyed, coin.triggers, coin.machine.state) == (False, (door,), calm)
+    assert (visitor.triggers, visitor.ticks_left(0)) == ((), 0)
+    door.mask.radius = 9
+    game.tick()
+    assert log == ["enter"]
+
+
+def test_a_loaded_save_has_plain_rows_that_can_be_adopted(tmp_path):
+    game, area = begun()
+    entity = thing_at(area, (1, 0, 0))
+    entity.add_trigger(Door([], sr.SphereMask()))
+    entity.machine.swap(sr.State())
+    game.tick()
+    area.world.save(tmp_path / "save")
+    area.world.load(tmp_path / "save")
+    assert (area.get_all_entities(), len(area.world)) == ([], 2)
+    area.adopt(entity.id, Witness([]))
+    game.tick()
+    assert area.find_first_entity("witness").position == (1, 0, 0)
+
+
+@pytest.mark.parametrize("order", ["mask first", "body first", "ghost"])
+def test_a_body_is_solid_whenever_its_mask_came_unless_told_otherwise(order):
+    game, area = begun()
+    area.gravity = (0, -10, 0)
+    thing_at(area, (0, -1, 0), sr.BoxMask(1), solid=True)
+    ball = area.create_entity(sr.EntityState(), (0, 1, 0))
+    if order == "body first":
+        ball.components.add(sr.Body)
+    ball.mask = sr.SphereMask(0.5)
+    if order == "ghost":
+        ball.solid = False
+    ball.components.add(sr.Body)
+    assert ball.solid == (order != "ghost")
+    ticks(game, 60)
+    assert (ball.position.y > 0.49) == ball.solid == (order != "ghost")
+
+
+def test_reading_a_velocity_adds_nothing_and_writing_a_part_of_it_is_kept():
+    entity = thing_at(begun()[1], (0, 0, 0))
+    assert entity.velocity == (0, 0, 0)
+    assert sr.Velocity not in entity.components
+    entity.velocity.y += 2
+    entity.turn(1.0, np.array([0, 1, 0]))
+    assert (entity.velocity, entity.angle) == ((0, 2, 0), pytest.approx(1.0))
+
+
+def test_in_2d_the_shape_that_is_shown_follows_the_mask():
+    _, area = begun()
+    area.make_2d()
+    entity = thing_at(area, (0, 0), sr.BoxMask((1, 1)))
+    entity.mask.half_extents.x = 7
+    assert entity.components[sr.Visual].model.bounds[1].tolist() == [7, 1, 0]
+
+
+def test_a_system_over_columns_can_create_and_steer_entities():
+    def breed(camera: sr.Camera, area: sr.Area) -> None:
+        made.append(area.create_entity(Witness([]), (4, 5)))
+        made[0].set_timer(0, 9)
+        old.velocity, old.visible = (1, 0), False
+
+    game, area = begun()
+    old, made = thing_at(area, (0, 0, 0)), []
+    area.world.run_system(area.world.add_system(breed, every=sr.NEVER))
+    game.tick()
+    assert (area.find_entities("witness"), made[0].position, made[0].ticks_left(0)) == (made, (4, 5, 0), 8)
+    assert (old.velocity, old.visible) == ((1, 0, 0), False)
+
+
+def test_tags_can_change_and_the_order_of_creation_stays():
+    game, area = begun()
+    first, second = (area.create_entity(Thing([], "")) for _ in range(2))
+    assert first.tags == {"thing"}
+    game.tick()
+    second.tags |= {"hot"}
+    first.tags = "hot"
+    assert (area.find_entities("hot"), area.find_entities("thing")) == ([first, second], [second])
+
+
+def test_an_area_timer_that_raises_loses_no_other():
+    game, area = begun(Place(log := [], "", timer=lambda state: 1 / 0))
+    area.set_timer(0, 1)
+    area.set_timer(1, 1)
+    with pytest.raises(ZeroDivisionError):
+        game.tick()
+    game.tick()
+    assert [each for each in log if "timer" in each] == ["1  timer0", "1  timer1"]
+
+
+def test_points_go_between_the_overlay_and_the_world():
+    _, area = begun(size=(1000, 432))
+    area.camera.position = (0, 5, 5)
+    area.camera.look_at((0, 0, 0))
+    assert np.allclose(area.to_overlay((0, 0, 0)), (384, 216), atol=1e-3)
+    assert np.allclose(area.to_world(area.to_overlay((2, 0, -1))), (2, 0, -1), atol=1e-4)
+    assert area.to_overlay((0, 9, 9)) is area.to_world((384, -900)) is None
+    area.make_2d()
+    area.camera.position = (100, 0)
+    assert np.allclose([*area.to_overlay((110, 20)), *area.to_world((0, 0))], (394, 196, -284, 216, 0))
