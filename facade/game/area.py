@@ -105,7 +105,9 @@ class Area:
         """Look at x and y, with y up and `height` units in view: by default, one per overlay pixel."""
         height = self.overlay_height if height is None else checks.number("height", height, 1e-6, 1e9)
         self._is_2d = True
-        self.world.write(self.camera.id, Camera(orthographic=True, height=height), Transform((0, 0, 0)))
+        self.world.write(
+            self.camera.id, Camera(orthographic=True, height=height), Transform((0, 0, 0), (0, 0, 0, 1))
+        )
         self.world.resource(PhysicsSettings).units_per_metre = min(max(height / 15, 1e-3), 1e6)
 
     @property

@@ -112,7 +112,7 @@ class Entity(Object):
         if self._machine is None:
             self._require_state("state machine")
             self._machine = Machine(self)
-            self.area._roster.note_machine(self)
+            self.area._roster.note_machine(self, self._machine._stepper)
         return self._machine
 
     @property

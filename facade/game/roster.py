@@ -47,7 +47,7 @@ class Roster:
         self._pending: collections.deque[Entity] = collections.deque()
         self._marked: list[Entity] = []
         self._finished: dict[int, Entity] = {}  # They have had their calls, and still have their rows.
-        self._latecomers: list[Entity] = []  # They have got a machine, and had no `on_step`.
+        self._latecomers: dict[int, Any] = {}  # They have got a machine, and had no `on_step`.
         self._created = 0
         self._world._store.farewells[schema_of(Scripted)] = self._note_despawned
 
@@ -95,8 +95,8 @@ class Roster:
         if entity._machine or overrides(entity.state, "on_draw"):
             self._drawing[entity.id] = entity
 
-    def _untag(self, entity: Entity) -> None:
-        for tag in entity._tags:
+    def _untag(self, entity: Entity, tags: frozenset[str] | None = None) -> None:
+        for tag in entity._tags if tags is None else tags:
             if (bearers := self.by_tag.get(tag, {})).pop(entity.id, None) and not bearers:
                 del self.by_tag[tag]
 
@@ -104,23 +104,21 @@ class Roster:
         old, entity._tags = frozenset(entity._tags), as_tags(entity.state.tags)
         if entity.id not in self.started:
             return
-        for tag in old - entity._tags:
-            del self.by_tag[tag][entity.id]
+        self._untag(entity, old - entity._tags)
         for tag in entity._tags - old:
             tagged = sorted([*self.by_tag.get(tag, {}).values(), entity], key=_ORDER)
             self.by_tag[tag] = {each.id: each for each in tagged}
 
-    def note_machine(self, entity: Entity) -> None:
+    def note_machine(self, entity: Entity, stepper: Any) -> None:
         if entity.id in self.started:
             self._drawing[entity.id] = entity
             if entity.id in self._steps:
-                self._steps[entity.id] = entity._machine
+                self._steps[entity.id] = stepper
             else:  # A loop over them may be running.
-                self._latecomers.append(entity)
+                self._latecomers[entity.id] = stepper
 
     def _admit_latecomers(self) -> None:
-        new = {each.id: each._machine for each in self._latecomers if each.id in self.started}
-        self._latecomers = []
+        new, self._latecomers = self._latecomers, {}
         if not new.keys() <= self._steps.keys():
             steps = self._steps | new
             self._steps = {each: steps[each] for each in self.started if each in steps}
@@ -233,7 +231,7 @@ class Roster:
             if entity._mask is not None and self.known.get(entity.id) is not entity:
                 entity._mask._unbind()
         self.started, self.by_tag, self._drawing, self._steps, self._finished = {}, {}, {}, {}, {}
-        self._marked, self._latecomers = [], []
+        self._marked, self._latecomers = [], {}
         self._pending = collections.deque(each for each in self.known.values() if not each._has_started)
         for entity in self.known.values():
             entity._is_marked, entity._mask, entity._transform = False, None, None

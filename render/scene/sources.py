@@ -76,7 +76,9 @@ def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> It
                 yield columns | sized | shape_looks.sized(world, kind, shape, columns, is_outline=False)
     for sprite, *place in world.query(*_SPRITES):
         columns = _placed(world, has_limits, *place)
-        columns.update({name: getattr(sprite, name) for name in ("frame", "size", "anchor", "color", "order")})
+        columns.update(
+            {name: getattr(sprite, name) for name in ("frame", "size", "anchor", "color", "order")}
+        )
         columns.update(
             {name: getattr(sprite, name).view(np.uint8) for name in ("flip_x", "flip_y", "billboard")}
         )

@@ -142,7 +142,8 @@ def test_states_may_have_slots_be_frozen_be_empty_or_use_our_names():
     state.clear()
     game.set_area(state)
     game.tick()
-    assert (area := game.current_area).state is state
+    area = game.current_area
+    assert area.state is state
     entity = area.create_entity(Slotted())
     entity.add_trigger(trigger := Frozen())
     game.tick()

@@ -96,7 +96,7 @@ def test_vector_arithmetic_makes_new_values():
 def test_vectors_of_the_wrong_size_are_refused():
     for call in (
         lambda: sr.Vec3(1, 2),
-        lambda: sr.Vec3(1, 2, 3) + sr.Vec2(1, 2),
+        lambda: sr.Vec3(1, 2, 3) + sr.Vec4(1, 2, 3, 4),
         lambda: sr.cross((1, 2), (3, 4)),
     ):
         with pytest.raises(TypeError):
@@ -129,4 +129,6 @@ def test_a_column_that_is_as_long_as_a_vector_is_still_a_column(rows):
     ]:
         together = function(column)
         assert len(together) == rows
-        assert all(np.allclose(a, function(b), atol=1e-5) for a, b in zip(together, column.tolist(), strict=True))
+        assert all(
+            np.allclose(a, function(b), atol=1e-5) for a, b in zip(together, column.tolist(), strict=True)
+        )
