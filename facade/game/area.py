@@ -90,12 +90,6 @@ class Area:
         self._own_timers.reindex()
         self._entity_timers.reindex()
 
-    def _leave(self) -> None:
-        roster = self._roster
-        for entity in list(roster.known.values()):
-            roster.mark(entity)
-        roster.destroy_marked()
-
     @property
     def is_2d(self) -> bool:
         """Whether `make_2d` has been called."""

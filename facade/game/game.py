@@ -28,7 +28,7 @@ from serried.render.renderer import DEFAULT_SIZE, Renderer
 from serried.render.texture import MAX_SIDE
 from serried.render.windows.pacing import Pacer, frame_times, shortest_frame
 from serried.render.windows.window import Window
-from serried.systems.audio import Speakers
+from serried.systems.audio import Audio, Speakers
 from serried.systems.input.input import Input
 from serried.systems.transform.interpolation import Interpolation
 
@@ -293,12 +293,13 @@ class Game:
 
     def _leave_area(self) -> None:
         if (area := self._area) is not None:
-            area._leave()
+            area._roster.destroy_all()
             try:
                 area._call("on_destroy")
             finally:
                 had_renderer, self._area, self._renderer = self._renderer is not None, None, None
                 self.speakers.switch_to(None)
+                area.world.write(area.world.query(Audio).ids(), Audio(playing=False))
             if had_renderer:
                 del area
                 # A world is full of cycles, and Python does not feel the GPU memory that it holds.

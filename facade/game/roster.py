@@ -158,6 +158,16 @@ class Roster:
                 self._finished = {}
                 return self._remove(list(finished.values()))
 
+    def destroy_all(self) -> None:
+        """Those that have not started, or that an `on_destroy` makes, never start."""
+        for entity in list(self.known.values()):
+            self.mark(entity)
+        self.destroy_marked()
+        for entity in self._pending:
+            entity._is_marked = True
+        never_started, self._pending = list(self._pending), collections.deque()
+        self._remove(never_started)
+
     def _finish(self, entity: Entity) -> None:
         for trigger in entity.triggers:
             entity.remove_trigger(trigger)
@@ -176,6 +186,8 @@ class Roster:
 
     def _remove(self, entities: list[Entity]) -> None:
         for entity in entities:
+            if entity._machine:  # It may have been given a state, and never have started.
+                entity._machine.swap(None)
             for index in self.known, self._steps, self._drawing:
                 index.pop(entity.id, None)
             for trigger in entity.triggers:

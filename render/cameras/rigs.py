@@ -109,14 +109,18 @@ def seat_players(world: World, ids: EntityId, player: Player) -> None:
 
 
 @system(stage=Stage.POST_UPDATE, after=seat_players)
-def follow(world: World, ids: EntityId, transform: Transform, rig: Follow, lens: Read[Camera] | None, time: Time) -> None:
+def follow(
+    world: World, ids: EntityId, transform: Transform, rig: Follow, lens: Read[Camera] | None, time: Time
+) -> None:
     is_known, position, rotation = _targets(world, rig)
     offset = np.where(np.reshape(rig.turns_with_target, (-1, 1)), rotate(rotation, rig.offset), rig.offset)
     transform.position = _smoothed(world, ids, rig, position + offset, is_known, time.dt)
     if (looks := is_known & rig.looks_at_target & offset.any(axis=1)).any():
         # To swivel after a target that has run ahead would shear an orthographic view.
         is_flat = np.reshape(lens is not None and lens.orthographic, (-1, 1))
-        transform.rotation[looks] = look_rotation(np.where(is_flat, -offset, position - transform.position))[looks]
+        transform.rotation[looks] = look_rotation(np.where(is_flat, -offset, position - transform.position))[
+            looks
+        ]
 
 
 @system(stage=Stage.POST_UPDATE, after=seat_players)

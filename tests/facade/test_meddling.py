@@ -130,7 +130,9 @@ def test_all_that_begins_ends_once_and_nothing_is_left_behind(seed):
         game.tick()
         area = game.current_area
         started = area.get_all_entities()
-        assert started == [each for each in meddler.everyone if meddler.open[each.state,] and not each.is_destroyed]
+        assert started == [
+            each for each in meddler.everyone if meddler.open[each.state,] and not each.is_destroyed
+        ]
         assert area.find_entities("a") == [each for each in started if "a" in each.tags]
     meddler.budget = 0
     game.close()
