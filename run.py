@@ -21,8 +21,23 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-GROUPS = {"demo": [], "test": ["test", "docs"], "lint": ["lint"], "bench": ["bench"], "soak": ["test"], "docs": ["docs"], "api": []}
-MODULES = {"demo": ["serried", "demo"], "test": ["pytest", "-rfEs"], "bench": ["benchmarks"], "soak": ["benchmarks.soak"], "docs": ["mkdocs", "build"], "api": ["manual.surface"]}
+GROUPS = {
+    "demo": [],
+    "test": ["test", "docs"],
+    "lint": ["lint"],
+    "bench": ["bench"],
+    "soak": ["test"],
+    "docs": ["docs"],
+    "api": [],
+}
+MODULES = {
+    "demo": ["serried", "demo"],
+    "test": ["pytest", "-rfEs"],
+    "bench": ["benchmarks"],
+    "soak": ["benchmarks.soak"],
+    "docs": ["mkdocs", "build"],
+    "api": ["manual.surface"],
+}
 # Debian's packages, each after a file that shows that it is there.
 DRIVER = {"share/vulkan/icd.d/*.json": "mesa-vulkan-drivers", "lib/*/libvulkan.so.1": "libvulkan1"}
 SCREEN = {
@@ -94,7 +109,9 @@ def lint() -> None:
     with tempfile.TemporaryDirectory() as copy:
         for package, folder in PROJECT["tool"]["setuptools"]["package-dir"].items():
             shutil.copytree(ROOT / folder, Path(copy, *package.split(".")))
-        others = [shutil.copytree(ROOT / name, Path(copy, name)) for name in ("benchmarks", "examples", "manual")]
+        others = [
+            shutil.copytree(ROOT / name, Path(copy, name)) for name in ("benchmarks", "examples", "manual")
+        ]
         settings = "--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"
         python("-m", "mypy", *settings, "serried", *others, shutil.copy(__file__, copy), cwd=Path(copy))
 

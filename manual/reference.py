@@ -100,7 +100,11 @@ class Reference:
                 return f"[{word[0]}]({target})"
             return word[0] if word[0][0].isalnum() else f"&#{ord(word[0])};"
 
-        return f"<code>{re.sub(r'[A-Za-z0-9][A-Za-z0-9_]*|[^ ,.]', spell, annotation)}</code>" if annotation else ""
+        return (
+            f"<code>{re.sub(r'[A-Za-z0-9][A-Za-z0-9_]*|[^ ,.]', spell, annotation)}</code>"
+            if annotation
+            else ""
+        )
 
     def _section(self, entry: Entry, name: str) -> Iterator[str]:
         yield f"## `{name}` {{#{name}}}\n"
@@ -116,7 +120,9 @@ class Reference:
         nested = [each for each in members if each.kind == "class"]
         yield from self._table("Field", [each for each in members if each.kind == "field"])
         yield from self._table("Member", [each for each in members if each.kind == "value"])
-        yield from self._table("Attribute", [each for each in members if each.kind.endswith(("attribute", "property"))])
+        yield from self._table(
+            "Attribute", [each for each in members if each.kind.endswith(("attribute", "property"))]
+        )
         for method in methods:
             if method.name[0] != "_":
                 yield f"### `{method.name}` {{#{name}.{method.name}}}\n"
@@ -132,10 +138,13 @@ class Reference:
         columns = {
             heading: [f"`{each.name}`" for each in members],
             "Type": [self._type(each.annotation) for each in members],
-            "Default" if heading == "Field" else "Value": [f"`{each.default}`" * bool(each.default) for each in members],
+            "Default" if heading == "Field" else "Value": [
+                f"`{each.default}`" * bool(each.default) for each in members
+            ],
             "Limits": [html.escape(each.limits) for each in members],
             "Meaning": [
-                self._linked(" ".join(each.doc.partition(">>>")[0].split())) + " *Read-only.*" * each.kind.startswith("read-only")
+                self._linked(" ".join(each.doc.partition(">>>")[0].split()))
+                + " *Read-only.*" * each.kind.startswith("read-only")
                 for each in members
             ],
         }

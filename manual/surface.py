@@ -141,16 +141,22 @@ class Survey:
             defaults |= dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
 
             def spell(each: ast.arg, stars: str = "", defaults: Any = defaults) -> str:
-                text = f"{stars}{each.arg}: {self._noted(source.text_of(each.annotation), function.__module__)}"
+                text = (
+                    f"{stars}{each.arg}: {self._noted(source.text_of(each.annotation), function.__module__)}"
+                )
                 if defaults.get(each) is None:
                     return text
                 is_known = each.arg in given
-                return f"{text} = {_spelt(given[each.arg].default) if is_known else ast.unparse(defaults[each])}"
+                return (
+                    f"{text} = {_spelt(given[each.arg].default) if is_known else ast.unparse(defaults[each])}"
+                )
 
             parts = [spell(each) for each in positional]
             if len(arguments.posonlyargs) > is_method:
                 parts.insert(len(arguments.posonlyargs), "/")
-            parts += [spell(arguments.vararg, "*")] if arguments.vararg else ["*"] * bool(arguments.kwonlyargs)
+            parts += (
+                [spell(arguments.vararg, "*")] if arguments.vararg else ["*"] * bool(arguments.kwonlyargs)
+            )
             parts += [spell(each) for each in arguments.kwonlyargs]
             parts += [spell(arguments.kwarg, "**")] if arguments.kwarg else []
             result = "" if node.name == "__init__" else f" -> {source.text_of(node.returns)}"
@@ -236,18 +242,33 @@ class Survey:
                 kind = "method" if isinstance(member, types.FunctionType) else "class method"
                 yield Entry(name, kind, doc, signatures or ["(...)"])
         for name, assigned in source.class_assignments(owner).items():
-            is_property = any(isinstance(vars(base).get(name), property) for base in cls.__mro__ if base is not owner)
+            is_property = any(
+                isinstance(vars(base).get(name), property) for base in cls.__mro__ if base is not owner
+            )
             if not is_property and f"{cls.__name__}.{name}" not in INTERNAL:
                 annotation = assigned.annotation or self._class_of(assigned.value, owner)
-                yield Entry(name, "attribute", assigned.comment, annotation=self._noted(annotation, owner.__module__))
+                yield Entry(
+                    name, "attribute", assigned.comment, annotation=self._noted(annotation, owner.__module__)
+                )
 
     def _class_of(self, value: ast.expr | None, owner: type) -> str:
         """Where an attribute is plainly given a constant, a parameter or a new object."""
         if isinstance(value, ast.Constant) and value.value is not None:
             return type(value.value).__name__
         if isinstance(value, ast.Name):
-            given = [each for node in source.definitions(vars(owner).get("__init__")) for each in ast.walk(node.args)]
-            return next((source.text_of(each.annotation) for each in given if isinstance(each, ast.arg) and each.arg == value.id), "")
+            given = [
+                each
+                for node in source.definitions(vars(owner).get("__init__"))
+                for each in ast.walk(node.args)
+            ]
+            return next(
+                (
+                    source.text_of(each.annotation)
+                    for each in given
+                    if isinstance(each, ast.arg) and each.arg == value.id
+                ),
+                "",
+            )
         if not isinstance(value, ast.Call):
             return ""
         called = source.text_of(value.args[2] if ast.unparse(value.func) == "checks.instance" else value.func)
@@ -268,7 +289,9 @@ def _lines(entry: Entry, indent: str = "") -> Iterator[str]:
 
 def as_text() -> str:
     lines = [line for entry in Survey().entries for line in _lines(entry)]
-    return "\n".join(["# Written by `python run.py api`. A release may add to this, and never take away.", *lines, ""])
+    return "\n".join(
+        ["# Written by `python run.py api`. A release may add to this, and never take away.", *lines, ""]
+    )
 
 
 if __name__ == "__main__":

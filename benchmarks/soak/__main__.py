@@ -12,8 +12,8 @@ from benchmarks.soak.play import Play
 
 LAP, LAPS_IN_A_MINUTE = 600, 6
 WINDOW = 8
-# Over a half. Of the counts, each is less than one for each lap of the full hour.
-ALLOWED = {"resident bytes": 4 << 20, "objects": 100, "blocks": 140}
+# Over a half, which has 150 laps after its warm-up. The census itself holds some blocks.
+ALLOWED = {"resident bytes": 4 << 20, "objects": 100, "blocks": 500}
 
 
 def main() -> int:
@@ -39,7 +39,9 @@ def main() -> int:
                     print(f"{name:16}{figures}{'  GROWS' * grows}")
                 print("More of:", dict(growth.culprits.most_common(8)) or "nothing", flush=True)
             adapter = game.renderer.adapter
-    print(f"\n{'Flat' if is_flat else 'NOT FLAT'}, on {adapter}, after {time.process_time():.0f} s of CPU time.")
+    print(
+        f"\n{'Flat' if is_flat else 'NOT FLAT'}, on {adapter}, after {time.process_time():.0f} s of CPU time."
+    )
     return 0 if is_flat else 1
 
 

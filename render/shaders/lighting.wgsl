@@ -79,9 +79,15 @@ fn ambient(surface: Surface, to_eye: vec3f) -> vec3f {
     return (diffuse + fresnel * around) * surface.occlusion;
 }
 
+// The same number, but not provably the same in all pixels. Mesa's software driver (22.3) may compile a shader
+// again at each draw if it branches on a uniform, and never frees the copies.
+fn per_pixel(setting: f32, pixel: vec2f) -> f32 {
+    return setting + min(pixel.x, 0.0);
+}
+
 fn lamplight(surface: Surface, position: vec3f, to_eye: vec3f, pixel: vec2f) -> vec3f {
     let tile = min(vec2u((pixel - view.pixels.xy) / view.pixels.zw * f32(TILES)), vec2u(TILES - 1u));
-    let words = u32(view.lamp_words);
+    let words = u32(per_pixel(view.lamp_words, pixel));
     var total = vec3f(0.0);
     for (var word = 0u; word < words; word++) {
         var bits = lamp_bits[tile.x * words + word] & lamp_bits[(TILES + tile.y) * words + word];
@@ -99,11 +105,11 @@ fn lamplight(surface: Surface, position: vec3f, to_eye: vec3f, pixel: vec2f) -> 
     return total;
 }
 
-fn tone_mapped(light: vec3f) -> vec3f {
-    if view.tone_mapping == 2.0 {
+fn tone_mapped(light: vec3f, curve: f32) -> vec3f {
+    if curve == 2.0 {
         return light;
     }
-    if view.tone_mapping == 1.0 {
+    if curve == 1.0 {
         let x = light * 0.6;
         return x * (2.51 * x + 0.03) / (x * (2.43 * x + 0.59) + 0.14);
     }
@@ -129,12 +135,12 @@ fn lit(surface: Surface, position: vec3f, bare_normal: vec3f, pixel: vec2f) -> v
 #endif
     light += first;
 #if MORE_LIGHTS
-    for (var sun = 1; sun < i32(view.sun_count); sun++) {
+    for (var sun = 1; sun < i32(per_pixel(view.sun_count, pixel)); sun++) {
         light += reflected(surface, to_eye, view.suns[sun].toward.xyz) * view.suns[sun].light.rgb;
     }
     light += lamplight(surface, position, to_eye, pixel);
 #endif
-    return saturate(tone_mapped(min(light * view.exposure, vec3f(1e6))));
+    return saturate(tone_mapped(min(light * view.exposure, vec3f(1e6)), per_pixel(view.tone_mapping, pixel)));
 }
 
 // How much of something shows through the fog.

@@ -54,11 +54,14 @@ class Mixer:
         desk.headings[place] = len(score.cues), desk.board[ERA]
         self._add(POSTED, 1)
         if posted % _SCORES_BETWEEN_SWEEPS == 0:
-            self._release_tapes(taken)
+            self.release_tapes()
         return True
 
-    def _release_tapes(self, taken: int) -> None:
+    def release_tapes(self) -> None:
         """A channel gets a tape only from a score, so one that is in neither will not be read again."""
+        if not self._held:
+            return
+        taken = self._add(TAKEN, 0)
         in_use = set(self.desk.channels["recording"].tolist())
         self._held = {
             tape: last for tape, last in self._held.items() if last >= taken or tape.address in in_use

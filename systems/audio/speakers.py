@@ -79,6 +79,8 @@ class Speakers:
             score = playback.advance(world, self._buses, self._voices)
             if playback is self._heard and (score or self._was_playing or self._unposted):
                 self._hand_over(score)
+            elif playback is self._heard and self._mixer:
+                self._mixer.release_tapes()  # Or the last sounds would stay until more were played.
 
         world.add_system(play_audio, stage=Stage.LAST, name="play_audio")
         self.switch_to(world)

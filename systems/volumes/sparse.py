@@ -15,7 +15,7 @@ from serried.systems.volumes.grid import MAX_COORDINATE, VoxelGrid
 from serried.systems.volumes.voxels import Voxels
 
 LEAF = 8
-_FORMAT = 1
+VERSION = 1
 
 
 class _Listing(Bundle):
@@ -97,12 +97,12 @@ class SparseVoxels(Voxels):
 
     def save_state(self) -> dict[str, Array]:
         slots, blocks = self._slots(), self._blocks
-        return {"format": np.array([_FORMAT]), "leaves": blocks.keys[slots], "cells": blocks.cells[slots]}
+        return {"format": np.array([VERSION]), "leaves": blocks.keys[slots], "cells": blocks.cells[slots]}
 
     def load_state(self, state: dict[str, Array]) -> None:
         blocks, keys, cells = self._blocks, state["leaves"], state["cells"]
         is_valid = keys.dtype == np.int64 and keys.shape[1:] == (3,) and cells.shape == (len(keys), LEAF**3)
-        if state["format"].tolist() != [_FORMAT] or not is_valid or cells.dtype != np.uint8:
+        if state["format"].tolist() != [VERSION] or not is_valid or cells.dtype != np.uint8:
             raise ValueError("its sparse voxels are in an unknown format")
         if not ((keys >= -MAX_COORDINATE // LEAF) & (keys < MAX_COORDINATE // LEAF)).all():
             raise ValueError("a leaf of its sparse voxels is out of range")

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
+
+import serried as sr
 
 LAPS = 24
 # In a process of its own, so that nothing which other tests left behind is counted.
@@ -32,7 +35,9 @@ PROGRAM = f"""if True:
 
 def growth_in(play, folder):
     root = Path(__file__).parents[2]
-    result = subprocess.run([sys.executable, "-c", PROGRAM, folder, play], cwd=root, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", PROGRAM, folder, play], cwd=root, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
@@ -46,4 +51,17 @@ def test_what_comes_and_goes_leaves_nothing_behind(play, gpu, tmp_path):
 
 def test_the_soak_sees_a_leak(gpu, tmp_path):
     growth, culprits = growth_in("kept areas", tmp_path)
-    assert culprits["World"] == 2 and min(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) > 0
+    assert (
+        culprits["World"] == 2 and min(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) > 0
+    )
+
+
+def test_drawing_impostors_does_not_grow_the_process(gpu):
+    world, process = sr.World(), psutil.Process()
+    world.spawn(sr.Transform(), sr.Visual(sr.Impostor(1)))
+    world.spawn(sr.PointLight())
+    renderer, sizes = sr.Renderer(world, samples=1), []
+    for _ in range(45):
+        renderer.render((32, 32))
+        sizes.append(process.memory_info().rss)
+    assert sizes[-1] - sizes[4] < 8 << 20  # One driver has kept nearly a megabyte a frame.

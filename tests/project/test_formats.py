@@ -1,0 +1,110 @@
+"""Every stored format is in the manual's table, carries a version, and has a golden file that still opens."""
+
+import importlib
+import re
+import shutil
+import tomllib
+import zlib
+from pathlib import Path
+
+import pytest
+
+import serried as sr
+
+ROOT = Path(__file__).parents[2]
+FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["package-dir"]
+SOURCES = {
+    ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts]): path.read_text("utf-8")
+    for package, folder in FOLDERS.items()
+    for path in (ROOT / folder).rglob("*.py")
+}
+ROWS = re.findall(
+    r"^\| \[(.*?)\].*?\|.*?\| (\d+) \|.*\| (.*) \|$",
+    (ROOT / "docs/formats.md").read_text("utf-8"),
+    re.MULTILINE,
+)
+TABLE = {name: (int(version), re.findall("`(.*?)`", files)) for name, version, files in ROWS}
+
+
+def load_world(path):
+    (world := sr.World()).load(path, skip_unknown=True)
+    return world
+
+
+def load_sparse_voxels(path):
+    (world := sr.World()).install(sr.VoxelWorld(voxels := sr.SparseVoxels()))
+    world.load(path)
+    return voxels[-1:3, 9, 1000].tolist() == [0, 7, 7, 0]
+
+
+# The module that holds the version, and a reader that gives something true. What each golden file holds is
+# checked in full beside the rest of its format's tests.
+FORMATS = {
+    "save": ("ecs.saving.container", lambda path: len(load_world(path))),
+    "storage": ("game.storage", lambda path: sr.Storage(path).names()),
+    "level": ("levels.lines", lambda path: len(sr.Level(sr.World(), path, sr.Prefabs(keep_unknown=True)))),
+    "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
+    "recording": ("systems.input.recording", lambda path: len(sr.Recording.load(path))),
+    "replay": ("tools.replay", lambda path: len(sr.Replay.load(path))),
+    "chunk": ("systems.voxel.archive", lambda path: sr.Chunks(None, 4, 6, folder=path.parent)[-1, 0, 8]),
+    "sparse voxels": ("systems.volumes.sparse", load_sparse_voxels),
+}
+# Each other module that writes files, with the format above or the standard one that it writes.
+WRITERS = {
+    "ecs.files": "whatever it is given",
+    "ecs.saving.api": "save",
+    "levels.writing": "level",
+    "new": "Python",
+    "render.frames": "pictures",
+    "systems.audio.sound": "WAV",
+    "systems.volumes.heightmap": "pictures",
+    "tools.trace": "Chrome's trace events",
+}
+CHECKSUMS = {
+    "ecs/version_1.save": 0xEBFE5CF9,
+    "ecs/version_1_assets.save": 0x883BF65F,
+    "facade/version_1_storage.sqlite": 0xEEEB1AA3,
+    "levels/version_1.level": 0xEF4775A5,
+    "systems/version_1_bindings.toml": 0x1398B573,
+    "systems/version_1_recording.json": 0xA3D4930C,
+    "tools/version_1.replay": 0x8CF12E72,
+    "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
+    "project/version_1_voxels.save": 0x9AFBD922,
+}
+
+
+def modules_with(pattern):
+    return {
+        name.removeprefix("serried.")
+        for name, text in SOURCES.items()
+        if re.search(pattern, text, re.MULTILINE)
+    }
+
+
+def opened(name, tmp_path):
+    return FORMATS[name][1](Path(shutil.copy(ROOT / "tests" / TABLE[name][1][0], tmp_path)))
+
+
+def test_the_table_has_every_format():
+    versioned = {module for module, _ in FORMATS.values()}
+    assert list(TABLE) == list(FORMATS)
+    assert modules_with(r"^(\w+, )?VERSION = ") == versioned
+    assert modules_with(r"write_atomically\(|sqlite3\.connect\(") - versioned == set(WRITERS)
+
+
+def test_no_golden_file_has_been_written_again():
+    listed = [each for _, files in TABLE.values() for each in files]
+    assert {each: zlib.crc32((ROOT / "tests" / each).read_bytes()) for each in listed} == CHECKSUMS
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_golden_file_opens_and_is_of_the_version_that_is_written(name, tmp_path):
+    assert importlib.import_module(f"serried.{FORMATS[name][0]}").VERSION == TABLE[name][0]
+    assert opened(name, tmp_path)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_older_release_would_refuse_it(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"serried.{FORMATS[name][0]}.VERSION", 0)
+    with pytest.raises(sr.SerriedError, match="version|unknown format"):
+        opened(name, tmp_path)
