@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import mmap
 import sys
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from serried.kernels.team import Team
 
 WORTH_A_KERNEL = 1 << 20  # In bytes. A program with less never waits for these kernels to compile.
 _WORDS = 1 << 15  # In a stretch.
-_HUGE_PAGE = 2 << 20
+_SMALL, _HUGE_PAGE = 1 << 14, 2 << 20
 _STRETCHES_IN_A_BLOCK = 4
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
@@ -102,16 +103,18 @@ def copy(team: Team, pairs: Sequence[tuple[Array, Array]]) -> None:
 def joined(team: Team, pieces: Sequence[Any], skipped: int) -> tuple[bytes, Array, int]:
     """The pieces, each padded to whole words, after `skipped` bytes that the caller has yet to write.
 
-    Returns the new bytes, an array through which to write those, and the checksum of the rest.
+    Returns the new bytes, a buffer through which to write those, and the checksum of the rest.
     """
-    sources = [_bytes_of(piece) for piece in pieces]
-    data, address = _blank_bytes(skipped + sum(-(-len(each) // 8) * 8 for each in sources))
-    runs, tails, at = [], np.zeros((len(sources), 8), np.uint8), address + skipped
-    for source, tail in zip(sources, tails, strict=True):
-        words, odd = divmod(len(source), 8)
-        tail[:odd] = source[8 * words :]
-        runs += [(address_of(source), at, words), (address_of(tail), at + 8 * words, int(odd > 0))]
-        at += 8 * (words + (odd > 0))
+    # A run costs more to describe than a small piece does to copy, so neighbours are put together first.
+    parts: list[Any] = [bytearray()]
+    for piece in pieces:
+        whole = len(piece) // 8 * 8 if len(piece) > _SMALL else 0
+        parts += [piece[:whole], bytearray()] if whole else []
+        parts[-1] += bytes(piece[whole:]) + bytes(-len(piece) % 8)
+    sources = [_bytes_of(part) for part in parts if len(part)]
+    data, address = _blank_bytes(skipped + sum(map(len, sources)))
+    starts = itertools.accumulate(map(len, sources), initial=address + skipped)
+    runs = [(address_of(each), at, len(each) // 8) for each, at in zip(sources, starts, strict=False)]
     return data, (ctypes.c_char * skipped).from_address(address), _run(team, runs)
 
 

@@ -12,7 +12,7 @@ from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, Missing
 from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT, Hierarchy
-from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory
+from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory, as_run
 from serried.ecs.resources import Time
 from serried.ecs.saving.assets import revived
 from serried.ecs.saving.migration import migrated
@@ -132,8 +132,8 @@ class Rebuild:
         claimed = np.zeros(used, np.bool_)
         claimed[free] = True
         for ids, _, _ in self.tables:
-            indices = _integers(ids & INDEX_MASK, np.int64, used)
-            _require((generations.take(indices) == ids >> 32).all(), "an id is of the wrong generation")
+            indices = as_run(_integers(ids & INDEX_MASK, np.int64, used))
+            _require((generations[indices] == ids >> 32).all(), "an id is of the wrong generation")
             claimed[indices], directory.live[indices] = True, ids
         listed = len(free) + sum(len(ids) for ids, _, _ in self.tables)
         _require(np.count_nonzero(claimed) == listed, "an entity is listed twice")
