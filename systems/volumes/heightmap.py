@@ -108,7 +108,7 @@ class Heightmap(Volume):
     def from_noise(
         noise: Callable[..., Any], size: Any, height: float = 1.0, spacing: float = 1.0
     ) -> Heightmap:
-        """`height` times `noise(x, z)`, a `Noise` or any function of arrays, at `size` samples along x and z."""
+        """`height` times `noise(x, z)`, any function of arrays, at `size` samples along x and z."""
         if not callable(noise):
             raise InvalidType(f"from_noise takes an sr.Noise or a function of x and z, not {noise!r:.60}")
         columns, rows = checks.size("`size`", size, MAX_SAMPLES)

@@ -13,10 +13,10 @@ from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.mesher import SECTION, Mesher, Quads
 from serried.systems.voxel.streaming import AROUND
-from serried.systems.voxel.workers import Job, Workers, share_of
+from serried.systems.voxel.workers import Job, Workers
 
 PieceKey = tuple[int, int, int]
-_MOST_A_FRAME = 16
+_MOST_A_FRAME, _FRAMES_TO_CATCH_UP = 16, 10
 _WIDEST_EDIT = 125  # In pieces. For more, it is quicker to go through those that exist.
 
 
@@ -51,9 +51,8 @@ class Meshes:
             changes[key] = self._jobs.pop(key).result()
             self._made.add(key)
         if self._queue:
-            self._start_jobs(
-                min(len(self._jobs) + share_of(len(self._queue), _MOST_A_FRAME), 2 * _MOST_A_FRAME)
-            )
+            share = min(len(self._queue) // _FRAMES_TO_CATCH_UP + 1, _MOST_A_FRAME)
+            self._start_jobs(min(len(self._jobs) + share, 2 * _MOST_A_FRAME))
         return changes
 
     def _follow(self, changes: dict[PieceKey, Quads | None]) -> None:

@@ -10,12 +10,14 @@ import numpy as np
 from serried.kernels.records import Array
 from serried.systems.voxel.archive import Key, Stored
 from serried.systems.voxel.chunks import Chunks
-from serried.systems.voxel.workers import Job, Workers, share_of
+from serried.systems.voxel.workers import Job, Workers
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
 AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
 _BYTES_A_STEP = 2 << 20  # Copying this much takes a small part of a frame.
 _MOST_A_STEP, _PAGE = 16, 4096
+# Each chunk costs one frame a little to load and the next a little to upload, so they are spread out.
+_STEPS_TO_CATCH_UP, _SLOWEST_PACE = 72, 1 / 3
 _SECONDS_BETWEEN_SAVES = 1.0
 
 
@@ -60,6 +62,7 @@ class Streamer:
         self._batch = max(min(_BYTES_A_STEP // chunks._blocks.volume, _MOST_A_STEP), 1)
         self._saved_at, self._version = time.monotonic(), 0
         self._rests = True
+        self._pace = self._owed = 0.0  # Jobs to start in each step, and the fraction of one that is due.
 
     def update(self, viewers: list[Viewer], wait: bool) -> None:
         chunks, wait = self._chunks, wait or not self._workers.count
@@ -73,7 +76,8 @@ class Streamer:
             self._unload_beyond(viewers)
         self._collect(wait)
         self._save()
-        self._start_jobs(2 * self._batch if wait else share_of(len(self._queue), self._batch))
+        count, self._owed = divmod(self._owed + self._pace, 1)
+        self._start_jobs(2 * self._batch if wait else int(count))
         while wait and self._jobs:
             self._collect(wait)
             self._start_jobs(2 * self._batch)
@@ -111,6 +115,7 @@ class Streamer:
         for key in self._jobs.keys() - absent.keys():
             self._jobs.pop(key)[1].cancel()
         self.viewers, self._queue, self._version = viewers, list(reversed(absent)), -1
+        self._pace = min(max(len(absent) / _STEPS_TO_CATCH_UP, _SLOWEST_PACE), self._batch)
         chunks._shown = _keys(_near(viewers, 0)) if viewers else None
 
     def _start_jobs(self, count: int) -> None:

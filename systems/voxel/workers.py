@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 THREAD_NAME = "serried-voxels"
-_FRAMES_TO_CATCH_UP = 16
 
 
 class Job(Generic[T]):
@@ -53,8 +52,3 @@ class Workers:
             self._pool, self._process = ThreadPoolExecutor(self.count, THREAD_NAME), os.getpid()
         work = functools.partial(function, *arguments)
         return Job(work, self._pool.submit(work) if self.count else None)
-
-
-def share_of(backlog: int, most: int) -> int:
-    """How many jobs to start in a frame. Each costs the frame a little, so a few are spread over many."""
-    return min(max(backlog // _FRAMES_TO_CATCH_UP, 1), most)

@@ -102,7 +102,7 @@ def test_generation_runs_on_workers_and_a_failure_names_the_chunk():
         threads.add(threading.current_thread())
         cells[0] = 1 // ((x, z) != (-3, 0) or not is_broken)
 
-    world, ground, chunks, _ = streamed(generator=generate)
+    _, ground, chunks, _ = streamed(generator=generate)
     with pytest.raises(sr.SerriedError, match=r"chunk \(-3, 0\): ZeroDivisionError") as caught:
         ground.wait()
     assert isinstance(caught.value.__cause__, ZeroDivisionError) and len(threads) > 1
@@ -133,7 +133,9 @@ def test_a_slow_generator_does_not_undo_an_edit():
             may_finish.wait(60)
 
     world, ground, chunks, _ = streamed(generator=generate)
-    world.step()
+    for _ in range(30):
+        world.step()
+    assert (2, 0) in ground._streamer._jobs
     chunks[8, 1, 0] = 5
     may_finish.set()
     ground.wait()
@@ -141,7 +143,7 @@ def test_a_slow_generator_does_not_undo_an_edit():
 
 
 def test_edits_are_in_snapshots_and_saves(tmp_path):
-    world, ground, chunks, viewer = streamed(folder=tmp_path / "chunks")
+    world, ground, chunks, _ = streamed(folder=tmp_path / "chunks")
     chunks.set([(1, 1, 1), (-500, 2, 3)], [7, 8])
     world.step()
     snapshot, digest = world.snapshot(), world.state_hash()
