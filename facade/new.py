@@ -52,7 +52,7 @@ def create_game(name: str) -> None:
             "test_game.py": _TEST,
             "README.md": _README.format(title=title),
             ".gitignore": "__pycache__/\nbuild/\ndist/\n*.spec\n",
-            "assets/README.txt": f"Files go in {', '.join(_SHELVES)}. Each is known by its name, with no ending.\n",
+            "assets/README.txt": f"Files go in {', '.join(_SHELVES)}, and are known by their bare names.\n",
         }
         try:
             for each in _SHELVES:
