@@ -31,7 +31,10 @@ class Access(Editor):
 
     def has(self, entities: Any, component_type: type) -> Any:
         """Whether an entity has the component, on or off; for many ids, an array."""
-        schema, ids, store = schema_of(component_type), self._living(entities), self._store
+        schema, store = schema_of(component_type), self._store
+        if type(entities) is int and store.directory.is_alive(entities):
+            return schema in store.tables[store.directory.table_at[entities & INDEX_MASK]].schemas
+        ids = self._living(entities)
         if type(ids) is int:
             return schema in store.tables[store.directory.table_at[ids & INDEX_MASK]].schemas
         holders = np.array([schema in table.schemas for table in store.tables], np.bool_)

@@ -22,11 +22,14 @@ from serried.kernels.vectors import Vec4
 from serried.render.colors import WHITE
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
-from serried.systems.collision.components import Body, Locks, Sensor, Surface
+from serried.systems.collision.components import Body, Box, Locks, Sensor, Sphere, Surface
 from serried.systems.transform.components import Transform
 
 if TYPE_CHECKING:
     from serried.game.area import Area
+
+
+_SHAPES = Sphere, Box
 
 
 @component
@@ -218,16 +221,22 @@ class Entity(Object):
         self._measure_stride()
         self._show_shape()
 
+    def _before_changing(self, components: tuple[Any, ...]) -> None:
+        if self._mask and any(
+            each is Sphere or each is Box or isinstance(each, _SHAPES) for each in components
+        ):
+            self._release_mask()
+
     def _release_mask(self) -> None:
         if self._mask is not None:
             self._mask._release()
         self._mask = None
 
-    def is_colliding_with(self, other: Entity | Mask) -> bool:
-        """Whether their masks meet now."""
-        if type(other) is Entity:
-            return parts_meet((self._mask or self.mask)._parts(), (other._mask or other.mask)._parts())
-        return self.mask.is_colliding_with(other)  # type: ignore[arg-type]
+    def is_colliding_with(self, other: Object | Mask) -> bool:
+        """Whether their masks meet now. One that has gone from the world meets nothing."""
+        if type(other) is Entity and self._mask and other._mask:
+            return parts_meet(self._mask._parts(), other._mask._parts())
+        return _mask_of(self).is_colliding_with(_mask_of(other))
 
     @property
     def solid(self) -> bool:
@@ -262,7 +271,7 @@ class Entity(Object):
     def _measure_stride(self) -> None:
         if self.movable:
             reach = max((max(part[3:]) for part in self.mask._parts()), default=0)
-            self.components[Movable].stride = 4 * reach
+            self.components[Movable].stride = 4 * reach / (max(abs(self.scale)) or 1)
 
     def teleport(self, position: Any) -> None:
         super().teleport(position)
@@ -284,3 +293,11 @@ class Entity(Object):
         """Take a trigger off, if this entity has it."""
         if any(each is trigger for each in self._triggers):
             self.area._triggers.remove(trigger)
+
+
+def _mask_of(thing: Object | Mask) -> Mask:
+    if not isinstance(thing, Object):
+        return thing
+    if not thing.area.world.is_alive(thing.id):
+        return EmptyMask()
+    return thing.mask if isinstance(thing, Entity) else mask_in_tables(thing)

@@ -402,7 +402,9 @@ class GroupMask(Mask):
 
 
 def _part_holders(thing: Object) -> list[int]:
-    children = thing.area.world.children(thing.id) if Group in thing.components else np.zeros(0, np.int64)
+    if Group not in thing.components:
+        return []
+    children = thing.area.world.children(thing.id)
     return children[thing.area.world.has(children, MaskPart)].tolist()
 
 
@@ -424,5 +426,6 @@ def mask_in_tables(thing: Object) -> Mask:
 
 
 def remove_mask(thing: Object) -> None:
-    thing.area.world.despawn(_part_holders(thing))
+    if holders := _part_holders(thing):
+        thing.area.world.despawn(holders)
     thing.components.remove(Sphere, Box, Wireframe)

@@ -22,7 +22,7 @@ from serried.systems.transform.components import Transform, Velocity
 
 @component(requires=(Body,))
 class Movable:
-    stride: f32 = 0.0  # A longer move is a teleport.
+    stride: f32 = 0.0  # At a scale of 1. A longer move is a teleport.
     is_settled: bool = False
     settled_at: vec3 = (0.0, 0.0, 0.0)
     own_velocity: vec3 = (0.0, 0.0, 0.0)
@@ -44,7 +44,8 @@ def harden_bodies(world: World, late: Query[EntityId, With[Body, BareMask]]) -> 
 @system(stage=Stage.PHYSICS, before="broad_phase")
 def sweep_moves(movable: Movable, transform: Transform, velocity: Velocity, time: Time) -> None:
     movable.own_velocity[:], move = velocity.linear, transform.position - movable.settled_at
-    is_short = movable.is_settled & (np.abs(move).max(axis=1) <= movable.stride) & (time.dt > 0)
+    stride = movable.stride * np.abs(transform.scale).max(axis=1)
+    is_short = movable.is_settled & (np.abs(move).max(axis=1) <= stride) & (time.dt > 0)
     if is_short.any():
         transform.position[is_short] = movable.settled_at[is_short]
         velocity.linear[is_short] += move[is_short] / time.dt

@@ -13,8 +13,7 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
 from serried.ecs.schema import component
-from serried.ecs.world import World
-from serried.kernels.maths import axis_angle, compose, look_rotation
+from serried.kernels.maths import axis_angle, compose, inverse, look_rotation, normalize, rotate
 from serried.kernels.vectors import Quat, Vec3, Vector
 from serried.render.components import Visibility, Visual
 from serried.render.geometry import Geometry
@@ -64,10 +63,10 @@ def as_components(things: Any) -> list[Any]:
 class Components:
     """One entity's, by class."""
 
-    __slots__ = ("_id", "_world")
+    __slots__ = ("_id", "_owner", "_world")
 
-    def __init__(self, world: World, entity: int) -> None:
-        self._world, self._id = world, entity
+    def __init__(self, owner: Object) -> None:
+        self._owner, self._world, self._id = owner, owner.area.world, owner.id
 
     def __getitem__(self, cls: type[T]) -> T:
         """A live reference."""
@@ -85,10 +84,12 @@ class Components:
 
     def add(self, *components: Any) -> None:
         """Add components, or replace those that it has."""
+        self._owner._before_changing(components)
         self._world.add(self._id, *components)
 
     def remove(self, *classes: type) -> None:
         """Take components off, given their classes."""
+        self._owner._before_changing(classes)
         self._world.remove(self._id, *classes)
 
     def _set(self, cls: type, name: str, value: Any) -> None:
@@ -123,7 +124,10 @@ class Object:
     @property
     def components(self) -> Components:
         """Its row: `components[A]` is live."""
-        return Components(self.area.world, self.id)
+        return Components(self)
+
+    def _before_changing(self, components: tuple[Any, ...]) -> None:
+        """These, or components of these classes, are about to be added or removed."""
 
     def _reshaped(self) -> None:
         """Its mask has changed."""
@@ -236,8 +240,13 @@ class Object:
         self.rotation = compose(axis_angle(axis, checks.number("angle", angle)), self.rotation)
 
     def look_at(self, point: Any) -> None:
-        """Turn `forward` towards a point."""
-        if any(offset := _vector(in_space(point, self.position.z)) - self.position):
+        """Turn `forward` towards a point of the world."""
+        place = self.world_position
+        offset = _vector(in_space(point, place.z)) - place
+        if (parent := self.components.get(Parent)) is not None:
+            frame = world_transform(self.area.world, parent.entity).rotation
+            offset = Vec3(*rotate(inverse(normalize(frame)), offset))
+        if any((offset.x, offset.y) if self.area.is_2d else offset):
             self.forward = offset
 
     def teleport(self, position: Any) -> None:
@@ -303,7 +312,8 @@ class Scene:
         checks.instance("what is removed", thing, Object).destroy()
 
     def __contains__(self, thing: Object) -> bool:
-        return thing.area is self._area and not thing.is_destroyed and Scenery in thing.components
+        is_here = isinstance(thing, Object) and thing.area is self._area
+        return is_here and not thing.is_destroyed and Scenery in thing.components
 
     def __iter__(self) -> Iterator[Object]:
         return (Object(self._area, each) for each in np.sort(self._area.world.query(Scenery).ids()).tolist())

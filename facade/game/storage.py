@@ -19,6 +19,7 @@ from serried.ecs import checks
 from serried.ecs.errors import FileFailure, InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.files import PathLike, on_disk
 from serried.ecs.saving.objects import NotPlainData, decode, encode
+from serried.kernels.vectors import Vector
 
 APPLICATION, VERSION = 0x53524944, 1
 MAX_VALUE_SIZE = 900_000_000  # Under SQLite's own limit.
@@ -29,6 +30,10 @@ _TABLE = "CREATE TABLE entries (space TEXT, key TEXT, value, PRIMARY KEY (space,
 
 def _missing(where: str, key: object, known: list[Any]) -> Missing:
     return Missing(f"{where} has no {key!r:.80}.{suggest(str(key), map(str, known))}")
+
+
+def _made_plain(value: Any) -> Any:
+    return encode(tuple(value)) if isinstance(value, Vector) else None
 
 
 class Resources:
@@ -81,6 +86,7 @@ class Storage:
     """Plain data by name, in a file. When `set` returns, the value is on the disk.
 
     A value is None, a number, text, bytes, an array of numbers, or a list, tuple, set or dict of those.
+    A vector comes back as a tuple.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -135,7 +141,7 @@ class Storage:
     def set(self, key: str, value: Any) -> None:
         """Keep plain data under a key. It is on the disk when this returns."""
         try:
-            stored = value if type(value) is bytes else json.dumps(encode(value))
+            stored = value if type(value) is bytes else json.dumps(encode(value, _made_plain))
         except (NotPlainData, ValueError) as error:
             raise InvalidType(f"storage takes plain data, and '{key}' holds {error}") from None
         checks.whole_number(f"the size of '{key}'", len(stored), 0, MAX_VALUE_SIZE)

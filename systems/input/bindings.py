@@ -81,6 +81,14 @@ def _binding(given: Any) -> Binding:
     return Binding(tuple(terms), scale, parts | {"scale": scale} if "scale" in parts else parts)
 
 
+def _hint(action: str) -> str:
+    try:
+        control = control_named(action)
+    except SerriedError:
+        return ""
+    return f" For the control of that name, give sr.{type(control).__name__}.{control.name}."
+
+
 def _name(action: Any) -> str:
     return checks.instance("an action's name", action, str).strip().casefold()
 
@@ -139,7 +147,7 @@ class Bindings:
     def _of(self, action: str, scheme: str = "") -> tuple[Binding, ...]:
         found = self._actions.get(_name(f"{scheme}/{action}")) if scheme else self._actions.get(action)
         if found is None and (found := self._actions.get(_name(action))) is None:
-            raise Missing(f"there is no action '{action}'.{suggest(action, self._actions)}")
+            raise Missing(f"there is no action '{action}'.{suggest(action, self._actions) or _hint(action)}")
         return found
 
     @staticmethod
@@ -166,6 +174,7 @@ class Bindings:
 
     def save(self, path: PathLike) -> None:
         """Write a TOML file that `load` reads."""
+
         def toml(value: Any) -> str:
             if isinstance(value, list):
                 return f"[{', '.join(map(toml, value))}]"

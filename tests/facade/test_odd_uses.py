@@ -293,3 +293,61 @@ def test_points_go_between_the_overlay_and_the_world():
     area.make_2d()
     area.camera.position = (100, 0)
     assert np.allclose([*area.to_overlay((110, 20)), *area.to_world((0, 0))], (394, 196, -284, 216, 0))
+
+
+def test_a_turret_looks_at_a_point_of_the_world():
+    _, area = begun()
+    tank, turret = thing_at(area, (10, 0, 0), angle=1.0), thing_at(area, (0, 1, 0))
+    turret.components.add(sr.Parent(tank.id))
+    turret.look_at((13, 1, 4))
+    assert np.allclose(
+        sr.rotate(sr.world_transform(area.world, turret.id).rotation, (0, 0, -5)), (3, 0, 4), atol=1e-5
+    )
+
+
+def test_a_movable_entity_that_has_grown_is_still_stopped_by_a_wall():
+    game, area = begun()
+    thing_at(area, (8, 0, 0), sr.BoxMask((0.1, 9, 9)), solid=True)
+    giant = thing_at(area, (0, 0, 0), sr.SphereMask(0.1), movable=True, scale=50)
+    game.tick()
+    giant.position.x += 9
+    ticks(game, 3)
+    assert giant.position.x == pytest.approx(2.9, abs=0.01)
+
+
+def test_a_mask_follows_the_components_and_meets_scenery_but_not_the_dead():
+    game, area = begun()
+    one, other = (thing_at(area, (x, 0, 0), sr.SphereMask(1)) for x in (0, 3))
+    assert not one.is_colliding_with(other)
+    one.components.add(sr.Box(2.5))
+    assert one.is_colliding_with(other)
+    assert one.is_colliding_with(area.scene.add(sr.Box))
+    other.destroy()
+    game.tick()
+    assert not one.is_colliding_with(other)
+    one.components.remove(sr.Box, sr.Sphere)
+    assert isinstance(one.mask, sr.EmptyMask)
+
+
+def test_a_position_can_be_stored_and_a_voice_stops_with_its_area(tmp_path):
+    game, area = begun(data_folder=tmp_path)
+    game.storage.set("hero", {"at": area.camera.position})
+    assert game.storage.get("hero") == {"at": (0, 0, 10)}
+    voice = area.create_audio(sr.Sound(np.zeros(100), 8000), playing=True, loop=True)
+    game.set_area(sr.AreaState())
+    game.tick()
+    assert not voice.is_playing
+
+
+def test_the_name_of_a_key_in_place_of_an_action_gets_a_hint():
+    with pytest.raises(sr.SerriedError, match=r"sr\.Key\.SPACE"):
+        sr.Input().down("Space")
+
+
+def test_a_camera_in_the_level_becomes_the_areas_and_listens(tmp_path):
+    (tmp_path / "level.txt").write_text("Eye : Camera\n  Camera\n    position 1 2 3\n")
+    (tmp_path / "game.txt").write_text("level level.txt\n")
+    with sr.start_game(tmp_path / "game.txt", headless=True, ticks=1) as game:
+        area = game.current_area
+        assert area.camera.position == (1, 2, 3)
+        assert area.world.query(sr.Listener).ids().tolist() == [area.camera.id]
