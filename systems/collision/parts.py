@@ -31,12 +31,16 @@ class Owners:
         # By part. With no owner it is the root's, which then has nothing to give.
         self._places = above[asked]
 
+    def of(self, parts: Array) -> Array:
+        """Each part's owner, or itself if it has none."""
+        return np.where(self._can_own[self._places], self._family[self._places], parts)
+
     def inherited(self, own: dict[str, Array], lacking: Sequence[type], in_step: bool) -> dict[str, Array]:
         """The fields of a `Source` in which the owners make a difference."""
         if not self._can_own.any():
             return {}
         places = self._places
-        columns = {"owner": np.where(self._can_own[places], self._family[places], own["entity"])}
+        columns = {"owner": self.of(own["entity"])}
         for component in lacking:
             columns |= self._values(component, self._have(component))
         flags = self._have(Sensor) * (SENSOR | SEEKING)

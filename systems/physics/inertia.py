@@ -46,7 +46,7 @@ class Spread(Record):
     arm: Vec3  # From the entity's origin to `centre`, once the solver has loaded the body.
     diagonal: Vec3  # Of the inertia of one kilogram.
     products: Vec3
-    reach: f32  # To the farthest point of its shapes.
+    strain: f32  # The most that a joint pulled in the last step, times its lever.
     is_aligned: u8
 
 
@@ -170,12 +170,11 @@ def _weigh(shapes: Shapes, spreads: Spreads, begin: int, end: int) -> None:
         spread.diagonal = Vec3(own.y + own.z, own.x + own.z, own.x + own.y) + 1e-4 * trace * (
             flags & RIGID != 0
         )
-        spread.reach = 0.0
+        spread.strain = 0.0
         for at in range(first, stop):
             index = order[at]
             shape = shapes.records[index]
             arm = shape.centre - spread.centre
-            spread.reach = max(spread.reach, length(arm) + shape.radius)
             if shape.flags & RIGID:
                 spin = shapes.spins[index]
                 turn = min(length(spin) * shapes.dt, 1.0)

@@ -22,7 +22,7 @@ class Tie(Record):
     entity: i64
     a: i64
     b: i64
-    kind: i32
+    kind: i64
     collide: i32
     anchor: Vec3
     other_anchor: Vec3

@@ -11,10 +11,11 @@ from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, StaleEntityError
 from serried.ecs.field_types import EntityId
 from serried.ecs.fields import Rejection
+from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.query import Query
 from serried.ecs.schema import schema_of
-from serried.ecs.terms import Read, any_of, read_if_present
+from serried.ecs.terms import Read, With, any_of, read_if_present
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, inverse, length, normalize, rotate
@@ -22,14 +23,15 @@ from serried.kernels.primitives import maximum, select
 from serried.kernels.records import Array, Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.components import Asleep, Body
+from serried.systems.collision.components import Asleep, Body, Group
 from serried.systems.collision.contacts import UNCOLOURED, UNSOLVED, Edges, Link
 from serried.systems.collision.diagnosis import fault_among
+from serried.systems.collision.parts import Owners
 from serried.systems.physics.bodies import Bodies, packed
-from serried.systems.physics.inertia import Spreads
+from serried.systems.physics.inertia import ROUND, TURNING, Spreads
 from serried.systems.physics.joint_passes import Rigging, total
 from serried.systems.physics.joint_rows import Tie
-from serried.systems.physics.joints import BALL, DISTANCE, JOINTS, MOST_ROWS, JointBroken, JointState
+from serried.systems.physics.joints import BALL, DISTANCE, JOINTS, MOST_ROWS, SLIDER, JointBroken, JointState
 from serried.systems.physics.rigid import Rigids
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
@@ -47,7 +49,8 @@ class End(Record):
     scale: Vec3
     linear: Vec3  # If it is kinematic.
     angular: Vec3
-    index: i32  # The entity's, or -1 unless it is dynamic and awake.
+    owner_at: Vec3  # From it to its owner, if it is a part.
+    index: i32  # The owner's, or -1 unless it is dynamic and awake.
 
 
 class Kept(Record):
@@ -74,9 +77,9 @@ class Fittings(Bundle):
 def _arm(spreads: Spreads, bodies: Bodies, end: End, slot: int) -> Vec3:
     """From the entity's origin to its centre of mass. A kinematic one's slot learns its motion here."""
     if end.index >= 0:
-        return spreads.records[end.index].arm
+        return end.owner_at + spreads.records[end.index].arm
     bodies.linear[slot], bodies.angular[slot] = packed(end.linear, 0.0), packed(end.angular, 0.0)
-    return Vec3(0.0, 0.0, 0.0)
+    return end.owner_at
 
 
 @kernel
@@ -117,6 +120,25 @@ def rig_up(
 
 
 @kernel
+def note_strains(fittings: Fittings, spreads: Spreads, rigging: Rigging, begin: int, end: int) -> None:
+    """On one thread. It also has jointed spheres turned substep by substep."""
+    for at in range(2 * end):
+        if fittings.ends[at].index >= 0:
+            spreads.records[fittings.ends[at].index].strain = 0.0
+    for at in range(2 * end):
+        side, tie, state = fittings.ends[at], rigging.ties[at >> 1], fittings.states[at >> 1]
+        if side.index >= 0:
+            anchor = select(
+                at & 1 == 0, tie.anchor, select(tie.kind == DISTANCE, tie.other_anchor, state.anchor)
+            )
+            lever = length(rotate(normalize(side.rotation), anchor * side.scale) - side.owner_at)
+            lever += abs(state.position) if tie.kind == SLIDER and at & 1 else 0.0
+            spread, sort = spreads.records[side.index], spreads.sorts[side.index]
+            spread.strain = max(spread.strain, lever * length(state.force) if state.attached else 0.0)
+            spreads.sorts[side.index] = TURNING if sort == ROUND else sort
+
+
+@kernel
 def unrig(
     fittings: Fittings, edges: Edges, bodies: Bodies, rigids: Rigids, rigging: Rigging, begin: int, end: int
 ) -> None:
@@ -131,28 +153,33 @@ def unrig(
 
 
 class JointTables:
-    """A step's joints, in no order. It keeps nothing from step to step."""
+    """A step's joints, in no order. It keeps nothing that affects a result."""
 
     def __init__(self) -> None:
         self._query: Query[Any] | None = None
         self.rigging, self.fittings, self.edges = Rigging(), Fittings(), Edges(count=0)
         self._orphans: list[tuple[Array, Array]] = []  # Ties and states that have lost an end.
-
-    @property
-    def pairs(self) -> Array:
-        """The entities of each joint, as (n, 2). One that is to the world has `NO_ENTITY`."""
-        return np.stack([self.rigging.ties["a"], self.rigging.ties["b"]], axis=1)
+        # What each joint's two entities move with, as (n, 2): themselves, or for parts, their owners.
+        self.pairs = np.zeros((0, 2), np.int64)
+        self._sound = b""  # The ties that last passed the checks.
 
     def collect(self, world: World) -> None:
         """It raises for a joint that cannot be, and changes nothing."""
         self._query = self._query or world.query(*_TERMS)
         chunks, self._orphans = [_chunk(*views) for views in self._query], []
         if chunks or self.edges.count:
-            ties = np.concatenate([np.zeros(0, Tie.dtype), *(each for each, _ in chunks)], dtype=Tie.dtype)
-            states = np.concatenate(
-                [np.zeros(0, Kept.dtype), *(each for _, each in chunks)], dtype=Kept.dtype
+            ties, states = (
+                np.concatenate([np.zeros(0, np.uint8), *(each[at].view(np.uint8) for each in chunks)]).view(
+                    kind.dtype
+                )
+                for at, kind in enumerate((Tie, Kept))
             )
-            is_whole = _checked(world, ties, states)
+            # Past the two ids, a state is floats, and a flag that reads as one.
+            numbers = states.view(np.float32).reshape(-1, Kept.dtype.itemsize // 4)[:, 4:]
+            if (raw := ties.tobytes()) != self._sound or not np.isfinite(numbers).all():
+                _check_values(world, ties)
+                self._sound = raw
+            is_whole = _have_both_ends(world, ties, states)
             if not is_whole.all():
                 self._orphans = [(ties[~is_whole], states[~is_whole])]
                 ties, states = ties[is_whole], states[is_whole]
@@ -161,6 +188,7 @@ class JointTables:
 
     def _find_ends(self, world: World) -> None:
         """Where each joint's entities are, and which of them it can move."""
+        self.pairs = np.stack([self.rigging.ties["a"], self.rigging.ties["b"]], axis=1)
         ids = self.pairs.reshape(-1)
         ends = self.fittings.ends = np.zeros(len(ids), End.dtype)
         ends["rotation"], ends["scale"], ends["index"] = Transform.rotation, 1, -1
@@ -170,6 +198,12 @@ class JointTables:
             if not np.isfinite(column).all():
                 raise fault_among(world, ids)
             ends[name][rows] = column
+        if (
+            is_part := world.has(ids, Parent) & ~world.has(ids, Velocity) & ~world.is_enabled(ids, Group)
+        ).any():
+            ids[is_part] = Owners(world, ids[is_part]).of(ids[is_part])
+            self.pairs.reshape(-1)[rows] = ids
+            ends["owner_at"][rows] = world_transform(world, ids).position - ends["position"][rows]
         moves = (
             world.is_enabled(ids, Velocity)
             & world.is_enabled(ids, Transform)
@@ -182,7 +216,7 @@ class JointTables:
                 ends[name][rows[is_kinematic]] = column
         links = np.zeros(self.edges.count, Link.dtype)
         links["a"], links["b"] = ends["index"][::2], ends["index"][1::2]
-        links["colour"] = np.where(np.maximum(links["a"], links["b"]) >= 0, UNCOLOURED, UNSOLVED)
+        links["colour"] = np.where(links["a"] != links["b"], UNCOLOURED, UNSOLVED)
         self.edges.update(links=links, keys=self.rigging.ties["entity"].copy())
 
     def store(self, world: World) -> None:
@@ -226,36 +260,30 @@ def _chunk(ids: Array, state: Any, *joints: Any) -> tuple[Array, Array]:
     ties["entity"], ties["kind"] = ids, kind
     for name, value in _ABSENT.items():
         ties[name] = value
-    try:
-        for field in schema_of(JOINTS[kind]).fields:
-            column, target = (
-                field.convert(getattr(joint, field.name), len(ids)),
-                ties[_RENAMED.get(field.name, field.name)],
-            )
-            target[...] = column if column.ndim == target.ndim else column[:, None]
-        for field in schema_of(JointState).fields:
-            states[field.name] = field.convert(getattr(state, field.name), len(ids))
-    except Rejection as rejection:
-        raise rejected(rejection, ids) from None
+    for field in schema_of(JOINTS[kind]).fields:
+        column, target = getattr(joint, field.name), ties[_RENAMED.get(field.name, field.name)]
+        target[...] = column if column.ndim == target.ndim else column[:, None]
+    for name in Kept.kinds:
+        states[name] = getattr(state, name)
     ties["a"] = np.where(ties["a"] == NO_ENTITY, ids, ties["a"])
     states["attached"] &= (states["a"] == ties["a"]) & (states["b"] == ties["b"])
     return ties, states
 
 
-def _checked(world: World, ties: Array, states: Array) -> Array:
-    """Which joints still have both their ends."""
+def _named(ties: Array, is_bad: Array) -> str:
+    tie = ties[is_bad.argmax()]
+    return f"entity {entity_name(tie['entity'])}: {JOINTS[tie['kind']].__name__}"
 
-    def first(is_bad: Array) -> tuple[str, Any]:
-        tie = ties[is_bad.argmax()]
-        return f"entity {entity_name(tie['entity'])}: {JOINTS[tie['kind']].__name__}", tie
 
-    is_alive = {"a": world.is_alive(ties["a"]), "b": world.is_alive(ties["b"]) | (ties["b"] == NO_ENTITY)}
-    for end, alive in is_alive.items():
-        if (is_bad := ~alive & (states["attached"] == 0)).any():
-            subject, tie = first(is_bad)
-            raise StaleEntityError(
-                f"{subject}.{end} is {entity_name(tie[end])}, which is not a living entity"
-            )
+def _check_values(world: World, ties: Array) -> None:
+    """A system may have written anything in place."""
+    for kind in *JOINTS, JointState:
+        for ids, view in world.query(EntityId, *read_if_present(kind), With[JointState]):
+            try:
+                for field in schema_of(kind).fields if view is not None else ():
+                    field.convert(getattr(view, field.name), len(ids))
+            except Rejection as rejection:
+                raise rejected(rejection, ids) from None
     faults = {
         "ties an entity to itself": ties["a"] == ties["b"],
         "has an `axis` of zero": ~(abs(ties["axis"]) > 1e-15).any(axis=1),
@@ -265,5 +293,13 @@ def _checked(world: World, ties: Array, states: Array) -> Array:
     }
     for reason, is_bad in faults.items():
         if is_bad.any():
-            raise InvalidValue(f"{first(is_bad)[0]} {reason}")
+            raise InvalidValue(f"{_named(ties, is_bad)} {reason}")
+
+
+def _have_both_ends(world: World, ties: Array, states: Array) -> Array:
+    is_alive = {"a": world.is_alive(ties["a"]), "b": world.is_alive(ties["b"]) | (ties["b"] == NO_ENTITY)}
+    for end, alive in is_alive.items():
+        if (is_bad := ~alive & (states["attached"] == 0)).any():
+            dead = entity_name(ties[end][is_bad.argmax()])
+            raise StaleEntityError(f"{_named(ties, is_bad)}.{end} is {dead}, which is not a living entity")
     return is_alive["a"] & is_alive["b"]

@@ -178,7 +178,8 @@ def _prepare(patch: Patch, grip: Grip, slop: float, substep: float) -> None:
     patch.own = where_positive(minimum(own - 1e-5 * _largest(linear), 0.5 * FAR - gaps), own, none)
     patch.from_first, patch.among_rest = Vec3(first.y, first.z, first.w), Vec3(third.w, second.w, second.z)
     patch.straight = dot(normal * normal, linear)
-    patch.least_give *= patch.straight
+    # Were it to follow `straight`, a push nearly along a locked axis would fling the body sideways.
+    patch.least_give *= _largest(linear)
     patch.gap, patch.push = gaps, where_positive(patch.own, patch.push * substep, none)
 
     weights = maximum(1.0 - (gaps - least(gaps)) / slop, 0.0)

@@ -32,11 +32,20 @@ _NONE = Vec4(0.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def _relative(linear: Array, angular: Array, patch: Patch) -> tuple[Lanes, Lanes]:
+def _gathered(linear: Array, angular: Array, patch: Patch) -> tuple[Any, Any, Any, Any]:
+    return (
+        gather(linear, patch.a),
+        gather(linear, patch.b),
+        gather(angular, patch.a),
+        gather(angular, patch.b),
+    )
+
+
+@inline
+def _relative(both: Any, patch: Patch) -> tuple[Lanes, Lanes]:
     """B's motion as A sees it: that of B's centre, and its turning."""
-    spin_a = gather(angular, patch.a)[0]
-    velocity = gather(linear, patch.b)[0] - gather(linear, patch.a)[0] - cross(spin_a, patch.between)
-    return velocity, gather(angular, patch.b)[0] - spin_a
+    (velocity_a, _), (velocity_b, _), (spin_a, _), (spin_b, _) = both
+    return velocity_b - velocity_a - cross(spin_a, patch.between), spin_b - spin_a
 
 
 @inline
@@ -53,11 +62,12 @@ def _add(column: Array, slots: Any, change: Lanes) -> None:
 
 
 @inline
-def _apply(linear: Array, angular: Array, patch: Patch, impulse: Lanes, moment: Lanes) -> None:
-    _add(linear, patch.a, -impulse * patch.linear_a)
-    _add(linear, patch.b, impulse * patch.linear_b)
-    _add(angular, patch.a, -times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse)))
-    _add(angular, patch.b, times(patch.diagonal_b, patch.products_b, moment))
+def _apply(linear: Array, angular: Array, both: Any, patch: Patch, impulse: Lanes, moment: Lanes) -> None:
+    turn_a = times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse))
+    scatter(linear, patch.a, both[0][0] - impulse * patch.linear_a, both[0][1])
+    scatter(linear, patch.b, both[1][0] + impulse * patch.linear_b, both[1][1])
+    scatter(angular, patch.a, both[2][0] - turn_a, both[2][1])
+    scatter(angular, patch.b, both[3][0] + times(patch.diagonal_b, patch.products_b, moment), both[3][1])
 
 
 @inline
@@ -92,7 +102,8 @@ def warm_start(
         patch, grip = batches.patches[batch], batches.grips[batch]
         impulse, moment = _pushed(patch, patch.push)
         moment += cross(grip.middle, grip.drag) + patch.normal * grip.twist
-        _apply(bodies.linear, bodies.angular, patch, impulse + grip.drag, moment)
+        both = _gathered(bodies.linear, bodies.angular, patch)
+        _apply(bodies.linear, bodies.angular, both, patch, impulse + grip.drag, moment)
 
 
 @kernel
@@ -102,13 +113,14 @@ def push_apart(
     per_second, softness = 1.0 / bodies.substep, batches.impulse_scale / batches.mass_scale
     for batch in range(begin, end):
         patch = batches.patches[batch]
-        velocity, spin = _relative(bodies.linear, bodies.angular, patch)
+        both = _gathered(bodies.linear, bodies.angular, patch)
+        velocity, spin = _relative(both, patch)
         gap = patch.gap
         bias = where_positive(gap, gap * per_second, maximum(gap * batches.bias_rate, -soft.max_push_speed))
         gives = where_positive(gap, _NONE, maximum(patch.own, patch.least_give) * softness)
         push = _settled(patch, parting(patch, velocity, spin) + bias, gives)
         impulse, moment = _pushed(patch, push - patch.push)
-        _apply(bodies.linear, bodies.angular, patch, impulse, moment)
+        _apply(bodies.linear, bodies.angular, both, patch, impulse, moment)
         patch.push = push
 
 
@@ -119,9 +131,10 @@ def relax(
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
-        shift, turn = _relative(bodies.shift, rigids.turned, patch)
+        shift, turn = _relative(_gathered(bodies.shift, rigids.turned, patch), patch)
         gap = patch.gap = grip.first_gap + parting(patch, shift, turn)
-        velocity, spin = _relative(bodies.linear, bodies.angular, patch)
+        both = _gathered(bodies.linear, bodies.angular, patch)
+        velocity, spin = _relative(both, patch)
         is_pending = (total(patch.push) <= 0.0) & ((least(gap) > 0.0) | (grip.restitution > 0.0))
         allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
         push = _settled(patch, parting(patch, velocity, spin) + allowed, _NONE)
@@ -136,7 +149,7 @@ def relax(
         spin += answer(patch, drag - grip.drag, cross(grip.middle, drag - grip.drag))[1]
         most = grip.friction * dot(push, grip.levers)
         twist = maximum(minimum(grip.twist - dot(spin, normal) * grip.twist_mass, most), -most)
-        _apply(bodies.linear, bodies.angular, patch, impulse, moment + normal * (twist - grip.twist))
+        _apply(bodies.linear, bodies.angular, both, patch, impulse, moment + normal * (twist - grip.twist))
         patch.push, grip.drag, grip.twist = push, drag, twist
         grip.total += load
 
@@ -156,8 +169,9 @@ def bounce(
     bounced = 0
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
-        shift, turn = _relative(bodies.shift, rigids.turned, patch)
-        velocity, spin = _relative(bodies.linear, bodies.angular, patch)
+        shift, turn = _relative(_gathered(bodies.shift, rigids.turned, patch), patch)
+        both = _gathered(bodies.linear, bodies.angular, patch)
+        velocity, spin = _relative(both, patch)
         gap, speeds = (
             grip.first_gap + parting(patch, shift, turn),
             parting(patch, velocity + grip.fall, spin),
@@ -182,13 +196,8 @@ def bounce(
         impulse = normal * push + drag
         for is_before in range(2):
             linear = bodies.linear_before if is_before else bodies.linear
-            _apply(
-                linear,
-                bodies.angular_before if is_before else bodies.angular,
-                patch,
-                impulse,
-                cross(point, impulse),
-            )
+            angular = bodies.angular_before if is_before else bodies.angular
+            _apply(linear, angular, _gathered(linear, angular, patch), patch, impulse, cross(point, impulse))
         early = impulse * select(
             strikes, minimum(maximum(dot(gap, weights), 0.0) / -speed, bodies.substep), 0.0
         )
@@ -204,7 +213,7 @@ def untangle(
 ) -> None:
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
-        shift, turn = _relative(bodies.shift, rigids.turned, patch)
+        shift, turn = _relative(_gathered(bodies.shift, rigids.turned, patch), patch)
         gap = least(grip.first_gap + parting(patch, shift, turn))
         wanted = minimum(grip.tangle, soft.max_push_speed * bodies.dt)
         lack = select(grip.tangle > 0.0, wanted, minimum(least(patch.gap), 0.0) - soft.slop) - gap

@@ -21,6 +21,7 @@ from serried.systems.collision.narrow_phase import NarrowPhase, Needs
 from serried.systems.collision.reports import send_contact_messages
 from serried.systems.collision.shapes import BOX, Shapes
 from serried.systems.physics import impulses, inertia
+from serried.systems.physics.joint_tables import note_strains
 from serried.systems.physics.settings import PhysicsSettings, metre
 from serried.systems.physics.sleep import Sleep
 from serried.systems.physics.solver import Solver
@@ -55,10 +56,8 @@ class Pipeline:
         if self.solver.is_rigid:
             spreads = self.solver.spreads
             inertia.weigh(spreads, shapes, inertia.dynamic_shapes(shapes), world.index_limit, world.team)
-            jointed = joints.fittings.ends["index"]
-            spreads.sorts[jointed[(jointed >= 0) & (spreads.sorts[jointed] == inertia.ROUND)]] = (
-                inertia.TURNING
-            )
+            if joints.edges.count:
+                note_strains(joints.fittings, spreads, joints.rigging, end=joints.edges.count)
         return shapes
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import axis_angle, dot, length, normalize, rotate
+from serried.kernels.maths import axis_angle, clamp_length, dot, length, normalize, rotate
 from serried.kernels.primitives import scratch
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, u8
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.systems.collision.shapes import is_rotation, is_sane_speed
+from serried.systems.collision.shapes import is_rotation, is_sane_speed, largest
 from serried.systems.physics.bodies import Bodies, Movers, packed, slot_in, store_row, vector_of
 from serried.systems.physics.inertia import (
     ROUND,
@@ -23,6 +23,7 @@ from serried.systems.physics.inertia import (
 )
 
 SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
+_MOST_TURN = 1.5  # In radians a substep. Past it, a joint's rows no longer point the right way.
 
 
 class Response(Record):
@@ -33,6 +34,9 @@ class Response(Record):
     products: Vec3
     acceleration: Vec3
     spin_up: Vec3
+    # What constraints that cannot all be met may bring it to. Zero is no limit.
+    most_speed: f32
+    most_spin: f32
 
 
 class Rigids(Bundle):
@@ -41,6 +45,7 @@ class Rigids(Bundle):
     responses = span(Response)
     turned = span(Vec4)  # The sum of the substeps' small turns, by which contacts follow their gaps.
     turns = span(Quat)  # Their product.
+    most_speed: f32
 
 
 class Steering(Bundle):
@@ -68,6 +73,12 @@ def _respond(
     per_kilogram, free = 1.0 / movers.mass[row], _free(steering.linear_locks, row)
     turnable = _free(steering.angular_locks, row) * (spread.is_aligned == 0)
     diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+    # A taut joint turns a body like a spring. One too stiff for a substep would shake it ever harder, so the
+    # body gets the inertia to bear it (Andrews et al., "Geometric stiffness for real-time constrained
+    # multibody dynamics", 2017).
+    needed, ease = 4.0 * spread.strain * per_kilogram * bodies.substep * bodies.substep, largest(diagonal)
+    if needed * ease > 1.0:
+        diagonal, products = inverted(spread.diagonal + (needed - 1.0 / ease), spread.products, turnable)
     response.linear = free * per_kilogram
     response.diagonal, response.products = diagonal * per_kilogram, products * per_kilogram
     pull = bodies.gravity * (steering.gravity_scale[row] if len(steering.gravity_scale) else 1.0)
@@ -83,6 +94,7 @@ def clear(rigids: Rigids, begin: int, end: int) -> None:
         response = rigids.responses[slot]
         response.linear = response.diagonal = response.products = Vec3(0.0, 0.0, 0.0)
         response.acceleration = response.spin_up = Vec3(0.0, 0.0, 0.0)
+        response.most_speed = response.most_spin = 0.0
         rigids.turned[slot], rigids.turns[slot] = 0.0, Quat(0.0, 0.0, 0.0, 1.0)
 
 
@@ -97,7 +109,7 @@ def load(
         spread, is_shapeless = spreads.records[index], spreads.sorts[index] == SHAPELESS
         if is_shapeless:
             spread.centre, spread.diagonal, spread.products = steering.origin[row], SHAPELESS_INERTIA, 0.0
-            spread.is_aligned, spread.reach = 0, 0.5
+            spread.is_aligned, spread.strain = 0, spread.strain if slot else 0.0
         spread.arm = spread.centre - steering.origin[row]
         response = rigids.responses[slot] if slot else spare[0]
         _respond(response, spread, movers, steering, bodies, row)
@@ -105,6 +117,10 @@ def load(
             response.spin_up * bodies.dt
         )
         unusable += not (is_usable and is_rotation(movers.rotation[row]))
+        if spreads.sorts[index] != ROUND:
+            speed, spin = length(movers.linear[row]), length(movers.angular[row])
+            response.most_speed = max(speed + length(response.acceleration) * bodies.dt, rigids.most_speed)
+            response.most_spin = max(spin + length(response.spin_up) * bodies.dt, _MOST_TURN / bodies.substep)
         if slot and (is_shapeless or len(steering.linear_locks)):
             linear = movers.linear[row] * _free(steering.linear_locks, row)
             bodies.linear[slot], bodies.shift[slot] = packed(linear, 1.0 / movers.mass[row]), 0.0
@@ -121,10 +137,21 @@ def start(bodies: Bodies, rigids: Rigids, begin: int, end: int) -> None:
         bodies.angular_before[slot] = bodies.angular[slot] - packed(response.spin_up * bodies.substep, 0.0)
 
 
+@inline
+def _limit(now: Array, before: Array, slot: int, most: float) -> None:
+    """The change goes into `before` too, since the next substep must not repeat it."""
+    velocity = vector_of(now[slot])
+    if 0.0 < most * most < dot(velocity, velocity):
+        change = packed(velocity * (most / length(velocity) - 1.0), 0.0)
+        now[slot], before[slot] = now[slot] + change, before[slot] + change
+
+
 @kernel
 def move(bodies: Bodies, rigids: Rigids, begin: int, end: int) -> None:
     """In place of `bodies.move`."""
     for slot in range(begin, end):
+        _limit(bodies.linear, bodies.linear_before, slot, rigids.responses[slot].most_speed)
+        _limit(bodies.angular, bodies.angular_before, slot, rigids.responses[slot].most_spin)
         bodies.shift[slot] += packed(vector_of(bodies.linear[slot]) * bodies.substep, 0.0)
         half = vector_of(bodies.angular[slot]) * (0.5 * bodies.substep)
         rigids.turned[slot] += packed(half * 2.0, 0.0)
@@ -150,6 +177,8 @@ def store(
         if slot:
             shift, velocity = vector_of(bodies.shift[slot]), vector_of(bodies.linear[slot])
             spin, gain = vector_of(bodies.angular[slot]), Vec3(0.0, 0.0, 0.0)
+            velocity = clamp_length(velocity, rigids.responses[slot].most_speed)
+            spin = clamp_length(spin, rigids.responses[slot].most_spin)
         else:
             _respond(response, spread, movers, steering, bodies, row)
             velocity, gain = (

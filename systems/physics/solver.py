@@ -32,7 +32,7 @@ from serried.systems.physics.settings import PhysicsSettings, metre
 
 _DAMPING_RATIO, _MANIFOLD_DAMPING_RATIO, _JOINT_DAMPING_RATIO = 10.0, 7.0, 2.0
 _MANIFOLD_SHARE = 0.94  # Of the frequency. Stacks that can rock start to shake a little sooner than piles.
-_JOINT_SPEED = 30.0  # In m/s.
+_JOINT_SPEED, _MOST_SPEED = 30.0, 2000.0  # In m/s.
 # Bounces within a substep that set off others. Those still left are stopped without a bounce.
 _BOUNCE_ROUNDS = 6
 _BATCH_GRAIN, _MANIFOLD_GRAIN, _JOINT_GRAIN, _BODY_GRAIN, _CONTACT_GRAIN = 128, 32, 64, 4096, 2048
@@ -105,6 +105,7 @@ class Solver:
         )
         if self.is_rigid:
             hertz = _MANIFOLD_SHARE * min(settings.contact_hertz, 0.25 / substep)
+            self._rigids.most_speed = _MOST_SPEED * unit
             self._manifolds.update(**_spring(hertz, _MANIFOLD_DAMPING_RATIO, substep))
             self.joints.rigging.update(
                 **_spring(math.inf, _JOINT_DAMPING_RATIO, substep), max_speed=_JOINT_SPEED * unit

@@ -254,3 +254,25 @@ def test_a_joint_that_cannot_be_is_refused_by_name(make, complaint):
     with pytest.raises(sr.SerriedError, match=f"entity {sr.entity_name(joint)}.*{complaint}"):
         world.step(DT)
     assert world.state_hash() == before
+
+
+def test_a_joint_to_a_part_holds_its_owner():
+    world = physics_world()
+    body = crate(world, (0, 0, 0))
+    handle = world.spawn(sr.Transform((2, 0, 0)), sr.Parent(body))
+    world.spawn(sr.HingeJoint(handle))
+    run(world, 45)
+    assert sr.world_transform(world, handle).position == pytest.approx((2, 0, 0), abs=0.002)
+    assert position(world, body)[1] < -1.5
+
+
+def test_a_small_body_on_long_taut_levers_does_not_shake():
+    world = physics_world(sleep=False)
+    bead, weight = (
+        ball(world, (0, -2, 0), radius=0.05),
+        ball(world, (0, -4, 0), velocity=(1, 0, 0.5), mass=20),
+    )
+    world.spawn(sr.BallJoint(bead, anchor=(0, 2, 0)))
+    world.spawn(sr.BallJoint(weight, bead))
+    fastest = max((world.step(DT), np.abs(velocity(world, [bead, weight])).max())[1] for _ in range(300))
+    assert fastest < 1.5 and np.linalg.norm(position(world, weight)) == pytest.approx(4, abs=0.02)
