@@ -97,11 +97,15 @@ class Store:
             yield table, which, rows.take(which)
 
     def spawn(self, ids: Array, table: Table, values: Values) -> None:
+        table.fill(self.place(ids, table), table.fields, values)
+
+    def place(self, ids: Array, table: Table) -> slice:
+        """Spawn, and leave the rows for the caller to fill."""
         indices = as_run(ids & INDEX_MASK)
         rows = self._append(table, indices, len(ids))
         table.id_column.array[rows] = self.directory.live[indices] = ids
-        table.fill(rows, table.fields, values)
         self._note(ids, table.schemas, NOTHING)
+        return rows
 
     def spawn_one(self, entity: int, table: Table, cells: Values) -> None:
         row, index, directory = table.count, entity & INDEX_MASK, self.directory

@@ -87,14 +87,18 @@ def checksum(team: Team, data: memoryview) -> int:
 
 
 def copy(team: Team, pairs: Sequence[tuple[Array, Array]]) -> None:
-    """Each pair is a target and a source: contiguous, and of the same number of bytes."""
-    runs = []
+    """Each pair is a contiguous target, and what to assign to it."""
+    runs, is_worth_it = [], sum(target.nbytes for target, _ in pairs) >= WORTH_A_KERNEL
     for target, source in pairs:
-        to, origin = target.reshape(-1).view(np.uint8), source.reshape(-1).view(np.uint8)
-        assert len(to) == len(origin) and target.flags.c_contiguous
-        is_large = len(to) >= WORTH_A_KERNEL and not (address_of(to) | address_of(origin)) % 8
-        words = len(to) // 8 * is_large
-        runs += [(address_of(origin), address_of(to), words)] * is_large
+        is_alike = (target.dtype, target.shape) == (source.dtype, source.shape) and source.flags.c_contiguous
+        if not is_alike:
+            target[...] = source
+            continue
+        to, origin, words = target.reshape(-1).view(np.uint8), source.reshape(-1).view(np.uint8), 0
+        if is_worth_it and len(to) > _SMALL:
+            here, there = address_of(origin), address_of(to)
+            words = 0 if (here | there) % 8 else len(to) // 8
+            runs.append((here, there, words))
         to[8 * words :] = origin[8 * words :]
     if runs:
         _run(team, runs)

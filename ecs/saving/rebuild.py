@@ -14,6 +14,7 @@ from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory, as_run
 from serried.ecs.resources import Time
+from serried.ecs.saving import bulk
 from serried.ecs.saving.assets import revived
 from serried.ecs.saving.migration import migrated
 from serried.ecs.saving.objects import decode
@@ -209,7 +210,10 @@ class Rebuild:
         for table in store.tables:
             table.resize(0)
         for ids, schemas, values in self.tables:
-            store.spawn(ids, store.table_with(schemas), values)
+            rows = store.place(ids, table := store.table_with(schemas))
+            plain = {field for field in values if not field.is_object}
+            bulk.copy(world.team, [(table.columns[field].array[rows], values[field]) for field in plain])
+            table.fill(rows, [field for field in table.fields if field not in plain], values)
         for schema, indices in self.disabled.items():
             store.switches.switch(schema, indices, True)
         for schema in [*world._resources.rows, *self.resources]:

@@ -96,7 +96,7 @@ class Layout:
             ids, values = (offsets + kind.ids).reshape(-1), _repeated(kind, offsets, store)
             values[IN_WORLD.fields[0]] = worlds.astype(np.int32).repeat(len(kind.ids))
             if len(absent := ids[~is_in_place[:, kind.ids & INDEX_MASK].reshape(-1)]):
-                store.spawn(absent, table, {})
+                store.place(absent, table)
             table.fill(directory.row.take(ids & INDEX_MASK).astype(np.intp), table.fields, values)
             store.changes.note(ids, table.schemas, NOTHING)
             store.switches.forget(ids, table.schemas)
