@@ -66,7 +66,7 @@ def _gather(config: Any, starts: list[Path]) -> list[File]:
 
 def on_files(files: Files, config: Any) -> Files:
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^\| *\[.*?\]\((docs/[^)#]+)", readme, re.MULTILINE)
+    listed = re.findall(r"\]\((docs/[^)#]+)", readme.partition("## Manual")[2])
     pages = [f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md"))]
     pages.sort(key=lambda page: listed.index(page) if page in listed else len(listed))
     others = ["CONTRIBUTING.md", "benchmarks/README.md"]
