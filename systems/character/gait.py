@@ -148,26 +148,37 @@ def _along(vector: Vec3, normal: Vec3, earlier: Vec3) -> Vec3:
 
 
 @inline
+def _is_wedged(stage: Stage, mover: Mover) -> bool:
+    """Whether it would slide down far less readily than on the steepest slope that it can stand on."""
+    start, motion, earlier = mover.at, stage.up * (-8.0 * stage.skin), ZERO
+    for _ in range(_MOST_SLIDES):
+        if not advance(stage, mover, motion, NO_ENTITY):
+            break
+        motion = _along(motion, mover.strike.normal, earlier) * (1.0 - mover.strike.fraction)
+        earlier = mover.strike.normal
+    fallen, mover.at = dot(start - mover.at, stage.up), start
+    return fallen < 8.0 * stage.skin * 0.5 * (1.0 - mover.floor * mover.floor)
+
+
+@inline
 def _fly(stage: Stage, mover: Mover, gait: _Gait, motion: Vec3, ignore: int, can_land: bool) -> None:
     """Free motion. One that is wedged between steep slopes has landed too, or it could never jump out."""
-    up, strike, earlier = stage.up, mover.strike, ZERO
-    for _ in range(_MOST_SLIDES):
-        if not advance(stage, mover, motion, ignore):
-            break
-        is_falling = can_land and dot(motion, up) < 0.0
+    up, strike, earlier, rest = stage.up, mover.strike, ZERO, scratch(_Touch, 1)[0]
+    start, drop, strikes, rest.normal = mover.at, -dot(motion, up), 0, ZERO
+    while strikes < _MOST_SLIDES and advance(stage, mover, motion, ignore):
         foot = dot(mover.at, up) - mover.body.half.y - mover.body.radius
-        if is_falling and _can_stand(stage, mover, gait, foot + gait.step_height):
-            break
-        slid = _along(motion, strike.normal, earlier)
-        is_held = dot(earlier, up) > 0.0 and dot(normalize(strike.normal + earlier), up) >= mover.floor
-        if is_falling and is_held:
-            _note(gait.ground, mover)
-            gait.ground.normal = normalize(strike.normal + earlier)
-            break
+        if can_land and dot(motion, up) < 0.0 and _can_stand(stage, mover, gait, foot + gait.step_height):
+            return
         if dot(strike.normal, up) < mover.floor:
             _note(gait.obstacle, mover)
+        if dot(strike.normal, up) > dot(rest.normal, up):
+            _note(rest, mover)
         gait.drift = _along(gait.drift, strike.normal, earlier)
-        motion, earlier = slid * (1.0 - strike.fraction), strike.normal
+        motion = _along(motion, strike.normal, earlier) * (1.0 - strike.fraction)
+        earlier, strikes = strike.normal, strikes + 1
+    is_held = strikes > 1 and dot(rest.normal, up) > 0.0 and dot(start - mover.at, up) < 0.25 * drop
+    if can_land and drop > 0.0 and is_held and _is_wedged(stage, mover):
+        gait.ground.shape, gait.ground.point, gait.ground.normal = rest.shape, rest.point, up
 
 
 @inline

@@ -1,7 +1,7 @@
 """A dense grid of spheres, for very many rays through a crowd that is spread about evenly.
 
 A ray steps from cell to cell (Amanatides and Woo, 1987) and tests a cell's spheres in one go, which is
-quicker than a descent of the tree. What does not suit the grid is left to the tree, and the hits are the same.
+quicker than a descent of the tree. What does not suit the grid is left to the tree. The hits are the same.
 """
 
 from __future__ import annotations

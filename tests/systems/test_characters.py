@@ -177,11 +177,15 @@ def test_jumping_does_not_climb_a_steep_slope():
     assert top < 16 / (2 * G) + 0.05
 
 
-def test_one_wedged_between_steep_slopes_is_grounded():
+@pytest.mark.parametrize(
+    "normals", [[(3, 1, 0), (-3, 1, 0)], [(1, -0.1, 0), (-2, 1, 0)], [(4, 1, 0), (-2, 1, 3), (-2, 1, -3)]]
+)
+def test_one_wedged_between_steep_slopes_is_grounded(normals):
     world = stage()
-    world.spawn_batch(2, sr.Plane([(3, 1, 0), (-3, 1, 0)]))
+    world.spawn_batch(len(normals), sr.Plane(normals))
     places, grounded = track(world, hero(world, (0.2, 3, 0)), 90)
-    assert grounded[-20:].all() and np.ptp(places[-20:], axis=0).max() < 2e-3
+    is_overhung = normals[0][1] < 0  # There it does not come quite to rest.
+    assert grounded[-20:].all() and np.ptp(places[-20:], axis=0).max() < (2 * SKIN if is_overhung else 2e-3)
 
 
 @pytest.mark.parametrize(("drop", "snap", "is_kept"), [(0.25, 0.3, True), (0.25, 0, False), (1, 0.3, False)])
@@ -344,6 +348,38 @@ def test_a_disabled_character_stays_put_and_the_rest_of_its_table_moves():
     world.disable(ids[1], sr.Capsule)
     world.step(DT)
     assert position(world, ids)[:, 2] == pytest.approx([0, 0, 1])
+
+
+def test_a_sensor_reports_it_and_a_ball_bounces_off_it():
+    world = stage(physics=True)
+    world.spawn(sr.Plane())
+    zone, me = world.spawn(sr.Box(2), sr.Sensor()), hero(world)
+    thrown = sr.Transform(position=(-3, 1, 0)), sr.Velocity(linear=(20, 0, 0)), sr.Surface(restitution=1)
+    ball = world.spawn(sr.Sphere(0.2), sr.Body(), *thrown)
+    run(world, 20)
+    touching = sr.contacts(world)
+    assert (zone, me) in zip(touching.a, touching.b, strict=True)
+    assert position(world, ball)[0] < -2 and position(world, me) == pytest.approx((0, SKIN, 0), abs=1e-3)
+
+
+@pytest.mark.parametrize("dt", [1e-8, DT, 10])
+def test_extreme_settings_end_and_give_no_nan(dt):
+    world, rng, count = scene(3, copies=1)[0], np.random.default_rng(0), 300
+    world.install(sr.Characters())
+
+    def among(*values, parts=()):
+        return rng.choice(values, (count, *parts))
+
+    settings = {name: among(0, 0.3, 1e6) for name in ("step_height", "snap", "jump")}
+    ids = world.spawn_batch(
+        count,
+        sr.Transform(position=among(0, 1, -4, 1e9, 1e30, parts=[3]), scale=among(1, 1, 0, -2, parts=[3])),
+        sr.Capsule(among(0, 0.4, 100), among(0, 0.5, 100)),
+        sr.Character(among(0, 1e-20, 3, -1e6, parts=[3]), max_slope=among(0, 1, 1.5), **settings),
+    )
+    run(world, 4, dt)
+    state = world.read(ids, sr.Character)
+    assert np.isfinite([position(world, ids), state.drift, state.ground_normal, state.velocity]).all()
 
 
 def test_misuse_is_named_and_moves_nothing():
