@@ -99,7 +99,7 @@ def test_no_golden_file_has_been_written_again():
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_golden_file_opens_and_is_of_the_version_that_is_written(name, tmp_path):
-    assert importlib.import_module(f"serried.{FORMATS[name][0]}").VERSION == TABLE[name][0]
+    assert TABLE[name][0] == importlib.import_module(f"serried.{FORMATS[name][0]}").VERSION
     assert opened(name, tmp_path)
 
 
