@@ -187,8 +187,7 @@ class Survey:
         for owner in owners:
             for each in self._members(name, cls, owner):
                 members.setdefault(each.name, each)
-        rest = sorted((each for each in members.values() if each.kind != "field"), key=lambda each: each.name)
-        entry.members = [each for each in members.values() if each.kind == "field"] + rest
+        entry.members = list(members.values())
         if is_exported and name.removeprefix("sr.") not in MADE_BY_THE_ENGINE:
             entry.signatures = self._signatures(cls.__init__, is_method=True) if not schema else []
         return entry
@@ -283,7 +282,10 @@ def _lines(entry: Entry, indent: str = "") -> Iterator[str]:
     tail += f"  requires {', '.join(entry.requires)}" * bool(entry.requires)
     for signature in entry.signatures or [""]:
         yield head + signature + tail
-    for member in entry.members:
+    # The order of fields and values is part of the promise. That of the rest is not.
+    for member in sorted(
+        entry.members, key=lambda each: "" if each.kind in ("field", "value") else each.name
+    ):
         yield from _lines(member, indent + "    ")
 
 

@@ -16,6 +16,8 @@ class Census(NamedTuple):
 
 
 def take_census() -> Census:
+    # Python keeps the last few thousand attribute names that were looked up, and NumPy makes new ones.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     while gc.collect():  # A finaliser can let go of more.
         pass
     kinds = collections.Counter(type(each).__qualname__ for each in gc.get_objects())

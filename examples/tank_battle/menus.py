@@ -33,7 +33,7 @@ class Title(War):
         world.subscribe(gui.Clicked, self.on_click)
 
     def chosen(self, name: str) -> int:
-        return round(self.area.world.get(self.sliders[name][1], gui.Slider).value)
+        return round(float(self.area.world.get(self.sliders[name][1], gui.Slider).value))
 
     def on_step(self) -> None:
         self.area.world.get(self.area.camera.id, sr.Orbit).yaw += 0.08 * self.game.dt
