@@ -5,7 +5,11 @@ import numpy as np
 import serried as sr
 
 ACTIONS = {
-    "walk": [{"up": "W", "down": "S", "left": "A", "right": "D"}, {"up": "Up", "down": "Down"}, "Gamepad.LeftStick"],
+    "walk": [
+        {"up": "W", "down": "S", "left": "A", "right": "D"},
+        {"up": "Up", "down": "Down"},
+        "Gamepad.LeftStick",
+    ],
     "turn": [{"negative": "Left", "positive": "Right"}, "Gamepad.RightX"],
     "fire": ["Space", "Mouse.Left", "Gamepad.RightTrigger"],
     "confirm": ["Enter", "Gamepad.A"],

@@ -45,7 +45,9 @@ class Hero(sr.EntityState):
     def _fire(self) -> None:
         self.entity.set_timer(_RELOAD, 15)
         sound(self.area, "shot")
-        hits = sr.raycast(self.area.world, self.entity.position, self.area.camera.forward, ignore=self.entity.id)
+        hits = sr.raycast(
+            self.area.world, self.entity.position, self.area.camera.forward, ignore=self.entity.id
+        )
         if hits.entity[0] != sr.NO_ENTITY and "drone" in (struck := self.area.entity(hits.entity[0])).tags:
             struck.destroy()
             self.kills += 1
@@ -61,7 +63,9 @@ class Hero(sr.EntityState):
         graphics.rect(-999, -999, 2766, 2430, (1, 0, 0, self.entity.ticks_left(_RECOVER) / 120))
         graphics.circle(384, 216, 4 + self.entity.ticks_left(_RELOAD) / 3, (1, 1, 1, 0.8), stroke=1.2)
         for at in range(5):
-            graphics.rect(14 + 26 * at, 404, 22, 14, "tomato" if at < self.health else (0, 0, 0, 0.5), radius=3)
+            graphics.rect(
+                14 + 26 * at, 404, 22, 14, "tomato" if at < self.health else (0, 0, 0, 0.5), radius=3
+            )
         for at, color in enumerate(self.keys):
             graphics.circle(170 + 26 * at, 411, 7, color, stroke=4)
 
@@ -117,7 +121,10 @@ class Door(sr.EntityState):
 
 class Exit(sr.EntityState):
     def on_create(self, entity: sr.Entity) -> None:
-        entity.object = sr.Visual(sr.Mesh.cylinder(0.6, CELL), "glow", (0.4, 1, 0.5, 0.5)), sr.PointLight("lime", 4, 9)
+        entity.object = (
+            sr.Visual(sr.Mesh.cylinder(0.6, CELL), "glow", (0.4, 1, 0.5, 0.5)),
+            sr.PointLight("lime", 4, 9),
+        )
         entity.add_trigger(OnHero(0.8))
 
     def touch(self, hero: Hero) -> None:

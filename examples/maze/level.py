@@ -14,7 +14,9 @@ from examples.maze.plan import Cell, Plan
 class Level(sr.AreaState):
     """`ending` makes the area that follows, from the score; that is None if the hero did not get out."""
 
-    def __init__(self, seed: int, ending: Callable[[int | None], sr.AreaState], rooms_across: int = 6) -> None:
+    def __init__(
+        self, seed: int, ending: Callable[[int | None], sr.AreaState], rooms_across: int = 6
+    ) -> None:
         self.plan, self.dice, self.ending = Plan(rooms_across, seed), random.Random(seed), ending
         self.hero, self.ticks = cast.Hero(), 0
         self.seen: set[Cell] = set()
@@ -25,7 +27,9 @@ class Level(sr.AreaState):
         area.world.set_resource(sr.Background("#10141f"))
         area.world.set_resource(sr.Fog("#10141f", density=0.06))
         area.world.set_resource(sr.AmbientLight("#9db4ff", intensity=0.25))
-        area.scene.add(sr.DirectionalLight("#b8c8ff", 0.5, True, 40, 2), rotation=sr.look_rotation((1, -2, 0.6)))
+        area.scene.add(
+            sr.DirectionalLight("#b8c8ff", 0.5, True, 40, 2), rotation=sr.look_rotation((1, -2, 0.6))
+        )
         area.scene.add(sr.Visual(sr.Mesh.plane(40 * CELL), "floor"), position=(CELL / 2, 0, CELL / 2))
         # Walls do nothing, so they are plain rows.
         walls = [centre(cell) for cell in self.plan.walls()]

@@ -32,11 +32,15 @@ class Plan:
         self.keys: dict[Cell, str] = {}
         for at, color in enumerate(self.doors.values()):
             reached = [c for c in self.ways_from(self.start, list(self.doors)[at:]) if c not in self.keys]
-            self.keys[([c for c in reached if c not in route] or [c for c in reached if c not in self.doors])[-1]] = color
+            self.keys[
+                ([c for c in reached if c not in route] or [c for c in reached if c not in self.doors])[-1]
+            ] = color
         self.lairs = dice.sample(list(self.ways_from(self.start))[8:], rooms_across - 1)
 
     def walls(self) -> list[Cell]:
-        return [cell for cell in itertools.product(range(self.size), range(self.size)) if cell not in self.open]
+        return [
+            cell for cell in itertools.product(range(self.size), range(self.size)) if cell not in self.open
+        ]
 
     def neighbours(self, cell: Cell) -> list[Cell]:
         x, y = cell

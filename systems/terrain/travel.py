@@ -66,7 +66,9 @@ def _advance(land: Overworld, ids: Array, state: list[Array], left: Array, comma
 
 
 @system
-def travel(ids: EntityId, traveller: Traveller, transform: Transform, world: World, time: Time, commands: Commands) -> None:
+def travel(
+    ids: EntityId, traveller: Traveller, transform: Transform, world: World, time: Time, commands: Commands
+) -> None:
     view: Any = traveller
     for number in np.unique(view.overworld[view.overworld != 0]).tolist():
         land, rows = world.assets[number], np.flatnonzero(view.overworld == number)

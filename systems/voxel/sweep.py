@@ -80,7 +80,9 @@ def _obstacle(
 
 @inline
 def _with(vector: Vec3, axis: int, value: float) -> Vec3:
-    return Vec3(value if axis == 0 else vector.x, value if axis == 1 else vector.y, value if axis == 2 else vector.z)
+    return Vec3(
+        value if axis == 0 else vector.x, value if axis == 1 else vector.y, value if axis == 2 else vector.z
+    )
 
 
 @inline

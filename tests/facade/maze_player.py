@@ -9,7 +9,13 @@ from examples.maze import art, cast
 from examples.maze.level import Level
 from examples.maze.menus import Title
 
-KEYS = {sr.Key.W: "w", sr.Key.LEFT: "Left", sr.Key.RIGHT: "Right", sr.Key.SPACE: "space", sr.Key.ENTER: "Return"}
+KEYS = {
+    sr.Key.W: "w",
+    sr.Key.LEFT: "Left",
+    sr.Key.RIGHT: "Right",
+    sr.Key.SPACE: "space",
+    sr.Key.ENTER: "Return",
+}
 
 
 def wanted_keys(area):
@@ -18,7 +24,10 @@ def wanted_keys(area):
         return {sr.Key.ENTER}
     hero, plan = level.hero, level.plan
     goal = next((cell for cell, color in plan.keys.items() if color not in hero.keys), plan.exit)
-    here, aim = hero.entity.position, cast.centre(plan.route(cast.cell_at(hero.entity.position), goal)[:2][-1])
+    here, aim = (
+        hero.entity.position,
+        cast.centre(plan.route(cast.cell_at(hero.entity.position), goal)[:2][-1]),
+    )
     chasers = [each for each in area.find_entities("drone") if isinstance(each.machine.state, cast.Chase)]
     aim = chasers[0].position if chasers else aim
     error = math.remainder(math.atan2(here.x - aim.x, here.z - aim.z) - hero.entity.angle, math.tau)
@@ -50,7 +59,9 @@ class SmallTitle(Title):
 def main():
     game = sr.Game("Maze", size=(96, 54), bindings=art.ACTIONS, samples=1, shadow_resolution=0)
     game.window.vsync = False
-    subprocess.run(["xdotool", "search", "--sync", "--name", "^Maze$", "windowactivate", "--sync"], check=True)
+    subprocess.run(
+        ["xdotool", "search", "--sync", "--name", "^Maze$", "windowactivate", "--sync"], check=True
+    )
 
     def set_key(key, is_down):
         subprocess.run(["xdotool", "keydown" if is_down else "keyup", "--delay", "0", KEYS[key]], check=True)

@@ -36,7 +36,9 @@ class Middling(Title):
 def test_the_maze_is_played_to_its_end_and_its_replay_gives_the_same_score():
     game = sr.Game("Maze", headless=True, bindings=art.ACTIONS)
     recording, keys = game.input.record(), game.input
-    level = play(game, Middling(), lambda key, is_down: (keys.press if is_down else keys.release)(key), game.tick)
+    level = play(
+        game, Middling(), lambda key, is_down: (keys.press if is_down else keys.release)(key), game.tick
+    )
     assert level.hero.has_escaped and len(level.hero.keys) == 2 and level.hero.kills
     assert (best := sr.Game("Maze", headless=True).storage.get("best")) == level.score
 

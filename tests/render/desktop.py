@@ -21,7 +21,13 @@ class Program:
         return reply.strip()
 
     def xdotool(self, *arguments):
-        done = subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            ["xdotool", *map(str, arguments)],
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
         return done.stdout.strip()
 
     def window(self, title):
@@ -45,7 +51,9 @@ class Program:
 @contextlib.contextmanager
 def running(environment, *arguments, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, *arguments], env=environment, text=True, **pipes, **options) as process:
+    with subprocess.Popen(
+        [sys.executable, *arguments], env=environment, text=True, **pipes, **options
+    ) as process:
         try:
             yield Program(process, environment)
         finally:

@@ -81,14 +81,22 @@ def test_images_keep_their_order_frames_and_alpha(ink):
         graphics.image(sr.Texture([[(64, 0, 0)]]), 0, 0, 10, 10)
         graphics.image(sheet, 60, 0, height=30, frame=1)
 
-    assert (ink(draw)[[5, 15, 49, 29, 31], [5, 15, 49, 60, 60]] * 255).round().tolist() == [64, 0, 255, 128, 0]
+    assert (ink(draw)[[5, 15, 49, 29, 31], [5, 15, 49, 60, 60]] * 255).round().tolist() == [
+        64,
+        0,
+        255,
+        128,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("scale", [1, 3])
 @pytest.mark.parametrize(("align", "share"), [("left", 0), ("center", 0.5), ("right", 1)])
 def test_text_lies_where_it_is_measured_to(ink, scale, align, share):
     width, _ = sr.Graphics().measure("HIH", size=24)
-    drawn = box_of(ink(lambda g: g.text("HIH", 50, 60, size=24, align=align, baseline="baseline"), (100 * scale,) * 2))
+    drawn = box_of(
+        ink(lambda g: g.text("HIH", 50, 60, size=24, align=align, baseline="baseline"), (100 * scale,) * 2)
+    )
     left = 50 - share * width
     assert np.divide(drawn, scale).tolist() == pytest.approx([left + 2, 43, left + width - 2, 60], abs=1.6)
 
@@ -97,7 +105,9 @@ def test_text_wraps_within_its_width_and_takes_a_users_font(ink):
     graphics, words = sr.Graphics(), "a few words and anoverlongoneattheend"
     width, height = graphics.measure(words, size=12, width=60)
     assert 45 < width <= 60 and height == pytest.approx(graphics.measure("a\nb\nc\nd\ne", size=12)[1], abs=15)
-    assert box_of(ink(lambda g: g.text(words, 0, 0, size=12, width=60)))[2:] == pytest.approx([width, height], abs=4)
+    assert box_of(ink(lambda g: g.text(words, 0, 0, size=12, width=60)))[2:] == pytest.approx(
+        [width, height], abs=4
+    )
     own = sr.Font(ImageFont.load_default(10).font_bytes)
     assert np.array_equal(ink(lambda g: g.text("Ag", 5, 5, font=own)), ink(lambda g: g.text("Ag", 5, 5)))
     assert not np.array_equal(*(ink(lambda g, letter=letter: g.text(letter, 5, 5)) for letter in "éö"))

@@ -17,7 +17,9 @@ pytestmark = pytest.mark.usefixtures("gpu")
 def scatter(world, count, seed, *more):
     rng = np.random.default_rng(seed)
     turns = sr.normalize(rng.normal(size=(count, 4)))
-    poses = sr.Transform(rng.uniform((-12, -12, -30), (12, 12, -6), (count, 3)), turns, rng.uniform(0.5, 2, (count, 3)))
+    poses = sr.Transform(
+        rng.uniform((-12, -12, -30), (12, 12, -6), (count, 3)), turns, rng.uniform(0.5, 2, (count, 3))
+    )
     return world.spawn_batch(count, poses, *more)
 
 
@@ -31,7 +33,9 @@ def test_entity_and_depth_pictures_agree_with_rays():
     agree = hits.entity == frame.entity.ravel()
     assert agree.mean() > 0.995 and 0.1 < (hits.entity != sr.NO_ENTITY).mean() < 0.9
     struck = agree & np.isfinite(hits.distance)
-    assert frame.depth.ravel()[struck] == pytest.approx(sr.world_to_screen(world, camera, hits.point[struck], size)[:, 2], abs=0.08)
+    assert frame.depth.ravel()[struck] == pytest.approx(
+        sr.world_to_screen(world, camera, hits.point[struck], size)[:, 2], abs=0.08
+    )
     assert np.isinf(frame.depth.ravel()[agree & ~struck]).all()
     row, column = np.argwhere(frame.entity != sr.NO_ENTITY)[7]
     renderer = sr.Renderer(world)
@@ -44,7 +48,9 @@ def test_draw_calls_follow_looks_and_culling_follows_the_frustum():
     camera = world.spawn(sr.Camera(fov=0.3))
     meshes, materials = [sr.Mesh.circle(0.01, 3), sr.Mesh.circle(0.01, 4)], [unlit("red"), unlit("blue")]
     picks = np.random.default_rng(0).integers(2, size=(2, 20_000))
-    ids = scatter(world, 20_000, 3, sr.Visual([meshes[at] for at in picks[0]], [materials[at] for at in picks[1]]))
+    ids = scatter(
+        world, 20_000, 3, sr.Visual([meshes[at] for at in picks[0]], [materials[at] for at in picks[1]])
+    )
     world.add(ids[::2], sr.Velocity)
     renderer = sr.Renderer(world, samples=1)
     renderer.render(SIZE)
@@ -77,7 +83,9 @@ def test_a_renderer_that_has_seen_every_change_draws_what_a_fresh_one_does():
     for turn in range(24):
         count = int(rng.choice([1, 5, 300]))
         looks = sr.Visual(meshes[rng.integers(3)], materials[rng.integers(3)], rng.random((count, 3)))
-        ids = np.append(ids, world.spawn_batch(count, sr.Transform(rng.uniform(-6, 6, (count, 3))), looks, sr.Box(0.2)))
+        ids = np.append(
+            ids, world.spawn_batch(count, sr.Transform(rng.uniform(-6, 6, (count, 3))), looks, sr.Box(0.2))
+        )
         some = ids[rng.random(len(ids)) < 0.4]
         match turn % 6:
             case 0:
@@ -102,7 +110,13 @@ def test_visibility_is_inherited_and_limited_by_layers_and_distance():
     root = world.spawn(sr.Transform((2, 0, 0)), sr.Visibility())
     middle = world.spawn(sr.Parent(root))
     world.add(card(world, (0, 2, 0), "red"), sr.Parent(middle))
-    for limits, is_seen in ({}, True), ({"visible": False}, False), ({"layers": 2}, False), ({"max_distance": 5}, False), ({"max_distance": 12}, True):
+    for limits, is_seen in (
+        ({}, True),
+        ({"visible": False}, False),
+        ({"layers": 2}, False),
+        ({"max_distance": 5}, False),
+        ({"max_distance": 12}, True),
+    ):
         world.add(root, sr.Visibility(**limits))
         assert at(shoot(world), 2, 2)[0] == 255 * is_seen, limits
 
@@ -186,7 +200,10 @@ def test_split_screen_shows_each_camera_in_its_own_part(count):
     assert sorted(np.unique(frame.entity).tolist()) == cards
     for which, (left, top, width, height) in enumerate(viewports):
         assert (frame.entity == cards[which]).mean() == pytest.approx(width * height, abs=0.02)
-        assert frame.color[int((top + 0.1) * 63), int((left + 0.1) * 65)].tolist() == (np.eye(4)[which, :3] * 255).tolist()
+        assert (
+            frame.color[int((top + 0.1) * 63), int((left + 0.1) * 65)].tolist()
+            == (np.eye(4)[which, :3] * 255).tolist()
+        )
 
 
 def test_with_no_camera_everything_is_framed_and_an_empty_world_draws():
@@ -271,7 +288,9 @@ def test_frames_save_show_in_a_notebook_and_make_videos(tmp_path):
         video.save(path := tmp_path / f"film.{ending}")
         with Image.open(path) as film:
             lengths = [(film.seek(at), film.load(), film.info["duration"])[2] for at in range(film.n_frames)]
-            assert (len(lengths), sum(lengths)) == (6, 200) and film.convert("RGB").getpixel((52, 32))[0] > 240
+            assert (len(lengths), sum(lengths)) == (6, 200) and film.convert("RGB").getpixel((52, 32))[
+                0
+            ] > 240
     assert "data:image/webp" in video._repr_html_()
     for bad in "shot.txt", "missing/shot.png":
         with pytest.raises(sr.SerriedError, match="shot"):
@@ -283,5 +302,7 @@ def test_frames_save_show_in_a_notebook_and_make_videos(tmp_path):
 def test_with_no_adapter_the_error_says_what_to_install():
     hidden = {"VK_ICD_FILENAMES": "none.json", "VK_DRIVER_FILES": "none.json", "WGPU_BACKEND_TYPE": "Vulkan"}
     program = "import serried as sr; sr.Renderer(sr.World())"
-    result = subprocess.run([sys.executable, "-c", program], env=os.environ | hidden, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | hidden, capture_output=True, text=True
+    )
     assert result.returncode == 1 and "mesa-vulkan-drivers" in result.stderr.splitlines()[-1]

@@ -85,7 +85,13 @@ def test_emissive_and_occlusion_maps_multiply_their_numbers():
 
 def test_a_fine_pattern_far_away_averages_as_light():
     world = flat_world()
-    card(world, (0, 0, 0), "white", size=3.1, color_map=sr.Texture(np.indices((256, 256)).sum(axis=0) % 2 * 1.0))
+    card(
+        world,
+        (0, 0, 0),
+        "white",
+        size=3.1,
+        color_map=sr.Texture(np.indices((256, 256)).sum(axis=0) % 2 * 1.0),
+    )
     assert np.abs(shoot(world).color[24:40, 24:40].astype(int) - 188).max() <= 2
 
 
@@ -93,7 +99,9 @@ def test_a_texture_lies_upright():
     world = flat_world()
     corners = sr.Texture([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 0)]], smooth=False)
     card(world, (0, 0, 0), "white", size=4, color_map=corners)
-    assert [at(shoot(world), x, y) for y in (1, -1) for x in (-1, 1)] == corners.pixels[..., :3].reshape(4, 3).tolist()
+    assert [at(shoot(world), x, y) for y in (1, -1) for x in (-1, 1)] == corners.pixels[..., :3].reshape(
+        4, 3
+    ).tolist()
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
@@ -110,19 +118,30 @@ def test_a_cut_out_shows_what_is_behind_and_an_additive_card_adds():
     front = card(world, (0, 2, 0), "white", color_map=mask, transparency="cutout")
     card(world, (0, -2, 0), "lime", transparency="add")
     frame = shoot(world, entities=True)
-    assert [at(frame, -0.5, 2), at(frame, 0.5, 2), at(frame, 0, -2)] == [[255, 0, 0], [0, 0, 255], [0, 255, 255]]
+    assert [at(frame, -0.5, 2), at(frame, 0.5, 2), at(frame, 0, -2)] == [
+        [255, 0, 0],
+        [0, 0, 255],
+        [0, 255, 255],
+    ]
     assert frame.entity[16, [28, 36]].tolist() == [front, behind]
 
 
-FACES = np.array([(255, 0, 0), (0, 255, 255), (0, 255, 0), (255, 0, 255), (0, 0, 255), (255, 255, 0)], np.uint8)
+FACES = np.array(
+    [(255, 0, 0), (0, 255, 255), (0, 255, 0), (255, 0, 255), (0, 0, 255), (255, 255, 0)], np.uint8
+)
 AXES = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)]
 
 
 @pytest.mark.parametrize("face", range(6))
 def test_each_face_of_a_long_turned_cuboid_is_one_whole_picture(face):
-    world, cube = flat_world(), sr.CubeTexture(np.broadcast_to(FACES[:, None, None], (6, 8, 8, 3)), smooth=False)
+    world, cube = (
+        flat_world(),
+        sr.CubeTexture(np.broadcast_to(FACES[:, None, None], (6, 8, 8, 3)), smooth=False),
+    )
     turn = sr.inverse(sr.look_rotation(np.negative(AXES[face]).tolist()))
-    world.spawn(sr.Transform(rotation=turn, scale=(1, 3, 1)), sr.Visual(sr.Mesh.cube((6, 1, 2)), unlit(cube_map=cube)))
+    world.spawn(
+        sr.Transform(rotation=turn, scale=(1, 3, 1)), sr.Visual(sr.Mesh.cube((6, 1, 2)), unlit(cube_map=cube))
+    )
     frame = shoot(world, entities=True)
     shown = frame.color[frame.entity != sr.NO_ENTITY]
     assert (shown == FACES[face]).all(axis=1).mean() > 0.95
@@ -179,14 +198,21 @@ def test_a_users_shader_shades_and_displaces_with_parameters_and_time():
     world.spawn(sr.Visual(sr.Mesh.rectangle(2), material))
     world.step(1.0)
     renderer = sr.Renderer(world, samples=1)
-    assert [at(renderer.render((64, 64)), x, 0) for x in (-0.5, 0.5, 1.5)] == [[0, 0, 0], [0, 255, 0], [255, 255, 0]]
+    assert [at(renderer.render((64, 64)), x, 0) for x in (-0.5, 0.5, 1.5)] == [
+        [0, 0, 0],
+        [0, 255, 0],
+        [255, 255, 0],
+    ]
     material.parameters = [0]
     assert at(renderer.render((64, 64)), 1.5, 0) == [255, 0, 0]
 
 
 @pytest.mark.parametrize("mistake", ["return oops;", "return 1.0;", "return surface"])
 def test_a_mistake_in_a_shader_names_its_line_and_spoils_nothing(mistake):
-    world, material = flat_world(), unlit(shader=f"// Mine.\nfn shade(surface: Surface) -> Surface {{\n{mistake} }}")
+    world, material = (
+        flat_world(),
+        unlit(shader=f"// Mine.\nfn shade(surface: Surface) -> Surface {{\n{mistake} }}"),
+    )
     world.spawn(sr.Visual(sr.Mesh.rectangle(2), material))
     renderer = sr.Renderer(world, samples=1)
     with pytest.raises(sr.CompileError, match="line 3"):

@@ -64,7 +64,9 @@ def test_real_keys_text_and_the_mouse_arrive(program):
     program.ask("log.clear()")
     program.xdotool("key", "shift+h", "mousemove", "--window", window, 30, 40, "click", 3, "click", 4)
     program.until("sorted(log)", sorted(["LEFT_SHIFT", "H", "H", "RIGHT", "WHEEL"]))
-    program.until("keys.mouse_position, keys.screen_size, turned", "(Vec2(30.0, 40.0), (320, 200), [0.0, 0.0])")
+    program.until(
+        "keys.mouse_position, keys.screen_size, turned", "(Vec2(30.0, 40.0), (320, 200), [0.0, 0.0])"
+    )
 
 
 def test_keys_do_not_stick_when_the_focus_goes(program):
