@@ -29,5 +29,6 @@ class Title(sr.AreaState):
             news = f"You got out with {self.score}. " + ("A new best!" if self.score > self.best else news)
         graphics.text("MAZE", 384, 90, "gold", size=72, align="center")
         graphics.text(news, 384, 200, size=22, align="center")
-        lines = "W A S D to walk. Arrows, or a click and the mouse, to look. Space to fire.\nEnter to start, Q to leave."
+        controls = "W A S D to walk. Arrows, or a click and the mouse, to look. Space to fire."
+        lines = f"{controls}\nEnter to start, Q to leave."
         graphics.text(lines, 384, 290, "silver", size=15, align="center")
