@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from types import ModuleType
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from benchmarks.timing import run_times
 from benchmarks.trial import Answer
@@ -30,6 +29,8 @@ def check_flock(case: Case, answers: Mapping[str, Answer]) -> Verdict:
     """In one more step, a sample of agents count as many neighbours as a k-d tree does."""
     verdict = Verdict()
     for engine, answer in answers.items():
+        from scipy.spatial import cKDTree  # Late, since the workers of peers load this module without scipy.
+
         tree, sample, seen = cKDTree(answer["position"]), answer["position"][:1000], answer["seen"][:1000]
         fewest, most = (
             tree.query_ball_point(sample, SIGHT + each, return_length=True) - 1 for each in (-1e-4, 1e-4)
