@@ -31,6 +31,11 @@ def carried_fields(schema: Schema) -> list[Field]:
     ]
 
 
+def _chosen(records: Array, which: Array) -> Array:
+    """Indexing would copy them field by field."""
+    return records.take(np.flatnonzero(which))
+
+
 class CommandLog:
     """A record has room for every class that the system names. `classes` has a bit for each in use."""
 
@@ -54,15 +59,15 @@ class CommandLog:
         """Spawns come first and despawns last. Of adds and removes of one component, the last one wins."""
         records = np.frombuffer(data, self.dtype)
         actions = records["action"]
-        spawns = records[actions == Action.SPAWN]
+        spawns = _chosen(records, actions == Action.SPAWN)
         for classes in np.unique(spawns["classes"]).tolist():
-            batch = spawns[spawns["classes"] == classes]
+            batch = _chosen(spawns, spawns["classes"] == classes)
             given = [self._value(s, batch) for bit, s in enumerate(self.schemas) if classes >> bit & 1]
             commands.spawn_batch(len(batch), *given)
-        edits = records[(actions != Action.SPAWN) & (actions != Action.DESPAWN)]
+        edits = _chosen(records, (actions != Action.SPAWN) & (actions != Action.DESPAWN))
         removals: dict[Schema, Array] = {}
         for bit, schema in enumerate(self.schemas):
-            batch = edits[edits["classes"] >> bit & 1 == 1]
+            batch = _chosen(edits, edits["classes"] >> bit & 1 == 1)
             if len(batch) and schema.role == "message":
                 commands.send(self._value(schema, batch), count=len(batch))
             elif len(batch):

@@ -56,7 +56,9 @@ class Dashboard:
         self.label = gui.add(world, panel, gui.Label(size=13))
         self.hull = gui.add(world, panel, gui.Bar(1, "#58d668"), gui.Node(size=(140, 9)))
         self.reload = gui.add(world, panel, gui.Bar(1, "#ffd23c"), gui.Node(size=(140, 4)))
-        self.notice = gui.add(world, canvas, gui.Label(size=16), gui.Node(anchor=(0.5, 0.25)))
+        self.notice = gui.add(
+            world, canvas, gui.Label(size=16), gui.Panel(SHADE), gui.Node(anchor=(0.5, 0.25), padding=4)
+        )
 
     def update(self) -> None:
         world, seat = self.world, self.world.read(self.seat, Seat)
@@ -70,4 +72,4 @@ class Dashboard:
         world.write(self.label, gui.Label(f"Player {self.number + 1}   Kills {seat.kills}"))
         world.write(self.hull, gui.Bar(hull))
         world.write(self.reload, gui.Bar(loaded))
-        world.write(self.notice, gui.Label(notice))
+        world.write(self.notice, gui.Label(notice), gui.Node(visible=bool(notice)))

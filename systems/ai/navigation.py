@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.records import Array
+from serried.systems.ai.flowing import Crowd, find_goal_cells, go_with_field
 from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.search import NO_CELL
 from serried.systems.ai.steering import Steering
@@ -67,21 +69,23 @@ class PathBudget:
 
 
 @system
-def follow_flows(world: World, flow: Read[Flow], steering: Steering, transform: Read[Transform]) -> None:
+def follow_flows(
+    world: World, crowd: Crowd, flow: Read[Flow], steering: Steering, transform: Read[Transform]
+) -> None:
     numbers = np.asarray(flow.grid)
+    crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
     for number in np.flatnonzero(np.bincount(numbers.clip(0, world.assets.limit))).tolist():
         if (grid := world.assets[number]) is None:
             continue
-        mine = np.flatnonzero(numbers == number)
-        positions, goals = transform.position.take(mine, axis=0), flow.goal.take(mine, axis=0)
-        cells, goal_cells = grid._cells(positions), grid._cells(goals)
-        ahead, order = np.empty_like(cells), np.argsort(goal_cells, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(goal_cells[order])) + 1):
-            ahead[rows] = grid._kept_field(int(goal_cells[rows[0]]))._toward[cells[rows]]
-        is_there = (ahead == cells)[:, None]
-        offsets = (np.where(is_there, goals, grid._centres(ahead)) - positions) * _LEVEL
-        sizes = np.maximum(length(offsets), np.where(ahead == cells, grid.cell / 2, 1e-9))
-        steering.urge[mine] += offsets * (flow.weight[mine] * (ahead != NO_CELL) / sizes)[:, None]
+        crowd.update(origin=grid.origin, cell=grid.cell, depth=len(grid.costs), width=grid.costs.shape[1])
+        crowd.rows = np.flatnonzero(numbers == number)
+        crowd.goal_cells = np.empty_like(crowd.rows)
+        find_goal_cells(crowd, end=len(crowd.rows))
+        keys = np.sort(crowd.goal_cells << 32 | crowd.rows)
+        goals, crowd.rows = keys >> 32, keys & 0xFFFFFFFF
+        for begin, end in itertools.pairwise([0, *(np.flatnonzero(np.diff(goals)) + 1).tolist(), len(goals)]):
+            crowd.toward = grid._kept_field(int(goals[begin]))._toward
+            go_with_field(crowd, begin=begin, end=end)
 
 
 @system(when=any_with(Navigator))

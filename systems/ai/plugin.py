@@ -5,6 +5,7 @@ from __future__ import annotations
 from serried.ecs import checks
 from serried.ecs.system import Stage
 from serried.ecs.world import World
+from serried.systems.ai.flowing import Crowd
 from serried.systems.ai.navigation import PathBudget, follow_flows, follow_paths
 from serried.systems.ai.perception import perceive
 from serried.systems.ai.steering import keep_apart, steer
@@ -23,6 +24,7 @@ class Minds:
 
     def install(self, world: World) -> None:
         world.set_resource(PathBudget(self._searches))
+        world.set_resource(Crowd())
         if not world.has_plugin(Outlook):
             world.install(Outlook())
         world.add_system(choose_actions, stage=Stage.UPDATE - 10)

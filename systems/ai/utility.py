@@ -103,7 +103,7 @@ def _measured(world: World, ids: Array, source: str) -> Array:
     if kind.holds or kind.asset or (kind.shape and not kind.vector):
         raise InvalidType(f"the factor '{source}' needs a number, a vector or an entity, not {kind.name}")
     has, values = world.is_enabled(ids, schema.cls), np.full(len(ids), np.nan)
-    found = getattr(world.read(ids[has], schema.cls), name)
+    found = values_of(world, ids[has], schema.cls, name, 0)
     values[has] = (
         world.is_alive(found) if kind is ENTITY else np.linalg.norm(found, axis=1) if kind.vector else found
     )

@@ -132,11 +132,10 @@ def plan_swivels(
     way = rotate(axis_angle(axis, swivel.angle) * inverse(turn), aims[aimer].point - position)
     side = normalize(cross(axis, Vec3(0.0, 0.0, -1.0) if abs(axis.z) < 0.999 else Vec3(0.0, 1.0, 0.0)))
     ahead = dot(way, cross(side, axis))
-    if me in parents and holder(parents[me].entity, swivels, parents) != NO_ENTITY:
-        outer = swivels[holder(parents[me].entity, swivels, parents)]
-        if abs(dot(normalize(outer.axis), axis)) < 0.5:
-            # The outer one will bring the aim into this one's plane, so only the elevation counts.
-            ahead = length(way - side * dot(way, side))
+    outer = holder(parents[me].entity, swivels, parents) if me in parents else NO_ENTITY
+    if outer != NO_ENTITY and abs(dot(normalize(swivels[outer].axis), axis)) < 0.5:
+        # The outer one will bring the aim into this one's plane, so only the elevation counts.
+        ahead = length(way - side * dot(way, side))
     goal = math.atan2(dot(way, side), ahead)
     if swivel.high - swivel.low < _WHOLE_TURN:
         middle = (swivel.low + swivel.high) / 2

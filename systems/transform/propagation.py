@@ -13,6 +13,7 @@ from serried.ecs.commands import Commands
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.query import Query
+from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage, system
 from serried.ecs.terms import With, Without
 from serried.ecs.world import World
@@ -114,10 +115,19 @@ def equip_children(
 
 @system(stage=Stage.POST_UPDATE, after=equip_children)
 def propagate_transforms(world: World, followers: Query[EntityId, With[WorldTransform]]) -> None:
-    if followers.count():
-        ids = followers.ids()
-        pose = world_transform(world, ids)
-        world.write(ids, WorldTransform(pose.position, pose.rotation, pose.scale))
+    if not (chunks := followers._chunks()):
+        return
+    pose, first = vars(world_transform(world, ids := followers.ids())), 0
+    is_sound = all(np.isfinite(each).all() for each in pose.values())
+    if not (is_sound and np.einsum("ij,ij->i", pose["rotation"], pose["rotation"]).all()):
+        world.write(ids, WorldTransform(**pose))  # It names what is wrong.
+    for table, rows, _ in chunks:
+        count = table.count if rows is None else len(rows)
+        for field in schema_of(WorldTransform).fields:
+            table.columns[field].array[slice(count) if rows is None else rows] = pose[field.name][
+                first : first + count
+            ]
+        first += count
 
 
 class Transforms:
