@@ -42,7 +42,7 @@ class Sound(Asset):
             raise InvalidValue("Sound.samples has rows that differ in length") from None
         if given.ndim not in (1, 2) or given.shape[1:] not in ((), (1,), (2,)) or not given.size:
             raise InvalidValue(
-                f"Sound.samples must have shape (frames,) or (frames, 2), with a frame or more, not {given.shape}"
+                f"Sound.samples must have shape (frames,) or (frames, 2), and a frame, not {given.shape}"
             )
         if given.size > MAX_SAMPLES:
             raise InvalidValue(f"a Sound has at most {MAX_SAMPLES:,} samples, not {given.size:,}")
