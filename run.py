@@ -27,8 +27,8 @@ GROUPS = {
     "lint": ["lint"],
     "bench": ["bench"],
     "soak": ["test"],
-    "docs": ["docs"],
-    "api": [],
+    "docs": ["test", "docs"],
+    "api": ["test"],
 }
 MODULES = {
     "demo": ["serried", "demo"],

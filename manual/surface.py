@@ -7,6 +7,7 @@ import ast
 import dataclasses
 import enum
 import functools
+import importlib
 import inspect
 import re
 import sys
@@ -21,6 +22,7 @@ import serried as sr
 from manual import source
 
 PINNED = Path(__file__).parents[1] / "tests" / "project" / "api.txt"
+EXTRAS = "serried.learning.gym", "serried.learning.cluster"
 # Exported for annotations and `isinstance`. How they are constructed is no part of the promise.
 MADE_BY_THE_ENGINE = {
     "Area", "Bus", "Commands", "ContactList", "Entity", "Frame", "Inbox", "Lookup", "Neighbours", "Object",
@@ -50,9 +52,10 @@ class Entry:
 
 
 def namespaces() -> dict[str, types.ModuleType]:
-    """`sr`, and the modules that it offers by `from serried import NAME as NAME`."""
+    """`sr`, and the modules that it offers by `from serried import NAME as NAME`, and the extras."""
     inner = re.findall(r"^from serried import (\w+) as \1$", inspect.getsource(sr), re.MULTILINE)
-    return {"sr": sr} | {f"sr.{name}": getattr(sr, name) for name in inner}
+    extras = {name: importlib.import_module(name) for name in EXTRAS}
+    return {"sr": sr} | {f"sr.{name}": getattr(sr, name) for name in inner} | extras
 
 
 @functools.cache

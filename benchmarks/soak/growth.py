@@ -33,6 +33,7 @@ def measure_growth(run_lap: Callable[[], None], laps: int, window: int) -> Growt
             del now
         return Census(totals, kinds)
 
+    take_census()  # The first leaves caches of its own behind.
     first = trough()
     for _ in range(laps - 2 * window):
         run_lap()

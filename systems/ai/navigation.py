@@ -24,7 +24,7 @@ from serried.systems.ai.steering import Steering
 from serried.systems.things.conditions import any_with
 from serried.systems.transform.components import Transform
 
-_CORNERS = 16
+MAX_CORNERS = 16
 _LEVEL = np.array([1, 0, 1], np.float32)
 
 
@@ -47,7 +47,7 @@ class Navigator:
     reach: f32 = field(0.5, min=0)  # This near the goal, it has arrived.
     interval: f32 = field(2.0, min=0)  # Seconds after which a path is stale.
     state: PathState = PathState.WAITING
-    corners: Annotated[Any, array(i32, _CORNERS)] = 0  # Cells.
+    corners: Annotated[Any, array(i32, MAX_CORNERS)] = 0  # Cells.
     count: i32 = 0
     passed: i32 = 0
     goal_cell: i32 = NO_CELL  # The one that the path is for.
@@ -119,7 +119,7 @@ def _needs_path(grid: NavGrid, navigator: Any, transform: Any, rows: Array) -> A
     is_stale = (grid._cells(goals) != navigator.goal_cell[rows]) | (
         navigator.age[rows] >= navigator.interval[rows]
     )
-    is_stale |= navigator.passed[rows] >= _CORNERS
+    is_stale |= navigator.passed[rows] >= MAX_CORNERS
     return is_stale & (length((goals - transform.position[rows]) * _LEVEL) > navigator.reach[rows])
 
 
@@ -127,14 +127,14 @@ def _plan(grid: NavGrid, navigator: Any, transform: Any, rows: Array) -> None:
     if len(rows):
         goals = grid._cells(navigator.goal[rows])
         navigator.corners[rows], navigator.count[rows] = grid._corners(
-            grid._cells(transform.position[rows]), goals, _CORNERS
+            grid._cells(transform.position[rows]), goals, MAX_CORNERS
         )
         navigator.goal_cell[rows], navigator.passed[rows], navigator.age[rows] = goals, 0, 0
 
 
 def _follow(grid: NavGrid, navigator: Any, steering: Any, positions: Array, rows: Array) -> None:
     goals, count, passed = navigator.goal[rows], navigator.count[rows], navigator.passed[rows]
-    corner = navigator.corners[rows, passed.clip(0, _CORNERS - 1)]
+    corner = navigator.corners[rows, passed.clip(0, MAX_CORNERS - 1)]
     is_last, to_goal = corner == navigator.goal_cell[rows], (goals - positions) * _LEVEL
     to_corner = (grid._centres(corner) - positions) * _LEVEL
     navigator.passed[rows] += (passed < count) & ~is_last & (length(to_corner) < 0.5 * grid.cell)
