@@ -201,6 +201,8 @@ class Area:
 @system(stage=Stage.PRE_UPDATE)
 def area_timers(world: World, area: Area, fired: Fired) -> None:
     book = area._own_timers
+    book.drop_spent()
+    area._entity_timers.drop_spent()
     book.touched.clear()
     due = iter(sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()))
     try:

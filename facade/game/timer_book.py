@@ -12,6 +12,7 @@ from serried.ecs.world import World
 from serried.systems.timers.timers import Timer
 
 _LARGEST = (1 << 63) - 1
+_MANY = 16
 
 
 @component
@@ -20,11 +21,12 @@ class AreaTimer(Timer):
 
 
 class TimerBook:
-    """A timer keeps its row when it runs out, so setting it again moves nothing."""
+    """A spent timer keeps its row, so that setting it again is cheap, unless its owner has many."""
 
     def __init__(self, world: World, kind: Any) -> None:
         self._world, self._kind = world, kind
         self._rows: dict[int, dict[int, int]] = {}
+        self._crowded: dict[int, None] = {}  # The owners of many.
         # Those that were set or cleared since they last counted down.
         self.touched: dict[tuple[int, int], None] = {}
 
@@ -38,6 +40,19 @@ class TimerBook:
             self.touched[owner, index] = None
         else:
             rows[index] = self._world.spawn(self._kind(ticks, ticks if looping else 0, index, owner))
+            if len(rows) > _MANY:
+                self._crowded[owner] = None
+
+    def drop_spent(self) -> None:
+        """Only before the timers count down, since one that is due looks spent."""
+        for owner in sorted(self._crowded):
+            if len(rows := self._rows.get(owner, {})) <= _MANY:
+                del self._crowded[owner]
+                continue
+            indices = sorted(rows)
+            steps = self._world.read([rows[index] for index in indices], self._kind).steps
+            if spent := [rows.pop(indices[at]) for at in np.flatnonzero(steps == 0)]:
+                self._world.despawn(spent)
 
     def clear(self, owner: int, index: int) -> None:
         if (row := self._rows.get(owner, {}).get(index)) is not None:
@@ -63,3 +78,4 @@ class TimerBook:
         timers, self._rows = self._world.read(ids, self._kind), {}
         for row, owner, index in zip(ids.tolist(), timers.owner.tolist(), timers.index.tolist(), strict=True):
             self._rows.setdefault(owner, {})[index] = row
+        self._crowded = {owner: None for owner, rows in self._rows.items() if len(rows) > _MANY}

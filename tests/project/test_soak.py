@@ -65,3 +65,21 @@ def test_drawing_impostors_does_not_grow_the_process(gpu):
         renderer.render((32, 32))
         sizes.append(process.memory_info().rss)
     assert sizes[-1] - sizes[4] < 8 << 20  # One driver has kept nearly a megabyte a frame.
+
+
+def test_a_chain_of_timers_with_new_indices_fires_each_and_keeps_few_rows():
+    class Chain(sr.AreaState):
+        def on_create(self, area):
+            self.fired = []
+            area.set_timer(0, 1)
+            area.set_timer(-1, 100)
+
+        def on_timer(self, index):
+            self.fired.append(index)
+            if index >= 0:
+                self.area.set_timer(index + 1, 1)
+
+    (game := sr.Game(headless=True)).set_area(chain := Chain())
+    for _ in range(100):
+        game.tick()
+    assert sorted(chain.fired) == list(range(-1, 100)) and len(game.current_area.world) < 20
