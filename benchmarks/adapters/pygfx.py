@@ -25,7 +25,7 @@ def _frames(objects: list[Any], move: Callable[[], None]) -> tuple[Trial, str]:
 
     def frame() -> Any:
         move()
-        renderer.render(scene, camera, flush=False)
+        renderer.render(scene, camera, clear=True, flush=False)
         return renderer.snapshot()
 
     return Trial.of_query(
