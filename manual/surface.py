@@ -239,8 +239,8 @@ class Survey:
             elif _is_ours(member):
                 yield dataclasses.replace(self._class(f"{prefix}.{name}", member), name=name)
             elif isinstance(member, types.FunctionType | classmethod | staticmethod):
-                function: Any = getattr(member, "__func__", member)
-                function = inspect.unwrap(function)
+                plain: Any = getattr(member, "__func__", member)
+                function = inspect.unwrap(plain)
                 signatures = self._signatures(function, is_method=not isinstance(member, staticmethod))
                 kind = "method" if isinstance(member, types.FunctionType) else "class method"
                 yield Entry(name, kind, doc, signatures or ["(...)"])
