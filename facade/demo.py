@@ -95,8 +95,8 @@ def run_demo(count: int, steps: int | None, headless: bool, screenshot: str | No
     world.step(_DT)
     console.print(f"First step, with loading or compiling: {time.perf_counter() - started:.2f} s")
     stopwatch = _Stopwatch(world)
-    if window:
-        _show(world, window, count, steps, stopwatch)
+    if window and renderer:
+        _show(renderer, window, count, steps, stopwatch)
     else:
         _step(world, steps or _STEPS, console)
     _report(world, spheres, stopwatch, console)
@@ -118,8 +118,11 @@ def _step(world: sr.World, steps: int, console: Console) -> None:
                 drawn = time.perf_counter()
 
 
-def _show(world: sr.World, window: sr.Window, count: int, steps: int | None, stopwatch: _Stopwatch) -> None:
-    renderer, pacer, clock = sr.Renderer(world), sr.Pacer(max_steps=3), world.resource(sr.Time)
+def _show(
+    renderer: sr.Renderer, window: sr.Window, count: int, steps: int | None, stopwatch: _Stopwatch
+) -> None:
+    world = renderer.world
+    pacer, clock = sr.Pacer(max_steps=3), world.resource(sr.Time)
     if renderer.is_software:
         renderer, window.render_size = sr.Renderer(world, samples=1, shadow_resolution=1024), 0.6
     frames, pressed_escape = collections.deque([time.perf_counter()], 20), False

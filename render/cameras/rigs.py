@@ -14,6 +14,7 @@ import numpy as np
 from serried.ecs.field_types import EntityId, f32, u32, vec3
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.query import Query
 from serried.ecs.resources import Time
 from serried.ecs.schema import component
 from serried.ecs.system import Stage, system
@@ -92,8 +93,10 @@ def _smoothed(world: World, ids: Array, rig: Any, goal: Array, is_known: Array, 
 
 
 @system(stage=Stage.POST_UPDATE)
-def seat_players(world: World, ids: EntityId, player: Player) -> None:
-    everyone = np.sort(world.query(Player).ids())
+def seat_players(world: World, players: Query[Read[Player]]) -> None:
+    if not players.count():
+        return
+    everyone = np.sort(players.ids())
     seats = world.read(everyone[np.argsort(world.read(everyone, Player).number, kind="stable")], Player)
     seated = world.is_alive(seats.camera)
     seated[seated] = world.has(seats.camera[seated], Camera)
