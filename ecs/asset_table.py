@@ -27,7 +27,7 @@ class AssetTable:
     def __init__(self) -> None:
         # Finds an asset by its class and name. Installing `sr.Assets` sets it.
         self.library: Callable[[type[Asset], str], Asset] | None = None
-        self.limit = 1  # Above every number.
+        self._limit = 1  # Above every number.
         self._residents: dict[str, Asset] = {}
         self._assets: weakref.WeakValueDictionary[int, Asset] = weakref.WeakValueDictionary()
         self._numbers: weakref.WeakKeyDictionary[Asset, int] = weakref.WeakKeyDictionary()
@@ -82,19 +82,19 @@ class AssetTable:
 
     def _numbers_in(self, column: Array) -> list[int]:
         # Counting is quicker than sorting, until a long game has made the numbers large.
-        if len(column) and not (column.min() >= 0 and column.max() < min(self.limit, 4 * len(column))):
+        if len(column) and not (column.min() >= 0 and column.max() < min(self._limit, 4 * len(column))):
             return np.unique(column).tolist()
         return np.flatnonzero(np.bincount(column)).tolist()
 
     def _intern(self, kind: type[Asset], value: Any) -> int:
         if isinstance(value, Asset) and not self._is_in_library(kind, value):
-            number = self._numbers.setdefault(value, self.limit)
+            number = self._numbers.setdefault(value, self._limit)
             self._assets[number] = self._held[number] = value
         else:
             named = kind, str(getattr(value, "name", value))
-            number = self._by_name.setdefault(named, self.limit)
+            number = self._by_name.setdefault(named, self._limit)
             self._names[number] = named
-        self.limit = max(self.limit, number + 1)
+        self._limit = max(self._limit, number + 1)
         return number
 
     def _is_in_library(self, kind: type[Asset], asset: Asset) -> bool:

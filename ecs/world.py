@@ -45,7 +45,7 @@ class World(Access):
             raise InvalidValue(f"`threads` must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}")
         if not isinstance(seed, numbers.Integral):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
-        self.team: Team = Team(int(threads))
+        self._team: Team = Team(int(threads))
         self._seed: int = int(seed)
         self._store = Structure()
         self._store.world = weakref.ref(self)
@@ -235,7 +235,7 @@ class World(Access):
             self._note_span(("step", "step", started, time.perf_counter() - started, self._store.step))
         self._clock[1].array[0] += dt
         self._clock[2].array[0] = self._store.step = self._store.step + 1
-        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0 and self.assets.limit > 1:
+        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0 and self.assets._limit > 1:
             owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
             self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
         for follower in self._after_step:

@@ -57,7 +57,7 @@ def _sound() -> str:
 
 def _threads() -> str:
     setting = os.environ.get("NUMBA_NUM_THREADS")
-    return f"{sr.World().team.threads}, " + ("by NUMBA_NUM_THREADS" if setting else "one for each core")
+    return f"{sr.World()._team.threads}, " + ("by NUMBA_NUM_THREADS" if setting else "one for each core")
 
 
 def _cache() -> str:

@@ -50,7 +50,7 @@ def _run_leg(
     plan: _Plan, parameters: dict[str, Any], start: bytes | None, steps: int, is_last: bool
 ) -> tuple[bytes, tuple[list[Any], Any, str]]:
     world = checks.instance("what `build` returns", plan.build(**parameters), World)
-    world.team.threads = plan.threads
+    world._team.threads = plan.threads
     if start is not None:
         world.restore(start)
     records = []

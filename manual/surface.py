@@ -30,8 +30,6 @@ MADE_BY_THE_ENGINE = {
 }  # fmt: skip
 # The engine calls these on plugins, assets and resources, and the manual describes each once.
 HOOKS = {"install", "check", "save_state", "load_state"}
-# The engine's layers reach these in each other. They are left out of the reference, and of the promise.
-INTERNAL = {"World.team", "AssetTable.limit"}
 _OPERATORS = re.compile(r"__(len|iter|contains|call|enter|[gs]etitem|delitem|add|sub|mul|truediv|neg|abs)__")
 
 
@@ -248,7 +246,7 @@ class Survey:
             is_property = any(
                 isinstance(vars(base).get(name), property) for base in cls.__mro__ if base is not owner
             )
-            if not is_property and f"{cls.__name__}.{name}" not in INTERNAL:
+            if not is_property:
                 annotation = assigned.annotation or self._class_of(assigned.value, owner)
                 yield Entry(
                     name, "attribute", assigned.comment, annotation=self._noted(annotation, owner.__module__)

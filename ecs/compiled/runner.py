@@ -187,7 +187,7 @@ class CompiledRunner(Runner):
         grain = words[frame.GRAIN] = _GRAIN if self.parallel else count
         if len(self.blocks) * grain < count:
             self._grow_blocks(2 * count // grain)
-        failed = self.world.team.run_entry(self._entry, words, 0, count, grain) < 0
+        failed = self.world._team.run_entry(self._entry, words, 0, count, grain) < 0
         if failed or Kind.COMMANDS in self.kinds:
             blocks = self.blocks.copy()
             self.blocks[:] = 0

@@ -31,7 +31,7 @@ def snapshot(world: World) -> bytes:
         shared.append(value)
         return ["shared", len(shared) - 1]
 
-    data = container.pack_quickly(capture(world, share, is_snapshot=True), world.team)
+    data = container.pack_quickly(capture(world, share, is_snapshot=True), world._team)
     if not shared:
         return data
     carrier = _SnapshotWithObjects(data)
@@ -48,7 +48,7 @@ def restore(world: World, data: bytes) -> None:
 def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool) -> None:
     with _reading(source):
         rebuild = Rebuild(
-            world, container.unpack(data, world.team), getattr(data, "shared", []), skip_unknown
+            world, container.unpack(data, world._team), getattr(data, "shared", []), skip_unknown
         )
         rebuild.load_objects()
     rebuild.commit()

@@ -212,7 +212,7 @@ class Rebuild:
         for ids, schemas, values in self.tables:
             rows = store.place(ids, table := store.table_with(schemas))
             plain = {field for field in values if not field.is_object}
-            bulk.copy(world.team, [(table.columns[field].array[rows], values[field]) for field in plain])
+            bulk.copy(world._team, [(table.columns[field].array[rows], values[field]) for field in plain])
             table.fill(rows, [field for field in table.fields if field not in plain], values)
         for schema, indices in self.disabled.items():
             store.switches.switch(schema, indices, True)

@@ -207,4 +207,4 @@ class Model(Geometry):
         moving, blends = blends_of(world, ids, Interpolation.of(world).past(world).lag)
         for blend in blends:
             self._meet(blend.clip)
-        return moving, self._rig.palettes(blends, len(moving), world.team)
+        return moving, self._rig.palettes(blends, len(moving), world._team)

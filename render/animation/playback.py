@@ -188,7 +188,7 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
         moving, blends = blends_of(world, ids[rows], lag)
         if len(moving) < len(rows):
             matrices[rows] = rig.palette_at(None, 0, slot)[:3]
-        matrices[rows[moving]] = rig.palettes(blends, len(moving), world.team, slot)[:, :3]
+        matrices[rows[moving]] = rig.palettes(blends, len(moving), world._team, slot)[:, :3]
     place: Any = (drawn_transform if drawn else world_transform)(world, ids)
     matrices *= place.scale[..., None]
     turn = place.rotation / np.linalg.norm(place.rotation, axis=1, keepdims=True)

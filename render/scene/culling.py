@@ -142,7 +142,7 @@ _SIDES = np.array(
 
 def cull(scene: Scene, sight: Sight, view: View, layers: int, to_clips: Array) -> tuple[Array, Array]:
     """Fill `sight.order`. Returns where each bucket starts there and how long it is, by list and bucket."""
-    instances, team = scene.instances, scene.world.team
+    instances, team = scene.instances, scene.world._team
     groups, lists, buckets = (
         -(-instances.count // LANES) * bool(layers),
         len(to_clips),

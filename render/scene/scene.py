@@ -60,7 +60,7 @@ class Scene:
             rows.update(first=first, **{name: each for name, each in columns.items() if name != "is_child"})
             job, count = gather_sprites if len(rows.frame) else gather_solids, len(rows.entity)
             bundles = rows, self._no_past if columns["is_child"] else past, table, self.instances
-            tally = self.world.team.run(job, *bundles, end=count, grain=_GRAIN)
+            tally = self.world._team.run(job, *bundles, end=count, grain=_GRAIN)
             if tally % UNKNOWN_LOOK:
                 raise fault_among(self.world, rows.entity)
             if tally:

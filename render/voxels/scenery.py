@@ -94,6 +94,6 @@ class Scenery:
 
     def hide_distant(self, instances: Instances) -> None:
         if instances.count and len(circles := self.circles()):
-            self._world.team.run(
+            self._world._team.run(
                 _hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192
             )

@@ -74,7 +74,7 @@ def follow_flows(
 ) -> None:
     numbers = np.asarray(flow.grid)
     crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
-    for number in np.flatnonzero(np.bincount(numbers.clip(0, world.assets.limit))).tolist():
+    for number in np.flatnonzero(np.bincount(numbers.clip(0, world.assets._limit))).tolist():
         if (grid := world.assets[number]) is None:
             continue
         crowd.update(origin=grid.origin, cell=grid.cell, depth=len(grid.costs), width=grid.costs.shape[1])

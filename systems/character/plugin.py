@@ -88,7 +88,7 @@ def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, t
             raise _fault_among(world, ids)
     walkers.set_stage(world, settings, time.dt)
     for crowd, (ids, *views) in zip(walkers.crowds, query, strict=True):
-        world.team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
+        world._team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
     _push_bodies(world, walkers, time.dt)
 
 

@@ -131,7 +131,7 @@ class Collector:
         first = rigid = 0
         for source, (kind, columns) in zip(self._sources, chunks, strict=False):
             source.update(first=first, has_parts=has_parts, **columns)
-            tally = world.team.run(KERNELS[kind], source, shapes, end=len(source.entity), grain=GRAIN)
+            tally = world._team.run(KERNELS[kind], source, shapes, end=len(source.entity), grain=GRAIN)
             if tally & 0xFFFFFFFF:
                 raise fault_among(world, source.entity)
             first, rigid = first + len(source.entity), rigid + (tally >> 32)

@@ -155,7 +155,7 @@ class GridBuilder:
 
     def build(self, entities: Array, positions: Array, velocities: Array, world: World) -> bool:
         """False, and the grid is empty, if a position is not finite."""
-        grid, points, count, team = self._grid, self._points, len(entities), world.team
+        grid, points, count, team = self._grid, self._points, len(entities), world._team
         points.update(entities=entities, positions=positions, velocities=velocities)
         points.reserve(count, "keys", "order")
         grid.reserve(count + 2 * LANES, "x", "y", "z", "velocities", "entities")

@@ -68,7 +68,7 @@ class QuerySpace:
     """A resource of scratch memory, apart from the step's so that a query can run between its phases."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.team = world, world.team
+        self.world, self.team = world, world._team
         self.collector, self.broad_phase, self.tree = Collector(), BroadPhase(QUERY_PAIR_LIMIT), tree.Tree()
         self.shapes, self.finder = self.collector.shapes, Finder()
         self.scene = Scene(shapes=self.shapes.address, trials=np.zeros(len(_TRIALS) << KIND_BITS, np.int64))

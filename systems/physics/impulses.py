@@ -50,7 +50,7 @@ def _weighed(world: World, ids: Array) -> tuple[MassProperties, Array]:
     scales = world.resource(_Scales)
     shapes, indices = scales.collector.collect(world), ids & INDEX_MASK
     chosen = np.flatnonzero(np.isin(shapes.records["entity"][: shapes.count], ids))
-    inertia.weigh(scales.spreads, shapes, chosen, world.index_limit, world.team)
+    inertia.weigh(scales.spreads, shapes, chosen, world.index_limit, world._team)
     spreads = scales.spreads.records[indices]
     if (bare := scales.spreads.sorts[indices] == inertia.SHAPELESS).any():
         spreads[bare] = 0

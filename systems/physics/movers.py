@@ -66,7 +66,7 @@ class MoverTables:
         """It raises for a bad value, before anything has been written."""
         self._frames.clear()
         for number, movers, steering, parents in self._each(world, slot_of, arms, is_rigid):
-            if world.team.run(bodies.load, movers, self._solved, end=len(movers.entity), grain=2 * _GRAIN):
+            if world._team.run(bodies.load, movers, self._solved, end=len(movers.entity), grain=2 * _GRAIN):
                 raise fault_among(world, movers.entity)
             if parents is not None:
                 frame = self._frames[number] = world_transform(world, parents)
@@ -82,7 +82,7 @@ class MoverTables:
 
     def _run(self, world: World, job: Kernel, movers: Movers, steering: Steering) -> int:
         bundles = movers, steering, self._spreads, self._solved, self._rigids
-        return world.team.run(job, *bundles, end=len(movers.entity), grain=_GRAIN)
+        return world._team.run(job, *bundles, end=len(movers.entity), grain=_GRAIN)
 
     def store(self, world: World, slot_of: Array, arms: Array, is_rigid: bool) -> None:
         """For children, the kernel moves stand-ins from the origin, which are turned into their frames."""
@@ -92,7 +92,7 @@ class MoverTables:
                 movers.update(position=np.zeros_like(position), rotation=np.zeros_like(rotation))
                 movers.rotation[:, 3] = 1
             if steering is None:
-                world.team.run(bodies.store, movers, self._solved, end=len(position), grain=2 * _GRAIN)
+                world._team.run(bodies.store, movers, self._solved, end=len(position), grain=2 * _GRAIN)
             else:
                 self._run(world, rigid.store, movers, steering)
             if parents is not None:

@@ -55,7 +55,7 @@ class Pipeline:
         self.solver.is_rigid = bool(is_rigid or world.query(*_STEERED).count())
         if self.solver.is_rigid:
             spreads = self.solver.spreads
-            inertia.weigh(spreads, shapes, inertia.dynamic_shapes(shapes), world.index_limit, world.team)
+            inertia.weigh(spreads, shapes, inertia.dynamic_shapes(shapes), world.index_limit, world._team)
             if joints.edges.count:
                 note_strains(joints.fittings, spreads, joints.rigging, end=joints.edges.count)
         return shapes
@@ -85,7 +85,7 @@ def broad_phase(
     impulses.deal_impulses(world)
     if not sleep.is_needed(world, cache):
         sleep.stand_down()
-        pipeline.broad_phase.find_pairs(pipeline.collect(world, settings, time.dt), world.team)
+        pipeline.broad_phase.find_pairs(pipeline.collect(world, settings, time.dt), world._team)
     elif _is_idle(world, pipeline, sleep, settings):
         pipeline.reached, pipeline.is_idle = solver, True
         return
@@ -108,7 +108,7 @@ def _search_and_wake(
         if sleep.wake(world, cache, alarms):
             shapes = pipeline.collect(world, settings, dt)
         sleep.stir(world, shapes, is_changed)
-        found = pipeline.broad_phase.find_pairs(shapes, world.team)
+        found = pipeline.broad_phase.find_pairs(shapes, world._team)
         alarms = sleep.disturbed(world, shapes, found.pairs[: found.count])
 
 
@@ -123,7 +123,7 @@ def narrow_phase(world: World, pipeline: Pipeline, cache: ContactCache, settings
                 (joints.rigging.ties["collide"] == 0) & (joints.rigging.ties["b"] != NO_ENTITY)
             ]
         pipeline.needs = pipeline.narrow_phase.find_contacts(
-            shapes, found, excluded, cache.spare, cache.latest, world.team
+            shapes, found, excluded, cache.spare, cache.latest, world._team
         )
         pipeline.reached = narrow_phase
 
@@ -179,7 +179,7 @@ class Physics:
     def install(self, world: World) -> None:
         world.set_resource(self._settings)
         world.set_resource(Pipeline())
-        world.set_resource(ContactCache(world.team))
+        world.set_resource(ContactCache(world._team))
         world.set_resource(Sleep())
         for each in broad_phase, narrow_phase, solver, contact_messages, fall_asleep:
             world.add_system(each)

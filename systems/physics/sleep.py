@@ -254,15 +254,15 @@ class Sleep:
 
     def stir(self, world: World, shapes: Shapes, is_changed: Array) -> None:
         self._alarms.is_changed = is_changed.view(np.uint8)
-        world.team.run(_stir, shapes, self._alarms, end=shapes.count, grain=8192)
+        world._team.run(_stir, shapes, self._alarms, end=shapes.count, grain=8192)
 
     def disturbed(self, world: World, shapes: Shapes, pairs: Array) -> Array | None:
         """After `stir` and a search: by entity index, the sleepers near something awake or changed."""
         alarms = self._alarms
         alarms.update(is_changed=np.zeros(world.index_limit + 1, np.uint8), pairs=pairs)
-        if world.team.run(_find_disturbed, shapes, alarms, end=len(pairs), grain=4096):
+        if world._team.run(_find_disturbed, shapes, alarms, end=len(pairs), grain=4096):
             return alarms.is_changed.view(np.bool_)
-        world.team.run(_unstir, shapes, end=shapes.count, grain=8192)
+        world._team.run(_unstir, shapes, end=shapes.count, grain=8192)
         return None
 
     def wake(self, world: World, cache: ContactCache, is_changed: Array) -> bool:
@@ -301,7 +301,7 @@ class Sleep:
         ready = 0
         for ids, velocity in world.query(EntityId, Read[Velocity], With[Body], Without[Asleep]):
             moods.update(entity=ids, linear=velocity.linear, angular=velocity.angular)
-            ready += world.team.run(_time, moods, end=len(ids), grain=8192)
+            ready += world._team.run(_time, moods, end=len(ids), grain=8192)
         if not ready:
             return False
         for ids, force in world.query(EntityId, Read[Force], With[Body], Without[Asleep]):

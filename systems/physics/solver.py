@@ -66,7 +66,7 @@ class Solver:
     def solve(
         self, world: World, shapes: Shapes, narrow: NarrowPhase, contacts: Contacts, needs: Needs
     ) -> None:
-        team, settings, solved = world.team, world.resource(PhysicsSettings), self._bodies
+        team, settings, solved = world._team, world.resource(PhysicsSettings), self._bodies
         points, manifolds, joints = narrow.points, narrow.manifolds.edges, self.joints
         self._configure(settings, shapes.dt, shapes.slop)
         graph.begin(self._graph, points.count + manifolds.count + joints.edges.count, len(shapes.arms))

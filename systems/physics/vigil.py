@@ -156,7 +156,7 @@ class Vigil:
 
     def signatures(self, world: World, shapes: Shapes, joints: JointTables) -> Array:
         """By entity index; zero for one that is awake, or is nothing to physics."""
-        signing, team = self._signing, world.team
+        signing, team = self._signing, world._team
         signing.update(signatures=np.zeros(world.index_limit, np.int64), words=_words(shapes.records))
         signing.update(box_words=_words(shapes.boxes), detail_words=_words(shapes.details))
         team.run(_sign_shapes, shapes, signing, end=shapes.count, grain=4096)
@@ -208,7 +208,7 @@ class Vigil:
             ]
             self._lay_out([table.expose(field) for table, field in fields])
             self._layout = layout
-        world.team.run(_sum_stretches, self._stretches, end=len(self._stretches.sums), grain=8)
+        world._team.run(_sum_stretches, self._stretches, end=len(self._stretches.sums), grain=8)
         now = layout, self._stretches.sums.tobytes(), [off.tobytes() for off in switches], context
         self._last, self._repeats = now, self._repeats + 1 if now == self._last else 0
         return self._repeats >= 2

@@ -102,6 +102,6 @@ class Climber:
         climb.update(ids=np.ascontiguousarray(ids), position=position, rotation=rotation, scale=scale)
         return (
             None
-            if world.team.run(_place, climb, end=count, grain=4096)
+            if world._team.run(_place, climb, end=count, grain=4096)
             else Transform(position, rotation, scale)
         )

@@ -86,7 +86,7 @@ class Interpolation:
             self._past.poses = allocate(EarlierPose, world.index_limit * 9 // 8)
         for ids, transform in world.query(EntityId, Read[Transform]):
             self._rows.update(entity=ids, position=transform.position, rotation=transform.rotation)
-            world.team.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
+            world._team.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
         self._step = world.resource(Time).step + 1
 
     def past(self, world: World) -> Past:

@@ -38,7 +38,7 @@ def move_boxes(world: World, voxels: Voxels, boxes: Boxes, gravity: Any, dt: flo
         for name in "half_extents", "velocity", "step_height", "gravity_scale", "friction", "touching":
             setattr(boxes, name, getattr(body, name))
         boxes.strikes = np.zeros(3 * len(ids), Strike.dtype) if is_heard else _NO_STRIKES
-        if world.team.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
+        if world._team.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
             row = min(first_unusable(boxes, end=len(ids)), len(ids) - 1)
             raise InvalidValue(
                 f"entity {entity_name(ids[row])}: a VoxelBody must be within {MAX_POSITION:g} of the origin "
@@ -75,7 +75,7 @@ def _sorted_out(world: World, chunks: Chunks, is_loaded: bool, *terms: Any) -> A
     chosen = [np.zeros(0, np.int64)]
     for ids, transform, _ in world.query(EntityId, Read[Transform], *terms):
         places = _Places(position=transform.position, is_loaded=np.empty(len(ids), np.uint8))
-        world.team.run(_find_ground, chunks._view(), places, end=len(ids), grain=4 * _GRAIN)
+        world._team.run(_find_ground, chunks._view(), places, end=len(ids), grain=4 * _GRAIN)
         chosen.append(ids[places.is_loaded == is_loaded])
     return np.concatenate(chosen)
 

@@ -67,7 +67,7 @@ class VoxelWorld:
         world.set_resource(self)
         self._world, self._workers = (
             world,
-            Workers(max(world.team.threads - 1, 1) if self._count is None else self._count),
+            Workers(max(world._team.threads - 1, 1) if self._count is None else self._count),
         )
         world.assets._adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
