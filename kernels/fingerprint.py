@@ -20,6 +20,10 @@ from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
 _FOREIGN = sys.stdlib_module_names - {"__main__"} | {"numpy", "numba", "scipy"}
+# The back end, and what it takes layouts, constants and its target from.
+_GENERATORS = "backend/*.py", "machine_code.py", "primitives.py", "records.py", "vectors.py"
+_SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed
+_CONSTANTS = int | float | complex | str | bytes | np.generic | np.dtype | None
 
 
 def checks_bounds() -> bool:
@@ -27,9 +31,10 @@ def checks_bounds() -> bool:
 
 
 @functools.cache
-def source_digest(folder: Path) -> bytes:
+def source_digest(folder: Path, patterns: tuple[str, ...] = ("*.py",)) -> bytes:
     """Stands for code that generates code, which bytecode does not lead to."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))).digest()
+    paths = sorted(path for pattern in patterns for path in folder.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
 class Dependencies:
@@ -39,7 +44,7 @@ class Dependencies:
         self.classes: list[type] = []
         self.users_names: set[str] = set()  # The globals and attributes that are named outside the engine.
         self._seen: dict[int, tuple[int, Any]] = {}
-        self._digest = hashlib.sha256(source_digest(Path(__file__).parent))
+        self._digest = hashlib.sha256(source_digest(Path(__file__).parent, _GENERATORS))
         self._add((sys.version_info[:2], checks_bounds(), roots))
 
     @property
@@ -51,7 +56,7 @@ class Dependencies:
 
     def _add(self, value: Any) -> None:
         value = getattr(value, "py_func", value) if callable(value) else value
-        if isinstance(value, tuple | list | Vector):
+        if isinstance(value, _SEQUENCES):
             self._note(type(value).__name__, len(value), getattr(value, "_fields", None))
             for item in value:
                 self._add(item)
@@ -62,12 +67,13 @@ class Dependencies:
             self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
         elif isinstance(value, frozenset):
             self._note(sorted(map(repr, value)))
-        elif isinstance(value, Span | Wide | Fixed):
+        elif isinstance(value, _LAYOUTS):
             self._add((type(value).__name__, *vars(value).values()))
         elif isinstance(value, types.CodeType):
             self._note(value.co_code, value.co_names, value.co_argcount, value.co_exceptiontable)
-            self._add((value.co_varnames, value.co_consts))
-        elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | None):
+            self._note(value.co_varnames)
+            self._add(value.co_consts)
+        elif isinstance(value, _CONSTANTS):
             self._note(value)
         elif id(value) in self._seen:
             self._note(self._seen[id(value)][0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from serried.kernels.fingerprint import fingerprint
 from serried.kernels.records import Bundle
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_address = operator.attrgetter("address")
 
 
 def inline(function: F) -> F:
@@ -32,7 +35,7 @@ class Kernel:
         self._entry: machine_code.Entry | None = None
         hints = inspect.get_annotations(function, eval_str=True)
         self.bundle_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
-        self._addresses = ctypes.c_int64 * len(self.bundle_types)
+        self._last_packed: tuple[Any, Any] = None, None  # One value, because threads share it.
 
     @property
     def entry(self) -> machine_code.Entry:
@@ -46,14 +49,20 @@ class Kernel:
 
         return compile_kernel(self.function, self.bundle_types, symbol)
 
-    def pack(self, bundles: tuple[Bundle, ...]) -> ctypes.Array[ctypes.c_int64]:
-        if tuple(map(type, bundles)) != self.bundle_types:
-            raise TypeError(f"{self.function.__name__} takes {self.bundle_types}")
-        return self._addresses(*[bundle.address for bundle in bundles])
+    def pack(self, bundles: tuple[Bundle, ...]) -> Any:
+        """The bundles' addresses, as the entry point takes them. The caller keeps the bundles alive."""
+        addresses, (last, packed) = tuple(map(_address, bundles)), self._last_packed
+        if addresses != last:
+            if tuple(map(type, bundles)) != self.bundle_types:
+                raise TypeError(f"{self.function.__name__} takes {self.bundle_types}")
+            packed = (ctypes.c_int64 * len(addresses))(*addresses)
+            self._last_packed = addresses, packed
+        return packed
 
     def __call__(self, *bundles: Bundle, end: int, begin: int = 0) -> int:
         """Run on this thread, with the GIL released."""
-        return self.checked(self.entry.call(self.pack(bundles), begin, end))
+        result = self.entry.call(self.pack(bundles), begin, end)
+        return result if result >= 0 else self.checked(result)
 
     def checked(self, result: int) -> int:
         if result < 0:
@@ -62,4 +71,5 @@ class Kernel:
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
+    """Decorate a function to make a `Kernel` of it."""
     return Kernel(function)

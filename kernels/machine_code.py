@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import gc
 import hashlib
 import logging
 import os
@@ -16,7 +17,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -123,7 +124,7 @@ def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
         compiled = _read(path)
         # LLVM ends the process on a missing import, so look for them first.
         if compiled is None or not all(map(llvm.address_of_symbol, compiled.imports)):
-            with _announced(name):
+            with _announced(name), _garbage_left():
                 compiled = compile_as(symbol)
             if compiled.cacheable:
                 _write(path, compiled)
@@ -161,7 +162,19 @@ def _write(path: Path, compiled: Compiled) -> None:
 
 
 @contextlib.contextmanager
-def _announced(name: str) -> Any:
+def _garbage_left() -> Iterator[None]:
+    """The compiler makes so many objects that looking for cycles among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def _announced(name: str) -> Iterator[None]:
     """Show a terminal why the program has paused, and clear the line afterwards."""
     notice = f"serried: compiling {name} (first run only)" if sys.stderr and sys.stderr.isatty() else ""
     started = time.perf_counter()

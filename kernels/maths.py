@@ -21,6 +21,8 @@ AnyVector = Annotated[Any, Vec2, Vec3, Vec4]
 AnyVec3 = Annotated[Any, Vec3]
 AnyQuat = Annotated[Any, Quat]
 
+_all_plain = frozenset((float, int)).issuperset
+
 
 def _as_vector(value: Any, kinds: tuple[type[Vector], ...], caller: str) -> Vector:
     if isinstance(value, Quat) and kinds[-1].size == 4:
@@ -32,6 +34,22 @@ def _as_vector(value: Any, kinds: tuple[type[Vector], ...], caller: str) -> Vect
             return kind(*parts)
     sizes = " or ".join(str(kind.size) for kind in kinds)
     raise TypeError(f"{caller}() takes vectors of {sizes} numbers, not {size}")
+
+
+def _if_plain(arguments: tuple[Any, ...], kinds: list[dict[int, type[Vector]]]) -> list[Any] | None:
+    """The arguments as the body takes them, if they hold only Python's own numbers."""
+    plain = []
+    for value, by_size in zip(arguments, kinds, strict=False):
+        if by_size:
+            parts = value._parts if isinstance(value, Vector) else value
+            if type(parts) is not tuple or len(parts) not in by_size or not _all_plain(map(type, parts)):
+                return None
+            if type(value) is not by_size[len(parts)] and type(value) is not Quat:
+                value = by_size[len(parts)](*parts)
+        elif type(value) is not float and type(value) is not int:
+            return None
+        plain.append(value)
+    return plain
 
 
 def _first_column(arguments: Any) -> Any:
@@ -52,9 +70,13 @@ def _vector_function(function: F) -> F:
     """Let Python call `function` on tuples and columns. Its body keeps vectors on the left of `*`."""
     signature = inspect.signature(function)
     kinds = {name: get_args(each.annotation)[1:] for name, each in signature.parameters.items()}
+    by_size = [{kind.size: kind for kind in each} for each in kinds.values()]
 
     @functools.wraps(function)
     def in_python(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == len(by_size) and not kwargs and (plain := _if_plain(args, by_size)):
+            result = function(*plain)
+            return type(result)(*map(float, result._parts)) if isinstance(result, Vector) else float(result)
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         given = bound.arguments

@@ -3,6 +3,7 @@
 Those with a body also work in Python, on numbers, vectors and arrays. The rest exist only in compiled code.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -31,7 +32,7 @@ def _elementwise(operation: Callable[..., Any], *operands: Any) -> Any:
 
 @primitive
 def sqrt(value: Any) -> Any:
-    return np.sqrt(value)
+    return math.sqrt(value) if type(value) is float and value >= 0 else np.sqrt(value)
 
 
 @primitive
@@ -59,6 +60,8 @@ def maximum(a: Any, b: Any) -> Any:
 @primitive
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     """A choice between floats, lanes or vectors, with no branch."""
+    if type(condition) is bool and type(if_true) is type(if_false) is float:
+        return if_true if condition else if_false
     return _elementwise(np.where, condition, if_true, if_false)
 
 

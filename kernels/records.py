@@ -19,7 +19,11 @@ from serried.kernels.primitives import LANES
 from serried.kernels.vectors import Vector
 
 Array = Any
-_CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
+HUGE_PAGE = 2 << 20
+_CACHE_LINE = 64
+_NUMBERS = frozenset((int, float, bool))
+_DATA_POINTER = object.__basicsize__  # Where NumPy's binary interface keeps it, in an array object.
+_word_at = ctypes.c_size_t.from_address
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,10 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
 
 
 def address_of(array: Array) -> int:
-    try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    except (TypeError, ValueError):  # Read-only or empty; this way is three times slower.
-        return int(array.ctypes.data)
+    """Of a NumPy array's first element. `array.ctypes.data` takes ten times as long."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
+    return _word_at(id(array) + _DATA_POINTER).value
 
 
 def allocate(kind: Any, length: int) -> Array:
@@ -92,7 +96,7 @@ def allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
     """One large block gets huge pages where there are any, and is then much quicker to touch."""
     # An odd number of lines each, so that the same element of each array falls in another set of the cache.
     sizes = [(-(-length * dtype.itemsize // _CACHE_LINE) | 1) * _CACHE_LINE for dtype in dtypes]
-    alignment = _HUGE_PAGE if sum(sizes) > _HUGE_PAGE // 2 else _CACHE_LINE
+    alignment = HUGE_PAGE if sum(sizes) > HUGE_PAGE // 2 else _CACHE_LINE
     memory = np.empty(-(-sum(sizes) // alignment) * alignment + alignment, np.uint8)
     starts = itertools.accumulate(sizes, initial=-address_of(memory) % alignment)
     return [np.ndarray(length, dtype, memory, at) for dtype, at in zip(dtypes, starts, strict=False)]
@@ -110,10 +114,10 @@ class Record:
         cls.dtype = np.dtype([(name, dtype_of(kind)) for name, kind in cls.kinds.items()], align=True)
 
 
-@functools.cache
-def _empty_arrays(kinds: tuple[tuple[str, Any], ...]) -> dict[str, Array]:
-    spans = {name: kind for name, kind in kinds if isinstance(kind, Span)}
-    return {name: np.zeros(0, dtype_of(each.kind)) for name, each in spans.items()}
+def offset_of(cls: type[Record], name: str) -> int:
+    """Where a field starts in its record, in bytes."""
+    assert cls.dtype.fields is not None
+    return int(cls.dtype.fields[name][1])
 
 
 class Bundle(Record):
@@ -124,35 +128,49 @@ class Bundle(Record):
 
     if TYPE_CHECKING:
         address: int
+        _memory: Any  # The struct, by field.
+        _words: memoryview  # The same memory, in which a span is an address and a length.
+        _spans: ClassVar[dict[str, tuple[np.dtype[Any], tuple[int, ...], int]]]  # Type, row shape and word.
+        _empty_arrays: ClassVar[dict[str, Array]]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._spans, cls._empty_arrays = {}, {}
+        for name, kind in cls.kinds.items():
+            if isinstance(kind, Span):
+                empty = cls._empty_arrays[name] = np.zeros(0, dtype_of(kind.kind))
+                cls._spans[name] = empty.dtype, empty.shape[1:], offset_of(cls, name) // 8
 
     def __init__(self, **fields: Any) -> None:
-        memory = np.zeros(1, self.dtype)
-        vars(self).update(_memory=memory[0], address=address_of(memory.view(np.uint8)))
-        vars(self).update(_empty_arrays(tuple(self.kinds.items())))
+        words = np.zeros(self.dtype.itemsize // 8 + 1, np.int64)
+        memory = np.ndarray(1, self.dtype, words)[0]
+        self.__dict__.update(self._empty_arrays, _memory=memory, _words=words.data, address=address_of(words))
         self.update(**fields)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        kind = self.kinds[name]
-        if not isinstance(kind, Span):
-            vars(self)["_memory"][name] = tuple(value) if isinstance(value, Vector) else value
-        elif value is not vars(self)[name]:
-            empty = vars(self)[name]
-            if (
-                value.dtype != empty.dtype
-                or value.shape[1:] != empty.shape[1:]
-                or not value.flags.c_contiguous
-            ):
+        held = self.__dict__
+        if name not in self._spans:
+            held["_memory"][name] = value._parts if isinstance(value, Vector) else value
+        elif value is not held[name]:
+            dtype, row_shape, word = self._spans[name]
+            if value.dtype != dtype or value.shape[1:] != row_shape or not value.flags.c_contiguous:
                 raise TypeError(f"{type(self).__name__}.{name} cannot take {value.dtype}{value.shape}")
-            vars(self)["_memory"][name] = address_of(value), len(value)
-        vars(self)[name] = value
+            words = held["_words"]
+            words[word], words[word + 1] = address_of(value), len(value)
+        held[name] = value
 
     def update(self, **fields: Any) -> None:
+        held = self.__dict__
         for name, value in fields.items():
-            setattr(self, name, value)
+            # Most are as they were a step ago. A list or a vector may have changed, though it is the same.
+            if held.get(name, held) is not value or not (name in self._spans or type(value) in _NUMBERS):
+                self.__setattr__(name, value)
 
     def reserve(self, length: int, *names: str) -> None:
         """Make these arrays at least `length` long. If one has to grow, they all then hold garbage."""
-        if min(map(len, map(vars(self).__getitem__, names))) < length:
-            dtypes = [dtype_of(self.kinds[name].kind) for name in names]
-            arrays = allocate_together(dtypes, length + length // 8)
-            self.update(**dict(zip(names, arrays, strict=True)))
+        held = self.__dict__
+        for name in names:
+            if len(held[name]) < length:
+                dtypes = [dtype_of(self.kinds[each].kind) for each in names]
+                self.update(**dict(zip(names, allocate_together(dtypes, length + length // 8), strict=True)))
+                return

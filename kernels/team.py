@@ -138,7 +138,11 @@ class Team:
         """Call `job` on each block of `grain` indices, in any order, and add up the results."""
         if end <= begin:
             return 0
-        return job.checked(self.run_entry(job.entry, job.pack(bundles), begin, end, grain))
+        if end - begin <= grain:
+            result = job.entry.call(job.pack(bundles), begin, end)
+        else:
+            result = self.run_entry(job.entry, job.pack(bundles), begin, end, grain)
+        return result if result >= 0 else job.checked(result)
 
     def run_entry(
         self, entry: Entry, arguments: ctypes.Array[ctypes.c_int64], begin: int, end: int, grain: int

@@ -8,13 +8,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+_NUMBERS = frozenset((float, int))
+
 
 def _axis(index: int) -> Any:
-    return property(lambda self: self[index], lambda self, value: self.__setitem__(index, value))
+    return property(lambda self: self._parts[index], lambda self, value: self.__setitem__(index, value))
 
 
 def _each(combine: Callable[[Any, Any], Any], is_sum: bool = False) -> Callable[[Any, Any], Any]:
     def method(self: Vector, other: Any) -> Any:
+        if type(other) is type(self):
+            return type(self)(*map(combine, self._parts, other._parts))
+        if type(other) in _NUMBERS:
+            return type(self)(*map(combine, self._parts, (other,) * self.size))
         if not isinstance(other, (Vector, tuple, list)):
             # In `maths` a vector's parts may be columns, and then an array is a number for each row.
             if not (isinstance(other, np.ndarray) and other.ndim) or any(map(np.ndim, self._parts)):

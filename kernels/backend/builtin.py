@@ -25,6 +25,21 @@ BYTES = I8.as_pointer()
 REPLACEMENTS: dict[Any, Builtin] = {}
 
 
+def _emitted(emit: Emit, context: Any, builder: Any, values: list[Value]) -> Value:
+    value = emit(context, builder, *values)
+    return context.get_dummy_value() if value is None else value
+
+
+def registered(emit: Emit) -> Any:
+    """The key under which numba finds this code when it lowers a call."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
+        return _emitted(emit, context, builder, values)
+
+    lower_builtin(lower, types.VarArg(types.Any))(lower)
+    return lower
+
+
 def register_builtin(cls: T) -> T:
     register_model(cls)(models.OpaqueModel)
     return cls
@@ -57,13 +72,7 @@ class Builtin(types.Callable, types.Dummy):
             if plan is None:
                 raise errors.TypingError(f"{self.name}() cannot take ({', '.join(map(describe, args))})")
             result, emit = plan
-
-            def lower(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
-                value = emit(context, builder, *values)
-                return context.get_dummy_value() if value is None else value
-
-            lower_builtin(lower, types.VarArg(types.Any))(lower)
-            self._calls[args] = typing.signature(result, *args), lower
+            self._calls[args] = typing.signature(result, *args), registered(emit)
         return self._calls[args][0]
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
@@ -101,8 +110,7 @@ def overload(operation: Any, planner: Planner, *patterns: tuple[Any, ...]) -> No
     def lower(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
         plan = planner(*signature.args)
         assert plan is not None
-        value = plan[1](context, builder, *values)
-        return context.get_dummy_value() if value is None else value
+        return _emitted(plan[1], context, builder, values)
 
     for pattern in patterns:
         lower_builtin(operation, *pattern)(lower)
@@ -172,6 +180,12 @@ def fail_if(context: Any, builder: Any, condition: Value, error: type[Exception]
 def call_intrinsic(builder: Any, name: str, result: Any, *values: Value) -> Value:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def on_stack(builder: Any, size: int) -> Value:
+    """`size` bytes, aligned to a word, that last until the function returns."""
+    with builder.goto_entry_block():
+        return builder.bitcast(builder.alloca(I64, -(-size // 8)), BYTES)
 
 
 def at_offset(builder: Any, pointer: Value, offset: Value | int) -> Value:

@@ -30,6 +30,7 @@ from serried.kernels.backend.builtin import (
     implements,
     load,
     lowered,
+    on_stack,
     overload,
     register_builtin,
     store,
@@ -44,7 +45,7 @@ from serried.kernels.backend.values import (
     size_of,
 )
 from serried.kernels.primitives import LANES
-from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, dtype_of
+from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, dtype_of, offset_of
 from serried.kernels.vectors import Vector
 
 
@@ -78,9 +79,8 @@ def read(context: Any, builder: Any, kind: Any, pointer: Value, *, constant: boo
             load(builder, at_offset(builder, pointer, index * step), part, constant=constant)
             for index, part in enumerate(parts)
         ]
-        return (cgutils.pack_array if isinstance(result, VectorType) else cgutils.pack_struct)(
-            builder, loaded
-        )
+        pack = cgutils.pack_array if isinstance(result, VectorType) else cgutils.pack_struct
+        return pack(builder, loaded)
     return load(builder, pointer, layout, constant=constant)
 
 
@@ -104,6 +104,10 @@ def writer(kind: Any, given: Type, target: str) -> Emit:
             store(builder, at_offset(builder, pointer, index * step), stored)
 
     return emit
+
+
+def _writer_at(offset: int, write: Emit) -> Emit:
+    return lambda context, builder, at, value: write(context, builder, at_offset(builder, at, offset), value)
 
 
 def place_type(kind: Any) -> Type:
@@ -178,10 +182,7 @@ class VectorSlots(Indexed):
         return types.float32, lambda context, builder, at: load(builder, at_offset(builder, at, offset), F32)
 
     def assignment(self, name: str, value: Type) -> Emit:
-        offset, write = 4 * self.vector.axis(name), writer(np.float32, value, f"'{name}'")
-        return lambda context, builder, at, given: write(
-            context, builder, at_offset(builder, at, offset), given
-        )
+        return _writer_at(4 * self.vector.axis(name), writer(np.float32, value, f"'{name}'"))
 
 
 @lowered
@@ -227,7 +228,7 @@ class RecordType(Ours):
             offered = ", ".join(each for each in methods if not each.startswith("_"))
             hint = f"; in compiled code it has {offered}" if offered else ""
             raise errors.TypingError(f"{self} has no attribute '{name}'{hint}")
-        return self.cls.kinds[name], self.cls.dtype.fields[name][1]
+        return self.cls.kinds[name], offset_of(self.cls, name)
 
     def attribute(self, name: str) -> Plan:
         if getattr(getattr(self.cls, name, None), "is_engine_code", False):
@@ -250,10 +251,7 @@ class RecordType(Ours):
         if issubclass(self.cls, Bundle):
             raise errors.TypingError(f"{self}.{name} is constant inside a kernel")
         kind, offset = self._field(name)
-        write = writer(kind, value, f"{self}.{name}")
-        return lambda context, builder, at, given: write(
-            context, builder, at_offset(builder, at, offset), given
-        )
+        return _writer_at(offset, writer(kind, value, f"{self}.{name}"))
 
 
 def _get_item(owner: Type, index: Type) -> Plan | None:
@@ -305,8 +303,7 @@ def _scratch(cls: Type, length: Type) -> Plan:
     kind: Any = cls.cls if isinstance(cls, RecordClass) else np.dtype(str(cls.instance_type)).type
 
     def emit(context: Any, builder: Any, *ignored: Value) -> Value:
-        with builder.goto_entry_block():
-            memory = builder.alloca(I64, -(-length.literal_value * dtype_of(kind).itemsize // 8))
-        return cgutils.pack_struct(builder, [builder.bitcast(memory, BYTES), I64(length.literal_value)])
+        memory = on_stack(builder, length.literal_value * dtype_of(kind).itemsize)
+        return cgutils.pack_struct(builder, [memory, I64(length.literal_value)])
 
     return SpanType(kind), emit

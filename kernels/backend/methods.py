@@ -7,9 +7,8 @@ from typing import Any
 
 from numba import typeof
 from numba.core import errors, types, typing
-from numba.core.imputils import lower_builtin
 
-from serried.kernels.backend.builtin import Ours, Plan, Planner, Type, Value, lowered
+from serried.kernels.backend.builtin import Ours, Plan, Planner, Type, Value, lowered, registered
 
 # numba keeps types weakly, so what was planned while typing is kept here for lowering.
 _CALLS: dict[tuple[Type, ...], Any] = {}
@@ -41,16 +40,11 @@ class Method(Ours, types.Callable):
             plan = self.planner(*args, **named)
             assert plan is not None
             result, emit = plan
-
-            def lower(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
-                value = emit(context, builder, *values)
-                return context.get_dummy_value() if value is None else value
-
-            lower_builtin(lower, types.VarArg(types.Any))(lower)
             kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
             names = *(f"_{at}" for at in range(len(args))), *named
             pysig = inspect.Signature([inspect.Parameter(name, kind) for name in names])
-            _CALLS[key] = typing.signature(result, *key[1:], recvr=key[0]).replace(pysig=pysig), lower
+            signature = typing.signature(result, *key[1:], recvr=key[0]).replace(pysig=pysig)
+            _CALLS[key] = signature, registered(emit)
         return _CALLS[key][0]
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:

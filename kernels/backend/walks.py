@@ -11,13 +11,19 @@ from numba.core.registry import cpu_target
 
 from serried.kernels import primitives
 from serried.kernels.backend.atomics import ENTRY_SIGNATURE
-from serried.kernels.backend.builtin import BYTES, I64, Ours, Plan, Type, Value, fail_if, implements, lowered
+from serried.kernels.backend.builtin import (
+    BYTES,
+    I64,
+    Ours,
+    Plan,
+    Type,
+    Value,
+    fail_if,
+    implements,
+    lowered,
+    on_stack,
+)
 from serried.kernels.backend.memory import RecordClass, RecordType
-
-
-def _on_stack(builder: Any, words: int) -> Value:
-    with builder.goto_entry_block():
-        return builder.alloca(I64, words)
 
 
 @implements(primitives.invoke)
@@ -29,7 +35,7 @@ def _invoke(*kinds: Type) -> Plan:
             else context.cast(builder, value, kind, types.int64)
             for value, kind in zip(values, kinds, strict=True)
         )
-        arguments = _on_stack(builder, len(records))
+        arguments = builder.bitcast(on_stack(builder, 8 * len(records)), I64.as_pointer())
         for position, record in enumerate(records):
             builder.store(record, builder.gep(arguments, [I64(position)]))
         callee = builder.inttoptr(entry, ENTRY_SIGNATURE.as_pointer())
@@ -99,7 +105,7 @@ def _walking(cls: RecordClass, *kinds: Type) -> Plan:
 @lower_builtin("getiter", Walk)
 def _start(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
     (walk,), (given,) = signature.args, values
-    state = builder.bitcast(_on_stack(builder, -(-walk.cls.dtype.itemsize // 8)), BYTES)
+    state = on_stack(builder, walk.cls.dtype.itemsize)
     walk.plan("start")[1](context, builder, state, *cgutils.unpack_tuple(builder, given))
     return cgutils.pack_struct(builder, [state, given])
 

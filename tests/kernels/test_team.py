@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Bundle, span
-from serried.kernels.scalars import i64
+from serried.kernels.records import Bundle, address_of, span
+from serried.kernels.scalars import f32, i64
 from serried.kernels.team import Team, default_threads
+from serried.kernels.vectors import Vec3
 
 SIMULATION = """
 import serried as sr
@@ -77,3 +78,37 @@ def test_the_environment_sets_the_default_number_of_threads(monkeypatch):
     assert default_threads() == 3
     monkeypatch.setenv("NUMBA_NUM_THREADS", "many")
     assert default_threads() >= 1
+
+
+class Pull(Bundle):
+    towards: Vec3
+    strength: f32
+    points = span(Vec3)
+
+
+@kernel
+def pull(given: Pull, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        given.points[at] += given.towards * given.strength
+
+
+def test_a_bundle_takes_the_latest_value_of_an_array_that_was_changed_in_place():
+    towards, first, second = np.array([1.0, 0, 0]), np.zeros((1, 3), np.float32), np.zeros((3, 3), np.float32)
+    given = Pull(towards=towards, strength=2.0, points=first)
+    pull(given, end=1)
+    towards[1] = 5
+    given.update(towards=towards, strength=2.0, points=second[1:])
+    pull(given, end=1)
+    assert first.tolist() == [[2, 0, 0]] and second.tolist() == [[0, 0, 0], [2, 10, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("points", [np.zeros((2, 3)), np.zeros((2, 4), "f4"), np.zeros((4, 3), "f4")[::2]])
+def test_a_bundle_refuses_an_array_of_another_layout(points):
+    with pytest.raises(TypeError, match=r"Pull\.points cannot take"):
+        Pull(points=points)
+
+
+def test_an_array_s_address_is_the_one_that_numpy_gives():
+    whole = np.zeros((5, 3), np.float32)
+    for array in whole, whole[2:], whole[:0], np.frombuffer(b"read only", np.uint8), np.zeros(2, Pull.dtype):
+        assert address_of(array) == array.ctypes.data
