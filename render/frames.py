@@ -68,7 +68,7 @@ class Video:
     """
 
     def __init__(self, rate: float = 30.0) -> None:
-        self.rate = checks.number("a Video's rate", rate, 0.01, 1000)
+        self.rate: float = checks.number("a Video's rate", rate, 0.01, 1000)
         self._pictures: list[Array] = []
 
     def __repr__(self) -> str:

@@ -134,7 +134,7 @@ class Game:
     def screen_size(self) -> tuple[int, int]:
         """In real pixels."""
         is_shown = self._windows and self._windows[0].is_open and not self._windows[0].is_minimised
-        return self._windows[0].size if is_shown else self._size
+        return self._windows[0].screen_size if is_shown else self._size
 
     @property
     def mouse_position(self) -> Vec2:
@@ -322,7 +322,7 @@ class Game:
             for each in self._windows:
                 if each.is_open and not each.is_minimised:
                     if is_first := each is self._windows[0]:
-                        draw_overlays(self._area, self._graphics, each.size)
+                        draw_overlays(self._area, self._graphics, each.screen_size)
                     each.show(self.renderer, self._graphics if is_first else None)
         finally:
             between.fraction = 1.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
 import io
@@ -18,6 +19,7 @@ from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 
 _MEASURED_AT = 256  # Pixels. Text is measured at one size, so that a layout holds at any scale.
+_LONG_WORD = 64
 _SYSTEM_FONTS = (
     "arial.ttf",
     "Arial.ttf",
@@ -88,13 +90,21 @@ class Font(Asset):
                     line = f"{line} {word}"
                     continue
                 lines += [] if line is None else [line]
-                while room is not None and len(word) > 1 and self._width(word) > room:
-                    cut = next(at for at in range(1, len(word)) if self._width(word[: at + 1]) > room)
+                while room is not None and (cut := self._letters_within(word, room)) < len(word):
                     lines.append(word[:cut])
                     word = word[cut:]
                 line = word
             lines.append(line or "")
         return lines
+
+    def _letters_within(self, word: str, room: float) -> int:
+        """At least one. It measures little more than fits, since a word may be a whole text."""
+        tried = _LONG_WORD
+        while self._width(word[:tried]) <= room:
+            if tried >= len(word):
+                return len(word)
+            tried *= 2
+        return max(bisect.bisect(range(1, tried), room, key=lambda count: self._width(word[:count])), 1)
 
     def _picture(self, line: str, pixels: float) -> tuple[Array, int, int, float]:
         """Coverage with a clear border; its corner, from the baseline's start; and the line's advance."""

@@ -47,7 +47,7 @@ class Graphics:
     """
 
     def __init__(self, size: tuple[int, int] = (768, 432), *, pixel_perfect: bool = False) -> None:
-        self.size = checks.size("the overlay's size", size, MAX_SIDE)
+        self.size: tuple[int, int] = checks.size("the overlay's size", size, MAX_SIDE)
         self.pixel_perfect = pixel_perfect  # Whether it is scaled by whole numbers only.
         self.assets = AssetTable()  # Where the names of images and fonts are found.
         self.clear()

@@ -18,7 +18,7 @@ from serried.kernels.records import Array
 from serried.render.cameras.camera import View
 from serried.render.colors import to_linear
 from serried.render.components import Visibility
-from serried.render.lights import DirectionalLight, PointLight, SpotLight
+from serried.render.lights import MAX_CASCADES, DirectionalLight, PointLight, SpotLight
 from serried.render.scene.inheritance import inherited_visibility
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.transform.components import Transform
@@ -93,7 +93,7 @@ class Lights:
         if kind is DirectionalLight:
             for at in np.argsort(-light.sum(axis=1) * (layers != 0))[: 8 * MAX_SUNS].tolist():
                 reach = float(given.shadow_distance[at]) * bool(given.shadows[at])
-                cascades = min(max(int(given.cascades[at]), 1), 4)
+                cascades = min(max(int(given.cascades[at]), 1), MAX_CASCADES)
                 self.suns.append(Sun(-forward[at].astype(float), light[at], reach, cascades, int(layers[at])))
             return
         scale, offset = np.zeros(len(ids)), np.ones(len(ids))

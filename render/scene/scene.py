@@ -57,9 +57,9 @@ class Scene:
         table.used[:] = 0
         past = Interpolation.of(self.world).past(self.world)
         for rows, columns in zip(self._rows, found, strict=True):
-            rows.update(first=first, **{name: each for name, each in columns.items() if name != "is_child"})
+            rows.update(first=first, **{name: each for name, each in columns.items() if name != "is_blended"})
             job, count = gather_sprites if len(rows.frame) else gather_solids, len(rows.entity)
-            bundles = rows, self._no_past if columns["is_child"] else past, table, self.instances
+            bundles = rows, self._no_past if columns["is_blended"] else past, table, self.instances
             tally = self.world._team.run(job, *bundles, end=count, grain=_GRAIN)
             if tally % UNKNOWN_LOOK:
                 raise fault_among(self.world, rows.entity)

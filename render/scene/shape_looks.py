@@ -61,14 +61,19 @@ def sized(world: World, kind: type, shape: Any, columns: dict[str, Any], is_outl
     if kind is Box:
         position = pose.position + rotate(pose.rotation, shape.offset * pose.scale)
         pose.rotation[shape.aligned] = 0, 0, 0, 1
-        return {"position": position, "rotation": pose.rotation, "offset": shape.offset[:0], "is_child": True}
+        return {
+            "position": position,
+            "rotation": pose.rotation,
+            "offset": shape.offset[:0],
+            "is_blended": True,
+        }
     facing = look_rotation(-shape.normal * pose.scale / np.maximum(pose.scale**2, 1e-30))
     turn = compose(pose.rotation, facing).astype(np.float32)
     placed = {
         "position": pose.position,
         "rotation": turn,
         "scale": np.ones_like(pose.scale),
-        "is_child": True,
+        "is_blended": True,
     }
     return placed | {"shape": _numbers(np.array([_PLANE]), is_outline)}
 

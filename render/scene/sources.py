@@ -50,7 +50,7 @@ _DEFAULTS: Columns = {
     name: np.zeros(0, dtype_of(kind.kind)) for name, kind in Rows.kinds.items() if isinstance(kind, Span)
 } | {
     "only_bare": False,
-    "is_child": False,
+    "is_blended": False,
     "model": _number(0),
     "material": _number(looks.UNLIT),
     "color": np.ones((1, 4), np.float32),
@@ -62,7 +62,7 @@ _DEFAULTS: Columns = {
 
 def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> Iterator[Columns]:
     for patches in scenery.sources():
-        yield _DEFAULTS | patches | {"is_child": True}  # Their poses are blended already.
+        yield _DEFAULTS | patches | {"is_blended": True}  # Their poses are blended already.
     for visual, ids, transform, parent, visibility, *shapes in world.query(*_VISUALS):
         columns = _placed(world, has_limits, ids, transform, parent, visibility)
         columns.update(model=visual.model, material=visual.material, color=visual.color)
@@ -95,7 +95,7 @@ def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> It
 
 def _placed(world: World, has_limits: bool, ids: Array, transform: Any, parent: Any, limits: Any) -> Columns:
     pose = transform if parent is None else drawn_transform(world, ids)
-    columns = _DEFAULTS | {"entity": ids, "is_child": parent is not None}
+    columns = _DEFAULTS | {"entity": ids, "is_blended": parent is not None}
     columns.update(position=pose.position, rotation=pose.rotation, scale=pose.scale)
     if parent is not None and has_limits:
         columns["layers"], columns["max_distance"] = inherited_visibility(world, ids)

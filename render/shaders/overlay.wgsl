@@ -29,13 +29,14 @@ const IMAGE = 3.0;
 @group(0) @binding(5) var image_sampler: sampler;
 
 struct Between {
-    @builtin(position) pixel: vec4f,
+    @builtin(position) place: vec4f,
     @location(0) local: vec2f,
     @location(1) corner: vec2f,
     @location(2) @interpolate(flat) color: vec4f,
     @location(3) @interpolate(flat) clip: vec4f,
     @location(4) @interpolate(flat) shape: vec4f,
     @location(5) @interpolate(flat) style: vec3f,
+    @location(6) pixel: vec2f,  // Within the viewport, which `place` is not.
 }
 
 @vertex
@@ -46,7 +47,8 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let pixel = quad.axes.xy * local.x + quad.axes.zw * local.y + quad.origin;
     let place = vec4f((pixel / quad.picture_size * 2.0 - 1.0) * vec2f(1.0, -1.0), 0.0, 1.0);
     let color = vec4f(quad.color.rgb, 1.0) * quad.color.a;
-    return Between(place, local, corner, color, quad.clip, quad.shape, vec3f(quad.stroke, quad.radius, quad.kind));
+    let style = vec3f(quad.stroke, quad.radius, quad.kind);
+    return Between(place, local, corner, color, quad.clip, quad.shape, style, pixel);
 }
 
 fn to_segment(point: vec2f, start: vec2f, end: vec2f) -> f32 {
@@ -97,7 +99,8 @@ fn fragment_main(in: Between) -> @location(0) vec4f {
     let texel = clamp(unclamped, in.shape.xy + 0.5, in.shape.xy + max(in.shape.zw - 0.5, vec2f(0.5)));
     let image_size = vec2f(textureDimensions(image));
     let slopes = vec4f(dpdx(unclamped), dpdy(unclamped)) / image_size.xyxy;
-    if any(in.pixel.xy < in.clip.xy) || any(in.pixel.xy >= in.clip.zw) {
+    let middle = floor(in.pixel) + 0.5;
+    if any(middle < in.clip.xy) || any(middle >= in.clip.zw) {
         return vec4f(0.0);
     }
     if kind == IMAGE {

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from serried.systems.input.controls import BY_NUMBER, Key, MouseButton
 from serried.systems.input.input import Input
 
+Area = tuple[int, int, int, int]  # The left, top, width and height of the picture in a window, in pixels.
+
 
 class EventFeed:
-    def __init__(self, glfw: Any, handle: Any, number: int, into: Input) -> None:
+    def __init__(
+        self, glfw: Any, handle: Any, number: int, into: Input, area_in: Callable[[tuple[int, int]], Area]
+    ) -> None:
+        self._area_in = area_in
         self._glfw, self._handle, self._number, self.input = glfw, handle, number, into
         self._is_locked = False
         self._last: tuple[float, float] | None = None  # Of the locked pointer.
@@ -29,7 +35,7 @@ class EventFeed:
     def tell_size(self) -> None:
         size = self._glfw.get_framebuffer_size(self._handle)
         if min(size) > 0 and self.input.mouse_window == self._number:
-            self.input.resize(size)
+            self.input.resize(self._area_in(size)[2:])
 
     def _button(self, code: int, kind: type, action: int) -> None:
         button: Any = BY_NUMBER.get(code)
@@ -48,9 +54,11 @@ class EventFeed:
             self._glfw.get_window_size(self._handle),
         )
         if min(*pixels, *units) > 0:
-            if pixels != self.input.screen_size:
-                self.input.resize(pixels)
-            self.input.point_mouse(x * pixels[0] / units[0], y * pixels[1] / units[1], self._number)
+            area = self._area_in(pixels)
+            if area[2:] != self.input.screen_size:
+                self.input.resize(area[2:])
+            x, y = x * pixels[0] / units[0] - area[0], y * pixels[1] / units[1] - area[1]
+            self.input.point_mouse(x, y, self._number)
 
     def follow_lock(self) -> None:
         glfw, handle = self._glfw, self._handle

@@ -27,8 +27,8 @@ class Pacer:
     """
 
     def __init__(self, rate: float = 60.0, max_steps: int = 5) -> None:
-        self.dt = 1 / checks.number("rate", rate, 0.1, 1e6)
-        self.max_steps = checks.whole_number("max_steps", max_steps, 1, 1_000_000)
+        self.dt: float = 1 / checks.number("rate", rate, 0.1, 1e6)
+        self.max_steps: int = checks.whole_number("max_steps", max_steps, 1, 1_000_000)
         self.fraction = 0.0  # Of the next step, which has already gone by.
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from serried.ecs.world import World
+from serried.render.windows.events import Area
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,8 @@ class Supervision:
     """A resource."""
 
     steps: Callable[[], int | None]  # While it is paused, how many to take in this frame; otherwise None.
-    # Given the renderer and the window's size, scale and format: what draws into its render pass, or None.
-    panel: Callable[[Any, tuple[int, int], float, str], Callable[[Any], None] | None]
+    # Given the renderer and the window's size, area, scale and format: what draws into its pass, or None.
+    panel: Callable[[Any, tuple[int, int], Area, float, str], Callable[[Any], None] | None]
 
 
 def supervision_of(world: World) -> Supervision | None:

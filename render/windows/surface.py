@@ -10,6 +10,7 @@ from serried.ecs.errors import NoDevice
 from serried.render.gpu import the_gpu
 from serried.render.overlay.painter import Drawings, Overlays
 from serried.render.wgsl import shader_source
+from serried.render.windows.events import Area
 
 
 class Surface:
@@ -27,9 +28,9 @@ class Surface:
         self._context.configure(device=gpu.device, format=self.format)
 
     def present(
-        self, targets: Any, size: tuple[int, int], area: Any, smooth: bool, drawings: Drawings, panel: Any
+        self, targets: Any, size: tuple[int, int], area: Area, smooth: bool, drawings: Drawings, panel: Any
     ) -> None:
-        gpu, painters = self._gpu, self._overlay.prepare(drawings, self.format, size)
+        gpu, painters = self._gpu, self._overlay.prepare(drawings, self.format, area[2:])
         if size != self._context.physical_size:
             self._context.set_physical_size(*size)
         try:
@@ -46,8 +47,6 @@ class Surface:
             0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, gpu.sampler(smooth))
         )
         render_pass.draw(3)
-        if area != (0, 0, *size):
-            render_pass.set_viewport(0, 0, *size, 0, 1)
         for each in painters:
             each.record(render_pass)
         if panel:

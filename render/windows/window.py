@@ -12,7 +12,7 @@ from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import DEFAULT_SIZE, Renderer
 from serried.render.texture import MAX_SIDE
 from serried.render.windows.desktop import surface_of, the_desktop
-from serried.render.windows.events import EventFeed
+from serried.render.windows.events import Area, EventFeed
 from serried.render.windows.gamepads import Gamepads
 from serried.render.windows.supervision import supervision_of
 from serried.systems.input.input import Input
@@ -22,7 +22,8 @@ class Window:
     """Shows the cameras whose `window` is its `number`, and feeds `input`.
 
     `size` is in the desktop's units, so the window looks as large on a scaled display. `render_size` is a
-    width and a height, or a fraction of the window's; the scene is drawn at it, and stretched to fit.
+    width and a height, or a fraction of the window's; the scene is drawn at it, and stretched to fit. If that
+    leaves bars, what is between them is the screen of the overlay, the GUI and the mouse.
     """
 
     def __init__(
@@ -42,8 +43,8 @@ class Window:
             checks.size("a Window's size", size, MAX_SIDE),
             checks.instance("a title", title, str),
         )
-        self.number = checks.whole_number("a Window's number", number, 0, 1 << 30)
-        self.input = Input() if input is None else checks.instance("`input`", input, Input)
+        self.number: int = checks.whole_number("a Window's number", number, 0, 1 << 30)
+        self.input: Input = Input() if input is None else checks.instance("`input`", input, Input)
         self.render_size, self.smooth, self._vsync = render_size, smooth, bool(vsync)
         self._picture_size(size)
         self._glfw = glfw = the_desktop()
@@ -61,8 +62,10 @@ class Window:
         except BaseException:
             self.close()
             raise
-        self._feed, self._gamepads = EventFeed(glfw, self._handle, self.number, self.input), Gamepads()
+        self._feed = EventFeed(glfw, self._handle, self.number, self.input, self._area_in)
+        self._gamepads = Gamepads()
         self._feed.tell_size()
+        self._told_render_size = render_size
         self._windowed = 0, 0, *size
         self.fullscreen = fullscreen
 
@@ -117,6 +120,11 @@ class Window:
         self._glfw.set_window_size(self._handle, *(max(round(each * ratio), 1) for each in size))
 
     @property
+    def screen_size(self) -> tuple[int, int]:
+        """`size`, less the bars that a fixed `render_size` leaves."""
+        return self._area_in(self.size)[2:]
+
+    @property
     def scale(self) -> float:
         """Of the display that it is on: 2 for many laptops."""
         return self._glfw.get_window_content_scale(self._open_handle)[0]
@@ -162,6 +170,9 @@ class Window:
         if self._open_handle:
             self._glfw.poll_events()
             self._feed.follow_lock()
+            if self.render_size != self._told_render_size:
+                self._told_render_size = self.render_size
+                self._feed.tell_size()
             if not self.number:  # Other windows share its input, and would report each pad again.
                 self._gamepads.poll(self._glfw, self.input)
 
@@ -169,18 +180,21 @@ class Window:
         """Draw a frame, unless the window is minimised. With vsync it waits for the display."""
         checks.instance("a Window's renderer", renderer, Renderer)
         if not self.is_minimised:
-            picture = self._picture_size(size := self.size)
-            scale = min(size[0] / picture[0], size[1] / picture[1])
-            shown = [min(round(each * scale), side) for each, side in zip(picture, size, strict=True)]
-            area = (size[0] - shown[0]) // 2, (size[1] - shown[1]) // 2, max(shown[0], 1), max(shown[1], 1)
-            area = area if isinstance(self.render_size, tuple | list) else (0, 0, *size)
+            area = self._area_in(size := self.size)
             supervision = None if self.number else supervision_of(renderer.world)
             # It comes first, since it may edit or rewind the world.
-            panel = supervision and supervision.panel(renderer, size, self.scale, self._surface.format)
-            drawings = graphics, gui_drawing(renderer.world, self.number, size)
-            self._surface.present(
-                renderer._draw(picture, self.number), size, area, bool(self.smooth), drawings, panel
-            )
+            panel = supervision and supervision.panel(renderer, size, area, self.scale, self._surface.format)
+            drawings = graphics, gui_drawing(renderer.world, self.number, area[2:])
+            targets = renderer._draw(self._picture_size(size), self.number)
+            self._surface.present(targets, size, area, bool(self.smooth), drawings, panel)
+
+    def _area_in(self, size: tuple[int, int]) -> Area:
+        if not isinstance(self.render_size, tuple | list):
+            return 0, 0, *size
+        picture = self._picture_size(size)
+        scale = min(size[0] / picture[0], size[1] / picture[1])
+        width, height = (min(max(round(picture[axis] * scale), 1), size[axis]) for axis in (0, 1))
+        return (size[0] - width) // 2, (size[1] - height) // 2, width, height
 
     def _picture_size(self, size: tuple[int, int]) -> tuple[int, int]:
         if isinstance(self.render_size, tuple | list):

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from PIL import ImageFont
@@ -113,6 +115,16 @@ def test_text_wraps_within_its_width_and_takes_a_users_font(ink):
     assert not np.array_equal(*(ink(lambda g, letter=letter: g.text(letter, 5, 5)) for letter in "éö"))
     with pytest.raises(sr.SerriedError, match="not a font"):
         sr.Font(b"rubbish")
+
+
+@pytest.mark.parametrize("width", [0, 30, 2000])
+def test_a_long_word_is_cut_at_the_last_letter_that_fits(width):
+    graphics, word = sr.Graphics(), "MilliWatt" * 80
+    lines = graphics._laid_out(word, 10, None, width)[1]
+    assert "".join(lines) == word
+    for line, following in itertools.pairwise(lines):
+        assert len(line) == 1 or graphics.measure(line, size=10)[0] <= width
+        assert graphics.measure(line + following[0], size=10)[0] > width
 
 
 def test_text_survives_the_atlas_filling_up(ink):

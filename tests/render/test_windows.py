@@ -37,7 +37,7 @@ def serve():
         print(eval(sys.stdin.readline()), flush=True)
 
 world.add_system(watch)
-corner = lambda graphics: graphics.rect(0, 0, 96, 54, "#ff00ff")
+corner = lambda graphics: (graphics.clip(0, 0, 96, 99), graphics.rect(0, 0, 200, 54, "#ff00ff"))
 sr.run(world, first, second, renderer=sr.Renderer(world, samples=1), until=serve, draw=corner)
 print("ended", flush=True)
 """
@@ -103,6 +103,17 @@ def test_resizing_full_screen_vsync_and_a_render_size_of_its_own(program):
     program.until("first.size", (500, 300))
 
 
+def test_the_mouse_and_the_overlay_keep_to_the_picture_between_the_bars(program):
+    program.xdotool("windowsize", "--sync", window := program.focus("first"), 500, 300)
+    program.ask("setattr(first, 'render_size', (16, 9))")
+    program.until("first.screen_size, keys.screen_size", ((500, 281), (500, 281)))
+    program.ask("setattr(first, 'render_size', (32, 32))")
+    program.xdotool("mousemove", "--window", window, 130, 40)
+    program.until("keys.mouse_position, keys.screen_size", "(Vec2(30.0, 40.0), (300, 300))")
+    # An eighth of 300 by 169 pixels, less its soft edges.
+    program.until(lambda: area_of(program, "ff00ff"), 37 * 21)
+
+
 def test_closing_the_windows_ends_the_run(program):
     for title in "second", "first":
         program.focus(title)
@@ -141,7 +152,7 @@ def stepped(keys):
 
 def test_on_a_scaled_display_the_mouse_is_in_real_pixels():
     glfw, keys = Glfw(), sr.Input()
-    EventFeed(glfw, None, 0, keys)
+    EventFeed(glfw, None, 0, keys, lambda size: (0, 0, *size))
     glfw.callbacks["set_cursor_pos_callback"](None, 100, 50)
     assert (stepped(keys).mouse_position, keys.screen_size) == ((200, 100), (800, 600))
 

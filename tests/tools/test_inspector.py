@@ -72,7 +72,7 @@ class Desk:
         for _ in range(count):
             self.pacer.advance(self.world, 1 / 60)
             self.places.clear()
-            self.inspector._panel(self.renderer, SIZE, 1.0, "rgba8unorm")
+            self.inspector._panel(self.renderer, SIZE, (0, 0, *SIZE), 1.0, "rgba8unorm")
 
     def click(self, label):
         self.keys.point_mouse(*self.places[label] if isinstance(label, str) else label)

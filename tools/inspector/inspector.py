@@ -11,6 +11,7 @@ from serried.ecs.errors import InvalidState, Missing
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.render.components import DebugView
+from serried.render.windows.events import Area
 from serried.render.windows.supervision import Supervision
 from serried.systems.input.controls import Key
 from serried.systems.input.devices import Event
@@ -86,7 +87,7 @@ class Inspector:
         return bool(self.is_open and self._screen and self._screen.takes(event))
 
     def _panel(
-        self, renderer: Renderer, size: tuple[int, int], scale: float, view_format: str
+        self, renderer: Renderer, size: tuple[int, int], area: Area, scale: float, view_format: str
     ) -> Callable[[Any], None] | None:
         world = renderer.world
         devices = world.resource(Input) if world.has_resource(Input) else None
@@ -97,9 +98,9 @@ class Inspector:
         from serried.tools.inspector.screen import Screen
 
         if self._screen is None or self._screen.format != view_format:
-            self._screen = Screen(view_format, scale)
+            self._screen = Screen(view_format, scale, area)
             if devices is not None:
                 self._screen.takes(("point", *devices.mouse_position, devices.mouse_window))
         if devices is not None and devices.is_pointer_locked:
             devices._devices.is_locked = False
-        return self._screen.frame(self, renderer, size)
+        return self._screen.frame(self, renderer, size, area)

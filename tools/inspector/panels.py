@@ -19,6 +19,7 @@ from serried.ecs.world import World
 from serried.levels.components import Identity
 from serried.render.components import DebugView
 from serried.render.renderer import Renderer
+from serried.render.windows.events import Area
 from serried.tools.inspector.editors import edit
 
 if TYPE_CHECKING:
@@ -35,11 +36,14 @@ class Panels:
         self._filter = ""
         self._seconds: dict[str, float] = {}
 
-    def show(self, inspector: Inspector, renderer: Renderer, size: tuple[int, int]) -> None:
+    def show(self, inspector: Inspector, renderer: Renderer, size: tuple[int, int], area: Area) -> None:
         world, unit, once = renderer.world, imgui.get_font_size(), imgui.Cond_.once.value
         if self.is_picking and imgui.is_mouse_clicked(0) and not imgui.get_io().want_capture_mouse:
             place = imgui.get_mouse_pos()
-            inspector.selected, self.is_picking = renderer.pick((place.x, place.y), size), False
+            inspector.selected, self.is_picking = (
+                renderer.pick((place.x - area[0], place.y - area[1]), area[2:]),
+                False,
+            )
         imgui.set_next_window_pos((0, 0), once)
         imgui.set_next_window_size((min(32 * unit, size[0]), size[1]), once)
         is_shown, is_open = imgui.begin("Inspector", True)

@@ -13,6 +13,7 @@ from wgpu.utils.imgui import ImguiWgpuBackend
 
 from serried.render.gpu import the_gpu
 from serried.render.renderer import Renderer
+from serried.render.windows.events import Area
 from serried.systems.input.controls import Key, MouseButton
 from serried.systems.input.devices import Event
 from serried.tools.inspector.panels import Panels
@@ -33,7 +34,8 @@ _NOWHERE = -1e30
 
 
 class Screen:
-    def __init__(self, view_format: str, scale: float) -> None:
+    def __init__(self, view_format: str, scale: float, area: Area) -> None:
+        self._area = area  # The mouse is given from its corner, but the panel has the whole window.
         self.format, self._context = view_format, imgui.create_context()
         weakref.finalize(self, imgui.destroy_context, self._context)
         imgui.set_current_context(self._context)
@@ -54,7 +56,9 @@ class Screen:
         io = self._io
         match event:
             case ("point", x, y, window):
-                io.add_mouse_pos_event(*(_NOWHERE, _NOWHERE) if window else (x, y))
+                io.add_mouse_pos_event(
+                    *(_NOWHERE, _NOWHERE) if window else (x + self._area[0], y + self._area[1])
+                )
             case ("press" | "release" as kind, code, _) if MouseButton.LEFT <= code <= MouseButton.FORWARD:
                 io.add_mouse_button_event(code - MouseButton.LEFT, kind == "press")
                 return kind == "press" and (io.want_capture_mouse or self._panels.is_picking)
@@ -72,12 +76,15 @@ class Screen:
                 self.forget_input()
         return False
 
-    def frame(self, inspector: Inspector, renderer: Renderer, size: tuple[int, int]) -> Callable[[Any], None]:
+    def frame(
+        self, inspector: Inspector, renderer: Renderer, size: tuple[int, int], area: Area
+    ) -> Callable[[Any], None]:
+        self._area = area
         imgui.set_current_context(self._context)
         now, self._io.display_size = time.perf_counter(), imgui.ImVec2(*size)
         self._io.delta_time, self._last = min(max(now - self._last, 1e-4), 0.1), now
         imgui.new_frame()
-        self._panels.show(inspector, renderer, size)
+        self._panels.show(inspector, renderer, size, area)
         imgui.render()
         data = imgui.get_draw_data()
         return lambda render_pass: self._backend.render(data, render_pass)
