@@ -6,7 +6,6 @@ between the same two steps, which is why neither jitters against the other.
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,11 @@ from serried.ecs.schema import component
 from serried.ecs.system import Stage, system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
-from serried.kernels.maths import look_rotation, rotate
+from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
+from serried.render.cameras.tracking import Followers, Orbiters, Rigs, back_away, trail, turn_at_pivots
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.rays import raycast
 from serried.systems.input.controls import MouseButton
@@ -33,9 +33,7 @@ from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import mark_teleported
 from serried.systems.transform.propagation import world_transform
 
-_STEEPEST = math.pi / 2 - 1e-3
 _RADIANS_PER_PIXEL, _ZOOM_PER_NOTCH = 0.004, 0.88
-_OUTWARD_HALF_LIFE = 0.15  # Of the way back out, once a wall has passed.
 # Rays to the middle of the lens and around it, as right, up and back.
 _FEELERS = np.array([(0, 0, 0), (1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)], np.float32)
 
@@ -72,24 +70,34 @@ class Orbit(_Rig):
     pulled_in: f32 = 0.0  # By walls.
 
 
-def _targets(world: World, rig: Any) -> tuple[Array, Array, Array]:
-    is_alive = world.is_alive(rig.target)
-    position, rotation = np.zeros((len(rig), 3), np.float32), np.tile(np.float32((0, 0, 0, 1)), (len(rig), 1))  # type: ignore[arg-type]
-    if is_alive.any():
-        pose = world_transform(world, rig.target[is_alive])
-        position[is_alive], rotation[is_alive] = pose.position, pose.rotation
-    return is_alive | (rig.target == NO_ENTITY), position, rotation
+def _bytes(flags: Any) -> Array:
+    return flags.view(np.uint8)
 
 
-def _smoothed(world: World, ids: Array, rig: Any, goal: Array, is_known: Array, dt: float) -> Array:
-    """Exact for a goal that moves steadily within a step, so the length of a step does not matter."""
-    goal = np.where(is_known[:, None], goal, rig.goal)
-    rate = (math.log(2) * dt / np.maximum(rig.half_life.astype(float), 1e-12))[:, None] + 1e-12
-    lag = rig.lag * np.exp(-rate) + (goal - rig.goal) * np.expm1(-rate) / rate
+def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Rigs:
     if not rig.is_tracking.all():
         mark_teleported(world, ids[~rig.is_tracking])
-    rig.lag, rig.goal, rig.is_tracking = lag * rig.is_tracking[:, None], goal, True
-    return goal + rig.lag
+    is_known = world.is_alive(rig.target)
+    pose = world_transform(world, rig.target[is_known])
+    position, rotation = pose.position, pose.rotation
+    if len(position) < len(ids):
+        position, rotation = np.zeros((len(ids), 3), np.float32), np.zeros((len(ids), 4), np.float32)
+        rotation[:, 3] = 1
+        position[is_known], rotation[is_known] = pose.position, pose.rotation
+        is_known |= rig.target == NO_ENTITY
+    return Rigs(
+        dt=dt,
+        position=transform.position,
+        rotation=transform.rotation,
+        is_known=_bytes(is_known),
+        target_position=position,
+        target_rotation=rotation,
+        offset=rig.offset,
+        half_life=rig.half_life,
+        is_tracking=_bytes(rig.is_tracking),
+        goal=rig.goal,
+        lag=rig.lag,
+    )
 
 
 @system(stage=Stage.POST_UPDATE)
@@ -115,37 +123,26 @@ def seat_players(world: World, players: Query[Read[Player]]) -> None:
 def follow(
     world: World, ids: EntityId, transform: Transform, rig: Follow, lens: Read[Camera] | None, time: Time
 ) -> None:
-    is_known, position, rotation = _targets(world, rig)
-    offset = np.where(np.reshape(rig.turns_with_target, (-1, 1)), rotate(rotation, rig.offset), rig.offset)
-    transform.position = _smoothed(world, ids, rig, position + offset, is_known, time.dt)
-    if (looks := is_known & rig.looks_at_target & offset.any(axis=1)).any():
-        # To swivel after a target that has run ahead would shear an orthographic view.
-        is_flat = np.reshape(lens is not None and lens.orthographic, (-1, 1))
-        transform.rotation[looks] = look_rotation(np.where(is_flat, -offset, position - transform.position))[
-            looks
-        ]
+    followers = Followers(
+        turns_with_target=_bytes(rig.turns_with_target), looks_at_target=_bytes(rig.looks_at_target)
+    )
+    if lens is not None:
+        followers.orthographic = _bytes(lens.orthographic)
+    trail(_rigs(world, ids, transform, rig, time.dt), followers, end=len(ids))
 
 
 @system(stage=Stage.POST_UPDATE, after=seat_players)
 def orbit(
     world: World, ids: EntityId, transform: Transform, rig: Orbit, time: Time, devices: Input | None
 ) -> None:
-    if devices is not None and np.any(rig.steered):
+    if devices is not None and np.count_nonzero(rig.steered):
         _steer(rig, devices)
-    rig.pitch = np.clip(rig.pitch, -_STEEPEST, _STEEPEST)
-    is_known, position, _ = _targets(world, rig)
-    pivot = _smoothed(world, ids, rig, position + rig.offset, is_known, time.dt)
-    (sin_yaw, sin_pitch), (cos_yaw, cos_pitch) = (
-        each(np.array([rig.yaw, rig.pitch]) / 2) for each in (np.sin, np.cos)
-    )
-    turn = np.column_stack(
-        [cos_yaw * sin_pitch, sin_yaw * cos_pitch, -sin_yaw * sin_pitch, cos_yaw * cos_pitch]
-    )
-    rig.pulled_in = np.maximum(
-        rig.pulled_in * 0.5 ** (time.dt / _OUTWARD_HALF_LIFE), _blocked(world, rig, pivot, turn)
-    )
-    back = np.outer(np.maximum(rig.zoom - rig.pulled_in, 0), np.float32((0, 0, 1)))  # type: ignore[arg-type]
-    transform.position, transform.rotation = pivot + rotate(turn, back) if back.any() else pivot, turn
+    rigs = _rigs(world, ids, transform, rig, time.dt)
+    orbiters = Orbiters(yaw=rig.yaw, pitch=rig.pitch, zoom=rig.zoom, pulled_in=rig.pulled_in)
+    if turn_at_pivots(rigs, orbiters, end=len(ids)):
+        lost = _blocked(world, rig, rigs.position, rigs.rotation)
+        np.maximum(orbiters.pulled_in, lost, out=orbiters.pulled_in)
+        back_away(rigs, orbiters, end=len(ids))
 
 
 def _steer(rig: Any, devices: Input) -> None:
@@ -154,10 +151,12 @@ def _steer(rig: Any, devices: Input) -> None:
         devices.is_pointer_locked or devices.started(MouseButton.LEFT)
     ):
         x, y = devices.mouse_position - devices._devices.earlier_position
-    rig.yaw -= rig.steered * np.float32(x * _RADIANS_PER_PIXEL)
-    rig.pitch -= rig.steered * np.float32(y * _RADIANS_PER_PIXEL)
-    zoom = rig.zoom * _ZOOM_PER_NOTCH ** min(max(devices.wheel.y, -50), 50)
-    rig.zoom = np.where(rig.steered, np.minimum(zoom, 1e9), rig.zoom)
+    if x or y:
+        rig.yaw -= rig.steered * np.float32(x * _RADIANS_PER_PIXEL)
+        rig.pitch -= rig.steered * np.float32(y * _RADIANS_PER_PIXEL)
+    if notches := devices.wheel.y:
+        zoom = rig.zoom * _ZOOM_PER_NOTCH ** min(max(notches, -50), 50)
+        rig.zoom = np.where(rig.steered, np.minimum(zoom, 1e9), rig.zoom)
 
 
 def _blocked(world: World, rig: Any, pivot: Array, turn: Array) -> Array:

@@ -121,3 +121,19 @@ def test_a_pacer_drops_time_that_it_cannot_catch_up_and_never_blends_a_teleport(
     assert sr.drawn_transform(world, hero).position[0] == pytest.approx(3.5 * 7 / 60)
     sr.mark_teleported(world, hero)
     assert sr.drawn_transform(world, hero).position[0] == pytest.approx(4 * 7 / 60)
+
+
+@pytest.mark.parametrize("kind", [sr.Follow, sr.Orbit])
+def test_rigs_in_one_table_go_by_their_own_targets_unless_disabled(kind):
+    world = sr.World()
+    world.install(sr.Cameras())
+    targets = world.spawn_batch(4, sr.Transform(position=np.outer([10, 20, 30, 40], (1, 0, 0))))
+    rig = kind(target=targets, offset=(0, 1, 0)) if kind is sr.Orbit else kind(targets, (0, 1, 5))
+    cameras = world.spawn_batch(4, sr.Camera(), rig)
+    world.disable(int(cameras[1]), kind)
+    world.step()
+    world.despawn(int(targets[2]))
+    world.write(int(targets[3]), sr.Transform(position=(50, 0, 0)))
+    world.step()
+    expected = [[10, 1, 5], [0, 0, 0], [30, 1, 5], [50, 1, 5]]
+    assert world.read(cameras, sr.Transform).position == pytest.approx(np.array(expected), abs=1e-4)
