@@ -63,8 +63,8 @@ from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
 GRAIN = 4096
-_ASSET_FIELDS = {Hull: "polyhedron", MeshShape: "triangles", HeightShape: "heightmap", VoxelShape: "voxels"}
-KERNELS: dict[Any, Kernel] = dict.fromkeys(_ASSET_FIELDS, collect_assets) | {
+ASSET_FIELDS = {Hull: "polyhedron", MeshShape: "triangles", HeightShape: "heightmap", VoxelShape: "voxels"}
+KERNELS: dict[Any, Kernel] = dict.fromkeys(ASSET_FIELDS, collect_assets) | {
     Box: collect_boxes,
     Capsule: collect_capsules,
     Plane: collect_planes,
@@ -168,7 +168,7 @@ class Collector:
                     f"entity {entity_name(ids[is_dynamic.argmax()])}: a {kind.__name__} cannot be part of a "
                     "dynamic body; use a Hull, or a group of convex shapes"
                 )
-            if kind in _ASSET_FIELDS:
+            if kind in ASSET_FIELDS:
                 own = self._asset_columns(world, kind, shape, ids)
                 yield kind, columns | own | {"flags": columns["flags"] | _KINDS[kind]}
             else:
@@ -179,7 +179,7 @@ class Collector:
                 )
 
     def _asset_columns(self, world: World, kind: type, shape: Any, ids: Array) -> dict[str, Array]:
-        numbers, rows = np.unique(getattr(shape, _ASSET_FIELDS[kind]), return_inverse=True)
+        numbers, rows = np.unique(getattr(shape, ASSET_FIELDS[kind]), return_inverse=True)
         addresses, radii = np.zeros(len(numbers), np.int64), np.zeros(len(numbers), np.float32)
         middles, halves = np.zeros((2, len(numbers), 3), np.float32)
         holders = np.split(ids[rows.argsort(kind="stable")], np.bincount(rows).cumsum())

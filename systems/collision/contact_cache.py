@@ -20,10 +20,8 @@ from serried.systems.collision.contacts import (
     Manifold,
 )
 from serried.systems.collision.shapes import KIND_BITS
+from serried.systems.collision.stored_contacts import Columns, from_state, to_state
 
-Columns = dict[str, Array]
-_CONTACT_FIELDS = "a", "b", "normal", "gap", "point"
-_MANIFOLD_FIELDS = "normal", "count", "points", "pushes", "drag", "twist", "colour"
 _RAW_FROM = 2048  # The number of contacts from which a snapshot takes them as they lie.
 
 
@@ -190,48 +188,14 @@ class ContactCache:
         rows = np.flatnonzero(self.latest.keys[: self.latest.count] != NO_KEY)
         awake, both = _extracted(self.latest, rows, np.full(len(rows), NO_ENTITY)), []
         for columns, shelf in zip(awake, (self.dormant, self._dormant_manifolds), strict=True):
-            if shelf.live:
-                columns = {
-                    name: np.concatenate([columns[name], each]) for name, each in shelf.rows(np.True_).items()
-                }
-            # By key, so that the order of the tables' rows leaves no trace.
-            order = columns["key"].argsort(stable=True)
-            both.append({name: column.take(order) for name, column in columns.items()})
-        own, theirs = both
-        return {
-            "key": own["key"],
-            "island": own["island"],
-            **{name: own["records"][name] for name in _CONTACT_FIELDS},
-            **{name: own["loads"][name] for name in Load.kinds},
-            "manifold key": theirs["key"],
-            **{f"manifold {name}": theirs["manifolds"][name] for name in _MANIFOLD_FIELDS},
-        }
+            asleep = shelf.rows(np.True_) if shelf.live else {}
+            both.append(columns | {name: np.concatenate([columns[name], asleep[name]]) for name in asleep})
+        return to_state(*both)
 
     def load_state(self, state: Columns) -> None:
         if "raw keys" in state:
             return self._load_raw(state)
-        fresh = ContactCache(self._team)
-        blank = fresh.save_state()
-        count, manifold_count = len(state.get("key", ())), len(state.get("manifold key", ()))
-        state = blank | {"island": np.full(count, NO_ENTITY)} | state
-        for name, expected in blank.items():
-            column, length = state[name], manifold_count if name.startswith("manifold") else count
-            is_valid = column.dtype == expected.dtype and column.shape == (length, *expected.shape[1:])
-            if not is_valid or not np.isfinite(column).all():
-                raise ValueError(f"the contacts' '{name}' is damaged")
-        keys, points = state["key"], state["manifold count"]
-        if (np.diff(keys, prepend=NO_KEY) <= 0).any():
-            raise ValueError("the contacts are out of order")
-        if not (np.isin(state["manifold key"], keys) & (points > 0) & (points <= 4)).all():
-            raise ValueError("the contacts' manifolds are damaged")
-        own = {"key": keys, "island": state["island"]}
-        own |= {"records": np.zeros(count, Contact.dtype), "loads": np.zeros(count, Load.dtype)}
-        theirs = {"key": state["manifold key"], "manifolds": np.zeros(manifold_count, Manifold.dtype)}
-        theirs["island"] = own["island"][keys.searchsorted(theirs["key"])]
-        for name in *_CONTACT_FIELDS, *Load.kinds:
-            own["loads" if name in Load.kinds else "records"][name] = state[name]
-        for name in _MANIFOLD_FIELDS:
-            theirs["manifolds"][name] = state[f"manifold {name}"]
+        (own, theirs), fresh = from_state(state), ContactCache(self._team)
         _append(fresh.latest, _where(own, own["island"] < 0), _where(theirs, theirs["island"] < 0))
         fresh.dormant.put(_where(own, own["island"] >= 0))
         fresh._dormant_manifolds.put(_where(theirs, theirs["island"] >= 0))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import prefetch, sqrt
 from serried.kernels.records import Bundle, Record, fixed, span
@@ -116,13 +118,18 @@ def manifolds_of(contacts: Contacts, index: int) -> tuple[int, int]:
 
 
 @inline
+def generations_of(a: Any, b: Any) -> Any:
+    return a ^ (b >> 32 | b << 32)
+
+
+@inline
 def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> None:
     """All of a new contact that does not depend on where its shapes are."""
     either = a.flags | b.flags
     contact.a, contact.b = a.entity, b.entity
     contact.friction = a.friction if a.friction == b.friction else sqrt(a.friction * b.friction)
     contact.restitution = max(a.restitution, b.restitution)
-    load.generations = a.entity ^ (b.entity >> 32 | b.entity << 32)
+    load.generations = generations_of(a.entity, b.entity)
     load.flags = flags | (SENSED if either & SENSOR else 0) | (OF_GROUP if either & GROUPED else 0)
     load.push, load.drag, load.impulse, load.colour = 0.0, Vec3(0.0, 0.0, 0.0), 0.0, UNSOLVED
 

@@ -13,7 +13,7 @@ from serried.ecs.ids import as_ids
 from serried.ecs.schema import message
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.contact_cache import Columns, ContactCache
+from serried.systems.collision.contact_cache import ContactCache
 from serried.systems.collision.contacts import (
     OF_GROUP,
     SENSED,
@@ -21,6 +21,7 @@ from serried.systems.collision.contacts import (
     WAS_TOUCHING,
     Contacts,
 )
+from serried.systems.collision.stored_contacts import Columns
 
 
 @message

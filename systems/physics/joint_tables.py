@@ -31,12 +31,22 @@ from serried.systems.physics.bodies import Bodies, packed
 from serried.systems.physics.inertia import ROUND, TURNING, Spreads
 from serried.systems.physics.joint_passes import Rigging, total
 from serried.systems.physics.joint_rows import Tie
-from serried.systems.physics.joints import BALL, DISTANCE, JOINTS, MOST_ROWS, SLIDER, JointBroken, JointState
+from serried.systems.physics.joints import (
+    BALL,
+    DISTANCE,
+    JOINTS,
+    MOST_ROWS,
+    SLIDER,
+    JointBroken,
+    JointMemory,
+    JointState,
+)
 from serried.systems.physics.rigid import Rigids
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
-_TERMS = EntityId, Read[JointState], any_of(*JOINTS), *read_if_present(*JOINTS)
+_KEPT = JointState, JointMemory
+_TERMS = EntityId, Read[JointState], Read[JointMemory], any_of(*JOINTS), *read_if_present(*JOINTS)
 _RENAMED = {"motor_torque": "motor_force", "length": "target"}
 _ABSENT = {"axis": (1, 0, 0), "low": -math.inf, "high": math.inf, "swing": math.inf}
 
@@ -54,7 +64,7 @@ class End(Record):
 
 
 class Kept(Record):
-    """A `JointState`."""
+    """A `JointState` and a `JointMemory`."""
 
     a: i64
     b: i64
@@ -227,7 +237,8 @@ class JointTables:
             is_there[is_there] = world.has(ties["entity"][is_there], JointState)
             ties, states = (ties, states) if is_there.all() else (ties[is_there], states[is_there])
             fields = {name: states[name] for name in Kept.kinds} | {"attached": states["attached"] != 0}
-            world.write(ties["entity"], JointState(**fields))
+            reported = JointState(*(fields.pop(each.name) for each in schema_of(JointState).fields))
+            world.write(ties["entity"], reported, JointMemory(**fields))
             force, torque = (
                 np.linalg.norm(states[name].astype(np.float64), axis=1) for name in ("force", "torque")
             )
@@ -243,7 +254,7 @@ def _remove(world: World, ties: Array, states: Array) -> None:
     ties, states = ties[order], states[order]
     ids = ties["entity"]
     world.send(JointBroken(ids, ties["b"], states["force"], states["torque"]), to=ties["a"])
-    world.remove(ids, *JOINTS, JointState)
+    world.remove(ids, *JOINTS, *_KEPT)
     world.despawn(np.intersect1d(ids, _bare(world)))
 
 
@@ -252,7 +263,7 @@ def _bare(world: World) -> Array:
     return np.concatenate([np.zeros(0, np.int64), *(t.ids for t in world._store.tables if not t.schemas)])
 
 
-def _chunk(ids: Array, state: Any, *joints: Any) -> tuple[Array, Array]:
+def _chunk(ids: Array, state: Any, memory: Any, *joints: Any) -> tuple[Array, Array]:
     (kind, joint), *others = ((kind, view) for kind, view in enumerate(joints) if view is not None)
     if others:
         raise InvalidValue(f"entity {entity_name(ids[0])} has several joints; give each an entity of its own")
@@ -263,8 +274,9 @@ def _chunk(ids: Array, state: Any, *joints: Any) -> tuple[Array, Array]:
     for field in schema_of(JOINTS[kind]).fields:
         column, target = getattr(joint, field.name), ties[_RENAMED.get(field.name, field.name)]
         target[...] = column if column.ndim == target.ndim else column[:, None]
-    for name in Kept.kinds:
-        states[name] = getattr(state, name)
+    for view in state, memory:
+        for field in view.__schema__.fields:
+            states[field.name] = getattr(view, field.name)
     ties["a"] = np.where(ties["a"] == NO_ENTITY, ids, ties["a"])
     states["attached"] &= (states["a"] == ties["a"]) & (states["b"] == ties["b"])
     return ties, states
@@ -277,7 +289,7 @@ def _named(ties: Array, is_bad: Array) -> str:
 
 def _check_values(world: World, ties: Array) -> None:
     """A system may have written anything in place."""
-    for kind in *JOINTS, JointState:
+    for kind in *JOINTS, *_KEPT:
         for ids, view in world.query(EntityId, *read_if_present(kind), With[JointState]):
             try:
                 for field in schema_of(kind).fields if view is not None else ():

@@ -16,19 +16,25 @@ MOST_ROWS = 8
 
 
 @component
+class JointMemory:
+    """How a joint's two entities stood when it was attached, and where the solver starts from."""
+
+    a: EntityId = NO_ENTITY
+    b: EntityId = NO_ENTITY
+    anchor: vec3 = (0.0, 0.0, 0.0)  # In b's frame.
+    rest: quat = (0.0, 0.0, 0.0, 1.0)  # The rotation of `a` in b's frame.
+    length: f32 = 0.0
+    loads: Annotated[Any, array(f32, MOST_ROWS)] = (0.0,) * MOST_ROWS  # The force in each row.
+
+
+@component(requires=(JointMemory,))
 class JointState:
-    """What physics keeps of a joint, and adds beside it. Set `attached` to False to take the pose afresh."""
+    """What physics reports of a joint, beside it. Set `attached` to False to take the pose afresh."""
 
     position: f32 = 0.0  # A hinge's angle, a ball joint's twist, a slider's travel, or the distance.
     force: vec3 = (0.0, 0.0, 0.0)  # On `a`, along the world's axes.
     torque: vec3 = (0.0, 0.0, 0.0)  # Likewise, about the anchor.
     attached: bool = False
-    a: EntityId = NO_ENTITY
-    b: EntityId = NO_ENTITY
-    anchor: vec3 = (0.0, 0.0, 0.0)  # In b's frame.
-    rest: quat = (0.0, 0.0, 0.0, 1.0)  # The rotation of `a` in b's frame, at first.
-    length: f32 = 0.0  # The distance at first.
-    loads: Annotated[Any, array(f32, MOST_ROWS)] = (0.0,) * MOST_ROWS
 
 
 @component

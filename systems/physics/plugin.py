@@ -103,7 +103,7 @@ def _search_and_wake(
 ) -> None:
     """Each time that bodies wake, it starts again, so that they take part in this very step."""
     shapes, joints = pipeline.collect(world, settings, dt), pipeline.solver.joints
-    alarms = is_changed = sleep.note(world, pipeline.collector, joints, settings)
+    alarms = is_changed = sleep.note(world, shapes, joints, settings)
     while alarms is not None:
         if sleep.wake(world, cache, alarms):
             shapes = pipeline.collect(world, settings, dt)
@@ -152,8 +152,7 @@ def fall_asleep(
     if is_due and settings.sleep and not pipeline.collector.shapes.worlds:
         shapes, joints = pipeline.collector.shapes, pipeline.solver.joints
         if sleep.settle(world, cache, shapes, pipeline.broad_phase.found.pairs, joints):
-            pipeline.collect(world, settings, time.dt)
-            sleep.note(world, pipeline.collector, joints, settings)
+            sleep.note(world, pipeline.collect(world, settings, time.dt), joints, settings)
 
 
 class Physics:
@@ -180,7 +179,8 @@ class Physics:
         world.set_resource(self._settings)
         world.set_resource(Pipeline())
         world.set_resource(ContactCache(world._team))
-        world.set_resource(Sleep())
+        world.set_resource(sleep := Sleep(world))
+        world._store.after_restore.append(sleep.after_restore)
         for each in broad_phase, narrow_phase, solver, contact_messages, fall_asleep:
             world.add_system(each)
         if not world.has_plugin(Transforms):

@@ -5,9 +5,10 @@ An island is the dynamic bodies that joints and candidate pairs link. It falls a
 
 from __future__ import annotations
 
+import weakref
+
 import numpy as np
 
-from serried.ecs.asset import Asset
 from serried.ecs.field_types import EntityId
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY, grown
 from serried.ecs.terms import Read, With, Without
@@ -17,7 +18,6 @@ from serried.kernels.maths import dot
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.collector import Collector
 from serried.systems.collision.components import Asleep, Body, Force
 from serried.systems.collision.contact_cache import ContactCache
 from serried.systems.collision.contacts import NO_KEY, SENSED, Contacts
@@ -25,6 +25,7 @@ from serried.systems.collision.pair_buffer import Pair
 from serried.systems.collision.shapes import (
     ASLEEP,
     DYNAMIC,
+    KIND_BITS,
     KINEMATIC,
     PASSIVE,
     PICKY,
@@ -32,13 +33,25 @@ from serried.systems.collision.shapes import (
     SENSOR,
     STIRRED,
     Shapes,
+    bounding_box,
+    largest,
     may_touch,
 )
+from serried.systems.physics.asset_watch import NO_CHANGES, AssetWatch, Changes, edited_regions
 from serried.systems.physics.joint_tables import JointTables
 from serried.systems.physics.settings import PhysicsSettings, metre
 from serried.systems.physics.vigil import Vigil
 from serried.systems.transform.components import Velocity
 
+VERSION = 1
+_BLANK = {
+    "format": np.array([VERSION], np.int64),
+    "calm": np.zeros(0, np.int64),
+    "calm for": np.zeros(0, np.float32),
+    "signatures": np.zeros(0, np.int64),
+    "gravity": np.zeros(3, np.float32),
+    **NO_CHANGES._asdict(),
+}
 _ADRIFT = 0.01  # The share of `sleep_speed` that counts as rest for an island that nothing holds.
 # A body's mood. An island takes the least of its bodies'.
 _NONE, _RESTLESS, _CALM, _STILL = range(4)
@@ -65,6 +78,9 @@ class _Moods(Bundle):
 class _Alarms(Bundle):
     is_changed = span(u8)  # By entity index.
     pairs = span(Pair)
+    # The boxes in which the ground has been edited.
+    centres = span(Vec3)
+    reaches = span(Vec3)
 
 
 @kernel
@@ -140,6 +156,16 @@ def _join(shapes: Shapes, contacts: Contacts, moods: _Moods, begin: int, end: in
 
 
 @kernel
+def _find_near_edits(shapes: Shapes, alarms: _Alarms, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        shape, (centre, reach) = shapes.records[index], bounding_box(shapes, index)
+        for at in range(len(alarms.centres) if shape.flags & ASLEEP else 0):
+            if largest(abs(alarms.centres[at] - centre) - (alarms.reaches[at] + reach)) <= 0.0:
+                alarms.is_changed[shape.entity & INDEX_MASK] = True
+                break
+
+
+@kernel
 def _stir(shapes: Shapes, alarms: _Alarms, begin: int, end: int) -> None:
     """Make the shapes that have changed seek, for this one search."""
     for index in range(begin, end):
@@ -170,48 +196,55 @@ def _find_disturbed(shapes: Shapes, alarms: _Alarms, begin: int, end: int) -> in
     return found
 
 
-class Sleep:
-    """The resource that knows how long bodies have been calm, and how things stood around the sleepers."""
+def _checked(state: dict[str, Array]) -> dict[str, Array]:
+    if state["format"].tolist() != [VERSION]:
+        raise ValueError(f"its sleepers have format version {state['format']}, and this is {VERSION}")
+    lengths = {"calm for": len(state["calm"]), "boxes": len(state["edited"]), "gravity": 3}
+    for name, blank in _BLANK.items():
+        shape = lengths.get(name, len(state[name])), *blank.shape[1:]
+        if (state[name].dtype, state[name].shape) != (blank.dtype, shape):
+            raise ValueError(f"the sleepers' '{name}' is damaged")
+    if (state["calm"] & INDEX_MASK).max(initial=0) >= MAX_ENTITIES:
+        raise ValueError("the sleepers' 'calm' is damaged")
+    return state
 
-    def __init__(self) -> None:
+
+class Sleep:
+    """The resource that knows how long bodies have been calm, and how things stood around the sleepers.
+
+    A release that makes signatures in another way still reads a save: its sleepers wake, and settle again.
+    """
+
+    def __init__(self, world: World) -> None:
         self.vigil, self._moods, self._alarms = Vigil(), _Moods(), _Alarms()
-        self._signatures, self._gravity = np.zeros(0, np.int64), np.zeros(3, np.float32)
-        # The version of each asset in use, and its holders. After a load the holders are not known.
-        self._assets: dict[Asset, tuple[int, Array | None]] = {}
-        self._is_just_loaded = False
+        self._signatures, self._gravity = _BLANK["signatures"], _BLANK["gravity"]
+        self._world, self._assets = weakref.proxy(world), AssetWatch()
 
     def save_state(self) -> dict[str, Array]:
-        calm, signatures = np.flatnonzero(self._moods.calm != NO_ENTITY), self._signatures.copy()
-        # Versions do not outlast a save, so an edit that no step has yet seen goes in as a wrong signature.
-        for asset, (version, holders) in self._assets.items():
-            if asset.version != version and holders is not None:
-                signatures[holders & INDEX_MASK] = 1
-        signatures = np.trim_zeros(signatures, "b")
+        calm = np.flatnonzero(self._moods.calm != NO_ENTITY)
+        changes = self._assets.changes(self._world) if len(self._signatures) else NO_CHANGES
         return {
+            "format": _BLANK["format"],
             "calm": self._moods.calm[calm],
             "calm for": self._moods.calm_for[calm],
-            "signatures": signatures,
+            "signatures": np.trim_zeros(self._signatures, "b"),
             "gravity": self._gravity,
+            **changes._asdict(),
         }
 
     def load_state(self, state: dict[str, Array]) -> None:
-        blank = Sleep().save_state()
-        state = state or blank
-        if any(state[name].dtype != each.dtype or state[name].ndim != 1 for name, each in blank.items()):
-            raise ValueError("the record of sleep is damaged")
+        state = _checked(state or _BLANK)
         indices = state["calm"] & INDEX_MASK
-        if (
-            len(indices) != len(state["calm for"])
-            or len(state["gravity"]) != 3
-            or indices.max(initial=0) >= MAX_ENTITIES
-        ):
-            raise ValueError("the record of sleep is damaged")
         calm = np.full(indices.max(initial=0) + 1, NO_ENTITY)
         self._moods.update(calm=calm, calm_for=np.zeros(len(calm), np.float32))
         calm[indices], self._moods.calm_for[indices] = state["calm"], state["calm for"]
         self._signatures, self._gravity = state["signatures"].copy(), state["gravity"].copy()
-        self._assets, self._is_just_loaded = {asset: (asset.version, None) for asset in self._assets}, True
+        self._assets.earlier = Changes(*(state[name].copy() for name in Changes._fields))
         self.vigil.forget()
+
+    def after_restore(self) -> None:
+        if len(self._signatures):
+            self._assets.start(self._world)
 
     def forget_entities(self, is_gone: Array) -> None:
         """By entity index."""
@@ -221,35 +254,32 @@ class Sleep:
     def is_needed(self, world: World, cache: ContactCache) -> bool:
         return bool(cache.dormant.live or world.query(Asleep).count())
 
-    def note(
-        self, world: World, collector: Collector, joints: JointTables, settings: PhysicsSettings
-    ) -> Array:
+    def note(self, world: World, shapes: Shapes, joints: JointTables, settings: PhysicsSettings) -> Array:
         """Take note of how things stand. Returns, by entity index, what has changed since the last time."""
-        old, self._signatures = self._signatures, self.vigil.signatures(world, collector.shapes, joints)
+        old, self._signatures = self._signatures, self.vigil.signatures(world, shapes, joints)
         size = max(len(old), world.index_limit) + 1
         is_changed = grown(old, size, 0) != grown(self._signatures, size, 0)
-        held: dict[Asset, list[Array]] = {}
-        for _, asset, holders, _ in collector.assets:
-            held.setdefault(asset, []).append(holders)
-        known, self._assets = self._assets, {}
-        for asset, each in held.items():
-            holders = np.concatenate(each)
-            before, old_holders = known.get(asset, (asset.version if self._is_just_loaded else None, None))
-            self._assets[asset] = asset.version, holders
-            if before != asset.version:
-                is_changed[holders & INDEX_MASK] = True
-            elif old_holders is not None and not np.array_equal(holders, old_holders):
-                is_changed[np.setdiff1d(holders, old_holders) & INDEX_MASK] = True
+        changes, self._assets.earlier = self._assets.changes(world), NO_CHANGES
+        self._assets.start(world)
+        if len(changes.replaced):  # A holder may be a part, and it is the owner that has contacts.
+            records = shapes.records[: shapes.count]
+            is_held = np.isin(records["part"] >> KIND_BITS, changes.replaced & INDEX_MASK)
+            is_changed[records["entity"][is_held] & INDEX_MASK] = True
+        if len(changes.edited):
+            centres, reaches = edited_regions(world, changes)
+            self._alarms.update(is_changed=is_changed.view(np.uint8), centres=centres, reaches=reaches)
+            world._team.run(_find_near_edits, shapes, self._alarms, end=shapes.count, grain=2048)
         gravity = np.array(settings.gravity, np.float32)
         if not settings.sleep or (gravity != self._gravity).any():
             is_changed[:] = True
-        self._gravity, self._is_just_loaded = gravity, False
+        self._gravity = gravity
         return is_changed
 
     def stand_down(self) -> None:
         """When nothing sleeps."""
         if len(self._signatures):
-            self._signatures, self._assets = np.zeros(0, np.int64), {}
+            self._signatures = _BLANK["signatures"]
+            self._assets.stop()
             self.vigil.forget()
 
     def stir(self, world: World, shapes: Shapes, is_changed: Array) -> None:

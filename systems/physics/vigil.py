@@ -32,10 +32,20 @@ from serried.systems.collision.components import (
     Surface,
 )
 from serried.systems.collision.scenery import SHAPES
-from serried.systems.collision.shapes import BOX, DYNAMIC, GROUPED, KIND_MASK, BoxShape, Detail, Shape, Shapes
+from serried.systems.collision.shapes import (
+    BOX,
+    DYNAMIC,
+    GROUPED,
+    KIND_MASK,
+    MESH,
+    BoxShape,
+    Detail,
+    Shape,
+    Shapes,
+)
 from serried.systems.physics.joint_rows import Tie
 from serried.systems.physics.joint_tables import JointTables
-from serried.systems.physics.joints import JOINTS, JointState
+from serried.systems.physics.joints import JOINTS, JointMemory, JointState
 from serried.systems.transform.components import Transform, Velocity
 
 _ODD = u64(0x9E3779B97F4A7C15)
@@ -46,6 +56,7 @@ _WATCHED = (
     Transform,
     Parent,
     JointState,
+    JointMemory,
     Body,
     Force,
     GravityScale,
@@ -67,6 +78,7 @@ def _word(record: type[Record], field: str) -> int:
 
 _SHAPE_WORDS, _BOX_WORDS, _DETAIL_WORDS = (each.dtype.itemsize // 4 for each in (Shape, BoxShape, Detail))
 _MARGIN, _REACH = _word(Shape, "margin"), _word(BoxShape, "reach")  # These change with the step's length.
+_VELOCITY, _HALF_EXTENTS = _word(Shape, "velocity"), _word(BoxShape, "half_extents")
 _SCALE = _word(Detail, "scale")
 
 
@@ -108,10 +120,13 @@ def _sign_shapes(shapes: Shapes, signing: _Signing, begin: int, end: int) -> Non
         shape, at = shapes.records[index], index * _SHAPE_WORDS
         if shape.flags & DYNAMIC:
             continue
-        state = _digest(u64(1), signing.words, at, at + _MARGIN)
+        # The bounds of scenery change when it is edited, which disturbs only what is near the edit.
+        is_scenery = shape.flags & KIND_MASK >= MESH
+        state = _digest(u64(1), signing.words, at + _VELOCITY * is_scenery, at + _MARGIN)
         state = _digest(state, signing.words, at + _MARGIN + 1, at + _SHAPE_WORDS)
         if index < shapes.box_count:
-            state = _digest(state, signing.box_words, index * _BOX_WORDS, index * _BOX_WORDS + _REACH)
+            at = index * _BOX_WORDS
+            state = _digest(state, signing.box_words, at, at + (_HALF_EXTENTS if is_scenery else _REACH))
         if shape.flags & KIND_MASK > BOX:
             state = _digest(
                 state, signing.detail_words, index * _DETAIL_WORDS + _SCALE, (index + 1) * _DETAIL_WORDS

@@ -141,6 +141,64 @@ def test_digging_away_the_ground_wakes_what_is_on_it(sort, order):
     assert position(world, body)[1] < -0.8
 
 
+@pytest.mark.parametrize("order", ["edit", "edit and restore", "load elsewhere and edit"])
+@pytest.mark.parametrize("sort", ["voxels", "heights"])
+@pytest.mark.parametrize("is_part", [False, True])
+def test_an_edit_wakes_only_what_is_beside_it(sort, order, is_part, tmp_path):
+    world = physics_world()
+    ground = flat_ground(world, sort)
+    # Its own x runs along the world's -z, and its z along x.
+    world.write(ground, sr.Transform((0, 0, 0), sr.axis_angle((0, 1, 0), np.pi / 2), (2, 1, 2)))
+    if is_part:
+        world.add(ground, sr.Parent(world.spawn(sr.Transform(), sr.Group())))
+    near, far = crate(world, (5, 0.3, -17), half=0.3), crate(world, (17, 0.3, -5), half=0.3)
+    run(world, 70)
+    if order.startswith("load"):
+        world.save(tmp_path / "asleep")
+        (world := physics_world()).load(tmp_path / "asleep")
+    if sort == "voxels":
+        world.get(ground, sr.VoxelShape).voxels[8, -1, 2] = 0
+        world.get(ground, sr.VoxelShape).voxels[100, 40, 100] = 1
+    else:
+        world.get(ground, sr.HeightShape).heightmap[2:4, 8:10] = -5
+    if order.endswith("restore"):
+        world.restore(world.snapshot())
+    world.step(DT)
+    assert asleep(world, [near, far]) == [False, True]
+    run(world, 30)
+    assert position(world, near)[1] < -0.8
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_other_ground_of_the_same_size_wakes_what_is_on_it(is_restored):
+    world, heights = physics_world(), np.zeros((9, 9))
+    heights[0, 0] = -5
+    owner = world.spawn(sr.Transform(), sr.Group())
+    ground = world.spawn(sr.HeightShape(sr.Heightmap(heights)), sr.Parent(owner))
+    body = crate(world, (4, 0.5, 4))
+    run(world, 70)
+    heights[2:7, 2:7] = -5
+    world.write(ground, sr.HeightShape(sr.Heightmap(heights)))
+    if is_restored:
+        world.restore(world.snapshot())
+    run(world, 30)
+    assert position(world, body)[1] < -0.5
+
+
+def test_chunks_that_load_wake_nothing():
+    def level(cells, x, z):
+        cells[:] = 1
+
+    world, chunks = physics_world(), sr.Chunks(level, 8, 4)
+    chunks.load((0, 0), (1, 1))
+    world.spawn(sr.VoxelShape(chunks))
+    body = crate(world, (7.4, 4.5, 4))
+    run(world, 70)
+    chunks.load((0, 0), (3, 3))
+    world.step(DT)
+    assert asleep(world, [body]) == [True]
+
+
 def test_moving_the_parent_of_the_ground_or_changing_gravity_wakes_bodies():
     world, support, ids = two_stacks(pedestal)
     world.add(support, sr.Parent(level := world.spawn(sr.Transform())))
