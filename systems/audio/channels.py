@@ -49,7 +49,7 @@ def _follow(channel: Channel, cue: Cue, rate: float) -> None:
 @inline
 def _start(desk: Desk, channel: Channel, cue: Cue, era: int) -> None:
     """A sound that rises from silence by itself keeps its attack. Any other is faded in."""
-    recording = recording_at(desk, cue.recording)
+    recording = recording_at(cue.recording)
     channel.take, channel.era, channel.recording, channel.bus = cue.take, era, cue.recording, cue.bus
     channel.position = i64(cue.time * recording.rate + 0.5) << FRACTION_BITS
     channel.is_stereo = recording.channels == 2
@@ -62,9 +62,9 @@ def _start(desk: Desk, channel: Channel, cue: Cue, era: int) -> None:
 
 
 @inline
-def _is_left_behind(desk: Desk, channel: Channel, cue: Cue) -> bool:
+def _is_left_behind(channel: Channel, cue: Cue) -> bool:
     """Nothing can stop a sound that is playing out its end, so that end must not be long."""
-    played = f32(channel.position >> FRACTION_BITS) / recording_at(desk, channel.recording).rate
+    played = f32(channel.position >> FRACTION_BITS) / recording_at(channel.recording).rate
     return cue.is_last and cue.time - played > _LONGEST_LAG * cue.pitch
 
 
@@ -103,7 +103,7 @@ def _take_score(desk: Desk, place: int) -> None:
             at = _place_of(desk, channel.take, first, count)
             if at >= 0:
                 desk.claimed[at] = True
-            if at >= 0 and not _is_left_behind(desk, channel, desk.cues[first + at]):
+            if at >= 0 and not _is_left_behind(channel, desk.cues[first + at]):
                 _follow(channel, desk.cues[first + at], desk.rate)
             else:
                 channel.state = LEAVING

@@ -8,11 +8,11 @@ import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import dot, length
+from serried.kernels.maths import dot, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64
-from serried.kernels.vectors import Vec3, Vec4
+from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.audio.components import HIGHEST_CUTOFF, HIGHEST_PITCH, LOWEST_PITCH
 from serried.systems.audio.recording import Summary
 from serried.systems.audio.sound import LOUDEST
@@ -53,7 +53,7 @@ class Take(Record):
 
 class Ear(Record):
     position: Vec3
-    right: Vec3
+    rotation: Quat
 
 
 class Clock(Bundle):
@@ -117,7 +117,8 @@ def _placed(clock: Clock, rows: Rows, row: int) -> tuple[float, float]:
     for index in range(len(clock.ears)):
         offset = rows.position[row] - clock.ears[index].position
         if length(offset) < distance:
-            distance, across = length(offset), dot(offset, clock.ears[index].right)
+            right = rotate(normalize(clock.ears[index].rotation), Vec3(1.0, 0.0, 0.0))
+            distance, across = length(offset), dot(offset, right)
     inverse = near / (near + maximum(rows.rolloff[row], 0.0) * maximum(distance - near, 0.0))
     # Within `near` the pan narrows, so that a sound passes through the head and does not jump across it.
     return inverse * minimum((far - distance) / (far * _TAPER), 1.0), across / maximum(distance, near)

@@ -1,17 +1,23 @@
-"""WAV, Ogg Vorbis, MP3 and FLAC files. miniaudio decodes them, once their containers have been checked."""
+"""WAV, Ogg Vorbis, MP3 and FLAC files. Their containers are checked here, and `codec` decodes them."""
 
 from __future__ import annotations
 
+import os
 import struct
+import subprocess
+import sys
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.kernels.records import Array
+from serried.systems.audio import codec
 from serried.systems.audio.sound import MAX_SAMPLES, Sound
 
-_FRAMES_AT_A_TIME = 1 << 16
+_MOST_SECONDS = 300
+_PLAIN_CODINGS = (1, 8), (1, 16), (1, 24), (1, 32), (3, 32)  # Integers or floats, and their bits.
 # A program that writes a WAV file to a pipe cannot go back for the length, and leaves one above this.
 _UNKNOWN_LENGTH = 0x7FFF0000
 _MOST_COMMENTS = 10_000
@@ -25,7 +31,7 @@ def decode(data: bytes, source: str) -> Sound:
     try:
         data = bytes(data)
         kind, promised = _inspect(data)
-        samples, rate = _decoded(data, kind, 0)
+        samples, rate = _decoded(data, kind)
         if len(samples) < promised:
             raise InvalidValue(
                 f"it is cut short or damaged: {len(samples):,} of {promised:,} frames are there"
@@ -40,9 +46,8 @@ def _inspect(data: bytes) -> tuple[str, int]:
     if data[:4] == b"OggS":
         _check_ogg(data)
         return "vorbis", 0
-    if data[:4] == b"RIFF" and data[8:12] == b"WAVE":
-        _check_wav(data)
     if data[:4] in (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM"):
+        _check_wav(data)
         return "wav", 0
     start = 0
     if data[:3] == b"ID3":  # A tag, whose length is given in four bytes of seven bits.
@@ -57,18 +62,28 @@ def _inspect(data: bytes) -> tuple[str, int]:
     return "mp3", 0  # It has no signature.
 
 
-def _check_wav(data: bytes) -> None:
-    at = 12
-    while at + 8 <= len(data):
+def _wav_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The name, the start and the stated size of each, up to the samples. Other files have none."""
+    at, name = 12, b""
+    while data[:4] + data[8:12] == b"RIFFWAVE" and at + 8 <= len(data) and name != b"data":
         name, size = struct.unpack_from("<4sI", data, at)
-        at += 8
-        if name == b"data":
-            if len(data) - at < size < _UNKNOWN_LENGTH:
-                raise InvalidValue(
-                    f"it is cut short: {len(data) - at:,} of {size:,} bytes of samples are there"
-                )
-            return
-        at += size + size % 2
+        yield name, at + 8, size
+        at += 8 + size + size % 2
+
+
+def _check_wav(data: bytes) -> None:
+    for name, at, size in _wav_chunks(data):
+        if name == b"data" and len(data) - at < size < _UNKNOWN_LENGTH:
+            raise InvalidValue(f"it is cut short: {len(data) - at:,} of {size:,} bytes of samples are there")
+
+
+def _is_plain_wav(data: bytes) -> bool:
+    """Whether it has whole samples, in one or two channels, that need only be copied."""
+    formats = [data[at : at + 16] for name, at, _ in _wav_chunks(data) if name == b"fmt "]
+    if [len(each) for each in formats] != [16]:
+        return False
+    coding, channels, _, _, frame_bytes, bits = struct.unpack("<HHIIHH", formats[0])
+    return (coding, bits) in _PLAIN_CODINGS and channels in (1, 2) and 8 * frame_bytes == channels * bits
 
 
 def _check_ogg(data: bytes) -> None:
@@ -112,34 +127,36 @@ def _check_comments(packets: bytes) -> None:
     number(at)
 
 
-def _decoded(data: bytes, kind: str, channels: int) -> tuple[Array, int]:
-    """Piece by piece, so that no header decides how much memory is taken. 0 keeps the file's channels."""
-    from miniaudio import ffi, lib
-
-    config = lib.ma_decoder_config_init(lib.ma_format_f32, channels, 0)
-    config.encodingFormat = getattr(lib, f"ma_encoding_format_{kind}")
-    decoder, count = ffi.new("ma_decoder *"), ffi.new("ma_uint64 *")
-    if (
-        not data
-        or lib.ma_decoder_init_memory(data, len(data), ffi.addressof(config), decoder) != lib.MA_SUCCESS
-    ):
-        raise InvalidValue("it is not a WAV, Ogg Vorbis, MP3 or FLAC file, or it is damaged")
+def _decoded(data: bytes, kind: str) -> tuple[Array, int]:
+    # A stand-alone executable has no Python to start.
+    may_start = not getattr(sys, "frozen", False) and sys.executable and os.path.isfile(codec.__file__)
     try:
-        if decoder.outputChannels > 2:
-            return _decoded(data, kind, 2)
-        pieces: list[Array] = []
-        total = 0
-        while True:
-            piece = np.empty((_FRAMES_AT_A_TIME, decoder.outputChannels), np.float32)
-            count[0] = 0
-            lib.ma_decoder_read_pcm_frames(decoder, ffi.from_buffer(piece), len(piece), count)
-            if not count[0]:
-                break
-            pieces.append(piece[: count[0]])
-            if (total := total + pieces[-1].size) > MAX_SAMPLES:
-                raise InvalidValue(f"it has more than {MAX_SAMPLES:,} samples, which is the limit")
-        if not pieces:
-            raise InvalidValue("it holds no samples")
-        return np.concatenate(pieces), decoder.outputSampleRate
-    finally:
-        lib.ma_decoder_uninit(decoder)
+        if may_start and not _is_plain_wav(data):
+            answer: bytes | bytearray = _answer_apart(data, kind)
+        else:
+            answer = codec.answer(data, kind, MAX_SAMPLES)
+    except ValueError as complaint:
+        raise InvalidValue(str(complaint)) from None
+    channels, rate = codec.ANSWER.unpack_from(answer)
+    return np.frombuffer(answer, np.float32, offset=codec.ANSWER.size).reshape(-1, channels), rate
+
+
+def _answer_apart(data: bytes, kind: str) -> bytes:
+    paths = [each for each in sys.path if isinstance(each, str)]
+    command = [sys.executable, "-I", "-S", codec.__file__, kind, str(MAX_SAMPLES), *paths]
+    no_console = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    try:
+        run = subprocess.run(
+            command, input=data, capture_output=True, timeout=_MOST_SECONDS, creationflags=no_console
+        )
+    except subprocess.TimeoutExpired:
+        raise ValueError("it is damaged: the decoder does not get to its end") from None
+    except OSError as error:
+        raise InvalidState(f"the sound decoder cannot be started with {sys.executable}: {error}") from None
+    if run.returncode == codec.REFUSED:
+        raise ValueError(run.stdout.decode())
+    if run.returncode:
+        last_words = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        cause = last_words or f"exit status {run.returncode}"
+        raise ValueError(f"it crashed the decoder ({cause}), so it is probably damaged")
+    return run.stdout

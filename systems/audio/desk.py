@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from serried.kernels.kernel import inline
+from serried.kernels.primitives import record_at
 from serried.kernels.records import Array, Bundle, Record, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec2, Vec3, Vec4
@@ -134,10 +135,6 @@ class Room(Record):
     diffusion = wide(i32)
 
 
-class RecordingPointer(Record):
-    target = span(Recording)
-
-
 class OutputPointer(Record):
     target = span(f32)
 
@@ -162,16 +159,13 @@ class Desk(Bundle):
     master = span(Master)
     room = span(Room)
     echoes = span(f32)
-    # Three views of one address and length, by which a kernel makes an array of an address.
-    pointer = span(i64)
-    as_recording = span(RecordingPointer)
-    as_output = span(OutputPointer)
+    pointer = span(i64)  # An address and a length,
+    as_output = span(OutputPointer)  # and the same memory, by which a kernel makes an array of them.
 
 
 @inline
-def recording_at(desk: Desk, address: int) -> Recording:
-    desk.pointer[0], desk.pointer[1] = address, 1
-    return desk.as_recording[0].target[0]
+def recording_at(address: int) -> Recording:
+    return record_at(Recording, address)
 
 
 @inline

@@ -36,7 +36,6 @@ class Mixer:
         }
         arrays = {name: allocate(Desk.kinds[name].kind, length) for name, length in lengths.items()}
         self.desk = desk = Desk(rate=rate, limit=limit, knobs=knobs, room=room, echoes=echoes, **arrays)
-        desk.as_recording = desk.pointer.view(desk.as_recording.dtype)
         desk.as_output = desk.pointer.view(desk.as_output.dtype)
         desk.places["window"] = np.add.outer(np.arange(BLOCK), np.arange(LANES) * LANE_STRIDE)
         desk.master["delivered"], desk.master["limit"] = BLOCK, 1

@@ -46,7 +46,7 @@ def _load_channel(desk: Desk, channel: Channel, lane: int) -> None:
     load(channel.high_pass, batch.high_pass, lane)
     if channel.state != FREE:
         was_spent = channel.is_spent
-        copy_windows(desk, recording_at(desk, channel.recording), channel, lane)
+        copy_windows(desk, recording_at(channel.recording), channel, lane)
         if channel.is_spent and not was_spent:  # Its filters are still ringing.
             fade_out(channel, STOP_BLOCKS)
 

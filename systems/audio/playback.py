@@ -98,14 +98,11 @@ class Playback:
         return clock
 
     def _ears(self, world: World) -> Array:
-        ears = []
+        ears: list[tuple[list[float], list[float]]] = []
         for ids, transform, parent in self._listeners:
             pose = _pose(world, ids, transform, parent)
-            for position, (x, y, z, w) in zip(pose.position.tolist(), pose.rotation.tolist(), strict=True):
-                scale = 2 / (x * x + y * y + z * z + w * w or 1)
-                right = 1 - scale * (y * y + z * z), scale * (x * y + z * w), scale * (x * z - y * w)
-                ears.append((position, right))
-        return np.array(ears or [((0, 0, 0), (1, 0, 0))], Ear.dtype)
+            ears += zip(pose.position.tolist(), pose.rotation.tolist(), strict=True)
+        return np.array(ears or [((0, 0, 0), (0, 0, 0, 1))], Ear.dtype)
 
     def _loudest(self, limit: int) -> Array:
         cues = self._clock.cues[: self._clock.counts[CUES]]
@@ -137,9 +134,8 @@ def _find_sounds(world: World, rows: Rows, column: Array) -> list[Tape]:
         culprit = rows.entity[(column == number) & rows.playing][0]
         error.args = (f"entity {entity_name(culprit)}: Audio.sound: {error}",)
         raise
-    no_sound = bytes(
-        Summary.dtype.itemsize * (len(numbers) - len(tapes))
-    )  # Its number is 0, so it comes first.
+    # None has the number 0, so it comes first.
+    no_sound = bytes(Summary.dtype.itemsize * (len(numbers) - len(tapes)))
     summaries = bytearray().join([no_sound, *[tape.summary for tape in tapes]])
     rows.update(summaries=np.frombuffer(summaries, Summary.dtype), summary=numbers.searchsorted(column))
     return tapes

@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Speakers:
     def __repr__(self) -> str:
         return f"<speakers on {self.device or 'no device'}, with {self.sounding} voices sounding>"
 
-    def __enter__(self) -> Speakers:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

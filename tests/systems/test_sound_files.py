@@ -92,8 +92,7 @@ def test_a_damaged_file_gives_a_sound_or_an_error(format):
             assert np.isfinite(decode(data.tobytes(), "a").samples).all() and format[0] != "OGG"
 
 
-@pytest.mark.parametrize("field", ["encoder", "count", "comment"])
-def test_an_ogg_file_that_lies_about_its_comments_is_refused(field):
+def lying_ogg(field):
     data = bytearray(encoded("OGG", "VORBIS"))
     encoder = data.index(b"\x03vorbis") + 7
     count = encoder + 4 + data[encoder]
@@ -105,8 +104,26 @@ def test_an_ogg_file_that_lies_about_its_comments_is_refused(field):
         for _ in range(8):
             checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
     data[page + 22 : page + 26] = checksum.to_bytes(4, "little")
+    return data
+
+
+@pytest.mark.parametrize("field", ["encoder", "count", "comment"])
+def test_an_ogg_file_that_lies_about_its_comments_is_refused(field):
     with pytest.raises(sr.SerriedError, match="comment header"):
-        decode(data, "a")
+        decode(lying_ogg(field), "a")
+
+
+def test_a_crash_of_the_decoder_is_an_error_that_names_the_file(monkeypatch):
+    monkeypatch.setattr(decoding, "_check_comments", lambda packets: None)
+    with pytest.raises(sr.SerriedError, match=r"^door\.ogg: it (crashed the decoder|is not)"):
+        decode(lying_ogg("count"), "door.ogg")
+
+
+def test_a_stand_alone_executable_decodes_the_same_by_itself(monkeypatch):
+    wanted = decode(data := encoded("OGG", "VORBIS"), "a").samples
+    monkeypatch.setattr("sys.frozen", True, raising=False)
+    monkeypatch.setattr("sys.executable", "the game")
+    assert np.array_equal(decode(data, "a").samples, wanted)
 
 
 def test_what_cannot_be_played_is_explained(monkeypatch):
