@@ -15,14 +15,15 @@ from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.render.colors import WHITE, Rgba, rgba
 from serried.render.overlay.font import Font, default_font
-from serried.render.overlay.outlines import curve_through
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import MAX_SIDE, Picture
+from serried.systems.curves import curve_through
 
 BOX, ARC, PATH, IMAGE, TEXT = range(5)
 ALIGNMENTS = {"left": 0.0, "center": 0.5, "right": 1.0}
 BASELINES = {"top": 0.0, "middle": 0.5, "bottom": 1.0, "baseline": 0.0}
 MAX_TEXT, MAX_POINTS = 100_000, 100_000
+_CURVE_PIECES = 12
 _UNMOVED, _UNCLIPPED = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0), (-1e9, -1e9, 1e9, 1e9)
 _known_color = functools.lru_cache(maxsize=1024)(rgba)
 
@@ -201,7 +202,7 @@ class Graphics:
         for outline in points, *holes:
             corners = checks.frozen_array("a path's points", outline, np.float32, None, 2)
             checks.whole_number("the number of a path's points", len(corners), 0, MAX_POINTS)
-            corners = curve_through(corners, closed) if smooth and len(corners) > 2 else corners
+            corners = curve_through(corners, _CURVE_PIECES, closed) if smooth and len(corners) else corners
             joined = np.hstack([corners, np.roll(corners, -1, axis=0)])
             segments.append(joined if closed else joined[:-1])
         if data := np.concatenate(segments, dtype=np.float32).tobytes():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -14,24 +13,12 @@ from serried.ecs import checks
 from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
 from serried.kernels.records import Array
+from serried.systems.curves import curve_through
 from serried.systems.volumes.heightmap import Heightmap
 
 _PIECES = 32  # Of a curve, between two of its points.
 _MOST_SAMPLES = 4096  # Of a path that is laid on the ground.
 _FARTHEST = 1e9
-
-
-def _curve_through(points: Array) -> Array:
-    """A centripetal Catmull-Rom spline, which has no loops or cusps however the points are spaced."""
-    padded = np.vstack([2 * points[0] - points[1], points, 2 * points[-1] - points[-2]])
-    steps = np.diff(padded, axis=0)
-    spans = np.sqrt(np.linalg.norm(steps, axis=1, keepdims=True))
-    slopes = steps / spans
-    tangents = (slopes[:-1] * spans[1:] + slopes[1:] * spans[:-1]) / (spans[:-1] + spans[1:])
-    t = np.linspace(0, 1, _PIECES, endpoint=False)[:, None, None]
-    bend = t * (1 - t) * spans[1:-1] * ((1 - t) * tangents[:-1] - t * tangents[1:])
-    samples = points[:-1] + steps[1:-1] * (t * t * (3 - 2 * t)) + bend
-    return np.vstack([samples.swapaxes(0, 1).reshape(-1, 3), points[-1]])
 
 
 def _distances(points: Array) -> Array:
@@ -60,12 +47,8 @@ class Overworld(Asset):
             raise InvalidType("Overworld.landmarks must be a dict from names to points, and not empty")
         if self.ground is not None:
             checks.instance("Overworld.ground", self.ground, Heightmap)
-        self.landmarks = {
-            str(checks.instance("a landmark's name", name, str)): self._points(f"landmark '{name}'", [point])[
-                0
-            ]
-            for name, point in self.landmarks.items()
-        }
+        given = {str(checks.instance("a landmark's name", k, str)): v for k, v in self.landmarks.items()}
+        self.landmarks = {name: self._points(f"landmark '{name}'", [at])[0] for name, at in given.items()}
         self._numbers = {name: number for number, name in enumerate(self.landmarks)}
         if not isinstance(self.paths, list | tuple):
             raise InvalidType(f"Overworld.paths must be a list, not {self.paths!r:.60}")
@@ -120,11 +103,10 @@ class Overworld(Asset):
         return points
 
     def _line(self, a: str, b: str, between: list[tuple[float, ...]], style: str) -> Array:
-        points = np.array(
-            [each for each, _ in itertools.groupby([self.landmarks[a], *between, self.landmarks[b]])]
-        )
-        if style == "curve" and len(points) > 2:
-            points = _curve_through(points)
+        points = np.array([self.landmarks[a], *between, self.landmarks[b]])
+        if style == "curve":
+            points = curve_through(points, _PIECES)
+        points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
         if self.ground is not None:
             marks = _distances(points)
             count = min(math.ceil(4 * marks[-1] / self.ground.spacing), _MOST_SAMPLES)
