@@ -1,4 +1,4 @@
-"""Edited chunks, compressed: in memory, and as one file each if there is a folder.
+"""Edited chunks, compressed: in memory or, if there is a folder, as one file each.
 
 A file is "SERRIEDC", then the version, the chunk's size and height, and its x and z as little-endian int32,
 then its cells as a zlib stream.
@@ -6,11 +6,13 @@ then its cells as a zlib stream.
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 import threading
 import weakref
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,8 @@ from serried.systems.volumes.grid import MAX_COORDINATE
 from serried.systems.voxel.workers import THREAD_NAME, Job, Workers
 
 Key = tuple[int, int]
+Shape = tuple[int, int]  # The size and the height.
+MAX_SIDE = 256
 VERSION = 1
 _MAGIC = b"SERRIEDC"
 _HEADER = struct.Struct("<8s5i")
@@ -35,29 +39,53 @@ _LATEST_IN_FOLDER: weakref.WeakValueDictionary[Path, Archive] = weakref.WeakValu
 
 
 class Stored:
-    """One state of one chunk. Whichever thread first needs it compressed does that."""
+    """One state of one chunk: its cells, then those compressed, then a way to read them from their file.
 
-    def __init__(self, contents: Array | bytes, source: str) -> None:
-        self._contents, self.source = contents, source
+    Whichever thread first needs it compressed does that.
+    """
+
+    def __init__(self, contents: Array | bytes | Callable[[], bytes], source: str) -> None:
+        self.contents, self.source = contents, source
 
     def packed(self) -> bytes:
-        contents = self._contents
+        contents = self.contents
         if not isinstance(contents, bytes):
-            contents = self._contents = zlib.compress(contents, 3)
+            contents = self.contents = contents() if callable(contents) else zlib.compress(contents, 3)
         return contents
 
     def cells(self, volume: int) -> Array:
-        contents = self._contents
-        if not isinstance(contents, bytes):
+        contents = self.contents
+        if isinstance(contents, np.ndarray):
             return contents
         stream = zlib.decompressobj()
         try:
-            cells = stream.decompress(contents, volume + 1)
+            cells = stream.decompress(contents() if callable(contents) else contents, volume + 1)
         except zlib.error:
             cells = b""
         if len(cells) != volume or not stream.eof:
             raise InvalidValue(f"{self.source} is damaged")
         return np.frombuffer(cells, np.uint8)
+
+
+def _require_shape(source: str, given: Shape, wanted: Shape) -> None:
+    if given != wanted:
+        raise InvalidValue(
+            f"{source} was made with chunks of size {given[0]} and height {given[1]}, "
+            f"not {wanted[0]} and {wanted[1]}"
+        )
+
+
+def _stream_in(path: Path, key: Key, shape: Shape) -> bytes:
+    data = read_bytes(path, 2 * MAX_SIDE**3)
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+        raise InvalidValue(f"{path} is not a chunk")
+    _, version, size, height, *place = _HEADER.unpack_from(data)
+    if version != VERSION:
+        raise InvalidValue(f"{path} has format version {version}, and this release reads version {VERSION}")
+    _require_shape(str(path), (size, height), shape)
+    if tuple(place) != key:
+        raise InvalidValue(f"{path} holds chunk {tuple(place)}, so it has been renamed or damaged")
+    return data[_HEADER.size :]
 
 
 class Archive:
@@ -78,28 +106,10 @@ class Archive:
                 _LATEST_IN_FOLDER[self._folder], paths = self, sorted(given.iterdir())
             for path in paths:
                 if name := _NAME.fullmatch(path.name):
-                    self._read(path, (int(name[1]), int(name[2])))
-
-    def _read(self, path: Path, key: Key) -> None:
-        data = read_bytes(path, 2 * self._blocks.volume + 1024)
-        if len(data) < _HEADER.size or not data.startswith(_MAGIC):
-            raise InvalidValue(f"{path} is not a chunk")
-        _, version, size, height, *place = _HEADER.unpack_from(data)
-        if version != VERSION:
-            raise InvalidValue(
-                f"{path} has format version {version}, and this release reads version {VERSION}"
-            )
-        self._require_shape(str(path), size, height)
-        if tuple(place) != key:
-            raise InvalidValue(f"{path} holds chunk {tuple(place)}, so it has been renamed or damaged")
-        self.stored[key] = Stored(data[_HEADER.size :], str(path))
-
-    def _require_shape(self, source: str, size: int, height: int) -> None:
-        if (size, height) != self._shape:
-            raise InvalidValue(
-                f"{source} was made with chunks of size {size} and height {height}, "
-                f"not {self._shape[0]} and {self._shape[1]}"
-            )
+                    key = int(name[1]), int(name[2])
+                    read = functools.partial(_stream_in, self._folder / path.name, key, self._shape)
+                    read()  # The wrong folder shows now, and not when the player gets there.
+                    self.stored[key] = Stored(read, str(path))
 
     def take(self, slots: set[int]) -> None:
         """Copy those of these chunks that have been edited."""
@@ -119,8 +129,9 @@ class Archive:
         packed = stored and stored.packed()
         if self._folder is not None:
             path = self._folder / f"{key[0]}_{key[1]}.chunk"
-            if packed:
+            if stored and packed:
                 write_atomically(path, [_HEADER.pack(_MAGIC, VERSION, *self._shape, *key), packed])
+                stored.contents = functools.partial(_stream_in, path, key, self._shape)
             else:
                 with on_disk("remove", path):
                     path.unlink(missing_ok=True)
@@ -174,7 +185,7 @@ class Archive:
         version, size, height = state["format"].tolist()
         if version != VERSION:
             raise ValueError(f"its chunks have format version {version}")
-        self._require_shape("it", size, height)
+        _require_shape("it", (size, height), self._shape)
         self.take(set(self.edited))
         changes: dict[Key, Stored | None] = dict.fromkeys(self.stored)
         streams, start = state["streams"].tobytes(), 0

@@ -14,9 +14,8 @@ from serried.kernels.records import Array
 from serried.systems.volumes.blocks import MAX_BYTES
 from serried.systems.volumes.grid import MAX_COORDINATE
 from serried.systems.volumes.voxels import Voxels
-from serried.systems.voxel.archive import Archive, Key, Stored
+from serried.systems.voxel.archive import MAX_SIDE, Archive, Key, Stored
 
-MAX_SIDE = 256
 MAX_CHUNKS = 1 << 16  # In memory at once.
 _BATCH = 32
 

@@ -136,9 +136,9 @@ class Streamer:
                 stored, job = self._jobs.pop(key)
                 if key not in chunks._slots:  # Or an edit brought it in meanwhile.
                     self._queue.insert(0, key)  # It is tried again if it failed, or if it is out of date.
-                    cells = job.result()
                     if stored is chunks._archive.stored.get(key):
-                        made[self._queue.pop(0)] = cells
+                        made[key] = job.result()
+                        del self._queue[0]
         finally:
             if made:
                 chunks._insert(made)

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -215,6 +216,28 @@ def test_a_folder_that_is_opened_again_has_the_edits_that_were_still_in_memory(t
     left = sr.Chunks(None, 4, 6, folder=tmp_path)
     left[1, 1, 1] = 9
     assert sr.Chunks(None, 4, 6, folder=tmp_path)[1, 1, 1] == 9
+
+
+def test_chunks_that_are_in_the_folder_take_no_memory(tmp_path):
+    world, chunks = sr.World(), sr.Chunks(None, 16, 64, folder=tmp_path)
+    world.install(sr.VoxelWorld(chunks, workers=0))
+    viewer, noise = world.spawn(sr.RenderDistance(0)), np.random.default_rng(8).integers(0, 256, (16, 64, 16))
+
+    def dig(places):
+        for x in places:
+            chunks[x : x + 16, 0:64, 0:16] = noise
+            go(world, viewer, x, 0)
+            chunks.flush()
+        return tracemalloc.get_traced_memory()[0]
+
+    dig(range(0, 80, 16))
+    tracemalloc.start()
+    try:
+        before, after = dig(range(80, 160, 16)), dig(range(160, 800, 16))
+    finally:
+        tracemalloc.stop()
+    assert after - before < 40 * noise.size / 4  # Noise does not compress.
+    assert np.array_equal(chunks[0:16, 0:64, 0:16], noise)
 
 
 def test_edits_are_written_while_the_world_steps(tmp_path, monkeypatch):
