@@ -82,7 +82,7 @@ class Kit:
     """
 
     def __init__(self, model: Model, name: str = "kit") -> None:
-        self.name = checks.instance("a Kit's name", name, str)
+        self.name: str = checks.instance("a Kit's name", name, str)
         self._model, self._frames = checks.instance("a Kit's model", model, Model), _frames(model)
         marks = [node.name for node in model.nodes if "Socket" in node.name or "Hitbox" in node.name]
         joints = {joint for part in model.parts if part.skin for joint in part.skin.joints}
@@ -105,7 +105,7 @@ class Kit:
         if not self.parts:
             raise InvalidValue(f"{name}: it has no node that is a part")
         named = {fits for sockets in self._sockets.values() for fits, _ in sockets}
-        self.missing = sorted(named - {*self.parts, ""})
+        self.missing: list[str] = sorted(named - {*self.parts, ""})
 
     @classmethod
     def load(cls, assets: Assets, file: Any) -> Kit:

@@ -69,7 +69,7 @@ class Assets:
 
     def __init__(self, folder: PathLike | None = None) -> None:
         with on_disk("index", os.curdir if folder is None else folder) as path:
-            self.folder = path.absolute()
+            self.folder: Path = path.absolute()
         self._loader = Loader()
         self._shelves: dict[str, Shelf[Any]] = {}
         # In the order in which a field that could hold several kinds looks for a name.

@@ -13,7 +13,6 @@ import numpy as np
 
 from serried.assets.obj_text import plain_obj
 from serried.assets.packages import beside
-from serried.assets.pictures import MAX_PICTURE_BYTES, decode_picture
 from serried.ecs.errors import FileMissing, InvalidValue, SerriedError
 from serried.ecs.files import decoded, read_bytes
 from serried.render.animation.hierarchy import Node, Part
@@ -21,6 +20,7 @@ from serried.render.animation.model import Model
 from serried.render.material import Material
 from serried.render.mesh import Mesh
 from serried.render.texture import Texture
+from serried.systems.pictures import MAX_PICTURE_BYTES, decode_picture
 
 _MAX_BYTES = 1 << 30
 _STL_HEADER, _STL_TRIANGLE = 84, 50
@@ -46,10 +46,7 @@ class _Neighbours:
             if name.strip().lower().endswith(".mtl"):
                 return b"".join(map(self._library, re.split(r"(?i)(?<=\.mtl) ", name.strip())))
             data = read_bytes(path := self._path(name.strip()), MAX_PICTURE_BYTES)
-            try:
-                decode_picture(data)
-            except InvalidValue as error:
-                raise InvalidValue(f"{path}: {error}") from None
+            decode_picture(data, os.fspath(path))
             return data
         except SerriedError as error:
             self.failure = self.failure or error

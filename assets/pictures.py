@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from serried.assets.packages import PICTURES, cube_faces
-from serried.ecs.errors import FileMissing, InvalidValue, SerriedError
-from serried.ecs.files import on_disk, read_bytes, read_text
+from serried.ecs.errors import FileMissing, InvalidValue
+from serried.ecs.files import on_disk, read_text
 from serried.kernels.records import Array
 from serried.render.sprites import MAX_FRAMES, SpriteSheet
-from serried.render.texture import MAX_SIDE, CubeTexture, Texture, as_pixels
+from serried.render.texture import CubeTexture, Texture
+from serried.systems.pictures import read_picture
 
-MAX_PICTURE_BYTES = 1 << 29
-_MAX_PIXELS = 1 << 26
-_FORMATS = "PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "DDS", "TGA"
 # By columns and rows: the column and row of each face, in the order +x, -x, +y, -y, +z, -z.
 _CUBE_LAYOUTS = {
     (1, 1): [(0, 0)] * 6,
@@ -27,39 +24,8 @@ _CUBE_LAYOUTS = {
 }
 
 
-def decode_picture(data: bytes, *, upright: bool = True) -> Array:
-    """RGBA bytes. `upright` turns a photograph as its camera noted."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    try:
-        image: Any = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height > _MAX_PIXELS or max(image.size) > MAX_SIDE:
-            raise InvalidValue(
-                f"the picture is {image.width:,} x {image.height:,}; "
-                f"the limit is {MAX_SIDE:,} a side and {_MAX_PIXELS:,} pixels"
-            )
-        image = ImageOps.exif_transpose(image) if upright else image
-        if image.mode.startswith("I"):  # Pillow would clip these to 255, not scale them.
-            return as_pixels("the picture", np.clip(np.asarray(image, np.float32) / 65535, 0, 1))
-        return as_pixels("the picture", np.clip(image, 0, 1) if image.mode == "F" else image)
-    except SerriedError:
-        raise
-    except UnidentifiedImageError:
-        raise InvalidValue(f"it is not a picture in one of the formats {', '.join(_FORMATS)}") from None
-    except Exception as error:  # Pillow's decoders raise errors of many kinds.
-        raise InvalidValue(f"the picture is damaged or too large ({error})") from None
-
-
-def _pixels_of(path: Path) -> Array:
-    data = read_bytes(path, MAX_PICTURE_BYTES)
-    try:
-        return decode_picture(data)
-    except InvalidValue as error:
-        raise InvalidValue(f"{path}: {error}") from None
-
-
 def read_texture(path: Path, smooth: bool = True, wrap: Any = "repeat", mipmaps: bool = True) -> Texture:
-    return Texture(_pixels_of(path), smooth, wrap, mipmaps)
+    return Texture(read_picture(path), smooth, wrap, mipmaps)
 
 
 def read_image(path: Path, smooth: bool = True, wrap: Any = "clamp", mipmaps: bool = True) -> Texture:
@@ -68,13 +34,13 @@ def read_image(path: Path, smooth: bool = True, wrap: Any = "clamp", mipmaps: bo
 
 def read_cube(source: Path | list[Path], smooth: bool = True) -> CubeTexture:
     if isinstance(source, list):
-        return CubeTexture([_pixels_of(each) for each in source], smooth)
+        return CubeTexture([read_picture(each) for each in source], smooth)
     with on_disk("read", source):
         if source.is_dir():
             if not (faces := cube_faces(source)):
                 raise InvalidValue("it needs one picture for each of px, nx, py, ny, pz and nz")
             return read_cube(faces, smooth)
-    pixels = _pixels_of(source)
+    pixels = read_picture(source)
     height, width, _ = pixels.shape
     if width == 2 * height:
         return CubeTexture(_from_panorama(pixels), smooth)

@@ -10,11 +10,14 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 from serried.levels import pictures
-from serried.levels.inheritance import Definitions, Draft, Group, Resolved, split_by
+from serried.levels.draft import Draft, Group, Resolved, split_by
+from serried.levels.inheritance import Definitions
 from serried.levels.legend import Legend
-from serried.levels.lines import MAX_ENTITIES, mistake, nearest, shown, visible
+from serried.levels.lines import MAX_ENTITIES, mistake, visible
+from serried.levels.names import nearest, shown
 from serried.levels.pictures import MAX_CELLS, UNMATCHED
 from serried.levels.rectangles import patches, rectangles
+from serried.systems.pictures import decode_picture
 
 _MOST_REPORTED = 256
 
@@ -39,7 +42,7 @@ class Drawing(NamedTuple):
 
 
 def read_picture(data: bytes, source: str, legend: Legend) -> Drawing:
-    pixels, colors = pictures.decode(data, source), legend._colors()
+    pixels, colors = decode_picture(data, source, MAX_CELLS), legend._colors()
     keys = pictures.matches(pixels, np.array(list(colors), np.float32).reshape(-1, 3), legend.tolerance)
     strays = [each._replace(key=f"#{int(each.key):06x}") for each in _strays(pictures.packed(pixels), keys)]
     return _drawing(source, legend, True, keys, list(colors.values()), strays)

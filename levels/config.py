@@ -13,7 +13,8 @@ from serried.ecs.files import PathLike
 from serried.ecs.schema import Schema
 from serried.ecs.world import World
 from serried.levels.level import Level
-from serried.levels.lines import entries, folded, mistake, nearest, shown
+from serried.levels.lines import entries, mistake
+from serried.levels.names import folded, nearest, shown
 from serried.levels.prefabs import Prefabs
 from serried.levels.vocabulary import Aliases, Vocabulary
 

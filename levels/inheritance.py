@@ -4,92 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from serried.ecs.files import PathLike, read_text
 from serried.kernels.records import Array
-from serried.levels.lines import MAX_BYTES, caseless, entries, folded, mistake, nearest, shown
-from serried.levels.syntax import MAX_PROPERTIES, Document, Line, numbered, parent_in, parse
+from serried.levels.draft import LABEL, Draft, Group, Resolved, Section, split_by
+from serried.levels.lines import MAX_BYTES, entries, mistake
+from serried.levels.names import Names, nearest, shown
+from serried.levels.overriding import extended
+from serried.levels.syntax import MAX_PROPERTIES, Document, numbered, parent_in, parse
 
 MAX_DEPTH = 10_000
-LABEL = "@"  # A name that starts with it serves references, and the entity does not keep it.
 _MAX_LINKS_SHOWN = 24
-
-
-class Value(NamedTuple):
-    text: str
-    source: str
-    line: int
-    depth: int  # Of the definition that gave it. The root's is 1.
-    slot: int  # In a group, which of each member's own values it is; -1 if all members share `text`.
-    is_flat: bool
-
-
-class Section(NamedTuple):
-    """A component, and where it was first named."""
-
-    source: str
-    line: int
-    properties: dict[str, Value]
-
-
-class Resolved(NamedTuple):
-    """Children share their parents' dicts, so none is changed once it is here."""
-
-    type: str
-    components: dict[str, Section]
-    depth: int = 0
-    has_blueprint: bool = False
-
-
-class Group(NamedTuple):
-    """Entities that differ only in their names, types and own values. `resolved` is the first one's."""
-
-    resolved: Resolved
-    members: Array
-
-
-@dataclass
-class Draft:
-    """A level of any kind, ready to be given types. The arrays, but `values`, have a row for each entity."""
-
-    source: str
-    names: list[str]
-    index: dict[str, int]
-    types: Array
-    groups: list[Group]
-    lines: Array
-    values: Array
-    first_value: Array
-    # From a picture or a grid: what is added to each one's position, and what multiplies its scale.
-    centres: Array | None = None
-    stretches: Array | None = None
-
-    def texts(self, value: Value, members: Array) -> Array:
-        if value.slot < 0:
-            return np.full(len(members), value.text, object)
-        return self.values[self.first_value[members] + value.slot]
-
-
-class Names:
-    """Finds a name as it is spelt, or else in another letter case if only one fits."""
-
-    def __init__(self, index: dict[str, int]) -> None:
-        self.index = index
-        self._loose: dict[str, int | None] | None = None
-
-    def find(self, name: str) -> int | None:
-        if (exact := self.index.get(name)) is not None:
-            return exact
-        if self._loose is None:
-            self._loose = {}
-            for each, number in self.index.items():
-                key = caseless(each)
-                self._loose[key] = None if key in self._loose else number
-        return self._loose.get(caseless(name))
 
 
 Place = tuple[Document, int]
@@ -190,7 +117,7 @@ class Definitions:
                 family.depth(first)
                 base = family.base(first)
                 types[members] = base.type
-            groups.append(Group(_extended(base, document, first, for_group=True), members))
+            groups.append(Group(extended(base, document, first, for_group=True), members))
         names, index = document.names, document.index
         return Draft(
             document.source,
@@ -202,13 +129,6 @@ class Definitions:
             document.values,
             document.first_value,
         )
-
-
-def split_by(keys: Array) -> list[Array]:
-    """The positions of each distinct key, in the order in which the keys first come."""
-    order = np.argsort(keys, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
-    return sorted(parts, key=lambda part: part[0])
 
 
 def _alike(document: Document, groups: list[Array]) -> Iterator[Array]:
@@ -294,53 +214,5 @@ class _Family:
             waiting.append(at)
             at = self._parents[at]
         for link in reversed(waiting):
-            self._resolved[link] = _extended(self.base(link), *self._places[link], for_group=False)
+            self._resolved[link] = extended(self.base(link), *self._places[link], for_group=False)
         return self._resolved[start]
-
-
-def _spelling(name: str, inherited: dict[str, Section] | dict[str, Value]) -> str:
-    """The inherited name that this one overrides, or itself."""
-    if name in inherited or not inherited:
-        return name
-    loose = folded(name)
-    return next((each for each in inherited if folded(each) == loose), name)
-
-
-def _extended(base: Resolved, document: Document, entity: int, for_group: bool) -> Resolved:
-    outline, source = document.outlines[document.outline_of[entity]], document.source
-    header, first, depth = int(document.lines[entity]), int(document.first_value[entity]), base.depth + 1
-
-    def overridden(section: Section, lines: list[Line], is_flat: bool) -> Section:
-        properties = dict(section.properties)
-        for line in lines:
-            key = _spelling(line.word, section.properties)
-            if key in properties and properties[key].depth == depth:
-                cause = f"{shown(line.word)} is already set on line {properties[key].line}"
-                raise mistake(source, header + line.offset, cause)
-            text, slot = document.values[first + line.slot], line.slot if for_group else -1
-            properties[key] = Value(text, source, header + line.offset, depth, slot, is_flat)
-        return section._replace(properties=properties)
-
-    if not (outline.flat or outline.components):
-        return base._replace(depth=depth)
-    components = dict(base.components)
-    if outline.flat:
-        if not (base.has_blueprint and components):
-            line = outline.flat[0]
-            cause = f"{shown(line.word)} is a flat property, and no blueprint gives components to the type"
-            advice = "Give a blueprints file, or indent it under a component"
-            raise mistake(source, header + line.offset, f"{cause} {shown(base.type)}. {advice}")
-        components = {name: overridden(each, outline.flat, True) for name, each in components.items()}
-    named: dict[str, int] = {}
-    for line in outline.components:
-        given = line.word if line.slot < 0 else f"{line.word} {document.values[first + line.slot]}"
-        name, at = _spelling(given, base.components), header + line.offset
-        if ":" in given.rstrip(":"):
-            raise mistake(source, at, f"{shown(given)} is indented; a header starts at the margin")
-        if named.setdefault(name, at) != at:
-            raise mistake(source, at, f"{shown(given)} is already given on line {named[name]}")
-        components[name] = overridden(components.get(name, Section(source, at, {})), line.children, False)
-    if sum(1 + len(section.properties) for section in components.values()) > MAX_PROPERTIES:
-        cause = f"with what it inherits, it is past the limit of {MAX_PROPERTIES:,} components and properties"
-        raise mistake(source, header, cause)
-    return Resolved(base.type, components, depth, base.has_blueprint)

@@ -15,7 +15,8 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_text
-from serried.levels.lines import caseless, folded, mistake, nearest, shown, visible
+from serried.levels.lines import mistake, visible
+from serried.levels.names import caseless, folded, nearest, shown
 from serried.render.colors import rgba
 
 MAX_KEYS = 256

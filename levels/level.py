@@ -19,9 +19,11 @@ from serried.ecs.system import Stage, System
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.cells import Drawing, Unmatched, draft_of, read_grid, read_picture
-from serried.levels.inheritance import Definitions, Draft, Names
+from serried.levels.draft import Draft
+from serried.levels.inheritance import Definitions
 from serried.levels.legend import Legend, read_legend, usual_palette
-from serried.levels.lines import MAX_BYTES, folded, nearest, shown
+from serried.levels.lines import MAX_BYTES
+from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.pictures import is_picture
 from serried.levels.placing import Placed, place
 from serried.levels.prefabs import Prefabs

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from serried.ecs.errors import InvalidValue, suggest
+from serried.ecs.errors import InvalidValue
 from serried.ecs.files import PathLike, read_text
 
 VERSION = 1
 MAX_BYTES = 256 << 20
 MAX_ENTITIES = 2_000_000
 _MAX_SMALL_BYTES = 4 << 20
-_MAX_CANDIDATES = 2000
 # Each pattern starts with a newline, which the matcher finds much faster than the start of a line.
 _COMMENT = re.compile(r"\n[^\S\n]*+(?:#|//).*")
 _STAMP = re.compile(r"\s*+# *serried level (\d+)", re.IGNORECASE)
@@ -25,25 +22,6 @@ _INVISIBLE = "\ufeff\u200b\x1a"  # Left by joining files, by pasting from a web 
 
 def mistake(source: str, line: int, cause: str) -> InvalidValue:
     return InvalidValue(f"{source}:{line}: {cause}")
-
-
-def shown(text: str) -> str:
-    return f"'{text if len(text) <= 80 else text[:77] + '...'}'"
-
-
-def nearest(name: str, known: Iterable[str]) -> str:
-    """A suggestion, in a time that does not grow with the file."""
-    return suggest(name[:80], (each for each in itertools.islice(known, _MAX_CANDIDATES) if len(each) <= 80))
-
-
-def caseless(name: str) -> str:
-    """Also the same whether an accent is one character or two."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def folded(name: str) -> str:
-    """What is left of a name when letter case and the ways of joining words do not count."""
-    return caseless(name).replace("_", "").replace("-", "").replace(" ", "")
 
 
 def visible(text: str) -> str:

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import io
-import warnings
-from typing import Any
-
 import numpy as np
 
-from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 
 MAX_CELLS = 1 << 24
 CLEAR, UNMATCHED = -1, -2
 _SIGNATURES = b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"II*\0", b"MM\0*"
-_FORMATS = "PNG", "GIF", "JPEG", "TIFF", "BMP", "WEBP"
 _WIDEST_EDGE = 3
 _PIXELS_AT_ONCE = 1 << 18
 
@@ -22,37 +16,6 @@ _PIXELS_AT_ONCE = 1 << 18
 def is_picture(data: bytes) -> bool:
     is_bitmap = data.startswith(b"BM") and data[6:10] == bytes(4)
     return data.startswith(_SIGNATURES) or is_bitmap or (data.startswith(b"RIFF") and data[8:12] == b"WEBP")
-
-
-def decode(data: bytes, source: str) -> Array:
-    """RGBA bytes, as they are stored: a colour profile is not applied, since painters pick by number."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
-            if image.width * image.height <= MAX_CELLS:
-                is_deep = any("16" in str(tile.args) for tile in image.tile if image.format == "PNG")
-                return _rgba(ImageOps.exif_transpose(image), is_deep)
-        size = f"{image.width} x {image.height} pixels"
-    except Image.DecompressionBombError:
-        size = "too large"
-    except Exception as error:  # Pillow's decoders raise many kinds.
-        cause = "its header is damaged" if isinstance(error, UnidentifiedImageError) else error
-        raise InvalidValue(f"{source} is not a picture that can be read: {cause}") from None
-    raise InvalidValue(f"{source} is {size}, and the limit is {MAX_CELLS:,} pixels")
-
-
-def _rgba(image: Any, is_deep: bool) -> Array:
-    clear = image.info.get("transparency")
-    if image.mode.startswith("I"):  # Pillow would clip these to 255.
-        deep = np.asarray(image).clip(0, 0xFFFF)
-        grey = (deep >> 8).astype(np.uint8)
-        return np.dstack([grey, grey, grey, np.where(deep == clear, 0, 255).astype(np.uint8)])
-    if is_deep and isinstance(clear, tuple):  # It cuts the pixels to 8 bits, but not this colour.
-        image.info["transparency"] = tuple(part >> 8 for part in clear)
-    return np.asarray(image.convert("RGBA"))
 
 
 def packed(pixels: Array) -> Array:

@@ -18,7 +18,7 @@ from serried.ecs.schema import Schema
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.behaviour import Behaviour, add_behaviours
-from serried.levels.inheritance import split_by
+from serried.levels.draft import split_by
 from serried.levels.spelling import is_mutable
 from serried.levels.staging import Batch, defaults, with_ids
 

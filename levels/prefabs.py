@@ -16,8 +16,9 @@ from serried.ecs.files import PathLike
 from serried.ecs.schema import Schema, schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.levels.inheritance import Definitions, Draft, Group
-from serried.levels.lines import nearest, shown
+from serried.levels.draft import Draft, Group
+from serried.levels.inheritance import Definitions
+from serried.levels.names import nearest, shown
 from serried.levels.placing import prepare
 from serried.levels.spelling import holds_entities, is_mutable
 from serried.levels.staging import IDENTITY, Stager

@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64
 
@@ -22,6 +22,16 @@ class Cover(Bundle):
     room: i64
 
 
+@inline
+def _found(cover: Cover, count: int, label: int, column: int, row: int, width: int, height: int) -> int:
+    """The new count, which goes on past the room."""
+    if count < cover.room:
+        found, at = cover.found, 5 * count
+        found[at], found[at + 1], found[at + 2] = label, column, row
+        found[at + 3], found[at + 4] = width, height
+    return count + 1
+
+
 @kernel
 def _cover_with_rectangles(cover: Cover, begin: int, end: int) -> int:
     """From each cell that is left, go right as far as its label does, and then down."""
@@ -30,8 +40,6 @@ def _cover_with_rectangles(cover: Cover, begin: int, end: int) -> int:
         label = cells[at]
         if label < 0:
             continue
-        if count == cover.room:
-            return count + 1
         across, down, is_whole = 1, 0, True
         while at % width + across < width and cells[at + across] == label:
             across += 1
@@ -42,10 +50,7 @@ def _cover_with_rectangles(cover: Cover, begin: int, end: int) -> int:
             is_whole = at + down * width < end
             for each in range(at + down * width, at + down * width + across):
                 is_whole = is_whole and cells[each] == label
-        cover.found[5 * count], cover.found[5 * count + 1] = label, at % width
-        cover.found[5 * count + 2], cover.found[5 * count + 3] = at // width, across
-        cover.found[5 * count + 4] = down
-        count += 1
+        count = _found(cover, count, label, at % width, at // width, across, down)
     return count
 
 
@@ -57,8 +62,6 @@ def _bound_patches(cover: Cover, begin: int, end: int) -> int:
         label = cells[at]
         if label < 0:
             continue
-        if count == cover.room:
-            return count + 1
         left, right, bottom, waiting = at % width, at % width, at // width, 1
         cover.stack[0], cells[at] = at, -1
         while waiting:
@@ -70,10 +73,7 @@ def _bound_patches(cover: Cover, begin: int, end: int) -> int:
                     if cells[y * width + x] == label:
                         cover.stack[waiting], cells[y * width + x] = y * width + x, -1
                         waiting += 1
-        cover.found[5 * count], cover.found[5 * count + 1] = label, left
-        cover.found[5 * count + 2], cover.found[5 * count + 3] = at // width, right - left + 1
-        cover.found[5 * count + 4] = bottom - at // width + 1
-        count += 1
+        count = _found(cover, count, label, left, at // width, right - left + 1, bottom - at // width + 1)
     return count
 
 

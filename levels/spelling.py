@@ -19,7 +19,8 @@ from serried.ecs.fields import Field, Rejection
 from serried.ecs.saving import objects
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat
-from serried.levels.lines import folded, nearest, shown, visible
+from serried.levels.lines import visible
+from serried.levels.names import folded, nearest, shown
 from serried.levels.syntax import numbered
 
 NONE = "none"

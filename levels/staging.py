@@ -17,8 +17,9 @@ from serried.ecs.schema import Schema, schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.components import Identity, Properties
-from serried.levels.inheritance import LABEL, Draft, Group, Names, Value
-from serried.levels.lines import folded, mistake, nearest, shown
+from serried.levels.draft import LABEL, Draft, Group, Value, described
+from serried.levels.lines import mistake
+from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.spelling import Misread, holds_entities, is_mutable, read_column
 from serried.levels.vocabulary import Vocabulary
 from serried.systems.transform.components import Transform
@@ -286,21 +287,6 @@ def defaults(field: Field, count: int) -> Array:
     column = np.empty((count, *field.type.shape), field.type.dtype)
     column[:] = field.fresh_defaults(count)
     return column
-
-
-def described(draft: Draft, components: dict[str, dict[str, Value]], members: Array) -> list[Any]:
-    """For each member, `{component: {key: text}}`."""
-
-    def dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-        rows = zip(*columns.values(), strict=True) if columns else [()] * len(members)
-        return [dict(zip(columns, row, strict=True)) for row in rows]
-
-    return dicts(
-        {
-            name: dicts({key: draft.texts(value, members).tolist() for key, value in properties.items()})
-            for name, properties in components.items()
-        }
-    )
 
 
 def with_ids(batch: Batch, ids: Array) -> None:

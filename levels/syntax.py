@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.kernels.records import Array
-from serried.levels.lines import MAX_ENTITIES, mistake, shown, without_comments
+from serried.levels.lines import MAX_ENTITIES, mistake, without_comments
+from serried.levels.names import shown
 
 MAX_PROPERTIES = 1024  # Of one entity, counting its components and all that it inherits.
 _TAB = 4

@@ -9,7 +9,7 @@ from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema, all_declared, role_of
 from serried.ecs.world import World
-from serried.levels.lines import folded, nearest
+from serried.levels.names import folded, nearest
 
 Aliases = Mapping[str, type | str]
 

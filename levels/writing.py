@@ -19,8 +19,9 @@ from serried.ecs.schema import Schema, all_declared, schema_of
 from serried.ecs.table import Table
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.levels.inheritance import LABEL
-from serried.levels.lines import MAX_BYTES, MAX_ENTITIES, VERSION, folded
+from serried.levels.draft import LABEL
+from serried.levels.lines import MAX_BYTES, MAX_ENTITIES, VERSION
+from serried.levels.names import folded
 from serried.levels.spelling import NONE, SEPARATOR, is_plain, write_column
 from serried.levels.staging import ENABLED, IDENTITY, PROPERTIES, names_in
 from serried.levels.syntax import MAX_PROPERTIES

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.assets.gltf.document import Document, extension, member
-from serried.assets.pictures import decode_picture
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 from serried.render.colors import to_srgb
 from serried.render.material import Material
 from serried.render.texture import Texture
+from serried.systems.pictures import decode_picture
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST, _LINEAR = 9728, 9729

@@ -3,47 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.asset import Asset
-from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.files import PathLike, read_bytes
+from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
+from serried.systems.pictures import read_picture, rgba_pixels
 from serried.systems.volumes.grid import OPAQUE, PRESENT, SOLID
-
-_MAX_FILE_BYTES, _MAX_PIXELS = 1 << 30, 1 << 27
-
-
-@contextlib.contextmanager
-def opened_image(path: PathLike) -> Iterator[Any]:
-    """A Pillow image. Whatever is wrong with the file, even if it shows only when decoded, names it."""
-    from PIL import Image
-
-    data, name = read_bytes(path, _MAX_FILE_BYTES), os.fsdecode(path)
-    try:
-        with Image.open(io.BytesIO(data)) as image:
-            if image.width * image.height > _MAX_PIXELS:
-                raise InvalidValue(f"{name} is {image.width} x {image.height}, which is too large")
-            yield image
-    except SerriedError:
-        raise
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
-        raise InvalidValue(f"{name} is not an image, or is damaged") from None
 
 
 def _checked_tilesheet(given: Any) -> Array:
     source = "the tilesheet"
     if isinstance(given, str | os.PathLike):
-        source = os.fsdecode(given)
-        with opened_image(given) as image:
-            given = np.asarray(image.convert("RGBA"))
-    given = given.convert("RGBA") if hasattr(given, "convert") else getattr(given, "pixels", given)
+        source, given = os.fsdecode(given), read_picture(given)
+    given = rgba_pixels(given) if hasattr(given, "convert") else getattr(given, "pixels", given)
     pixels = checks.frozen_array(source, given, np.uint8, None, None, None)
     height, width, channels = pixels.shape
     if channels not in (3, 4):
