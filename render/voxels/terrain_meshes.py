@@ -21,7 +21,7 @@ PATCH = 64  # Cells on a side of each of a heightmap's meshes.
 _SHADES = np.array([0.62, 0.76, 0.88, 1.0])  # By openness, in sRGB.
 
 
-def terrain_meshes(data: Volume) -> list[Mesh]:
+def terrain_meshes(volume: Volume) -> list[Mesh]:
     """The pieces of a heightmap or of voxels as they are now, to export or to draw with any material.
 
     Voxels are coloured by vertex, with the mean of each tile and their ambient occlusion.
@@ -29,7 +29,7 @@ def terrain_meshes(data: Volume) -> list[Mesh]:
     >>> sr.terrain_meshes(sr.Heightmap(np.zeros((3, 100))))
     [<Mesh of 256 triangles>, <Mesh of 140 triangles>]
     """
-    given: Any = checks.instance("terrain", data, Volume)
+    given: Any = checks.instance("`volume`", volume, Volume)
     if isinstance(given, Heightmap):
         return [Mesh(**patch_of(given, *corner)) for corner in patch_corners(given).tolist()]
     meshes, tiles = Meshes(given, Workers(0)), tiles_of(given.kinds)

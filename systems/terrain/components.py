@@ -30,9 +30,9 @@ class Crumbling:
     Solid voxels hold together by their faces. On a `Body`, the largest piece stays and the others come off.
     """
 
-    ground: i32 = 0  # Voxels at this y or lower, in its own frame, are the ground.
+    ground_level: i32 = 0  # Voxels at this y or lower, in its own frame, are the ground.
     density: f32 = field(1000.0, min=1e-6, max=1e9)
-    largest: i32 = field(50_000, min=1, max=1 << 24)  # A piece with more voxels than this holds itself up.
+    max_voxels: i32 = field(50_000, min=1, max=1 << 24)  # A larger piece holds itself up.
 
 
 @message

@@ -145,7 +145,9 @@ class Crumbler:
                 world.write(entity, Body(mass=max(world.get(entity, Body).mass * kept, 1e-9)))
             pieces = pieces[1:]
         else:
-            pieces = loose_pieces(voxels, boxes, int(rules.ground), min(max(int(rules.largest), 1), 1 << 24))
+            pieces = loose_pieces(
+                voxels, boxes, int(rules.ground_level), min(max(int(rules.max_voxels), 1), 1 << 24)
+            )
         for points in pieces:
             _set_falling(world, entity, voxels, points, rules)
         self._watched[entity][1].take()

@@ -12,14 +12,14 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.files import PathLike, write_atomically
+from serried.ecs.files import PathLike, read_bytes, write_atomically
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f64
 from serried.kernels.vectors import Vec3
+from serried.systems.pictures import MAX_PICTURE_BYTES, opened_picture
 from serried.systems.volumes.height_grid import HeightGrid, surface_at, walk_heights
-from serried.systems.volumes.kinds import opened_image
-from serried.systems.volumes.volume import Volume, checked_rays, rows_of
+from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of
 
 MAX_SAMPLES = 8193
 _MAX_HEIGHT = 1e9
@@ -100,7 +100,7 @@ class Heightmap(Volume):
 
     @property
     def bounds(self) -> Array:
-        """The corners of a box around it. Edits make it no smaller."""
+        """The corners of the box around it."""
         grid, (depth, width) = self._grid, (np.array(self._heights.shape) - 1) * self.spacing
         return np.array([[0, grid.lowest, 0], [width, grid.highest, depth]], np.float32)
 
@@ -119,11 +119,9 @@ class Heightmap(Volume):
     def from_image(path: PathLike, low: float = 0.0, high: float = 1.0, spacing: float = 1.0) -> Heightmap:
         """From an 8- or 16-bit image, in which black is `low` and white is `high`. Its top row is z = 0."""
         low, high = checks.number("low", low), checks.number("high", high)
-        with opened_image(path) as image:
+        with opened_picture(read_bytes(path, MAX_PICTURE_BYTES), os.fsdecode(path), MAX_SAMPLES**2) as image:
             if not 2 <= min(image.size) <= max(image.size) <= MAX_SAMPLES or image.mode == "F":
-                raise InvalidValue(
-                    f"{os.fsdecode(path)} must be an 8- or 16-bit image of 2 to {MAX_SAMPLES:,} pixels a side"
-                )
+                raise InvalidValue(f"it must be an 8- or 16-bit image of 2 to {MAX_SAMPLES:,} pixels a side")
             is_deep = image.mode.startswith("I")
             levels = np.asarray(image if is_deep else image.convert("L")) / (65535 if is_deep else 255)
         return Heightmap(low + levels * (high - low), spacing)
@@ -158,11 +156,15 @@ class Heightmap(Volume):
         except (IndexError, ValueError) as error:
             raise InvalidValue(f"cannot set these heights: {error}") from None
         if is_new.any():
-            self._heights[where] = values
             grid, rows, columns = self._grid, rows[is_new], columns[is_new]
-            grid.update(lowest=min(grid.lowest, values.min()), highest=max(grid.highest, values.max()))
-            low = (columns.min() - 1) * self.spacing, grid.lowest, (rows.min() - 1) * self.spacing
-            high = (columns.max() + 1) * self.spacing, grid.highest, (rows.max() + 1) * self.spacing
+            old, self._heights[where] = self._heights[rows, columns], values
+            new = self._heights[rows, columns]
+            lowest, highest = min(grid.lowest, new.min()), max(grid.highest, new.max())
+            # The bounds stay exact, or results would depend on edits that a save knows nothing of.
+            grid.lowest = self._heights.min() if old.min() == lowest else lowest
+            grid.highest = self._heights.max() if old.max() == highest else highest
+            low = (columns.min() - 1) * self.spacing, lowest, (rows.min() - 1) * self.spacing
+            high = (columns.max() + 1) * self.spacing, highest, (rows.max() + 1) * self.spacing
             self._announce(np.array([[low, high]]))
 
     def _samples(self) -> tuple[Array, ...]:
@@ -206,8 +208,7 @@ class Heightmap(Volume):
         probes = _Probes(points=starts.reshape(-1), directions=ways.reshape(-1), reach=reach)
         probes.update(results=np.empty(len(starts)), normals=np.empty((len(starts), 3), np.float32))
         _cast(self._grid, probes, end=len(starts))
-        along = np.where(np.isfinite(probes.results), probes.results, np.nan)
-        hits = HeightHits(probes.results, starts + ways * along[:, None], probes.normals)
+        hits = HeightHits(probes.results, points_along(starts, ways, probes.results), probes.normals)
         return HeightHits(*(each[0] for each in hits)) if is_one else hits
 
     def save_state(self) -> dict[str, Array]:

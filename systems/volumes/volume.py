@@ -111,3 +111,8 @@ def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Arra
     reach = 1e30 if is_endless else min(checks.number("max_distance", max_distance, 0), 1e30)
     starts, ways = (np.array(each, order="C") for each in np.broadcast_arrays(starts, ways))
     return starts, ways, reach, one_start and one_way
+
+
+def points_along(starts: Array, ways: Array, distances: Array) -> Array:
+    """NaN for a miss."""
+    return starts + ways * np.where(np.isfinite(distances), distances, np.nan)[:, None]

@@ -27,18 +27,19 @@ from serried.systems.volumes.grid import (
     walk_ray,
 )
 from serried.systems.volumes.kinds import VoxelKinds
-from serried.systems.volumes.volume import Volume, checked_rays, rows_of
+from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of
 
 MAX_REGION = 1 << 28
 _ONE_VOXEL = int, int, int
 
 
 class VoxelHits(NamedTuple):
-    """For each ray. A miss has an infinite `distance` and `id` 0. `voxel + normal` is the cell in front."""
+    """For each ray. A miss has an infinite `distance`, a `point` of NaN, and `id` 0."""
 
-    voxel: Array
-    normal: Array  # Of the face. It is zero for a ray that starts inside a voxel.
     distance: Array
+    point: Array
+    normal: Array  # Of the face, so `voxel + normal` is the cell in front. It is zero from inside a voxel.
+    voxel: Array
     id: Array
 
 
@@ -266,7 +267,7 @@ class Voxels(Volume):
             self._announce(boxes)
 
     def raycast(
-        self, origins: Any, directions: Any, max_distance: float = 200.0, *, solid_only: bool = True
+        self, origins: Any, directions: Any, max_distance: float = math.inf, *, solid_only: bool = True
     ) -> VoxelHits:
         """The first voxel along one ray or many, in the voxels' own frame. It generates no chunks."""
         starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
@@ -276,7 +277,8 @@ class Voxels(Volume):
         rays.update(voxels=voxels.reshape(-1), distances=np.empty(count), ids=np.empty(count, np.uint8))
         rays.wanted = SOLID if solid_only else PRESENT
         _cast(self._view(), rays, end=count)
-        hits = VoxelHits(voxels, normals.astype(np.int64), rays.distances, rays.ids)
+        points = points_along(starts, ways, rays.distances)
+        hits = VoxelHits(rays.distances, points, normals.astype(np.int64), voxels, rays.ids)
         return VoxelHits(*(each[0] for each in hits)) if is_one else hits
 
 

@@ -48,7 +48,7 @@ def move_boxes(world: World, voxels: Voxels, boxes: Boxes, gravity: Any, dt: flo
         if len(struck := np.flatnonzero(boxes.strikes["id"] != 0)):
             strikes = boxes.strikes[struck]
             voxel = np.column_stack([strikes[axis] for axis in "xyz"])
-            normal = np.eye(3)[struck % 3] * -np.sign(strikes["speed"])[:, None] + 0.0
+            normal = np.eye(3, dtype=np.int32)[struck % 3] * np.where(strikes["speed"] > 0, -1, 1)[:, None]
             report = VoxelCollision(voxel=voxel, normal=normal, id=strikes["id"], speed=abs(strikes["speed"]))
             world.send(report, to=ids[struck // 3])
 

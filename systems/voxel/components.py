@@ -43,6 +43,6 @@ class VoxelCollision:
     """To a `VoxelBody`, when one of its faces starts to touch."""
 
     voxel: Cell = (0, 0, 0)  # type: ignore[valid-type]
-    normal: vec3 = (0.0, 0.0, 0.0)
+    normal: Cell = (0, 0, 0)  # type: ignore[valid-type]
     id: u8 = 0
     speed: f32 = 0.0  # Into the face.

@@ -53,7 +53,7 @@ class VoxelWorld:
         self, voxels: Voxels, *, gravity: Any = VoxelSettings.gravity, workers: int | None = None
     ) -> None:
         self.voxels: Any = checks.instance("a VoxelWorld's voxels", voxels, Voxels)
-        self.entity = NO_ENTITY  # The `Terrain` that holds them, once it is installed.
+        self.entity: int = NO_ENTITY  # The `Terrain` that holds them, once it is installed.
         self._settings = VoxelSettings(gravity=gravity)
         self._count = None if workers is None else checks.whole_number("workers", workers, 0, 256)
         self._world: World | None = None

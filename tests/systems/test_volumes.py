@@ -97,6 +97,8 @@ def test_voxel_rays_agree_with_brute_force(centre):
         assert 300 < met.sum() < 880 and np.allclose(hits.distance, distances.min(axis=1), atol=1e-6)
         assert np.array_equal(hits.voxel[met], points[distances.argmin(axis=1)][met])
         assert np.array_equal(hits.id, tree.get(hits.voxel) * met)
+        assert (np.abs(hits.point - hits.voxel - 0.5)[met] < 0.5 + 1e-6).all()
+        assert np.isnan(hits.point[~met]).all()
         met &= hits.distance > 0
         before = origins[met] + ways[met] * (hits.distance[met, None] - 1e-5)
         assert np.array_equal(np.floor(before), (hits.voxel + hits.normal)[met])
@@ -147,6 +149,19 @@ def test_heights_and_rays_agree_with_the_triangles():
     assert np.allclose(ground.raycast(on_samples, (0, -1, 0)).point[:, 1], ground.heights.T.reshape(-1))
 
 
+def test_a_heightmaps_bounds_follow_edits_both_ways():
+    rng, ground = np.random.default_rng(5), sr.Heightmap(np.zeros((3, 3)))
+    for _ in range(200):
+        where = tuple(rng.integers(0, 3, (2, 2))) if rng.random() < 0.5 else tuple(rng.integers(0, 3, 2))
+        ground[where] = rng.integers(-9, 10, np.shape(where[0]))
+        assert ground.bounds[:, 1].tolist() == [ground.heights.min(), ground.heights.max()]
+
+
+def test_a_tilesheet_of_sixteen_bits_is_scaled_and_not_clipped(tmp_path):
+    Image.fromarray(np.full((16, 48), 257 * 100, np.uint16)).save(tmp_path / "tiles.png")
+    assert sr.VoxelKinds(tmp_path / "tiles.png").tilesheet[0, 0].tolist() == [100, 100, 100, 255]
+
+
 @pytest.mark.parametrize("bits", [8, 16])
 def test_a_heightmap_goes_to_an_image_and_back(bits, tmp_path):
     ground = sr.Heightmap(np.random.default_rng(4).uniform(-5, 20, (5, 8)))
@@ -154,7 +169,7 @@ def test_a_heightmap_goes_to_an_image_and_back(bits, tmp_path):
     again = sr.Heightmap.from_image(tmp_path / "ground.png", low, high)
     assert np.abs(again.heights - ground.heights).max() <= 25 / 2**bits
     (tmp_path / "cut.png").write_bytes((tmp_path / "ground.png").read_bytes()[:60])
-    with pytest.raises(sr.SerriedError, match=r"cut\.png is not an image"):
+    with pytest.raises(sr.SerriedError, match=r"cut\.png: .*damaged"):
         sr.Heightmap.from_image(tmp_path / "cut.png")
 
 
