@@ -107,7 +107,8 @@ def _list_nearest(grid: PointGrid, question: _Question, begin: int, k: int) -> i
 class Neighbours(Service, Generic[T]):
     """The entities with a `Transform` and a component, where they were when it was made or last refreshed.
 
-    As a system's parameter, write `sr.Neighbours[Boid]`. It is then refreshed before each run.
+    As a system's parameter, write `sr.Neighbours[Boid]`. It is then refreshed before each run. Among
+    `Worlds`, a search sees what is shared, and the world of the entity that it ignores.
 
     >>> world = sr.World()
     >>> ids = world.spawn_batch(3, sr.Transform(position=[(0, 0, 0), (3, 4, 0), (9, 0, 0)]), sr.Velocity)
@@ -136,12 +137,6 @@ class Neighbours(Service, Generic[T]):
         ids, positions, velocities = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
-        partition = self._world._store.directory.partition
-        if partition.worlds and (partition.world_of(ids) >= 0).any():
-            raise InvalidValue(
-                "a search by position cannot tell Worlds apart; search their shapes, with sr.neighbours or "
-                "sr.nearest and no `among`"
-            )
         checks.whole_number("the number of neighbours to choose from", len(ids), 0, MOST_POINTS)
         if not self._builder.build(ids, np.ascontiguousarray(positions), velocities, self._world):
             raise fault_among(self._world, ids)

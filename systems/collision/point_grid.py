@@ -3,6 +3,9 @@
 Cells wrap around on each axis, so the extent of the world costs nothing. They are short along x and sorted
 with x fastest, so a search tests a few runs of memory, eight points at a time. The layout depends only on
 the points, never on earlier searches: it decides the order of a loop, and so the rounding of a sum.
+
+The points of `Worlds` are in no cell. They follow the others, a world at a time in the order of their ids,
+and a search from within a world tests all of its own, so that no other world has any bearing on it.
 """
 
 from __future__ import annotations
@@ -12,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK
+from serried.ecs.ids import INDEX_MASK, Partition
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, length
@@ -34,7 +37,7 @@ from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.sampling import sorted_sample
-from serried.systems.collision.shapes import is_finite
+from serried.systems.collision.shapes import group_of, is_finite
 
 MOST_POINTS = (1 << 24) - 2 * LANES  # Slots are carried in lanes of floats.
 MOST_NEAREST = 256
@@ -55,6 +58,12 @@ class Neighbour(NamedTuple):
 
 class PointGrid(Bundle):
     count: i64
+    shared: i64  # How many are in no world, and so in the cells.
+    # The directory's `Partition`.
+    first_in_worlds: i64
+    world_size: i64
+    worlds: i64
+    group_starts = span(i32)  # By `group_of`, the first slot of its own; and one more.
     spacing: f32  # A typical point has about six others this near.
     origin: Vec3
     cells_per_metre: Vec3
@@ -96,9 +105,9 @@ def _row(grid: PointGrid, y: int, z: int) -> int:
 def _measure_spacing(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
     """Each lane finds the nearest among an eighth of the points, which is about the sixth nearest of all."""
     for probe in range(begin, end):
-        centre = points.positions[(2 * probe + 1) * grid.count // (2 * _PROBES)]
+        centre = points.positions[(2 * probe + 1) * grid.shared // (2 * _PROBES)]
         least = load_lanes(grid.iota, 0) + 3e38
-        for first in range(0, grid.count - LANES, LANES):
+        for first in range(0, grid.shared - LANES, LANES):
             gaps = Vec3(load_lanes(grid.x, first), load_lanes(grid.y, first), load_lanes(grid.z, first))
             squared = dot(gaps - centre, gaps - centre)
             least = minimum(select(squared > 0.0, squared, 3e38), least)
@@ -132,7 +141,9 @@ def _sort(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
         slot = starts[key] = slot + starts[key]
     for at in range(end):
         slot = starts[points.keys[at]] = starts[points.keys[at]] - 1
-        points.order[slot], grid.slots[points.entities[at] & INDEX_MASK] = at, slot
+        points.order[slot] = at
+    for at in range(end, grid.count):
+        points.order[at] = at
 
 
 @kernel
@@ -144,6 +155,7 @@ def _fill_slots(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
         prefetch(points.entities, ahead)
         grid.x[slot], grid.y[slot], grid.z[slot] = points.positions[at]
         grid.entities[slot], grid.velocities[slot] = points.entities[at], points.velocities[at]
+        grid.slots[points.entities[at] & INDEX_MASK] = slot
 
 
 class GridBuilder:
@@ -156,38 +168,66 @@ class GridBuilder:
     def build(self, entities: Array, positions: Array, velocities: Array, world: World) -> bool:
         """False, and the grid is empty, if a position is not finite."""
         grid, points, count, team = self._grid, self._points, len(entities), world._team
+        order = self._group(entities, world._store.directory.partition)
+        if order is not None:
+            entities, positions, velocities = (
+                each.take(order, axis=0) for each in (entities, positions, velocities)
+            )
         points.update(entities=entities, positions=positions, velocities=velocities)
         points.reserve(count, "keys", "order")
         grid.reserve(count + 2 * LANES, "x", "y", "z", "velocities", "entities")
         grid.reserve(world.index_limit, "slots")
         is_usable = not team.run(_spread_out, grid, points, end=count, grain=16384)
-        count = grid.count = count if is_usable else 0
+        if not is_usable:
+            grid.group_starts = np.zeros_like(grid.group_starts)
+        grid.update(shared=int(grid.group_starts[0]), count=int(grid.group_starts[-1]))
         self._lay_out(team)
         cells = grid.columns * grid.rows * grid.slabs
         grid.reserve(cells + 1, "starts")
         grid.starts[: cells + 1] = 0
-        team.run(_assign_keys, grid, points, end=count, grain=16384)
-        _sort(grid, points, end=count)
-        team.run(_fill_slots, grid, points, end=count, grain=8192)
+        team.run(_assign_keys, grid, points, end=grid.shared, grain=16384)
+        _sort(grid, points, end=grid.shared)
+        team.run(_fill_slots, grid, points, end=grid.count, grain=8192)
         return is_usable
+
+    def _group(self, entities: Array, partition: Partition) -> Array | None:
+        """The order that puts the shared points first and then each world's, if there are worlds."""
+        grid = self._grid
+        grid.first_in_worlds, grid.world_size, grid.worlds = partition
+        if not partition.worlds:
+            grid.group_starts = np.full(2, len(entities), np.int32)
+            return None
+        indices = entities & INDEX_MASK
+        indices[(indices < partition.first) | (indices >= partition.stop)] = -1
+        order = indices.argsort(stable=True)
+        firsts = partition.first + partition.size * np.arange(-1, partition.worlds + 1).clip(0)
+        grid.group_starts = indices[order].searchsorted(firsts).astype(np.int32)
+        return order
 
     def _lay_out(self, team: Team) -> None:
         grid, points = self._grid, self._points
-        if grid.count <= _FEW:
+        if grid.shared <= _FEW:
             grid.update(spacing=1e18, cells_per_metre=0, origin=0, columns=1, rows=1, slabs=1)
             return
-        team.run(_measure_spacing, grid, points, end=_PROBES, grain=1 if grid.count > 16384 else _PROBES)
+        team.run(_measure_spacing, grid, points, end=_PROBES, grain=1 if grid.shared > 16384 else _PROBES)
         spacing = min(max(math.sqrt(np.sort(points.squares)[_PROBES * LANES // 2]), 1e-6), 1e18)
-        sample = sorted_sample(points.positions, grid.count).astype(np.float64)
+        sample = sorted_sample(points.positions, grid.shared).astype(np.float64)
         trim, widths = sample.shape[1] // 100, np.array([_CELL_LENGTH, _ROW_WIDTH, _ROW_WIDTH]) * spacing
         low, high = sample[:, trim], sample[:, -1 - trim]
         bits = [int(cells).bit_length() for cells in (high - low) * 1.05 / widths]
-        while sum(bits) > grid.count.bit_length() + 1:
+        while sum(bits) > grid.shared.bit_length() + 1:
             bits[int(np.argmax(np.subtract(bits, (2, 0, 0))))] -= 1
         columns, rows, slabs = (1 << each for each in bits)
         origin = np.maximum(low - 0.025 * (high - low), -1e38)
         grid.update(spacing=spacing, origin=origin, cells_per_metre=1 / widths)
         grid.update(columns=columns, rows=rows, slabs=slabs)
+
+
+@inline
+def _own_slots(grid: PointGrid, entity: int) -> tuple[int, int]:
+    """The range of those in an entity's world."""
+    group = group_of(grid, entity)
+    return i64(grid.group_starts[group]), i64(grid.group_starts[group + 1])
 
 
 class Within(Record):
@@ -220,11 +260,14 @@ class Within(Record):
         rows, slabs = min(last_y - y + 1, grid.rows), min(last_z - z + 1, grid.slabs)
         self.x, self.y, self.z = x & grid.columns - 1, y, z
         self.columns, self.rows, self.slabs = columns, rows, slabs
-        self.row = self.slab = self.run = self.runs = self.at = self.count = 0
+        self.row = self.slab = self.run = self.at = self.count = 0
+        first, stop = _own_slots(grid, ignore)
+        self.firsts[0], self.stops[0], self.runs = first, stop, first < stop
         if not (radius >= 0.0 and is_finite(centre)):
-            self.slabs = 0
-        elif rows * slabs * LANES > grid.count or not radius < 1e18:
-            self.firsts[0], self.stops[0], self.runs, self.slabs = 0, grid.count, 1, 0
+            self.runs = self.slabs = 0
+        elif rows * slabs * LANES > grid.shared or not radius < 1e18:
+            self.firsts[self.runs], self.stops[self.runs] = 0, grid.shared
+            self.runs, self.slabs = self.runs + 1, 0
 
     @inline
     def _add_run(self, grid: PointGrid, runs: int, first_cell: int, stop_cell: int) -> int:
@@ -314,6 +357,7 @@ class Nearest(Record):
     def start(self, grid: PointGrid, centre: Vec3, k: int, limit: float, ignore: int) -> None:
         distances, slots, count = scratch(f32, 257), self.slots, 0
         radius = minimum(grid.spacing * (1.0 + 0.04 * f32(min(k, 40))), limit)
+        first, stop = _own_slots(grid, ignore)
         while k > 0:
             count = 0
             for slot in walking(Within, grid, centre, radius, ignore):
@@ -324,7 +368,7 @@ class Nearest(Record):
                         break
                     distances[at], slots[at], at = distances[at - 1], slots[at - 1], at - 1
                 distances[at], slots[at], count = distance, slot, min(count + 1, k)
-            if count >= min(k, grid.count) or not radius < limit:
+            if count >= min(k, grid.shared + stop - first) or not radius < limit:
                 break
             radius = (
                 minimum(radius * (1.5 if count else 3.0), limit) if radius < 1e3 * grid.spacing else limit

@@ -268,7 +268,8 @@ def _cast_all(query: str, world: Any, sensors: bool, **arguments: Any) -> RayHit
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
     shapes, rays, team, left_out = space.collected(), space.bundle(Rays), space.team, None
-    if ray_grid.LEAST <= shapes.count - shapes.box_count <= 4 * count and count >= ray_grid.LEAST:
+    spheres = 0 if shapes.worlds else shapes.count - shapes.box_count  # The grid cannot tell worlds apart.
+    if ray_grid.LEAST <= spheres <= 4 * count and count >= ray_grid.LEAST:
         left_out = ray_grid.build(space.bundle(ray_grid.RayGrid), shapes, team)
     hits = misses(space, count)
     rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")

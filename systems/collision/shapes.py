@@ -1,5 +1,7 @@
 """Every shape in the world's frame, as one array of records that later phases read in any order."""
 
+from typing import Any
+
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length, normalize, rotate
@@ -120,10 +122,13 @@ def each(column: Array, row: int) -> Array:
 
 
 @inline
-def group_of(shapes: Shapes, entity: int) -> int:
-    """One more than the index of an entity's world, or 0 if it is in none and so meets them all."""
-    place = (entity & INDEX_MASK) - shapes.first_in_worlds
-    return place // shapes.world_size + 1 if 0 <= place < shapes.world_size * shapes.worlds else 0
+def group_of(index: Any, entity: int) -> int:
+    """One more than the index of an entity's world, or 0 if it is in none and so meets them all.
+
+    `index` is a `Shapes`, or another bundle with the fields of the `Partition`.
+    """
+    place = (entity & INDEX_MASK) - index.first_in_worlds
+    return place // index.world_size + 1 if 0 <= place < index.world_size * index.worlds else 0
 
 
 @inline

@@ -167,3 +167,13 @@ def test_a_great_many_rays_give_the_same_bits_as_a_few_at_a_time(layout, monkeyp
         assert np.array_equal(column, np.concatenate([getattr(half, name) for half in halves])), name
     assert len(used) == (layout != "clumped") and (together.distance < np.inf).mean() > 0.1
     assert (sr.raycast_any(world, **given) == (together.distance < np.inf)).all()
+
+
+def test_a_great_many_rays_stay_in_their_own_worlds():
+    template, world, rng = sr.World(), sr.World(), np.random.default_rng(0)
+    eye, ball = template.spawn(), template.spawn(sr.Sphere())
+    world.install(worlds := sr.Worlds(template, 5000))
+    places = rng.uniform(0, 40, (5000, 3))
+    worlds.write(ball, sr.Transform(position=places))
+    hits = sr.raycast(world, places - (30, 0, 0), (1, 0, 0), ignore=worlds.ids(eye))
+    assert (hits.entity == worlds.ids(ball)).all()

@@ -257,6 +257,54 @@ def test_a_parallel_system_sees_its_neighbours_as_they_were_at_any_thread_count(
     assert (sheep.second == ids[distances.argpartition(1, axis=1)[:, 1]]).all() and len(hashes) == 1
 
 
+def flocks(count, shared, rng):
+    """Worlds of 40 sheep at the same coordinates, and some sheep that are in none."""
+    template, world = sr.World(), sr.World()
+    sheep = template.spawn_batch(40, Sheep, sr.Velocity)
+    common = world.spawn_batch(shared, Sheep, sr.Transform(position=rng.uniform(-4, 4, (shared, 3))))
+    world.install(worlds := sr.Worlds(template, count))
+    return worlds, sheep, common
+
+
+@pytest.mark.parametrize("shared", [0, 5, 300])
+def test_a_search_by_position_sees_the_shared_entities_and_the_world_of_the_one_that_it_ignores(shared):
+    rng = np.random.default_rng(shared)
+    worlds, sheep, common = flocks(6, shared, rng)
+    worlds.write(sheep, sr.Transform(position=rng.uniform(-4, 4, (6, 40, 3))))
+    world, ids = worlds.world, np.concatenate([common, worlds.ids(sheep).ravel()])
+    ids = rng.permutation(ids)
+    world.despawn(ids[:30])
+    ids = np.sort(ids[30:])
+    points, homes = world.read(ids, sr.Transform).position, worlds.index_of(ids)
+    is_seen = ((homes == homes[:, None]) | (homes < 0)) & (ids != ids[:, None])
+    exact = np.where(is_seen, cdist(points, points), np.inf)
+    for radius in 2, 99:
+        found = sr.neighbours(world, points, radius, among=Sheep, ignore=ids)
+        rows, columns = np.nonzero(exact <= radius)
+        assert sorted(zip(found.query, found.entity, strict=True)) == list(
+            zip(rows, ids[columns], strict=True)
+        )
+    for k in 3, 60:
+        near = sr.nearest(world, points, k, among=Sheep, ignore=ids)
+        assert np.allclose(near.distance, np.sort(exact, axis=1)[:, :k], rtol=1e-5)
+    assert len(sr.Neighbours(world, Sheep).within((0, 0, 0), 99)) == (homes < 0).sum()
+    world.add_system(count_sheep, parallel=True)
+    world.step()
+    assert (world.read(ids, Sheep).ids == (exact <= 1.5) @ ids).all()
+
+
+def test_a_sum_over_neighbours_has_the_same_bits_whatever_the_other_worlds_hold():
+    sums, points = [], np.random.default_rng(0).uniform(-1, 1, (40, 3))
+    for count, index in (1, 0), (9, 8):
+        worlds, sheep, _ = flocks(count, 200, np.random.default_rng(1))
+        worlds.write(sheep, sr.Transform(position=points), which=index)
+        worlds.world.despawn(worlds.ids(sheep)[:index, ::3].ravel())  # This moves the last world's rows.
+        worlds.world.add_system(count_sheep)
+        worlds.world.step()
+        sums.append(worlds.world.read(worlds.ids(sheep)[index], Sheep).drift)
+    assert np.array_equal(*sums) and sums[0].all()
+
+
 def test_neighbours_are_in_the_worlds_frame_and_a_bad_position_is_named():
     world = sr.World()
     assert sr.Neighbours(world, Sheep).nearest((0, 0, 0)) == []

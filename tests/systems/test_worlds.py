@@ -316,8 +316,6 @@ def test_a_query_sees_the_world_of_the_entity_that_it_ignores_and_the_shared_sce
         [-1] + [index] * 12 for index in range(50)
     ]
     assert sr.Space(world).raycast((0, 2, 0), (1, 0, 0), ignore=int(eyes[7])).entity == firsts[7]
-    with pytest.raises(sr.SerriedError, match="cannot tell Worlds apart"):
-        sr.nearest(world, (0, 0, 0), among=sr.Sphere)
 
 
 def test_a_query_notices_a_shape_that_keeps_its_place_and_changes_its_world():
