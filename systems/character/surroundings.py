@@ -139,13 +139,13 @@ def _next_facet(stage: Stage, mover: Mover, piece: Piece, index: int, is_new: bo
     detail, rotation, reach = shapes.details[index], shapes.boxes[index].rotation, mover.sight.reach
     position = detail.origin - mover.sight.origin
     if is_new:
-        mover.facets.start(detail.address, position, rotation, detail.scale, reach, False)
+        mover.facets.start(detail.address, position, rotation, detail.scale, reach)
         if shapes.records[index].flags & KIND_MASK == VOXELS:
             foot = turned(inverse(rotation), -position - stage.up * mover.body.half.y)
             mover.is_buried |= is_solid_at(
                 record_at(Scenery, detail.address).data, foot / safe_scale(detail.scale)
             )
-    is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach, False)
+    is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach)
     mover.scenery = index if is_found else -1
     for at in range(4):
         piece.corners[at] = facet.corners[at]

@@ -100,7 +100,7 @@ class BroadPhase:
 
     def _search_tree(self, name: str, shapes: Shapes, seekers: Array, team: Team) -> None:
         self._seekers.update(indices=seekers, are_members=name != "others")
-        in_tree = tree.pairs_with_tree, shapes, self._seekers, shapes, self._tree
+        in_tree = tree.pairs_with_tree, shapes, self._seekers, self._tree
         self.found.search(name, team, *in_tree, end=len(seekers), grain=1024 if name == "others" else 256)
 
     def _overcrowded(self, shapes: Shapes, example: int) -> InvalidValue:

@@ -12,7 +12,7 @@ import numpy as np
 
 from serried.ecs.asset import derived
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import cross, dot, inverse, length, normalize
+from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import invoke, lane_bits, lowest_bit, maximum, record_at, select
 from serried.kernels.records import Array, Bundle, Record, fixed
 from serried.kernels.scalars import f32, f64, i32, i64
@@ -20,9 +20,9 @@ from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.convex import box_reach, turned
 from serried.systems.collision.shapes import is_finite, largest
 from serried.systems.collision.tree import STACK
-from serried.systems.collision.triangles import BEHIND, FLUSH, MeshView, Triangles
+from serried.systems.collision.triangles import MeshView, Triangles
 from serried.systems.volumes.grid import SOLID, VoxelGrid, block_of, cell_within, is_solid, slot_of
-from serried.systems.volumes.height_grid import HeightGrid, cell_triangle, cells_under, sample_point
+from serried.systems.volumes.height_grid import HeightGrid, cell_triangle, cells_under
 from serried.systems.volumes.heightmap import Heightmap
 
 _BATCH = 24
@@ -42,8 +42,6 @@ class Facet(Record):
     corners = fixed(Vec3, 4)  # Anticlockwise about the normal. A triangle's fourth is its third again.
     normal: Vec3
     count: i32
-    key: i64  # The same from step to step.
-    sharp: i32  # Bit i if the edge from corner i juts out in front, and bit i + `BEHIND` if it does behind.
 
 
 @inline
@@ -58,15 +56,14 @@ def safe_scale(scale: Vec3) -> Vec3:
 
 
 class Facets(Record):
-    """`for facet in walking(Facets, scenery, position, rotation, scale, reach, edges)`.
+    """`for facet in walking(Facets, scenery, position, rotation, scale, reach)`.
 
     The box is about the origin, on the world's axes, so `position` is the entity's less the box's centre, and
-    the corners come relative to that too. A facet lasts until the next. `sharp` is set only with `edges`.
+    the corners come relative to that too. A facet lasts until the next.
     """
 
     low: Vec3  # The box, in the asset's frame.
     high: Vec3
-    edges: i64
     count: i64  # In this batch.
     at: i64
     is_done: i64
@@ -78,19 +75,17 @@ class Facets(Record):
     stack = fixed(i32, STACK)
 
     @inline
-    def start(
-        self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3, edges: bool
-    ) -> None:
+    def start(self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3) -> None:
         centre = turned(inverse(rotation), -position) / safe_scale(scale)
         half = box_reach(inverse(rotation), reach) / abs(safe_scale(scale))
         half += (largest(half) + abs(centre)) * 1e-6
-        self.low, self.high, self.edges = centre - half, centre + half, edges
+        self.low, self.high = centre - half, centre + half
         self.count = self.at = self.work = self.outer = self.inner = 0
         self.is_done, self.budget = not is_finite(centre + half), UNLIMITED
 
     @inline
     def advance(
-        self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3, edges: bool
+        self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3
     ) -> tuple[bool, Facet]:
         while self.at < self.count or not (self.is_done or self.work > self.budget):
             if self.at == self.count:
@@ -108,10 +103,7 @@ def _place(facet: Facet, position: Vec3, rotation: Quat, scale: Vec3) -> bool:
     """Into the frame of the box. False if it is left with no area."""
     corners, last = facet.corners, facet.count - 1
     if scale.x * scale.y * scale.z < 0.0:
-        corners[1], corners[last], sharp = corners[last], corners[1], 0
-        for edge in range(facet.count):
-            sharp |= (facet.sharp >> edge & (1 | 1 << BEHIND)) << last - edge
-        facet.sharp = sharp
+        corners[1], corners[last] = corners[last], corners[1]
     normal = cross((corners[1] - corners[0]) * scale, (corners[2] - corners[0]) * scale)
     for at in range(facet.count):
         corners[at] = position + turned(rotation, corners[at] * scale)
@@ -120,10 +112,10 @@ def _place(facet: Facet, position: Vec3, rotation: Quat, scale: Vec3) -> bool:
 
 
 @inline
-def _add_triangle(walk: Facets, a: Vec3, b: Vec3, c: Vec3, key: int, sharp: int) -> None:
+def _add_triangle(walk: Facets, a: Vec3, b: Vec3, c: Vec3) -> None:
     facet = walk.batch[walk.count]
     facet.corners[0], facet.corners[1], facet.corners[2] = a, b, c
-    facet.count, facet.key, facet.sharp = 3, key, sharp
+    facet.count = 3
     walk.count += 1
 
 
@@ -147,25 +139,9 @@ def _list_triangles(mesh: MeshView, walk: Facets, begin: int, end: int) -> int:
                 depth += 1
             else:
                 a, b, c = mesh.corners[3 * ~child], mesh.corners[3 * ~child + 1], mesh.corners[3 * ~child + 2]
-                _add_triangle(walk, a, b, c, i64(~child), i64(mesh.sharp[~child]))
+                _add_triangle(walk, a, b, c)
     walk.inner = depth
     return depth == 0
-
-
-@inline
-def _sharp_ground(grid: HeightGrid, x: int, z: int, half: int, a: Vec3, b: Vec3, c: Vec3) -> int:
-    """Each edge is judged by the far corner of the triangle beyond it."""
-    normal, way, sharp = normalize(cross(b - a, c - a)), 1 - 2 * half, 0
-    for edge in range(3):
-        column = x + half + way * (-1 if edge == 0 else 1)
-        row = z + half + way * (-1 if edge == 2 else 1)
-        if 0 <= column < grid.columns and 0 <= row < grid.rows:
-            tip = sample_point(grid, column, row) - select(edge == 2, c, b)
-            rise = dot(tip, normal) / length(tip)
-            sharp |= (i64(rise < -FLUSH) | i64(rise > FLUSH) << BEHIND) << edge
-        else:
-            sharp |= (1 | 1 << BEHIND) << edge
-    return sharp
 
 
 @kernel
@@ -185,8 +161,7 @@ def _list_ground(grid: HeightGrid, walk: Facets, begin: int, end: int) -> int:
                 a, b, c = cell_triangle(grid, x, z, half)
                 is_beside = high.x + high.z < b.x + b.z if half else low.x + low.z > b.x + b.z
                 if min(a.y, b.y, c.y) <= high.y and max(a.y, b.y, c.y) >= low.y and not is_beside:
-                    sharp = _sharp_ground(grid, x, z, half, a, b, c) if walk.edges else 0
-                    _add_triangle(walk, a, b, c, 2 * (x + grid.columns * z) + half, sharp)
+                    _add_triangle(walk, a, b, c)
         walk.inner = 0
     return True
 
@@ -199,21 +174,18 @@ def _step(side: int) -> tuple[int, int, int]:
 
 
 @inline
-def _add_face(grid: VoxelGrid, walk: Facets, x: int, y: int, z: int, side: int) -> None:
+def _add_face(walk: Facets, x: int, y: int, z: int, side: int) -> None:
     (nx, ny, nz), axis = _step(side), side >> 1
     outward, facet = Vec3(nx, ny, nz), walk.batch[walk.count]
     middle = Vec3(x, y, z) + 0.5 + outward * 0.5
     half = 0.5 - abs(outward) * 0.5
     if largest(maximum(walk.low - (middle + half), middle - half - walk.high)) > 0.0:
         return
-    facet.count, facet.sharp = 4, 0
-    facet.key = ((x & 0xFFFFF) << 40 | (y & 0xFFFFF) << 20 | z & 0xFFFFF) << 3 | side
+    facet.count = 4
     ux, uy, uz = _step(2 * (axis + 1 if axis < 2 else 0))
     for edge in range(4):
         vx, vy, vz = ny * uz - nz * uy, nz * ux - nx * uz, nx * uy - ny * ux
         facet.corners[edge] = middle + Vec3(ux - vx, uy - vy, uz - vz) * 0.5
-        if walk.edges and not is_solid(grid, x + ux, y + uy, z + uz):
-            facet.sharp |= (not is_solid(grid, x + ux + nx, y + uy + ny, z + uz + nz)) << edge
         ux, uy, uz = vx, vy, vz
     walk.count += 1
 
@@ -249,7 +221,7 @@ def _list_block(grid: VoxelGrid, walk: Facets, bx: int, by: int, bz: int, slot: 
                     else:
                         is_covered = is_solid(grid, x + dx, y + dy, z + dz)
                     if not is_covered:
-                        _add_face(grid, walk, x, y, z, side)
+                        _add_face(walk, x, y, z, side)
             skip_x = 0
             walk.work += 1 + (last_x - first_x >> 2)
         skip_y = 0

@@ -162,7 +162,7 @@ def _test_run(grid: Grid, slot: int, which: int, firsts: Array, at: int) -> int:
 def _offer(shapes: Shapes, grid: Grid, spill: Spill, block: int, count: int, slot: int, other: int) -> int:
     a, b = grid.shape[slot], grid.shape[other]
     one, another = shapes.pickiness[a], shapes.pickiness[b]
-    if one | another and (one & another & PASSIVE or not may_touch(shapes, a, shapes, b)):
+    if one | another and (one & another & PASSIVE or not may_touch(shapes, a, b)):
         return count
     return keep(spill, block, count, a, b)
 
@@ -281,7 +281,7 @@ def pairs_with_large(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: 
                             _cell(grid, grid.y[slot]) != row or _cell(grid, grid.z[slot]) != slab
                         ):
                             continue
-                        if may_touch(shapes, large, shapes, grid.shape[slot]):
+                        if may_touch(shapes, large, grid.shape[slot]):
                             count = keep(spill, block, count, large, grid.shape[slot])
                 key, remaining = 0, remaining - length
     finish(spill, block, count)

@@ -134,7 +134,7 @@ def _measure(shapes: Shapes, candidates: Candidates, seams: Seams, contacts: Con
     is_met = true_gap <= 0.0 or gap > 0.0 >= nearest
     is_contact = nearest < a.margin + b.margin if is_solved else is_met
     if is_contact and gap >= 0.99 * (a.margin + b.margin):
-        is_contact = may_touch(shapes, first, shapes, second)  # The grid may have left this test out.
+        is_contact = may_touch(shapes, first, second)  # The grid may have left this test out.
     if is_contact and is_solved and is_shielded(shapes, seams, first, second):
         is_contact = False
     contacts.keys[index] = key if is_contact else NO_KEY

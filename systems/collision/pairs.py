@@ -81,7 +81,7 @@ def _scenery_overlaps(scene: Scene, a: int, b: int) -> int:
     )
     centre, detail, rotation = 0.5 * (low + high), shapes.details[a], shapes.boxes[a].rotation
     for facet in walking(
-        Facets, detail.address, detail.origin - centre, rotation, detail.scale, 0.5 * (high - low), False
+        Facets, detail.address, detail.origin - centre, rotation, detail.scale, 0.5 * (high - low)
     ):
         middle, reach = (facet.corners[0] + facet.corners[2]) * 0.5, ZERO
         for at in range(facet.count):

@@ -186,7 +186,7 @@ def _list_facets(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
             detail.origin - middle,
             shapes.boxes[pair.a].rotation,
         )
-        for facet in walking(Facets, detail.address, origin, rotation, detail.scale, reach + more, False):
+        for facet in walking(Facets, detail.address, origin, rotation, detail.scale, reach + more):
             away = beyond_polygon(facet.corners, facet.count, facet.normal, Vec3(0.0, 0.0, 0.0))
             if dot(away, away) > radius * radius:
                 continue

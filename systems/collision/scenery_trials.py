@@ -221,10 +221,10 @@ def sweep_cells(scene: Scene, probe: Probe, index: int, end: int) -> int:
         then = min(now + stretch, limit)
         middle = probe.direction * (0.5 * (now + then))
         half = sight.reach + abs(probe.direction) * (0.5 * (then - now)) + 1e-6 * then
-        walk.start(address, position - middle, rotation, scale, half, False)
+        walk.start(address, position - middle, rotation, scale, half)
         walk.budget = _MUCH_WORK if stretch > shortest else UNLIMITED
         while True:
-            is_more, facet = walk.advance(address, position - middle, rotation, scale, half, False)
+            is_more, facet = walk.advance(address, position - middle, rotation, scale, half)
             if not is_more:
                 break
             set_flat(probe.piece, facet.corners, facet.count, facet.normal)
@@ -257,7 +257,7 @@ def measure_cells(scene: Scene, probe: Probe, index: int, end: int) -> int:
         radius = min(least + beyond, limit)
         # What is within the radius lies in a cap of that ball, where the bounds cut it.
         half = sqrt(outside * outside + (radius - least) * (radius + least)) * 1.00001 + sight.reach
-        for facet in walking(Facets, address, position, rotation, scale, half, False):
+        for facet in walking(Facets, address, position, rotation, scale, half):
             set_flat(probe.piece, facet.corners, facet.count, facet.normal)
             if measure_piece(scene, probe, limit):
                 is_found, limit = True, probe.tried.distance

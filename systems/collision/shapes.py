@@ -22,7 +22,6 @@ KINEMATIC = 16
 SENSOR = 32
 SEEKING = 64  # Two shapes pair up only if one of them has this. In a step, static solids do not.
 GROUPED = 128  # Its entity has other shapes too.
-PROBE = 256  # A query's, which no shape's mask can turn away.
 RIGID = 512  # Dynamic, and more than a lone, centred sphere that only gravity pulls.
 ASLEEP = 1024  # Of a sleeping body, which a step otherwise takes for static.
 ALIGNED = 2048
@@ -272,9 +271,9 @@ def bounding_box(shapes: Shapes, index: int) -> tuple[Vec3, Vec3]:
 
 
 @inline
-def _boxed_bounds_meet(first: Shapes, a: int, second: Shapes, b: int) -> bool:
-    (centre_a, reach_a), (centre_b, reach_b) = bounding_box(first, a), bounding_box(second, b)
-    apart, radius_a, radius_b = abs(centre_b - centre_a), first.bounds[a].w, second.bounds[b].w
+def _boxed_bounds_meet(shapes: Shapes, a: int, b: int) -> bool:
+    (centre_a, reach_a), (centre_b, reach_b) = bounding_box(shapes, a), bounding_box(shapes, b)
+    apart, radius_a, radius_b = abs(centre_b - centre_a), shapes.bounds[a].w, shapes.bounds[b].w
     from_a, from_b = maximum(apart - reach_a, 0.0), maximum(apart - reach_b, 0.0)
     spheres_meet_boxes = (
         dot(from_a, from_a) <= radius_b * radius_b and dot(from_b, from_b) <= radius_a * radius_a
@@ -283,34 +282,34 @@ def _boxed_bounds_meet(first: Shapes, a: int, second: Shapes, b: int) -> bool:
 
 
 @inline
-def _is_above(first: Shapes, a: int, second: Shapes, b: int) -> bool:
+def _is_above(shapes: Shapes, a: int, b: int) -> bool:
     """Whether A is a plane that B stays clear of."""
-    plane = first.records[a]
+    plane = shapes.records[a]
     if plane.flags & KIND_MASK != PLANE:
         return False
-    x, y, z, radius = second.bounds[b]
-    normal = first.details[a].normal
-    rise = abs(dot(normal, plane.velocity)) * first.dt + plane.margin
+    x, y, z, radius = shapes.bounds[b]
+    normal = shapes.details[a].normal
+    rise = abs(dot(normal, plane.velocity)) * shapes.dt + plane.margin
     return dot(Vec3(x, y, z) - plane.centre, normal) > radius + rise
 
 
 @inline
-def may_touch(first: Shapes, a: int, second: Shapes, b: int) -> bool:
+def may_touch(shapes: Shapes, a: int, b: int) -> bool:
     """Whether two shapes are to meet at all, and come close enough within the step.
 
     It is at least as strict as the test of any search, so the contacts do not depend on which one found them.
     """
-    one, other = first.records[a], second.records[b]
+    one, other = shapes.records[a], shapes.records[b]
     either = one.flags | other.flags
-    if one.entity == other.entity or not (either & SEEKING and one.mask & other.member):
+    if one.entity == other.entity or not (
+        either & SEEKING and one.mask & other.member and other.mask & one.member
+    ):
         return False
-    if not (other.mask & one.member or one.flags & PROBE):
+    if either & KIND_MASK and not _boxed_bounds_meet(shapes, a, b):
         return False
-    if either & KIND_MASK and not _boxed_bounds_meet(first, a, second, b):
+    if either & PLANE and (_is_above(shapes, a, b) or _is_above(shapes, b, a)):
         return False
-    if either & PLANE and (_is_above(first, a, second, b) or _is_above(second, b, first, a)):
-        return False
-    gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * first.dt
+    gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * shapes.dt
     reach = (one.radius + one.margin) + (other.radius + other.margin)
     if dot(gap, motion) < 0.0:
         gap += motion * min(-dot(gap, motion) / dot(motion, motion), 1.0)

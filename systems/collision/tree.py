@@ -175,18 +175,16 @@ def _fit(shapes: Shapes, tree: Tree, begin: int, end: int) -> None:
 
 
 @kernel
-def pairs_with_tree(
-    seeking: Shapes, seekers: Seekers, shapes: Shapes, tree: Tree, spill: Spill, begin: int, end: int
-) -> None:
+def pairs_with_tree(shapes: Shapes, seekers: Seekers, tree: Tree, spill: Spill, begin: int, end: int) -> None:
     """Pairs of a seeker and a member."""
     block, room, count = begin // spill.grain, room_left(spill), 0
     stack = scratch(i32, STACK)
     for at in range(begin, end):
         a = seekers.indices[at]
-        centre, reach = bounding_box(seeking, a)
+        centre, reach = bounding_box(shapes, a)
         stack[0], depth = 0, 1 if count <= room else 0
         if len(tree.roots) and depth:
-            stack[1] = group_of(seeking, seeking.records[a].entity)
+            stack[1] = group_of(shapes, shapes.records[a].entity)
             depth += stack[1] > 0
         while depth:
             depth -= 1
@@ -199,7 +197,7 @@ def pairs_with_tree(
                 if child >= 0:
                     stack[depth] = child
                     depth += 1
-                elif (~child > a or not seekers.are_members) and may_touch(seeking, a, shapes, ~child):
+                elif (~child > a or not seekers.are_members) and may_touch(shapes, a, ~child):
                     count = keep(spill, block, count, a, ~child)
     finish(spill, block, count)
 

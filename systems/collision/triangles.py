@@ -1,4 +1,4 @@
-"""The asset behind a `MeshShape`: triangles, the tree over them, and which of their edges can be struck."""
+"""The asset behind a `MeshShape`: triangles, and the tree over them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from serried.ecs import checks
 from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array, Bundle, allocate, span
-from serried.kernels.scalars import i64, u8
+from serried.kernels.scalars import i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision import tree
@@ -20,13 +20,10 @@ from serried.systems.collision.shapes import BoxShape, Shapes
 from serried.systems.collision.tree import Node
 
 MOST_TRIANGLES = 1 << 24
-BEHIND = 4  # How far up the bits of a facet's sharp edges lie for its back.
-FLUSH = 0.02  # The sine of the angle within which two facets count as one surface.
 
 
 class MeshView(Bundle):
     corners = span(Vec3)  # Three for each triangle that has an area.
-    sharp = span(u8)
     nodes = span(Node)
     is_closed: i64
 
@@ -68,7 +65,7 @@ class Triangles(Asset):
                 f"Triangles.indices has {row} in row {bad[0]}, and there are {count} positions"
             )
         corners = self.positions[self.indices]
-        self._corners = corners[_areas(corners.astype(np.float64))[1] > 1e-18]
+        self._corners = corners[_double_areas(corners.astype(np.float64)) > 1e-18]
         if not len(self._corners):
             raise InvalidValue("none of these Triangles has an area")
         self._bounds = np.array([self._corners.min(axis=(0, 1)), self._corners.max(axis=(0, 1))])
@@ -81,18 +78,16 @@ class Triangles(Asset):
 
     @functools.cached_property
     def _built(self) -> MeshView:
-        sharp, is_closed = _edges(self._corners)
         corners = self._corners.reshape(-1, 3)
-        return MeshView(corners=corners, sharp=sharp, is_closed=is_closed, nodes=_nodes(self._corners))
+        return MeshView(corners=corners, is_closed=_is_closed(corners), nodes=_nodes(self._corners))
 
     def _view(self) -> MeshView:
         return self._built
 
 
-def _areas(corners: Array) -> tuple[Array, Array]:
-    """Twice each area, as a vector and as a number."""
+def _double_areas(corners: Array) -> Array:
     vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    return vectors, np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
 def _nodes(corners: Array) -> Array:
@@ -118,26 +113,9 @@ def _welded(points: Array) -> Array:
     return numbers
 
 
-def _edges(corners: Array) -> tuple[Array, bool]:
-    """The bits of each triangle's sharp edges, and whether the surface has no rim."""
-    starts = _welded(corners.reshape(-1, 3)).reshape(-1, 3)
+def _is_closed(corners: Array) -> bool:
+    """Whether the surface has no rim: an even number of triangles share each edge."""
+    starts = _welded(corners).reshape(-1, 3)
     ends = np.roll(starts, -1, axis=1)
-    keys = (np.minimum(starts, ends) << 32 | np.maximum(starts, ends)).reshape(-1)
-    order = keys.argsort(kind="stable")
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    sharers = np.diff(firsts, append=len(keys))
-    one, other = order[firsts[sharers == 2]], order[firsts[sharers == 2] + 1]
-    mine, theirs = np.concatenate([one, other]), np.concatenate([other, one])
-
-    exact = corners.astype(np.float64)
-    vectors, areas = _areas(exact)
-    normal, start = (vectors / areas[:, None])[mine // 3], exact[mine // 3, mine % 3]
-    edge, tip = exact[mine // 3, (mine + 1) % 3] - start, exact[theirs // 3, (theirs + 2) % 3] - start
-    rise = np.einsum("ij,ij->i", tip, normal)
-    onward = np.einsum("ij,ij->i", tip, np.cross(edge, normal)) / np.linalg.norm(edge, axis=1)
-    is_flush = abs(rise) <= FLUSH * onward
-    is_folded = abs(rise) <= -FLUSH * onward  # The other lies back on this one, so the edge is a rim.
-    bits = np.full(len(keys), 1 | 1 << BEHIND, np.uint8)
-    bits[mine] = ~is_flush * (((rise < 0) | is_folded) | ((rise > 0) | is_folded) << BEHIND)
-    sharp = (bits.reshape(-1, 3) << np.arange(3)).sum(axis=1).astype(np.uint8)
-    return sharp, not (sharers % 2).any()
+    edges = np.sort(np.minimum(starts, ends) << 32 | np.maximum(starts, ends), axis=None)
+    return np.array_equal(edges[::2], edges[1::2])

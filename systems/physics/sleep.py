@@ -131,7 +131,7 @@ def _join(shapes: Shapes, contacts: Contacts, moods: _Moods, begin: int, end: in
                 continue
             a, b = contact.a & INDEX_MASK, contact.b & INDEX_MASK
             a, b = a if moods.moods[a] else -1, b if moods.moods[b] else -1
-            if not (is_contact or may_touch(shapes, pair.a, shapes, pair.b)):
+            if not (is_contact or may_touch(shapes, pair.a, pair.b)):
                 continue
             if min(a, b) < 0 <= max(a, b) and (_is_moving(shapes, pair.a) or _is_moving(shapes, pair.b)):
                 moods.moods[max(a, b)] = _RESTLESS

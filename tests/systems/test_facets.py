@@ -68,9 +68,9 @@ class Listing(Bundle):
 @kernel
 def list_all(job: Listing, begin: int, end: int) -> int:
     count = 0
-    for facet in walking(Facets, job.scenery, job.position, job.rotation, job.scale, job.reach, True):
+    for facet in walking(Facets, job.scenery, job.position, job.rotation, job.scale, job.reach):
         copy, count = job.found[count], count + 1
-        copy.normal, copy.count, copy.key, copy.sharp = facet.normal, facet.count, facet.key, facet.sharp
+        copy.normal, copy.count = facet.normal, facet.count
         for at in range(4):
             copy.corners[at] = facet.corners[at]
     return count
@@ -102,37 +102,25 @@ def test_a_box_gets_each_facet_that_is_in_it_once(kind):
         pose = rng.normal(size=3), Rotation.random(rng=rng).as_quat(), rng.choice([-1, 0.5, 1.5], 3)
         every, reach = facets(asset, *pose), rng.uniform(0.1, 3, 3)
         samples = np.einsum("sc,fcx->fsx", rng.dirichlet([0.4] * 4, 30), every["corners"])
-        within = set(every["key"][(abs(samples) <= reach).all(axis=2).any(axis=1)])
-        found = facets(asset, *pose, reach)["key"]
+        within = {
+            each.tobytes() for each in every["corners"][(abs(samples) <= reach).all(axis=2).any(axis=1)]
+        }
+        found = [each.tobytes() for each in facets(asset, *pose, reach)["corners"]]
         assert within <= set(found) and len(set(found)) == len(found)
         met += bool(within) and len(found) < len(every) / 2
     assert met > 5
 
 
 @pytest.mark.parametrize("scale", [(1, 1, 1), (-2, 1, 1)])
-def test_only_edges_that_jut_out_are_sharp(scale):
-    def sharp_edges(found, side=0):
-        edges = [(f, at) for f in found for at in range(f["count"]) if f["sharp"] >> at + side & 1]
-        return [
-            tuple((f["corners"][at] + f["corners"][(at + 1) % f["count"]]) / scale / 2) for f, at in edges
-        ]
-
+def test_facets_face_outwards_even_when_mirrored(scale):
     cube = facets(sr.Triangles(trimesh.creation.box((2, 2, 2))), scale=scale)
-    assert len(sharp_edges(cube)) == 24 and sharp_edges(cube, 4) == []
-    assert (abs(np.array(sharp_edges(cube))).sum(axis=1) == 2).all()
     assert (np.einsum("ij,ij->i", cube["normal"], cube["corners"][:, 0]) > 0).all()
-
-    ground = facets(sr.Heightmap([[0, 1, 0, 1]] * 2), scale=scale)
-    inner = [
-        [each for each in sharp_edges(ground, side) if each[2] == 0.5 and 0 < each[0] < 3] for side in (0, 4)
-    ]
-    assert inner == [[(1, 1, 0.5)] * 2, [(2, 0, 0.5)] * 2] and (ground["normal"][:, 1] > 0).all()
+    assert (facets(sr.Heightmap([[0, 1, 0, 1]] * 2), scale=scale)["normal"][:, 1] > 0).all()
 
     corner = sr.SparseVoxels()
     corner.set([(-1, 0, 0), (0, 0, 0), (0, 1, 0)], 1)
     faces = facets(corner, scale=scale)
-    assert len(faces) == 14 and len(sharp_edges(faces)) == 2 * (8 + 8 + 5)
-    assert (0, 1, 0.5) not in sharp_edges(faces)
+    assert len(faces) == 14
     assert not corner.get((faces["corners"].mean(axis=1) + 0.1 * faces["normal"]) / scale).any()
 
 

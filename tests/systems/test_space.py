@@ -299,7 +299,7 @@ def test_a_sum_over_neighbours_has_the_same_bits_whatever_the_other_worlds_hold(
         worlds, sheep, _ = flocks(count, 200, np.random.default_rng(1))
         worlds.write(sheep, sr.Transform(position=points), which=index)
         worlds.world.despawn(worlds.ids(sheep)[:index, ::3].ravel())  # This moves the last world's rows.
-        worlds.world.add_system(count_sheep)
+        worlds.world.add_system(count_sheep, parallel=True)
         worlds.world.step()
         sums.append(worlds.world.read(worlds.ids(sheep)[index], Sheep).drift)
     assert np.array_equal(*sums) and sums[0].all()
