@@ -17,7 +17,7 @@ from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_text
 from serried.levels.lines import mistake, visible
 from serried.levels.names import caseless, folded, nearest, shown
-from serried.render.colors import rgba
+from serried.systems.colors import rgba
 
 MAX_KEYS = 256
 _MAX_BYTES = 1 << 20

@@ -1,6 +1,5 @@
 """Drawing a world with wgpu. Nothing here imports wgpu until a frame is asked for."""
 
-from serried.render.colors import color
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.frames import Frame, Video
 from serried.render.geometry import Impostor, LevelsOfDetail
@@ -18,6 +17,7 @@ from serried.render.mesh import Mesh
 from serried.render.renderer import Renderer
 from serried.render.sprites import Sprite, SpriteAnimation, SpriteSheet
 from serried.render.texture import CubeTexture, Texture
+from serried.systems.colors import color
 
 __all__ = [
     "AmbientLight",

@@ -5,9 +5,9 @@ import math
 from serried.ecs.field_types import f32, u32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import component, message, resource
-from serried.render import colors
 from serried.render.geometry import Geometry
 from serried.render.material import Material
+from serried.systems import colors
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.transform.components import Transform
 

@@ -6,8 +6,8 @@ import math
 from serried.ecs.field_types import f32, i32
 from serried.ecs.fields import field
 from serried.ecs.schema import component, resource
-from serried.render import colors
 from serried.render.texture import CubeTexture
+from serried.systems import colors
 from serried.systems.transform.components import Transform
 
 MAX_CASCADES = 4

@@ -9,8 +9,8 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.render.colors import WHITE, rgba
 from serried.render.texture import CubeTexture, Texture
+from serried.systems.colors import WHITE, rgba
 
 MAPS = "color_map", "metallic_roughness_map", "normal_map", "emissive_map", "occlusion_map"
 TRANSPARENCIES = "opaque", "cutout", "blend", "add"

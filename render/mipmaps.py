@@ -10,7 +10,7 @@ from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec4
-from serried.render.colors import to_linear, to_srgb
+from serried.systems.colors import to_linear, to_srgb
 
 _STEPS = 8191  # Enough that the darkest bytes of sRGB stay apart.
 

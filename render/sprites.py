@@ -12,8 +12,8 @@ from serried.ecs.field_types import f32, f64, i32, vec2
 from serried.ecs.fields import field
 from serried.ecs.schema import component
 from serried.kernels.records import Array
-from serried.render import colors
 from serried.render.texture import Picture, Texture
+from serried.systems import colors
 from serried.systems.transform.components import Transform
 
 MAX_FRAMES = 1 << 20

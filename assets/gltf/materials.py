@@ -11,9 +11,9 @@ from serried.assets.gltf.document import Document, extension, member
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
-from serried.render.colors import to_srgb
 from serried.render.material import Material
 from serried.render.texture import Texture
+from serried.systems.colors import to_srgb
 from serried.systems.pictures import decode_picture
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}

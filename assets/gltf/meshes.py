@@ -12,9 +12,9 @@ from serried.assets.gltf.materials import Finish, read_material
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
-from serried.render.colors import to_srgb
 from serried.render.material import Material
 from serried.render.mesh import MAX_MORPH_TARGETS, Mesh
+from serried.systems.colors import to_srgb
 
 _POINTS, _LINES, _LINE_LOOP, _LINE_STRIP, _TRIANGLES, _TRIANGLE_STRIP, _TRIANGLE_FAN = range(7)
 

@@ -19,10 +19,10 @@ from serried.game.objects import Object, Scenery, as_components
 from serried.game.states import EntityState, as_tags, blame, require
 from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
-from serried.render.colors import WHITE
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
 from serried.systems.collision.components import Body, Box, Locks, Sensor, Sphere, Surface
+from serried.systems.colors import WHITE
 from serried.systems.transform.components import Transform
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from serried.ecs.field_types import EntityId, f32, f64, i32, vec2, vec4
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.schema import component, message
-from serried.render import colors
 from serried.render.overlay.font import Font
 from serried.render.sprites import MAX_FRAMES
 from serried.render.texture import Picture
+from serried.systems import colors
 
 _FAR = 100_000
 

@@ -13,10 +13,10 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
-from serried.render.colors import WHITE, Rgba, rgba
 from serried.render.overlay.font import Font, default_font
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import MAX_SIDE, Picture
+from serried.systems.colors import WHITE, Rgba, rgba
 from serried.systems.curves import curve_through
 
 BOX, ARC, PATH, IMAGE, TEXT = range(5)

@@ -10,7 +10,6 @@ import numpy as np
 from serried.ecs.resources import Time
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera, View
-from serried.render.colors import to_linear
 from serried.render.gpu import Gpu
 from serried.render.lights import AmbientLight, Background, Fog
 from serried.render.passes import layouts
@@ -23,6 +22,7 @@ from serried.render.scene.scene import Scene
 from serried.render.texture import CubeTexture
 from serried.render.voxels.draws import VoxelDraws
 from serried.render.voxels.layer import VoxelLayer
+from serried.systems.colors import to_linear
 from serried.systems.transform.interpolation import Interpolation
 
 _ROWS = 40  # Of four floats, in `View` of view.wgsl.

@@ -9,7 +9,6 @@ import numpy as np
 
 from serried.ecs.asset import derived
 from serried.kernels.records import Array
-from serried.render.colors import to_linear
 from serried.render.geometry import Draw
 from serried.render.gpu import Gpu
 from serried.render.material import MAPS, PARAMETER_COUNT, Material
@@ -17,6 +16,7 @@ from serried.render.mesh import Mesh
 from serried.render.passes import layouts
 from serried.render.scene.instances import MIRRORED, TRANSLUCENT
 from serried.render.scene.looks import Level
+from serried.systems.colors import to_linear
 
 # By location in `Attributes` of vertices.wgsl.
 _ATTRIBUTES = {

@@ -16,11 +16,11 @@ from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import View
-from serried.render.colors import to_linear
 from serried.render.components import Visibility
 from serried.render.lights import MAX_CASCADES, DirectionalLight, PointLight, SpotLight
 from serried.render.scene.inheritance import inherited_visibility
 from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.colors import to_linear
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import Interpolation, drawn_transform
 

@@ -8,11 +8,11 @@ from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
-from serried.render.colors import to_linear
 from serried.render.gpu import Gpu
 from serried.render.voxels.arena import Arena
 from serried.render.voxels.culling import Holders
 from serried.render.voxels.scenery import Scenery
+from serried.systems.colors import to_linear
 from serried.systems.volumes.kinds import VoxelKinds
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.meshes import Meshes, PieceKey

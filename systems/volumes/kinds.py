@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from typing import Any
 
@@ -12,6 +11,7 @@ from serried.ecs import checks
 from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
+from serried.systems.colors import rgba
 from serried.systems.pictures import read_picture, rgba_pixels
 from serried.systems.volumes.grid import OPAQUE, PRESENT, SOLID
 
@@ -53,9 +53,8 @@ class VoxelKinds(Asset):
             self.tilesheet = _checked_tilesheet(self.tilesheet)
         if isinstance(self.colors, str) or not hasattr(self.colors, "__len__") or len(self.colors) > 255:
             raise InvalidValue("VoxelKinds.colors must be a list with a colour for each id from 1, up to 255")
-        self.colors = checks.frozen_array(
-            "VoxelKinds.colors", list(map(_rgba, self.colors)), np.float32, None, 4
-        )
+        colors = [rgba(each, "each of VoxelKinds.colors") for each in self.colors]
+        self.colors = checks.frozen_array("VoxelKinds.colors", colors, np.float32, None, 4)
         self._flags = np.full(256, SOLID | OPAQUE | PRESENT, np.uint8)
         self._flags[0] = 0
         for name, flag in ("see_through", OPAQUE), ("non_solid", SOLID):
@@ -66,16 +65,3 @@ class VoxelKinds(Asset):
 
     def update(self, **fields: Any) -> None:
         raise InvalidValue(f"VoxelKinds.{min(fields, default='')} is fixed once it is made")
-
-
-def _rgba(color: Any) -> list[float]:
-    with contextlib.suppress(ValueError, TypeError):
-        if isinstance(color, str):
-            digits = color.removeprefix("#")
-            digits = "".join(2 * each for each in digits) if len(digits) < 5 else digits
-            parts = [each / 255 for each in bytes.fromhex(digits)]
-        else:
-            parts = [float(each) for each in color]
-        if len(parts) in (3, 4) and all(0 <= each <= 1 for each in parts):
-            return [*parts, 1.0][:4]
-    raise InvalidValue(f"a colour is like '#80c040', or 3 or 4 numbers from 0 to 1, not {color!r:.60}")
