@@ -31,7 +31,7 @@ def start_game(
     """Run a config's level until the game stops, or for so many `ticks`. `options` go to `Game`, and win.
 
     The level is loaded before the state's `on_create`, and is `area.world.resource(sr.Level)`. A camera in
-    the level takes the place of the area's. The game is returned stopped, and not closed.
+    the level takes the place of the area's. The game is returned stopped, and closed only if its window was.
     """
     config = config if isinstance(config, Config) else Config(config)
     state = AreaState() if state is None else state
@@ -46,8 +46,7 @@ def start_game(
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     game = Game(**given | options)
 
-    def load_and_create(area: Area) -> None:
-        del vars(state)["on_create"]
+    def load(area: Area) -> None:
         level = config.load(area.world, aliases=aliases, keep_unknown=keep_unknown)
         area.world.set_resource(level)
         if len(cameras := level.entities[area.world.is_enabled(level.entities, Camera)]):
@@ -57,7 +56,6 @@ def start_game(
                 area.camera.components.add(Listener)
         if watch:
             level.watch()
-        state.on_create(area)
 
     def stop_when_due() -> None:
         if game.ticks == last_tick:
@@ -65,7 +63,7 @@ def start_game(
 
     if last_tick is not None:
         game.add_system(stop_when_due, stage=Stage.LAST)
-    vars(state)["on_create"] = load_and_create
+    game._furnish = load
     try:
         game.start(state)
     except BaseException:

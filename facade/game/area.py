@@ -42,11 +42,10 @@ class Area:
 
     def __init__(self, game: Game, state: AreaState, world: World) -> None:
         self.game, self.state, self.world = game, state, world
-        self.overlay_width, self.overlay_height = game.overlay_size
-        self.scene, self.camera = (
-            Scene(self),
-            Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener)),
-        )
+        self.overlay_width: int = game.overlay_size[0]
+        self.overlay_height: int = game.overlay_size[1]
+        self.scene = Scene(self)
+        self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
         self._is_2d = False
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
         self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import gc
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, Unpack
 
 from serried.assets import Assets
@@ -29,7 +29,7 @@ from serried.render.texture import MAX_SIDE
 from serried.render.windows.pacing import Pacer, frame_times, shortest_frame
 from serried.render.windows.window import Window
 from serried.systems.audio import Audio, Speakers
-from serried.systems.input.input import Input
+from serried.systems.input import Bindings, Input
 from serried.systems.transform.interpolation import Interpolation
 
 
@@ -56,7 +56,7 @@ class Game:
         rate: float = 60.0,
         max_catch_up: int = 5,
         assets: Assets | PathLike | None = None,
-        bindings: Any = None,
+        bindings: Bindings | Mapping[str, Any] | PathLike | None = None,
         data_folder: PathLike | None = None,
         seed: int = 0,
         samples: int = 4,
@@ -64,8 +64,9 @@ class Game:
     ) -> None:
         self.title, self.headless = checks.instance("a Game's title", title, str), bool(headless)
         self._size, self._graphics = checks.size("a Game's size", size, MAX_SIDE), Graphics(overlay_size)
-        self.overlay_size, self._pacer = self._graphics.size, Pacer(rate, max_catch_up)
-        self.assets = Assets(assets) if isinstance(assets, str | os.PathLike) else assets or Assets()
+        self.overlay_size: tuple[int, int] = self._graphics.size
+        self._pacer = Pacer(rate, checks.whole_number("max_catch_up", max_catch_up, 1, 1_000_000))
+        self.assets: Assets = assets if isinstance(assets, Assets) else Assets(assets)
         self.input, self.resources = Input(bindings), Resources()
         self.input.resize(self._size)
         self.speakers = Speakers(None if headless else "default")
@@ -79,7 +80,8 @@ class Game:
         self._windows: list[Window] = []
         self._renderer: Renderer | None = None
         self._errands: collections.deque[Callable[[], object]] = collections.deque()
-        self._is_ticking = self._is_running = False
+        self._furnish: Callable[[Area], None] | None = None  # For the next area, before its `on_create`.
+        self._is_running = self._is_calling = self._is_closing = False
 
     def __enter__(self) -> Self:
         return self
@@ -184,11 +186,11 @@ class Game:
             raise InvalidValue(f"{plugin!r:.80} is already installed on this game")
         self._plugins.append(plugin)
 
-    def after_tick(self, errand: Callable[[], object]) -> None:
+    def after_tick(self, function: Callable[[], object]) -> None:
         """Call a function once when this tick has ended, as saving or restoring a world has to be."""
-        if not callable(errand):
-            raise InvalidType(f"after_tick takes a function, not {errand!r:.60}")
-        self._errands.append(errand)
+        if not callable(function):
+            raise InvalidType(f"after_tick takes a function, not {function!r:.60}")
+        self._errands.append(function)
 
     def tick(self) -> None:
         """One tick, by hand. Unless the game is headless, it also reads the devices and shows a frame."""
@@ -197,8 +199,8 @@ class Game:
         self._show(1.0)
 
     def start(self, state: AreaState | None = None) -> None:
-        """Tick until `stop`, or until the window is closed: in real time or, if headless, at full speed."""
-        if self._is_running or self._is_ticking:
+        """Tick until `stop`: in real time or, if headless, at full speed. Closing the window is `close`."""
+        if self._is_running or self._is_calling:
             raise InvalidState("the game is already running; change its area with set_area()")
         if state is not None:
             self.set_area(state)
@@ -218,50 +220,72 @@ class Game:
     def _play(self) -> None:
         for seconds in frame_times(lambda: shortest_frame(self._windows, self.dt)):
             self._poll()
-            if not (self._is_running and self._windows[0].is_open):
-                return
+            if not self._windows[0].is_open:
+                return self.close()
             due = self._pacer._steps_for(self._area.world, seconds) if self._area else 1
             for left in reversed(range(due)):
                 if self._is_running:
                     self._tick(remember=not left)
             self._show(self._pacer.fraction)
+            if not self._is_running:
+                return
 
     def stop(self) -> None:
         """`start` returns when this tick has ended. The area stays as it is."""
         self._is_running = False
 
     def close(self) -> None:
-        """Leave the area, with all its `on_destroy` calls, and close the window and the sound device."""
-        self.stop()
-        if self._is_ticking:
-            return self.after_tick(self.close)
+        """Leave the area, with all its `on_destroy` calls, and close the window and the sound device.
+
+        From a callback, that happens when the tick or the frame has ended.
+        """
+        self._is_running, self._is_closing = False, True
+        if self._is_calling:
+            return
         try:
-            self._leave_area()
+            with self._calling():
+                self._leave_area()
         finally:
+            self._is_closing = False
             self._close_windows()
             self.speakers.close()
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Around the game's own code, during which the area has to stay."""
+        was_calling, self._is_calling = self._is_calling, True
+        try:
+            yield
+        finally:
+            self._is_calling = was_calling
+
+    def _close_if_asked(self) -> None:
+        if self._is_closing:
+            self.close()
 
     def render(self, size: tuple[int, int] | None = None, **options: Any) -> Frame:
         """The scene and its overlays. The options are those of `Renderer.render`."""
         size = self.screen_size if size is None else checks.size("`size`", size, MAX_SIDE)
         renderer = self.renderer
         assert self._area is not None
-        draw_overlays(self._area, self._graphics, size)
-        return renderer.render(size, graphics=self._graphics, **options)
+        with self._calling():
+            draw_overlays(self._area, self._graphics, size)
+        frame = renderer.render(size, graphics=self._graphics, **options)
+        self._close_if_asked()
+        return frame
 
     @property
     def renderer(self) -> Renderer:
         """The current area's."""
         if self._area is None:
-            raise InvalidState("there is nothing to draw before the first tick")
+            raise InvalidState("there is nothing to draw before the first tick, or once the game is closed")
         self._renderer = self._renderer or Renderer(self._area.world, **self._quality)
         return self._renderer
 
     def _tick(self, remember: bool) -> None:
-        if self._is_ticking:
-            raise InvalidState("cannot tick inside a tick")
-        self._is_ticking = True
-        try:
+        if self._is_calling:
+            raise InvalidState("cannot tick inside a tick, or from any other callback")
+        with self._calling():
             if self._next is not None or self._area is None:
                 self._enter_area()
             assert self._area is not None
@@ -270,11 +294,10 @@ class Game:
             if remember:
                 Interpolation.of(world).remember(world)
             world.step(self.dt)
-        finally:
-            self._is_ticking = False
         self.ticks += 1
         for _ in range(len(self._errands)):
             self._errands.popleft()()
+        self._close_if_asked()
 
     def _enter_area(self) -> None:
         self._leave_area()
@@ -286,7 +309,10 @@ class Game:
         self._area = area = Area(self, state, world)
         self._phases.move_to(world)
         introduce(state, area=area, game=self)
+        furnish, self._furnish = self._furnish, None
         try:
+            if furnish is not None:
+                furnish(area)
             area._call("on_create", area)
         finally:
             area._finish_setting_up()
@@ -322,10 +348,12 @@ class Game:
             for each in self._windows:
                 if each.is_open and not each.is_minimised:
                     if is_first := each is self._windows[0]:
-                        draw_overlays(self._area, self._graphics, each.screen_size)
+                        with self._calling():
+                            draw_overlays(self._area, self._graphics, each.screen_size)
                     each.show(self.renderer, self._graphics if is_first else None)
         finally:
             between.fraction = 1.0
+        self._close_if_asked()
 
     def _close_windows(self) -> None:
         while self._windows:

@@ -16,9 +16,9 @@ class Profile:
 
     def __init__(self, storage: Storage, name: str) -> None:
         self.name = name
-        self.settings, self.slots, self._own = (
-            storage._within(name, part) for part in ("settings", "slots", "own")
-        )
+        self.settings: Storage = storage._within(name, "settings")
+        self.slots: Storage = storage._within(name, "slots")
+        self._own = storage._within(name, "own")
 
     def __repr__(self) -> str:
         return f"<profile {self.name!r}>"

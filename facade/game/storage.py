@@ -91,7 +91,7 @@ class Storage:
 
     def __init__(self, path: PathLike) -> None:
         with on_disk("open", path) as given:
-            self.path = given.absolute()
+            self.path: Path = given.absolute()
         self._space = ""
 
     def __repr__(self) -> str:
