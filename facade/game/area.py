@@ -14,12 +14,15 @@ from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
+from serried.game.masks.reader import ShapeReader
 from serried.game.movable import harden_bodies, settle_moves, sweep_moves
-from serried.game.objects import Object, Scene, in_space
+from serried.game.objects import Object
 from serried.game.roster import Roster
+from serried.game.scene import Scene
 from serried.game.states import AreaState, EntityState, blame, require
 from serried.game.timer_book import AreaTimer, TimerBook
 from serried.game.triggers import Triggers
+from serried.game.vectors import as_triple, in_space
 from serried.kernels.vectors import Vec2, Vec3
 from serried.render.animation import Animations
 from serried.render.cameras.camera import Camera, cameras_of
@@ -46,7 +49,7 @@ class Area:
         self.overlay_height: int = game.overlay_size[1]
         self.scene = Scene(self)
         self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
-        self._is_2d = False
+        self._is_2d, self._shapes = False, ShapeReader(world)
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
         self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
@@ -122,7 +125,7 @@ class Area:
         if (camera := self._main_camera()) is None:
             return None
         size = self.game.screen_size
-        point = checks.frozen_array("a point", in_space(point), np.float64, 3)
+        point = as_triple("a point", point)
         *pixel, depth = world_to_screen(self.world, camera, point, size).tolist()
         if depth <= 0 and not self.world.get(camera, Camera).orthographic:
             return None

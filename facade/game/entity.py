@@ -13,9 +13,11 @@ from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.schema import component
 from serried.game.flat import ShownAsShape
 from serried.game.machine import Machine
-from serried.game.masks import EmptyMask, Mask, mask_in_tables, parts_meet, remove_mask
+from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
+from serried.game.masks.parts import parts_meet
 from serried.game.movable import BareMask, Movable
-from serried.game.objects import Object, Scenery, as_components
+from serried.game.objects import Object
+from serried.game.scene import Scenery, as_components
 from serried.game.states import EntityState, as_tags, blame, require
 from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
@@ -136,7 +138,7 @@ class Entity(Object):
             world.remove(shown, Scenery)
         elif thing is not None:
             parts = as_components(thing if isinstance(thing, tuple | list) else [thing])
-            shown = world.spawn(Parent(self.id), *parts, *[Transform] * (Transform not in map(type, parts)))
+            shown = world.spawn(Parent(self.id), *parts)
         self.components.add(Shows(shown))
         if old is not None and old.id != shown and Parent(self.id) == world.read(old.id, Parent):
             self.area.entity(old.id).destroy()
@@ -193,16 +195,14 @@ class Entity(Object):
     @property
     def mask(self) -> Mask:
         """A view of its spheres and boxes. A mask that another entity has is copied when it is set."""
-        if self._mask is None:
-            found = mask_in_tables(self)
-            if isinstance(found, EmptyMask):
-                return found
-            self._mask = found
+        if self._mask is None or not self._mask._is_current():
+            self._release_mask()
+            self._mask = mask_in_tables(self)
         return self._mask
 
     @mask.setter
     def mask(self, mask: Mask | None) -> None:
-        if mask is not None and mask is self._mask:
+        if mask is not None and mask is self._mask and mask._is_current():
             return
         mask = checks.instance("a mask", EmptyMask() if mask is None else mask, Mask)._unattached()
         is_solid = self.solid
@@ -234,9 +234,12 @@ class Entity(Object):
 
     def is_colliding_with(self, other: Object | Mask) -> bool:
         """Whether their masks meet now. One that has gone from the world meets nothing."""
-        if type(other) is Entity and self._mask and other._mask:
-            return parts_meet(self._mask._parts(), other._mask._parts())
-        return _mask_of(self).is_colliding_with(_mask_of(other))
+        if not isinstance(other, Object):
+            return _mask_of(self).is_colliding_with(other)
+        return parts_meet(
+            self.area._shapes.read(self.id) or _mask_of(self)._parts(),
+            other.area._shapes.read(other.id) or _mask_of(other)._parts(),
+        )
 
     @property
     def solid(self) -> bool:
@@ -270,7 +273,7 @@ class Entity(Object):
 
     def _measure_stride(self) -> None:
         if self.movable:
-            reach = max((max(part[3:]) for part in self.mask._parts()), default=0)
+            reach = max((max(*half, radius) for _, half, radius in self.mask._parts()), default=0)
             self.components[Movable].stride = 4 * reach / (max(abs(self.scale)) or 1)
 
     def teleport(self, position: Any) -> None:
@@ -295,9 +298,7 @@ class Entity(Object):
             self.area._triggers.remove(trigger)
 
 
-def _mask_of(thing: Object | Mask) -> Mask:
-    if not isinstance(thing, Object):
-        return thing
+def _mask_of(thing: Object) -> Mask:
     if not thing.area.world.is_alive(thing.id):
         return EmptyMask()
     return thing.mask if isinstance(thing, Entity) else mask_in_tables(thing)

@@ -59,7 +59,7 @@ def _in_parent(ball: Ball, low: Array, high: Array) -> Ball:
     if turn.any():
         centre, radius = np.zeros(3), radius + np.linalg.norm(centre)
     else:
-        centre = axes_of(rotation) @ centre
+        centre = np.array(axes_of(rotation)) @ centre
     return centre + position[:3], float(radius + np.linalg.norm(shift))
 
 

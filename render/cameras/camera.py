@@ -41,17 +41,15 @@ class Camera:
     tone_mapping: ToneMapping = ToneMapping.NEUTRAL
 
 
-def axes_of(rotation: Any) -> Array:
-    """A matrix whose columns are the turned x, y and z."""
+def axes_of(rotation: Any) -> tuple[tuple[float, float, float], ...]:
+    """The rows of a matrix whose columns are the turned x, y and z. It is in plain floats, for speed."""
     x, y, z, w = map(float, rotation)
-    twice = 2 / (x * x + y * y + z * z + w * w)
-    half = 1 / twice
-    products = [
-        [half - y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, half - x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, half - x * x - y * y],
-    ]
-    return twice * np.array(products)
+    twice = 2 / (x * x + y * y + z * z + w * w or 1)
+    return (
+        (1 - twice * (y * y + z * z), twice * (x * y - z * w), twice * (x * z + y * w)),
+        (twice * (x * y + z * w), 1 - twice * (x * x + z * z), twice * (y * z - x * w)),
+        (twice * (x * z - y * w), twice * (y * z + x * w), 1 - twice * (x * x + y * y)),
+    )
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int
     half = camera.height / 2 if camera.orthographic else math.tan(camera.fov / 2)
     return View(
         np.array(position, np.float64),
-        axes_of(rotation),
+        np.array(axes_of(rotation)),
         (half * max(right - x, 1) / max(bottom - y, 1), half),
         -camera.far if camera.orthographic else camera.near,
         camera.far,

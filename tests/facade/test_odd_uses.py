@@ -351,3 +351,33 @@ def test_a_camera_in_the_level_becomes_the_areas_and_listens(tmp_path):
         area = game.current_area
         assert area.camera.position == (1, 2, 3)
         assert area.world.query(sr.Listener).ids().tolist() == [area.camera.id]
+
+
+def test_a_mask_follows_what_systems_do_to_the_row():
+    _, area = begun()
+    one, other = (thing_at(area, (x, 0, 0), sr.SphereMask(1)) for x in (0, 3))
+    plain = area.entity(area.world.spawn(sr.Sphere(1)))
+    assert isinstance(plain.mask, sr.SphereMask) and plain.is_colliding_with(one)
+    area.world.despawn(plain.id)
+    assert not plain.is_colliding_with(one)
+    area.world.add(one.id, sr.Box(2.5))
+    assert one.is_colliding_with(other) and one.mask.contains_point((2.4, 0, 0))
+    area.world.remove(one.id, sr.Box, sr.Sphere)
+    assert not one.is_colliding_with(other) and isinstance(one.mask, sr.EmptyMask)
+    area.world.add(one.id, sr.Sphere(2))
+    assert one.is_colliding_with(other) and one.mask.radius == 2
+
+
+def test_the_mask_of_a_child_is_placed_by_its_parent():
+    _, area = begun()
+    parent = thing_at(area, (10, 0, 0), angle=np.pi / 2, scale=2)
+    child = thing_at(area, (0, 1, 0), sr.SphereMask(0.5, offset=(0, 0, -3)))
+    child.components.add(sr.Parent(parent.id))
+    assert tuple(child.mask.intersect_ray((0, 2, 0), (1, 0, 0))) == pytest.approx((3, 2, 0), abs=1e-5)
+
+
+def test_a_place_given_to_the_scene_goes_over_a_transform_among_the_things():
+    scene = begun()[1].scene
+    lamp = scene.add(sr.Transform((1, 2, 3), scale=4), sr.PointLight, position=(5, 6))
+    assert (lamp.position, lamp.scale) == ((5, 6, 0), (4, 4, 4))
+    assert scene.add(sr.Transform).position == (0, 0, 0)

@@ -1,0 +1,133 @@
+"""What every mask can be asked, and how it comes on and off an entity."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import checks
+from serried.ecs.errors import InvalidType, SerriedError
+from serried.game.masks.parts import ZERO, Part, distance_to, parts_meet
+from serried.game.objects import Object
+from serried.game.vectors import Triple, as_triple
+from serried.kernels.vectors import Vec3
+from serried.render.components import Wireframe
+from serried.systems.collision.components import MAX_SIZE, Box, Sphere
+
+
+def as_half_extents(given: Any) -> Triple:
+    """A flat box is as deep as it is long, so that it cannot be stepped past in z."""
+    sizes = (given,) * 3 if np.isscalar(given) else given
+    x, y, z = as_triple("half_extents", sizes, 0, MAX_SIZE)
+    return x, y, z if len(sizes) == 3 else max(x, y)
+
+
+class Mask:
+    """On an entity it follows that entity; on none, its offset is its place. Touching counts as meeting."""
+
+    _holder: Object | None = None  # The entity that has its component,
+    _table: Any = None  # and where that was last seen.
+    _version = 0
+    _wants_outline = False
+
+    def _parts(self) -> Sequence[Part]:
+        return ()
+
+    def is_colliding_with(self, other: Mask) -> bool:
+        """Whether the two touch or overlap."""
+        if not isinstance(other, Mask):
+            raise InvalidType(f"is_colliding_with takes a mask, not {other!r:.60}")
+        return parts_meet(self._parts(), other._parts())
+
+    def intersects_box(self, centre: Any, half_extents: Any) -> bool:
+        """Whether it touches or overlaps a box that keeps to the world's axes."""
+        return parts_meet(self._parts(), [(as_triple("centre", centre), as_half_extents(half_extents), 0.0)])
+
+    def intersects_sphere(self, centre: Any, radius: float) -> bool:
+        """Whether it touches or overlaps a sphere."""
+        if not (type(radius) in (int, float) and 0 <= radius <= MAX_SIZE):
+            radius = checks.number("radius", radius, 0, MAX_SIZE)
+        return parts_meet(self._parts(), [(as_triple("centre", centre), ZERO, radius)])
+
+    def contains_point(self, point: Any) -> bool:
+        """Whether a point is in it or on its surface."""
+        return parts_meet(self._parts(), [(as_triple("point", point), ZERO, 0.0)])
+
+    def intersect_ray(self, origin: Any, direction: Any) -> Vec3 | None:
+        """The first point of the mask along a ray, which from inside is the origin; or None."""
+        origin = x, y, z = as_triple("origin", origin)
+        u, v, w = as_triple("direction", direction)
+        if not (length := math.hypot(u, v, w)):
+            return Vec3(*origin) if self.contains_point(origin) else None
+        unit = u, v, w = u / length, v / length, w / length
+        far = min([distance_to(part, origin, unit) for part in self._parts()], default=math.inf)
+        return None if far == math.inf else Vec3(x + u * far, y + v * far, z + w * far)
+
+    def update(self, thing: Any) -> None:
+        """Fit it around an object as that is drawn now, or around a mesh or a model."""
+
+    @property
+    def show_mask(self) -> bool:
+        """Whether it is drawn as a wireframe, while it is on an entity."""
+        return self._wants_outline if self._holder is None else Wireframe in self._holder.components
+
+    @show_mask.setter
+    def show_mask(self, is_shown: bool) -> None:
+        self._wants_outline = bool(is_shown)
+        if self._holder is not None:
+            self._holder.components._switch(is_shown, Wireframe)
+
+    def _attach(self, owner: Object, holder: Object) -> None:
+        """Put its shapes in the tables."""
+        self._bind(owner, holder)
+        if self._wants_outline:
+            self.show_mask = True
+
+    def _bind(self, owner: Object, holder: Object) -> None:
+        """Become a view of what is in the tables."""
+        self._holder, self._table = holder, holder.area._shapes.table_of(holder.id)
+        self._version = -1
+
+    def _is_current(self) -> bool:
+        """False once the world's own calls have given its entity a shape, or taken one or the entity away."""
+        if self._holder is None or (before := self._table) is None:
+            return False
+        if before.version != self._version:
+            now = self._holder.area._shapes.table_of(self._holder.id)
+            if now is None or any(
+                (kind in now.by_class) != (kind in before.by_class) for kind in (Sphere, Box)
+            ):
+                return False
+            self._table, self._version = now, now.version
+        return True
+
+    def _release(self) -> None:
+        """Keep the values that it last saw in the tables, and leave those alone."""
+        self._recall()
+        self._unbind()
+
+    def _recall(self) -> None:
+        with contextlib.suppress(SerriedError):  # Its entity may have gone.
+            self._wants_outline = self.show_mask
+
+    def _unbind(self) -> None:
+        self._holder = self._table = None
+
+    def _unattached(self) -> Mask:
+        """Itself or, if an entity has it, a copy."""
+        if self._holder is None:
+            return self
+        (twin := copy.copy(self))._release()
+        return twin
+
+
+class EmptyMask(Mask):
+    """It meets nothing."""
+
+    def __repr__(self) -> str:
+        return "EmptyMask()"
