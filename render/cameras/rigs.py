@@ -6,7 +6,8 @@ between the same two steps, which is why neither jitters against the other.
 
 from __future__ import annotations
 
-from typing import Any
+import collections
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +71,15 @@ class Orbit(_Rig):
     pulled_in: f32 = 0.0  # By walls.
 
 
+class _Seat(NamedTuple):
+    number: int
+    player: int
+    camera: int
+    controlled: int
+    window: int
+    viewport: list[float]
+
+
 def _bytes(flags: Any) -> Array:
     return flags.view(np.uint8)
 
@@ -101,22 +111,25 @@ def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Rigs
 
 
 @system(stage=Stage.POST_UPDATE)
-def seat_players(world: World, players: Query[Read[Player]]) -> None:
-    if not players.count():
-        return
-    everyone = np.sort(players.ids())
-    seats = world.read(everyone[np.argsort(world.read(everyone, Player).number, kind="stable")], Player)
-    seated = world.is_alive(seats.camera)
-    seated[seated] = world.has(seats.camera[seated], Camera)
-    for window in np.unique(seats.window[seated]).tolist():
-        here = seated & (seats.window == window)
-        if (shares := here & (seats.viewport[:, 2] == 0)).any():
-            seats.viewport[shares] = split_screen(int(shares.sum()))
-        world.write(seats.camera[here], Camera(viewport=seats.viewport[here], window=window))
-    seated &= seats.controlled != NO_ENTITY
-    for rig in Follow, Orbit:
-        rigged = world.has(seats.camera[seated], rig)
-        world.write(seats.camera[seated][rigged], rig(target=seats.controlled[seated][rigged]))
+def seat_players(world: World, players: Query[EntityId, Read[Player]]) -> None:
+    """It goes camera by camera, as drawing does, since a window has room for so few."""
+    seats: list[_Seat] = []
+    for ids, player in players:
+        columns = player.number, ids, player.camera, player.controlled, player.window, player.viewport
+        watching = np.flatnonzero(player.camera != NO_ENTITY)
+        seats += map(_Seat, *(each[watching].tolist() for each in columns))
+    seats = sorted(each for each in seats if world.is_alive(each.camera) and world.has(each.camera, Camera))
+    sharing = collections.Counter(each.window for each in seats if not each.viewport[2])
+    shares = {window: iter(split_screen(count)) for window, count in sharing.items()}
+    for seat in seats:
+        camera: Any = world.get(seat.camera, Camera)
+        camera.window, camera.viewport = (
+            seat.window,
+            seat.viewport if seat.viewport[2] else next(shares[seat.window]),
+        )
+        for rig in Follow, Orbit:
+            if seat.controlled != NO_ENTITY and world.has(seat.camera, rig):
+                world.get(seat.camera, rig).target = seat.controlled
 
 
 @system(stage=Stage.POST_UPDATE, after=seat_players)
