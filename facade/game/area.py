@@ -159,8 +159,8 @@ class Area:
 
     def entity(self, entity_id: int) -> Entity:
         """The `Entity` for an id from a query, a ray or a message."""
-        self.world.components(entity_id)
-        return self._roster.known.get(entity_id) or Entity(self, int(entity_id), None, -1)
+        entity_id = self.world._one(entity_id)
+        return self._roster.known.get(entity_id) or Entity(self, entity_id, None, -1)
 
     def get_all_entities(self) -> list[Entity]:
         """Those that have started and are not destroyed, in the order of their creation."""

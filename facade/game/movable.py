@@ -6,15 +6,15 @@ velocity for one step, and afterwards the entity has its own velocity back, less
 
 from __future__ import annotations
 
-import numpy as np
-
 from serried.ecs.field_types import EntityId, f32, vec3
 from serried.ecs.query import Query
 from serried.ecs.resources import Time
 from serried.ecs.schema import component
 from serried.ecs.system import Stage, system
-from serried.ecs.terms import With
+from serried.ecs.terms import Read, With
 from serried.ecs.world import World
+from serried.kernels.primitives import maximum, minimum
+from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body, Sensor
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.transform.components import Transform, Velocity
@@ -41,22 +41,24 @@ def harden_bodies(world: World, late: Query[EntityId, With[Body, BareMask]]) -> 
         world.remove(late.ids(), Sensor, BareMask)
 
 
-@system(stage=Stage.PHYSICS, before="broad_phase")
+def _any_movable(movables: Query[Read[Movable]]) -> bool:
+    return movables.count() > 0
+
+
+@system(stage=Stage.PHYSICS, before="broad_phase", compiled=True, when=_any_movable)
 def sweep_moves(movable: Movable, transform: Transform, velocity: Velocity, time: Time) -> None:
-    movable.own_velocity[:], move = velocity.linear, transform.position - movable.settled_at
-    stride = movable.stride * np.abs(transform.scale).max(axis=1)
-    is_short = movable.is_settled & (np.abs(move).max(axis=1) <= stride) & (time.dt > 0)
-    if is_short.any():
-        transform.position[is_short] = movable.settled_at[is_short]
-        velocity.linear[is_short] += move[is_short] / time.dt
-    movable.swept_velocity[:] = velocity.linear
+    movable.own_velocity, move = velocity.linear, transform.position - movable.settled_at
+    if movable.is_settled and time.dt > 0 and max(abs(move)) <= movable.stride * max(abs(transform.scale)):
+        transform.position = movable.settled_at
+        velocity.linear += move / time.dt
+    movable.swept_velocity = velocity.linear
 
 
-@system(stage=Stage.PHYSICS, after="solver")
+@system(stage=Stage.PHYSICS, after="solver", compiled=True, when=_any_movable)
 def settle_moves(
     movable: Movable, transform: Transform, velocity: Velocity, time: Time, settings: PhysicsSettings
 ) -> None:
-    unblocked = movable.own_velocity + np.array(settings.gravity, np.float32) * np.float32(time.dt)
-    lost = movable.swept_velocity - velocity.linear
-    velocity.linear = np.clip(movable.own_velocity - lost, np.minimum(unblocked, 0), np.maximum(unblocked, 0))
+    still, unblocked = Vec3(0, 0, 0), movable.own_velocity + settings.gravity * time.dt
+    left = movable.own_velocity - (movable.swept_velocity - velocity.linear)
+    velocity.linear = minimum(maximum(left, minimum(unblocked, still)), maximum(unblocked, still))
     movable.settled_at, movable.is_settled = transform.position, True

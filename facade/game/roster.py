@@ -201,6 +201,8 @@ class Roster:
     def fire_timers(self, fired: Array) -> None:
         book, known = self._area._entity_timers, self.known
         book.touched.clear()
+        if not len(fired):
+            return
         owners, indices = fired[fired[:, 1].argsort()].T.tolist()
         found = zip(map(known.get, owners), indices, strict=True)
         due = sorted([(each._order, each, index) for each, index in found if each], key=_FIRST)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import operator
 from collections.abc import Container
@@ -179,24 +180,20 @@ class Triggers:
                 self._tell(watch, touching.get(watch, {}))
 
     def _touching(self) -> dict[_Watch, dict[int, Collision]]:
-        world, sensors = self._area.world, np.fromiter(self._by_sensor, np.int64)
-        listed, found = contacts(world, of=sensors), {}  # type: ignore[var-annotated]
-        for own, other, sign in ((listed.a, listed.b, -1), (listed.b, listed.a, 1)) if len(listed) else ():
-            rows = np.flatnonzero(np.isin(own, sensors) & world.is_alive(other))
-            rows = rows[~world.has(other[rows], TriggerVolume)]
-            columns = (
-                own[rows],
-                other[rows],
-                listed.point[rows],
-                listed.normal[rows] * sign + 0,
-                listed.depth[rows],
-            )
-            for sensor, entity, point, normal, depth in zip(
-                *(each.tolist() for each in columns), strict=True
-            ):
-                for watch in self._by_sensor[sensor]:
-                    if entity != watch.owner.id:
-                        found.setdefault(watch, {})[entity] = Collision(Vec3(*point), Vec3(*normal), depth)
+        world = self._area.world
+        found: dict[_Watch, dict[int, Collision]] = collections.defaultdict(dict)
+        listed = contacts(world, of=np.fromiter(self._by_sensor, np.int64))
+        columns = listed.a, listed.b, listed.point, listed.normal, listed.depth
+        for a, b, point, (x, y, z), depth in zip(*(each.tolist() for each in columns), strict=True):
+            for sensor, other, normal in (a, b, (0.0 - x, 0.0 - y, 0.0 - z)), (b, a, (x, y, z)):
+                if (
+                    sensor in self._by_sensor
+                    and world.is_alive(other)
+                    and not world.has(other, TriggerVolume)
+                ):
+                    for watch in self._by_sensor[sensor]:
+                        if other != watch.owner.id:
+                            found[watch][other] = Collision(Vec3(*point), Vec3(*normal), depth)
         return found
 
     def _tell(self, watch: _Watch, touching: dict[int, Collision]) -> None:

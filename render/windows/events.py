@@ -25,7 +25,7 @@ class EventFeed:
             lambda _, button, action, mods: self._button(MouseButton.LEFT + button, MouseButton, action),
         )
         glfw.set_char_callback(handle, lambda _, code: self.input.type_text(chr(code)))
-        glfw.set_scroll_callback(handle, lambda _, x, y: self.input.scroll(y, -x))
+        glfw.set_scroll_callback(handle, lambda _, x, y: self.input.scroll(y, x=-x))
         glfw.set_cursor_pos_callback(handle, lambda _, x, y: self._pointer(x, y))
         glfw.set_window_focus_callback(
             handle, lambda _, has_focus: None if has_focus else self.input.lose_focus()

@@ -46,7 +46,7 @@ class Binding(NamedTuple):
     given: Any  # As a file spells it.
 
 
-def terms_of(control: Any, axis: int = 0, sign: int = 1, *, whole: bool = True) -> list[Term]:
+def _terms_of(control: Any, axis: int = 0, sign: int = 1, *, whole: bool = True) -> list[Term]:
     """A leading + or - takes one half of an axis, or in `x` and `y` inverts it."""
     text = control.strip() if isinstance(control, str) else ""
     if not isinstance(control, str | Control):
@@ -62,19 +62,23 @@ def _spelled(given: Any) -> Any:
     return spelling(BY_NUMBER[given]) if isinstance(given, Control) else given
 
 
-def _binding(given: Any) -> Binding:
+def as_binding(given: Any) -> Binding:
     if not isinstance(given, Mapping):
-        if isinstance(given, str) and plain(given) in _PAIRS:
-            return _binding(_PAIRS[plain(given)])._replace(given=given)
         is_half = isinstance(given, str) and given.strip()[:1] in ("+", "-")
-        return Binding(tuple(terms_of(given, whole=not is_half)), 1.0, _spelled(given))
+        if isinstance(given, str) and plain(given) in _PAIRS:
+            if is_half:
+                raise InvalidValue(f"'{given}' has two axes; to invert one, give `x` and `y` by themselves")
+            return as_binding(_PAIRS[plain(given)])._replace(given=given)
+        return Binding(tuple(_terms_of(given, whole=not is_half)), 1.0, _spelled(given))
     parts = {str(name).strip().casefold(): _spelled(each) for name, each in given.items()}
+    if len(parts) < len(given):
+        raise InvalidValue("a binding has one of its parts twice")
     terms = []
     for name, control in parts.items():
         if checks.choice("a part of a binding", name, (*_PARTS, *_WHOLE_AXES, "scale")) in _PARTS:
-            terms += terms_of(control, *_PARTS[name], whole=False)
+            terms += _terms_of(control, *_PARTS[name], whole=False)
         elif name in _WHOLE_AXES:
-            terms += terms_of(control, _WHOLE_AXES[name])
+            terms += _terms_of(control, _WHOLE_AXES[name])
     if not terms:
         raise InvalidValue("a binding names no control")
     scale = checks.number("scale", parts.get("scale", 1))
@@ -107,12 +111,14 @@ class Bindings:
         if not isinstance(actions, Mapping | None):
             raise InvalidType(f"bindings are a dict of actions, or the path of a file, not {actions!r:.60}")
         for action, given in (actions or {}).items():
-            self.bind(action, *given if isinstance(given, list | tuple) else [given])
+            self.bind(action, given)
 
     def bind(self, action: str, *controls: Any) -> None:
-        """Replace all that the action had. It takes effect at once."""
+        """Replace all that the action had, with controls or one list of them. It takes effect at once."""
+        if len(controls) == 1 and isinstance(controls[0], list | tuple):
+            controls = tuple(controls[0])
         try:
-            self._actions[_name(action)] = tuple(map(_binding, controls))
+            self._actions[_name(action)] = tuple(map(as_binding, controls))
         except SerriedError as error:
             raise type(error)(f"action '{action}': {error}") from None
 
@@ -167,7 +173,7 @@ class Bindings:
             for action, given in _actions_in(document, place):
                 if action in loaded:
                     raise InvalidValue(f"action '{action}' is there twice")
-                loaded.bind(action, *given if isinstance(given, list) else [given])
+                loaded.bind(action, given)
         except SerriedError as error:
             raise type(error)(f"{source}:{_line_of(text, place)}: {error}") from None
         return loaded

@@ -63,15 +63,26 @@ _PREFIXES: dict[Any, str] = {
     GamepadAxis: "Gamepad.",
 }
 BY_NUMBER: dict[int, Control] = {int(each): each for kind in _PREFIXES for each in kind}
-_ALIASES = {"esc": Key.ESCAPE, "return": Key.ENTER, "shift": Key.LEFT_SHIFT, "ctrl": Key.LEFT_CONTROL}
+_ALIASES = {
+    "esc": Key.ESCAPE,
+    "return": Key.ENTER,
+    "spacebar": Key.SPACE,
+    "del": Key.DELETE,
+    "shift": Key.LEFT_SHIFT,
+    "alt": Key.LEFT_ALT,
+    **dict.fromkeys(("ctrl", "control", "leftctrl"), Key.LEFT_CONTROL),
+    "rightctrl": Key.RIGHT_CONTROL,
+}
+# Plain numbers, since finding a member of an enum takes longer than all the rest of a test.
+_FIRST_ON_PAD, _FIRST_AXIS, _FIRST_OF_MOUSE = map(int, (GamepadButton.A, GamepadAxis.LEFT_X, MouseAxis.X))
 
 
 def is_on_gamepad(code: int) -> bool:
-    return GamepadButton.A <= abs(code) < MouseAxis.X
+    return _FIRST_ON_PAD <= abs(code) < _FIRST_OF_MOUSE
 
 
 def is_axis(code: int) -> bool:
-    return abs(code) >= GamepadAxis.LEFT_X
+    return abs(code) >= _FIRST_AXIS
 
 
 def spelling(control: Control) -> str:
@@ -88,11 +99,14 @@ def _by_name() -> dict[str, Control]:
     names: dict[str, Control] = {plain(spelling(each)): each for each in BY_NUMBER.values()}
     for key in Key:
         names |= dict.fromkeys((plain(key.name), f"key{plain(key.name)}", f"key{plain(spelling(key))}"), key)
+    for arrow in Key.LEFT, Key.RIGHT, Key.UP, Key.DOWN:
+        names |= dict.fromkeys((f"arrow{plain(arrow.name)}", f"{plain(arrow.name)}arrow"), arrow)
     return names | _ALIASES
 
 
 def control_named(name: str) -> Control:
     if (found := _by_name().get(plain(name))) is None:
         hint = suggest(name, map(spelling, BY_NUMBER.values()))
+        hint = hint if plain(name) else " Give a key by its name, such as 'Minus' or 'Comma'."
         raise InvalidValue(f"there is no key, button or axis '{name:.60}'.{hint}")
     return found

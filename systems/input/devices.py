@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.systems.input.controls import GamepadAxis, Key, MouseAxis, MouseButton, is_on_gamepad
+from serried.ecs import checks
+from serried.systems.input.controls import GamepadAxis, Key, MouseAxis, MouseButton, is_axis, is_on_gamepad
 
 Event = tuple[Any, ...]
 Button = tuple[int, int]  # A code as in `Term`, and a pad, which is 0 for the keyboard and the mouse.
-MAX_GAMEPADS = 16
+MAX_GAMEPADS, MAX_SCREEN_SIDE = 16, 1 << 20
 # What each kind of event carries. A "hold" is a press from before a recording began.
 EVENTS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("press", "release", "hold", "size"), (int, int)),
@@ -22,22 +23,35 @@ EVENTS: dict[str, tuple[type, ...]] = {
 }
 # An axis counts as a button past the first, until it is back within the second, so it does not chatter.
 _PRESSED, _RELEASED = 0.5, 0.4
+_MOUSE_AXES = tuple(MouseAxis)
+
+
+def checked_pad(pad: int) -> int:
+    return checks.whole_number("pad", pad, 0, MAX_GAMEPADS - 1)
+
+
+def _changes(down: set[Button], event: Event) -> list[tuple[Button, bool]]:
+    """The buttons that an event moves, in order, each with whether it is then down."""
+    match event:
+        case ("press" | "hold" | "release" as kind, code, pad):
+            return [((code, pad), kind != "release")]
+        case ("axis", code, pad, tilt):
+            halves = ((code, pad), tilt), ((-code, pad), -tilt)
+            return [(half, far > (_RELEASED if half in down else _PRESSED)) for half, far in halves]
+        case ("scroll", x, y):  # A notch is a tap.
+            turns = (MouseAxis.WHEEL_X, x), (MouseAxis.WHEEL, y)
+            ways = ((code if notches > 0 else -code, 0) for code, notches in turns if notches)
+            return [(half, is_down) for half in ways for is_down in (True, False)]
+        case ("disconnect", pad):
+            return [(each, False) for each in down if is_on_gamepad(each[0]) and each[1] == pad]
+        case ("blur",):
+            return [(each, False) for each in down if not is_on_gamepad(each[0])]
+    return []
 
 
 def note_what_is_down(down: set[Button], event: Event) -> None:
-    match event:
-        case ("press" | "hold", code, pad):
-            down.add((code, pad))
-        case ("release", code, pad):
-            down.discard((code, pad))
-        case ("axis", code, pad, tilt):
-            for way in 1, -1:
-                half = code * way, pad
-                (down.add if tilt * way > (_RELEASED if half in down else _PRESSED) else down.discard)(half)
-        case ("disconnect", pad):
-            down -= {each for each in down if is_on_gamepad(each[0]) and each[1] == pad}
-        case ("blur",):
-            down -= {each for each in down if not is_on_gamepad(each[0])}
+    for button, is_down in _changes(down, event):
+        (down.add if is_down else down.discard)(button)
 
 
 class Devices:
@@ -53,7 +67,7 @@ class Devices:
     def begin_step(self) -> None:
         self.started: dict[Button, None] = {}  # A set, in order.
         self.released: set[Button] = set()
-        self.motion = dict.fromkeys(MouseAxis, 0.0)
+        self.motion: dict[int, float] = dict.fromkeys(_MOUSE_AXES, 0.0)
         self.text, self.earlier_position = "", self.position
         self.is_locked &= self.wants_lock
 
@@ -69,30 +83,25 @@ class Devices:
     def apply(self, event: Event) -> None:
         match event:
             case ("press", MouseButton.LEFT, _) if self.wants_lock and not self.is_locked:
-                self.is_locked = True  # The game does not see that click.
-            case ("press", code, pad):
-                self.is_locked &= code != Key.ESCAPE
-                self._set((code, pad), True)
-            case ("release", code, pad):
-                self._set((code, pad), False)
-            case ("hold", code, pad):
-                self.down.add((code, pad))
+                self.is_locked = True
+                return  # The game does not see that click.
+            case ("press", Key.ESCAPE, _) | ("blur",):
+                self.is_locked = False
+            case ("press", code, pad) if is_on_gamepad(code):
+                self.gamepads.add(pad)
             case ("axis", code, pad, tilt):
                 self.gamepads.add(pad)
                 self.tilts[code, pad] = tilt
-                for way in 1, -1:
-                    half = code * way, pad
-                    self._set(half, tilt * way > (_RELEASED if half in self.down else _PRESSED))
+            case ("hold", code, pad):
+                self.down.add((code, pad))
             case ("point", x, y, window):
                 self.position, self.window = (x, y), window
             case ("turn", x, y) if self.is_locked:
                 self.motion[MouseAxis.X] += x
                 self.motion[MouseAxis.Y] -= y
             case ("scroll", x, y):
-                for code, amount in (MouseAxis.WHEEL_X, x), (MouseAxis.WHEEL, y):
-                    self.motion[code] += amount
-                    for is_down in (True, False) if amount else ():
-                        self._set((code if amount > 0 else -code, 0), is_down)
+                self.motion[MouseAxis.WHEEL_X] += x
+                self.motion[MouseAxis.WHEEL] += y
             case ("text", text):
                 self.text += text
             case ("size", width, height):
@@ -102,33 +111,23 @@ class Devices:
             case ("connect", pad):
                 self.gamepads.add(pad)
             case ("disconnect", pad):
-                self._let_go([each for each in self.down if is_on_gamepad(each[0]) and each[1] == pad])
                 self.tilts = {axis: tilt for axis, tilt in self.tilts.items() if axis[1] != pad}
                 self.gamepads.discard(pad)
-            case ("blur",):
-                self._let_go([each for each in self.down if not is_on_gamepad(each[0])])
-                self.is_locked = False
-
-    def _set(self, button: Button, is_down: bool) -> None:
-        if is_down and button not in self.down:
-            self.down.add(button)
-            self.started[button] = None
-            if is_on_gamepad(button[0]):
-                self.gamepads.add(button[1])
-        elif not is_down and button in self.down:
-            self._let_go([button])
-
-    def _let_go(self, buttons: list[Button]) -> None:
-        self.down.difference_update(buttons)
-        self.released.update(buttons)
+        for button, is_down in _changes(self.down, event):
+            if is_down and button not in self.down:
+                self.down.add(button)
+                self.started[button] = None
+            elif not is_down and button in self.down:
+                self.down.remove(button)
+                self.released.add(button)
 
     def strength(self, code: int, pad: int, dead_zone: float) -> float:
         """Of a button or of half an axis."""
-        axis, way = abs(code), math.copysign(1, code)
-        if axis >= MouseAxis.X:
-            return max(self.motion[MouseAxis(axis)] * way, 0.0)
-        if axis < GamepadAxis.LEFT_X:
+        if not is_axis(code):
             return float((code, pad) in self.down)
+        axis, way = abs(code), math.copysign(1, code)
+        if not is_on_gamepad(code):
+            return max(self.motion[axis] * way, 0.0)
         tilt = self.tilts.get((axis, pad), 0.0)
         # A stick's dead zone is round, so that it does not snap to the axes.
         reach = math.hypot(

@@ -24,15 +24,11 @@ from serried.systems.input.controls import (
     MouseButton,
     is_on_gamepad,
 )
-from serried.systems.input.devices import MAX_GAMEPADS, Devices, Event, note_what_is_down
+from serried.systems.input.devices import MAX_SCREEN_SIDE, Devices, Event, checked_pad, note_what_is_down
 from serried.systems.input.reader import Reader
 from serried.systems.input.recording import Recording
 
 Pressable = Key | MouseButton | GamepadButton
-
-
-def _pad(pad: int) -> int:
-    return checks.whole_number("pad", pad, 0, MAX_GAMEPADS - 1)
 
 
 def _pair(x: float, y: float) -> tuple[float, float]:
@@ -56,8 +52,8 @@ class Input(Reader):
         super().__init__(self, True, None, "")
         if isinstance(bindings, str | os.PathLike):
             bindings = Bindings.load(bindings)
-        self.bindings = bindings if isinstance(bindings, Bindings) else Bindings(bindings)
-        self.dead_zone = checks.number("dead_zone", dead_zone, 0, 0.99)
+        self.bindings: Bindings = bindings if isinstance(bindings, Bindings) else Bindings(bindings)
+        self.dead_zone: float = checks.number("dead_zone", dead_zone, 0, 0.99)
         self._devices = Devices()
         self._waiting: collections.deque[Event] = collections.deque()
         self._recording: Recording | None = None
@@ -88,7 +84,7 @@ class Input(Reader):
     @property
     def all_started(self) -> list[Control]:
         """In order, for a screen that waits for any key or rebinds an action."""
-        return list(dict.fromkeys(BY_NUMBER[abs(code)] for code, _ in self._devices.started).keys())
+        return list(dict.fromkeys(BY_NUMBER[abs(code)] for code, _ in self._devices.started))
 
     @property
     def gamepads(self) -> list[int]:
@@ -155,23 +151,23 @@ class Input(Reader):
     def _send_button(self, kind: str, button: Pressable, pad: int) -> None:
         if not isinstance(button, Pressable):
             raise InvalidType(f"{kind} takes an sr.Key, MouseButton or GamepadButton, not {button!r:.60}")
-        self._send((kind, int(button), _pad(pad) * is_on_gamepad(button)))
+        self._send((kind, int(button), checked_pad(pad) * is_on_gamepad(button)))
 
     def tilt(self, axis: GamepadAxis, value: float, pad: int = 0) -> None:
         """Inject the position of a stick's axis, from -1 to 1, or of a trigger, from 0 to 1."""
         low = -1 if checks.instance("an axis", axis, GamepadAxis) < GamepadAxis.LEFT_TRIGGER else 0
-        self._send(("axis", int(axis), _pad(pad), checks.number(axis.name, value, low, 1)))
+        self._send(("axis", int(axis), checked_pad(pad), checks.number(axis.name, value, low, 1)))
 
     def point_mouse(self, x: float, y: float, window: int = 0) -> None:
         """Inject a move of the pointer to a pixel of a window."""
         self._send(("point", *_pair(x, y), checks.whole_number("window", window, 0, 1 << 30)))
 
     def move_mouse(self, x: float, y: float) -> None:
-        """By so much, while the pointer is locked."""
+        """Inject `mouse_movement`, which counts only while the pointer is locked."""
         self._send(("turn", *_pair(x, y)))
 
-    def scroll(self, y: float, x: float = 0.0) -> None:
-        """Inject a turn of the wheel."""
+    def scroll(self, y: float, *, x: float = 0.0) -> None:
+        """Inject a turn of the wheel: `y` notches away from the user, and `x` to the right."""
         self._send(("scroll", *_pair(x, y)))
 
     def type_text(self, text: str) -> None:
@@ -180,11 +176,11 @@ class Input(Reader):
 
     def connect(self, pad: int) -> None:
         """Inject the arrival of a gamepad."""
-        self._send(("connect", _pad(pad)))
+        self._send(("connect", checked_pad(pad)))
 
     def disconnect(self, pad: int) -> None:
         """Inject the loss of a gamepad."""
-        self._send(("disconnect", _pad(pad)))
+        self._send(("disconnect", checked_pad(pad)))
 
     def lose_focus(self) -> None:
         """Release every key and mouse button, and the pointer."""
@@ -192,7 +188,7 @@ class Input(Reader):
 
     def resize(self, size: tuple[int, int]) -> None:
         """Inject a change of `screen_size`."""
-        self._send(("size", *checks.size("the screen's size", size, 1 << 20)))
+        self._send(("size", *checks.size("the screen's size", size, MAX_SCREEN_SIDE)))
 
     def record(self) -> Recording:
         """The recording grows with each step, until `stop_recording`."""

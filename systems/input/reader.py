@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
-from serried.ecs import checks
+from serried.ecs.errors import InvalidType
 from serried.kernels.vectors import Vec2
-from serried.systems.input.bindings import Binding, terms_of
-from serried.systems.input.controls import Control, MouseAxis, is_on_gamepad
-from serried.systems.input.devices import MAX_GAMEPADS, Button
+from serried.systems.input.bindings import Binding, as_binding
+from serried.systems.input.controls import Control, is_axis, is_on_gamepad
+from serried.systems.input.devices import Button, checked_pad
 
 if TYPE_CHECKING:
     from serried.systems.input.input import Input
+
+
+@functools.cache
+def _alone(control: Control) -> tuple[Binding]:
+    return (as_binding(control),)
 
 
 class Reader:
@@ -28,7 +34,7 @@ class Reader:
 
     def down(self, what: Control | str, pad: int | None = None) -> bool:
         """Whether a key, a button or an action is held."""
-        return not self._source._devices.down.isdisjoint(self._buttons(what, pad))
+        return bool(self._among(self._source._devices.down, what, pad))
 
     def released(self, what: Control | str, pad: int | None = None) -> bool:
         """Whether it came up since the last step. A tap has both started and been released."""
@@ -40,37 +46,48 @@ class Reader:
 
     def vector(self, what: Control | str, pad: int | None = None) -> Vec2:
         """Right and up. Of keys or a stick it is never longer than 1, so diagonals are no faster."""
-        devices, dead_zone, strongest = self._source._devices, self._source.dead_zone, [0.0, 0.0]
+        devices, dead_zone, pad = self._source._devices, self._source.dead_zone, self._chosen(pad)
+        pads, strongest, longest = devices.gamepads if pad is None else (pad,), (0.0, 0.0), 0.0
         for terms, scale, _ in self._bindings(what):
-            parts = [0.0, 0.0]
+            parts, is_bounded = [0.0, 0.0], True
             for code, axis, sign in terms:
-                strengths = (devices.strength(code, each, dead_zone) for each in self._pads(code, pad))
-                parts[axis] += sign * max(strengths, default=0.0)
-            scale /= 1 if abs(terms[0].code) >= MouseAxis.X else max(math.hypot(*parts), 1)
-            strongest = max(
-                strongest, [each * scale + 0.0 for each in parts], key=lambda each: math.hypot(*each)
-            )
+                if is_on_gamepad(code):
+                    if pads:
+                        parts[axis] += sign * max(devices.strength(code, each, dead_zone) for each in pads)
+                elif self._keyboard and (strength := devices.strength(code, 0, dead_zone)):
+                    parts[axis] += sign * strength
+                    is_bounded &= not is_axis(code)  # The mouse goes as far as it goes.
+            length = math.hypot(*parts)
+            scale /= max(length, 1) if is_bounded else 1
+            if length * abs(scale) > longest:
+                strongest, longest = (parts[0] * scale + 0.0, parts[1] * scale + 0.0), length * abs(scale)
         return Vec2(*strongest)
 
     def _bindings(self, what: Control | str) -> Iterable[Binding]:
         if isinstance(what, str):
             return self._source.bindings._of(what, self._scheme)
-        return [Binding(tuple(terms_of(what)), 1.0, what)]
+        if not isinstance(what, Control):
+            raise InvalidType(f"expected a key, a button, an axis or the name of an action, not {what!r:.60}")
+        return _alone(what)
 
-    def _pads(self, code: int, pad: int | None) -> Iterable[int]:
-        if not is_on_gamepad(code):
-            return (0,) * self._keyboard
-        pad = self._pad if pad is None else checks.whole_number("pad", pad, 0, MAX_GAMEPADS - 1)
-        devices = self._source._devices
-        # One that has just been unplugged still has releases to report.
-        return devices.gamepads.union(each for _, each in devices.released) if pad is None else (pad,)
+    def _chosen(self, pad: int | None) -> int | None:
+        return self._pad if pad is None else checked_pad(pad)
 
-    def _buttons(self, what: Control | str, pad: int | None) -> Iterator[Button]:
-        for binding in self._bindings(what):
-            for term in binding.terms:
-                yield from ((term.code, each) for each in self._pads(term.code, pad))
+    def _among(self, buttons: Collection[Button], what: Control | str, pad: int | None) -> set[Button]:
+        """Those that serve `what`, on this reader's devices."""
+        bindings, pad = self._bindings(what), self._chosen(pad)
+        if not buttons:
+            return set()
+        codes = {term.code for each in bindings for term in each.terms}
+        return {
+            (code, device)
+            for code, device in buttons
+            if code in codes and (pad in (None, device) if is_on_gamepad(code) else self._keyboard)
+        }
 
-    def _has_edge(self, edges: Iterable[Button], what: Control | str, pad: int | None) -> bool:
+    def _has_edge(self, edges: Collection[Button], what: Control | str, pad: int | None) -> bool:
         """An action has none while another of its controls is held throughout."""
-        devices, buttons = self._source._devices, set(self._buttons(what, pad))
-        return not buttons.isdisjoint(edges) and not (buttons & devices.down).difference(devices.started)
+        if not self._among(edges, what, pad):
+            return False
+        devices = self._source._devices
+        return self._among(devices.down, what, pad) <= devices.started.keys()

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -176,6 +177,9 @@ def test_a_bindings_file_reads_the_same_however_it_was_saved(tmp_path, encoding,
         ("[actions]", "[action]", ":3: .*Did you mean 'actions'"),
         ("version = 1", "version = 2", ":1: it has version 2"),
         ('fire = "', "fire = ", ":8: "),
+        ('"Mouse.Move"', '"-Mouse.Move"', ":7: .*two axes"),
+        ('positive = "D"', 'Negative = "D"', ":5: .*twice"),
+        ('"Space"', '"-"', ":4: .*'Minus'"),
         ("back", "Jump", ":9: .*twice"),
         ('"Enter"', "[" * 5000, "deeply"),
     ],
@@ -236,6 +240,43 @@ def test_a_damaged_recording_is_refused_by_name(tmp_path, old, new):
     (tmp_path / "run.json").write_text((HERE / "version_1_recording.json").read_text().replace(old, new))
     with pytest.raises(sr.SerriedError, match=r"run\.json"):
         sr.Recording.load(tmp_path / "run.json")
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        [-1, "blur"],
+        [5, "blur"],
+        [0, "connect", 99],
+        [0, "size", 0, 0],
+        [0, "axis", 87, 0, 1.0],
+        [0, "axis", 3000, 0, 9.0],
+        [0, "press", -87, 0],
+        [0, "press", 87, 3],
+    ],
+)
+def test_an_event_that_no_device_could_send_is_refused(tmp_path, event):
+    document = json.loads((HERE / "version_1_recording.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(document | {"events": [event]}))
+    with pytest.raises(sr.SerriedError, match=rf"run\.json.*{event[1]}"):
+        sr.Recording.load(tmp_path / "run.json")
+
+
+def test_keys_go_by_their_common_names_too():
+    common = sr.Bindings({"go": ["ArrowUp", "Left Arrow", "Spacebar", "Right Ctrl"]})
+    (exact := sr.Bindings()).bind("go", [Key.UP, Key.LEFT, Key.SPACE, Key.RIGHT_CONTROL])
+    assert common == exact
+
+
+def test_a_binding_of_the_mouse_and_a_key_is_bounded_only_while_the_mouse_is_still():
+    rig = Rig({"fly": {"up": "W", "right": "D", "x": "Mouse.WheelX"}})
+    rig.input.press(Key.W)
+    rig.input.press(Key.D)
+    rig.world.step()
+    assert sr.length(rig.input.vector("fly")) == pytest.approx(1)
+    rig.input.scroll(0, x=4)
+    rig.world.step()
+    assert rig.input.vector("fly") == (5, 1)
 
 
 def test_timers_on_any_entity_send_messages():
