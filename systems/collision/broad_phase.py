@@ -12,6 +12,7 @@ from serried.systems.collision import grid, tree
 from serried.systems.collision.grouping import grouped
 from serried.systems.collision.pair_buffer import PairBuffer, TooManyPairs
 from serried.systems.collision.shapes import DYNAMIC, PASSIVE, Shapes
+from serried.systems.collision.sorting import Sorter
 
 STEP_PAIR_LIMIT, QUERY_PAIR_LIMIT = 8_000_000, 50_000_000  # And 16 for each shape.
 # What one search of the tree costs, in the grid's tests of a run.
@@ -28,6 +29,7 @@ class BroadPhase:
         self.found = PairBuffer()
         self._base_limit = base_limit
         self._grid, self._tree, self._seekers = grid.Grid(), tree.Tree(), tree.Seekers()
+        self._sorter = Sorter()
 
     def find_pairs(self, shapes: Shapes, team: Team) -> PairBuffer:
         self.found.clear(limit=self._base_limit + 16 * shapes.count)
@@ -64,7 +66,7 @@ class BroadPhase:
             self._search_tree("others", shapes, np.flatnonzero(is_passive).astype(np.int32), team)
 
     def _search_worlds(self, shapes: Shapes, team: Team) -> None:
-        order, starts = grouped(shapes, np.arange(shapes.count, dtype=np.int32), team)
+        order, starts = grouped(self._sorter, shapes, np.arange(shapes.count, dtype=np.int32), team)
         shared, own, sizes = order[: starts[1]], order[starts[1] :], np.diff(starts[1:]).astype(np.int64)
         if len(loose := shared[shapes.records["flags"][shared] & DYNAMIC != 0]):
             raise InvalidValue(

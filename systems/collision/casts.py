@@ -11,7 +11,7 @@ from serried.systems.collision.arguments import UNTURNED, checked
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.probing import GAP, SWEEP
 from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.rays import RayHits, misses
+from serried.systems.collision.rays import RayHits, blank_hits
 from serried.systems.collision.searches import find_first, first_of_each
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def _first(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QuerySpace.of(world)
     count, given = checked(query, **arguments)
-    probes, hits = space.probes(question, count, sensors, given), misses(space, count)
+    probes, hits = space.probes(question, count, sensors, given), blank_hits(space, count)
     probes.update(**vars(hits))
     space.scene.first = find_first.entry.address
     space.team.run(first_of_each, space.scene, probes, end=count, grain=64)

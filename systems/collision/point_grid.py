@@ -38,6 +38,7 @@ from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import group_of, is_finite
+from serried.systems.collision.sorting import Sorter
 
 MOST_POINTS = (1 << 24) - 2 * LANES  # Slots are carried in lanes of floats.
 MOST_NEAREST = 256
@@ -85,7 +86,6 @@ class _Points(Bundle):
     positions = span(Vec3)
     velocities = span(Vec3)
     entities = span(i64)
-    keys = span(i32)
     order = span(i32)
     squares = span(f32)
 
@@ -126,24 +126,10 @@ def _spread_out(grid: PointGrid, points: _Points, begin: int, end: int) -> int:
 
 
 @kernel
-def _assign_keys(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
+def _assign_keys(grid: PointGrid, points: _Points, sorter: Sorter, begin: int, end: int) -> None:
     for at in range(begin, end):
         x, y, z = _cell(grid, points.positions[at])
-        points.keys[at] = _row(grid, y, z) + (x & grid.columns - 1)
-
-
-@kernel
-def _sort(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
-    starts, slot = grid.starts, 0
-    for at in range(end):
-        starts[points.keys[at]] += 1
-    for key in range(grid.columns * grid.rows * grid.slabs + 1):
-        slot = starts[key] = slot + starts[key]
-    for at in range(end):
-        slot = starts[points.keys[at]] = starts[points.keys[at]] - 1
-        points.order[slot] = at
-    for at in range(end, grid.count):
-        points.order[at] = at
+        sorter.keys[at] = _row(grid, y, z) + (x & grid.columns - 1)
 
 
 @kernel
@@ -163,18 +149,19 @@ class GridBuilder:
 
     def __init__(self, grid: PointGrid) -> None:
         self._grid, self._points = grid, _Points(squares=np.zeros(_PROBES * LANES, np.float32))
+        self._sorter = Sorter()
         grid.iota = np.arange(LANES, dtype=np.float32)
 
     def build(self, entities: Array, positions: Array, velocities: Array, world: World) -> bool:
         """False, and the grid is empty, if a position is not finite."""
-        grid, points, count, team = self._grid, self._points, len(entities), world._team
+        grid, points, sorter, count, team = self._grid, self._points, self._sorter, len(entities), world._team
         order = self._group(entities, world._store.directory.partition)
         if order is not None:
             entities, positions, velocities = (
                 each.take(order, axis=0) for each in (entities, positions, velocities)
             )
         points.update(entities=entities, positions=positions, velocities=velocities)
-        points.reserve(count, "keys", "order")
+        sorter.make_room(count)
         grid.reserve(count + 2 * LANES, "x", "y", "z", "velocities", "entities")
         grid.reserve(world.index_limit, "slots")
         is_usable = not team.run(_spread_out, grid, points, end=count, grain=16384)
@@ -182,11 +169,12 @@ class GridBuilder:
             grid.group_starts = np.zeros_like(grid.group_starts)
         grid.update(shared=int(grid.group_starts[0]), count=int(grid.group_starts[-1]))
         self._lay_out(team)
-        cells = grid.columns * grid.rows * grid.slabs
-        grid.reserve(cells + 1, "starts")
-        grid.starts[: cells + 1] = 0
-        team.run(_assign_keys, grid, points, end=grid.shared, grain=16384)
-        _sort(grid, points, end=grid.shared)
+        team.run(_assign_keys, grid, points, sorter, end=grid.shared, grain=16384)
+        grid.starts = sorter.sort(grid.shared, grid.columns * grid.rows * grid.slabs)[1]
+        points.order, sorter.order[grid.shared : grid.count] = (
+            sorter.order,
+            np.arange(grid.shared, grid.count),
+        )
         team.run(_fill_slots, grid, points, end=grid.count, grain=8192)
         return is_usable
 

@@ -28,6 +28,7 @@ from serried.systems.collision.grouping import grouped
 from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import Shapes, bounding_box, group_of, may_touch
+from serried.systems.collision.sorting import Sorter
 
 # A level down uses up a bit of the code or halves a run of equal codes, so there are under 64 + 28 levels,
 # and a search holds at most seven nodes of each.
@@ -214,9 +215,7 @@ def build(tree: Tree, shapes: Shapes, members: Array, team: Team, *, sort: bool 
     else:
         tree.codes[:count] = members
     if shapes.worlds:
-        order, starts = grouped(
-            shapes, (tree.codes[:count] & (1 << tree.index_bits) - 1).astype(np.int32), team
-        )
+        order, starts = grouped(Sorter(), shapes, tree.codes[:count] & (1 << tree.index_bits) - 1, team)
         tree.codes[:count], tree.roots = tree.codes.take(order), starts if starts[1] < count else starts[:0]
     nodes = _branch(tree, end=count)
     _fit(shapes, tree, end=nodes)
