@@ -29,6 +29,8 @@ NEED_BITS = 20  # Enough to count blocks.
 
 # Colours that are not colours.
 UNCOLOURED, UNSOLVED = -1, -2
+# An end of a `Link` that is not dynamic: one that may move, and one that is sure not to.
+DRIVEN, FIXED = -1, -2
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
@@ -79,7 +81,7 @@ class Manifold(Record):
 class Link(Record):
     """A contact, a manifold or a joint as an edge between bodies: all that the serial passes read."""
 
-    a: i32  # The entity's index, or -1 if it is not dynamic. The solver puts its own slot here.
+    a: i32  # The entity's index, `DRIVEN` or `FIXED`. The solver puts its own slot here.
     b: i32
     colour: i32
     place: (

@@ -17,6 +17,8 @@ from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts import (
     CARRIED,
     CROSSING,
+    DRIVEN,
+    FIXED,
     NEED_BITS,
     NO_KEY,
     TANGLED,
@@ -139,8 +141,8 @@ def _measure(shapes: Shapes, candidates: Candidates, seams: Seams, contacts: Con
         is_contact = False
     contacts.keys[index] = key if is_contact else NO_KEY
     link.colour = UNCOLOURED if is_contact & is_solved else UNSOLVED
-    link.a = a.entity & INDEX_MASK if a.flags & DYNAMIC else -1
-    link.b = b.entity & INDEX_MASK if b.flags & DYNAMIC else -1
+    link.a = a.entity & INDEX_MASK if a.flags & DYNAMIC else DRIVEN if a.flags & KINEMATIC else FIXED
+    link.b = b.entity & INDEX_MASK if b.flags & DYNAMIC else DRIVEN if b.flags & KINEMATIC else FIXED
 
     flags = TOUCHING * (is_contact & ((true_gap <= 0.0) | (either & DYNAMIC == 0)))
     if either & SENSOR and is_contact and not flags:

@@ -1,21 +1,23 @@
 """Contacts of one colour, side by side in lanes.
 
 This kind of batch is for single points between bodies that are round or do not turn, where the normal
-impulse has no torque. Manifolds and joints are to be other kinds, over the same bodies and colours.
+impulse has no torque. Manifolds and joints are other kinds, over the same bodies and colours.
 """
 
 from __future__ import annotations
 
-from serried.kernels.kernel import kernel
+from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
-from serried.kernels.primitives import LANES, lane_of
+from serried.kernels.primitives import LANES, lane_of, prefetch
 from serried.kernels.records import Bundle, Record, span, wide
-from serried.kernels.scalars import f32, i32
+from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts import CARRIED, TANGLED, TOUCHING, UNSOLVED, WAS_TOUCHING, Contacts
 from serried.systems.collision.narrow_phase import Candidates
 from serried.systems.physics.bodies import Bodies, packed
 from serried.systems.physics.graph import LASTING_COLOURS
+
+STAND_INS = 32  # To each 1,024 lanes.
 
 
 class Normals(Record):
@@ -51,6 +53,23 @@ class Batches(Bundle):
     max_push_speed: f32
     bounce_threshold: f32
     slop: f32
+    first_stand_in: i64
+
+
+@inline
+def stand_in_for(place: int) -> int:
+    """A body at rest, for a lane's fixed end. Passes write it back as it was, so lanes may share one.
+
+    Were they all to use slot 0, each batch would wait for the last, and threads would fight over its line.
+    """
+    return (place >> 10) * STAND_INS + (place & STAND_INS - 1)
+
+
+@inline
+def fetch(batches: Batches, batch: int) -> None:
+    """The processor does not see it coming: the records are long, and there are as many runs as colours."""
+    prefetch(batches.normals, batch)
+    prefetch(batches.frictions, batch)
 
 
 @kernel
@@ -63,6 +82,8 @@ def fill(
             continue
         contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
+        if lane == 0:
+            fetch(batches, link.place // LANES + 1)
         inverse_mass = bodies.linear[link.a].w + bodies.linear[link.b].w
         if load.flags & CARRIED:
             carrier = link.a if bodies.linear[link.a].w == 0.0 else link.b
@@ -71,7 +92,8 @@ def fill(
         arm_a, arm_b = bodies.shift[link.a].w, bodies.shift[link.b].w
         turning = bodies.angular[link.a].w * arm_a * arm_a + bodies.angular[link.b].w * arm_b * arm_b
         normal = contact.normal
-        normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, normal
+        stand_in, normals.normal[lane] = batches.first_stand_in + stand_in_for(link.place), normal
+        normals.a[lane], normals.b[lane] = link.a if link.a else stand_in, link.b if link.b else stand_in
         tangle = frictions.tangle[lane] = -contact.gap if load.flags & TANGLED else 0.0
         normals.gap[lane] = frictions.first_gap[lane] = contact.gap + tangle
         normals.mass[lane] = 1.0 / inverse_mass if inverse_mass > 0.0 else 0.0
@@ -93,6 +115,8 @@ def drain(
             continue
         load, lane = contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
+        if lane == 0:
+            fetch(batches, link.place // LANES + 1)
         load.push, load.drag = normals.push[lane] * per_second, lane_of(frictions.drag, lane) * per_second
         load.impulse, load.colour = frictions.total[lane], min(link.colour, LASTING_COLOURS)
         # A resting contact that lifts by a hair has not ended.

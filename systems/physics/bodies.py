@@ -59,11 +59,26 @@ def slot_in(movers: Movers, row: int) -> int:
     return movers.slot_of[index] if len(movers.mass) and index < len(movers.slot_of) else i32(0)
 
 
+@inline
+def _fetch(bodies: Bodies, slot: int) -> None:
+    prefetch(bodies.linear, slot)
+    prefetch(bodies.angular, slot)
+    prefetch(bodies.shift, slot)
+
+
+@kernel
+def clear(bodies: Bodies, begin: int, end: int) -> None:
+    for slot in range(begin, end):
+        bodies.linear[slot] = bodies.angular[slot] = bodies.shift[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
+        bodies.linear_before[slot] = bodies.angular_before[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
+
+
 @kernel
 def load(movers: Movers, bodies: Bodies, begin: int, end: int) -> int:
     """Returns how many rows are unusable."""
     unusable = 0
     for row in range(begin, end):
+        _fetch(bodies, slot_in(movers, min(row + _AHEAD, end - 1)))
         linear, angular = movers.linear[row], movers.angular[row]
         mass = movers.mass[row] if len(movers.mass) else 1.0
         is_usable = is_sane_speed(linear) & is_sane_speed(angular) & is_finite(movers.position[row])
@@ -116,6 +131,15 @@ def move(bodies: Bodies, begin: int, end: int) -> None:
 
 
 @inline
+def _turn(half: Vec3) -> Quat:
+    """By twice this vector, and not of unit length. For a small one, a series for x / tan(x) is exact."""
+    squared = dot(half, half)
+    if squared > 0.09:
+        return axis_angle(half, 2.0 * length(half))
+    return Quat(half.x, half.y, half.z, 1.0 - squared * (1 / 3 + squared * (1 / 45 + squared * (2 / 945))))
+
+
+@inline
 def store_row(movers: Movers, bodies: Bodies, row: int) -> None:
     gain = bodies.gravity * (bodies.dt if len(movers.mass) else 0.0)
     # What the substeps would add up to, so that coming near another body does not change a path.
@@ -130,14 +154,11 @@ def store_row(movers: Movers, bodies: Bodies, row: int) -> None:
         movers.linear[row] += gain
     spin = movers.angular[row]
     if dot(spin, spin) > 0.0:
-        movers.rotation[row] = normalize(axis_angle(spin, length(spin) * bodies.dt) * movers.rotation[row])
+        movers.rotation[row] = normalize(_turn(spin * (0.5 * bodies.dt)) * movers.rotation[row])
 
 
 @kernel
 def store(movers: Movers, bodies: Bodies, begin: int, end: int) -> None:
     for row in range(begin, end):
-        ahead = slot_in(movers, min(row + _AHEAD, end - 1))
-        prefetch(bodies.linear, ahead)
-        prefetch(bodies.angular, ahead)
-        prefetch(bodies.shift, ahead)
+        _fetch(bodies, slot_in(movers, min(row + _AHEAD, end - 1)))
         store_row(movers, bodies, row)

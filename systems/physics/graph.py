@@ -14,22 +14,23 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import LANES, lowest_bit, prefetch
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64
-from serried.systems.collision.contacts import UNSOLVED, Edges
+from serried.systems.collision.contacts import FIXED, UNCOLOURED, UNSOLVED, Edges, Link
 
 # Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
 LASTING_COLOURS = 62
 _SLOTS, _NEW = 0, 1
+_CLASHING = -1
 
 
 class Graph(Bundle):
-    """Slot 0 is a body at rest, for lanes with no contact.
+    """Slot 0 is a body at rest, for `FIXED` ends and for lanes with no contact. It takes no colours.
 
-    A shape that is not dynamic gets a slot per contact, so that no two threads ever write to one.
+    A `DRIVEN` end gets a slot per contact, so that no two threads ever write to one.
     """
 
     slot_of = span(i32)  # By entity index; 0 for a body with no contact.
     taken = span(i64)  # By slot: a bit for each colour in use.
-    last_colour = span(i32)  # By slot: the highest past the lasting ones.
+    last_colour = span(i32)  # By slot: the highest past the lasting ones, or `_CLASHING`.
     totals = span(i64)
     new_contacts = span(i32)
     new_keys = span(i64)
@@ -42,6 +43,8 @@ class Graph(Bundle):
 @inline
 def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
     """Slots are given in the order of the contacts, which the grid has sorted by place."""
+    if index == FIXED:
+        return 0, slots
     if index >= 0 and graph.slot_of[index]:
         return i64(graph.slot_of[index]), slots
     if index >= 0:
@@ -50,28 +53,57 @@ def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
     return slots, slots + 1
 
 
+@inline
+def _take(graph: Graph, link: Link, colour: int) -> None:
+    graph.taken[link.a] |= i64(link.a != 0) << colour
+    graph.taken[link.b] |= i64(link.b != 0) << colour
+
+
+@inline
+def _list_as_new(graph: Graph, edges: Edges, index: int) -> None:
+    new, edges.links[index].colour = graph.totals[_NEW], UNCOLOURED
+    graph.new_contacts[new], graph.new_keys[new], graph.totals[_NEW] = index, edges.keys[index], new + 1
+
+
 @kernel
-def _keep_colours(graph: Graph, edges: Edges, begin: int, end: int) -> None:
-    slots, new = graph.totals[_SLOTS], 0
+def _keep_colours(graph: Graph, edges: Edges, begin: int, end: int) -> int:
+    """Returns whether some clash, as they can if a body was static in the last step."""
+    slots, graph.totals[_NEW], clashes = graph.totals[_SLOTS], 0, False
     for index in range(begin, end):
         link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
+        prefetch(edges.links, index + 256)
         prefetch(graph.slot_of, ahead.a)
         prefetch(graph.slot_of, ahead.b)
         colour = link.colour
         if colour == UNSOLVED:
             continue
-        a, slots = _slot(graph, link.a, slots)
-        b, slots = _slot(graph, link.b, slots)
-        link.a, link.b = a, b
-        # A colour can clash if a body was static in the last step.
-        if 0 <= colour < LASTING_COLOURS and not (graph.taken[a] | graph.taken[b]) >> colour & 1:
-            graph.taken[a] |= 1 << colour
-            graph.taken[b] |= 1 << colour
-            graph.sizes[colour] += 1
-        else:
-            graph.new_contacts[new], graph.new_keys[new] = index, edges.keys[index]
-            new += 1
-    graph.totals[_SLOTS], graph.totals[_NEW] = slots, new
+        link.a, slots = _slot(graph, link.a, slots)
+        link.b, slots = _slot(graph, link.b, slots)
+        if not 0 <= colour < LASTING_COLOURS:
+            _list_as_new(graph, edges, index)
+            continue
+        if (graph.taken[link.a] | graph.taken[link.b]) >> colour & 1:
+            for slot in link.a, link.b:
+                graph.last_colour[slot] = (
+                    _CLASHING if graph.taken[slot] >> colour & 1 else graph.last_colour[slot]
+                )
+            clashes = True
+        _take(graph, link, colour)
+        graph.sizes[colour] += 1
+    graph.totals[_SLOTS] = slots
+    return clashes
+
+
+@kernel
+def _give_up_clashing(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """All of a body's colours, since to keep the first of each would let the order of the edges show."""
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour >= 0 and _CLASHING in (graph.last_colour[link.a], graph.last_colour[link.b]):
+            graph.taken[link.a] &= ~(1 << link.colour)
+            graph.taken[link.b] &= ~(1 << link.colour)
+            graph.sizes[link.colour] -= 1
+            _list_as_new(graph, edges, index)
 
 
 @kernel
@@ -82,11 +114,11 @@ def _colour_new(graph: Graph, edges: Edges, begin: int, end: int) -> int:
         link = edges.links[graph.new_contacts[graph.new_order[at]]]
         colour = lowest_bit(~(graph.taken[link.a] | graph.taken[link.b]))
         if colour < LASTING_COLOURS:
-            graph.taken[link.a] |= 1 << colour
-            graph.taken[link.b] |= 1 << colour
+            _take(graph, link, colour)
         else:
             colour = max(graph.last_colour[link.a], graph.last_colour[link.b]) + 1
             graph.last_colour[link.a] = graph.last_colour[link.b] = colour
+            graph.last_colour[0] = LASTING_COLOURS - 1
             if colour == colours:
                 graph.sizes[colour] = 0
                 colours += 1
@@ -135,7 +167,9 @@ def colour(graph: Graph, edges: Edges, is_listed: bool) -> Array:
     graph.taken[:slots], graph.last_colour[:slots] = 0, LASTING_COLOURS - 1
     graph.reserve(count + LASTING_COLOURS, "new_contacts", "new_keys", "sizes")
     graph.sizes[:LASTING_COLOURS] = 0
-    _keep_colours(graph, edges, end=count)
+    if _keep_colours(graph, edges, end=count):
+        _give_up_clashing(graph, edges, end=count)
+        graph.last_colour[: slot_count(graph)] = LASTING_COLOURS - 1
     new = int(graph.totals[_NEW])
     graph.new_order = graph.new_keys[:new].argsort(stable=is_listed)
     batches = -(-graph.sizes[: _colour_new(graph, edges, end=new)] // LANES)

@@ -4,12 +4,13 @@ from typing import Any
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import gather, lane_bits, maximum, minimum, scatter, select, sqrt
+from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
 from serried.kernels.records import Array
-from serried.systems.physics.batches import Batches, Normals
+from serried.systems.physics.batches import Batches, Normals, fetch
 from serried.systems.physics.bodies import Bodies
 
 Lanes = Any
+_AHEAD = 4  # In batches.
 
 
 @inline
@@ -21,20 +22,26 @@ def _apply_impulse(linear: Array, normals: Normals, impulse: Lanes) -> None:
 
 
 @inline
-def _apply_torque(angular: Array, normals: Normals, drag: Lanes, arm_a: Lanes, arm_b: Lanes) -> None:
+def _spins(angular: Array, normals: Normals) -> Any:
+    return gather(angular, normals.a), gather(angular, normals.b)
+
+
+@inline
+def _apply_torque(
+    angular: Array, spins: Any, normals: Normals, drag: Lanes, arm_a: Lanes, arm_b: Lanes
+) -> None:
     """Friction at the rim spins both bodies the same way."""
-    spin_a, inverse_a = gather(angular, normals.a)
-    spin_b, inverse_b = gather(angular, normals.b)
+    (spin_a, inverse_a), (spin_b, inverse_b) = spins
     turn = cross(normals.normal, drag)
     scatter(angular, normals.a, spin_a - turn * (arm_a * inverse_a), inverse_a)
     scatter(angular, normals.b, spin_b - turn * (arm_b * inverse_b), inverse_b)
 
 
 @inline
-def _sliding(bodies: Bodies, normals: Normals, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
+def _sliding(spins: Any, normal: Lanes, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
     """The velocity of b's surface over a's."""
-    rim = gather(bodies.angular, normals.a)[0] * arm_a + gather(bodies.angular, normals.b)[0] * arm_b
-    return relative - normals.normal * dot(relative, normals.normal) - cross(rim, normals.normal)
+    rim = spins[0][0] * arm_a + spins[1][0] * arm_b
+    return relative - normal * dot(relative, normal) - cross(rim, normal)
 
 
 @inline
@@ -47,9 +54,10 @@ def within_cone(drag: Lanes, limit: Lanes) -> Lanes:
 def warm_start(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     for batch in range(begin, end):
         normals, drag = batches.normals[batch], batches.frictions[batch].drag
+        fetch(batches, batch + _AHEAD)
         _apply_impulse(bodies.linear, normals, normals.normal * normals.push + drag)
         arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
-        _apply_torque(bodies.angular, normals, drag, arm_a, arm_b)
+        _apply_torque(bodies.angular, _spins(bodies.angular, normals), normals, drag, arm_a, arm_b)
 
 
 @kernel
@@ -58,6 +66,7 @@ def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
         normals = batches.normals[batch]
+        prefetch(batches.normals, batch + 2 * _AHEAD)
         velocity_a, inverse_a = gather(bodies.linear, normals.a)
         velocity_b, inverse_b = gather(bodies.linear, normals.b)
         speed, gap = dot(velocity_b - velocity_a, normals.normal), normals.gap
@@ -79,6 +88,7 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
+        fetch(batches, batch + _AHEAD)
         shift_a, arm_a = gather(bodies.shift, normals.a)
         shift_b, arm_b = gather(bodies.shift, normals.b)
         velocity_a, inverse_a = gather(bodies.linear, normals.a)
@@ -89,12 +99,13 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         is_pending = (normals.push <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
         allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
         push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
-        slide = _sliding(bodies, normals, relative, arm_a, arm_b)
+        spins = _spins(bodies.angular, normals)
+        slide = _sliding(spins, normals.normal, relative, arm_a, arm_b)
         drag = within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
         impulse = normals.normal * (push - normals.push) + (drag - frictions.drag)
         scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
-        _apply_torque(bodies.angular, normals, drag - frictions.drag, arm_a, arm_b)
+        _apply_torque(bodies.angular, spins, normals, drag - frictions.drag, arm_a, arm_b)
         normals.push, frictions.drag = push, drag
         frictions.total += push
 
@@ -127,13 +138,14 @@ def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
             continue
         bounced += 1
         push = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
-        slide = _sliding(bodies, normals, relative, arm_a, arm_b)
+        slide = _sliding(_spins(bodies.angular, normals), normals.normal, relative, arm_a, arm_b)
         drag = within_cone(-slide * frictions.mass, frictions.friction * push)
         impulse = normals.normal * push + drag
         # It goes into `before` too, since the next substep must not repeat it.
         for is_before in range(2):
             _apply_impulse(bodies.linear_before if is_before else bodies.linear, normals, impulse)
-            _apply_torque(bodies.angular_before if is_before else bodies.angular, normals, drag, arm_a, arm_b)
+            angular = bodies.angular_before if is_before else bodies.angular
+            _apply_torque(angular, _spins(angular, normals), normals, drag, arm_a, arm_b)
         # Until they strike the bodies keep their old velocities.
         early = impulse * select(strikes, minimum(maximum(gap, 0.0) / -speed, bodies.substep), 0.0)
         scatter(bodies.shift, normals.a, shift_a + early * inverse_a, arm_a)

@@ -74,9 +74,10 @@ class Solver:
             graph.colour(self._graph, each, each is not points) for each in (points, manifolds, joints.edges)
         ]
         slots, slot_of = graph.slot_count(self._graph), self._graph.slot_of
-        solved.reserve(slots, "linear", "angular", "shift", "linear_before", "angular_before")
-        for column in solved.linear, solved.angular, solved.shift:
-            column[:slots] = 0
+        places = int(stops[0][-1]) * LANES if len(stops[0]) else 0
+        self._batches.first_stand_in, room = slots, slots + batches.stand_in_for(places) + batches.STAND_INS
+        solved.reserve(room, "linear", "angular", "shift", "linear_before", "angular_before")
+        team.run(bodies.clear, solved, end=room, grain=_BODY_GRAIN)
         if self.is_rigid:
             self._rigids.reserve(slots, "responses", "turned", "turns")
             team.run(rigid.clear, self._rigids, end=slots, grain=_BODY_GRAIN)

@@ -132,3 +132,18 @@ def test_the_same_bits_whichever_search_finds_the_pairs():
         return motion(world, ids)
 
     assert outcome(1, 1) == outcome(6000, 1) == outcome(1, 500)
+
+
+def test_the_same_bits_whatever_the_order_of_rows_when_a_static_shape_becomes_a_body():
+    def outcome(moved):
+        world = physics_world(sleep=False)
+        hub = world.spawn(sr.Transform(), sr.Sphere(2))
+        ways = sr.normalize(np.array([(0.3, 1, 0), (-0.3, 1, 0.1), (0, 1, 0.35), (0.05, 1, -0.3)]))
+        ids = world.spawn_batch(4, sr.Transform(ways * 2.2), sr.Sphere(0.2), sr.Body([1, 2, 3, 4]))
+        run(world, 3)
+        world.add(ids[moved], Bystander())
+        world.add(hub, sr.Body(), sr.Velocity((0, 3, 0)))
+        run(world, 3)
+        return motion(world, ids)
+
+    assert len({outcome([each]) for each in range(4)}) == 1
