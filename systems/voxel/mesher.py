@@ -14,16 +14,12 @@ import numpy as np
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import highest_bit, lowest_bit
-from serried.kernels.records import Array, Bundle, span
-from serried.kernels.scalars import i32, i64, u8, u32
+from serried.kernels.records import Array, Bundle, allocate, span
+from serried.kernels.scalars import i64, u8, u32
 from serried.systems.volumes.blocks import Blocks
 from serried.systems.volumes.grid import OPAQUE
+from serried.systems.voxel.section import ROWS, SECTION, SIDE, Piece, Section, byte_of, copy_out, find_masks
 
-SECTION = 32  # A piece is meshed in cubes of this side, each copied out with a border of one voxel.
-_SIDE = SECTION + 2
-_ROWS = _SIDE * _SIDE
-_STRIDE = 48  # Of a row of ids, which starts with 7 bytes of padding so that its inside is whole words.
-_LOW_BITS = 0x0101010101010101
 _MOST_QUADS = 6 * SECTION**3
 
 
@@ -33,185 +29,159 @@ class Quads(NamedTuple):
     box: Array  # The low and the high corner around them.
 
 
-class Piece(Bundle):
-    """A box of at most 256 a side. It names its blocks by slot, so the hash may change while it is meshed."""
-
-    cells = span(u8)
-    words = span(i64)  # The same memory, if each row of a block is whole words.
-    flags = span(u8)
-    is_all_opaque: i64
-    slots = span(i64)  # Of the blocks under it and its border, with x fastest.
-    size: i64
-    height: i64
-    blocks_x: i64
-    blocks_y: i64
-    start_x: i64  # Of the border, from the first block's corner.
-    start_y: i64
-    start_z: i64
-    extent_x: i64
-    extent_y: i64
-    extent_z: i64
-
-
 class _Bench(Bundle):
-    ids = span(u8)  # A section with its border, x fastest.
-    id_words = span(i64)
-    shades = span(u8)  # The four corners, by the nine voxels in front of a face.
-    present = span(i64)  # By y and z, a bit for each x.
-    opaque = span(i64)
-    exposed = span(i64)  # Pairs of a row that has faces, and their bits.
-    looks = span(i32)  # The id and the corners of each face that is not yet in a quad; else zero.
+    section = span(Section)
+    ids = span(u8)  # The bytes of the section's.
     quads = span(u32)  # Opaque ones fill it from the front, and the others from the back.
     counts = span(i64)
     box = span(i64)
 
 
 @inline
-def _word_masks(piece: Piece, word: int) -> tuple[int, int]:
-    """A bit for each of eight ids that is present, and that is opaque."""
-    folded = word | word >> 4
-    folded |= folded >> 2
-    present = opaque = ((folded | folded >> 1) & _LOW_BITS) * 0x0102040810204080 >> 56 & 255
-    if piece.is_all_opaque:
-        return present, opaque
-    if word == (word & 255) * _LOW_BITS:
-        return present, opaque if piece.flags[word & 255] & OPAQUE else 0
-    for at in range(8):
-        opaque &= ~(i64(piece.flags[word >> 8 * at & 255] & OPAQUE == 0) << at)
-    return present, opaque
+def _step(axis: int) -> tuple[int, int]:
+    """To the next voxel along an axis, in bits and in rows."""
+    return i64(axis == 0), 0 if axis == 0 else 1 if axis == 1 else SIDE
 
 
 @inline
-def _copy_out(piece: Piece, bench: _Bench, x0: int, y0: int, z0: int, nx: int, ny: int, nz: int) -> int:
-    """Returns whether there is anything in it."""
-    size, height, found, x = piece.size, piece.height, 0, 0
-    for row in range(_ROWS):
-        bench.present[row] = bench.opaque[row] = 0
-    while x < nx + 2:
-        bx, lx = (x0 + x) // size, (x0 + x) % size
-        run = 1 if x == 0 or x > nx else min(size - lx, nx + 1 - x)
-        is_whole = len(piece.words) > 0 and run % 8 == 0
-        for z in range(nz + 2):
-            bz, lz, y = (z0 + z) // size, (z0 + z) % size, 0
-            while y < ny + 2:
-                by, ly = (y0 + y) // height, (y0 + y) % height
-                slot, stop = (
-                    piece.slots[bx + piece.blocks_x * (by + piece.blocks_y * bz)],
-                    min(y + height - ly, ny + 2),
-                )
-                source = lx + size * (ly + height * (lz + size * slot))
-                for row in range(y + _SIDE * z, (stop if slot >= 0 else y) + _SIDE * z):
-                    found |= _copy_run(piece, bench, source, row, x, run, is_whole)
-                    source += size
-                y = stop
-        x += run
+def _across(axis: int) -> tuple[int, int]:
+    """The axes u and v."""
+    return i64(axis == 0), 1 if axis == 2 else 2
+
+
+@inline
+def _shifted(bits: int, x: int) -> int:
+    """Each bit becomes the one `x` further on, which may be a step or two back."""
+    return bits << 2 >> 2 + x
+
+
+@inline
+def _shade(section: Section, axis: int, rows: int) -> None:
+    """A vertex is darker for each of the four voxels around it, and darkest between two diagonal ones."""
+    u, v = _across(axis)
+    (u_x, u_row), (_, v_row) = _step(u), _step(v)
+    opaque, ones, twos = section.opaque, section.open_ones, section.open_twos
+    for row in range(rows):
+        a, b = opaque[row], opaque[row + u_row] >> u_x
+        c, d = opaque[row + v_row], opaque[row + u_row + v_row] >> u_x
+        ones[row], twos[row] = ~(a ^ b ^ c ^ d | a & d | b & c), ~((a | b) & (c | d) | a & b | c & d)
+    for row in range(rows):
+        a, b = ones[row], ones[row + u_row] >> u_x
+        c, d = ones[row + v_row], ones[row + u_row + v_row] >> u_x
+        e, f = twos[row], twos[row + u_row] >> u_x
+        g, h = twos[row + v_row], twos[row + u_row + v_row] >> u_x
+        section.flat_u[row] = ~(a ^ b | c ^ d | e ^ f | g ^ h)
+        section.flat_v[row] = ~(a ^ c | b ^ d | e ^ g | f ^ h)
+
+
+@inline
+def _to_vertex(axis: int, sign: int) -> tuple[int, int]:
+    """From a voxel to the first vertex of its face, among those of the layer in front."""
+    u, v = _across(axis)
+    return sign * _step(axis)[0] - _step(u)[0], sign * _step(axis)[1] - _step(u)[1] - _step(v)[1]
+
+
+@inline
+def _expose(section: Section, axis: int, sign: int, nz: int) -> int:
+    """Returns whether there are any faces. None lies between two of one see-through kind."""
+    (u, v), (to_x, to_row), (first_x, first_row) = _across(axis), _step(axis), _to_vertex(axis, sign)
+    (u_x, u_row), (_, v_row), back, found = _step(u), _step(v), min(sign, 0), 0
+    for row in range(SIDE + 1, SIDE * (nz + 1)):
+        hidden = _shifted(section.opaque[row + sign * to_row], sign * to_x)
+        hidden |= _shifted(section.same[ROWS * axis + row + back * to_row], back * to_x)
+        faces = section.faces[row] = section.inside[row] & ~hidden
+        section.exposed[row] |= faces
+        found |= faces
+    for row in range(SIDE + 1, SIDE * (nz + 1) if found else 0):
+        first = row + first_row
+        flat_u = section.flat_u[first] & section.flat_u[first + u_row] >> u_x
+        flat_v = section.flat_v[first] & section.flat_v[first + v_row]
+        section.joins_u[row] = section.same[ROWS * u + row] & _shifted(flat_u, first_x)
+        section.joins_v[row] = section.same[ROWS * v + row] & _shifted(flat_v, first_x)
     return found
 
 
 @inline
-def _copy_run(piece: Piece, bench: _Bench, source: int, row: int, x: int, run: int, is_whole: bool) -> int:
-    target, present, opaque = _STRIDE * row + 7 + x, 0, 0
-    if is_whole:
-        for at in range(run >> 3):
-            word = bench.id_words[(target >> 3) + at] = piece.words[(source >> 3) + at]
-            some, dense = _word_masks(piece, word)
-            present, opaque = present | some << 8 * at, opaque | dense << 8 * at
-    else:
-        for at in range(run):
-            value = bench.ids[target + at] = piece.cells[source + at]
-            present |= i64(value != 0) << at
-            opaque |= i64(piece.flags[value] & OPAQUE != 0) << at
-    bench.present[row] |= present << x
-    bench.opaque[row] |= opaque << x
-    return present
-
-
-def _shades() -> Array:
-    """A corner is darker for each of three voxels around it, and darkest between two sides."""
-    near = (np.arange(512)[:, None] >> np.arange(9) & 1).reshape(-1, 3, 3)
-    along_u, along_v = near[:, None, 1, ::2], near[:, ::2, 1, None]
-    openness = (3 - along_u - along_v - near[:, ::2, ::2]) * (1 - along_u * along_v)
-    return (openness.reshape(-1, 4) << [0, 2, 4, 6]).sum(axis=1).astype(np.uint8)
-
-
-@inline
-def _in_front(opaque: Array, row: int, x: int, axis: int) -> int:
-    """The nine voxels around a place, across an axis, with u fastest."""
-    if axis != 0:
-        v_row = 1 if axis == 2 else _SIDE
-        below, above = opaque[row - v_row] >> (x - 1) & 7, opaque[row + v_row] >> (x - 1) & 7
-        return below | (opaque[row] >> (x - 1) & 7) << 3 | above << 6
-    near = 0
-    for at in range(9):
-        near |= (opaque[row + at % 3 - 1 + _SIDE * (at // 3 - 1)] >> x & 1) << at
-    return near
-
-
-@inline
-def _expose(bench: _Bench, face: int, nx: int, ny: int, nz: int) -> int:
-    """Returns the number of rows that have faces."""
-    axis, sign, rows = face >> 1, 2 * (face & 1) - 1, 0
-    to_x, to_row = sign * (axis == 0), sign * (0 if axis == 0 else 1 if axis == 1 else _SIDE)
-    for z in range(1, nz + 1):
-        for row in range(1 + _SIDE * z, ny + 1 + _SIDE * z):
-            bits = bench.present[row] & ~(bench.opaque[row + to_row] << 1 >> (1 + to_x)) & ((2 << nx) - 2)
-            bench.exposed[2 * rows], bench.exposed[2 * rows + 1] = row, bits
-            rows += bits != 0
-    for at in range(rows):
-        row, bits = bench.exposed[2 * at], bench.exposed[2 * at + 1]
-        front = row + to_row
-        covered = bench.present[front] << 1 >> (1 + to_x)
-        while bits:
-            x = lowest_bit(bits)
-            bits &= bits - 1
-            value = bench.ids[_STRIDE * row + 7 + x]
-            # No face lies between two of one see-through kind.
-            if not (covered >> x & 1 and bench.ids[_STRIDE * front + 7 + x + to_x] == value):
-                shade = bench.shades[_in_front(bench.opaque, front, x + to_x, axis)]
-                bench.looks[_SIDE * row + x] = i64(value) | i64(shade) << 8
-    return rows
-
-
-@inline
-def _claim(looks: Array, cell: int, u_step: int, v_step: int) -> int:
+def _claim(section: Section, axis: int, row: int, x: int) -> tuple[int, int]:
     """Take the widest and then the longest run of like faces. The border has none, and so ends it."""
-    look, wide, long = looks[cell], 0, 1
-    while looks[cell + wide * u_step] == look:
-        looks[cell + wide * u_step] = 0
-        wide += 1
-    while True:
-        start, alike = cell + long * v_step, 0
-        while alike < wide and looks[start + alike * u_step] == look:
-            alike += 1
-        if alike < wide:
-            return look | (wide - 1) << 16 | (long - 1) << 21
-        for at in range(wide):
-            looks[start + at * u_step] = 0
-        long += 1
+    faces, v_row, wide, long = section.faces, _step(_across(axis)[1])[1], 1, 0
+    if axis == 0:
+        while (section.joins_u[row + wide - 1] & faces[row + wide]) >> x & 1:
+            wide += 1
+        run, rows = 1 << x, wide
+    else:
+        wide += lowest_bit(~(section.joins_u[row] & faces[row] >> 1) >> x)
+        run, rows = (1 << wide) - 1 << x, 1
+    alike = run
+    while alike == run:
+        for at in range(row, row + rows):
+            faces[at] ^= run
+            alike &= section.joins_v[at] & faces[at + v_row]
+        row, long = row + v_row, long + 1
+    return wide, long
 
 
 @inline
-def _merge(piece: Piece, bench: _Bench, face: int, rows: int, x0: int, y0: int, z0: int) -> None:
-    u_step, v_step, box = _SIDE if face < 2 else 1, _ROWS if face < 4 else _SIDE, bench.box
+def _corners(section: Section, axis: int, row: int, x: int) -> int:
+    """The openness of the four vertices that start at one."""
+    u, v = _across(axis)
+    (u_x, u_row), (_, v_row), ones, twos = _step(u), _step(v), 0, 0
+    for corner in range(4):
+        at, bit = row + (corner & 1) * u_row + (corner >> 1) * v_row, x + (corner & 1) * u_x
+        ones |= (section.open_ones[at] >> bit & 1) << 2 * corner
+        twos |= (section.open_twos[at] >> bit & 1) << 2 * corner
+    return ones | twos << 1
+
+
+@inline
+def _merge(piece: Piece, bench: _Bench, axis: int, is_far: int, corner: int, ny: int, nz: int) -> None:
+    """`corner` is the place of the border's, packed as a quad's is."""
+    section, (first_x, first_row) = bench.section[0], _to_vertex(axis, 2 * is_far - 1)
     first, last = 2 * bench.counts[0], len(bench.quads) - 2 * bench.counts[1]
-    for at in range(rows):
-        row, bits = bench.exposed[2 * at], bench.exposed[2 * at + 1]
-        y, z = y0 + row % _SIDE - 1, z0 + row // _SIDE - 1
-        box[0], box[1], box[2] = min(box[0], x0 + lowest_bit(bits) - 1), min(box[1], y), min(box[2], z)
-        box[3], box[4], box[5] = max(box[3], x0 + highest_bit(bits)), max(box[4], y + 1), max(box[5], z + 1)
-        while bits:
-            x = lowest_bit(bits)
-            bits &= bits - 1
-            if bench.looks[_SIDE * row + x]:
-                word = _claim(bench.looks, _SIDE * row + x, u_step, v_step)
-                if u_step == 1:
-                    bits &= -2 << x + (word >> 16 & 31)
-                if piece.flags[word & 255] & OPAQUE:
+    for z in range(1, nz + 1):
+        for y in range(1, ny + 1):
+            row = y + SIDE * z
+            while section.faces[row]:
+                x = lowest_bit(section.faces[row])
+                wide, long = _claim(section, axis, row, x)
+                kind = i64(bench.ids[byte_of(row, x)])
+                openness = _corners(section, axis, row + first_row, x + first_x)
+                if piece.flags[kind] & OPAQUE:
                     place, first = first, first + 2
                 else:
                     place = last = last - 2
-                bench.quads[place], bench.quads[place + 1] = x0 + x - 1 | y << 8 | z << 16 | face << 24, word
+                bench.quads[place] = corner + (x | y << 8 | z << 16 | 2 * axis + is_far << 24)
+                bench.quads[place + 1] = kind | openness << 8 | wide - 1 << 16 | long - 1 << 21
     bench.counts[0], bench.counts[1] = first >> 1, (len(bench.quads) - last) >> 1
+
+
+@inline
+def _mesh_axis(piece: Piece, bench: _Bench, axis: int, corner: int, ny: int, nz: int) -> None:
+    _shade(bench.section[0], axis, SIDE * (nz + 2))
+    for is_far in range(2):
+        if _expose(bench.section[0], axis, 2 * is_far - 1, nz):
+            _merge(piece, bench, axis, is_far, corner, ny, nz)
+
+
+@inline
+def _widen(box: Array, axis: int, start: int, bits: int) -> None:
+    if bits:
+        box[axis] = min(box[axis], start + lowest_bit(bits) - 1)
+        box[axis + 3] = max(box[axis + 3], start + highest_bit(bits))
+
+
+@inline
+def _bound(section: Section, box: Array, x0: int, y0: int, z0: int, nz: int) -> None:
+    xs = ys = zs = 0
+    for z in range(1, nz + 1):
+        layer = 0
+        for y in range(1, SECTION + 1):
+            xs |= section.exposed[y + SIDE * z]
+            layer |= i64(section.exposed[y + SIDE * z] != 0) << y
+        ys, zs = ys | layer, zs | i64(layer != 0) << z
+    _widen(box, 0, x0, xs)
+    _widen(box, 1, y0, ys)
+    _widen(box, 2, z0, zs)
 
 
 @kernel
@@ -221,19 +191,21 @@ def _mesh_sections(piece: Piece, bench: _Bench, begin: int, end: int) -> int:
     bench.counts[0] = bench.counts[1] = 0
     for axis in range(3 if begin == 0 else 0):
         bench.box[axis], bench.box[axis + 3] = 256, 0
-    for section in range(begin, end):
+    for at in range(begin, end):
         if bench.counts[0] + bench.counts[1] + _MOST_QUADS > len(bench.quads) // 2:
-            return section
-        x, y, z = (
-            section % across * SECTION,
-            section // across % up * SECTION,
-            section // (across * up) * SECTION,
-        )
+            return at
+        x, y, z = at % across * SECTION, at // across % up * SECTION, at // (across * up) * SECTION
         nx, ny = min(piece.extent_x - x, SECTION), min(piece.extent_y - y, SECTION)
-        nz = min(piece.extent_z - z, SECTION)
-        if _copy_out(piece, bench, piece.start_x + x, piece.start_y + y, piece.start_z + z, nx, ny, nz):
-            for face in range(6):
-                _merge(piece, bench, face, _expose(bench, face, nx, ny, nz), x, y, z)
+        nz, section = min(piece.extent_z - z, SECTION), bench.section[0]
+        x0, y0, z0 = piece.start_x + x, piece.start_y + y, piece.start_z + z
+        if copy_out(piece, section, bench.ids, x0, y0, z0, nx, ny, nz):
+            find_masks(piece, section, nx, ny, nz)
+            corner = x - 1 + (y - 1 << 8) + (z - 1 << 16)
+            # Not a loop, so that each is compiled with its steps as constants.
+            _mesh_axis(piece, bench, 0, corner, ny, nz)
+            _mesh_axis(piece, bench, 1, corner, ny, nz)
+            _mesh_axis(piece, bench, 2, corner, ny, nz)
+            _bound(section, bench.box, x, y, z, nz)
     return end
 
 
@@ -278,10 +250,9 @@ class Mesher:
 
 
 def _new_bench() -> _Bench:
-    rows = {name: np.zeros(2 * _ROWS, np.int64) for name in ("present", "opaque", "exposed")}
-    words = np.zeros(_STRIDE * _ROWS // 8, np.int64)
-    bench = _Bench(ids=words.view(np.uint8), id_words=words, looks=np.zeros(_SIDE**3, np.int32), **rows)
-    bench.update(quads=np.empty(3 * _MOST_QUADS, np.uint32), shades=_shades())
+    section = allocate(Section, 1)
+    bench = _Bench(section=section, ids=section["ids"][0].view(np.uint8))
+    bench.quads = np.empty(3 * _MOST_QUADS, np.uint32)
     bench.update(counts=np.zeros(2, np.int64), box=np.zeros(6, np.int64))
     return bench
 

@@ -11,7 +11,8 @@ import numpy as np
 from serried.kernels.records import Array
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
-from serried.systems.voxel.mesher import SECTION, Mesher, Quads
+from serried.systems.voxel.mesher import Mesher, Quads
+from serried.systems.voxel.section import SECTION
 from serried.systems.voxel.streaming import AROUND
 from serried.systems.voxel.workers import Job, Workers
 
