@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.errors import InvalidType
+from serried.ecs.asset import derived
+from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
@@ -14,19 +15,20 @@ from serried.ecs.terms import Read, Removed, With, Without
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.records import Array, Bundle, span
-from serried.kernels.scalars import i64, u8
+from serried.kernels.scalars import f32, i64, u8
+from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body, Box
 from serried.systems.collision.scenery import HeightShape, VoxelShape
 from serried.systems.terrain.components import Terrain, TerrainPart
-from serried.systems.volumes.grid import SOLID
+from serried.systems.volumes.grid import SOLID, VoxelGrid, bounds_of
 from serried.systems.volumes.heightmap import Heightmap
 from serried.systems.volumes.sparse import SparseVoxels
-from serried.systems.volumes.voxels import Voxels
+from serried.systems.volumes.voxels import MAX_REGION, Voxels
 
 
 class _Solids(Bundle):
     cells = span(u8)  # With x fastest, and an empty layer at the far end of each axis.
-    boxes = span(i64)
+    boxes = span(Vec3)  # A centre and half extents for each.
     width: i64
     height: i64
 
@@ -40,8 +42,22 @@ def _is_full(solids: _Solids, first: int, nx: int, ny: int) -> bool:
     return True
 
 
+@inline
+def _copy_solids(grid: VoxelGrid, solids: _Solids) -> None:
+    size, height = grid.size, grid.height
+    for at in range(len(grid.entries)):
+        entry = grid.entries[at]
+        x0, y0, z0 = entry.x * size - grid.low_x, entry.y * height - grid.low_y, entry.z * size - grid.low_z
+        for row in range(height * size if entry.block else 0):
+            source = size * (row + height * size * (entry.block - 1))
+            target = x0 + solids.width * (y0 + row % height + solids.height * (z0 + row // height))
+            for x in range(size):
+                solids.cells[target + x] = grid.flags[grid.cells[source + x]] & SOLID
+
+
 @kernel
-def _cut_boxes(solids: _Solids, begin: int, end: int) -> int:
+def _cut_boxes(grid: VoxelGrid, solids: _Solids, begin: int, end: int) -> int:
+    _copy_solids(grid, solids)
     width, slab, count = solids.width, solids.width * solids.height, 0
     for cell in range(begin, end):
         if solids.cells[cell]:
@@ -55,22 +71,28 @@ def _cut_boxes(solids: _Solids, begin: int, end: int) -> int:
             for row in range(ny * nz):
                 for x in range(nx):
                     solids.cells[cell + x + width * (row % ny) + slab * (row // ny)] = 0
-            boxes, at = solids.boxes, 6 * count
-            boxes[at], boxes[at + 1], boxes[at + 2] = cell % width, cell % slab // width, cell // slab
-            boxes[at + 3], boxes[at + 4], boxes[at + 5] = nx, ny, nz
+            corner = Vec3(f32(cell % width), f32(cell % slab // width), f32(cell // slab))
+            half = Vec3(f32(nx), f32(ny), f32(nz)) * 0.5
+            solids.boxes[2 * count], solids.boxes[2 * count + 1] = bounds_of(grid)[0] + corner + half, half
             count += 1
     return count
 
 
-def merged_boxes(voxels: Voxels) -> tuple[Array, Array]:
-    """The centres and half extents of a few boxes that fill the solid voxels exactly."""
-    low, high = voxels.bounds
-    is_solid = voxels.kinds._flags[voxels[tuple(map(slice, low, high + 1))]] & SOLID
-    boxes = np.empty((np.count_nonzero(is_solid), 2, 3), np.int64)
-    solids = _Solids(cells=is_solid.T.flatten(), boxes=boxes.reshape(-1))
-    solids.update(width=is_solid.shape[0], height=is_solid.shape[1])
-    boxes = boxes[: _cut_boxes(solids, end=is_solid.size)]
-    return low + boxes[:, 0] + boxes[:, 1] / 2, boxes[:, 1] / 2
+def merged_boxes(voxels: SparseVoxels) -> Array:
+    """A few boxes that fill the solid voxels exactly, each as its centre and its half extents."""
+    grid = voxels._view()
+    width, height, depth = (
+        grid.high_x - grid.low_x + 1,
+        grid.high_y - grid.low_y + 1,
+        grid.high_z - grid.low_z + 1,
+    )
+    if width * height * depth > MAX_REGION:
+        raise InvalidValue(
+            f"its voxels span {width - 1} x {height - 1} x {depth - 1}, which is too large to move"
+        )
+    solids = _Solids(cells=np.zeros(width * height * depth, np.uint8), width=width, height=height)
+    solids.boxes = np.empty((2 * voxels.count, 3), np.float32)
+    return solids.boxes[: 2 * _cut_boxes(grid, solids, end=len(solids.cells))].reshape(-1, 6).copy()
 
 
 class Colliders:
@@ -98,8 +120,8 @@ class Colliders:
         for ids, terrain in world.query(EntityId, Read[Terrain], With[Body]):
             for entity, number in zip(ids.tolist(), terrain.data.tolist(), strict=True):
                 boxed[entity] = number, number and world.assets[number].version
-        for entity, state in sorted(boxed.items() - self._boxed.items()):
-            self._box(world, entity, world.assets[state[0]])
+        if changed := sorted(boxed.items() - self._boxed.items()):
+            self._box(world, {entity: self._boxes(world, entity, number) for entity, (number, _) in changed})
         if has_changed or boxed.keys() != self._boxed.keys():  # Asking costs a pass over every entity.
             ids = np.sort(world.query(EntityId, Removed[Terrain]).ids())
             ids = ids[world.is_alive(ids)]
@@ -115,23 +137,39 @@ class Colliders:
             world.remove(ids[~fits], shape)
             if fits.any():
                 world.add(ids[fits], shape(**{name: data[which[fits]]}))
-        parts = world.query(TerrainPart, Parent).ids()
-        world.despawn(parts[np.isin(world.read(parts, Parent).entity, ids)])
+        world.despawn(_parts_of(world, ids)[0])
 
-    def _box(self, world: World, entity: int, data: Any) -> None:
-        if not isinstance(data, SparseVoxels | None):
+    def _boxes(self, world: World, entity: int, number: int) -> Array:
+        if (data := world.assets[number]) is None:
+            return np.zeros((0, 6), np.float32)
+        if not isinstance(data, SparseVoxels):
             raise InvalidType(f"entity {entity_name(entity)}: a Terrain with a Body must be of SparseVoxels")
-        world.remove(entity, VoxelShape, HeightShape)
-        centres, halves = merged_boxes(data) if data else np.zeros((2, 0, 3))
-        parts = world.children(entity)
-        parts = parts[world.has(parts, TerrainPart)]
+        try:
+            return derived(data, self, lambda: merged_boxes(data))
+        except InvalidValue as error:
+            raise InvalidValue(f"entity {entity_name(entity)}: {error}") from None
+
+    def _box(self, world: World, wanted: dict[int, Array]) -> None:
+        """An entity that has the right boxes keeps them, so a restore changes no ids."""
+        ids = np.array(list(wanted))
+        world.remove(ids, VoxelShape, HeightShape)
+        parts, parents = _parts_of(world, ids)
         old = world.read(parts, Box)
-        if _as_set(old.offset, old.half_extents) != _as_set(centres, halves):
-            world.despawn(np.sort(parts))
-            world.spawn_batch(
-                len(centres), Box(half_extents=halves, offset=centres), Parent(entity), TerrainPart
-            )
+        owners, boxes = ids.repeat(list(map(len, wanted.values()))), np.concatenate(list(wanted.values()))
+        differences = _as_set(parents, np.hstack([old.offset, old.half_extents])) ^ _as_set(owners, boxes)
+        stale = [entity for entity, _ in differences]
+        world.despawn(np.sort(parts[np.isin(parents, stale)]))
+        owners, boxes = owners[is_new := np.isin(owners, stale)], boxes[is_new]
+        box = Box(offset=boxes[:, :3], half_extents=boxes[:, 3:])
+        world.spawn_batch(len(boxes), box, Parent(owners), TerrainPart)
 
 
-def _as_set(centres: Array, halves: Array) -> set[tuple[float, ...]]:
-    return set(map(tuple, np.hstack([centres, halves]).astype(np.float32).tolist()))
+def _parts_of(world: World, ids: Array) -> tuple[Array, Array]:
+    """The boxes of these entities, and the parent of each."""
+    parts = world.query(TerrainPart, Parent).ids()
+    parents = world.read(parts, Parent).entity
+    return parts[is_theirs := np.isin(parents, ids)], parents[is_theirs]
+
+
+def _as_set(owners: Array, boxes: Array) -> set[tuple[int, tuple[float, ...]]]:
+    return set(zip(owners.tolist(), map(tuple, boxes.tolist()), strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from serried.systems.terrain.components import Crumbled, Crumbling, Terrain
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 from serried.systems.volumes.grid import MAX_COORDINATE, SOLID, VoxelGrid, cell_of
-from serried.systems.volumes.sparse import LEAF, SparseVoxels
+from serried.systems.volumes.sparse import LEAF, SparseVoxels, trees_of
 from serried.systems.volumes.volume import Edits
 from serried.systems.volumes.voxels import Voxels
 
@@ -148,20 +149,29 @@ class Crumbler:
             pieces = loose_pieces(
                 voxels, boxes, int(rules.ground_level), min(max(int(rules.max_voxels), 1), 1 << 24)
             )
-        for points in pieces:
-            _set_falling(world, entity, voxels, points, rules)
+        if pieces:
+            for debris, piece in _set_falling(world, entity, voxels, pieces, rules):
+                self._watched[debris] = (
+                    piece,
+                    piece._watch(with_loads=False),
+                )  # It is known to be in one piece.
         self._watched[entity][1].take()
 
 
-def _set_falling(world: World, entity: int, voxels: Voxels, points: Array, rules: Crumbling) -> None:
-    corner, piece, pose = points.min(axis=0), SparseVoxels(voxels.kinds), world_transform(world, entity)
-    piece.set(points - corner, voxels.get(points))
+def _set_falling(
+    world: World, entity: int, voxels: Voxels, pieces: list[Array], rules: Crumbling
+) -> Iterator[tuple[int, SparseVoxels]]:
+    points, counts = np.concatenate(pieces), np.array(list(map(len, pieces)))
+    corners = np.minimum.reduceat(points, counts.cumsum() - counts)
+    trees = trees_of(voxels.kinds, points - corners.repeat(counts, axis=0), voxels.get(points), counts)
     voxels.set(points, 0)
-    position = pose.position + rotate(pose.rotation, corner * pose.scale)
-    mass = np.clip(float(rules.density) * len(points) * abs(np.prod(pose.scale, dtype=float)), 1e-9, 1e18)
+    pose = world_transform(world, entity)
+    place = Transform(pose.position + rotate(pose.rotation, corners * pose.scale), pose.rotation, pose.scale)
+    masses = np.clip(float(rules.density) * counts * abs(np.prod(pose.scale, dtype=float)), 1e-9, 1e18)
     shared: list[Any] = [
         world.read(entity, each) for each in (Velocity, Surface, Layers) if world.has(entity, each)
     ]
-    place = Transform(position, pose.rotation, pose.scale)
-    debris = world.spawn(place, Terrain(piece), Body(mass=float(mass)), rules, *shared)
-    world.send(Crumbled(debris=debris, count=len(points)), to=entity)
+    data: Any = trees
+    debris = world.spawn_batch(len(trees), place, Terrain(data), Body(mass=masses), rules, *shared)
+    world.send(Crumbled(debris=debris, count=counts), to=np.full(len(debris), entity))
+    return zip(debris.tolist(), trees, strict=True)

@@ -74,7 +74,7 @@ class Blocks:
         self.cells = np.zeros((0, self.volume), np.uint8)
         self.keys, self.is_used = np.zeros((0, 3), np.int64), np.zeros(0, np.bool_)
         self._request = _Request(count=np.zeros(1, np.int64))
-        self._set_bounds(np.zeros((2, 3), np.int64))
+        self.bounds = np.zeros((2, 3), np.int64)
 
     def __len__(self) -> int:
         return len(self.keys) - int(self._request.count[0])
@@ -82,6 +82,13 @@ class Blocks:
     def _ask(self, keys: Array, slots: Array) -> _Request:
         self._request.update(keys=np.ascontiguousarray(keys, np.int64).reshape(-1), slots=slots)
         return self._request
+
+    def begin_with(self, keys: Array, cells: Array) -> None:
+        """Take these arrays for its own. There must be no blocks yet, and the keys must all differ."""
+        self.keys, self.cells, self.is_used = keys, cells, np.ones(len(keys), np.bool_)
+        self._request.free = np.empty(len(keys), np.int64)
+        self._list_anew()
+        self._fit_bounds(keys)
 
     def find(self, keys: Array) -> Array:
         """The slot of each block, or -1."""
@@ -119,9 +126,11 @@ class Blocks:
             request.free[request.count[0] :][: len(slots)] = slots
             request.count[0] += len(slots)
             self.is_used[slots] = False
-            left = self.keys[self.is_used]
-            ends = [left.min(axis=0), left.max(axis=0) + 1] if len(left) else np.zeros((2, 3), np.int64)
-            self._set_bounds(ends * self.shape[None])
+            self._fit_bounds(self.keys[self.is_used])
+
+    def _fit_bounds(self, keys: Array) -> None:
+        ends = [keys.min(axis=0), keys.max(axis=0) + 1] if len(keys) else np.zeros((2, 3), np.int64)
+        self._set_bounds(ends * self.shape[None])
 
     def _set_bounds(self, bounds: Array) -> None:
         self.bounds = bounds
@@ -139,7 +148,10 @@ class Blocks:
         )
         free = np.concatenate([np.arange(capacity - 1, old - 1, -1), request.free[: request.count[0]]])
         request.free, request.count[0] = grown(free, capacity), len(free)
-        entries = np.zeros(1 << (2 * capacity - 1).bit_length(), Entry.dtype)
+        self._list_anew()
+
+    def _list_anew(self) -> None:
+        entries = np.zeros(1 << (2 * len(self.keys) - 1).bit_length(), Entry.dtype)
         self.grid.update(cells=self.cells.reshape(-1), entries=entries)
         if len(used := np.flatnonzero(self.is_used)):
             _list(self.grid, self._ask(self.keys[used], used), end=len(used))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,10 @@ def _list_voxels(grid: VoxelGrid, listing: _Listing, begin: int, end: int) -> No
                 count += 1
 
 
+def _masks_of(cells: Array) -> Array:
+    return np.packbits(cells, axis=1, bitorder="little").view("<i8")
+
+
 class SparseVoxels(Voxels):
     """Voxels anywhere, in memory that follows what is set: a building, a vehicle, an asteroid.
 
@@ -71,7 +76,7 @@ class SparseVoxels(Voxels):
         blocks = self._blocks
         if len(self._masks) < len(blocks.keys):
             self._masks = grown(self._masks, len(blocks.keys))
-        self._masks[slots] = np.packbits(blocks.cells[slots], axis=1, bitorder="little").view("<i8")
+        self._masks[slots] = _masks_of(blocks.cells[slots])
         if len(self._fresh):
             slots, self._fresh = np.union1d(slots, self._fresh), self._fresh[:0]
         blocks.remove(slots[~self._masks[slots].any(axis=1)])
@@ -115,3 +120,19 @@ class SparseVoxels(Voxels):
         self._after_writing(slots)
         if len(slots):
             self._announce(boxes)
+
+
+def trees_of(kinds: Any, points: Array, ids: Array, counts: Array) -> list[SparseVoxels]:
+    """A tree for each run of so many points, none of them air. Their leaves are worked out together."""
+    owners = np.arange(len(counts)).repeat(counts)
+    places = np.column_stack([owners, points // LEAF])
+    order = np.lexsort(places.T[::-1])
+    is_first = np.append(True, np.diff(places[order], axis=0).any(axis=1))
+    leaves, cells = places[order[is_first]], np.zeros((np.count_nonzero(is_first), LEAF**3), np.uint8)
+    cells[is_first.cumsum() - 1, points[order] % LEAF @ LEAF ** np.arange(3)] = ids[order]
+    masks, trees = _masks_of(cells), []
+    for first, last in itertools.pairwise(leaves[:, 0].searchsorted(np.arange(len(counts) + 1)).tolist()):
+        trees.append(tree := SparseVoxels(kinds))
+        tree._blocks.begin_with(leaves[first:last, 1:].copy(), cells[first:last].copy())
+        tree._masks = masks[first:last].copy()
+    return trees

@@ -88,7 +88,7 @@ def test_bodies_and_rays_meet_chunks():
 def test_merged_boxes_fill_the_solid_voxels_exactly():
     tree = sr.SparseVoxels(sr.VoxelKinds(non_solid=[3]))
     tree[-9:3, -2:8, 5:16] = np.random.default_rng(11).choice(4, (12, 10, 11), p=[0.05, 0.5, 0.4, 0.05])
-    centres, halves = merged_boxes(tree)
+    centres, halves = np.hsplit(merged_boxes(tree), 2)
     points, ids = tree.items()
     covers = (np.abs(points[:, None] + 0.5 - centres) < halves).all(axis=2).sum(axis=1)
     assert np.array_equal(covers, ids != 3) and (8 * halves.prod(axis=1)).sum() == covers.sum() > 4 * len(
