@@ -65,12 +65,18 @@ class Painter:
     def _update_instances(self) -> None:
         self.scene.update()
         instances = self.scene.instances
-        size = instances.records.itemsize
+        size = instances.spots.itemsize + instances.forms.itemsize
         if self._instances.fit(instances.count * size):
-            instances.dirty[:] = 1
-        room = self._instances.buffer.size // size
-        for start, stop in self.scene.take_changes():
-            self.gpu.write(self._instances.buffer, instances.records[start : min(stop, room)], start * size)
+            instances.dirty_spots[:] = instances.dirty_forms[:] = 1
+        buffer, offset = self._instances.buffer, 0
+        room = buffer.size // size
+        for records, dirty in (
+            (instances.spots, instances.dirty_spots),
+            (instances.forms, instances.dirty_forms),
+        ):
+            for start, stop in self.scene.take_changes(dirty):
+                self.gpu.write(buffer, records[start : min(stop, room)], offset + start * records.itemsize)
+            offset += room * records.itemsize
 
     def _views(self, size: tuple[int, int], cameras: list[int], lights: Lights) -> list[tuple[Camera, View]]:
         world = self.scene.world

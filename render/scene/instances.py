@@ -20,11 +20,16 @@ UNKNOWN_LOOK = 1 << 32  # In a kernel's result, above the count of unusable rows
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
-class Instance(Record):
-    """It matches `Instance` in scene.wgsl."""
+class Spot(Record):
+    """What changes most of an instance, which is uploaded apart. See `instance_at` in vertices.wgsl."""
 
     position: Vec3
     color: u32  # sRGB bytes, red lowest.
+
+
+class Form(Record):
+    """The rest of it."""
+
     rotation: Quat
     scale: Vec3
     extra: i32  # A sprite's frame, and `BILLBOARD`.
@@ -52,8 +57,10 @@ class LookTable(Bundle):
 
 class Instances(Bundle):
     count: i64
-    records = span(Instance)
-    dirty = span(u8)  # By page.
+    spots = span(Spot)
+    forms = span(Form)
+    dirty_spots = span(u8)  # By page.
+    dirty_forms = span(u8)
     style = span(i32)
     has_limits: i64  # If not, the next two are not kept up.
     layers = span(u32)
@@ -133,13 +140,14 @@ def _packed(color: Vec4) -> int:
 
 @inline
 def _differ(a: Array, b: Array) -> bool:
-    """Also where either is NaN, as fresh memory may be."""
-    return not dot(abs(a - b), b * 0.0 + 1.0) <= 0.0
+    """In x, y or z. Also where either is NaN, as fresh memory may be."""
+    return (a.x != b.x) | (a.y != b.y) | (a.z != b.z)
 
 
 @inline
-def _has_moved(record: Instance, at: Vec3, turn: Quat, scale: Vec3) -> bool:
-    return _differ(record.position, at) or _differ(record.rotation, turn) or _differ(record.scale, scale)
+def _flag(dirty: Array, page: int) -> None:
+    if not dirty[page]:  # The threads share these cache lines, so each write counts.
+        dirty[page] = 1
 
 
 @inline
@@ -148,13 +156,18 @@ def _store(
 ) -> int:
     """Returns the bits of its style."""
     index, color = rows.first + row, _packed(each(rows.color, row))
-    record = into.records[index]
-    is_dirty = into.dirty[index // PAGE] != 0
-    if is_dirty or _has_moved(record, at, turn, scale) or record.color != color or record.extra != extra:
-        record.position, record.rotation, record.scale = at, turn, scale
-        record.color, record.extra = color, extra
-        if not is_dirty:
-            into.dirty[index // PAGE] = 1
+    spot, form, page = into.spots[index], into.forms[index], index // PAGE
+    if _differ(spot.position, at) | (spot.color != color):
+        spot.position, spot.color = at, color
+        _flag(into.dirty_spots, page)
+    if (
+        _differ(form.rotation, turn)
+        | (form.rotation.w != turn.w)
+        | _differ(form.scale, scale)
+        | (form.extra != extra)
+    ):
+        form.rotation, form.scale, form.extra = turn, scale, extra
+        _flag(into.dirty_forms, page)
     if dot(look.centre, look.centre) > 0.0:
         at += rotate(turn, look.centre * scale)
     into.x[index], into.y[index], into.z[index] = at

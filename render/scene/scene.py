@@ -40,11 +40,13 @@ class Scene:
         instances.has_limits = bool(self.world.query(Visibility).count())
         found = list(sources(self.world, self.looks.lines, self.scenery, bool(instances.has_limits)))
         instances.count = count = sum(len(each["entity"]) for each in found)
-        if len(instances.records) < count + LANES:
+        if len(instances.spots) < count + LANES:
             instances.reserve(
-                count + LANES, "records", "style", "layers", "max_distance", "x", "y", "z", "radius"
+                count + LANES, "spots", "forms", "style", "layers", "max_distance", "x", "y", "z", "radius"
             )
-            instances.dirty = np.ones(len(instances.records) // PAGE + 1, np.uint8)
+            instances.dirty_spots, instances.dirty_forms = np.ones(
+                (2, len(instances.spots) // PAGE + 1), np.uint8
+            )
         instances.radius[count : count + LANES] = HIDDEN
         self._rows[len(found) :] = [Rows() for _ in range(len(found) - len(self._rows))]
         if self.looks.refresh(self._gather(found)):
@@ -81,11 +83,10 @@ class Scene:
             orders[rows.first : rows.first + len(rows.order)] = rows.order
         return orders
 
-    def take_changes(self) -> list[tuple[int, int]]:
-        """The ranges of instances that have changed since this was last called."""
-        count = self.instances.count
-        dirty = self.instances.dirty[: -(-count // PAGE)]
-        pages = np.flatnonzero(dirty)
+    def take_changes(self, dirty: Array) -> list[tuple[int, int]]:
+        """The ranges of instances whose pages are flagged, which they then no longer are."""
+        dirty = dirty[: -(-self.instances.count // PAGE)]
+        (pages,) = dirty.nonzero()
         if not len(pages):
             return []
         # The rest of the last page may hold records that were never sent, so all of it goes.

@@ -27,7 +27,7 @@ struct Vertex {
     origin: vec3f,
 }
 
-@group(0) @binding(1) var<storage> instances: array<Instance>;
+@group(0) @binding(1) var<storage> instances: array<vec4u>;  // A row for each, and then two for each.
 @group(0) @binding(2) var<storage> order: array<u32>;
 @group(0) @binding(3) var<storage> palette_starts: array<u32>;  // Beside `order`.
 @group(0) @binding(4) var<storage> palettes: array<vec4f>;
@@ -56,6 +56,13 @@ struct Between {
 #if IMPOSTOR and TEXTURED
     @location(7) @interpolate(flat) rotation: vec4f,
 #endif
+}
+
+fn instance_at(index: u32) -> Instance {
+    let spot = instances[index];
+    let form = arrayLength(&instances) / 3u + index * 2u;
+    let rest = instances[form + 1u];
+    return Instance(bitcast<vec3f>(spot.xyz), spot.w, bitcast<vec4f>(instances[form]), bitcast<vec3f>(rest.xyz), rest.w);
 }
 
 fn turned(rotation: vec4f, vector: vec3f) -> vec3f {
@@ -87,7 +94,7 @@ fn placed(index: u32, color: u32, position: vec3f) -> Between {
 @vertex
 fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let index = order[vertex / 3u];
-    let instance = instances[index];
+    let instance = instance_at(index);
     let scale = abs(instance.scale);
     let centre = instance.position - view.eye;
     let radius = draw.radius * max(scale.x, max(scale.y, scale.z));
@@ -112,7 +119,7 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
 @vertex
 fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let index = order[vertex / 6u];
-    let instance = instances[index];
+    let instance = instance_at(index);
     let corner = vec2f(f32(0x16u >> vertex % 6u & 1u), f32(0x34u >> vertex % 6u & 1u));
     var offset = turned(instance.rotation, vec3f(corner - 0.5, 0.0) * instance.scale);
     if (instance.extra >> 30u) != 0u {
@@ -166,7 +173,7 @@ fn vertex_main(
     given: Attributes, @builtin(instance_index) at: u32, @builtin(vertex_index) vertex: u32
 ) -> Between {
     let index = order[at];
-    let instance = instances[index];
+    let instance = instance_at(index);
     var position = given.position;
     var normal = vec3f(0.0, 1.0, 0.0);
     var uvs = vec4f(0.0);

@@ -73,6 +73,8 @@ def test_only_what_changed_is_uploaded():
     assert uploaded() == 0
     world.get(int(ids[5000]), sr.Transform).position.x += 1
     assert 0 < uploaded() < 20_000
+    world.write(ids, sr.Transform(position=world.read(ids, sr.Transform).position - np.eye(3)[2]))
+    assert 20_000 * 16 <= uploaded() < 20_000 * 17
 
 
 def test_a_renderer_that_has_seen_every_change_draws_what_a_fresh_one_does():
