@@ -7,13 +7,10 @@ import contextlib
 import sys
 from collections.abc import Callable, Sequence
 
-from rich.console import Console
-
-from serried import SerriedError, __version__, level_command
+from serried import SerriedError, __version__, level_command, viewer
 from serried.demo import run_demo
 from serried.doctor import examine
 from serried.new import create_game
-from serried.viewer import view
 
 _MAX_DEMO_ENTITIES = 10_000_000
 
@@ -48,6 +45,9 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--steps", type=steps, metavar="N", help="of 1/60 s; with no window, 600 by default")
     demo.add_argument("--headless", action="store_true", help="open no window")
     demo.add_argument("--screenshot", metavar="OUT.png", help="save a picture of the last step")
+    demo.set_defaults(
+        run=lambda given: run_demo(given.entities, given.steps, given.headless, given.screenshot)
+    )
     view = commands.add_parser(
         "view", help="show a glTF, GLB, OBJ, STL or PLY model, and play its first clip"
     )
@@ -57,35 +57,25 @@ def _parser() -> argparse.ArgumentParser:
         "--time", type=_seconds, default=0.0, metavar="SECONDS", help="into the clip; default: 0"
     )
     view.add_argument("--screenshot", metavar="OUT.png", help="write a picture, and open no window")
+    view.set_defaults(run=lambda given: viewer.view(given.model, given.clip, given.time, given.screenshot))
     level_command.add_command(commands)
     new = commands.add_parser("new", help="start a game, in a new folder")
     new.add_argument("name", metavar="NAME")
+    new.set_defaults(run=lambda given: create_game(given.name))
     doctor = commands.add_parser(
         "doctor", help="report the adapter, sound, threads and cache, and warm the cache"
     )
     doctor.add_argument("--no-warm", action="store_true", help="only report")
+    doctor.set_defaults(run=lambda given: examine(warm=not given.no_warm))
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    console = Console(highlight=False)
     try:
-        if options.command == "view":
-            view(options.model, options.clip, options.time, options.screenshot)
-            return 0
-        if options.command == "level":
-            level_command.run(options)
-            return 0
-        if options.command == "new":
-            create_game(options.name)
-            return 0
-        if options.command == "doctor":
-            return examine(warm=not options.no_warm)
-        run_demo(options.entities, options.steps, options.headless, options.screenshot, console)
+        return options.run(options) or 0
     except (SerriedError, MemoryError) as error:
-        print(f"serried: {error or 'out of memory'}", file=sys.stderr)
+        print(f"serried: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0

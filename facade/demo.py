@@ -75,8 +75,8 @@ class _Stopwatch:
         self.by_system.append([systems[name].last_seconds for name in self.names])
 
 
-def run_demo(count: int, steps: int | None, headless: bool, screenshot: str | None, console: Console) -> None:
-    world, spheres = build_gas(count)
+def run_demo(count: int, steps: int | None, headless: bool, screenshot: str | None) -> None:
+    console, (world, spheres) = Console(highlight=False), build_gas(count)
     window = renderer = None
     if screenshot or not headless:
         _light(world, spheres)

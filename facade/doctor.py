@@ -15,6 +15,7 @@ import serried as sr
 from serried.ecs.errors import NoDevice
 from serried.ecs.files import on_disk
 from serried.kernels.machine_code import cache_folder
+from serried.starter import main as starter
 
 _LIBRARIES = "numpy", "numba", "wgpu", "glfw"
 _EXTRAS = "imgui-bundle", "gymnasium", "ray"
@@ -85,18 +86,33 @@ def _simulate() -> sr.World:
     return world
 
 
+def _play() -> sr.Game:
+    """The game that `serried new` starts, with a coin to collect and a timer."""
+    game = sr.Game(headless=True, bindings=starter.ACTIONS)
+    game.set_area(level := starter.Level())
+    game.tick()
+    coin = level.area.find_entities("coin")[0]
+    coin.teleport((0, 0))
+    coin.set_timer(0, 1)
+    for _ in range(60):
+        game.tick()
+    return game
+
+
 def _warm() -> str:
-    started, world, warmed = time.perf_counter(), _simulate(), "physics, rays and sound"
+    started, world, warmed = time.perf_counter(), _simulate(), "physics, rays, sound and a new game"
     speakers = sr.Speakers(None)
     world.install(speakers)
     world.spawn(sr.Audio(sr.Sound(np.zeros(4800))))
     speakers.record(world, 0.02)
+    game = _play()
     try:
         renderer = sr.Renderer(world)
     except NoDevice:
         pass
     else:
         renderer.render((64, 64))
+        game.render((64, 64))
         warmed = f"drawing, {warmed}"
     return f"{warmed}, in {time.perf_counter() - started:.1f} s"
 

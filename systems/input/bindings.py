@@ -202,7 +202,7 @@ def _actions_in(document: dict[str, Any], place: list[str]) -> Iterator[tuple[st
         if (
             section := checks.choice("a section", key.casefold(), ("version", "actions", "schemes"))
         ) == "version":
-            if value != VERSION:
+            if checks.number("the version", value) != VERSION:
                 raise InvalidValue(f"it has version {value!r:.20}, and this release reads version {VERSION}")
             continue
         tables = checks.instance(f"[{key}]", value, dict) if section == "schemes" else {"": value}

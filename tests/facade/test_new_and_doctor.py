@@ -47,6 +47,13 @@ def test_after_the_doctor_a_small_game_compiles_nothing(gpu):
         world.spawn_batch(2, sr.Sphere(), sr.Body(), sr.Visual())
         world.step()
         sr.Renderer(world).render((8, 8))
+        from serried.starter import main
+        game = sr.Game(headless=True, bindings=main.ACTIONS)
+        game.set_area(main.Level())
+        game.input.press(sr.Key.LEFT)
+        for _ in range(120):
+            game.tick()
+        game.render((8, 8))
         assert "numba" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -27,6 +27,10 @@ def as_half_extents(given: Any) -> Triple:
     return x, y, z if len(sizes) == 3 else max(x, y)
 
 
+def _kinds_in(table: Any) -> tuple[bool, bool]:
+    return Sphere in table.by_class, Box in table.by_class
+
+
 class Mask:
     """On an entity it follows that entity; on none, its offset is its place. Touching counts as meeting."""
 
@@ -95,15 +99,12 @@ class Mask:
 
     def _is_current(self) -> bool:
         """False once the world's own calls have given its entity a shape, or taken one or the entity away."""
-        if self._holder is None or (before := self._table) is None:
+        if (before := self._table) is not None and before.version == self._version:
+            return True
+        now = None if self._holder is None else self._holder.area._shapes.table_of(self._holder.id)
+        if before is None or now is None or _kinds_in(now) != _kinds_in(before):
             return False
-        if before.version != self._version:
-            now = self._holder.area._shapes.table_of(self._holder.id)
-            if now is None or any(
-                (kind in now.by_class) != (kind in before.by_class) for kind in (Sphere, Box)
-            ):
-                return False
-            self._table, self._version = now, now.version
+        self._table, self._version = now, now.version
         return True
 
     def _release(self) -> None:

@@ -10,12 +10,17 @@ from serried.ecs.ids import INDEX_MASK
 from serried.ecs.table import Table
 from serried.ecs.world import World
 from serried.game.masks.parts import ZERO, Part
+from serried.game.vectors import Triple
 from serried.render.cameras.camera import axes_of
 from serried.systems.collision.components import Box, Group, Sphere
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 
-_three_at, _THREE = struct.Struct("3f").unpack_from, struct.calcsize("3f")
+_three = struct.Struct("3f")
+_three_at, _STRIDE = _three.unpack_from, _three.size
+# A cell is quicker to compare as bytes than to read.
+_UNSCALED, _CENTRED = _three.pack(1, 1, 1), _three.pack(*ZERO)
+_UNTURNED = 0.0, 0.0, 0.0, 1.0
 
 
 class _Layout:
@@ -26,12 +31,12 @@ class _Layout:
     def __init__(self, table: Table) -> None:
         self.is_child = PARENT in table.schemas
         # Whether it is a box, its offset and its size: by component and, if it is the only shape, by None.
-        self.shapes: dict[type | None, Any] = {}
+        self.shapes: dict[type | None, Any] = dict.fromkeys((Sphere, Box, None))
         for kind, size in (Sphere, "radius"), (Box, "half_extents"):
             if columns := dict(table.named_columns.get(kind, ())):
                 self.shapes[kind] = kind is Box, columns["offset"], columns[size]
-        if len(self.shapes) == 1 and Group not in table.by_class:
-            (self.shapes[None],) = self.shapes.values()
+        if not (Group in table.by_class or (self.shapes[Sphere] and self.shapes[Box])):
+            self.shapes[None] = self.shapes[Sphere] or self.shapes[Box]
         if pose := dict(table.named_columns.get(Transform, ())):
             self.position, self.rotation, self.scale = pose["position"], pose["rotation"], pose["scale"]
 
@@ -41,48 +46,54 @@ class ShapeReader:
 
     def __init__(self, world: World) -> None:
         self._world, self._directory, self._tables = world, world._store.directory, world._store.tables
-        self._layouts: dict[int, _Layout] = {}  # By the table's number.
+        self._layouts: list[_Layout] = []  # By the table's number.
 
     def table_of(self, entity: int) -> Table | None:
-        directory = self._directory
-        is_alive = directory.is_alive(entity)
-        return self._tables[directory.table_at[entity & INDEX_MASK]] if is_alive else None
-
-    def _layout(self, table: int) -> _Layout:
-        self._layouts[table] = _Layout(self._tables[table])
-        return self._layouts[table]
+        is_alive = self._directory.is_alive(entity)
+        return self._tables[self._directory.table_at[entity & INDEX_MASK]] if is_alive else None
 
     def read(self, owner: int, kind: type | None = None, holder: int | None = None) -> tuple[Part] | None:
         """An entity's shape of one kind, or its only one, or None. A child may be the `holder` of it."""
-        directory, index = self._directory, owner & INDEX_MASK
+        directory, layouts, index = self._directory, self._layouts, owner & INDEX_MASK
         if directory.live_at[index] != owner:
             return None
-        table, row = directory.table_at[index], directory.row_at[index]
-        pose = self._layouts.get(table) or self._layout(table)
-        if holder is None:
-            shape, shape_row = pose.shapes.get(kind), row
-        elif directory.is_alive(holder):
-            table, shape_row = directory.table_at[holder & INDEX_MASK], directory.row_at[holder & INDEX_MASK]
-            shape = (self._layouts.get(table) or self._layout(table)).shapes.get(kind)
-        else:
-            return None
-        if shape is None:
+        if len(layouts) < len(self._tables):
+            layouts += map(_Layout, self._tables[len(layouts) :])
+        pose = held = layouts[directory.table_at[index]]
+        row = held_row = directory.row_at[index]
+        if holder is not None:
+            if directory.live_at[index := holder & INDEX_MASK] != holder:
+                return None
+            held, held_row = layouts[directory.table_at[index]], directory.row_at[index]
+        if (shape := held.shapes[kind]) is None:
             return None
         is_box, offsets, sizes = shape
-        at, shape_at = row * _THREE, shape_row * _THREE
-        centre, scale = _three_at(pose.position.raw, at), _three_at(pose.scale.raw, at)
-        offset: Any = _three_at(offsets.raw, shape_at)
-        size: Any = _three_at(sizes.raw, shape_at) if is_box else sizes.value_of(shape_row)
+        centre: Any = _three_at(pose.position.raw, row * _STRIDE)
+        half: Any = _three_at(sizes.raw, held_row * _STRIDE) if is_box else ZERO
+        radius = 0.0 if is_box else sizes.value_of(held_row)
         if pose.is_child:
-            placed = world_transform(self._world, owner)
-            centre, scale = tuple(placed.position.tolist()), tuple(placed.scale.tolist())
-        if offset != ZERO:
-            x, y, z = offset[0] * scale[0], offset[1] * scale[1], offset[2] * scale[2]
-            turn = placed.rotation.tolist() if pose.is_child else pose.rotation.value_of(row)
-            (a, b, c), (d, e, f), (g, h, i) = axes_of(turn)
-            u, v, w = centre
-            centre = u + a * x + b * y + c * z, v + d * x + e * y + f * z, w + g * x + h * y + i * z
-        if scale != (1.0, 1.0, 1.0):
-            x, y, z = abs(scale[0]), abs(scale[1]), abs(scale[2])
-            size = (size[0] * x, size[1] * y, size[2] * z) if is_box else size * max(x, y, z)
-        return ((centre, size, 0.0),) if is_box else ((centre, ZERO, size),)
+            placed: Any = world_transform(self._world, owner)
+            centre, rotation, scale = (
+                placed.position.tolist(),
+                placed.rotation.tolist(),
+                placed.scale.tolist(),
+            )
+        elif pose.scale.rows.item(row) == _UNSCALED and offsets.rows.item(held_row) == _CENTRED:
+            return ((centre, half, radius),)
+        else:
+            rotation, scale = pose.rotation.value_of(row), pose.scale.value_of(row)
+        return (_posed((centre, half, radius), offsets.value_of(held_row), rotation, scale),)
+
+
+def _posed(part: Part, offset: Triple, rotation: Any, scale: Triple) -> Part:
+    """A part at its entity's position, moved by its offset and stretched. A box does not turn."""
+    (u, v, w), (half_x, half_y, half_z), radius = part
+    across, up, along = scale
+    x, y, z = offset[0] * across, offset[1] * up, offset[2] * along
+    if rotation != _UNTURNED and offset != ZERO:
+        (a, b, c), (d, e, f), (g, h, i) = axes_of(rotation)
+        x, y, z = a * x + b * y + c * z, d * x + e * y + f * z, g * x + h * y + i * z
+    centre, across, up, along = (u + x, v + y, w + z), abs(across), abs(up), abs(along)
+    if radius:
+        return centre, ZERO, radius * max(across, up, along)
+    return centre, (half_x * across, half_y * up, half_z * along), 0.0

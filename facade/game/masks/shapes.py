@@ -45,11 +45,10 @@ class ShapeMask(Mask):
             self._owner._reshaped()
 
     def _parts(self) -> Sequence[Part]:
-        owner, holder = self._owner, self._holder
-        if holder is not None and (
-            found := owner.area._shapes.read(owner.id, self._kind, None if holder is owner else holder.id)
-        ):
-            return found
+        if (holder := self._holder) is not None:
+            child = None if holder is self._owner else holder.id
+            if found := holder.area._shapes.read(self._owner.id, self._kind, child):
+                return found
         offset, size = self._get("offset"), self._get(self._size)  # These say why, if its shape has gone.
         return ((offset, size, 0.0) if self._kind is Box else (offset, ZERO, size),)
 
