@@ -135,13 +135,13 @@ def _firmer(results: Results, row: str, size: int, *measures: str) -> Target:
     return Target(name, goal, measured, all(ours[key] <= theirs[key] for key in measures))
 
 
-def _scaling(results: Results, row: str) -> Target:
-    name, goal = f"{row}, {count(MILLION)}", f"at most 15x the time of {count(HEADLINE_SIZE)}"
+def _scaling(results: Results, row: str, most: int = 15) -> Target:
+    name, goal = f"{row}, {count(MILLION)}", f"at most {most}x the time of {count(HEADLINE_SIZE)}"
     small, large = results.timing(row, HEADLINE_SIZE, OURS), results.timing(row, MILLION, OURS)
     if small is None or large is None:
         return Target(name, goal, "", None)
     ratio = large.median / small.median
-    return Target(name, goal, f"{figure(ratio)}x", ratio <= 15)
+    return Target(name, goal, f"{figure(ratio)}x", ratio <= most)
 
 
 def _memory(results: Results, row: str) -> Target:
@@ -158,7 +158,7 @@ def _level(results: Results) -> list[Target]:
         ours = results.timing("level", size, OURS)
         measured, met = (duration(ours.median), ours.median < limit) if ours else ("", None)
         targets.append(Target(f"level, {count(size)}", f"under {duration(limit)}", measured, met))
-    return [*targets, _scaling(results, "level")]
+    return [*targets, _scaling(results, "level", 10)]
 
 
 def _voxels(results: Results) -> list[Target]:

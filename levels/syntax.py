@@ -1,14 +1,14 @@
 """The syntax of levels and of prefab files.
 
 A large level has many entities and few outlines: bodies that differ only in their values. So the values are
-cut out of the whole text at once, and each distinct remainder is parsed a single time.
+cut out of many bodies at once, and each distinct remainder is parsed a single time.
 """
 
 from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from serried.levels.names import shown
 
 MAX_PROPERTIES = 1024  # Of one entity, counting its components and all that it inherits.
 _TAB = 4
-_BODIES_AT_ONCE = 4096
+_SLAB = 1 << 16  # Characters.
 _HEADER = re.compile(r"\n(\S.*)")
 _FIRST_LINE = re.compile(r"\n([^\S\n]*+)(\S.*)")
 _PROPERTY = re.compile(r"(\n[^\S\n]++\S++)[^\S\n]++(\S.*)")
@@ -78,38 +78,46 @@ def numbered(items: Iterable[Any], numbers: dict[Any, int]) -> Array:
     return np.fromiter(map(numbers.__getitem__, listed), np.int64, len(listed))
 
 
+def _slabs(text: str) -> Iterator[str]:
+    """Runs of whole entities, each small enough to be worked on in the processor's cache."""
+    header = _HEADER.search(text)
+    while header:
+        start, header = header.start(), _HEADER.search(text, header.start() + _SLAB)
+        yield text[start : header.start() if header else None]
+
+
 def parse(text: str, source: str) -> Document:
-    pieces = _HEADER.split(_unindented(without_comments(text, source), source), MAX_ENTITIES + 1)
-    headers, bodies = pieces[1::2], pieces[2::2]
-    first_line = pieces[0].count("\n") + 1
-    if len(headers) > MAX_ENTITIES:
-        line = first_line + MAX_ENTITIES + "".join(bodies[:-1]).count("\n")
-        raise mistake(source, line, f"a level holds at most {MAX_ENTITIES:,} entities")
+    text = _unindented(without_comments(text, source), source)
+    first_line = text.count("\n", 0, first.start() + 1) if (first := _HEADER.search(text)) else 1
     skeletons: dict[str, int] = {}
     kinds: dict[str, int] = {}
     names: list[str] = []
-    values: list[str] = []
-    outline_of, kind_of = np.empty((2, len(headers)), np.int64)
-    for start in range(0, len(headers), _BODIES_AT_ONCE):
-        some = slice(start, start + _BODIES_AT_ONCE)
-        parts = _PROPERTY.split(_BETWEEN_BODIES.join(bodies[some]))
-        values += map(str.rstrip, parts[2::3])
+    values, numbers = [np.empty(0, object)], [np.empty((2, 0), np.int64)]
+    for slab in _slabs(text):
+        pieces = _HEADER.split(slab)
+        parts = _PROPERTY.split(_BETWEEN_BODIES.join(pieces[2::2]))
+        values.append(np.fromiter(map(str.rstrip, parts[2::3]), object, len(parts) // 3))
         parts[2::3] = [_HOLE] * (len(parts) // 3)
-        outline_of[some] = numbered("".join(parts).split(_BETWEEN_BODIES), skeletons)
-        halves = [header.partition(" : " if " : " in header else ":") for header in headers[some]]
+        halves = [header.partition(" : " if " : " in header else ":") for header in pieces[1::2]]
         names += [half[0].rstrip() for half in halves]
-        kind_of[some] = numbered([half[2].strip() for half in halves], kinds)
+        outlines = numbered("".join(parts).split(_BETWEEN_BODIES), skeletons)
+        numbers.append(np.array([outlines, numbered([half[2].strip() for half in halves], kinds)]))
+        if len(names) > MAX_ENTITIES:
+            break
+    outline_of, kind_of = np.hstack(numbers)
 
     def starts(counts: list[int]) -> Array:
         each = np.array(counts, np.int64)[outline_of]
         return np.cumsum(each) - each
 
     lines = first_line + starts([skeleton.count("\n") + 1 for skeleton in skeletons])
+    if len(names) > MAX_ENTITIES:
+        raise mistake(source, lines[MAX_ENTITIES], f"a level holds at most {MAX_ENTITIES:,} entities")
     first_value = starts([skeleton.count(_HOLE) for skeleton in skeletons])
     index = dict(zip(names, itertools.count()))
-    texts = np.fromiter(values, object, len(values))
+    texts = np.concatenate(values)
     document = Document(source, names, list(kinds), [], texts, kind_of, outline_of, first_value, lines, index)
-    _check_headers(document, headers)
+    _check_headers(document, text)
     firsts = np.unique(outline_of, return_index=True)[1]
     for skeleton, line in zip(skeletons, lines[firsts].tolist(), strict=True):
         document.outlines.append(_outline(skeleton, source, line))
@@ -130,7 +138,7 @@ def _unindented(text: str, source: str) -> str:
     return text[: first.start(1)] + text[first.end(1) :]
 
 
-def _check_headers(document: Document, headers: list[str]) -> None:
+def _check_headers(document: Document, text: str) -> None:
     def wrong(entity: Any, cause: str) -> Exception:
         return mistake(document.source, document.lines[entity], cause)
 
@@ -139,10 +147,11 @@ def _check_headers(document: Document, headers: list[str]) -> None:
         if kind and not (has_brackets and not (kind.endswith("]") and parent_in(kind))):
             continue
         entity = int(np.argmax(document.kind_of == number))
-        header = shown(headers[entity].rstrip())
+        line = text.split("\n", document.lines[entity] + 1)[document.lines[entity]]
+        header = shown(line.rstrip())
         if has_brackets:
             raise wrong(entity, f"{header} must end with a parent's name between '[' and ']'")
-        if ":" in headers[entity]:
+        if ":" in line:
             raise wrong(entity, f"{header} needs a type, or a [Parent], after the colon")
         raise wrong(
             entity, f"expected 'Name : Type', and {header} has no colon; or indent it, if it is a body"

@@ -75,7 +75,7 @@ def test_properties_are_looked_up_along_the_chain(write):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_inheritance_agrees_with_plain_dicts(seed, write, capsys, monkeypatch):
-    monkeypatch.setattr(syntax, "_BODIES_AT_ONCE", 7)
+    monkeypatch.setattr(syntax, "_SLAB", 400)
     rng, model = random.Random(seed), {}
 
     def definition(name, parents):
