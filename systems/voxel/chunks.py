@@ -48,7 +48,8 @@ class Chunks(Voxels):
         super().check()
         self._most = min(MAX_CHUNKS, MAX_BYTES // self._blocks.volume)
         self._slots: dict[Key, int] = {}
-        self._shown: dict[Key, None] | None = None  # Nearest first. With nobody to stream for, it is all.
+        # The blocks to draw, nearest first. With nobody to stream for, it is all.
+        self._shown: dict[tuple[int, int, int], None] | None = None
         self._archive = Archive(self._blocks, self.folder)
         if self.folder is not None:
             weakref.finalize(self, self._archive.close)

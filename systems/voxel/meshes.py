@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Collection
+from collections.abc import Container
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.mesher import Mesher, Quads
 from serried.systems.voxel.section import SECTION
-from serried.systems.voxel.streaming import AROUND
 from serried.systems.voxel.workers import Job, Workers
 
 PieceKey = tuple[int, int, int]
 _MOST_A_FRAME, _FRAMES_TO_CATCH_UP = 16, 10
+_BORDER = np.array([[-1], [0]])  # From a box's corners to the first and last voxels around it.
 _WIDEST_EDIT = 125  # In pieces. For more, it is quicker to go through those that exist.
+
+
+def _is_surrounded(x: int, z: int, loaded: Container[tuple[int, int]]) -> bool:
+    return all(map(loaded.__contains__, itertools.product((x - 1, x + 1, x), (z - 1, z + 1, z))))
 
 
 class Meshes:
@@ -32,10 +36,10 @@ class Meshes:
         self.shape = voxels._blocks.shape if self._is_endless else np.full(3, SECTION)
         self._mesher = Mesher(voxels._blocks, self.shape)
         self._made: set[PieceKey] = set()
-        self._wanted: dict[PieceKey, None] = {}
-        self._queue: list[PieceKey] = []
+        self._lacking: dict[PieceKey, None] = {}  # Those that are wanted and not made, nearest first.
+        self._queue: list[PieceKey] = []  # Those of them that may be ready to start.
         self._jobs: dict[PieceKey, Job[Quads]] = {}
-        self._shown: object = self  # What `_wanted` was worked out from.
+        self._shown: object = self  # What `_lacking` was worked out from.
 
     def update(self, wait: bool) -> dict[PieceKey, Quads | None]:
         """The pieces that are new, have changed or (None) have gone. With `wait`, none is left for later."""
@@ -44,13 +48,14 @@ class Meshes:
             self._follow(changes)
         wait = wait or not self._is_endless or not self._workers.count
         if wait:
-            self._start_jobs(len(self._wanted))
+            self._start_jobs(len(self._lacking))
             for job in reversed(self._jobs.values()):
                 job.help()
         done = [key for key, job in self._jobs.items() if wait or job.is_ready()]
         for key in done if wait else done[:_MOST_A_FRAME]:
             changes[key] = self._jobs.pop(key).result()
             self._made.add(key)
+            del self._lacking[key]
         if self._queue:
             share = min(len(self._queue) // _FRAMES_TO_CATCH_UP + 1, _MOST_A_FRAME)
             self._start_jobs(min(len(self._jobs) + share, 2 * _MOST_A_FRAME))
@@ -59,35 +64,33 @@ class Meshes:
     def _follow(self, changes: dict[PieceKey, Quads | None]) -> None:
         shown = getattr(self._voxels, "_shown", None)
         if shown is None or shown is not self._shown:
-            self._wanted, self._shown = dict.fromkeys(self._pieces(shown)), shown
-            changes.update(dict.fromkeys(self._made - self._wanted.keys()))
+            wanted, self._shown = self._all_pieces() if shown is None else shown, shown
+            self._lacking = dict.fromkeys(itertools.filterfalse(self._made.__contains__, wanted))
+            changes.update(dict.fromkeys(self._made.difference(wanted)))
             self._made -= changes.keys()
         touched = self._touched(self._edits.take())
-        for key in [key for key in self._jobs if key in touched or key not in self._wanted]:
+        for key in [key for key in self._jobs if key in touched or key not in self._lacking]:
             self._jobs.pop(key).cancel()
         for key in touched & self._made:
             changes[key] = self._mesher.mesh(*self._mesher.piece(key))
-        self._queue = [
-            key
-            for key in itertools.filterfalse(self._made.__contains__, self._wanted)
-            if key not in self._jobs
-        ]
+        self._queue = [key for key in self._lacking if key not in self._jobs]
 
-    def _pieces(self, shown: Collection[tuple[int, int]] | None) -> list[PieceKey]:
+    def _all_pieces(self) -> list[PieceKey]:
         if self._is_endless:
-            return [(x, 0, z) for x, z in (self._voxels._slots if shown is None else shown)]
+            return [(x, 0, z) for x, z in self._voxels._slots]
         blocks = self._voxels._blocks
         corners = blocks.keys[blocks.is_used] * blocks.shape
         return list(map(tuple, np.unique(corners // self.shape, axis=0).tolist()))
 
     def _touched(self, boxes: Array) -> set[PieceKey]:
         """A voxel hides and shades the faces of all 26 around it."""
-        ranges = np.hstack([(boxes[:, 0] - 1) // self.shape, boxes[:, 1] // self.shape + 1])
-        touched: set[PieceKey] = set()
-        for x0, y0, z0, x1, y1, z1 in set(map(tuple, ranges.tolist())):
-            if (x1 - x0) * (y1 - y0) * (z1 - z0) > _WIDEST_EDIT:
+        ranges, touched = (boxes + _BORDER) // self.shape, set[PieceKey]()
+        if self._is_endless:
+            ranges[:, :, 1] = 0
+        for x0, y0, z0, x1, y1, z1 in set(map(tuple, ranges.reshape(-1, 6).tolist())):
+            if (x1 - x0 + 1) * (y1 - y0 + 1) * (z1 - z0 + 1) > _WIDEST_EDIT:
                 return {*self._made, *self._jobs}
-            touched.update(itertools.product(range(x0, x1), range(y0, y1), range(z0, z1)))
+            touched.update(itertools.product(range(x0, x1 + 1), range(y0, y1 + 1), range(z0, z1 + 1)))
         return touched
 
     def _start_jobs(self, most: int) -> None:
@@ -98,6 +101,6 @@ class Meshes:
                 break
             looked_at += 1
             x, _, z = key
-            if loaded is None or ((x, z) in loaded and all((x + dx, z + dz) in loaded for dx, dz in AROUND)):
+            if loaded is None or _is_surrounded(x, z, loaded):
                 self._jobs[key] = self._workers.start(self._mesher.mesh, *self._mesher.piece(key))
         del self._queue[:looked_at]

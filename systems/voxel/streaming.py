@@ -13,7 +13,7 @@ from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.workers import Job, Workers
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
-AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
+_AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
 _BYTES_A_STEP = 2 << 20  # Copying this much takes a small part of a frame.
 _MOST_A_STEP, _PAGE = 16, 4096
 # Each chunk costs one frame a little to load and the next a little to upload, so they are spread out.
@@ -104,7 +104,7 @@ class Streamer:
         chunks = self._chunks
         self._make_room(viewers)
         # What a player stands on cannot wait for a thread.
-        underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in AROUND}
+        underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in _AROUND}
         if not underfoot.keys() <= chunks._slots.keys():
             self._unload_beyond(viewers)
             chunks._bring(underfoot)
@@ -116,7 +116,7 @@ class Streamer:
             self._jobs.pop(key)[1].cancel()
         self.viewers, self._queue, self._version = viewers, list(reversed(absent)), -1
         self._pace = min(max(len(absent) / _STEPS_TO_CATCH_UP, _SLOWEST_PACE), self._batch)
-        chunks._shown = _keys(_near(viewers, 0)) if viewers else None
+        chunks._shown = dict.fromkeys(zip(*_near(viewers, 0).T.tolist(), strict=True)) if viewers else None
 
     def _start_jobs(self, count: int) -> None:
         chunks, most = self._chunks, min(len(self._jobs) + count, 2 * self._batch)
