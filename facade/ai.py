@@ -1,7 +1,8 @@
 """`sr.ai`: perception, choice, steering and paths, in bulk. The `Minds` plugin runs them."""
 
+from serried.systems.ai.flowing import Flow
 from serried.systems.ai.grids import FlowField, NavGrid
-from serried.systems.ai.navigation import Flow, Navigator, PathState
+from serried.systems.ai.navigation import Navigator, PathState
 from serried.systems.ai.perception import Perception
 from serried.systems.ai.plugin import Minds
 from serried.systems.ai.steering import Arrive, Flee, Seek, Separate, Steering, Wander

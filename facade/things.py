@@ -2,8 +2,9 @@
 
 from serried.assets.kits import Kit
 from serried.systems.things.actions import Acted, Actor, Cancel, Command, Interactor, Outcome, Urgency
-from serried.systems.things.emitters import Fired, Spawned, Spawner, Thruster
+from serried.systems.things.emitters import Spawned, Spawner, Thruster
 from serried.systems.things.explosions import Blast, Breakable, Explosive
+from serried.systems.things.guns import Fired, Gun
 from serried.systems.things.health import Damage, Death, Died, Health, Team
 from serried.systems.things.items import Handle, Handled, Inventory, Item, Refusal, Verb, items_of
 from serried.systems.things.kin import base_of
@@ -12,9 +13,9 @@ from serried.systems.things.parts import Detached, Part, Socket, attach, detach,
 from serried.systems.things.plugin import Things
 from serried.systems.things.projectiles import Hitscan, Projectile, Struck
 from serried.systems.things.routes import Ending, Route, RouteFollower
-from serried.systems.things.turrets import Aim, AutoFire, Swivel, Targeting
+from serried.systems.things.swivels import Aim, Swivel
+from serried.systems.things.turrets import AutoFire, Targeting
 from serried.systems.things.vehicles import Vehicle, Wheel
-from serried.systems.things.weapons import Gun
 
 __all__ = [
     "Acted",

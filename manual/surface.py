@@ -25,8 +25,8 @@ PINNED = Path(__file__).parents[1] / "tests" / "project" / "api.txt"
 EXTRAS = "serried.learning.gym", "serried.learning.cluster"
 # Exported for annotations and `isinstance`. How they are constructed is no part of the promise.
 MADE_BY_THE_ENGINE = {
-    "Area", "Bus", "Commands", "ContactList", "Entity", "Frame", "Inbox", "Lookup", "Neighbours", "Object",
-    "Profile", "Query", "Random", "RayHits", "Space", "System",
+    "Area", "Bus", "Commands", "ContactList", "Entity", "FlowField", "Frame", "Inbox", "Lookup",
+    "Neighbours", "Object", "Profile", "Query", "Random", "RayHits", "Space", "System",
 }  # fmt: skip
 # The engine calls these on plugins, assets and resources, and the manual describes each once.
 HOOKS = {"install", "check", "save_state", "load_state"}
@@ -180,7 +180,7 @@ class Survey:
         nearest = [base for base in shown if not any(base in other.__mro__[1:] for other in shown)]
         entry.bases = [_name_of(base) or base.__name__ for base in nearest if base is not object]
         if schema:
-            entry.requires = sorted(_name_of(each.cls) or each.label for each in schema.requires)
+            entry.requires = sorted(filter(None, (_name_of(each.cls) for each in schema.requires)))
         inherited = {each for base in nearest for each in base.__mro__}
         # What comes from a base that is not exported is listed as the class's own.
         owners = [each for each in cls.__mro__ if _is_ours(each) and each not in inherited]
@@ -189,7 +189,7 @@ class Survey:
             for each in self._members(name, cls, owner):
                 members.setdefault(each.name, each)
         entry.members = list(members.values())
-        if is_exported and name.removeprefix("sr.") not in MADE_BY_THE_ENGINE:
+        if is_exported and name.rpartition(".")[2] not in MADE_BY_THE_ENGINE:
             entry.signatures = self._signatures(cls.__init__, is_method=True) if not schema else []
         return entry
 

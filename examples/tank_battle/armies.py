@@ -36,7 +36,7 @@ def muster(world: sr.World, prefabs: sr.Prefabs, side: int, count: int) -> None:
         len(LANES),
         sr.Transform(np.outer(LANES, (1, 0, 0)) + np.array([0, 0.6, HOME[side] * (FORT + 12)]), back),
         things.Spawner(name, rate=count / 250, limit=count // len(LANES), scatter=(14, 0, 4)),
-        things.Team(side, is_target=False),
+        things.Team(side, targetable=False),
     )
     z, x = np.mgrid[14:118:2.3, 2 - HALF_WIDTH : HALF_WIDTH - 1 : 2.1].reshape(2, -1)
     spots = np.c_[x, 0 * x + 0.6, z * HOME[side]]

@@ -49,7 +49,7 @@ def build_tank(world: sr.World, kit: things.Kit, seat: int, z: float) -> None:
         sr.Transform((lane, 0.9, HOME[side] * z), sr.axis_angle((0, 1, 0), np.pi * side)),
         sr.Body,
         sr.Layers(TROOPS[side]),
-        things.Vehicle(power=9, top_speed=13, is_tracked=True),
+        things.Vehicle(acceleration=9, top_speed=13, tracked=True),
         things.Team(side),
         things.Actor,
         things.Inventory(reach=REACH + 1),

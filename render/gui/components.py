@@ -116,7 +116,7 @@ class Label:
     """Text. A `size` of 0 takes the style's."""
 
     text: str = ""
-    size: f32 = field(0.0, min=0, max=1000)  # 0 is the style's.
+    size: f32 = field(0.0, min=0, max=1000)
     color: colors.color = colors.WHITE  # It multiplies the style's.
     align: Align = Align.START
     wrap: bool = False
@@ -180,6 +180,14 @@ class TextField:
 
 
 @component
+class HeldControl:
+    """The key, button or half axis that a cursor's player has down, or 0, and when it repeats."""
+
+    code: i32 = 0
+    repeat_at: f64 = 0.0
+
+
+@component(requires=(HeldControl,))
 class Cursor:
     """A player's place on the canvas that is its parent. One is made for each player who has none."""
 
@@ -190,9 +198,6 @@ class Cursor:
     pressed: EntityId = NO_ENTITY
     editing: EntityId = NO_ENTITY
     caret: i32 = 0
-    # The key, button or half axis that is down, and the time at which it repeats.
-    held: i32 = 0
-    repeat_at: f64 = 0.0
 
 
 @message

@@ -28,7 +28,18 @@ class Hand:
 
     def __init__(self, world: World, page: Page, seat: Seat) -> None:
         self._world, self.page, self.seat = world, page, seat
-        self.cursor = world.get(page.cursors[seat.number][0], gui.Cursor)
+        entity = page.cursors[seat.number][0]
+        self.cursor, self.held = world.get(entity, gui.Cursor), world.get(entity, gui.HeldControl)
+
+    def hold(self, code: int) -> None:
+        """With 0 it holds nothing. What was pressed before comes up with no click."""
+        self.held.code, self.cursor.pressed = code, NO_ENTITY
+
+    def carry_out(self, command: str, is_pad: bool) -> None:
+        if self.cursor.editing == NO_ENTITY:
+            self._obey(command)
+        else:
+            self._edit_text(command, is_pad)
 
     def settle(self) -> None:
         """Let go of what has been hidden, disabled or despawned."""
@@ -38,7 +49,7 @@ class Hand:
         if cursor.selected not in stops:
             cursor.selected = next(iter(stops), NO_ENTITY)
 
-    def obey(self, command: str) -> None:
+    def _obey(self, command: str) -> None:
         cursor, layout = self.cursor, self.page.layout()
         box = layout.stops.get(cursor.selected)
         if command == "cancel":
@@ -147,7 +158,7 @@ class Hand:
         self._edit(box, gui.TextField, "text", field.text[:at] + typed + field.text[at:])
         self.cursor.caret = at + len(typed)
 
-    def edit_text(self, command: str, is_pad: bool) -> None:
+    def _edit_text(self, command: str, is_pad: bool) -> None:
         """On a pad, up and down turn the letter before the caret, and right at the end adds one."""
         box, field, at = self._being_edited()
         text, cursor = field.text, self.cursor
@@ -156,7 +167,7 @@ class Hand:
             if command == "accept":
                 self._world.send(gui.Submitted(self.seat.number), to=box.widget.id)
             elif command != "cancel":
-                self.obey(command)
+                self._obey(command)
             return
         if is_pad and ((command == "right" and at == len(text)) or (command in ("up", "down") and not at)):
             return self.insert(_PAD_LETTERS[0])

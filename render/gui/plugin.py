@@ -12,7 +12,6 @@ from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.render.gui.components import Node
-from serried.render.gui.layout import Rect
 from serried.render.gui.pages import Pages
 from serried.render.gui.routing import Router
 from serried.render.texture import MAX_SIDE
@@ -48,7 +47,9 @@ def add(world: World, parent: int, *components: Any) -> int:
     return world.spawn(Node(**dict(given, order=given.get("order", order))), *others, Parent(parent))
 
 
-def locate(world: World, node: int, size: tuple[int, int], player: int | None = None) -> Rect:
+def locate(
+    world: World, node: int, size: tuple[int, int], player: int | None = None
+) -> tuple[float, float, float, float]:
     """A node's left, top, width and height in the pixels of a window of `size`.
 
     It is in the view of `player`, or else of the first who sees it.

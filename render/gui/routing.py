@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
-from serried.render.gui.components import Takes
+from serried.render.gui.components import HeldControl, Takes
 from serried.render.gui.layout import Box
 from serried.render.gui.operating import Hand, make_cursor
 from serried.render.gui.pages import Page, Pages, Seat
@@ -73,9 +73,8 @@ class Router:
                 if cursor.editing != NO_ENTITY or (stops and cursor.selected not in stops):
                     hand = Hand(self._world, page, seat)
                     hand.settle()
-                    is_stale |= (hand.cursor.selected, hand.cursor.editing) != (
-                        cursor.selected,
-                        cursor.editing,
+                    is_stale |= (
+                        hand.cursor.selected != cursor.selected or hand.cursor.editing != cursor.editing
                     )
             places += [(page, seat) for seat in page.seats if seat.number not in blocked]
             if page.canvas.takes == Takes.EVERYTHING:
@@ -93,8 +92,8 @@ class Router:
             self._places = self._settled()
         for at in range(len(self._places)):
             page, seat = self._places[at]
-            cursor = page.cursors[seat.number][1]
-            if cursor.held and cursor.repeat_at <= self._now:
+            held = self._world.get(page.cursors[seat.number][0], HeldControl)
+            if held.code and held.repeat_at <= self._now:
                 self._repeat(Hand(self._world, page, seat))
                 self._places = self._settled()
         return left
@@ -138,11 +137,8 @@ class Router:
                 is_bound = self._input.bindings._has(f"gui_{name}", seat.scheme)
                 if code in (self._codes(f"gui_{name}", seat) if is_bound else codes):
                     command = command or name
-        return (
-            "previous"
-            if code == Key.TAB and command == "next" and self._physically_down & _SHIFTS
-            else command
-        )
+        is_backward = code == Key.TAB and command == "next" and self._physically_down & _SHIFTS
+        return "previous" if is_backward else command
 
     def _focused(self, code: int, pad: int) -> list[Hand]:
         """For each player who owns a control, the canvas that it works. Those who are typing come first."""
@@ -185,8 +181,8 @@ class Router:
                 return took_key or self._is_withheld(Key.A, 0)
             case ("blur",):
                 for hand in self._hands():
-                    if not is_on_gamepad(hand.cursor.held):
-                        hand.cursor.held, hand.cursor.pressed = 0, NO_ENTITY
+                    if not is_on_gamepad(hand.held.code):
+                        hand.hold(0)
         return False
 
     def _press(self, code: int, pad: int) -> bool:
@@ -194,12 +190,9 @@ class Router:
             is_typing = hand.cursor.editing != NO_ENTITY
             if command := self._command(hand, code):
                 self._took_key = not is_typing and code < Key.ESCAPE
-                hand.cursor.held, hand.cursor.pressed, hand.cursor.repeat_at = (
-                    code,
-                    NO_ENTITY,
-                    self._now + _DELAY,
-                )
-                hand.edit_text(command, is_on_gamepad(code)) if is_typing else hand.obey(command)
+                hand.hold(code)
+                hand.held.repeat_at = self._now + _DELAY
+                hand.carry_out(command, is_on_gamepad(code))
                 return True
             if is_typing:
                 return True
@@ -207,8 +200,8 @@ class Router:
 
     def _release(self, code: int, pad: int) -> None:
         for hand in self._hands():
-            if hand.cursor.held == code and _owns(hand.seat, code, pad):
-                hand.cursor.held = 0
+            if hand.held.code == code and _owns(hand.seat, code, pad):
+                hand.held.code = 0
                 found = self._under_pointer() if code == MouseButton.LEFT else None
                 hand.let_go(found[1] if found else None)
 
@@ -217,24 +210,22 @@ class Router:
         for half, _ in were_down - self._physically_down:
             self._release(half, pad)
         for half, _ in self._physically_down - were_down:
-            if not any(is_axis(hand.cursor.held) for hand in hands):  # A stick goes one way at a time.
+            if not any(is_axis(hand.held.code) for hand in hands):  # A stick goes one way at a time.
                 self._press(half, pad)
         return any(self._command(hand, code) or self._command(hand, -code) for hand in hands)
 
     def _repeat(self, hand: Hand) -> None:
-        cursor, code = hand.cursor, hand.cursor.held
+        code = hand.held.code
         pads = [pad for each, pad in self._physically_down if each == code and _owns(hand.seat, code, pad)]
         if pads and code == MouseButton.LEFT:
             return
         # It may have come up while the canvas was hidden or covered.
         if not pads or not any(each.page is hand.page for each in self._focused(code, pads[0])):
-            cursor.held, cursor.pressed = 0, NO_ENTITY
+            hand.hold(0)
             return
-        command, cursor.repeat_at = self._command(hand, code), self._now + _INTERVAL
+        command, hand.held.repeat_at = self._command(hand, code), self._now + _INTERVAL
         if command and command not in ("accept", "cancel"):
-            hand.edit_text(command, is_on_gamepad(code)) if cursor.editing != NO_ENTITY else hand.obey(
-                command
-            )
+            hand.carry_out(command, is_on_gamepad(code))
 
     def _under_pointer(self) -> tuple[Hand, Box, tuple[float, float]] | None:
         for page, seat in () if self._state.is_locked and self._state.wants_lock else self._places:
@@ -246,7 +237,7 @@ class Router:
     def _point(self) -> None:
         found = self._under_pointer()
         for hand in self._hands():
-            if hand.cursor.held == MouseButton.LEFT and hand.seat.window == self._window:
+            if hand.held.code == MouseButton.LEFT and hand.seat.window == self._window:
                 if view := hand.page.view(hand.seat, self._size):
                     hand.drag(view.layout, view.to_logical(self._position))
             elif hand.seat.keyboard:
@@ -263,7 +254,7 @@ class Router:
                 hand.cursor.editing = NO_ENTITY
         if found:
             hand, box, point = found
-            hand.cursor.held, hand.cursor.pressed = code, NO_ENTITY
+            hand.hold(code)
             hand.press(box, point, caret)
             self._point()
         return bool(found)

@@ -1,53 +1,79 @@
-"""The arithmetic of a crowd that follows flow fields."""
+"""Steering a crowd along the flow fields that it shares."""
 
-from serried.kernels.kernel import inline, kernel
+from __future__ import annotations
+
+from serried.ecs.field_types import f32, vec3
+from serried.ecs.fields import field
+from serried.ecs.schema import component
+from serried.ecs.system import system
+from serried.ecs.terms import Read
+from serried.ecs.world import World
+from serried.kernels import scalars
+from serried.kernels.kernel import kernel
 from serried.kernels.maths import length
-from serried.kernels.primitives import floor_to_int, maximum, minimum
+from serried.kernels.primitives import maximum
 from serried.kernels.records import Bundle, span
-from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.scalars import i32, i64
 from serried.kernels.vectors import Vec3
+from serried.systems.ai.grids import NavGrid, by_grid
+from serried.systems.ai.ground import Ground, cell_of, level, middle_of
+from serried.systems.ai.steering import Steering
+from serried.systems.transform.components import Transform
+
+
+@component(requires=(Steering,))
+class Flow:
+    """Steers to `goal` along a field that it shares with all whose goals are in that cell."""
+
+    grid: NavGrid | str | None = None
+    goal: vec3 = (0.0, 0.0, 0.0)
+    weight: f32 = field(1.0, min=0, max=1e6)
 
 
 class Crowd(Bundle):
-    """One table's entities, over one grid. It is a resource, since making one takes a while."""
+    """A resource of scratch memory: one table's entities, over one grid."""
 
-    origin: Vec3
-    cell: f32
-    width: i64
-    depth: i64
     toward = span(i32)  # Of one field.
-    rows = span(i64)
-    goal_cells = span(i64)  # For each of `rows`.
+    keys = span(i64)  # The cell of a goal, above a row.
     position = span(Vec3)
     goal = span(Vec3)
-    weight = span(f32)
+    weight = span(scalars.f32)
     urge = span(Vec3)
 
 
-@inline
-def _cell(crowd: Crowd, point: Vec3) -> int:
-    place = minimum(maximum((point - crowd.origin) / crowd.cell, 0.0), 1e9)
-    return min(floor_to_int(place.z), crowd.depth - 1) * crowd.width + min(
-        floor_to_int(place.x), crowd.width - 1
-    )
+@kernel
+def _note_goals(ground: Ground, crowd: Crowd, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        crowd.keys[at] |= cell_of(ground, crowd.goal[crowd.keys[at]]) << 32
 
 
 @kernel
-def find_goal_cells(crowd: Crowd, begin: int, end: int) -> None:
+def _go_with_field(ground: Ground, crowd: Crowd, begin: int, end: int) -> int:
+    """To the middle of the next cell or, in the last, to the goal. Returns where another goal begins."""
     for at in range(begin, end):
-        crowd.goal_cells[at] = _cell(crowd, crowd.goal[crowd.rows[at]])
-
-
-@kernel
-def go_with_field(crowd: Crowd, begin: int, end: int) -> None:
-    """To the middle of the next cell or, in the last, to the goal itself."""
-    for at in range(begin, end):
-        row = crowd.rows[at]
-        cell = _cell(crowd, crowd.position[row])
+        if crowd.keys[at] >> 32 != crowd.keys[begin] >> 32:
+            return at
+        row = crowd.keys[at] & 0xFFFFFFFF
+        cell = cell_of(ground, crowd.position[row])
         ahead = i64(crowd.toward[cell])
         if ahead >= 0:
-            middle = Vec3(f32(ahead % crowd.width) + 0.5, 0.0, f32(ahead // crowd.width) + 0.5)
-            aim = crowd.goal[row] if ahead == cell else crowd.origin + middle * crowd.cell
-            offset = (aim - crowd.position[row]) * Vec3(1.0, 0.0, 1.0)
-            size = maximum(length(offset), crowd.cell * 0.5 if ahead == cell else 1e-9)
+            offset = level(
+                (crowd.goal[row] if ahead == cell else middle_of(ground, ahead)) - crowd.position[row]
+            )
+            size = maximum(length(offset), ground.cell * 0.5 if ahead == cell else 1e-9)
             crowd.urge[row] += offset * (crowd.weight[row] / size)
+    return end
+
+
+@system
+def follow_flows(
+    world: World, crowd: Crowd, flow: Read[Flow], steering: Steering, transform: Read[Transform]
+) -> None:
+    crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
+    for grid, crowd.keys in by_grid(world, flow.grid):
+        _note_goals(grid._ground, crowd, end=len(crowd.keys))
+        crowd.keys.sort()
+        at = 0
+        while at < len(crowd.keys):
+            crowd.toward = grid._kept_field(int(crowd.keys[at]) >> 32)._toward
+            at = _go_with_field(grid._ground, crowd, begin=at, end=len(crowd.keys))

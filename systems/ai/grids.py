@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.world import World
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array
-from serried.systems.ai.search import NO_CELL, find_corners, flood, search_over
+from serried.systems.ai.ground import NO_CELL, Ground, Places, find_cells, find_middles
+from serried.systems.ai.search import find_corners, flood, search_over
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.overlaps import overlap_box
 
@@ -25,7 +27,7 @@ _CELLS_IN_KEPT_FIELDS = 1 << 24
 def _points(subject: str, given: Any) -> Array:
     is_one = isinstance(given, np.ndarray) and given.ndim == 1 and len(given) > 0
     is_one = is_one or (hasattr(given, "__len__") and len(given) > 0 and np.isscalar(given[0]))
-    return checks.frozen_array(subject, given, np.float64, *((3,) if is_one else (None, 3)))
+    return checks.frozen_array(subject, given, np.float32, *((3,) if is_one else (None, 3)))
 
 
 class NavGrid(Asset):
@@ -48,7 +50,9 @@ class NavGrid(Asset):
         if self.costs.min() < 0 or self.costs.max() > 1e9:
             raise InvalidValue("NavGrid.costs must be from 0, which is blocked, to 1e9")
         self.cell = checks.number("NavGrid.cell", self.cell, 1e-6, 1e6)
-        self.origin = checks.frozen_array("NavGrid.origin", self.origin, np.float64, 3)
+        self.origin = checks.frozen_array("NavGrid.origin", self.origin, np.float32, 3)
+        depth, width = self.costs.shape
+        self._ground = Ground(origin=self.origin, cell=self.cell, width=width, depth=depth)
         self._search, self._lock = search_over(self.costs), threading.Lock()  # Worlds may share a grid.
         self._fields: dict[int, FlowField] = {}
 
@@ -78,24 +82,24 @@ class NavGrid(Asset):
 
     def find_path(self, start: Any, goal: Any) -> Array | None:
         """By A*: the middles of the cells where the cheapest way turns, and then `goal`; or None."""
-        start, goal = (checks.frozen_array("an end of a path", each, np.float64, 3) for each in (start, goal))
-        corners, counts = self._corners(self._cells(start[None]), self._cells(goal[None]), self.costs.size)
+        start, goal = (checks.frozen_array("an end of a path", each, np.float32, 3) for each in (start, goal))
+        corners, counts = self._corners(self._cells(start), self._cells(goal), self.costs.size)
         return None if counts[0] < 0 else np.vstack([self._centres(corners[0, : counts[0] - 1]), goal])
 
     def flow_field(self, goals: Any) -> FlowField:
         """The way from every cell to the nearest of one point or many."""
-        return self._flooded(np.atleast_1d(self._cells(_points("`goals`", goals))))
+        return self._flooded(self._cells(_points("`goals`", goals)))
 
     def _cells(self, points: Array) -> Array:
-        """A point outside counts as in the nearest cell."""
-        depth, width = self.costs.shape
-        places = np.fmax((points[..., ::2] - self.origin[::2]) / self.cell, 0)
-        x, z = np.fmin(places, (width - 1, depth - 1)).astype(np.int64).T
-        return z * width + x
+        rows = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
+        places = Places(points=rows, cells=np.empty(len(rows), np.int64))
+        find_cells(self._ground, places, end=len(rows))
+        return places.cells
 
     def _centres(self, cells: Array) -> Array:
-        z, x = np.divmod(cells, self.costs.shape[1])
-        return np.stack([x + 0.5, 0 * x, z + 0.5], axis=-1) * self.cell + self.origin
+        places = Places(points=np.empty((len(cells), 3), np.float32), cells=cells.astype(np.int64))
+        find_middles(self._ground, places, end=len(cells))
+        return places.points
 
     def _corners(self, starts: Array, goals: Array, most: int) -> tuple[Array, Array]:
         corners, counts = np.zeros((len(starts), most), np.int32), np.zeros(len(starts), np.int32)
@@ -117,9 +121,11 @@ class NavGrid(Asset):
         return FlowField(self, toward, costs.reshape(self.costs.shape))
 
     def _kept_field(self, goal: int) -> FlowField:
-        found = self._fields.pop(goal, None) or self._flooded(np.array([goal], np.int64))
-        for oldest in list(self._fields)[: -max(_CELLS_IN_KEPT_FIELDS // self.costs.size, 1)]:
-            self._fields.pop(oldest, None)
+        found = self._fields.pop(goal, None)
+        if found is None:
+            found = self._flooded(np.array([goal], np.int64))
+            for oldest in list(self._fields)[: -max(_CELLS_IN_KEPT_FIELDS // self.costs.size, 1)]:
+                self._fields.pop(oldest, None)
         self._fields[goal] = found
         return found
 
@@ -128,18 +134,21 @@ class FlowField:
     """From `NavGrid.flow_field`. `costs[z, x]` is what remains from each cell, or inf."""
 
     def __init__(self, grid: NavGrid, toward: Array, costs: Array) -> None:
-        self._grid, self._toward, self.costs = (
-            copy.copy(grid),
-            toward,
-            costs,
-        )  # The grid may be changed later.
+        self._grid = copy.copy(grid)  # It may be changed later.
+        self._toward, self.costs = toward, costs
 
     def directions(self, points: Any) -> Array:
         """The level unit vector to follow from one point or many; zero in a goal's cell or with no way."""
-        return self._directions(_points("`points`", points))
-
-    def _directions(self, points: Array) -> Array:
+        points = _points("`points`", points)
         cells = self._grid._cells(points)
         ahead = self._toward[cells]
-        goes = np.expand_dims((ahead != cells) & (ahead != NO_CELL), -1)
-        return normalize((self._grid._centres(ahead) - points) * (1, 0, 1) * goes)
+        goes = ((ahead != cells) & (ahead != NO_CELL))[:, None]
+        return normalize((self._grid._centres(ahead) - points) * (1, 0, 1) * goes).reshape(points.shape)
+
+
+def by_grid(world: World, numbers: Array) -> Iterator[tuple[NavGrid, Array]]:
+    """The grids in a column of assets, each with its rows."""
+    is_one = (numbers == numbers[0]).all()
+    for number in (numbers[:1] if is_one else np.unique(numbers)).tolist():
+        if (grid := world.assets[number]) is not None:
+            yield grid, np.arange(len(numbers)) if is_one else np.flatnonzero(numbers == number)

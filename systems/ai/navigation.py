@@ -1,31 +1,35 @@
-"""Steering along a way over a grid: each entity's own by A*, or a shared one by a flow field."""
+"""Steering along a path of an entity's own, which A* finds."""
 
 from __future__ import annotations
 
 import enum
-import itertools
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 
-from serried.ecs.field_types import array, f32, i32, vec3
+from serried.ecs.field_types import EntityId, array, f32, i32, vec3
 from serried.ecs.fields import field
 from serried.ecs.resources import Time
 from serried.ecs.schema import component, resource
 from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
+from serried.kernels import scalars
+from serried.kernels.kernel import kernel
 from serried.kernels.maths import clamp_length, length, normalize
-from serried.kernels.records import Array
-from serried.systems.ai.flowing import Crowd, find_goal_cells, go_with_field
-from serried.systems.ai.grids import NavGrid
-from serried.systems.ai.search import NO_CELL
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.vectors import Vec3
+from serried.systems.ai.grids import NavGrid, by_grid
+from serried.systems.ai.ground import NO_CELL, Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
 from serried.systems.things.conditions import any_with
+from serried.systems.things.counting import ranks
+from serried.systems.things.kin import values_of
+from serried.systems.things.locality import worlds_of
 from serried.systems.transform.components import Transform
 
-MAX_CORNERS = 16
-_LEVEL = np.array([1, 0, 1], np.float32)
+_MOST_CORNERS = 16
 
 
 class PathState(enum.IntEnum):
@@ -37,9 +41,23 @@ class PathState(enum.IntEnum):
     NO_WAY = 3
 
 
-@component(requires=(Steering,))
+_WAITING, _FOLLOWING, _ARRIVED, _NO_WAY = map(int, PathState)
+
+
+@component
+class PlannedPath:
+    """The first cells at which a navigator's way turns or ends. It searches again for more."""
+
+    corners: Annotated[Any, array(i32, _MOST_CORNERS)] = 0
+    count: i32 = 0  # -1 if there is no way.
+    passed: i32 = 0
+    goal_cell: i32 = NO_CELL  # The one that it is for.
+    age: f32 = 0.0
+
+
+@component(requires=(Steering, PlannedPath))
 class Navigator:
-    """Steers to `goal` along a path of its own. It holds a few corners, and searches again for more."""
+    """Steers to `goal` along a path of its own."""
 
     grid: NavGrid | str | None = None
     goal: vec3 = (0.0, 0.0, 0.0)
@@ -47,20 +65,6 @@ class Navigator:
     reach: f32 = field(0.5, min=0)  # This near the goal, it has arrived.
     interval: f32 = field(2.0, min=0)  # Seconds after which a path is stale.
     state: PathState = PathState.WAITING
-    corners: Annotated[Any, array(i32, MAX_CORNERS)] = 0  # Cells.
-    count: i32 = 0
-    passed: i32 = 0
-    goal_cell: i32 = NO_CELL  # The one that the path is for.
-    age: f32 = 0.0
-
-
-@component(requires=(Steering,))
-class Flow:
-    """Steers to `goal` along a field that it shares with all whose goals are in that cell."""
-
-    grid: NavGrid | str | None = None
-    goal: vec3 = (0.0, 0.0, 0.0)
-    weight: f32 = field(1.0, min=0, max=1e6)
 
 
 @resource
@@ -68,83 +72,106 @@ class PathBudget:
     searches: i32 = field(32, min=1)
 
 
-@system
-def follow_flows(
-    world: World, crowd: Crowd, flow: Read[Flow], steering: Steering, transform: Read[Transform]
-) -> None:
-    numbers = np.asarray(flow.grid)
-    crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
-    for number in np.flatnonzero(np.bincount(numbers.clip(0, world.assets._limit))).tolist():
-        if (grid := world.assets[number]) is None:
-            continue
-        crowd.update(origin=grid.origin, cell=grid.cell, depth=len(grid.costs), width=grid.costs.shape[1])
-        crowd.rows = np.flatnonzero(numbers == number)
-        crowd.goal_cells = np.empty_like(crowd.rows)
-        find_goal_cells(crowd, end=len(crowd.rows))
-        keys = np.sort(crowd.goal_cells << 32 | crowd.rows)
-        goals, crowd.rows = keys >> 32, keys & 0xFFFFFFFF
-        for begin, end in itertools.pairwise([0, *(np.flatnonzero(np.diff(goals)) + 1).tolist(), len(goals)]):
-            crowd.toward = grid._kept_field(int(goals[begin]))._toward
-            go_with_field(crowd, begin=begin, end=end)
+class Travellers(Bundle):
+    """A resource of scratch memory: one table's navigators, of which `rows` are on one grid."""
+
+    dt: scalars.f32
+    rows = span(scalars.i64)
+    position = span(Vec3)
+    urge = span(Vec3)
+    goal = span(Vec3)
+    weight = span(scalars.f32)
+    reach = span(scalars.f32)
+    interval = span(scalars.f32)
+    state = span(scalars.i32)
+    corners = span(scalars.i32)
+    count = span(scalars.i32)
+    passed = span(scalars.i32)
+    goal_cell = span(scalars.i32)
+    age = span(scalars.f32)
+
+
+@kernel
+def _keep_stale(ground: Ground, those: Travellers, begin: int, end: int) -> int:
+    """Age the paths, and cut `rows` down to those that need a new one. Returns how many do."""
+    kept = 0
+    for at in range(begin, end):
+        row = those.rows[at]
+        those.age[row] += those.dt
+        if those.state[row] == _WAITING:  # It may be a new `Navigator`, on another grid.
+            those.goal_cell[row] = NO_CELL
+        is_stale = (
+            cell_of(ground, those.goal[row]) != those.goal_cell[row] or those.age[row] >= those.interval[row]
+        )
+        is_stale |= those.passed[row] >= _MOST_CORNERS
+        if is_stale and length(level(those.goal[row] - those.position[row])) > those.reach[row]:
+            those.rows[kept], kept = row, kept + 1
+    return kept
+
+
+@kernel
+def _follow(ground: Ground, those: Travellers, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        row = those.rows[at]
+        passed, to_goal = those.passed[row], level(those.goal[row] - those.position[row])
+        is_planned = those.goal_cell[row] == cell_of(ground, those.goal[row])
+        if length(to_goal) <= those.reach[row]:
+            those.state[row] = _ARRIVED
+        elif not (is_planned and 0 <= passed < min(those.count[row], _MOST_CORNERS)):
+            those.state[row] = _NO_WAY if is_planned and those.count[row] < 0 else _WAITING
+        else:
+            corner = scalars.i64(those.corners[row * _MOST_CORNERS + passed])
+            to_corner, is_last = (
+                level(middle_of(ground, corner) - those.position[row]),
+                corner == those.goal_cell[row],
+            )
+            way = normalize(to_corner)
+            if is_last and length(to_corner) < ground.cell:
+                way = clamp_length(to_goal * (2.0 / ground.cell), 1.0)
+            elif length(to_corner) < 0.5 * ground.cell:
+                those.passed[row] += 1
+            those.state[row] = _FOLLOWING
+            those.urge[row] += way * those.weight[row]
+
+
+def _each_grid(world: World, those: Travellers) -> Iterator[tuple[Array, Ground]]:
+    """With `those` set for it. It gives the table's ids too."""
+    terms = EntityId, Navigator, PlannedPath, Steering, Read[Transform]
+    for ids, navigator, path, steering, transform in world.query(*terms):
+        those.update(
+            position=transform.position, urge=steering.urge, goal=navigator.goal, state=navigator.state
+        )
+        those.update(
+            weight=navigator.weight, reach=navigator.reach, interval=navigator.interval, age=path.age
+        )
+        those.update(
+            corners=path.corners.reshape(-1), count=path.count, passed=path.passed, goal_cell=path.goal_cell
+        )
+        for grid, those.rows in by_grid(world, navigator.grid):
+            yield ids, grid._ground
 
 
 @system(when=any_with(Navigator))
-def follow_paths(world: World, budget: PathBudget, time: Time) -> None:
-    terms = Navigator, Steering, Read[Transform]
-    # Those that have waited longest go first, whichever table they are in.
-    waits = []
-    for navigator, _, transform in world.query(*terms):
-        navigator.age += time.dt
-        for grid, rows in _by_grid(world, navigator):
-            waits.append(navigator.age[rows[_needs_path(grid, navigator, transform, rows)]])
-    ages = np.sort(np.concatenate([np.zeros(0, np.float32), *waits]))[::-1][: budget.searches]
-    youngest = ages[-1] if len(ages) else np.inf
-    ties = int((ages == youngest).sum())
-    for navigator, steering, transform in world.query(*terms):
-        for grid, rows in _by_grid(world, navigator):
-            needy = rows[_needs_path(grid, navigator, transform, rows)]
-            tied = needy[navigator.age[needy] == youngest][:ties]
-            ties -= len(tied)
-            _plan(grid, navigator, transform, np.append(needy[navigator.age[needy] > youngest], tied))
-            _follow(grid, navigator, steering, transform.position[rows], rows)
+def follow_paths(world: World, those: Travellers, budget: PathBudget, time: Time) -> None:
+    those.dt, stale = time.dt, []
+    for ids, ground in _each_grid(world, those):
+        if count := _keep_stale(ground, those, end=len(those.rows)):
+            stale.append(ids[those.rows[:count]])
+    if stale:
+        _plan(world, _longest_waiting(world, np.concatenate(stale), budget.searches))
+    for _, ground in _each_grid(world, those):
+        _follow(ground, those, end=len(those.rows))
 
 
-def _by_grid(world: World, navigator: Any) -> list[tuple[NavGrid, Array]]:
-    numbers = np.unique(navigator.grid[navigator.grid != 0]).tolist()
-    return [(world.assets[number], np.flatnonzero(navigator.grid == number)) for number in numbers]
+def _longest_waiting(world: World, ids: Array, most: int) -> Array:
+    """So many in each world. Of equals, the lower id goes first."""
+    ids = ids[np.lexsort((ids, -values_of(world, ids, PlannedPath, "age", 0)))]
+    return ids[ranks(worlds_of(world, ids)) < most]
 
 
-def _needs_path(grid: NavGrid, navigator: Any, transform: Any, rows: Array) -> Array:
-    goals = navigator.goal[rows]
-    is_stale = (grid._cells(goals) != navigator.goal_cell[rows]) | (
-        navigator.age[rows] >= navigator.interval[rows]
-    )
-    is_stale |= navigator.passed[rows] >= MAX_CORNERS
-    return is_stale & (length((goals - transform.position[rows]) * _LEVEL) > navigator.reach[rows])
-
-
-def _plan(grid: NavGrid, navigator: Any, transform: Any, rows: Array) -> None:
-    if len(rows):
-        goals = grid._cells(navigator.goal[rows])
-        navigator.corners[rows], navigator.count[rows] = grid._corners(
-            grid._cells(transform.position[rows]), goals, MAX_CORNERS
-        )
-        navigator.goal_cell[rows], navigator.passed[rows], navigator.age[rows] = goals, 0, 0
-
-
-def _follow(grid: NavGrid, navigator: Any, steering: Any, positions: Array, rows: Array) -> None:
-    goals, count, passed = navigator.goal[rows], navigator.count[rows], navigator.passed[rows]
-    corner = navigator.corners[rows, passed.clip(0, MAX_CORNERS - 1)]
-    is_last, to_goal = corner == navigator.goal_cell[rows], (goals - positions) * _LEVEL
-    to_corner = (grid._centres(corner) - positions) * _LEVEL
-    navigator.passed[rows] += (passed < count) & ~is_last & (length(to_corner) < 0.5 * grid.cell)
-    is_planned = navigator.goal_cell[rows] == grid._cells(goals)
-    state = np.select(
-        [length(to_goal) <= navigator.reach[rows], is_planned & (count < 0), is_planned & (passed < count)],
-        [PathState.ARRIVED, PathState.NO_WAY, PathState.FOLLOWING],
-        PathState.WAITING,
-    )
-    navigator.state[rows] = state
-    is_close = (is_last & (length(to_corner) < grid.cell))[:, None]
-    ways = np.where(is_close, clamp_length(to_goal * (2 / grid.cell), 1), normalize(to_corner))
-    steering.urge[rows] += ways * (navigator.weight[rows] * (state == PathState.FOLLOWING))[:, None]
+def _plan(world: World, ids: Array) -> None:
+    starts, goals = world.read(ids, Transform).position, values_of(world, ids, Navigator, "goal", 0)
+    for grid, rows in by_grid(world, values_of(world, ids, Navigator, "grid", 0)):
+        goal_cells = grid._cells(goals[rows])
+        corners, counts = grid._corners(grid._cells(starts[rows]), goal_cells, _MOST_CORNERS)
+        world.write(ids[rows], PlannedPath(corners, counts, 0, goal_cells, 0.0))

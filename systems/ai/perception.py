@@ -19,8 +19,9 @@ from serried.systems.collision.components import ALL_LAYERS, Group
 from serried.systems.things.conditions import any_with
 from serried.systems.things.health import Health, Team, friends_of
 from serried.systems.things.kin import base, pose
+from serried.systems.things.locality import Locality
 from serried.systems.things.outlook import SharedSpace, SharedTeams
-from serried.systems.things.sight import is_due, is_hostile, least_cosine, nearest_hostile
+from serried.systems.things.sight import is_hostile, least_cosine, nearest_hostile
 from serried.systems.transform.components import Transform, Velocity
 
 
@@ -55,9 +56,10 @@ def perceive(
     velocities: Lookup[Read[Velocity]],
     groups: Lookup[Read[Group]],
     parents: Lookup[Parent],
+    locality: Locality,
     time: Time,
 ) -> None:
-    enemy, looks = senses.enemy, is_due(me, senses.interval, time)
+    enemy, looks = senses.enemy, locality.is_due(me, senses.interval)
     senses.distance, senses.unseen_for = math.inf, senses.unseen_for + time.dt
     if enemy == NO_ENTITY and not looks:
         return

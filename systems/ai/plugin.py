@@ -5,8 +5,8 @@ from __future__ import annotations
 from serried.ecs import checks
 from serried.ecs.system import Stage
 from serried.ecs.world import World
-from serried.systems.ai.flowing import Crowd
-from serried.systems.ai.navigation import PathBudget, follow_flows, follow_paths
+from serried.systems.ai.flowing import Crowd, follow_flows
+from serried.systems.ai.navigation import PathBudget, Travellers, follow_paths
 from serried.systems.ai.perception import perceive
 from serried.systems.ai.steering import keep_apart, steer
 from serried.systems.ai.utility import choose_actions
@@ -23,8 +23,8 @@ class Minds:
         self._searches = checks.whole_number("`searches`", searches, 1, 2**31 - 1)
 
     def install(self, world: World) -> None:
-        world.set_resource(PathBudget(self._searches))
-        world.set_resource(Crowd())
+        for each in PathBudget(self._searches), Crowd(), Travellers():
+            world.set_resource(each)
         if not world.has_plugin(Outlook):
             world.install(Outlook())
         world.add_system(choose_actions, stage=Stage.UPDATE - 10)

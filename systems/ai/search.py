@@ -7,10 +7,10 @@ import numpy as np
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, f64, i32, i64
+from serried.systems.ai.ground import NO_CELL
 
 _DIAGONAL = np.float64(np.sqrt(2))
 _CLOSED = -1
-NO_CELL = -1
 
 
 class Search(Bundle):

@@ -21,6 +21,7 @@ from serried.systems.ai.perception import Perception
 from serried.systems.collision.crowds import Neighbours
 from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import pose
+from serried.systems.things.locality import PARTING, WANDERING, Locality
 from serried.systems.things.movement import Drive
 from serried.systems.transform.components import Transform
 
@@ -30,7 +31,7 @@ class Steering:
     """Adds up an entity's urges, and writes its `Drive`."""
 
     speed: f32 = field(5.0, min=0, max=1e6)  # When the urges add up to 1 or more.
-    is_level: bool = True  # Whether heights are left out.
+    level: bool = True  # Whether heights are left out.
     urge: vec3 = (0.0, 0.0, 0.0)  # The sum so far in this step. A system of your own may add to it.
 
 
@@ -92,8 +93,10 @@ def keep_apart(
     others: Neighbours[Separate],
     transforms: Lookup[Read[Transform]],
     parents: Lookup[Parent],
+    locality: Locality,
     random: Random,
 ) -> None:
+    locality.start(random, me, PARTING)
     for other in others.within(pose(me, transforms, parents)[0], separate.radius, me):
         toward = other.offset / other.distance if other.distance > 1e-6 else random.direction()
         steering.urge -= toward * (separate.weight * (1 - other.distance / separate.radius))
@@ -119,11 +122,12 @@ def steer(
     senses: Read[Perception] | None,
     transforms: Lookup[Read[Transform]],
     parents: Lookup[Parent],
+    locality: Locality,
     random: Random,
     time: Time,
 ) -> None:
     position, enemy = pose(me, transforms, parents)[0], NO_ENTITY if senses is None else senses.enemy
-    axes = Vec3(1.0, 0.0 if steering.is_level else 1.0, 1.0)
+    axes = Vec3(1.0, 0.0 if steering.level else 1.0, 1.0)
     urge = steering.urge * axes
     if seek is not None:
         urge += normalize(_offset(seek, position, enemy, transforms, parents) * axes) * seek.weight
@@ -136,6 +140,7 @@ def steer(
         share = min(max((length(offset) - arrive.gap) / arrive.radius, 0.0), 1.0)
         urge += normalize(offset) * (arrive.weight * share)
     if wander is not None:
+        locality.start(random, me, WANDERING)
         drift = random.direction() * (wander.jitter * math.sqrt(3 * time.dt))
         wander.heading = normalize((wander.heading + drift) * axes)
         urge += wander.heading * wander.weight

@@ -12,7 +12,7 @@ from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, SerriedError, suggest
 from serried.ecs.field_types import ENTITY, EntityId, f32, i32
 from serried.ecs.fields import field
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.messages import Addressed
 from serried.ecs.resources import Time
 from serried.ecs.schema import all_declared, component, message
@@ -23,6 +23,7 @@ from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
 from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import values_of
+from serried.systems.things.locality import Locality
 
 
 class Factor(NamedTuple):
@@ -134,11 +135,10 @@ class Chose(Addressed):
 
 
 @system(when=any_with(Utility))
-def choose_actions(world: World, time: Time) -> None:
+def choose_actions(world: World, locality: Locality, time: Time) -> None:
     for ids, utility, actor in world.query(EntityId, Utility, Actor | None):
         utility.held_for += time.dt
-        periods = np.rint(np.fmin(utility.interval / max(time.dt, 1e-9), 1e9)).astype(np.int64).clip(1)
-        is_due = (time.step + (ids & INDEX_MASK)) % periods == 0
+        is_due = locality.are_due(ids, utility.interval)
         is_due &= (utility.held_for >= utility.commitment - ROUNDING) | (utility.choice == NO_ACTION)
         for number in np.unique(utility.choices[is_due]).tolist():
             if (choices := world.assets[number]) is not None:

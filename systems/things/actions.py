@@ -54,8 +54,8 @@ class Interactor:
     duration: f32 = field(0.0, min=0)
     cooldown: f32 = field(0.0, min=0)
     actor: EntityId = NO_ENTITY
-    is_active: bool = False
-    is_done: bool = False  # In the one step in which the action takes effect.
+    active: bool = False
+    done: bool = False  # In the one step in which the action takes effect.
     wait: f32 = 0.0  # What is left of the cooldown.
     target: EntityId = NO_ENTITY
     point: vec3 = (0.0, 0.0, 0.0)
@@ -72,7 +72,7 @@ class Actor:
     actions: Annotated[Any, array(i32, MOST_QUEUED)] = 0
     targets: Annotated[Any, array(EntityId, MOST_QUEUED)] = NO_ENTITY
     points: Annotated[Any, array(f32, MOST_QUEUED, 3)] = 0.0
-    is_busy: bool = False
+    busy: bool = False
     remaining: f32 = 0.0
 
 
@@ -113,14 +113,14 @@ def _report(me: int, actor: Actor, at: int, outcome: Outcome, commands: Commands
 
 def _end(me: int, actor: Actor, at: int, outcome: Outcome, interactors: Any, commands: Commands) -> None:
     _report(me, actor, at, outcome, commands)
-    if at == 0 and actor.is_busy:
-        actor.is_busy, actor.remaining = False, 0.0
+    if at == 0 and actor.busy:
+        actor.busy, actor.remaining = False, 0.0
         for slot in range(actor.count):
             if actor.interactors[slot] in interactors:
                 each = interactors[actor.interactors[slot]]
-                if each.is_active and outcome == Outcome.DONE:
-                    each.is_done, each.wait = True, each.cooldown
-                each.is_active = False
+                if each.active and outcome == Outcome.DONE:
+                    each.done, each.wait = True, each.cooldown
+                each.active = False
     actor.queued -= 1
     for row in range(at, actor.queued):
         actor.actions[row], actor.targets[row] = actor.actions[row + 1], actor.targets[row + 1]
@@ -135,8 +135,8 @@ def _tally(actor: Actor, action: int, interactors: Any) -> tuple[int, int, int]:
         each = interactors[actor.interactors[slot]]
         if each.action == action:
             offering += 1
-            ready += each.wait <= ROUNDING and not each.is_done
-            active += each.is_active
+            ready += each.wait <= ROUNDING and not each.done
+            active += each.active
     return offering, ready, active
 
 
@@ -164,10 +164,10 @@ def drop_interactors(
 def enlist_interactors(
     me: EntityId, interactor: Interactor, actors: Lookup[Actor], parents: Lookup[Parent], time: Time
 ) -> None:
-    interactor.is_done, interactor.wait = False, max(interactor.wait - time.dt, 0.0)
+    interactor.done, interactor.wait = False, max(interactor.wait - time.dt, 0.0)
     interactor.actor = holder(me, actors, parents)
     if interactor.actor == NO_ENTITY:
-        interactor.is_active = False
+        interactor.active = False
         return
     actor, at = actors[interactor.actor], 0
     while at < actor.count and actor.interactors[at] < me:
@@ -177,7 +177,7 @@ def enlist_interactors(
             raise InvalidValue("an Actor has at most 32 interactors; give a part of it an Actor of its own")
         for slot in range(actor.count, at, -1):
             actor.interactors[slot] = actor.interactors[slot - 1]
-        actor.interactors[at], interactor.is_active = me, False
+        actor.interactors[at], interactor.active = me, False
         actor.count, actor.revision = actor.count + 1, actor.revision + 1
 
 
@@ -236,9 +236,9 @@ def perform_actions(
         offering, ready, active = _tally(actor, action, interactors)
         if target != NO_ENTITY and target not in places:
             outcome = Outcome.TARGET_LOST
-        elif not (active if actor.is_busy else offering):
+        elif not (active if actor.busy else offering):
             outcome = Outcome.NO_INTERACTOR
-        elif actor.is_busy:
+        elif actor.busy:
             actor.remaining -= time.dt
             if actor.remaining > ROUNDING:
                 return
@@ -246,11 +246,11 @@ def perform_actions(
         elif not ready:
             return
         else:
-            actor.is_busy = True
+            actor.busy = True
             for slot in range(actor.count):
                 each = interactors[actor.interactors[slot]]
-                if each.action == action and each.wait <= ROUNDING and not each.is_done:
-                    each.is_active, each.target, each.point = True, target, _point(actor, 0)
+                if each.action == action and each.wait <= ROUNDING and not each.done:
+                    each.active, each.target, each.point = True, target, _point(actor, 0)
                     actor.remaining = max(actor.remaining, each.duration)
             _report(me, actor, 0, Outcome.STARTED, commands)
             if actor.remaining > ROUNDING:

@@ -12,8 +12,8 @@ from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive, set_off
 from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
 from serried.systems.things.items import spill
-from serried.systems.things.kin import base_of, descendants_of, holders_of, values_of
-from serried.systems.things.parts import Part, come_loose, reweigh
+from serried.systems.things.kin import descendants_of, holders_of, values_of
+from serried.systems.things.parts import Part, come_loose, destroy
 from serried.systems.transform.propagation import world_transform
 
 
@@ -22,8 +22,8 @@ def settle_deaths(world: World, time: Time) -> None:
     found = []
     for ids, health in world.query(EntityId, Health):
         points, is_out = health.points, health.points <= 0
-        found.append(ids[is_out & ~health.is_dead])
-        health.is_dead[:] = is_out
+        found.append(ids[is_out & ~health.dead])
+        health.dead[:] = is_out
         if health.regeneration.any():
             healed = np.minimum(points + health.regeneration * time.dt, health.maximum)
             np.maximum(points, healed, out=points, where=~is_out)
@@ -37,7 +37,5 @@ def settle_deaths(world: World, time: Time) -> None:
     goes = (health.on_death == Death.DESPAWN) | (health.on_death == Death.SCATTER)
     spill(world, np.union1d(dead, descendants_of(world, dead[goes])))
     below = descendants_of(world, dead[health.on_death == Death.SCATTER])
-    come_loose(world, np.union1d(dead[health.on_death == Death.DETACH], below[world.has(below, Part)]))
-    lighter = base_of(world, dead[goes & world.has(dead, Part)])
-    world.despawn(dead[goes])
-    reweigh(world, lighter[world.is_alive(lighter)])
+    come_loose(world, np.union1d(dead[health.on_death == Death.DETACH], below[world.is_enabled(below, Part)]))
+    destroy(world, dead[goes])

@@ -29,6 +29,8 @@ from serried.systems.terrain.components import Terrain
 from serried.systems.things.actions import ROUNDING
 from serried.systems.things.conditions import any_with
 from serried.systems.things.health import NO_TEAM, Damage, Health
+from serried.systems.things.locality import viewpoint, worlds_of
+from serried.systems.things.parts import destroy
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 from serried.systems.volumes.voxels import Voxels
@@ -38,7 +40,10 @@ WIDEST_CRATER = 64  # The radius, in voxels.
 
 @message
 class Blast(Addressed):
-    """An explosion. Damage and impulse fall in a straight line from the centre to nothing at `radius`."""
+    """An explosion. Damage and impulse fall in a straight line from the centre to nothing at `radius`.
+
+    Among many `Worlds`, it happens in that of its recipient.
+    """
 
     position: vec3 = (0.0, 0.0, 0.0)
     radius: f32 = field(3.0, min=0, max=1e9)
@@ -73,7 +78,7 @@ def set_off(world: World, ids: Array, places: Array, source: Any = None, team: A
         each = world.read(ids, Explosive)
         source, team = (each.source, each.team) if source is None else (source, team)
         blasts = Blast(places, each.radius, each.damage, each.impulse, each.crater, source, team)
-        world.send(blasts, count=len(ids))
+        world.send(blasts, to=np.where(worlds_of(world, ids) < 0, NO_ENTITY, ids))
 
 
 @system(when=any_with(Explosive))
@@ -91,7 +96,7 @@ def detonate(world: World, time: Time) -> None:
             due.append(own[mine][other[mine] != world.read(own[mine], Explosive).source])
     if len(ids := np.unique(np.concatenate(due))):
         set_off(world, ids, world_transform(world, ids).position)
-        world.despawn(ids)
+        destroy(world, ids)
 
 
 def _any_hurts(blasts: Inbox[Blast]) -> bool:
@@ -105,7 +110,7 @@ def _any_pushes(blasts: Inbox[Blast]) -> bool:
 @system(compiled=True, when=_any_hurts)
 def hurt_by_blasts(blast: Blast, living: Neighbours[Health], commands: Commands) -> None:
     if blast.damage > 0 and blast.radius > 0:
-        for other in living.within(blast.position, blast.radius):
+        for other in living.within(blast.position, blast.radius, viewpoint(blast.to)):
             amount = blast.damage * max(1 - other.distance / blast.radius, 0.0)
             commands.send(Damage(amount, blast.source, blast.team), to=other.entity)
 
@@ -115,7 +120,7 @@ def push_by_blasts(
     blast: Blast, near: Neighbours[Body], bodies: Lookup[Read[Body]], velocities: Lookup[Velocity]
 ) -> None:
     if blast.impulse > 0 and blast.radius > 0:
-        for other in near.within(blast.position, blast.radius):
+        for other in near.within(blast.position, blast.radius, viewpoint(blast.to)):
             if other.entity in velocities:
                 away = normalize(other.offset) if other.distance > 0 else Vec3(0.0, 1.0, 0.0)
                 share = max(1 - other.distance / blast.radius, 0.0)

@@ -26,7 +26,7 @@ class Team:
 
     number: i32 = field(0, min=0, max=31)
     allies: u32 = 0  # Bit n for team n.
-    is_target: bool = True  # Whether turrets and perception notice the entity itself.
+    targetable: bool = True  # Whether turrets and perception notice the entity itself.
 
 
 class Death(enum.IntEnum):
@@ -48,7 +48,7 @@ class Health:
     armour: f32 = field(0.0, min=0)  # Taken off each blow.
     friendly_fire: f32 = field(0.0, min=0, max=1)  # The share that it takes of a blow from its own side.
     on_death: Death = Death.DESPAWN
-    is_dead: bool = False
+    dead: bool = False
     attacker: EntityId = NO_ENTITY  # The source of the last blow that hurt.
 
 

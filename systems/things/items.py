@@ -22,10 +22,20 @@ from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import distance
 from serried.kernels.records import Array
-from serried.systems.collision.components import Asleep, Body, Group
+from serried.systems.collision.components import Body
+from serried.systems.things.counting import occurrences, ranks
 from serried.systems.things.kin import base_of, descendants_of, having, values_of
-from serried.systems.things.parts import Detached, Part, attach, free_sockets, reweigh, set_free
-from serried.systems.transform.components import Transform, Velocity, WorldTransform
+from serried.systems.things.parts import (
+    Detached,
+    Part,
+    attach,
+    destroy,
+    free_sockets,
+    mount,
+    reweigh,
+    set_free,
+)
+from serried.systems.transform.components import Transform, WorldTransform
 from serried.systems.transform.propagation import world_transform
 
 
@@ -36,7 +46,7 @@ class Item:
     kind: i32 = 0
     uses: i32 = field(-1, min=-1)  # It is despawned by its last use; -1 for no limit.
     holder: EntityId = NO_ENTITY
-    is_equipped: bool = False
+    equipped: bool = False
     mass: f32 = 0.0  # That of the `Body` that it had before it was picked up, or 0.
 
 
@@ -150,25 +160,25 @@ def _switch_on(world: World, items: Array) -> None:
 
 def _is_stowed(world: World, items: Array) -> Array:
     item = world.read(items, Item)
-    return (item.holder != NO_ENTITY) & ~item.is_equipped
+    return (item.holder != NO_ENTITY) & ~item.equipped
 
 
 def _stow(world: World, items: Array, holders: Array) -> None:
     bases = base_of(world, items)
-    world.remove(items, Body, Velocity, Asleep, Group)
-    world.add(items, Parent(holders))
-    world.write(items, Item(holder=holders, is_equipped=False), Transform((0, 0, 0), (0, 0, 0, 1)))
+    mount(world, items, holders, Transform((0, 0, 0), (0, 0, 0, 1)))
+    world.write(items, Item(holder=holders, equipped=False))
     _switch_off(world, items)
     reweigh(world, bases)
 
 
 def _drop(world: World, items: Array) -> None:
     item = world.read(items, Item)
-    stowed, holders = items[~item.is_equipped], item.holder[~item.is_equipped]
-    world.write(stowed, Transform(position=values_of(world, holders, Inventory, "drop_offset", 0)))
-    _switch_on(world, stowed)
+    in_hand = ~(item.equipped & world.has(items, Part))  # What is in a socket falls from there.
+    offsets = values_of(world, item.holder[in_hand], Inventory, "drop_offset", 0)
+    world.write(items[in_hand], Transform(position=offsets))
+    _switch_on(world, items[~item.equipped])
     set_free(world, items, base_of(world, items), item.mass)
-    world.write(items, Item(holder=NO_ENTITY, is_equipped=False))
+    world.write(items, Item(holder=NO_ENTITY, equipped=False))
 
 
 def spill(world: World, dying: Array) -> None:
@@ -177,21 +187,11 @@ def spill(world: World, dying: Array) -> None:
         _drop(world, np.sort(items[np.isin(holders, spilling)]))
 
 
-def _ranks(keys: Array) -> Array:
-    """For each key, how many equal ones come before it."""
-    order = np.argsort(keys, kind="stable")
-    ranks = np.empty(len(keys), np.int64)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks
-
-
 def _pick_up(world: World, holders: Array, items: Array) -> Array:
     """The nearest claim on an item wins, and of equals the lower id. A holder takes near items first."""
     gaps = distance(world_transform(world, holders).position, world_transform(world, items).position)
-    inventory, carriers = world.read(holders, Inventory), np.sort(_carried(world)[1])
-    room = (
-        inventory.capacity - np.searchsorted(carriers, holders, "right") + np.searchsorted(carriers, holders)
-    )
+    inventory = world.read(holders, Inventory)
+    room = inventory.capacity - occurrences(holders, _carried(world)[1])
     refusals = np.where(gaps > inventory.reach, Refusal.TOO_FAR, Refusal.NONE)
     is_taken = (world.read(items, Item).holder != NO_ENTITY) | world.has(items, Stowed)
     is_taken |= world.has(items, Part) & world.has(items, Parent)
@@ -201,13 +201,11 @@ def _pick_up(world: World, holders: Array, items: Array) -> Array:
     won = waiting[:0]
     # Each round settles the claims that no earlier one can overturn, which the first always is.
     while len(waiting):
-        takers = np.sort(holders[won])
-        left = room[waiting] - np.searchsorted(takers, holders[waiting], "right")
-        left += np.searchsorted(takers, holders[waiting])
+        left = room[waiting] - occurrences(holders[waiting], holders[won])
         is_late = np.isin(items[waiting], items[won])
         refusals[waiting[left <= 0]], refusals[waiting[is_late]] = Refusal.FULL, Refusal.TAKEN
         waiting, left = waiting[(left > 0) & ~is_late], left[(left > 0) & ~is_late]
-        wins = (_ranks(items[waiting]) == 0) & (_ranks(holders[waiting]) < left)
+        wins = (ranks(items[waiting]) == 0) & (ranks(holders[waiting]) < left)
         won, waiting = np.append(won, waiting[wins]), waiting[~wins]
     world.write(items[won], Item(mass=values_of(world, items[won], Body, "mass", 0)))
     _stow(world, items[won], holders[won])
@@ -216,37 +214,44 @@ def _pick_up(world: World, holders: Array, items: Array) -> Array:
 
 def _equip(world: World, holders: Array, items: Array) -> Array:
     refusals = np.zeros(len(items), np.int64)
-    fresh = ~world.read(items, Item).is_equipped & (_ranks(items) == 0)
+    fresh = ~world.read(items, Item).equipped & (ranks(items) == 0)
     is_part = world.has(items, Part)
     for at in np.flatnonzero(fresh & is_part):  # Each may take the socket that the next would have had.
         holder, item = int(holders[at]), int(items[at])
         if len(free_sockets(world, holder, world.get(item, Part).name)):
-            socket = attach(world, item, holder)
             _switch_on(world, items[at : at + 1])
-            reweigh(world, base_of(world, np.array([socket])))
+            attach(world, item, holder)
         else:
             refusals[items == item] = Refusal.NO_SOCKET
     _switch_on(world, items[fresh & ~is_part])
-    world.write(items[refusals == Refusal.NONE], Item(is_equipped=True))
+    world.write(items[refusals == Refusal.NONE], Item(equipped=True))
     return refusals
 
 
-def _use(world: World, holders: Array, items: Array) -> Array:
+def _use(world: World, items: Array) -> Array:
     uses = world.read(items, Item).uses
-    refusals = np.where((uses >= 0) & (_ranks(items) >= uses), Refusal.USED_UP, Refusal.NONE)
+    refusals = np.where((uses >= 0) & (ranks(items) >= uses), Refusal.USED_UP, Refusal.NONE)
     spent, times = np.unique(items[(uses > 0) & (refusals == Refusal.NONE)], return_counts=True)
     left = world.read(spent, Item).uses - times
     world.write(spent, Item(uses=left))
-    world.despawn(spent[left == 0])
+    destroy(world, spent[left == 0])
     return refusals
 
 
 def _carry_out(world: World, verb: Verb, holders: Array, items: Array) -> Array:
-    if verb in (Verb.STOW, Verb.DROP):
-        first = _ranks(items) == 0
-        _stow(world, items[first], holders[first]) if verb == Verb.STOW else _drop(world, items[first])
-        return np.zeros(len(items), np.int64)
-    return {Verb.PICK_UP: _pick_up, Verb.EQUIP: _equip, Verb.USE: _use}[verb](world, holders, items)
+    """Returns the refusals."""
+    if verb == Verb.PICK_UP:
+        return _pick_up(world, holders, items)
+    if verb == Verb.EQUIP:
+        return _equip(world, holders, items)
+    if verb == Verb.USE:
+        return _use(world, items)
+    first = ranks(items) == 0
+    if verb == Verb.STOW:
+        _stow(world, items[first], holders[first])
+    else:
+        _drop(world, items[first])
+    return np.zeros(len(items), np.int64)
 
 
 @system
@@ -278,4 +283,4 @@ def release_fallen_items(world: World, fallen: Inbox[Detached]) -> None:
         holders = world.read(items, Item).holder
         is_apart = ~world.is_alive(holders)
         is_apart[~is_apart] = base_of(world, holders[~is_apart]) != base_of(world, items[~is_apart])
-        world.write(items[is_apart], Item(holder=NO_ENTITY, is_equipped=False))
+        world.write(items[is_apart], Item(holder=NO_ENTITY, equipped=False))

@@ -126,13 +126,37 @@ def base(entity: int, velocities: Any, groups: Any, parents: Any) -> int:
 
 
 def pose(entity: int, transforms: Any, parents: Any) -> tuple[Vec3, Quat]:
-    """An entity's position and rotation in the world, as the columns stand, for compiled code."""
-    position, rotation = Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0)
+    """An entity's position and rotation as `world_transform` gives them, for compiled code."""
+    position, rotation, above, is_even = Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), entity, True
     while True:
+        if above in transforms:
+            frame = transforms[above]
+            turn, scale = normalize(frame.rotation), frame.scale
+            position, rotation = frame.position + rotate(turn, position * scale), turn * rotation
+            is_even &= scale.x == scale.y == scale.z
+        if above not in parents:
+            return position if is_even else _unsheared(entity, transforms, parents), rotation
+        above = parents[above].entity
+
+
+def _unsheared(entity: int, transforms: Any, parents: Any) -> Vec3:
+    """An uneven scale stretches each descendant along that one's own axes."""
+    position = Vec3(0.0, 0.0, 0.0)
+    while entity != NO_ENTITY:
+        parent = parents[entity].entity if entity in parents else NO_ENTITY
         if entity in transforms:
             frame = transforms[entity]
-            turn = normalize(frame.rotation)
-            position, rotation = frame.position + rotate(turn, position * frame.scale), turn * rotation
-        if entity not in parents:
-            return position, rotation
-        entity = parents[entity].entity
+            offset = frame.position * scale_of(parent, transforms, parents)
+            position = offset + rotate(normalize(frame.rotation), position)
+        entity = parent
+    return position
+
+
+def scale_of(entity: int, transforms: Any, parents: Any) -> Vec3:
+    """Its scale in the world, for compiled code."""
+    scale = Vec3(1.0, 1.0, 1.0)
+    while entity != NO_ENTITY:
+        if entity in transforms:
+            scale *= transforms[entity].scale
+        entity = parents[entity].entity if entity in parents else NO_ENTITY
+    return scale

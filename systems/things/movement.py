@@ -15,13 +15,13 @@ from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
-from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character
 from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
 from serried.systems.collision.rays import raycast
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
+from serried.systems.things.counting import occurrences
 from serried.systems.things.kin import base_of, values_of
 from serried.systems.things.outlook import Outlook
 from serried.systems.things.pushing import Pushes, velocities_at
@@ -49,7 +49,7 @@ class Walker:
     air_control: f32 = field(0.2, min=0, max=1)
     jump: f32 = field(0.0, min=0, max=1e6)  # Set it to a speed; the next step spends it, if grounded.
     mask: u32 = ALL_LAYERS
-    is_grounded: bool = False
+    grounded: bool = False
 
 
 @component(requires=(Drive, Body))
@@ -86,26 +86,19 @@ def _face(transform: Transform, way: Vec3, most: float) -> None:
 @system(when=any_with(Walker))
 def feel_for_ground(world: World, outlook: Outlook) -> None:
     for ids, walker in world.query(EntityId, Walker):
-        walker.is_grounded[:] = walker.legs == 0
+        walker.grounded[:] = walker.legs == 0
         if len(rows := np.flatnonzero(walker.legs > 0)):
-            starts = world_transform(world, ids[rows]).position
-            hits = raycast(
-                outlook.space(world),
-                starts,
-                _DOWN,
-                walker.legs[rows],
-                mask=walker.mask[rows],
-                ignore=ids[rows],
-            )
-            walker.is_grounded[rows] = np.isfinite(hits.distance)
+            space, starts = outlook.space(world), world_transform(world, ids[rows]).position
+            hits = raycast(space, starts, _DOWN, walker.legs[rows], mask=walker.mask[rows], ignore=ids[rows])
+            walker.grounded[rows] = np.isfinite(hits.distance)
 
 
 @system(parallel=True, when=any_with(Walker))
 def walk(walker: Walker, drive: Read[Drive], velocity: Velocity, transform: Transform, time: Time) -> None:
     wish = clamp_length(Vec3(drive.velocity.x, 0.0, drive.velocity.z), walker.speed)
-    most = walker.acceleration * time.dt * (1.0 if walker.is_grounded else walker.air_control)
+    most = walker.acceleration * time.dt * (1.0 if walker.grounded else walker.air_control)
     velocity.linear += clamp_length(wish - Vec3(velocity.linear.x, 0.0, velocity.linear.z), most)
-    if walker.jump > 0 and walker.is_grounded:
+    if walker.jump > 0 and walker.grounded:
         velocity.linear.y = walker.jump
     walker.jump = 0.0
     _face(transform, wish, walker.turn_speed * time.dt)
@@ -135,37 +128,29 @@ def fly(
     _face(transform, drive.velocity, flyer.turn_speed * time.dt)
 
 
-def shares_of(world: World, bases: Array) -> Array:
-    """The mass that falls to each of some supports, if those of one base share it evenly."""
-    _, which, counts = np.unique(bases, return_inverse=True, return_counts=True)
-    return values_of(world, bases, Body, "mass", 0) / counts[which]
-
-
-def sag(settings: PhysicsSettings, dt: float) -> Array:
+def sag(settings: PhysicsSettings, dt: float) -> Vec3:
     """The velocity with which a body ends each step if one blow at the start of it holds the body still."""
-    return np.array(settings.gravity) * (dt * (settings.substeps - 1) / (2 * settings.substeps))
+    return settings.gravity * (dt * (settings.substeps - 1) / (2 * settings.substeps))
 
 
-def spring(stretch: Array, speed: Array, springs: Any, dt: float) -> Array:
+def spring(stretch: Any, speed: Any, springs: Any, dt: float) -> Any:
     """The acceleration of a damped spring, taken implicitly so that a stiff one stays stable."""
-    rate = 2 * np.pi * springs.hertz
+    rate = math.tau * springs.hertz
     drag = 2 * springs.damping * rate + rate * rate * dt
     return -(rate * rate * stretch + drag * speed) / (1 + drag * dt)
 
 
 @system(when=any_with(Hover))
 def hover(world: World, outlook: Outlook, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
-    ids = world.query(Read[Hover]).ids()
+    ids = np.sort(world.query(Read[Hover]).ids())
     pads, bases, starts = world.read(ids, Hover), base_of(world, ids), world_transform(world, ids).position
     hits = raycast(outlook.space(world), starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
-    rise = (
-        velocities_at(world, bases, starts)
-        - velocities_at(world, hits.entity, starts)
-        - sag(settings, time.dt)
-    )[:, 1]
+    motion = velocities_at(world, bases, starts) - velocities_at(world, hits.entity, starts)
+    rise = motion[:, 1] - sag(settings, time.dt).y
     is_near = np.isfinite(hits.distance)
     lift = spring(np.where(is_near, hits.distance - pads.height, 0), rise, pads, time.dt) - settings.gravity.y
     gains = np.outer(np.maximum(lift, 0) * is_near * time.dt, (0, 1, 0))
     is_own = (ids == bases) & world.is_enabled(ids, Body)
     world.write(ids[is_own], Velocity(linear=world.read(ids[is_own], Velocity).linear + gains[is_own]))
-    pushes.add(world, ids, gains * (shares_of(world, bases) * ~is_own)[:, None], starts)
+    shares = values_of(world, bases, Body, "mass", 0) / occurrences(bases, bases)
+    pushes.add(bases, gains * (shares * ~is_own)[:, None], starts)

@@ -11,6 +11,7 @@ from serried.kernels.records import Bundle
 from serried.systems.collision.crowds import Neighbours
 from serried.systems.collision.space import Space
 from serried.systems.things.health import Team
+from serried.systems.things.locality import Lots, draw_lots
 
 # After a game's own systems, which work the controls, and after the AI's steering.
 SETTLING = Stage.UPDATE + 50  # What removes entities and edits voxels.
@@ -26,8 +27,9 @@ class Outlook:
 
     def install(self, world: World) -> None:
         world.set_resource(self)
-        world.add_system(open_outlook)
-        world.add_system(close_outlook)
+        world.set_resource(Lots())
+        for each in draw_lots, open_outlook, close_outlook:
+            world.add_system(each)
 
     def view(self, world: World, kind: type, *subjects: Any) -> Any:
         if kind not in self._views:

@@ -22,7 +22,7 @@ from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep, Body, Group
 from serried.systems.things.kin import base_of, descendants_of, values_of
 from serried.systems.things.pushing import velocities_at
-from serried.systems.things.turrets import Swivel
+from serried.systems.things.swivels import Swivel
 from serried.systems.transform.components import Transform, Velocity, WorldTransform
 from serried.systems.transform.propagation import world_transform
 
@@ -95,20 +95,29 @@ def attach(world: World, part: int, to: int) -> int:
         plug = world.read(int(mates[0]), Transform)
         turn = inverse(normalize(plug.rotation))
         place = Transform(-rotate(turn, plug.position * world.read(part, Transform).scale), turn)
-    world.remove(part, Body, Velocity, Asleep, Group)
-    world.add(part, Parent(socket))
-    world.write(part, place)
-    if world.has(part, Swivel):
-        world.write(part, Swivel(angle=0))
+    mount(world, np.array([part]), socket, place)
     reweigh(world, np.array([former, base_of(world, part)]))
     return socket
+
+
+def mount(world: World, ids: Array, parents: Any, place: Transform) -> None:
+    """Make these ride on their parents, with no motion of their own."""
+    world.remove(ids, Body, Velocity, Asleep, Group)
+    world.add(ids, Parent(parents))
+    world.write(ids, place)
+    world.write(ids[world.has(ids, Swivel)], Swivel(angle=0))
 
 
 def detach(world: World, parts: Any) -> None:
     """Make one part or many into bodies of their own, where they are and moving as they were."""
     require_direct(world, "detach a part")
     world.read(parts, Part)  # It names an entity that is no part.
-    come_loose(world, np.unique(np.asarray(parts, np.int64)))
+    ids = np.unique(np.asarray(parts, np.int64))
+    if len(stowed := ids[~world.is_enabled(ids, Part)]):
+        raise InvalidState(
+            f"cannot detach entity {entity_name(stowed[0])}: it is stowed, or its Part is disabled"
+        )
+    come_loose(world, ids)
 
 
 def come_loose(world: World, ids: Array) -> None:
@@ -130,6 +139,13 @@ def set_free(world: World, ids: Array, bases: Array, masses: Array) -> None:
     world.add(ids[~moves], Group)
     world.write(ids[world.has(ids, Part)], Part(mate=NO_ENTITY))
     reweigh(world, np.append(ids, bases))
+
+
+def destroy(world: World, ids: Array) -> None:
+    """Despawn these, and take their weight off the assemblies that they were parts of."""
+    bases = base_of(world, ids[world.has(ids, Part)])
+    world.despawn(ids)
+    reweigh(world, bases[world.is_alive(bases)])
 
 
 def reweigh(world: World, bases: Array) -> None:

@@ -10,15 +10,20 @@ from serried.systems.things import (
     deaths,
     emitters,
     explosions,
+    guns,
     health,
     items,
     movement,
     projectiles,
     pushing,
     routes,
+    swivels,
+    traction,
     turrets,
     vehicles,
+    volleys,
 )
+from serried.systems.things.catalogue import Catalogue
 from serried.systems.things.outlook import LOOKING, SETTLING, Outlook
 
 _SETTLING = (
@@ -40,16 +45,18 @@ _SETTLING = (
 )
 _LOOKING = (
     turrets.choose_targets,
-    turrets.plan_swivels,
-    turrets.turn_swivels,
+    swivels.plan_swivels,
+    swivels.turn_swivels,
     turrets.pull_triggers,
     emitters.run_spawners,
-    emitters.fire_guns,
+    guns.load_guns,
+    guns.fire_guns,
     emitters.burn_thrusters,
     projectiles.fly_projectiles,
     routes.follow_routes,
     vehicles.pilot_vehicles,
     vehicles.roll_wheels,
+    traction.drive_vehicles,
     movement.hover,
     movement.feel_for_ground,
     movement.walk,
@@ -73,13 +80,13 @@ class Things:
     """
 
     def __init__(self, prefabs: Any = None) -> None:
-        self._catalogue = emitters.Catalogue({} if prefabs is None else prefabs)
+        self._catalogue = Catalogue({} if prefabs is None else prefabs)
 
     def install(self, world: World) -> None:
-        world.set_resource(self._catalogue)
-        world.set_resource(pushing.Pushes())
+        for each in self._catalogue, pushing.Pushes(), volleys.Volley(), volleys.Salvos(), traction.Patches():
+            world.set_resource(each)
         if not world.has_plugin(Outlook):
             world.install(Outlook())
         for stage, systems in (SETTLING, _SETTLING), (LOOKING, _LOOKING):
-            for each in systems:
-                world.add_system(each, stage=stage)
+            for system in systems:
+                world.add_system(system, stage=stage)

@@ -22,6 +22,8 @@ from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Blast, Explosive
 from serried.systems.things.health import NO_TEAM, Damage
+from serried.systems.things.kin import base_of
+from serried.systems.things.locality import Locality, viewpoint
 from serried.systems.things.outlook import SharedSpace
 from serried.systems.things.pushing import Pushes
 from serried.systems.transform.components import Transform
@@ -37,7 +39,7 @@ class Projectile:
     damage: f32 = field(10.0, min=-1e30, max=1e30)
     impulse: f32 = field(0.0, min=0, max=1e18)
     range: f32 = field(500.0, min=0, max=1e9)
-    gravity: f32 = field(0.0, min=-1e3, max=1e3)  # How much of the world's it feels.
+    gravity_scale: f32 = field(0.0, min=-1e3, max=1e3)  # How much of the world's it feels.
     mask: u32 = ALL_LAYERS
     source: EntityId = NO_ENTITY  # It passes through this one.
     team: i32 = field(NO_TEAM, min=NO_TEAM, max=31)
@@ -69,21 +71,23 @@ def fly_projectiles(
     scan: Read[Hitscan] | None,
     explosive: Read[Explosive] | None,
     space: SharedSpace,
+    locality: Locality,
     settings: PhysicsSettings,
     time: Time,
     commands: Commands,
 ) -> None:
     if scan is not None:
         move = rotate(normalize(transform.rotation), Vec3(0.0, 0.0, -shot.range / max(scan.segments, 1)))
-    elif shot.gravity != 0:
-        gain = settings.gravity * (shot.gravity * time.dt)
+    elif shot.gravity_scale != 0:
+        gain = settings.gravity * (shot.gravity_scale * time.dt)
         move = (shot.velocity + gain * 0.5) * time.dt
         shot.velocity += gain
         transform.rotation = look_rotation(shot.velocity)
     else:
         move = shot.velocity * time.dt
     size, left = length(move), max(shot.range - shot.travelled, 0.0)
-    hit = space.raycast(transform.position, move, min(size, left), shot.mask, shot.source)
+    ignored = viewpoint(me) if shot.source == NO_ENTITY else shot.source
+    hit = space.raycast(transform.position, move, min(size, left), shot.mask, ignored)
     if hit is None:
         transform.position += move
         shot.travelled += size
@@ -97,7 +101,8 @@ def fly_projectiles(
         commands.send(Damage(shot.damage, shot.source, shot.team), to=hit.part)
     if explosive is not None:
         at, each = hit.point + hit.normal * _STAND_OFF, explosive
-        commands.send(Blast(at, each.radius, each.damage, each.impulse, each.crater, shot.source, shot.team))
+        blast = Blast(at, each.radius, each.damage, each.impulse, each.crater, shot.source, shot.team)
+        commands.send(blast, to=locality.audience(me))
     commands.despawn(me)
 
 
@@ -105,4 +110,4 @@ def fly_projectiles(
 def push_what_was_struck(world: World, pushes: Pushes, struck: Inbox[Struck]) -> None:
     if len(struck) and (impulses := struck.impulse).any():
         rows = np.flatnonzero(world.is_alive(struck.to))
-        pushes.add(world, struck.to[rows], impulses[rows], struck.point[rows])
+        pushes.add(base_of(world, struck.to[rows]), impulses[rows], struck.point[rows])

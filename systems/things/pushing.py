@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from serried.ecs.system import system
 from serried.ecs.world import World
+from serried.kernels.maths import cross
 from serried.kernels.records import Array
+from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body
 from serried.systems.physics.impulses import apply_impulse
-from serried.systems.things.kin import base_of, having, values_of
+from serried.systems.things.kin import having, pose, values_of
 from serried.systems.transform.components import Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -20,9 +24,10 @@ class Pushes:
     def __init__(self) -> None:
         self.waiting: list[tuple[Array, Array, Array]] = []
 
-    def add(self, world: World, ids: Array, impulses: Array, points: Array) -> None:
-        if len(felt := np.flatnonzero(impulses.any(axis=1))):
-            self.waiting.append((base_of(world, ids[felt]), impulses[felt], points[felt]))
+    def add(self, bases: Array, impulses: Array, points: Array) -> None:
+        """They are summed in this order, so it must not be that of the rows."""
+        if impulses.any():
+            self.waiting.append((bases, impulses, points))
 
 
 @system
@@ -35,7 +40,7 @@ def forget_pushes(pushes: Pushes) -> None:
 def deal_pushes(world: World, pushes: Pushes) -> None:
     if pushes.waiting:
         bases, impulses, points = map(np.concatenate, zip(*pushes.waiting, strict=True))
-        if (moves := having(world, bases, Body)).any():
+        if (moves := having(world, bases, Body) & impulses.any(axis=1)).any():
             apply_impulse(world, bases[moves], impulses[moves], points[moves])
 
 
@@ -46,3 +51,11 @@ def velocities_at(world: World, bases: Array, points: Array) -> Array:
         arms = points[spins] - world_transform(world, bases[spins]).position
         linear[spins] += np.cross(angular[spins], arms)
     return linear
+
+
+def velocity_at(base: int, point: Vec3, velocities: Any, transforms: Any, parents: Any) -> Vec3:
+    """`velocities_at`, for compiled code."""
+    if base not in velocities:
+        return Vec3(0.0, 0.0, 0.0)
+    velocity = velocities[base]
+    return velocity.linear + cross(velocity.angular, point - pose(base, transforms, parents)[0])

@@ -69,7 +69,7 @@ class RouteFollower:
     faces: bool = True
     slack: f32 = field(2.0, min=0)  # Its place on the route waits while a driven follower is farther off.
     distance: f64 = 0.0
-    is_finished: bool = False
+    finished: bool = False
 
 
 def _along(route: Route, distances: Array, endings: Array) -> Array:
@@ -97,7 +97,7 @@ def follow_routes(
         keeps_up = True if drive is None else distance(here, position) <= follower.slack[rows]
         ends = np.where(endings == Ending.STOP, route.length, np.inf)
         reached = np.minimum(follower.distance[rows] + speeds.astype(np.float64) * time.dt * keeps_up, ends)
-        follower.distance[rows], follower.is_finished[rows] = reached, reached == ends
+        follower.distance[rows], follower.finished[rows] = reached, reached == ends
         there = _along(route, reached, endings)
         if drive is not None:
             drive.velocity[rows] = clamp_length(

@@ -5,14 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.ecs.ids import NO_ENTITY
 from serried.kernels.maths import dot
 from serried.kernels.vectors import Vec3
-
-
-def is_due(entity: Any, interval: float, time: Any) -> Any:
-    """Once in each interval. Entities take turns by their ids, so that no step bears the cost of all."""
-    return (time.step + (entity & INDEX_MASK)) % max(round(min(interval / max(time.dt, 1e-9), 1e9)), 1) == 0
 
 
 def is_hostile(other: int, friends: int, teams: Any, healths: Any) -> bool:
@@ -20,7 +15,7 @@ def is_hostile(other: int, friends: int, teams: Any, healths: Any) -> bool:
     if friends == 0 or other not in teams:
         return False
     team = teams[other]
-    if friends >> (team.number & 31) & 1 or not team.is_target:
+    if friends >> (team.number & 31) & 1 or not team.targetable:
         return False
     return other not in healths or healths[other].points > 0
 

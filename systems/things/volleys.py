@@ -1,44 +1,63 @@
-"""Where each shot of a step starts, and how it flies."""
+"""What guns fire in a step, and how each pellet of it flies."""
 
+from serried.ecs.randomness import Stream
 from serried.kernels.kernel import kernel
-from serried.kernels.maths import look_rotation, normalize, rotate
-from serried.kernels.primitives import cos, sin, sqrt
-from serried.kernels.records import Bundle, span
-from serried.kernels.scalars import f32, i64
-from serried.kernels.vectors import Quat, Vec2, Vec3
+from serried.kernels.maths import look_rotation, rotate
+from serried.kernels.primitives import cos, scratch, sin, sqrt
+from serried.kernels.records import Bundle, Record, span
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.things.locality import SPREADING, Homes
+from serried.systems.things.trays import Tray
+
+
+class _Salvo(Record):
+    """What one gun fires in a step, in the world's frame."""
+
+    entity: i64
+    base: i64
+    team: i32
+    shots: i32
+    pellets: i32  # In all.
+    spread: f32
+    speed: f32
+    muzzle: Vec3
+    rotation: Quat
+    ahead: Vec3
+    carried: Vec3
+    kick: Vec3
+
+
+class Salvos(Tray, Bundle):
+    used = span(i64)
+    records = span(_Salvo)
 
 
 class Volley(Bundle):
-    # By shot. `muzzle` comes in the gun's frame, and leaves in the world's.
+    """A resource of scratch memory: some salvos, and a row for each of their pellets."""
+
+    salvos = span(_Salvo)
+    gun = span(i64)
+    source = span(i64)
+    team = span(i32)
     position = span(Vec3)
     rotation = span(Quat)
-    scale = span(Vec3)
-    muzzle = span(Vec3)
-    spread = span(f32)
-    speed = span(f32)
-    carried = span(Vec3)
-    ahead = span(Vec3)
-    # By pellet.
-    shot = span(i64)
-    chance = span(Vec2)
     velocity = span(Vec3)
-    facing = span(Quat)
 
 
 @kernel
-def scatter_pellets(volley: Volley, begin: int, end: int) -> None:
+def scatter_pellets(volley: Volley, homes: Homes, begin: int, end: int) -> None:
     """Evenly over the cap of the sphere that the spread cuts."""
-    for at in range(len(volley.position)):
-        turn = volley.rotation[at] = normalize(volley.rotation[at])
-        volley.muzzle[at] = volley.position[at] + rotate(turn, volley.muzzle[at] * volley.scale[at])
-        volley.ahead[at] = rotate(turn, Vec3(0.0, 0.0, -1.0))
-    for pellet in range(begin, end):
-        at, chance = volley.shot[pellet], volley.chance[pellet]
-        half = sin(volley.spread[at] * 0.5)
-        drop, around = chance.x * 2.0 * half * half, chance.y * 6.2831853
-        across = sqrt(drop * (2.0 - drop))
-        way = rotate(volley.rotation[at], Vec3(across * cos(around), across * sin(around), drop - 1.0))
-        volley.velocity[pellet], volley.facing[pellet] = (
-            way * volley.speed[at] + volley.carried[at],
-            look_rotation(way),
-        )
+    stream, row = scratch(Stream, 1)[0], 0
+    for at in range(begin, end):
+        salvo = volley.salvos[at]
+        half = sin(salvo.spread * 0.5)
+        homes.start(stream, salvo.entity, SPREADING)
+        for _ in range(salvo.pellets):
+            drop, around = f32(stream.random()) * 2.0 * half * half, f32(stream.random()) * 6.2831853
+            across = sqrt(drop * (2.0 - drop))
+            way = rotate(salvo.rotation, Vec3(across * cos(around), across * sin(around), drop - 1.0))
+            volley.gun[row], volley.source[row], volley.team[row] = salvo.entity, salvo.base, salvo.team
+            volley.position[row], volley.rotation[row] = salvo.muzzle, look_rotation(way)
+            volley.velocity[row] = way * salvo.speed + salvo.carried
+            row += 1

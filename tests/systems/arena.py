@@ -5,13 +5,13 @@ import serried as sr
 DT = 1 / 60
 
 
-def arena(prefabs=None, gravity=None, **options):
+def arena(prefabs=None, gravity=None, searches=32, **options):
     """With a `gravity` it has physics, and with any but zero a floor at y = 0."""
     world = sr.World(**options)
     if gravity is not None:
         world.install(sr.Physics(gravity=(0, -gravity, 0)))
     world.install(sr.things.Things(prefabs))
-    world.install(sr.ai.Minds())
+    world.install(sr.ai.Minds(searches))
     if gravity:
         world.spawn(sr.Transform((0, -1, 0)), sr.Box((500, 1, 500)))
     return world

@@ -152,7 +152,7 @@ def test_urges_add_up_by_their_weights():
         world.spawn(Steering(2), ai.Flee(target=mark, radius=9)),
         world.spawn(Steering(2), ai.Arrive((4, 0, 0), radius=4, gap=1)),
         world.spawn(Steering(2), ai.Seek((1, 0, 0), gone)),
-        world.spawn(Steering(2, is_level=False), ai.Seek((0, 5, 0), weight=7)),
+        world.spawn(Steering(2, level=False), ai.Seek((0, 5, 0), weight=7)),
         world.spawn(Steering(2), ai.Flee(at_enemy=True), Team(0), Perception(interval=0)),
     ]
     world.despawn(gone), world.add(mark, Team(1))
@@ -242,6 +242,15 @@ def test_searches_keep_to_their_budget_and_notice_a_new_wall():
     run(world, 35)
     assert (world.read(ids, ai.Navigator).state == ai.PathState.NO_WAY).all()
     assert not world.read(ids, Drive).velocity.any()
+
+
+def test_a_navigator_that_is_replaced_forgets_its_path():
+    world = arena()
+    unit = world.spawn(at(0.5, 0, 0.5), ai.Navigator(NavGrid([[1, 1, 1]]), (2.5, 0, 0.5)))
+    run(world, 1)
+    world.add(unit, ai.Navigator(NavGrid([[1, 0, 1]]), (2.5, 0, 0.5)))
+    run(world, 1)
+    assert world.get(unit, ai.Navigator).state == ai.PathState.NO_WAY
 
 
 def battle(threads):

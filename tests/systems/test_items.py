@@ -168,3 +168,43 @@ def test_parts_scatter_from_a_dead_base_or_go_with_it(death, survives):
     world.write(hero, Health(points=0, on_death=death))
     run(world, 2)
     assert not world.is_alive(hero) and world.is_alive(gun) == survives
+
+
+def test_a_stowed_part_neither_scatters_nor_detaches():
+    world = arena()
+    (hero, _), gun = soldier(world), rifle(world)
+    ask(world, hero, Verb.PICK_UP, gun)
+    with pytest.raises(sr.SerriedError, match="stowed"):
+        things.detach(world, gun)
+    world.write(hero, Inventory(spills=False), Health(points=0, on_death=things.Death.SCATTER))
+    run(world, 1)
+    assert not world.is_alive(gun)
+
+
+def test_equipping_mates_the_sockets_as_attaching_does():
+    world = arena()
+    (hero, hand), gun = soldier(world), rifle(world)
+    grip = world.spawn(at(z=0.4), Socket("Body"), sr.Parent(gun))
+    assert ask(world, [hero] * 2, [Verb.PICK_UP, Verb.EQUIP], gun) == ["NONE"] * 2
+    assert np.allclose(place(world, grip), place(world, hand)) and world.get(gun, Part).mate == grip
+
+
+def test_an_equipped_item_with_no_socket_is_dropped_clear_of_its_holder():
+    world = arena()
+    hero, torch = world.spawn(at(2), Inventory(drop_offset=(0, 0, -3))), world.spawn(at(2), Item)
+    assert ask(world, [hero] * 3, [Verb.PICK_UP, Verb.EQUIP, Verb.DROP], torch) == ["NONE"] * 3
+    assert place(world, torch).tolist() == [2, 0, -3]
+
+
+@pytest.mark.parametrize("end", ["last use", "fuse"])
+def test_a_part_that_is_used_up_or_blows_up_takes_its_weight_with_it(end):
+    world = arena()
+    (hero, _), gun = soldier(world), rifle(world)
+    ask(world, [hero] * 2, [Verb.PICK_UP, Verb.EQUIP], gun)
+    world.write(gun, Item(uses=1))
+    if end == "fuse":
+        world.add(gun, things.Explosive(damage=0, fuse=0.01))
+    else:
+        world.send(Handle(Verb.USE, gun), to=hero)
+    run(world, 2)
+    assert not world.is_alive(gun) and world.get(hero, sr.Body).mass == 70

@@ -61,7 +61,7 @@ def test_followers_keep_to_a_route_and_end_it_in_three_ways():
     walker = world.spawn(RouteFollower(route, 4), Walker(speed=2))
     run(world, 60)
     assert np.allclose(place(world, [*ids, lift]), [(3, 0, 4), (2, 0, 0), (3, 0, 2), (1.5, 0, 2)], atol=1e-3)
-    assert world.read(ids, RouteFollower).is_finished.tolist() == [True, False, False]
+    assert world.read(ids, RouteFollower).finished.tolist() == [True, False, False]
     assert np.allclose(forward(world, ids), [(0, 0, 1), (1, 0, 0), (0, 0, -1)], atol=1e-5)
     assert sr.length(place(world, walker)) <= 2
     run(world, 240)
@@ -79,7 +79,7 @@ def car(world, x=0, **settings):
 
 def test_a_car_rests_on_its_springs_gathers_speed_coasts_and_brakes():
     world = arena(gravity=10)
-    body, wheels = car(world, power=4, top_speed=6)
+    body, wheels = car(world, acceleration=4, top_speed=6)
     run(world, 90)
     assert place(world, body)[1] == pytest.approx(0.6, abs=0.005)
     assert np.allclose(place(world, world.read(wheels, Wheel).tyre)[:, 1], 0.4, atol=0.005)
@@ -92,7 +92,7 @@ def test_a_car_rests_on_its_springs_gathers_speed_coasts_and_brakes():
 def test_wheels_turn_on_the_circle_of_their_lock_and_tracks_on_the_spot():
     world = arena(gravity=10)
     wheeled, _ = car(world, top_speed=4, throttle=1, steer=1)
-    tracked, _ = car(world, -50, is_tracked=True, turn_speed=1, steer=-1)
+    tracked, _ = car(world, -50, tracked=True, turn_speed=1, steer=-1)
     run(world, 150)
     spins = world.read([wheeled, tracked], sr.Velocity).angular[:, 1]
     assert sr.length(velocity(world, wheeled)) / -spins[0] == pytest.approx(3 / np.tan(0.3), rel=0.1)
@@ -105,7 +105,7 @@ def test_tracks_hold_on_a_slope_where_wheels_roll():
     world = arena(gravity=0)
     world.resource(sr.PhysicsSettings).gravity = (0, -10, 2)
     world.spawn(at(y=-1), sr.Box((100, 1, 100)))
-    (wheeled, _), (tracked, _) = car(world), car(world, 10, is_tracked=True)
+    (wheeled, _), (tracked, _) = car(world), car(world, 10, tracked=True)
     run(world, 60)
     parked = place(world, tracked)
     run(world, 60)
@@ -115,7 +115,7 @@ def test_tracks_hold_on_a_slope_where_wheels_roll():
 
 def test_either_vehicle_turns_round_to_obey_a_drive():
     world = arena(gravity=10)
-    both = [car(world)[0], car(world, 200, is_tracked=True)[0]]
+    both = [car(world)[0], car(world, 200, tracked=True)[0]]
     world.add(both, Drive((6, 0, 8)))
     run(world, 420)
     assert np.allclose(world.read(both, sr.Velocity).linear, (6, 0, 8), atol=0.3)

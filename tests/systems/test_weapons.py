@@ -98,7 +98,7 @@ def test_fast_shots_hit_what_exact_geometry_says():
 
 def test_a_shell_falls_on_a_parabola_nose_first():
     world = arena()
-    shell = world.spawn(Projectile((0, 20, -10), gravity=1))
+    shell = world.spawn(Projectile((0, 20, -10), gravity_scale=1))
     run(world, 60)
     assert np.allclose(place(world, shell), (0, 20 - 9.81 / 2, -10), atol=1e-3)
     assert np.allclose(forward(world, shell), sr.normalize((0, 20 - 9.81, -10)), atol=1e-4)
@@ -162,7 +162,7 @@ def test_death_is_told_once_and_credits_the_blow_that_killed():
         (gone, first, 4, 3),
         (stays, first, 4, 3),
     ]
-    assert not world.is_alive(gone) and world.get(stays, Health).is_dead
+    assert not world.is_alive(gone) and world.get(stays, Health).dead
 
 
 def test_a_blast_falls_off_in_a_straight_line():
@@ -218,7 +218,7 @@ def test_a_turret_takes_the_nearest_living_hostile_in_range_and_sight():
     world = arena()
     yaw, _ = turret(world, range=30, interval=0)
     world.disable(world.query(Gun).ids(), Gun)
-    world.spawn(at(3), Team(0)), world.spawn(at(-4), Team(1, is_target=False)), world.spawn(at(31), Team(1))
+    world.spawn(at(3), Team(0)), world.spawn(at(-4), Team(1, targetable=False)), world.spawn(at(31), Team(1))
     world.spawn(at(z=4), Team(1), Health(0, on_death=things.Death.STAY))
     wall = world.spawn(at(z=-5), sr.Box())
     hidden, seen = world.spawn_batch(2, sr.Transform([(0, 0, -8), (0, 0, 20)]), sr.Sphere(), Team(1))
@@ -268,3 +268,25 @@ def test_auto_fire_goes_through_an_action_if_there_is_one():
     world.spawn(things.Aim((0, 0, -9), True), *parts)
     run(world, 120)
     assert len(shots(world).range) == 4
+
+
+def test_a_turret_on_a_stretched_hull_aims_and_fires_from_where_it_is_drawn():
+    world = arena()
+    hull = world.spawn(at(rotation=sr.axis_angle((0, 1, 0), 0.3), scale=(2, 1, 5)))
+    yaw = world.spawn(at(y=1, z=0.5), things.Aim((20, 6, 3), True), things.Swivel(speed=9), sr.Parent(hull))
+    gun, pitch = Gun(muzzle=(0, 0, -0.2)), things.Swivel((1, 0, 0), speed=9)
+    barrel = world.spawn(at(z=-0.6), gun, pitch, sr.Parent(yaw))
+    run(world, 30)
+    fired = log_of(world, things.Fired)
+    world.get(barrel, Gun).trigger = True
+    run(world, 2)
+    way = sr.normalize(np.subtract((20, 6, 3), place(world, barrel)))
+    assert np.allclose(fired[0].direction, way, atol=1e-4)
+    assert np.allclose(fired[0].position, place(world, barrel) + way, atol=1e-4)
+
+
+def test_a_thrown_prefab_keeps_its_spin():
+    world = arena({"Axe": [sr.Body(), sr.Velocity(angular=(7, 0, 0))]})
+    world.spawn(Gun("Axe", speed=3, trigger=True))
+    run(world, 1)
+    assert world.read(world.query(sr.Body).ids()[0], sr.Velocity) == sr.Velocity((0, 0, -3), (7, 0, 0))
