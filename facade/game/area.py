@@ -16,7 +16,7 @@ from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
 from serried.game.masks.reader import ShapeReader
 from serried.game.movable import harden_bodies, settle_moves, sweep_moves
-from serried.game.objects import Object
+from serried.game.objects import Object, id_in
 from serried.game.roster import Roster
 from serried.game.scene import Scene
 from serried.game.states import AreaState, EntityState, blame, require
@@ -98,7 +98,10 @@ class Area:
         return self._is_2d
 
     def make_2d(self, height: float | None = None) -> None:
-        """Look at x and y, with y up and `height` units in view: by default, one per overlay pixel."""
+        """Look at x and y, with y up and `height` units in view: by default, one per overlay pixel.
+
+        Call it before giving entities their masks.
+        """
         height = self.overlay_height if height is None else checks.number("height", height, 1e-6, 1e9)
         self._is_2d = True
         self.world.write(
@@ -188,16 +191,17 @@ class Area:
 
     def create_audio(self, sound: Any, **fields: Any) -> Voice:
         """A sound, or the name of one, ready to `play`. `fields` are those of `Audio`."""
-        fields.setdefault("playing", False)
-        return Voice(self.world, self.world.spawn(Audio(sound, **fields)))
+        return self._voice(sound, fields)
 
     def create_positional_audio(self, sound: Any, source: Object | Any, **fields: Any) -> Voice:
         """The same, heard from a point, or from an entity or an object, with which it is destroyed."""
-        place = (
-            (Transform, Parent(source.id)) if isinstance(source, Object) else (Transform(in_space(source)),)
-        )
-        fields.setdefault("playing", False)
-        return Voice(self.world, self.world.spawn(Audio(sound, positional=True, **fields), *place))
+        fields = {"positional": True} | fields
+        if isinstance(source, Object):
+            return self._voice(sound, fields, Transform, Parent(id_in(self, source)))
+        return self._voice(sound, fields, Transform(in_space(source)))
+
+    def _voice(self, sound: Any, fields: dict[str, Any], *place: Any) -> Voice:
+        return Voice(self.world, self.world.spawn(Audio(sound, **{"playing": False} | fields), *place))
 
 
 @system(stage=Stage.PRE_UPDATE)

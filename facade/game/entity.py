@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidState, InvalidValue
+from serried.ecs.errors import InvalidState
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY, entity_name
@@ -16,14 +16,14 @@ from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
 from serried.game.masks.parts import parts_meet
 from serried.game.movable import BareMask, Movable
-from serried.game.objects import Object
+from serried.game.objects import Object, id_in
 from serried.game.scene import Scenery, as_components
 from serried.game.states import EntityState, as_tags, blame, require
 from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
-from serried.systems.collision.components import Body, Box, Locks, Sensor, Sphere, Surface
+from serried.systems.collision.components import Body, Box, Capsule, Locks, Sensor, Sphere, Surface
 from serried.systems.colors import WHITE
 from serried.systems.transform.components import Transform
 
@@ -126,22 +126,25 @@ class Entity(Object):
         scene. The old one is destroyed when another is set, and with the entity.
         """
         shown = self.components[Shows].object if Shows in self.components else NO_ENTITY
-        return Object(self.area, shown) if self.area.world.is_alive(shown) else None
+        if not self.area.world.is_alive(shown):
+            return None
+        parent = (found := Object(self.area, shown)).components.get(Parent)
+        return (
+            found if parent is not None and parent.entity == self.id else None
+        )  # Another may have taken it.
 
     @object.setter
     def object(self, thing: Any) -> None:
         world, old, shown = self.area.world, self.object, NO_ENTITY
         if isinstance(thing, Object):
-            if thing.area is not self.area:
-                raise InvalidValue(f"{thing} is in another area than {self}")
-            world.add(shown := thing.id, Parent(self.id))
+            world.add(shown := id_in(self.area, thing), Parent(self.id))
             world.remove(shown, Scenery)
         elif thing is not None:
             parts = as_components(thing if isinstance(thing, tuple | list) else [thing])
             shown = world.spawn(Parent(self.id), *parts)
         self.components.add(Shows(shown))
-        if old is not None and old.id != shown and Parent(self.id) == world.read(old.id, Parent):
-            self.area.entity(old.id).destroy()
+        if old is not None and old.id != shown:
+            old.destroy()
         self._show_shape()
 
     @property
@@ -195,10 +198,10 @@ class Entity(Object):
     @property
     def mask(self) -> Mask:
         """A view of its spheres and boxes. A mask that another entity has is copied when it is set."""
-        if self._mask is None or not self._mask._is_current():
+        if (mask := self._mask) is None or not mask._is_current():
             self._release_mask()
-            self._mask = mask_in_tables(self)
-        return self._mask
+            mask = self._mask = mask_in_tables(self)
+        return mask
 
     @mask.setter
     def mask(self, mask: Mask | None) -> None:
@@ -274,7 +277,10 @@ class Entity(Object):
     def _measure_stride(self) -> None:
         if self.movable:
             reach = max((max(*half, radius) for _, half, radius in self.mask._parts()), default=0)
-            self.components[Movable].stride = 4 * reach / (max(abs(self.scale)) or 1)
+            reach /= max(abs(self.scale)) or 1
+            if (capsule := self.components.get(Capsule)) is not None:
+                reach = max(reach, capsule.half_height + capsule.radius)
+            self.components[Movable].stride = 4 * reach
 
     def teleport(self, position: Any) -> None:
         super().teleport(position)

@@ -170,7 +170,6 @@ class Game:
         for given in phase, on_enter, on_exit:
             if given is not None:
                 checks.instance("a phase", given, Phase)
-        World().add_system(function, **options)  # So that a mistake is refused here, and not in each area.
         self._phases.add(Bound(function, dict(options), phase, on_enter, on_exit))
 
     def install(self, plugin: Any) -> None:

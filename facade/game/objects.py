@@ -195,3 +195,10 @@ class Object:
             roster.mark(entity)
         elif not self.is_destroyed:
             self.area.world.despawn(self.id)
+
+
+def id_in(area: Area, thing: Object) -> int:
+    """In another area the same id is another entity."""
+    if thing.area is not area:
+        raise InvalidValue(f"{thing} is in another area")
+    return thing.id

@@ -30,11 +30,10 @@ class Phases:
         self.current = self.wanted = Phase.ENGINE_INIT
         self._bound: list[Bound] = []
         self._placed: list[tuple[Bound, System]] = []
-        self._world: World | None = None
+        self._world = World()  # Until there is an area, so that a mistake is refused when it is made.
 
     def add(self, bound: Bound) -> None:
-        if self._world is not None:
-            self._place(self._world, bound)
+        self._place(self._world, bound)
         self._bound.append(bound)
 
     def move_to(self, world: World) -> None:

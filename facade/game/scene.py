@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.schema import component
-from serried.game.objects import Object
+from serried.game.objects import Object, id_in
 from serried.game.vectors import in_space
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
@@ -58,7 +58,8 @@ class Scene:
 
     def remove(self, thing: Object) -> None:
         """Destroy an object."""
-        checks.instance("what is removed", thing, Object).destroy()
+        id_in(self._area, checks.instance("what is removed", thing, Object))
+        thing.destroy()
 
     def __contains__(self, thing: Object) -> bool:
         is_here = isinstance(thing, Object) and thing.area is self._area

@@ -79,7 +79,8 @@ def data_file(title: str, folder: PathLike | None) -> Path:
     name = re.sub(r"[^\w -]+", "_", title).strip()[:64] or "_"
     if folder is None and (root := os.environ.get("SERRIED_DATA_DIR")):
         folder = Path(root, name)
-    return Path(folder or platformdirs.user_data_dir(name, False), "storage.sqlite")
+    with on_disk("`data_folder`", folder or platformdirs.user_data_dir(name, False)) as path:
+        return path / "storage.sqlite"
 
 
 class Storage:

@@ -98,8 +98,10 @@ class Triggers:
         if mask is None:
             owner.components._switch(True, Velocity)  # Two shapes that are both static make no contact.
         else:
-            own = checks.instance("a trigger's mask", mask, Mask)._unattached()
-            mask = copy.deepcopy(own) if own is getattr(type(trigger), "mask", None) else own
+            is_shared = checks.instance("a trigger's mask", mask, Mask) is getattr(
+                type(trigger), "mask", None
+            )
+            mask = copy.copy(mask) if is_shared else mask._unattached()
             sensor = self._area.world.spawn(Transform, Group, Sensor, TriggerVolume, Parent(owner.id))
             mask._attach(owner, Object(self._area, sensor))
             object.__setattr__(trigger, "mask", mask)

@@ -1,5 +1,6 @@
 """Callbacks that pull the rug from under each other, and states that are not plain classes."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -381,3 +382,58 @@ def test_a_place_given_to_the_scene_goes_over_a_transform_among_the_things():
     lamp = scene.add(sr.Transform((1, 2, 3), scale=4), sr.PointLight, position=(5, 6))
     assert (lamp.position, lamp.scale) == ((5, 6, 0), (4, 4, 4))
     assert scene.add(sr.Transform).position == (0, 0, 0)
+
+
+def test_an_object_that_was_taken_or_freed_is_no_longer_its_entitys():
+    _, area = begun()
+    giver, taker = thing_at(area, (0, 0, 0), object=sr.Mesh.cube()), thing_at(area, (0, 0, 0))
+    taker.object = hat = giver.object
+    assert (giver.object, taker.object) == (None, hat)
+    hat.components.remove(sr.Parent)
+    taker.object = None
+    assert not hat.is_destroyed
+
+
+def test_an_object_of_another_area_is_refused():
+    (_, area), (_, other) = begun(), begun()
+    entity, stranger = thing_at(area, (0, 0, 0)), other.scene.add()
+    for use in (
+        area.scene.remove,
+        lambda thing: setattr(entity, "object", thing),
+        lambda thing: area.create_positional_audio(sr.Sound(np.zeros(9)), thing),
+    ):
+        with pytest.raises(sr.SerriedError, match="another area"):
+            use(stranger)
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_mask_is_on_no_entity(copier):
+    entity = thing_at(begun()[1], (9, 0, 0), sr.GroupMask(sr.SphereMask(2)))
+    twin = copier(entity.mask)
+    twin.masks[0].radius = 5
+    assert entity.mask.masks[0].radius == 2
+    assert twin.intersect_ray((20, 0, 0), (-1, 0, 0)) == (5, 0, 0)
+
+
+def test_a_movable_capsule_that_is_moved_by_position_is_stopped_by_a_wall():
+    game, area = begun()
+    thing_at(area, (2, 0, 0), sr.BoxMask((0.05, 5, 5)), solid=True)
+    (walker := thing_at(area, (0, 0, 0))).components.add(sr.Capsule)
+    walker.movable = True
+    for _ in range(10):
+        game.tick()
+        walker.position.x += 0.7
+    game.tick()
+    assert walker.position.x == pytest.approx(1.45, abs=0.02)
+
+
+def test_a_system_that_is_added_twice_is_refused_at_once_and_the_game_goes_on():
+    def count() -> None:
+        log.append(game.ticks)
+
+    game, log = sr.Game(headless=True), []
+    game.add_system(count)
+    with pytest.raises(sr.SerriedError, match="already"):
+        game.add_system(count)
+    game.tick()
+    assert log == [0]

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -121,10 +121,21 @@ class Mask:
 
     def _unattached(self) -> Mask:
         """Itself or, if an entity has it, a copy."""
-        if self._holder is None:
-            return self
-        (twin := copy.copy(self))._release()
+        return self if self._holder is None else copy.copy(self)
+
+    def __copy__(self) -> Self:
+        """A copy is on no entity."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._separate()
+        twin._release()
         return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def _separate(self) -> None:
+        """Stop sharing anything with the mask of which it is a copy."""
 
 
 class EmptyMask(Mask):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,13 +64,8 @@ class GroupMask(Mask):
         for each in self.masks:
             each._unbind()
 
-    def _unattached(self) -> Mask:
-        if self._holder is None:
-            return self
-        twin = GroupMask(*self.masks)
-        self._recall()
-        twin.show_mask = self._wants_outline
-        return twin
+    def _separate(self) -> None:
+        self.masks = tuple(map(copy.copy, self.masks))
 
 
 def _part_holders(thing: Object) -> list[int]:

@@ -39,7 +39,7 @@ class ShapeMask(Mask):
         return tuple(value) if isinstance(value, Vector) else value
 
     def _set(self, name: str, value: Any) -> None:
-        self._own = self._own | {name: value}  # A copy of the mask may share the old one.
+        self._own[name] = value
         if self._holder is not None:
             setattr(self._holder.components[self._kind], name, value)
             self._owner._reshaped()
@@ -82,7 +82,10 @@ class ShapeMask(Mask):
     def _recall(self) -> None:
         super()._recall()
         with contextlib.suppress(SerriedError):
-            self._own = self._own | {name: self._get(name) for name in ("offset", self._size)}
+            self._own |= {name: self._get(name) for name in ("offset", self._size)}
+
+    def _separate(self) -> None:
+        self._own = dict(self._own)
 
     def _unbind(self) -> None:
         super()._unbind()
