@@ -73,15 +73,19 @@ class BroadPhase:
                 f"entity {entity_name(shapes.records['entity'][loose[0]])} has a Body and is in none of the "
                 "Worlds, so all of them would push it. Put it in the template, or make it with worlds.spawn()"
             )
+        if len(shared):
+            self._pair_in_tree(shapes, shared, team, "shared")
         if (sizes * sizes).sum() > _SMALL_WORLD * len(own):
+            if len(shared):
+                self._search_tree("others", shapes, own, team)
             self._pair_in_tree(shapes, own, team)
         elif len(own):
             grid.fill_groups(self._grid, shapes, order, starts[1:], team)
-            within, grain = (grid.pairs_within_groups, shapes, self._grid), -(-1024 // shapes.world_size)
-            self.found.search("worlds", team, *within, end=len(sizes), grain=grain)
-        if len(shared):
-            self._pair_in_tree(shapes, shared, team, "shared")
-            self._search_tree("others", shapes, own, team)
+            by_world, grain = (
+                (grid.pairs_by_group, shapes, self._grid, self._tree),
+                -(-1024 // shapes.world_size),
+            )
+            self.found.search("worlds", team, *by_world, end=len(sizes), grain=grain)
 
     def _search_grid(self, shapes: Shapes, team: Team) -> None:
         cells, search = self._grid, self.found.search

@@ -150,8 +150,12 @@ def bucket_of(contacts: Contacts, key: int) -> int:
 
 
 @inline
-def recall(contacts: Contacts, key: int) -> int:
-    """The contact with this key, or -1."""
+def recall(contacts: Contacts, key: int, guess: int) -> int:
+    """The contact with this key, or -1. Pairs tend to keep their order, so a guess often holds."""
+    if key == NO_KEY:
+        return -1
+    if guess < contacts.count and contacts.keys[guess] == key:
+        return guess
     index = contacts.heads[bucket_of(contacts, key)]
     while index >= 0 and contacts.keys[index] != key:
         index = contacts.chain[index]

@@ -8,15 +8,19 @@ start would stop shapes that only pass each other, and would trip them on the se
 Overlapping shapes that are level in z are never pressed apart along z, so a 2D game stays in its plane.
 """
 
+from typing import Any
+
 from serried.ecs.randomness import scrambled
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.scalars import i64, u64
 from serried.kernels.vectors import Vec3
+from serried.systems.collision.convex import turned
 from serried.systems.collision.shapes import BoxShape, largest
 
 CREEP = 0.0002  # Closing by less in a step does not call for a look along the path.
+_STEPS_AHEAD = 4.0  # How far a sphere looks along its path at a box.
 
 
 @inline
@@ -27,20 +31,17 @@ def arbitrary_direction(seed: int) -> Vec3:
 
 
 @inline
-def spheres_meet(offset: Vec3, radii: float, motion: Vec3, seed: int) -> tuple[Vec3, float, float]:
-    distance, closing = length(offset), -dot(offset, motion)
-    if distance < 1e-10:
-        return arbitrary_direction(seed), -radii, 0.0
-    normal = offset * (1.0 / distance)
+def spheres_meet(offset: Vec3, radii: Any, motion: Vec3) -> tuple[Vec3, Any, Any]:
+    """For one pair, or for lanes of them. Their centres must be apart."""
+    distance, closing, speed = length(offset), -dot(offset, motion), dot(motion, motion)
     # Unless they would close the gap, and by a motion worth the name, the start is moment enough.
-    if closing <= max(distance - radii, CREEP) * distance or distance <= radii:
-        return normal, distance - radii, 0.0
-    speed = dot(motion, motion)
-    missed_by = offset + motion * (closing / speed)
-    time = min(closing / speed - sqrt(max(radii * radii - dot(missed_by, missed_by), 0.0) / speed), 1.0)
-    between = offset + motion * time
-    normal = normalize(between) if dot(between, between) > 1e-20 else normal
-    return normal, dot(offset, normal) - radii, time
+    looks_ahead = (closing > maximum(distance - radii, CREEP) * distance) & (distance > radii)
+    nearest_at = closing / speed
+    missed_by = offset + motion * nearest_at
+    time = minimum(nearest_at - sqrt(maximum(radii * radii - dot(missed_by, missed_by), 0.0) / speed), 1.0)
+    between, normal = offset + motion * time, offset * (1.0 / distance)
+    normal = select(looks_ahead & (dot(between, between) > 1e-20), normalize(between), normal)
+    return normal, select(looks_ahead, dot(offset, normal), distance) - radii, select(looks_ahead, time, 0.0)
 
 
 @inline
@@ -57,6 +58,18 @@ def point_to_box(point: Vec3, half: Vec3) -> tuple[Vec3, float]:
     if beyond.x == nearest:
         return Vec3(select(point.x < 0.0, -1.0, 1.0), 0.0, 0.0), nearest
     return Vec3(0.0, 0.0, select(point.z < 0.0, -1.0, 1.0)), nearest
+
+
+@inline
+def _before_face(start: Vec3, path: Vec3, half: Vec3) -> tuple[Vec3, float, bool]:
+    """The normal of a face and the distance to it; and whether no other part is nearest all along a path."""
+    beyond = abs(start) - half
+    axis = Vec3(
+        select(beyond.x > 0.0, 1.0, 0.0), select(beyond.y > 0.0, 1.0, 0.0), select(beyond.z > 0.0, 1.0, 0.0)
+    )
+    stays = largest((abs(start + path) - half) * (1.0 - axis)) <= 0.0
+    normal = axis * select(dot(axis, start) < 0.0, -1.0, 1.0)
+    return normal, largest(beyond), stays & (dot(axis, axis) == 1.0)
 
 
 @inline
@@ -80,13 +93,15 @@ def box_meets_sphere(
     box: BoxShape, offset: Vec3, radius: float, motion: Vec3, up: Vec3, slop: float
 ) -> tuple[Vec3, float, float]:
     into_box = inverse(box.rotation)
-    start, path = rotate(into_box, offset), rotate(into_box, motion)
-    normal, distance = point_to_box(start, box.half_extents)
+    start, path = turned(into_box, offset), turned(into_box, motion)
+    normal, distance, keeps_to_face = _before_face(start, path * _STEPS_AHEAD, box.half_extents)
+    if not keeps_to_face:
+        normal, distance = point_to_box(start, box.half_extents)
     time, struck = 0.0, max(radius - slop, 0.5 * radius)
-    if distance > struck and -dot(normal, path) > max(distance - radius, CREEP):
+    if not keeps_to_face and distance > struck and -dot(normal, path) > max(distance - radius, CREEP):
         # Distance along a line is convex, so the first moment of striking or receding can be bisected.
         # It may lie a few steps ahead: a graze that is still closing would give a tilted normal.
-        step = 2.0
+        step = 0.5 * _STEPS_AHEAD
         for _ in range(16):
             later_normal, later_distance = point_to_box(start + path * (time + step), box.half_extents)
             if later_distance > struck and dot(later_normal, path) < 0.0:
@@ -96,7 +111,7 @@ def box_meets_sphere(
         if dot(face, face) > 0.0:
             normal, distance, time = face, dot(start, face) - dot(abs(face), box.half_extents), 0.0
     gap, closing = distance - radius - dot(normal, path) * time, -dot(normal, path)
-    return rotate(box.rotation, normal), gap, gap / closing if 0.0 < gap < closing else 0.0
+    return turned(box.rotation, normal), gap, gap / closing if 0.0 < gap < closing else 0.0
 
 
 @inline

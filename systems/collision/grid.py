@@ -29,6 +29,7 @@ from serried.kernels.vectors import Vec3
 from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import PASSIVE, Shapes, bounding_box, may_touch
+from serried.systems.collision.tree import Tree, seek
 
 _FARTHEST_CELL = f64(1 << 30)
 _CHUNK = 8192
@@ -202,22 +203,30 @@ def pairs_within(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int)
 
 
 @kernel
-def pairs_within_groups(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int) -> None:
-    """Each slot against all the later ones of its group, a block of groups at a time. See `fill_groups`."""
+def pairs_by_group(shapes: Shapes, grid: Grid, shared: Tree, spill: Spill, begin: int, end: int) -> None:
+    """Each slot with the later ones of its group, and then with the shapes that all share, if there are any.
+
+    A group's pairs stay together, so that each thread has the same bodies in every phase of the step.
+    """
     block, room, count = begin // spill.grain, room_left(spill), 0
     for group in range(begin, end):
-        stop = i64(grid.starts[group + 1])
-        for slot in range(i64(grid.starts[group]), stop if count <= room else 0):
+        start, stop = i64(grid.starts[group]), i64(grid.starts[group + 1])
+        for slot in range(start, stop if count <= room else 0):
             for first in range(slot + 1, stop, LANES):
                 bits = _test(grid, slot, first, stop)
                 while bits:
                     count = _offer(shapes, grid, spill, block, count, slot, first + lowest_bit(bits))
                     bits &= bits - 1
+        for slot in range(start, stop if grid.starts[0] and count <= room else 0):
+            count = seek(shapes, shared, spill, block, count, i64(grid.shape[slot]), -1)
     finish(spill, block, count)
 
 
 def fill_groups(grid: Grid, shapes: Shapes, members: Array, starts: Array, team: Team) -> None:
-    """In place of `build`, for shapes that are in groups so small that each can be a single cell."""
+    """In place of `build`, for shapes that are in groups so small that each can be a single cell.
+
+    The members before the first start are the shared ones.
+    """
     grid.update(shape=members, starts=starts)
     grid.reserve(len(members) + LANES, "x", "y", "z", "radius")
     team.run(_fill_slots, shapes, grid, end=len(members), grain=_CHUNK)

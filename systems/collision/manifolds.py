@@ -191,8 +191,10 @@ def _carry_over(
         head = previous.heads[bucket_of(previous, contacts.keys[index])]
         prefetch(previous.keys, head)
         prefetch(previous.chain, head)
+    guess = 0
     for index in range(begin, end):
-        before = contacts.records[index].previous = recall(previous, contacts.keys[index])
+        before = contacts.records[index].previous = recall(previous, contacts.keys[index], guess)
+        guess = before + 1 if before >= 0 else guess + 1
         prefetch(previous.loads, before)
         prefetch(previous.ranges, before)
     for index in range(begin, end):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import prefetch
-from serried.kernels.records import Array, Bundle, span
-from serried.kernels.scalars import i64, u8
+from serried.kernels.primitives import LANES, gather, lane_bits, lane_of, minimum, prefetch, scratch
+from serried.kernels.records import Array, Bundle, Record, span, wide
+from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.team import Team
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.collision.contacts import (
     CARRIED,
     CROSSING,
@@ -36,6 +36,7 @@ from serried.systems.collision.contacts import (
     tallied,
 )
 from serried.systems.collision.geometry import (
+    arbitrary_direction,
     box_meets_sphere,
     boxes_meet,
     point_between_boxes,
@@ -43,7 +44,7 @@ from serried.systems.collision.geometry import (
 )
 from serried.systems.collision.manifolds import ManifoldFinder
 from serried.systems.collision.pair_buffer import Pair, PairBuffer
-from serried.systems.collision.seams import Seams, is_shielded, measure_rooms, motion_that_fits
+from serried.systems.collision.seams import BESIDE, Seams, is_shielded, motion_that_fits, survey
 from serried.systems.collision.shapes import (
     ASLEEP,
     BOX,
@@ -55,11 +56,15 @@ from serried.systems.collision.shapes import (
     RIGID,
     SENSOR,
     Shapes,
+    comes_within,
     group_of,
     may_touch,
 )
 
-_AHEAD = 16
+_BATCHES = 4
+_COINCIDENT = 1e-18  # The square of a distance between centres that gives no direction.
+# Of the margins. Past such a gap, `may_touch` has its say, since the grid may have left it out.
+_SURELY_NEAR = 0.99
 _SINGLE_POINT, _MANIFOLDS, _NOWHERE = range(3)
 
 
@@ -75,6 +80,23 @@ class Candidates(Bundle):
     up: Vec3  # Against gravity, or zero.
     pairs = span(Pair)
     links = span(Link)
+    # The shapes' records in quarters, from the first and from the second, for lanes to gather.
+    places = span(Vec4)
+    paths = span(Vec4)
+
+
+class _Batch(Record):
+    """`LANES` pairs, each taken for two spheres."""
+
+    a = wide(i32)  # In quarters of a record.
+    b = wide(i32)
+    normal = wide(Vec3)
+    point = wide(Vec3)
+    gap = wide(f32)
+    nearest = wide(f32)  # The least gap in the step.
+    # A bit for each lane.
+    may_touch: i64
+    are_apart: i64
 
 
 class Routes(Bundle):
@@ -104,41 +126,84 @@ def meet(
         return normal, gap, widest, first.centre + first.velocity * (time * shapes.dt) + point
     # The point is found from a sphere, which is b where it can be.
     side, ball = (1.0, second) if b >= shapes.box_count else (-1.0, first)
-    if a >= shapes.box_count and b >= shapes.box_count:
-        if shapes.worlds and dot(offset, offset) < 1e-18:  # The key then picks a way apart.
-            key = _part_in_any_world(shapes, a) << 32 | _part_in_any_world(shapes, b)
-        normal, gap, time = spheres_meet(offset, first.radius + second.radius, motion, key)
-    else:
+    if min(a, b) < shapes.box_count:
         box = shapes.boxes[min(a, b)]
         normal, gap, time = box_meets_sphere(box, offset * side, ball.radius, motion * side, up, slop)
-    to_surface = ball.radius + 0.5 * (gap + dot(normal, motion) * side * time)
-    point = ball.centre + ball.velocity * (time * shapes.dt) - normal * to_surface
-    return normal * side, gap, gap, point
+    elif dot(offset, offset) < _COINCIDENT:
+        if shapes.worlds:
+            key = _part_in_any_world(shapes, a) << 32 | _part_in_any_world(shapes, b)
+        normal, gap, time = arbitrary_direction(key), -(first.radius + second.radius), 0.0
+    else:
+        normal, gap, time = spheres_meet(offset, first.radius + second.radius, motion)
+    centre = ball.centre + ball.velocity * (time * shapes.dt)
+    return normal * side, gap, gap, _midway(centre, ball.radius, normal, gap, motion * side, time)
 
 
 @inline
-def _measure(shapes: Shapes, candidates: Candidates, seams: Seams, contacts: Contacts, index: int) -> None:
-    pair, link, contact = candidates.pairs[index], candidates.links[index], contacts.records[index]
-    # With no branch, since either order is as likely.
+def _midway(centre: Vec3, radius: Any, normal: Vec3, gap: Any, motion: Vec3, time: Any) -> Vec3:
+    """Between a sphere and what it meets, given its centre at that time."""
+    return centre - normal * (radius + 0.5 * (gap + dot(normal, motion) * time))
+
+
+@inline
+def _put_in_order(shapes: Shapes, pair: Pair) -> None:
+    """With no branch, since either order is as likely."""
     swap = (pair.a ^ pair.b) * (shapes.records[pair.a].entity > shapes.records[pair.b].entity)
-    first, second = pair.a ^ swap, pair.b ^ swap
-    pair.a, pair.b = first, second
+    pair.a, pair.b = pair.a ^ swap, pair.b ^ swap
+
+
+@inline
+def _meet_as_spheres(shapes: Shapes, candidates: Candidates, batch: _Batch) -> None:
+    """What `meet` gives, for all the lanes at once."""
+    (centre_a, radius_a), (centre_b, radius_b) = (
+        gather(candidates.places, batch.a),
+        gather(candidates.places, batch.b),
+    )
+    (velocity_a, margin_a), (velocity_b, margin_b) = (
+        gather(candidates.paths, batch.a),
+        gather(candidates.paths, batch.b),
+    )
+    offset, motion = centre_b - centre_a, (velocity_b - velocity_a) * shapes.dt
+    normal, gap, time = spheres_meet(offset, radius_a + radius_b, motion)
+    batch.normal, batch.gap, batch.nearest = normal, gap, gap + minimum(dot(normal, motion), 0.0)
+    batch.point = _midway(centre_b + velocity_b * (time * shapes.dt), radius_b, normal, gap, motion, time)
+    is_near = comes_within(offset, motion, (radius_a + margin_a) + (radius_b + margin_b))
+    batch.may_touch = lane_bits(is_near | (gap < _SURELY_NEAR * (margin_a + margin_b)))
+    batch.are_apart = lane_bits(dot(offset, offset) >= _COINCIDENT)
+
+
+@inline
+def _measure(
+    shapes: Shapes,
+    candidates: Candidates,
+    seams: Seams,
+    contacts: Contacts,
+    index: int,
+    batch: _Batch,
+    lane: int,
+) -> None:
+    pair, link, contact = candidates.pairs[index], candidates.links[index], contacts.records[index]
+    first, second = i64(pair.a), i64(pair.b)
     a, b = shapes.records[first], shapes.records[second]
     either, key = a.flags | b.flags, i64(a.part) << 32 | b.part
-    motion = (b.velocity - a.velocity) * shapes.dt
-    is_solved = either & (DYNAMIC | SENSOR) == DYNAMIC
-    fitting, slop = (
-        motion_that_fits(shapes, seams, first, second, motion) if is_solved else (motion, shapes.slop)
-    )
-    normal, gap, true_gap, point = meet(shapes, first, second, key, fitting, candidates.up, slop)
+    is_solved, has_box = either & (DYNAMIC | SENSOR) == DYNAMIC, min(first, second) < shapes.box_count
+    if not has_box and batch.are_apart >> lane & 1:
+        normal, point = lane_of(batch.normal, lane), lane_of(batch.point, lane)
+        gap = true_gap = batch.gap[lane]
+        nearest, is_possible = batch.nearest[lane], batch.may_touch >> lane & 1 != 0
+    else:
+        fitting = motion = (b.velocity - a.velocity) * shapes.dt
+        is_beside, slop = has_box and is_solved and seams.stances[index] == BESIDE, shapes.slop
+        if is_beside:
+            fitting, slop = motion_that_fits(shapes, seams, first, second, motion)
+        normal, gap, true_gap, point = meet(shapes, first, second, key, fitting, candidates.up, slop)
+        nearest = gap + min(dot(normal, motion), 0.0)
+        is_possible = gap < _SURELY_NEAR * (a.margin + b.margin) or may_touch(shapes, first, second)
+        if is_beside and is_shielded(shapes, seams, first, second):
+            is_possible = False
 
-    nearest = gap + min(dot(normal, motion), 0.0)
-    is_met = true_gap <= 0.0 or gap > 0.0 >= nearest
-    is_contact = nearest < a.margin + b.margin if is_solved else is_met
-    if is_contact and gap >= 0.99 * (a.margin + b.margin):
-        is_contact = may_touch(shapes, first, second)  # The grid may have left this test out.
-    if is_contact and is_solved and is_shielded(shapes, seams, first, second):
-        is_contact = False
+    is_met = (true_gap <= 0.0) | (gap > 0.0) & (nearest <= 0.0)
+    is_contact = is_possible & (nearest < a.margin + b.margin if is_solved else is_met)
     contacts.keys[index] = key if is_contact else NO_KEY
     link.colour = UNCOLOURED if is_contact & is_solved else UNSOLVED
     link.a = a.entity & INDEX_MASK if a.flags & DYNAMIC else DRIVEN if a.flags & KINEMATIC else FIXED
@@ -181,14 +246,25 @@ def _find(
     end: int,
 ) -> int:
     """Each loop asks for the memory that the next one needs. Returns the block's `Needs`, packed."""
+    batches = scratch(_Batch, _BATCHES)
+    for start in range(begin, end, _BATCHES * LANES):
+        count = min(end - start, _BATCHES * LANES)
+        for at in range(count + (-count & LANES - 1)):
+            pair = candidates.pairs[start + min(at, count - 1)]
+            _put_in_order(shapes, pair)
+            batches[at >> 3].a[at & 7], batches[at >> 3].b[at & 7] = 4 * pair.a, 4 * pair.b
+        for at in range(count + LANES - 1 >> 3):
+            _meet_as_spheres(shapes, candidates, batches[at])
+        for at in range(count):
+            ahead = candidates.pairs[min(start + at + _BATCHES * LANES, end - 1)]
+            prefetch(shapes.records, ahead.a)
+            prefetch(shapes.records, ahead.b)
+            _measure(shapes, candidates, seams, contacts, start + at, batches[at >> 3], at & 7)
+            prefetch(previous.heads, bucket_of(previous, contacts.keys[start + at]))
+    guess = 0
     for index in range(begin, end):
-        ahead = candidates.pairs[min(index + _AHEAD, end - 1)]
-        prefetch(shapes.records, ahead.a)
-        prefetch(shapes.records, ahead.b)
-        _measure(shapes, candidates, seams, contacts, index)
-        prefetch(previous.heads, bucket_of(previous, contacts.keys[index]))
-    for index in range(begin, end):
-        found = contacts.records[index].previous = recall(previous, contacts.keys[index])
+        found = contacts.records[index].previous = recall(previous, contacts.keys[index], guess)
+        guess = found + 1 if found >= 0 else guess + 1
         prefetch(previous.loads, found)
     can_bounce, flags = False, 0
     for index in range(begin, end):
@@ -251,9 +327,11 @@ class NarrowPhase:
         self.points.update(count=simple, links=candidates.links, keys=contacts.keys)
         if count:
             index_keys(previous)
+        if simple:
+            quarters = shapes.records.view(np.float32).reshape(-1, 4)
+            candidates.update(places=quarters, paths=quarters[1:])
         if simple and shapes.box_count:
-            seams.reserve(shapes.count, "rooms")
-            measure_rooms(shapes, seams, end=simple)
+            survey(seams, shapes, simple, team)
         tally = team.run(_find, shapes, candidates, seams, contacts, previous, end=simple, grain=512)
         self.manifolds.edges.count, more = 0, 0
         if count > simple:

@@ -11,12 +11,16 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Bundle, Record, span
+from serried.kernels.scalars import u8
+from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.pair_buffer import Pair
 from serried.systems.collision.shapes import PASSIVE, Shapes, largest
 
 _NO_LIMIT = 1e30
 MOST_SUNK = 4.0  # In slops: how deep in a wall a body may be pressed, and still slide over its seams.
+# A pair has no tile; or the body is before a face of it, which is upright; or it is not.
+_NO_TILE, _FACING, BESIDE = range(3)
 
 
 class Room(Record):
@@ -28,6 +32,7 @@ class Room(Record):
 
 class Seams(Bundle):
     pairs = span(Pair)
+    stances = span(u8)  # By pair.
     rooms = span(Room)  # By shape, for those that are paired with a tile.
 
 
@@ -62,15 +67,27 @@ def _faced_side(shapes: Shapes, tile: int, body: int) -> Vec3:
 
 
 @kernel
-def measure_rooms(shapes: Shapes, seams: Seams, begin: int, end: int) -> None:
+def _find_stances(shapes: Shapes, seams: Seams, begin: int, end: int) -> int:
+    """Returns how many are `BESIDE`."""
+    count = 0
     for index in range(begin, end):
         tile, body = _tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)
+        stance = _NO_TILE
         if tile >= 0:
-            room = seams.rooms[body]
+            stance = _FACING if largest(abs(_faced_side(shapes, tile, body))) > 0.0 else BESIDE
+        seams.stances[index], count = stance, count + (stance == BESIDE)
+    return count
+
+
+@kernel
+def _measure_rooms(shapes: Shapes, seams: Seams, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        if seams.stances[index] != _NO_TILE:
+            room = seams.rooms[_tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)[1]]
             room.forward, room.backward = _NO_LIMIT, _NO_LIMIT
     for index in range(begin, end):
-        tile, body = _tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)
-        if tile >= 0:
+        if seams.stances[index] == _FACING:
+            tile, body = _tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)
             side, room = _faced_side(shapes, tile, body), seams.rooms[body]
             offset = shapes.records[body].centre - shapes.records[tile].centre
             gaps = abs(offset) - _half_size(shapes, tile) - _half_size(shapes, body)
@@ -78,12 +95,18 @@ def measure_rooms(shapes: Shapes, seams: Seams, begin: int, end: int) -> None:
             room.backward = minimum(room.backward, gaps + minimum(1.0 - side, 1.0) * _NO_LIMIT)
 
 
+def survey(seams: Seams, shapes: Shapes, count: int, team: Team) -> None:
+    """For the first `count` pairs."""
+    seams.reserve(count, "stances")
+    if team.run(_find_stances, shapes, seams, end=count, grain=4096):
+        seams.reserve(shapes.count, "rooms")
+        _measure_rooms(shapes, seams, end=count)
+
+
 @inline
 def motion_that_fits(shapes: Shapes, seams: Seams, a: int, b: int, motion: Vec3) -> tuple[Vec3, float]:
-    """The motion of B relative to A with which to choose their plane, and the overlap that is a graze."""
-    tile, body = _tile_first(shapes, a, b)
-    if tile < 0 or largest(abs(_faced_side(shapes, tile, body))) > 0.0:
-        return motion, shapes.slop
+    """For a pair that is `BESIDE`: the motion with which to choose a plane, and the depth of a graze."""
+    body = _tile_first(shapes, a, b)[1]
     room, sign = seams.rooms[body], 1.0 if body == b else -1.0
     fitting = maximum(minimum(motion * sign, maximum(room.forward, 0.0)), -maximum(room.backward, 0.0))
     sunk = largest(maximum(-minimum(room.forward, room.backward), 0.0))
@@ -92,9 +115,9 @@ def motion_that_fits(shapes: Shapes, seams: Seams, a: int, b: int, motion: Vec3)
 
 @inline
 def is_shielded(shapes: Shapes, seams: Seams, a: int, b: int) -> bool:
-    """Whether a sphere cannot reach a tile, which is flush with or behind one that it faces."""
+    """Whether a sphere cannot reach a tile that it is `BESIDE`, as another is flush with it or before it."""
     tile, body = _tile_first(shapes, a, b)
-    if tile < 0 or body < shapes.box_count or largest(abs(_faced_side(shapes, tile, body))) > 0.0:
+    if body < shapes.box_count:
         return False
     offset, room = shapes.records[body].centre - shapes.records[tile].centre, seams.rooms[body]
     gaps = abs(offset) - _half_size(shapes, tile) - shapes.records[body].radius

@@ -5,7 +5,7 @@ from typing import Any
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length, normalize, rotate
-from serried.kernels.primitives import maximum
+from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
@@ -36,7 +36,7 @@ _SIZE_ERROR, _PLACE_ERROR = 1e-5, 2.4e-7
 
 
 class Shape(Record):
-    """One cache line, since a pair's shapes are far apart in the array."""
+    """One cache line, since a pair's shapes are far apart in the array. Lanes gather it by quarters."""
 
     centre: Vec3
     radius: f32  # Of a sphere, or of the sphere around any other kind.
@@ -294,6 +294,14 @@ def _is_above(shapes: Shapes, a: int, b: int) -> bool:
 
 
 @inline
+def comes_within(start: Vec3, motion: Vec3, reach: Any) -> Any:
+    """Whether a moving point comes so near the origin. It serves lanes too."""
+    closing = -dot(start, motion)
+    nearest = start + motion * select(closing > 0.0, minimum(closing / dot(motion, motion), 1.0), 0.0)
+    return dot(nearest, nearest) <= reach * reach * (1.0 + _SIZE_ERROR)
+
+
+@inline
 def may_touch(shapes: Shapes, a: int, b: int) -> bool:
     """Whether two shapes are to meet at all, and come close enough within the step.
 
@@ -309,8 +317,5 @@ def may_touch(shapes: Shapes, a: int, b: int) -> bool:
         return False
     if either & PLANE and (_is_above(shapes, a, b) or _is_above(shapes, b, a)):
         return False
-    gap, motion = other.centre - one.centre, (other.velocity - one.velocity) * shapes.dt
     reach = (one.radius + one.margin) + (other.radius + other.margin)
-    if dot(gap, motion) < 0.0:
-        gap += motion * min(-dot(gap, motion) / dot(motion, motion), 1.0)
-    return dot(gap, gap) <= reach * reach * (1.0 + _SIZE_ERROR)
+    return comes_within(other.centre - one.centre, (other.velocity - one.velocity) * shapes.dt, reach)

@@ -175,31 +175,38 @@ def _fit(shapes: Shapes, tree: Tree, begin: int, end: int) -> None:
                 node.centre[lane], node.reach[lane] = _box_around(tree.nodes[child])
 
 
+@inline
+def seek(shapes: Shapes, tree: Tree, spill: Spill, block: int, count: int, a: int, past: int) -> int:
+    """Keep the pairs of a shape with the members whose index is above `past`. Returns the new count."""
+    stack, (centre, reach) = scratch(i32, STACK), bounding_box(shapes, a)
+    stack[0], depth = 0, 1
+    if len(tree.roots):
+        stack[1] = group_of(shapes, shapes.records[a].entity)
+        depth += stack[1] > 0
+    while depth:
+        depth -= 1
+        node = tree.nodes[stack[depth]]
+        gaps = abs(node.centre - centre) - (node.reach + reach)
+        bits = lane_bits(maximum(maximum(gaps.x, gaps.y), gaps.z) <= 0.0) & node.used
+        while bits:
+            child = node.child[lowest_bit(bits)]
+            bits &= bits - 1
+            if child >= 0:
+                stack[depth] = child
+                depth += 1
+            elif ~child > past and may_touch(shapes, a, ~child):
+                count = keep(spill, block, count, a, ~child)
+    return count
+
+
 @kernel
 def pairs_with_tree(shapes: Shapes, seekers: Seekers, tree: Tree, spill: Spill, begin: int, end: int) -> None:
     """Pairs of a seeker and a member."""
     block, room, count = begin // spill.grain, room_left(spill), 0
-    stack = scratch(i32, STACK)
     for at in range(begin, end):
-        a = seekers.indices[at]
-        centre, reach = bounding_box(shapes, a)
-        stack[0], depth = 0, 1 if count <= room else 0
-        if len(tree.roots) and depth:
-            stack[1] = group_of(shapes, shapes.records[a].entity)
-            depth += stack[1] > 0
-        while depth:
-            depth -= 1
-            node = tree.nodes[stack[depth]]
-            gaps = abs(node.centre - centre) - (node.reach + reach)
-            bits = lane_bits(maximum(maximum(gaps.x, gaps.y), gaps.z) <= 0.0) & node.used
-            while bits:
-                child = node.child[lowest_bit(bits)]
-                bits &= bits - 1
-                if child >= 0:
-                    stack[depth] = child
-                    depth += 1
-                elif (~child > a or not seekers.are_members) and may_touch(shapes, a, ~child):
-                    count = keep(spill, block, count, a, ~child)
+        a = i64(seekers.indices[at])
+        if count <= room:
+            count = seek(shapes, tree, spill, block, count, a, a if seekers.are_members else -1)
     finish(spill, block, count)
 
 
