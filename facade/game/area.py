@@ -195,13 +195,14 @@ class Area:
 
     def create_positional_audio(self, sound: Any, source: Object | Any, **fields: Any) -> Voice:
         """The same, heard from a point, or from an entity or an object, with which it is destroyed."""
-        fields = {"positional": True} | fields
+        fields.setdefault("positional", True)
         if isinstance(source, Object):
             return self._voice(sound, fields, Transform, Parent(id_in(self, source)))
         return self._voice(sound, fields, Transform(in_space(source)))
 
     def _voice(self, sound: Any, fields: dict[str, Any], *place: Any) -> Voice:
-        return Voice(self.world, self.world.spawn(Audio(sound, **{"playing": False} | fields), *place))
+        fields.setdefault("playing", False)
+        return Voice(self.world, self.world.spawn(Audio(sound, **fields), *place))
 
 
 @system(stage=Stage.PRE_UPDATE)

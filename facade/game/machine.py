@@ -73,7 +73,6 @@ class Machine:
 
     def _step(self) -> None:
         entity = self._entity
-        if entity.state is not None:
-            entity._call(entity.state, "on_step")
+        entity._call(entity.state, "on_step")
         if self._state is not None and not entity._is_marked:
             self._call(self._state, "update")
