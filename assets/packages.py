@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from serried.ecs.errors import InvalidValue
@@ -62,7 +63,8 @@ def package_files(root: Path) -> dict[tuple[str, str], Path]:
             for ending in _ENDINGS[shelf]:
                 for file in (each for each in files if each.suffix.lower() == ending):
                     found.setdefault((shelf, file.relative_to(top).with_suffix("").as_posix()), file)
-    return found
+    # macOS stores an accent as a character of its own, and keyboards do not.
+    return {(shelf, unicodedata.normalize("NFC", name)): file for (shelf, name), file in found.items()}
 
 
 def beside(source: Path, reference: str) -> Path:

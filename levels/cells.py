@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def read_picture(data: bytes, source: str, legend: Legend) -> Drawing:
 
 def grid_rows(text: str, source: str, blanks_matter: bool = False) -> tuple[int, list[str]]:
     """The line of the first row, and the rows. Empty lines before and after them are not rows."""
-    text = visible(text)
+    text = unicodedata.normalize("NFC", visible(text))  # An accent is no cell of its own.
     if text.count("\n") > MAX_CELLS:
         raise InvalidValue(f"{source} has more than {MAX_CELLS:,} cells")
     rows = [row.rstrip("\t" if blanks_matter else "\t ") for row in text.split("\n")]

@@ -187,7 +187,7 @@ class _Family:
         if (blueprint := self._owner._blueprint(name)) is not None:
             return blueprint
         known = list(self._owner.names())
-        hint = nearest(name, known) if known else " No archetypes file was given."
+        hint = nearest(name, known) if known else " No archetypes file was given, or it is empty."
         raise self._broken(list(chain), f"the parent {shown(name)} is not defined", name, hint)
 
     def _name(self, at: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -246,6 +247,7 @@ class Stager:
 
         def number_of(name: str) -> int:
             if assets.library is not None:
+                name = name if assets._is_known(name) else unicodedata.normalize("NFC", name)
                 assets.library(kind, name)  # A file that is missing or broken shows now, with the line.
             return assets.number_of(name, kind)
 

@@ -14,7 +14,7 @@ from serried.ecs.ids import entity_name
 from serried.ecs.resources import Time
 from serried.ecs.terms import Read, With
 from serried.ecs.world import World
-from serried.kernels.records import Array, Bundle, allocate
+from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import i64
 from serried.systems.audio.buses import Buses
 from serried.systems.audio.components import Audio, Listener
@@ -73,7 +73,7 @@ class Playback:
             clock = clock or self._prepared(world, buses)
             self._rows += [Rows() for _ in range(len(self._rows), place + 1)]
             rows = self._rows[place]
-            _bind(rows, entity=ids, **{name: getattr(audio, name) for name in _COLUMNS})
+            rows.update(entity=ids, **{name: getattr(audio, name) for name in _COLUMNS})
             tapes += _find_sounds(world, rows, audio.sound)
             rows.bus = _bus_numbers(buses, audio.bus, ids)
             if np.count_nonzero(rows.positional):
@@ -110,11 +110,6 @@ class Playback:
             cues = cues.take(np.argpartition(-cues["loudness"], limit)[:limit])
         self._clock.takes["was_heard"][cues["index"]] = True
         return cues.take(cues["take"].argsort())
-
-
-def _bind(bundle: Bundle, **arrays: Array) -> None:
-    bound = vars(bundle)
-    bundle.update(**{name: array for name, array in arrays.items() if array is not bound[name]})
 
 
 def _pose(world: World, ids: Array, transform: Any, parent: Any) -> Any:

@@ -80,7 +80,7 @@ class Meshes:
             return [(x, 0, z) for x, z in self._voxels._slots]
         blocks = self._voxels._blocks
         corners = blocks.keys[blocks.is_used] * blocks.shape
-        return list(map(tuple, np.unique(corners // self.shape, axis=0).tolist()))
+        return sorted(set(map(tuple, (corners // self.shape).tolist())))
 
     def _touched(self, boxes: Array) -> set[PieceKey]:
         """A voxel hides and shades the faces of all 26 around it."""

@@ -439,3 +439,14 @@ def test_fuzzed_files_load_or_raise_our_own_errors(write, capsys):
             printed(capsys, paths[name])
         paths[name].write_text(clean[name], encoding="utf-8")
     assert 200 < failures < 650
+
+
+@pytest.mark.parametrize(("in_level", "on_disk"), [("caf\xe9", "cafe\u0301"), ("cafe\u0301", "caf\xe9")])
+def test_an_accent_may_be_one_character_or_two(in_level, on_disk, write, tmp_path):
+    (tmp_path / "sounds").mkdir()
+    sr.Sound(np.zeros(80), 8000).save(tmp_path / f"sounds/{on_disk}.wav")
+    (world := sr.World()).install(sr.Assets(tmp_path))
+    level = sr.Level(world, write(f"Bar : Place\n\tAudio\n\t\tsound {in_level}"))
+    assert world.get(level["Bar"], sr.Audio).sound == "caf\xe9"
+    prefabs, legend = sr.Prefabs(write("A : Thing", "a.txt")), sr.Legend({"\xe9": "A"}, other="A")
+    assert sr.Level(world, write(in_level, "grid.txt"), prefabs, legend=legend).size == (4, 1)
