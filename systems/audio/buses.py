@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -28,31 +28,24 @@ class Knobs(Record):
     parent: i32  # Always a lower number. The master is 0.
 
 
-class _Knob:
-    def __init__(self, highest: float) -> None:
-        self._highest = highest
+def _knob(name: str, highest: float) -> Any:
+    def read(bus: Bus) -> float:
+        return float(str(bus._buses.knobs[name][bus._number]))  # By way of text, so that 0.3 stays 0.3.
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+    def turn(bus: Bus, value: float) -> None:
+        bus._turn(name, checks.number(f"the {name} of bus '{bus.name}'", value, 0, highest))
 
-    @overload
-    def __get__(self, bus: None, owner: type) -> _Knob: ...
-    @overload
-    def __get__(self, bus: Bus, owner: type) -> float: ...
-    def __get__(self, bus: Bus | None, owner: type) -> Any:
-        # By way of text, so that 0.3 comes back as 0.3.
-        return self if bus is None else float(str(bus._buses.knobs[self._name][bus._number]))
-
-    def __set__(self, bus: Bus, value: float) -> None:
-        bus._turn(self._name, checks.number(f"the {self._name} of bus '{bus.name}'", value, 0, self._highest))
+    return property(read, turn)
 
 
 class Bus:
     """`speakers.buses[name]`. Its settings act on the sum of its sounds and of the buses under it."""
 
     __slots__ = ("_buses", "_name", "_number")
-    volume, reverb = _Knob(LOUDEST), _Knob(1.0)
-    low_pass, high_pass = _Knob(HIGHEST_CUTOFF), _Knob(HIGHEST_CUTOFF)
+    volume: float = _knob("volume", LOUDEST)
+    reverb: float = _knob("reverb", 1.0)
+    low_pass: float = _knob("low_pass", HIGHEST_CUTOFF)
+    high_pass: float = _knob("high_pass", HIGHEST_CUTOFF)
 
     def __init__(self, buses: Buses, name: str) -> None:
         self._buses, self._name, self._number = buses, name, buses.numbers[name]

@@ -8,6 +8,7 @@ from serried.ecs import checks
 from serried.ecs.ids import entity_name
 from serried.ecs.world import World
 from serried.systems.audio.components import Audio
+from serried.systems.audio.sound import Sound
 
 
 def _field(name: str) -> Any:
@@ -29,9 +30,16 @@ class Voice:
     """
 
     __slots__ = ("_entity", "_world")
-    sound, bus, time = _field("sound"), _field("bus"), _field("time")
-    volume, pitch, loop, pan = _field("volume"), _field("pitch"), _field("loop"), _field("pan")
-    low_pass, high_pass, reverb = _field("low_pass"), _field("high_pass"), _field("reverb")
+    sound: Sound | str | None = _field("sound")
+    bus: str = _field("bus")
+    loop: bool = _field("loop")
+    time: float = _field("time")
+    volume: float = _field("volume")
+    pitch: float = _field("pitch")
+    pan: float = _field("pan")
+    low_pass: float = _field("low_pass")
+    high_pass: float = _field("high_pass")
+    reverb: float = _field("reverb")
 
     def __init__(self, world: World, entity: int) -> None:
         self._world = checks.instance("a Voice's world", world, World)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Collection
+from dataclasses import InitVar
 from typing import Any
 
 import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
+from serried.ecs.files import PathLike
 from serried.kernels.records import Array
 from serried.systems.volumes.blocks import MAX_BYTES
 from serried.systems.volumes.grid import MAX_COORDINATE
@@ -38,7 +40,11 @@ class Chunks(Voxels):
     size: int = 32
     height: int = 128
     kinds: Any = None
-    folder: Any = None
+    folder: InitVar[PathLike | None] = None  # No field, so that a save cannot choose where files are written.
+
+    def __post_init__(self, folder: PathLike | None) -> None:
+        vars(self)["folder"] = self._folder = folder
+        super().__post_init__()
 
     def check(self) -> None:
         if self.generator is not None and not callable(self.generator):
@@ -50,8 +56,8 @@ class Chunks(Voxels):
         self._slots: dict[Key, int] = {}
         # The blocks to draw, nearest first. With nobody to stream for, it is all.
         self._shown: dict[tuple[int, int, int], None] | None = None
-        self._archive = Archive(self._blocks, self.folder)
-        if self.folder is not None:
+        self._archive = Archive(self._blocks, self._folder)
+        if self._folder is not None:
             weakref.finalize(self, self._archive.close)
 
     def _block_shape(self) -> tuple[int, int]:

@@ -145,7 +145,7 @@ class Streamer:
 
     def _save(self) -> None:
         archive = self._chunks._archive
-        if self._chunks.folder is not None and time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
+        if self._chunks._folder is not None and time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
             archive.take(set(list(archive.edited)[: self._batch]))
             if not archive.edited:
                 self._saved_at = time.monotonic()

@@ -166,6 +166,16 @@ def test_edits_are_in_snapshots_and_saves(tmp_path):
         misfit.load(tmp_path / "world.save")
 
 
+def test_a_save_holds_the_edits_of_any_chunks_and_never_their_folder(tmp_path):
+    world, other, chunks = sr.World(), sr.World(), sr.Chunks(None, 4, 6, folder=str(tmp_path / "mine"))
+    chunks[-1, 2, 9] = 3
+    entity = world.spawn(sr.Terrain(chunks))
+    world.save(tmp_path / "a.save")
+    other.load(tmp_path / "a.save")
+    loaded = other.get(entity, sr.Terrain).data
+    assert loaded[-1, 2, 9] == 3 and loaded.folder is None and chunks.folder == str(tmp_path / "mine")
+
+
 def test_edits_reach_the_folder_when_the_program_ends(tmp_path):
     program = (
         "import serried as sr, sys; chunks = sr.Chunks(None, 4, 6, folder=sys.argv[1]); chunks[-1, 2, 9] = 3"
