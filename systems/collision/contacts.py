@@ -150,16 +150,29 @@ def bucket_of(contacts: Contacts, key: int) -> int:
 
 
 @inline
-def recall(contacts: Contacts, key: int, guess: int) -> int:
-    """The contact with this key, or -1. Pairs tend to keep their order, so a guess often holds."""
-    if key == NO_KEY:
-        return -1
-    if guess < contacts.count and contacts.keys[guess] == key:
-        return guess
+def _look_up(contacts: Contacts, key: int) -> int:
     index = contacts.heads[bucket_of(contacts, key)]
     while index >= 0 and contacts.keys[index] != key:
         index = contacts.chain[index]
     return index
+
+
+@inline
+def recall(contacts: Contacts, previous: Contacts, begin: int, end: int) -> None:
+    """Find each contact's `previous`. Each loop asks for the memory that the next one needs."""
+    for index in range(begin, end):
+        head = previous.heads[bucket_of(previous, contacts.keys[index])]
+        prefetch(previous.keys, head)
+        prefetch(previous.chain, head)
+    guess = 0  # Pairs tend to keep their order, and then the branches of a search are spared.
+    for index in range(begin, end):
+        key, found = contacts.keys[index], -1
+        if key != NO_KEY:
+            found = (
+                guess if guess < previous.count and previous.keys[guess] == key else _look_up(previous, key)
+            )
+        contacts.records[index].previous, guess = found, (found if found >= 0 else guess) + 1
+        prefetch(previous.loads, found)
 
 
 @kernel

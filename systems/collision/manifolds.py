@@ -187,16 +187,9 @@ def _carry_over(
     """Each loop asks for the memory that the next one needs."""
     for index in range(begin, end):
         prefetch(previous.heads, bucket_of(previous, contacts.keys[index]))
+    recall(contacts, previous, begin, end)
     for index in range(begin, end):
-        head = previous.heads[bucket_of(previous, contacts.keys[index])]
-        prefetch(previous.keys, head)
-        prefetch(previous.chain, head)
-    guess = 0
-    for index in range(begin, end):
-        before = contacts.records[index].previous = recall(previous, contacts.keys[index], guess)
-        guess = before + 1 if before >= 0 else guess + 1
-        prefetch(previous.loads, before)
-        prefetch(previous.ranges, before)
+        prefetch(previous.ranges, contacts.records[index].previous)
     for index in range(begin, end):
         if contacts.records[index].previous >= 0:
             prefetch(previous.manifolds, manifolds_of(previous, contacts.records[index].previous)[0])

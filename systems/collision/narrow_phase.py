@@ -261,11 +261,7 @@ def _find(
             prefetch(shapes.records, ahead.b)
             _measure(shapes, candidates, seams, contacts, start + at, batches[at >> 3], at & 7)
             prefetch(previous.heads, bucket_of(previous, contacts.keys[start + at]))
-    guess = 0
-    for index in range(begin, end):
-        found = contacts.records[index].previous = recall(previous, contacts.keys[index], guess)
-        guess = found + 1 if found >= 0 else guess + 1
-        prefetch(previous.loads, found)
+    recall(contacts, previous, begin, end)
     can_bounce, flags = False, 0
     for index in range(begin, end):
         link = candidates.links[index]

@@ -6,7 +6,7 @@ import numpy as np
 
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.primitives import atomic_add, atomic_load
-from serried.kernels.records import Array, Bundle, Record, allocate, span
+from serried.kernels.records import Array, Bundle, Record, allocate, allocate_together, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.team import Team
 
@@ -121,7 +121,7 @@ class PairBuffer:
 
     def _append(self, team: Team, spill: Spill, total: int) -> None:
         if self.count + total > len(self.pairs):
-            larger = np.empty((self.count + total) * 5 // 4, Pair.dtype)
+            (larger,) = allocate_together([Pair.dtype], (self.count + total) * 5 // 4)
             larger.view(np.int64)[: self.count] = self.pairs.view(np.int64)[: self.count]
             self.pairs = larger
         spill.update(packed=self.pairs, packed_start=self.count)

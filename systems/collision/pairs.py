@@ -11,7 +11,7 @@ from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, inverse, rotate
 from serried.kernels.primitives import invoke, maximum, minimum, prefetch, scratch, walking
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, Bundle, allocate_together, span
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.clearance import set_piece
@@ -124,7 +124,7 @@ def _judge(shapes: Shapes, verdicts: Verdicts, begin: int, end: int) -> int:
     """Returns how many pairs fail, plus 2**32 for each that is of a group and so may be a repeat."""
     tally = 0
     for at in range(begin, end):
-        pair, ahead = verdicts.pairs[at], verdicts.pairs[min(at + 8, end - 1)]
+        pair, ahead = verdicts.pairs[at], verdicts.pairs[min(at + 16, end - 1)]
         prefetch(shapes.records, ahead.a)
         prefetch(shapes.records, ahead.b)
         one, other = shapes.records[pair.a], shapes.records[pair.b]
@@ -133,6 +133,17 @@ def _judge(shapes: Shapes, verdicts: Verdicts, begin: int, end: int) -> int:
         verdicts.entities[2 * at], verdicts.entities[2 * at + 1] = low if overlaps else -1, high
         tally += (not overlaps) + (i64((one.flags | other.flags) & GROUPED != 0) << 32)
     return tally
+
+
+@kernel
+def _close_up(verdicts: Verdicts, begin: int, end: int) -> int:
+    """Move the last pairs into the places of those that failed. Returns how many are left."""
+    entities = verdicts.entities
+    for at in range(end - 1, -1, -1):
+        if entities[2 * at] < 0:
+            end -= 1
+            entities[2 * at], entities[2 * at + 1] = entities[2 * end], entities[2 * end + 1]
+    return end
 
 
 def _sorted_without_repeats(pairs: Array) -> Array:
@@ -155,7 +166,7 @@ def overlapping_pairs(world: World | Space) -> Array:
     space = QuerySpace.of(world)
     shapes = space.collected()
     found, verdicts = space.broad_phase.find_pairs(shapes, space.team), space.bundle(Verdicts)
-    pairs = np.empty((found.count, 2), np.int64)
+    (pairs,) = allocate_together([np.dtype((np.int64, 2))], found.count)
     verdicts.update(pairs=found.pairs, entities=pairs.reshape(-1))
     if shapes.box_count > 1 or shapes.present >> BOX > 1:
         verdicts.update(scene=space.make_ready(GAP, False).address, convex=_convex_overlaps.entry.address)
@@ -163,5 +174,5 @@ def overlapping_pairs(world: World | Space) -> Array:
         verdicts.scenery = _scenery_overlaps.entry.address
     tally = space.team.run(_judge, shapes, verdicts, end=found.count, grain=2048)
     if tally & 0xFFFFFFFF:
-        pairs = pairs.take(np.flatnonzero(pairs[:, 0] >= 0), axis=0)
+        pairs = pairs[: _close_up(verdicts, end=found.count)]
     return _sorted_without_repeats(pairs) if tally >> 32 else pairs
