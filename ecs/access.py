@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-import numpy as np
-
 from serried.ecs.editor import Editor
 from serried.ecs.errors import InvalidType
 from serried.ecs.hierarchy import PARENT_FIELD
@@ -24,10 +22,8 @@ _new = object.__new__
 class Access(Editor):
     def is_alive(self, entities: Any) -> Any:
         """Whether an id names an entity; for many ids, an array."""
-        ids = as_ids(entities)
-        return (
-            self._store.directory.is_alive(ids) if type(ids) is int else self._store.directory.are_alive(ids)
-        )
+        ids, directory = entities if type(entities) is int else as_ids(entities), self._store.directory
+        return directory.is_alive(ids) if type(ids) is int else directory.are_alive(ids)
 
     def has(self, entities: Any, component_type: type) -> Any:
         """Whether an entity has the component, on or off; for many ids, an array."""
@@ -37,8 +33,7 @@ class Access(Editor):
         ids = self._living(entities)
         if type(ids) is int:
             return schema in store.tables[store.directory.table_at[ids & INDEX_MASK]].schemas
-        holders = np.array([schema in table.schemas for table in store.tables], np.bool_)
-        return holders[store.directory.table[ids & INDEX_MASK]]
+        return store.books(schema).take(store.directory.table.take(ids & INDEX_MASK)) != 0
 
     def components(self, entity: int) -> list[type]:
         """The classes of an entity's components."""
@@ -67,7 +62,7 @@ class Access(Editor):
         except (LookupError, TypeError, NotImplementedError):
             pass
         entity = self._one(entity)
-        self._holders(entity, schema_of(component_type))
+        self._require_holders(entity, schema_of(component_type))
         return self.get(entity, component_type)
 
     def read(self, entities: Any, component_type: type[T]) -> T:
@@ -85,22 +80,18 @@ class Access(Editor):
                     return copy
             except (LookupError, TypeError):
                 pass
-        schema, ids = schema_of(component_type), self._living(entities)
-        holders = self._holders(ids, schema)
-        if type(ids) is int:
+        schema, ids, store = schema_of(component_type), as_ids(entities), self._store
+        values = None if type(ids) is int else store.transfers.gather(ids, schema)
+        if values is None:
+            self._require_holders(self._living(ids), schema)
             return self.read(ids, component_type)
-        values = {}
-        for field in schema.fields:
-            if len(holders) == 1:
-                values[field.name] = holders[0][0].columns[field].array.take(holders[0][2], axis=0)
-                continue
-            values[field.name] = np.empty((len(ids), *field.type.shape), field.type.dtype)
-            for table, which, rows in holders:
-                values[field.name][which] = table.columns[field].array.take(rows, axis=0)
         for field in schema.fields:
             if field.asset:
-                values[field.name] = self._store.assets._entries(values[field.name])
-        return schema.instance(values)
+                values[field] = store.assets._entries(values[field])
+            elif field.is_object:
+                for table, which, rows in store.by_table(ids):
+                    values[field][which] = table.columns[field].array.take(rows)
+        return schema.instance({field.name: column for field, column in values.items()})
 
     def write(self, entities: Any, *components: Any) -> None:
         """Set the fields that are given, and leave the rest. The entities must have the components.
@@ -111,20 +102,22 @@ class Access(Editor):
         >>> world.read(ids, sr.Transform).scale[0]
         array([3., 3., 3.], dtype=float32)
         """
-        ids = self._living(entities)
+        ids, store = self._living(entities), self._store
         schemas, values = self._checked_for(ids, components)
         ids = self._without_repeats(ids, values)
-        holders = self._holders(ids, *schemas)
+        self._require_holders(ids, *schemas)
         if type(ids) is not int:
             values = detached(values, only_views=True)
         if PARENT_FIELD in values:
-            self._store.directory.require(parents_in(values).reshape(-1))
-            self._store.hierarchy.attach(as_array(ids), parents_in(values))
-        for table, which, rows in holders:
-            if type(ids) is int:
-                table.fill_one(rows, values, values)
-            else:
-                table.fill(rows, values, subset(values, which))
+            store.directory.require(parents_in(values).reshape(-1))
+            store.hierarchy.attach(as_array(ids), parents_in(values))
+        if type(ids) is int:
+            return self._table_of(ids).fill_one(store.directory.row_at[ids & INDEX_MASK], values, values)
+        for schema in schemas:
+            store.transfers.scatter(ids, schema, values)
+        if objects := {field: each for field, each in values.items() if field.is_object}:
+            for table, which, rows in store.by_table(ids):
+                table.fill(rows, objects, subset(objects, which))
 
     def disable(self, entities: Any, *component_types: type) -> None:
         """Switch components off. They keep their values and rows, and queries take them for absent."""
@@ -160,18 +153,16 @@ class Access(Editor):
         return family, parents, asked[0] if type(ids) is int else asked
 
     def _switch(self, entities: Any, component_types: tuple[type, ...], off: bool) -> None:
-        ids, schemas = (
-            self._without_repeats(self._living(entities), {}),
-            list(map(schema_of, component_types)),
-        )
+        ids = self._without_repeats(self._living(entities), {})
+        schemas = list(map(schema_of, component_types))
         if not schemas:
             raise InvalidType("name the components to switch, as in world.disable(entity, sr.Body)")
-        self._holders(ids, *schemas)
+        self._require_holders(ids, *schemas)
         for schema in schemas:
             self._store.switches.switch(schema, ids, off)
 
     def _living(self, entities: Any) -> Ids:
-        ids = as_ids(entities)
+        ids = entities if type(entities) is int else as_ids(entities)
         self._store.directory.require(ids)
         return ids
 
@@ -184,14 +175,11 @@ class Access(Editor):
     def _table_of(self, entity: int) -> Table:
         return self._store.tables[self._store.directory.table_at[entity & INDEX_MASK]]
 
-    def _holders(self, ids: Ids, *schemas: Schema) -> list[tuple[Table, Any, Any]]:
-        """`by_table`, having made sure that all the entities have these components."""
-        if type(ids) is int:
-            holders = [(self._table_of(ids), slice(None), self._store.directory.row_at[ids & INDEX_MASK])]
-        else:
-            holders = list(self._store.by_table(ids))
-        for table, which, _ in holders:
-            for schema in schemas:
-                if schema not in table.schemas:
-                    raise not_there(self._store, int(as_array(ids)[which][0]), schema)
-        return holders
+    def _require_holders(self, ids: Ids, *schemas: Schema) -> None:
+        """They are alive."""
+        for schema in schemas:
+            if type(ids) is int:
+                if schema not in self._table_of(ids).schemas:
+                    raise not_there(self._store, ids, schema)
+            elif not self._store.transfers.have(ids, schema):
+                raise not_there(self._store, int(ids[self.has(ids, schema.cls).argmin()]), schema)

@@ -95,15 +95,27 @@ class Editor:
 
     def remove(self, entities: Any, *component_types: type) -> None:
         """Take components from one entity or many. Those that lack one are left as they are."""
-        ids, schemas = self._existing(entities), frozenset(map(schema_of, component_types))
-        if self._store.required and (queue := self._queue()) is not None:
+        ids, queue = self._existing(entities), self._queue()
+        if len(component_types) != 1:
+            schemas = frozenset(map(schema_of, component_types))
+        else:
+            schemas = (schema := schema_of(component_types[0])).alone
+            if (
+                type(ids) is int
+                and queue is None
+                and schema is not PARENT
+                and schema not in self._store.required
+            ):
+                return self._store.alter_one(ids, NOTHING, schemas, {})
+        if self._store.required and queue is not None:
             self._check_deferred_removal(np.atleast_1d(ids), schemas, queue)
         self._submit("remove", ids if type(ids) is int else self._store.directory.distinct(ids), schemas, {})
 
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
         ids = self._existing(entities)
-        if type(ids) is int and not self._store.hierarchy.in_use and self._queue() is None:
+        hierarchy = self._store.hierarchy
+        if type(ids) is int and self._queue() is None and not (hierarchy.in_use and hierarchy.involves(ids)):
             return self._store.despawn_one(ids)
         self._submit("despawn", ids if type(ids) is int else self._store.directory.distinct(ids), NOTHING, {})
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import types
 import typing
@@ -32,7 +33,7 @@ class FieldType:
     asset: type[Asset] | None = None  # The column holds numbers from the world's `AssetTable`.
     parse: Callable[[Any], Any] | None = None  # Takes other spellings of a value; it may raise ValueError.
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return self.dtype.itemsize * math.prod(self.shape)
 
@@ -89,10 +90,8 @@ def field_type_of(annotation: Any) -> FieldType | None:
         return next(filter(None, map(field_type_of, (*notes, base))), None)
     if isinstance(annotation, FieldType):
         return annotation
-    if origin in (
-        typing.Union,
-        types.UnionType,
-    ):  # `Mesh | str | None` says to a type checker what `Mesh` means.
+    if origin in (typing.Union, types.UnionType):
+        # `Mesh | str | None` says to a type checker what `Mesh` means.
         kinds = [each for each in typing.get_args(annotation) if each not in (str, int, types.NoneType)]
         only = field_type_of(kinds[0]) if len(kinds) == 1 else None
         return only if only and only.asset else None

@@ -22,7 +22,8 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 
 NO_DEFAULT: Any = object()
-_SEQUENCES = tuple, list, Vec2, Vec3, Vec4
+_SEQUENCES = tuple, list, Vec2, Vec3, Vec4, Quat
+_least, _most = np.minimum.reduce, np.maximum.reduce
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class Field:
         self.low, self.high = self._limits()
         self._layout = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char.replace('O', 'P')}")
         self._is_plain_number = not (kind.shape or self.is_object or kind.choices or kind.dtype.kind == "b")
-        self._is_plain_vector = kind.vector not in (None, Quat) and options.low is options.high is None
+        self._is_plain_vector = kind.vector is not None and options.low is options.high is None
+        self._shortest, self._longest = (1e-5, 1e5) if kind.vector is Quat else (0.0, 1e38)
         self._number_types = (int, float) if kind.dtype.kind == "f" else (int,)
         if self.asset and self.default is not None:
             raise InvalidType(f"{self.label} holds an asset, so its default is None")
@@ -106,10 +108,12 @@ class Field:
         elif self._is_plain_vector:
             parts = value.tolist() if type(value) is np.ndarray else value
             try:
-                if type(parts) in _SEQUENCES and math.hypot(*parts) < 1e38:
+                if type(parts) in _SEQUENCES and self._shortest <= math.hypot(*parts) < self._longest:
                     return self._layout.pack(*parts)
             except (TypeError, ValueError, OverflowError, struct.error):
                 pass
+        elif type(value) is bool and self.type.name == "bool":
+            return self._layout.pack(value)
         converted = self.convert(value, None)
         return converted[()] if self.is_object else converted.tobytes()
 
@@ -130,22 +134,26 @@ class Field:
         given = self._shaped(given, count)
         if not given.size:
             return given.astype(self.type.dtype)
-        if not (given.min().item() >= self.low and given.max().item() <= self.high):
+        if not (_least(given, None).item() >= self.low and _most(given, None).item() <= self.high):
             exact = given.astype(np.float64) if given.dtype.kind in "fb" else given
             raise self._first(~((exact >= self.low) & (exact <= self.high)), given, self._range())
-        try:
-            with np.errstate(over="raise"):
-                stored = given.astype(self.type.dtype, copy=False)
-        except FloatingPointError:
-            too_large = np.isfinite(given) & (abs(given) > np.finfo(np.float32).max)
-            raise self._first(too_large, given, "must fit a float32") from None
+        stored = given if given.dtype == self.type.dtype else self._narrowed(given)
         if self.type.choices:
             self._check_choices(stored)
         elif self.type.vector is Quat:
             squared = np.einsum("...i,...i", stored, stored)[..., None]
-            if not (usable := (squared > 1e-12) & (squared < 1e12)).all():
+            if not (_least(squared, None) > 1e-12 and _most(squared, None) < 1e12):
+                usable = (squared > 1e-12) & (squared < 1e12)
                 raise self._first(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
         return stored
+
+    def _narrowed(self, given: Array) -> Array:
+        try:
+            with np.errstate(over="raise"):
+                return given.astype(self.type.dtype)
+        except FloatingPointError:
+            too_large = np.isfinite(given) & (abs(given) > np.finfo(np.float32).max)
+            raise self._first(too_large, given, "must fit a float32") from None
 
     def _check_kind(self, given: Array, value: Any) -> None:
         wanted = self.type.dtype.kind

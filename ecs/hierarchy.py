@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from serried.ecs.directory import Directory
 from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, Directory, entity_name, grown
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name, grown
 from serried.ecs.schema import component, schema_of
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.records import Array, Bundle, span

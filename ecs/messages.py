@@ -89,10 +89,12 @@ class Inbox(Generic[T]):
         self._next = channel.due  # The number of the first unread message, if it keeps mail.
         channel.inboxes[self] = None
 
+    def _start(self) -> int:
+        return self._next if self._system is not None else self._channel.fresh
+
     def _rows(self) -> Array:
         channel = self._channel
-        start = self._next if self._system is not None else channel.fresh
-        rows = np.arange(start - channel.first, channel.due - channel.first)
+        rows = np.arange(self._start() - channel.first, channel.due - channel.first)
         if self._entity is None:
             return rows
         to = channel.columns[channel.schema.fields[-1]].array[rows]
@@ -105,7 +107,7 @@ class Inbox(Generic[T]):
         )
 
     def __len__(self) -> int:
-        return len(self._rows())
+        return self._channel.due - self._start() if self._entity is None else len(self._rows())
 
     def __iter__(self) -> Iterator[T]:
         return iter([self._message(row) for row in self._rows().tolist()])

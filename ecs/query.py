@@ -16,6 +16,7 @@ from serried.ecs.views import view_of
 from serried.kernels.records import Array
 
 Ts = TypeVarTuple("Ts")
+_NOBODY = np.zeros(0, np.int64)
 
 
 class Chunk(NamedTuple):
@@ -42,6 +43,8 @@ class Query(Generic[*Ts]):
         self._schemas = terms.schemas
         self._tables: list[Table] = []
         self._tables_seen = 0
+        self._whole: list[Chunk] = []  # Of those tables, the ones that match while nothing is switched off.
+        self._kept_views: dict[Table, tuple[int, tuple[Any, ...]]] = {}  # With the table's version.
         for schema in self._schemas:
             store.register(schema)
         for kind, schema in terms.history:
@@ -55,6 +58,10 @@ class Query(Generic[*Ts]):
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         self._store.open_loops += 1
         try:
+            if self._takes_whole_tables():
+                for table, _, _ in self._chunks():
+                    yield self._views_of(table)
+                return
             chunks, despawned = self._chunks(), self._despawned()
             self._mark_seen()
             for chunk in chunks:
@@ -69,18 +76,20 @@ class Query(Generic[*Ts]):
             if len(despawned):
                 yield tuple(None if access.schema else despawned for access in self._terms.accesses)
         finally:
-            self._overlook_own_writes()
+            if self._terms.history:
+                self._overlook_own_writes()
             self._store.close_loop()
 
     def ids(self) -> Array:
         """The matching entities, in the order of iteration. Like iterating, it uses up the changes."""
-        found = np.concatenate([*(chunk.ids for chunk in self._chunks()), self._despawned()])
+        parts = [table.ids if rows is None else table.ids[rows] for table, rows, _ in self._chunks()]
+        found = np.concatenate([*parts, self._despawned()])
         self._mark_seen()
         return found
 
     def count(self) -> int:
         """How many entities match. It leaves the changes for the next iteration."""
-        sizes = (chunk.table.count if chunk.rows is None else len(chunk.rows) for chunk in self._chunks())
+        sizes = [table.count if rows is None else len(rows) for table, rows, _ in self._chunks()]
         return sum(sizes) + len(self._despawned())
 
     def _matching_tables(self) -> list[Table]:
@@ -93,7 +102,12 @@ class Query(Generic[*Ts]):
                 if table.schemas >= terms.required and all(table.schemas & group for group in terms.any_of)
             ]
             self._tables, self._tables_seen = sorted(self._tables + new, key=lambda t: t.names), len(tables)
+            self._whole = [Chunk(t, None, t.schemas) for t in self._tables if not t.schemas & terms.excluded]
         return self._tables
+
+    def _takes_whole_tables(self) -> bool:
+        off = self._store.switches.off
+        return not self._terms.history and (not off or self._schemas.isdisjoint(off))
 
     def _is_idle(self) -> bool:
         for table in self._matching_tables():
@@ -102,12 +116,11 @@ class Query(Generic[*Ts]):
         return not self._terms.history
 
     def _chunks(self) -> list[Chunk]:
-        terms, store = self._terms, self._store
-        tables = [table for table in self._matching_tables() if table.count]
-        if not terms.history and self._schemas.isdisjoint(store.switches.off):
-            return [Chunk(t, None, t.schemas) for t in tables if t.schemas.isdisjoint(terms.excluded)]
-        recent = [self._recent(kind, schema) for kind, schema in terms.history]
-        return [chunk for table in tables for chunk in self._filtered(table, recent)]
+        tables = self._matching_tables()
+        if self._takes_whole_tables():
+            return [chunk for chunk in self._whole if chunk.table.count]
+        recent = [self._recent(kind, schema) for kind, schema in self._terms.history]
+        return [chunk for table in tables if table.count for chunk in self._filtered(table, recent)]
 
     def _recent(self, kind: type, schema: Schema) -> Array:
         """A flag per entity index."""
@@ -124,6 +137,10 @@ class Query(Generic[*Ts]):
 
     def _filtered(self, table: Table, recent: list[Array]) -> Iterator[Chunk]:
         terms, switches = self._terms, self._store.switches
+        if not recent and all(schema not in table.schemas for schema in self._schemas & switches.off.keys()):
+            if table.schemas.isdisjoint(terms.excluded):
+                yield Chunk(table, None, table.schemas)
+            return
 
         def has(schema: Schema) -> Any:
             if schema in table.schemas and schema in switches.off:
@@ -150,11 +167,18 @@ class Query(Generic[*Ts]):
     def _despawned(self) -> Array:
         terms, changes = self._terms, self._store.changes
         if terms.required or terms.any_of or not terms.history:
-            return np.zeros(0, np.int64)
+            return _NOBODY
         since = changes.last_look.get(self._name, 0)
         lost = [changes.removed_since(schema, since) for _, schema in terms.history]
         ids = lost[0][np.all([np.isin(lost[0], other) for other in lost], axis=0)]
         return ids[~self._store.directory.are_alive(ids)]
+
+    def _views_of(self, table: Table) -> tuple[Any, ...]:
+        """Views of a whole table serve until its rows move."""
+        kept = self._kept_views.get(table)
+        if kept is None or kept[0] != table.version:
+            kept = self._kept_views[table] = table.version, self._views(Chunk(table, None, table.schemas))
+        return kept[1]
 
     def _views(self, chunk: Chunk) -> tuple[Any, ...]:
         return tuple(

@@ -54,6 +54,7 @@ class Schema:
         if any(each.name == "serried.Parent" for each in required):
             raise InvalidType(f"{self.label} cannot require Parent, which has no default")
         self.requires: frozenset[Schema] = frozenset(required).union(*(each.requires for each in required))
+        self.alone = frozenset([self])  # Made once, because a set remembers its hash.
         self.by_name = self._declared_fields()
         self.fields = tuple(self.by_name.values())
         # Methods and constants, which views, references and compiled code offer beside the fields.

@@ -1,7 +1,7 @@
 """Entities in tables, and the structural changes that move them. Callers have checked all arguments.
 
-Each change comes twice: for an array of distinct ids, in NumPy, and for one id, on memoryviews, because a
-NumPy call costs more than a whole change to one entity should.
+Each change comes twice: for an array of distinct ids, and for one id, because making an array costs more
+than a whole change to one entity should.
 """
 
 from __future__ import annotations
@@ -13,21 +13,24 @@ import numpy as np
 
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.changes import ChangeLog
+from serried.ecs.directory import Directory
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, Directory, as_run
-from serried.ecs.row_copier import load_kernels
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.moving import Exit, Route
 from serried.ecs.schema import Schema
 from serried.ecs.switches import Switches
-from serried.ecs.table import Route, Table
+from serried.ecs.table import Table
 from serried.ecs.values import Values, subset
 from serried.kernels.records import Array
+from serried.kernels.team import Team
 
 Schemas = frozenset[Schema]
 NOTHING: Schemas = frozenset()
 
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, team: Team) -> None:
+        self.team = team
         self.directory = Directory()
         self.tables: list[Table] = []
         self.assets = AssetTable()
@@ -38,6 +41,7 @@ class Store:
         self.step = 0  # Only for error messages.
         self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
         self._by_schemas: dict[Schemas, Table] = {}
+        self._books: dict[Schema, Array] = {}
         # For an index that is kept outside the tables. A farewell gets the ids that have its component and
         # are about to go; it may read them, and must change nothing.
         self.farewells: dict[Schema, Callable[[list[int]], None]] = {}
@@ -67,26 +71,38 @@ class Store:
                     self.register(schema)
                 self._by_schemas[complete] = Table(len(self.tables), complete, self.assets)
                 self.tables.append(self._by_schemas[complete])
+                self._books.clear()
             table = self._by_schemas[schemas] = self._by_schemas[complete]
         return table
 
-    def route(self, source: Table, added: Schemas, removed: Schemas) -> Route:
-        route = source.routes.get((added, removed))
-        if route is None:
-            load_kernels()
+    def books(self, schema: Schema) -> Array:
+        """By table, where kernels find the addresses of the component's columns; 0 for a table without it."""
+        books = self._books.get(schema)
+        if books is None:
+            found = [table.addresses(schema) if schema in table.schemas else 0 for table in self.tables]
+            books = self._books[schema] = np.array(found, np.int64)
+        return books
+
+    def _route(self, source: Table, added: Schemas, removed: Schemas) -> Route:
+        if (added, removed) not in source.routes:
             target = self.table_with((source.schemas | added) - removed)
-            route = source.routes[added, removed] = Route(source, target, added)
-        return route
+            source.routes[added, removed] = Route(self.directory, self.team, source, target, added)
+        return source.routes[added, removed]
+
+    def _exit(self, table: Table) -> Exit:
+        if table.exit is None:
+            table.exit = Exit(self.directory, self.team, table)
+        return table.exit
 
     def by_table(self, ids: Array) -> Iterator[tuple[Table, Any, Array]]:
-        """Each table that holds some of these ids, which of the ids those are, and their rows."""
+        """Each table that holds some of these living ids, which of the ids those are, and their rows."""
         if not len(ids):
             return
-        indices = as_run(ids & INDEX_MASK)
-        numbers, rows = self.directory.table[indices], self.directory.row[indices].astype(np.intp)
-        if numbers.min() == numbers.max():
-            yield self.tables[numbers[0]], slice(None), rows
+        rows, are_together = self.directory.locate(ids)
+        if are_together:
+            yield self.tables[self.directory.table_at[ids.item(0) & INDEX_MASK]], slice(None), rows
             return
+        numbers = self.directory.table.take(ids & INDEX_MASK)
         order = np.argsort(
             numbers.astype(np.uint16) if len(self.tables) < 1 << 16 else numbers, kind="stable"
         )
@@ -101,9 +117,10 @@ class Store:
 
     def place(self, ids: Array, table: Table) -> slice:
         """Spawn, and leave the rows for the caller to fill."""
-        indices = as_run(ids & INDEX_MASK)
-        rows = self._append(table, indices, len(ids))
-        table.id_column.array[rows] = self.directory.live[indices] = ids
+        rows = slice(table.count, table.count + len(ids))
+        table.resize(rows.stop)
+        self.directory.seat(ids, table.number, rows.start)
+        table.id_column.array[rows] = ids
         self._note(ids, table.schemas, NOTHING)
         return rows
 
@@ -119,43 +136,39 @@ class Store:
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
         for source, which, rows in list(self.by_table(ids)):
-            route, moving = self.route(source, added, removed), ids[which]
+            route, moving = self._route(source, added, removed), ids[which]
             # Earlier moves only append to this table, so `rows` still holds.
-            placed = rows if route.target is source else self._move(source, rows, route, moving)
+            placed = rows if route.target is source else route.move(moving, rows)
             route.target.fill(placed, route.fresh, subset(values, which))
             self._note(moving, route.gained, route.lost)
 
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
         index, directory = entity & INDEX_MASK, self.directory
         source, row = self.tables[directory.table_at[index]], directory.row_at[index]
-        route = source.routes.get((added, removed)) or self.route(source, added, removed)
-        if (target := route.target) is not source:
-            old_row, row = row, target.count
-            target.resize(row + 1)
-            target.copier(source, route).copy_one(old_row, row)
-            directory.table_at[index], directory.row_at[index] = target.number, row
-            self._vacate_one(source, old_row)
+        route = source.routes.get((added, removed)) or self._route(source, added, removed)
+        if route.target is not source:
+            row = route.move_one(row)
         if added:
-            target.fill_one(row, route.fresh, cells)
+            route.target.fill_one(row, route.fresh, cells)
         if self.changes.trackers or self.switches.off:
             self._note(entity, route.gained, route.lost)
 
     def despawn(self, ids: Array) -> None:
-        load_kernels()
-        holders = list(self.by_table(ids))
-        for table, which, _ in holders if self.farewells else ():
-            self._bid_farewell(table, ids[which])
-        for table, which, rows in holders:
-            self._vacate(table, rows)
-            self._note(ids[which], NOTHING, table.schemas)
-        self.directory.release(ids & INDEX_MASK, self.step)
+        holders = [(table, self._exit(table), ids[which], rows) for table, which, rows in self.by_table(ids)]
+        for table, _, leaving, _ in holders if self.farewells else ():
+            self._bid_farewell(table, leaving)
+        self.directory.release(ids, self.step)
+        for table, way_out, leaving, rows in holders:
+            way_out.vacate(rows)
+            self._note(leaving, NOTHING, table.schemas)
 
     def despawn_one(self, entity: int) -> None:
         index, directory = entity & INDEX_MASK, self.directory
         table = self.tables[directory.table_at[index]]
+        way_out = table.exit or self._exit(table)
         if self.farewells:
             self._bid_farewell(table, entity)
-        self._vacate_one(table, directory.row_at[index])
+        way_out.vacate_one(directory.row_at[index])
         if self.changes.trackers or self.switches.off:
             self._note(entity, NOTHING, table.schemas)
         directory.release_one(index, self.step)
@@ -170,35 +183,3 @@ class Store:
             self.switches.forget(ids, lost)
         if self.changes.trackers:
             self.changes.note(ids, gained, lost)
-
-    def _append(self, table: Table, indices: Array | slice, count: int) -> slice:
-        rows = slice(table.count, table.count + count)
-        table.resize(rows.stop)
-        self.directory.table[indices] = table.number
-        self.directory.row[indices] = np.arange(rows.start, rows.stop, dtype=np.int32)
-        return rows
-
-    def _move(self, source: Table, rows: Array, route: Route, ids: Array) -> slice:
-        placed = self._append(route.target, ids & INDEX_MASK, len(ids))
-        route.target.copier(source, route).copy(rows, np.arange(placed.start, placed.stop))
-        self._vacate(source, rows)
-        return placed
-
-    def _vacate(self, table: Table, rows: Array) -> None:
-        """Fill the holes that these rows leave with the survivors from the end of the table."""
-        remaining = table.count - len(rows)
-        if remaining:
-            leaves = np.zeros(len(rows) + 1, np.bool_)  # By row of the tail, after one for all the others.
-            leaves[np.maximum(rows - (remaining - 1), 0)] = True
-            holes, fillers = rows[rows < remaining], np.flatnonzero(~leaves[1:]) + remaining
-            if len(holes):
-                table.copier(table, None).copy(fillers, holes)
-                self.directory.row[table.id_column.array.take(fillers) & INDEX_MASK] = holes
-        table.resize(remaining)
-
-    def _vacate_one(self, table: Table, row: int) -> None:
-        last = table.count - 1
-        if row != last:
-            table.copier(table, None).copy_one(last, row)
-            self.directory.row_at[table.id_column.value_of(row) & INDEX_MASK] = row
-        table.resize(last)

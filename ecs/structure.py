@@ -11,8 +11,10 @@ from serried.ecs.errors import InvalidState, InvalidValue, SerriedError
 from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Hierarchy
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.store import NOTHING, Schemas, Store
+from serried.ecs.transfers import Transfers
 from serried.ecs.values import Values, subset
 from serried.kernels.records import Array
+from serried.kernels.team import Team
 
 Ids = Any  # An int, whose values are cells, or an array of distinct ids, whose values are arrays.
 
@@ -34,8 +36,9 @@ def as_array(ids: Ids) -> Array:
 
 
 class Structure(Store):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, team: Team) -> None:
+        super().__init__(team)
+        self.transfers = Transfers(self)
         self.hierarchy = Hierarchy(self.directory)
         self.open_loops = 0  # While there are any, changes wait in `waiting`.
         self.waiting: list[Command] = []
@@ -95,7 +98,7 @@ class Structure(Store):
         for command in queue:
             if command.action == "spawn":
                 self.switches.forget(command.ids, command.schemas)
-                self.directory.release(as_array(command.ids) & INDEX_MASK, self.step)
+                self.directory.release(as_array(command.ids), self.step)
         queue.clear()
 
     def _still_possible(self, command: Command) -> Command | None:
@@ -113,7 +116,7 @@ class Structure(Store):
             return command
         if action == "spawn":
             self.switches.forget(as_array(ids)[~possible], schemas)
-            self.directory.release(as_array(ids)[~possible] & INDEX_MASK, self.step)
+            self.directory.release(as_array(ids)[~possible], self.step)
         return Command(action, ids[possible], schemas, subset(values, possible)) if possible.any() else None
 
 

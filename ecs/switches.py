@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, Directory, grown
+from serried.ecs.directory import Directory
+from serried.ecs.ids import INDEX_MASK, grown
 from serried.ecs.schema import Schema
 from serried.kernels.records import Array
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.field_types import ENTITY
 from serried.ecs.fields import Field, FieldOptions
-from serried.ecs.row_copier import RowCopier
 from serried.ecs.schema import Schema
 from serried.ecs.values import Values
 from serried.kernels.records import Array, address_of, allocate_together
+
+if TYPE_CHECKING:
+    from serried.ecs.moving import Exit, Route
 
 ID = Field("entity", "id", ENTITY, FieldOptions())
 Rows = Any  # A slice, or an array of row numbers.
@@ -85,9 +87,10 @@ class Columns:
         self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
         self._exposed: dict[tuple[Field, bool], Array] = {}
-        # Those that write here: by route, with the capacity that its source had; or by None, from here.
-        self.copiers: dict[Route | None, tuple[int, RowCopier]] = {}
-        self._addresses: dict[Schema, tuple[int, Array]] = {}
+        # The address of each column, for kernels. The book itself never moves.
+        self.positions = {field: at for at, field in enumerate(self.columns)}
+        self._book = np.zeros(len(self.columns), np.int64)
+        self.book_address = address_of(self._book)
 
     def expose(self, field: Field, writable: bool = False) -> Array:
         """The rows in use. The array turns read-only when they move, so a stale write fails."""
@@ -99,12 +102,7 @@ class Columns:
 
     def addresses(self, schema: Schema) -> int:
         """Where compiled code finds the address of each of the schema's columns."""
-        if schema not in self._addresses:
-            book = np.array(
-                [address_of(self.columns[field].array) for field in schema.fields] + [0], np.int64
-            )
-            self._addresses[schema] = address_of(book), book
-        return self._addresses[schema][0]
+        return self.book_address + (8 * self.positions[schema.fields[0]] if schema.fields else 0)
 
     def resize(self, count: int) -> None:
         """New rows hold garbage until they are filled."""
@@ -119,7 +117,6 @@ class Columns:
             self._exposed.popitem()[1].flags.writeable = False
 
     def make_room(self, count: int) -> None:
-        """`resize` must follow, since views still show the old memory."""
         if count <= self.capacity:
             return
         capacity = max(count + count // 8, 2 * self.capacity, 8)
@@ -131,8 +128,8 @@ class Columns:
             array[: self.count] = column.array[: self.count]
             column.adopt(array)
         self.capacity = capacity
-        self._addresses.clear()
-        self.copiers.clear()
+        self._book[:] = [address_of(array) for array in larger]
+        self.resize(self.count)
 
     def fill_one(self, row: int, fields: Iterable[Field], cells: Values) -> None:
         columns = self.columns
@@ -161,7 +158,9 @@ class Table(Columns):
         self.fields = tuple(field for schema in self.ordered for field in schema.fields)
         super().__init__((ID, *self.fields), assets)
         self.id_column = self.columns[ID]
-        self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], Route] = {}  # By added and removed.
+        # Made on demand by the store. Routes are by the components added and removed.
+        self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], Route] = {}
+        self.exit: Exit | None = None
         self._lasting_ids: tuple[int, Array] = -1, None
         # Short cuts for access to one entity.
         self.by_class = {schema.cls: schema for schema in schemas}
@@ -174,28 +173,9 @@ class Table(Columns):
     def ids(self) -> Array:
         return self.expose(ID)
 
-    def copier(self, source: Table, route: Route | None) -> RowCopier:
-        """Of what a route carries here or, with none, of whole rows within this table."""
-        made = self.copiers.get(route)
-        if made is None or made[0] != source.capacity:
-            pairs = route.carried if route else [(column, column) for column in self.column_list]
-            made = self.copiers[route] = source.capacity, RowCopier(pairs)
-        return made[1]
-
     def lasting_ids(self) -> Array:
         """A read-only copy, which users may keep while rows move."""
         if self._lasting_ids[0] != self.version:
             self._lasting_ids = self.version, self.ids.copy()
             self._lasting_ids[1].flags.writeable = False
         return self._lasting_ids[1]
-
-
-class Route:
-    """What adding and removing some components does to a row of `source`."""
-
-    def __init__(self, source: Table, target: Table, added: frozenset[Schema]) -> None:
-        self.target = target
-        self.gained, self.lost = target.schemas - source.schemas, source.schemas - target.schemas
-        self.fresh = [field for schema in self.gained | added for field in schema.fields]
-        kept = [field for field in target.fields if field not in self.fresh]
-        self.carried = [(source.columns[field], target.columns[field]) for field in (ID, *kept)]

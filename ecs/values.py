@@ -34,6 +34,8 @@ def checked(
             if field.asset:
                 value = assets._numbered(field, value)
             values[field] = field.cell(value) if count is None else field.convert(value, count)
+    if len(schemas) == 1:
+        return schemas[0].alone, values
     distinct = frozenset(schemas)
     if len(distinct) < len(schemas):
         raise InvalidValue(f"{max(schemas, key=schemas.count)} is given twice; an entity has one of each")
@@ -54,8 +56,11 @@ def _unusual(instance: Any, role: str) -> tuple[Schema, dict[str, Any]]:
 
 
 def detached(values: Values, *, only_views: bool = False) -> Values:
-    """Bulk values that later edits cannot reach: the caller's, or with `only_views` just the engine's."""
-    return {f: value if only_views and value.base is None else value.copy() for f, value in values.items()}
+    """Contiguous values that later edits cannot reach: the caller's, or with `only_views` the engine's."""
+    return {
+        field: value if only_views and value.base is None and value.flags.c_contiguous else value.copy()
+        for field, value in values.items()
+    }
 
 
 def subset(values: Values, which: Any) -> Values:

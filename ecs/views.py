@@ -22,12 +22,13 @@ class View:
     `_finish` stores the elements that were changed.
     """
 
-    __slots__ = ("_copies", "_rows", "_source", "_version", "_writable")
+    __slots__ = ("_arrays", "_originals", "_rows", "_source", "_version", "_writable")
     __schema__: ClassVar[Schema]
 
     def __init__(self, source: Columns, rows: Rows | None, writable: bool) -> None:
         self._source, self._version, self._rows, self._writable = source, source.version, rows, writable
-        self._copies: dict[Field, tuple[Array, Array]] = {}
+        self._arrays: dict[Field, Array] = {}  # Those that have been handed out.
+        self._originals: dict[Field, Array] = {}  # What the writable copies among them held.
 
     def __len__(self) -> int:
         return self._source.count if self._rows is None else len(self._rows)
@@ -41,13 +42,18 @@ class View:
                 f"this view of {self.__schema__} is from before its entities were spawned, despawned or "
                 "moved. Run the query again, or keep ids and use world.read()."
             )
+        if field not in self._arrays:
+            self._arrays[field] = self._fetch(field)
+        return self._arrays[field]
+
+    def _fetch(self, field: Field) -> Array:
         if self._rows is None:
             return self._source.expose(field, self._writable)
-        if field not in self._copies:
-            copy = self._source.columns[field].array.take(self._rows, axis=0)
-            copy.flags.writeable = self._writable
-            self._copies[field] = copy, copy.copy() if self._writable else copy
-        return self._copies[field][0]
+        copy = self._source.columns[field].array.take(self._rows, axis=0)
+        copy.flags.writeable = self._writable
+        if self._writable:
+            self._originals[field] = copy.copy()
+        return copy
 
     def _set(self, field: Field, value: Any) -> None:
         column = self._get(field)
@@ -68,7 +74,8 @@ class View:
     def _finish(self) -> None:
         if self._writable and self._rows is not None:
             self._writable = False
-            for field, (copy, original) in self._copies.items():
+            for field, original in self._originals.items():
+                copy = self._arrays[field]
                 copy.flags.writeable = False
                 changed = np.nonzero(elements_differ(original, copy))
                 self._source.columns[field].array[self._rows[changed[0]], *changed[1:]] = copy[changed]
@@ -81,7 +88,11 @@ def accessor_class(schema: Schema, base: type, make_property: Any) -> Any:
 
 
 def _column_property(field: Field) -> property:
-    return property(lambda view: view._get(field), lambda view, value: view._set(field, value))
+    def get(view: View) -> Array:
+        array = view._arrays.get(field)
+        return view._get(field) if array is None or view._version != view._source.version else array
+
+    return property(get, lambda view, value: view._set(field, value))
 
 
 def view_of(schema: Schema, source: Columns, rows: Rows | None, writable: bool) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import os
 import time
 import weakref
 from collections.abc import Callable
@@ -15,6 +14,7 @@ import numpy as np
 from serried.ecs.access import Access
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
+from serried.ecs.files import PathLike
 from serried.ecs.messages import Inbox, Post
 from serried.ecs.query import Query
 from serried.ecs.resources import Resources, Time
@@ -45,9 +45,10 @@ class World(Access):
             raise InvalidValue(f"`threads` must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}")
         if not isinstance(seed, numbers.Integral):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
+        # Members with an underscore are for the engine's own packages, and no part of its promises.
         self._team: Team = Team(int(threads))
         self._seed: int = int(seed)
-        self._store = Structure()
+        self._store = Structure(self._team)
         self._store.world = weakref.ref(self)
         self.assets: AssetTable = self._store.assets
         self._post: Post = Post(self._store)
@@ -216,7 +217,7 @@ class World(Access):
         If a system raises, its commands are dropped, the rest of the step is skipped and the clock stays.
         What earlier systems did, and what this one wrote into columns, remains.
         """
-        if not isinstance(dt, float | numbers.Real) or not 0 <= dt < math.inf:
+        if not isinstance(dt, (float, numbers.Real)) or not 0 <= dt < math.inf:
             raise InvalidValue(f"`dt` must be a finite number of seconds, zero or more, not {dt!r}")
         self._require_rest("step")
         order, dt, running = self._schedule.order(), float(dt), None
@@ -269,12 +270,12 @@ class World(Access):
         self._require_rest("restore")
         saving.restore(self, snapshot)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the state to a file. If that fails halfway, the file that was there is untouched."""
         self._require_rest("save")
         saving.save(self, path)
 
-    def load(self, path: str | os.PathLike[str], *, skip_unknown: bool = False) -> None:
+    def load(self, path: PathLike, *, skip_unknown: bool = False) -> None:
         """Replace the state with a file's, or raise and change nothing.
 
         A class that the file names and the program lacks is an error, unless `skip_unknown` is set.

@@ -25,7 +25,7 @@ from serried.kernels import machine_code
 from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
 
-_GRAIN = 2048
+_GRAIN, _SEARCHING_GRAIN = 2048, 256  # A visit costs far more if it looks at other entities.
 _NONE_OFF = np.zeros(0, np.uint8)
 _REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
@@ -35,6 +35,12 @@ _NOT_IN_COMPILED_CODE = {
     Kind.INBOX: "the message class itself; the system then runs once per message",
     Kind.OBJECT: "a class marked @sr.component or @sr.resource",
 }
+
+
+def _by_index(chunk: Chunk) -> Chunk:
+    """Among many worlds the order of rows depends on the neighbours, and that of indices does not."""
+    rows = np.arange(chunk.table.count) if chunk.rows is None else chunk.rows
+    return chunk._replace(rows=rows[np.argsort(chunk.table.ids[rows] & INDEX_MASK, stable=True)])
 
 
 class CompiledRunner(Runner):
@@ -55,9 +61,17 @@ class CompiledRunner(Runner):
             raise InvalidType("a system that runs per message takes one kind of message, and is not parallel")
         self.inbox = self.new_inbox(messages[0]) if messages else None
         self.parameters = [self._restricted(each) for each in self.parameters]
-        self.kinds = {each.kind for each in self.parameters}
-        self.finders = {each.name: frame.Finder() for each in self.parameters if each.kind is Kind.LOOKUP}
-        self.services = {p.name: self.new_service(p) for p in self.parameters if p.kind is Kind.SERVICE}
+        self.slots: dict[Kind, list[tuple[int, Parameter]]] = {kind: [] for kind in Kind}
+        for slot, each in enumerate(self.parameters, frame.PARAMETERS):
+            self.slots[each.kind].append((slot, each))
+        self._components = [(slot, each.subject.__schema__) for slot, each in self.slots[Kind.COMPONENT]]
+        self._lookups, self._takes_random = self.slots[Kind.LOOKUP], bool(self.slots[Kind.RANDOM])
+        self._takes_commands = bool(self.slots[Kind.COMMANDS])
+        self._written = {each.subject for each in self.parameters if not each.read_only}
+        self._order_shows = self._takes_commands or any(not each.read_only for _, each in self._lookups)
+        self._grain = _SEARCHING_GRAIN if self._lookups or self.slots[Kind.SERVICE] else _GRAIN
+        self.finders = {each.name: frame.Finder() for _, each in self._lookups}
+        self.services = {slot: self.new_service(each) for slot, each in self.slots[Kind.SERVICE]}
         self.frame = (ctypes.c_int64 * (frame.PARAMETERS + len(self.parameters)))()
         self.frame[frame.REALLOC] = _REALLOC
         self._grow_blocks(1)
@@ -70,11 +84,16 @@ class CompiledRunner(Runner):
 
     def _grow_blocks(self, count: int) -> None:
         self.blocks = allocate(frame.Block, count)
+        self._block_bytes = self.blocks.view(np.uint8)
         self.frame[frame.BLOCKS] = address_of(self.blocks)
 
     def is_idle(self) -> bool:
         """The first run compiles, with or without entities, so that a mistake shows at once."""
-        return self._entry is not None and super().is_idle()
+        if self._entry is None:
+            return False
+        has_no_mail = self.inbox is not None and not len(self.inbox)
+        # A query with a history still has to look, so that it does not see old changes later.
+        return super().is_idle() or (has_no_mail and not (self.query and self.query._terms.history))
 
     def _load(self) -> machine_code.Entry:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
@@ -83,7 +102,7 @@ class CompiledRunner(Runner):
         found = Dependencies(self.function, shape, self.parallel, generator, services)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
         self.classes, self.names = found.classes, frozenset(found.users_names)
-        self.log = CommandLog(named if Kind.COMMANDS in self.kinds else [])
+        self.log = CommandLog(named if self._takes_commands else [])
 
         def compile_as(symbol: str) -> machine_code.Compiled:
             from serried.ecs.compiled.loop import compile_loop
@@ -92,50 +111,49 @@ class CompiledRunner(Runner):
 
         return machine_code.load(found.key, f"system '{self.name}'", compile_as)
 
+    def _start(self) -> None:
+        """Compile, and fill in the words that never change."""
+        self._entry = self._load()
+        for slot, each in self.slots[Kind.RESOURCE]:
+            schema = each.subject.__schema__
+            self.frame[slot] = self.world._resources.row(schema).addresses(schema)
+        for slot, each in self._lookups:
+            self.frame[slot] = self.finders[each.name].address
+        for slot, each in self.slots[Kind.MESSAGE]:
+            schema = each.subject.__schema__
+            self.frame[slot] = self.world._post.channel(schema).addresses(schema)
+
     def call(self) -> None:
         if self._entry is None:
-            self._entry = self._load()
-        if Kind.RANDOM in self.kinds:
+            self._start()
+        if self._takes_random:
             self.frame[frame.SEED] = self.seed()
+        for slot, service in self.services.items():
+            service.refresh()
+            self.frame[slot] = service._for_compiled_code(self.names).address
         copies: list[Array] = []
-        for slot, each in enumerate(self.parameters, frame.PARAMETERS):
-            if each.kind is Kind.RESOURCE:
-                schema = each.subject.__schema__
-                self.frame[slot] = self.world._resources.row(schema).addresses(schema)
-            elif each.kind is Kind.LOOKUP:
-                self.frame[slot] = self._finder(each, copies).address
-            elif each.kind is Kind.SERVICE:
-                self.services[each.name].refresh()
-                self.frame[slot] = self.services[each.name]._for_compiled_code(self.names).address
-            elif each.kind is Kind.MESSAGE and self.inbox is not None:
-                self.frame[slot] = self.inbox._channel.addresses(each.subject.__schema__)
+        for _, each in self._lookups:
+            self._aim(each, copies)
         recorded: list[bytes] = []
         for chunk, rows, messages in self._visits():
             self._visit(chunk, rows, messages, recorded)
         if recorded:
             self.log.replay(b"".join(recorded), self.commands)
 
-    def _finder(self, parameter: Parameter, copies: list[Array]) -> frame.Finder:
-        store, schema = self.world._store, parameter.subject.__schema__
-        writes = any(p.subject is schema.cls and not p.read_only for p in self.parameters)
-        finder, directory = self.finders[parameter.name], store.directory
-        if len(addresses := finder.addresses) == len(store.tables):
-            addresses[:] = 0
-        else:
-            addresses = np.zeros(len(store.tables), np.int64)
-        for table in store.tables:
-            if schema in table.schemas and self.parallel and writes:
-                copies += [table.expose(field).copy() for field in schema.fields]
-                columns = copies[len(copies) - len(schema.fields) :]
-                copies.append(np.array([*map(address_of, columns), 0], np.int64))
-                addresses[table.number] = address_of(copies[-1])
-            elif schema in table.schemas:
-                addresses[table.number] = table.addresses(schema)
+    def _aim(self, lookup: Parameter, copies: list[Array]) -> None:
+        """A parallel system looks up copies of what it writes, which `copies` keeps alive."""
+        store, schema = self.world._store, lookup.subject.__schema__
+        directory, books = store.directory, store.books(schema)
+        if self.parallel and lookup.subject in self._written:
+            books = books.copy()
+            for number in np.flatnonzero(books).tolist():
+                columns = [store.tables[number].expose(field).copy() for field in schema.fields]
+                copies += [*columns, np.array([*map(address_of, columns), 0], np.int64)]
+                books[number] = address_of(copies[-1])
         off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
-        finder.update(
-            live=directory.live, table=directory.table, row=directory.row, off=off, addresses=addresses
+        self.finders[lookup.name].update(
+            live=directory.live, table=directory.table, row=directory.row, off=off, addresses=books
         )
-        return finder
 
     def _visits(self) -> Iterator[tuple[Chunk | None, Array | None, Array | None]]:
         """Chunks, the rows to visit and, for a system that takes a message, the message of each visit."""
@@ -145,12 +163,15 @@ class CompiledRunner(Runner):
             return
         chunks = self.query._chunks()
         self.query._mark_seen()
-        for chunk in chunks:
+        for chunk in map(_by_index, chunks) if self._order_shows and self._has_worlds() else chunks:
             if self.inbox is None or mail is None:
                 yield chunk, chunk.rows, None
             elif len(mail):
                 yield chunk, *self._deliveries(chunk, mail, self.inbox.to)
         self.query._overlook_own_writes()
+
+    def _has_worlds(self) -> bool:
+        return self.world._store.directory.partition.worlds > 0
 
     def _deliveries(self, chunk: Chunk, mail: Array, to: Array) -> tuple[Array, Array]:
         """In the order of sending. A message to everyone visits every row."""
@@ -180,15 +201,13 @@ class CompiledRunner(Runner):
         words[frame.MESSAGE_ROWS] = 0 if messages is None else address_of(messages)
         if chunk:
             words[frame.IDS] = address_of(chunk.table.id_column.array)
-            for slot, each in enumerate(self.parameters, frame.PARAMETERS):
-                if each.kind is Kind.COMPONENT:
-                    schema = each.subject.__schema__
-                    words[slot] = chunk.table.addresses(schema) if schema in chunk.present else 0
-        grain = words[frame.GRAIN] = _GRAIN if self.parallel else count
+            for slot, schema in self._components:
+                words[slot] = chunk.table.addresses(schema) if schema in chunk.present else 0
+        grain = words[frame.GRAIN] = self._grain if self.parallel else count
         if len(self.blocks) * grain < count:
             self._grow_blocks(2 * count // grain)
         failed = self.world._team.run_entry(self._entry, words, 0, count, grain) < 0
-        if failed or Kind.COMMANDS in self.kinds:
+        if failed or (self._takes_commands and np.count_nonzero(self._block_bytes)):
             blocks = self.blocks.copy()
             self.blocks[:] = 0
             for address, size in blocks[["log", "log_size"]][blocks["log"] != 0].tolist():
@@ -202,8 +221,8 @@ class CompiledRunner(Runner):
         subject = (
             f"entity {entity_name(chunk.table.ids[visit if rows is None else rows[visit]])}" if chunk else ""
         )
-        for each in self.parameters:
-            if each.kind is Kind.LOOKUP and self.finders[each.name].address == block["failed_lookup"]:
+        for _, each in self._lookups:
+            if self.finders[each.name].address == block["failed_lookup"]:
                 error = not_there(self.world._store, int(block["missing_entity"]), each.subject.__schema__)
                 hint = f" ({subject or 'it'} looked it up in '{each.name}'; test `id in {each.name}` first)"
                 return type(error)(f"{error}{hint}")

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from serried.ecs.changes import Tracker
+from serried.ecs.directory import Directory, load_kernels
 from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, Missing
 from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT, Hierarchy
-from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, Directory, as_run
+from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES
 from serried.ecs.resources import Time
 from serried.ecs.saving import bulk
 from serried.ecs.saving.assets import revived
@@ -43,6 +44,7 @@ def _integers(stored: Array, dtype: Any, limit: int | None = None) -> Array:
 
 class Rebuild:
     def __init__(self, world: World, document: dict[str, Any], shared: list[Any], skip_unknown: bool) -> None:
+        load_kernels()
         self.world, self.skip_unknown = world, skip_unknown
         self.shared = shared or revived(document.get("assets", []))
         self.classes = dict(world._store.schemas)  # With those that the document brings in.
@@ -133,7 +135,7 @@ class Rebuild:
         claimed = np.zeros(used, np.bool_)
         claimed[free] = True
         for ids, _, _ in self.tables:
-            indices = as_run(_integers(ids & INDEX_MASK, np.int64, used))
+            indices = _integers(ids & INDEX_MASK, np.int64, used)
             _require((generations[indices] == ids >> 32).all(), "an id is of the wrong generation")
             claimed[indices], directory.live[indices] = True, ids
         listed = len(free) + sum(len(ids) for ids, _, _ in self.tables)
@@ -202,8 +204,7 @@ class Rebuild:
     def commit(self) -> None:
         world, store = self.world, self.world._store
         world._seed = self.seed
-        # Queries and references hold the directory and the tables, so those are refilled, not replaced.
-        vars(store.directory).update(vars(self.directory))
+        store.directory.adopt(self.directory)
         store.hierarchy.links, store.hierarchy.in_use = self.hierarchy.links, self.hierarchy.in_use
         tracked, store.changes.trackers = store.changes.trackers, {}
         store.switches.clear()

@@ -85,6 +85,9 @@ def run_timers(world: World, timers: Query[EntityId, Timer], fired: Fired) -> No
 class Timers:
     """The plugin that counts each `Timer` down, and sends `TimerFired` to its owner."""
 
+    def __repr__(self) -> str:
+        return "Timers()"
+
     def install(self, world: World) -> None:
         world.set_resource(Fired())
         world.add_system(run_timers)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from serried.ecs.cells import column_at
+from serried.ecs.directory import Places, is_living
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.schema import schema_of
 from serried.ecs.world import World
@@ -17,12 +19,7 @@ from serried.systems.transform.components import Transform
 
 _DEEPEST = 16  # Each entity climbs by itself, so long chains are better composed once, from the top.
 _TRANSFORM = schema_of(Transform)
-
-
-class _Columns(Record):
-    position: i64
-    rotation: i64
-    scale: i64
+Pose = tuple[Vec3, Quat, Vec3]
 
 
 class _Vector(Record):
@@ -34,10 +31,8 @@ class _Turn(Record):
 
 
 class _Climb(Bundle):
-    parent = span(i32)  # These three are by entity index.
-    table = span(i32)
-    row = span(i32)
-    columns = span(i64)  # By table, the address of its `_Columns`, or 0.
+    parent = span(i32)  # By entity index.
+    books = span(i64)  # By table, for `Transform`.
     ids = span(i64)
     position = span(Vec3)
     rotation = span(Quat)
@@ -45,63 +40,55 @@ class _Climb(Bundle):
 
 
 @inline
-def _local(climb: _Climb, index: int) -> tuple[Vec3, Quat, Vec3]:
-    address, row = climb.columns[climb.table[index]], i64(climb.row[index])
-    if address == 0:
+def _local(places: Places, climb: _Climb, index: int) -> tuple[Vec3, Quat, Vec3]:
+    book, row = climb.books[places.table[index]], i64(places.row[index])
+    if book == 0:
         return Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), Vec3(1.0, 1.0, 1.0)
-    columns = record_at(_Columns, address)
     return (
-        record_at(_Vector, columns.position + 12 * row).value,
-        record_at(_Turn, columns.rotation + 16 * row).value,
-        record_at(_Vector, columns.scale + 12 * row).value,
+        record_at(_Vector, column_at(book, 0) + 12 * row).value,
+        record_at(_Turn, column_at(book, 1) + 16 * row).value,
+        record_at(_Vector, column_at(book, 2) + 12 * row).value,
     )
 
 
+@inline
+def within(parent: Pose, child: Pose) -> Pose:
+    """A child's position, rotation and scale, in the frame that its parent's are in."""
+    (origin, turn, size), (position, rotation, scale) = parent, child
+    turn = normalize(turn)
+    return origin + rotate(turn, position * size), turn * rotation, scale * size
+
+
 @kernel
-def _place(climb: _Climb, begin: int, end: int) -> int:
-    """Returns 1 if one is too deep."""
-    path = scratch(i64, 16)
+def _place(places: Places, climb: _Climb, begin: int, end: int) -> int:
+    """Returns 1 if one is dead, or too deep."""
+    path = scratch(i64, _DEEPEST)
     for at in range(begin, end):
+        if not is_living(places, climb.ids[at]):
+            return 1
         depth, index = 0, climb.ids[at] & INDEX_MASK
         while index < len(climb.parent) and climb.parent[index] >= 0:
             if depth == _DEEPEST:
                 return 1
             path[depth] = index
             depth, index = depth + 1, i64(climb.parent[index])
-        position, rotation, scale = _local(climb, index)
+        pose = _local(places, climb, index)
         while depth > 0:
             depth -= 1
-            offset, turn, size = _local(climb, path[depth])
-            rotation = normalize(rotation)
-            position, rotation, scale = (
-                position + rotate(rotation, offset * scale),
-                rotation * turn,
-                size * scale,
-            )
-        climb.position[at], climb.rotation[at], climb.scale[at] = position, rotation, scale
+            pose = within(pose, _local(places, climb, path[depth]))
+        climb.position[at], climb.rotation[at], climb.scale[at] = pose
     return 0
 
 
-class Climber:
-    """A resource of scratch memory."""
-
-    def __init__(self) -> None:
-        self._climb, self._holders = _Climb(), list[int]()
-
-    def placed(self, world: World, ids: Array) -> Transform | None:
-        """For living entities; None if any is too deep."""
-        store, climb, count = world._store, self._climb, len(ids)
-        if len(climb.columns) != len(store.tables):
-            climb.columns = np.zeros(len(store.tables), np.int64)
-            self._holders = [table.number for table in store.tables if _TRANSFORM in table.schemas]
-        climb.columns[self._holders] = [store.tables[each].addresses(_TRANSFORM) for each in self._holders]
-        position, rotation, scale = (np.empty((count, size), np.float32) for size in (3, 4, 3))
-        climb.update(
-            parent=store.hierarchy.links.parent, table=store.directory.table, row=store.directory.row
-        )
-        climb.update(ids=np.ascontiguousarray(ids), position=position, rotation=rotation, scale=scale)
-        return (
-            None
-            if world._team.run(_place, climb, end=count, grain=4096)
-            else Transform(position, rotation, scale)
-        )
+def climbed(world: World, ids: Array) -> Transform | None:
+    """None if any is dead, or too deep."""
+    if not world.has_resource(_Climb):
+        world.set_resource(_Climb())
+    store, climb, count = world._store, world.resource(_Climb), len(ids)
+    position, scale = np.empty((count, 3), np.float32), np.empty((count, 3), np.float32)
+    rotation = np.empty((count, 4), np.float32)
+    climb.update(parent=store.hierarchy.links.parent, books=store.books(_TRANSFORM), ids=ids)
+    climb.update(position=position, rotation=rotation, scale=scale)
+    if store.team.run(_place, store.directory.places, climb, end=count, grain=4096):
+        return None
+    return Transform(position=position, rotation=rotation, scale=scale)

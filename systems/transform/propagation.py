@@ -12,17 +12,17 @@ import numpy as np
 from serried.ecs.commands import Commands
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
+from serried.ecs.ids import as_ids
 from serried.ecs.query import Query
-from serried.ecs.schema import schema_of
+from serried.ecs.structure import as_array
 from serried.ecs.system import Stage, system
 from serried.ecs.terms import With, Without
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
-from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.transform.climbing import Climber
+from serried.systems.transform.climbing import climbed, within
 from serried.systems.transform.components import Transform, WorldTransform
 
 
@@ -47,12 +47,10 @@ def _compose(poses: Poses, begin: int, end: int) -> None:
             depth -= 1
             child = poses.path[depth]
             parent = poses.parent[child]
-            turn = normalize(poses.rotation[parent])
-            poses.position[child] = poses.position[parent] + rotate(
-                turn, poses.position[child] * poses.scale[parent]
+            poses.position[child], poses.rotation[child], poses.scale[child] = within(
+                (poses.position[parent], poses.rotation[parent], poses.scale[parent]),
+                (poses.position[child], poses.rotation[child], poses.scale[child]),
             )
-            poses.rotation[child] = turn * poses.rotation[child]
-            poses.scale[child] *= poses.scale[parent]
             poses.parent[child] = -1
 
 
@@ -69,11 +67,11 @@ def world_transform(world: World, entities: Any) -> Transform:
     """
     if is_placed_root(world, entities):
         return world.read(entities, Transform)
-    if world._store.hierarchy.in_use and type(ids := world._living(entities)) is not int:
-        if not world.has_resource(Climber):
-            world.set_resource(Climber())
-        if (placed := world.resource(Climber).placed(world, ids)) is not None:
-            return placed
+    ids = world._living(entities) if type(entities) is int else as_ids(entities)
+    if (placed := climbed(world, as_array(ids))) is not None:
+        return (
+            Transform(placed.position[0], placed.rotation[0], placed.scale[0]) if type(ids) is int else placed
+        )
     family, parents, asked = world.lineage(entities)
     return composed(local_poses(world, family, parents), asked)
 
@@ -115,23 +113,16 @@ def equip_children(
 
 @system(stage=Stage.POST_UPDATE, after=equip_children)
 def propagate_transforms(world: World, followers: Query[EntityId, With[WorldTransform]]) -> None:
-    if not (chunks := followers._chunks()):
-        return
-    pose, first = vars(world_transform(world, ids := followers.ids())), 0
-    is_sound = all(np.isfinite(each).all() for each in pose.values())
-    if not (is_sound and np.einsum("ij,ij->i", pose["rotation"], pose["rotation"]).all()):
-        world.write(ids, WorldTransform(**pose))  # It names what is wrong.
-    for table, rows, _ in chunks:
-        count = table.count if rows is None else len(rows)
-        for field in schema_of(WorldTransform).fields:
-            table.columns[field].array[slice(count) if rows is None else rows] = pose[field.name][
-                first : first + count
-            ]
-        first += count
+    if followers.count():
+        ids = followers.ids()
+        world.write(ids, WorldTransform(**vars(world_transform(world, ids))))
 
 
 class Transforms:
     """The plugin that keeps each child's `WorldTransform` up to date. `Physics` includes it."""
+
+    def __repr__(self) -> str:
+        return "Transforms()"
 
     def install(self, world: World) -> None:
         world.add_system(equip_children)
