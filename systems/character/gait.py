@@ -4,14 +4,14 @@ from typing import Any
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import clamp_length, cross, dot, inverse, length, normalize
+from serried.kernels.maths import clamp_length, dot, inverse, length, normalize
 from serried.kernels.primitives import cos, invoke, scratch, select, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import MAX_REACH, STEEPEST
 from serried.systems.character.surroundings import CHARACTER, Mover, Stage, role_of, shapes_on
-from serried.systems.character.sweeps import advance, is_in_the_way
+from serried.systems.character.sweeps import advance, along, is_in_the_way
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED
 from serried.systems.collision.convex import ZERO, set_block, turned
 from serried.systems.collision.shapes import CAPSULE, KIND_BITS, KIND_MASK, MESH, Shapes, is_finite, largest
@@ -139,46 +139,40 @@ def _climb(stage: Stage, mover: Mover, gait: _Gait, start: Vec3, stride: Vec3) -
 
 
 @inline
-def _along(vector: Vec3, normal: Vec3, earlier: Vec3) -> Vec3:
-    """What is left of it after a plane, or in the crease between that and an earlier one."""
-    slid = vector - normal * min(dot(vector, normal), 0.0)
-    crease = cross(normal, earlier)
-    is_caught = dot(slid, earlier) < 0.0 and dot(crease, crease) > 1e-4
-    return select(is_caught, crease * (dot(vector, crease) / dot(crease, crease)), slid)
-
-
-@inline
-def _is_wedged(stage: Stage, mover: Mover) -> bool:
-    """Whether it would slide down far less readily than on the steepest slope that it can stand on."""
-    start, motion, earlier = mover.at, stage.up * (-8.0 * stage.skin), ZERO
+def _is_wedged(stage: Stage, mover: Mover, gait: _Gait) -> bool:
+    """Whether steep slopes hold it far better than a walkable one would. If so, they are its ground."""
+    start, motion, earlier, ground = mover.at, stage.up * (-8.0 * stage.skin), ZERO, gait.ground
+    rise = 0.0
     for _ in range(_MOST_SLIDES):
         if not advance(stage, mover, motion, NO_ENTITY):
             break
-        motion = _along(motion, mover.strike.normal, earlier) * (1.0 - mover.strike.fraction)
+        if dot(mover.strike.normal, stage.up) > rise:
+            rise = dot(mover.strike.normal, stage.up)
+            _note(ground, mover)
+        motion = along(motion, mover.strike.normal, earlier) * (1.0 - mover.strike.fraction)
         earlier = mover.strike.normal
     fallen, mover.at = dot(start - mover.at, stage.up), start
-    return fallen < 8.0 * stage.skin * 0.5 * (1.0 - mover.floor * mover.floor)
+    is_held = 0.0 < rise < mover.floor and fallen < 8.0 * stage.skin * 0.5 * (1.0 - mover.floor * mover.floor)
+    ground.shape, ground.normal = ground.shape if is_held else -1, stage.up
+    return is_held
 
 
 @inline
 def _fly(stage: Stage, mover: Mover, gait: _Gait, motion: Vec3, ignore: int, can_land: bool) -> None:
     """Free motion. One that is wedged between steep slopes has landed too, or it could never jump out."""
-    up, strike, earlier, rest = stage.up, mover.strike, ZERO, scratch(_Touch, 1)[0]
-    start, drop, strikes, rest.normal = mover.at, -dot(motion, up), 0, ZERO
+    up, strike, earlier = stage.up, mover.strike, ZERO
+    start, drop, strikes = mover.at, -dot(motion, up), 0
     while strikes < _MOST_SLIDES and advance(stage, mover, motion, ignore):
         foot = dot(mover.at, up) - mover.body.half.y - mover.body.radius
         if can_land and dot(motion, up) < 0.0 and _can_stand(stage, mover, gait, foot + gait.step_height):
             return
         if dot(strike.normal, up) < mover.floor:
             _note(gait.obstacle, mover)
-        if dot(strike.normal, up) > dot(rest.normal, up):
-            _note(rest, mover)
-        gait.drift = _along(gait.drift, strike.normal, earlier)
-        motion = _along(motion, strike.normal, earlier) * (1.0 - strike.fraction)
+        gait.drift = along(gait.drift, strike.normal, earlier)
+        motion = along(motion, strike.normal, earlier) * (1.0 - strike.fraction)
         earlier, strikes = strike.normal, strikes + 1
-    is_held = strikes > 1 and dot(rest.normal, up) > 0.0 and dot(start - mover.at, up) < 0.25 * drop
-    if can_land and drop > 0.0 and is_held and _is_wedged(stage, mover):
-        gait.ground.shape, gait.ground.point, gait.ground.normal = rest.shape, rest.point, up
+    if can_land and strikes > 1 and drop > 0.0 and dot(start - mover.at, up) < 0.25 * drop:
+        _is_wedged(stage, mover, gait)
 
 
 @inline
@@ -286,7 +280,8 @@ def _step(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> No
     can_climb = is_on_foot and wall >= 0 and gait.step_height > 0.0 and role_of(stage, wall) != CHARACTER
     if not (can_climb and _climb(stage, mover, gait, start, stride)):
         invoke(stage.relax, stage, mover, 0, 0)
-        if not (is_on_foot and _settle(stage, mover, gait, snap + max(dot(mover.at - start, up), 0.0))):
+        depth = snap + max(dot(mover.at - start, up), 0.0)
+        if not (is_on_foot and (_settle(stage, mover, gait, depth) or _is_wedged(stage, mover, gait))):
             gait.drift = drift + pull + select(is_on_foot, inherited, ZERO)
             _fly(stage, mover, gait, (select(is_on_foot, ZERO, drift) + pull * 0.5) * dt, NO_ENTITY, True)
     if gait.ground.shape < 0 and not is_on_foot and dot(gait.drift, up) <= 0.0:

@@ -5,7 +5,7 @@ of a flush floor or wall, which is a whole skin away, cannot trip it.
 """
 
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import dot, length
+from serried.kernels.maths import clamp_length, cross, dot, length
 from serried.kernels.primitives import invoke, scratch, select, walking
 from serried.kernels.records import Record
 from serried.kernels.scalars import i64
@@ -24,7 +24,8 @@ from serried.systems.character.surroundings import (
 from serried.systems.collision.convex import FLAT, ZERO, support, turned
 from serried.systems.collision.shapes import KIND_MASK, MESH
 
-_MOST_ADVANCES, _MOST_PUSHES = 20, 4
+_MOST_ADVANCES, _MOST_PUSHES = 20, 6
+_NARROWEST = 0.03  # In radians. Planes that are more nearly parallel have no way out between them.
 
 
 class Path(Record):
@@ -90,6 +91,29 @@ def advance(stage: Stage, mover: Mover, motion: Vec3, ignore: int) -> bool:
 
 
 @inline
+def along(vector: Vec3, normal: Vec3, earlier: Vec3) -> Vec3:
+    """What is left of it after a plane, or in the crease between that and an earlier one."""
+    slid = vector - normal * min(dot(vector, normal), 0.0)
+    crease = cross(normal, earlier)
+    is_caught = dot(slid, earlier) < 0.0 and dot(crease, crease) > 1e-4
+    return select(is_caught, crease * (dot(vector, crease) / dot(crease, crease)), slid)
+
+
+@inline
+def _push_from(stage: Stage, mover: Mover, normal: Vec3, depth: float, last: Vec3, earlier: Vec3) -> Vec3:
+    """Out of one plane, and not back into the two that it has just left, unless they crush it."""
+    # Along the normal, it would creep down gentle slopes and up steep ones.
+    up, rise = stage.up, dot(normal, stage.up)
+    way = select(rise >= mover.floor, up, normal - up * rise)
+    is_turned = (rise >= mover.floor or (mover.is_on_foot and rise > 0.0)) and depth < 4.0 * stage.skin
+    way = select(is_turned and dot(way, normal) > 0.1, way, normal)
+    if min(dot(way, last), dot(way, earlier)) < 0.0:
+        way = along(normal, last, earlier)
+        way = select(dot(way, normal) > _NARROWEST * _NARROWEST, way, normal)
+    return clamp_length(way * (depth / dot(way, normal)), 4.0 * stage.skin + 4.0 * depth)
+
+
+@inline
 def _way_out(stage: Stage, mover: Mover, piece: Piece) -> tuple[Vec3, float]:
     """A normal and the gap along it, where the capsule's very axis is in a piece."""
     convex, body, shape = piece.convex, mover.body, shapes_on(stage).records[piece.shape]
@@ -109,9 +133,9 @@ def _way_out(stage: Stage, mover: Mover, piece: Piece) -> tuple[Vec3, float]:
 @kernel
 def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
     """Out of the deepest overlap, a few times. Bodies and other characters do their share themselves."""
-    skin, up = stage.skin, stage.up
+    skin, last, earlier = stage.skin, ZERO, ZERO
     for turn in range(_MOST_PUSHES):
-        deepest, push, culprit = 0.1 * skin, ZERO, -1
+        deepest, out, culprit = 0.1 * skin, ZERO, -1
         for piece in walking(Pieces, stage, mover):
             if piece.gap + dot(piece.normal, mover.at) >= 0.9 * skin:
                 continue
@@ -126,12 +150,8 @@ def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
                 -skin - distance if role == BODY else (skin - distance) * (0.5 if role == CHARACTER else 1.0)
             )
             if depth > deepest or (depth == deepest and _comes_first(stage, piece.shape, culprit)):
-                # Along the normal, it would creep down gentle slopes and up steep ones.
-                rise = dot(normal, up)
-                way = select(rise >= mover.floor, up, normal - up * rise)
-                is_turned = (rise >= mover.floor or (mover.is_on_foot and rise > 0.0)) and depth < 4.0 * skin
-                way = select(is_turned and dot(way, normal) > 0.1, way, normal)
-                deepest, push, culprit = depth, way * (depth / dot(way, normal)), piece.shape
+                deepest, out, culprit = depth, normal, piece.shape
         if culprit < 0:
             break
-        mover.at += push
+        mover.at += _push_from(stage, mover, out, deepest, last, earlier)
+        last, earlier = out, last

@@ -177,15 +177,23 @@ def test_jumping_does_not_climb_a_steep_slope():
     assert top < 16 / (2 * G) + 0.05
 
 
-@pytest.mark.parametrize(
-    "normals", [[(3, 1, 0), (-3, 1, 0)], [(1, -0.1, 0), (-2, 1, 0)], [(4, 1, 0), (-2, 1, 3), (-2, 1, -3)]]
-)
-def test_one_wedged_between_steep_slopes_is_grounded(normals):
-    world = stage()
+WEDGES = {
+    "groove": [(3, 1, 0), (-3, 1, 0)],
+    "narrow groove": [(10, 1, 0), (-10, 1, 0)],
+    "overhang": [(1, -0.1, 0), (-2, 1, 0)],
+    "narrow overhang": [(1, -0.5, 0), (-1, 0.7, 0)],
+    "pit": [(4, 1, 0), (-2, 1, 3), (-2, 1, -3)],
+}
+
+
+@pytest.mark.parametrize("name", WEDGES)
+def test_one_wedged_between_steep_slopes_is_grounded_still_and_clear_of_them(name):
+    world, normals = stage(), sr.normalize(np.array(WEDGES[name], float))
     world.spawn_batch(len(normals), sr.Plane(normals))
-    places, grounded = track(world, hero(world, (0.2, 3, 0)), 90)
-    is_overhung = normals[0][1] < 0  # There it does not come quite to rest.
-    assert grounded[-20:].all() and np.ptp(places[-20:], axis=0).max() < (2 * SKIN if is_overhung else 2e-3)
+    places, grounded = track(world, hero(world, (0.2, 6, 0)), 200)
+    assert grounded[-60:].all() and (places[-60:] == places[-1]).all()
+    gaps = normals @ (places[-1] + (0, TALL, 0)) - abs(normals[:, 1]) * (TALL - RADIUS) - RADIUS
+    assert gaps == pytest.approx(SKIN, abs=0.15 * SKIN)
 
 
 @pytest.mark.parametrize(("drop", "snap", "is_kept"), [(0.25, 0.3, True), (0.25, 0, False), (1, 0.3, False)])
@@ -295,8 +303,8 @@ def test_up_is_against_gravity_and_the_skin_follows_the_units():
     assert position(world, me) == pytest.approx((0, 100, 91), abs=0.2)
 
 
-def wanderers(threads):
-    (world, figures), rng = scene(5, spread=3, threads=threads), np.random.default_rng(0)
+def wanderers(threads, seed=5):
+    (world, figures), rng = scene(seed, spread=3, threads=threads), np.random.default_rng(0)
     world.install(sr.Characters())
     starts = rng.uniform((-4, 7, -4), (4, 30, 4), (150, 3))
     ids = world.spawn_batch(150, sr.Transform(position=starts), sr.Capsule(0.3, 0.4), sr.Character())
@@ -311,11 +319,12 @@ def wander(world, ids, step):
     world.step(DT)
 
 
-def test_among_every_kind_of_shape_it_never_ends_a_step_inside_one():
-    world, figures, ids = wanderers(None)
+@pytest.mark.parametrize("seed", [5, 7, 15])  # The last two have narrow overhangs.
+def test_among_every_kind_of_shape_it_never_ends_a_step_inside_one(seed):
+    world, figures, ids = wanderers(None, seed)
     world.add(ids, sr.Layers(member=2, mask=1))
     touched = set()
-    for step in range(400):
+    for step in range(600):
         wander(world, ids, step)
         state = world.read(ids, sr.Character)
         touched |= {*state.ground.tolist(), *state.obstacle.tolist()}
