@@ -29,8 +29,8 @@ class Kernel:
     It may return an int. It allocates nothing, raises nothing, and trusts its arguments.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = inline(function)
+    def __init__(self, function: Callable[..., Any], vectorise: bool = False) -> None:
+        self.function, self._vectorise = inline(function), vectorise
         self.__doc__ = function.__doc__
         self._entry: machine_code.Entry | None = None
         hints = inspect.get_annotations(function, eval_str=True)
@@ -40,14 +40,14 @@ class Kernel:
     @property
     def entry(self) -> machine_code.Entry:
         if self._entry is None:
-            key = fingerprint(self.function, self.bundle_types)
+            key = fingerprint(self.function, self.bundle_types, self._vectorise)
             self._entry = machine_code.load(key, self.function.__name__, self._compile)
         return self._entry
 
     def _compile(self, symbol: str) -> machine_code.Compiled:
         from serried.kernels.backend.kernel_entry import compile_kernel
 
-        return compile_kernel(self.function, self.bundle_types, symbol)
+        return compile_kernel(self.function, self.bundle_types, symbol, self._vectorise)
 
     def pack(self, bundles: tuple[Bundle, ...]) -> Any:
         """The bundles' addresses, as the entry point takes them. The caller keeps the bundles alive."""
@@ -73,3 +73,8 @@ class Kernel:
 def kernel(function: Callable[..., Any]) -> Kernel:
     """Decorate a function to make a `Kernel` of it."""
     return Kernel(function)
+
+
+def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
+    """One whose loops LLVM unrolls and spreads over lanes. That suits long, plain loops, and slows others."""
+    return Kernel(function, vectorise=True)

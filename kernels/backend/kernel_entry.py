@@ -18,7 +18,9 @@ def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
     return pointer
 
 
-def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -> Compiled:
+def compile_kernel(
+    function: Any, bundle_types: tuple[type, ...], symbol: str, vectorise: bool = False
+) -> Compiled:
     with compiling():
         compiled = compile_function(function, (*map(RecordType, bundle_types), types.int64, types.int64))
         signature = compiled.signature
@@ -36,4 +38,4 @@ def compile_kernel(function: Any, bundle_types: tuple[type, ...], symbol: str) -
                 result = context.cast(builder, result, signature.return_type, types.int64)
             builder.ret(builder.select(status.is_error, I64(-1), result))
 
-        return link_entry(symbol, emit_body, vectorise=False)
+        return link_entry(symbol, emit_body, vectorise=vectorise, unroll=vectorise)

@@ -24,10 +24,12 @@ _MATHS = (
 _C_LIBRARY = {*_MATHS, *(name + "f" for name in _MATHS), "memcpy", "memmove", "memset", "memcmp"}
 
 
-def link_entry(symbol: str, emit_body: Callable[..., None], *, vectorise: bool = True) -> Compiled:
+def link_entry(
+    symbol: str, emit_body: Callable[..., None], *, vectorise: bool = True, unroll: bool = False
+) -> Compiled:
     """`emit_body(context, builder, arguments, begin, end)` fills in the entry point.
 
-    Kernels use lanes where they want them, and are slower for LLVM's own attempts at their loops.
+    Most kernels use lanes where they want them, and are slower for LLVM's own attempts at their loops.
     """
     context = cpu_target.target_context
     root = IrLibrary(context.codegen(), symbol)
@@ -53,7 +55,7 @@ def link_entry(symbol: str, emit_body: Callable[..., None], *, vectorise: bool =
         if not each.is_declaration and each.name not in (symbol, *environments):
             each.linkage = "internal"
     machine = new_target_machine()
-    _optimise(module, machine, counts_references, vectorise)
+    _optimise(module, machine, counts_references, vectorise, unroll)
 
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     imports = [name for name in declared if not name.startswith("llvm.")]
@@ -66,10 +68,10 @@ def link_entry(symbol: str, emit_body: Callable[..., None], *, vectorise: bool =
     return Compiled(machine.emit_object(module), imports, cacheable=False, environments=environments)
 
 
-def _optimise(module: Any, machine: Any, counts_references: bool, vectorise: bool) -> None:
+def _optimise(module: Any, machine: Any, counts_references: bool, vectorise: bool, unroll: bool) -> None:
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization, tuning.slp_vectorization = vectorise, True
-    tuning.loop_unrolling = False
+    tuning.loop_unrolling = unroll
     builder = llvm.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager()
     if counts_references:

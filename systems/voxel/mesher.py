@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import inline, vectorised_kernel
 from serried.kernels.primitives import highest_bit, lowest_bit
 from serried.kernels.records import Array, Bundle, allocate, span
 from serried.kernels.scalars import i64, u8, u32
@@ -184,7 +184,7 @@ def _bound(section: Section, box: Array, x0: int, y0: int, z0: int, nz: int) -> 
     _widen(box, 2, z0, zs)
 
 
-@kernel
+@vectorised_kernel
 def _mesh_sections(piece: Piece, bench: _Bench, begin: int, end: int) -> int:
     """Returns the first section that there might be no room for."""
     across, up = -(-piece.extent_x // SECTION), -(-piece.extent_y // SECTION)

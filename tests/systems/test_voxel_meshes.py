@@ -63,6 +63,7 @@ def lumps(rng, shape):
         (lambda: sr.SparseVoxels(KINDS), (-5, 27, -1_000_000_004), (12, 11, 10)),
         (lambda: sr.Chunks(None, 5, 7, KINDS), (-7, 0, 99_999_996), (13, 7, 11)),
         (lambda: sr.Chunks(None, 12, 9, KINDS), (5, 0, -3), (22, 9, 6)),
+        (lambda: sr.Chunks(None, 32, 34, KINDS), (-2, 29, 29), (36, 5, 6)),
         (lambda: sr.Chunks(None, 1, 3, KINDS), (-2, 0, -2), (5, 3, 5)),
         (lambda: sr.Chunks(None, 40, 256, KINDS), (28, 247, -10), (15, 9, 12)),
     ],
