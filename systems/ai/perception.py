@@ -72,7 +72,7 @@ def perceive(
         )
         if senses.counts:
             senses.enemies, senses.friends, cosine = 0, 0, least_cosine(senses.cone)
-            for other in others.within(eye, senses.range, own):
+            for other in others.within(eye, senses.range, ignore=own):
                 if other.entity != me and dot(other.offset, ahead) >= cosine * other.distance:
                     senses.enemies += int(is_hostile(other.entity, friends, teams, healths))
                     senses.friends += friends >> (teams[other.entity].number & 31) & 1

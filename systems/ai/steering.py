@@ -97,7 +97,7 @@ def keep_apart(
     random: Random,
 ) -> None:
     locality.start(random, me, PARTING)
-    for other in others.within(pose(me, transforms, parents)[0], separate.radius, me):
+    for other in others.within(pose(me, transforms, parents)[0], separate.radius, ignore=me):
         toward = other.offset / other.distance if other.distance > 1e-6 else random.direction()
         steering.urge -= toward * (separate.weight * (1 - other.distance / separate.radius))
 

@@ -53,13 +53,15 @@ class CompiledNeighbours(Bundle):
     _grid: i64
 
     @inline
-    def within(self, point: Any, radius: float, ignore: int = NO_ENTITY) -> Any:
+    def within(self, point: Any, radius: float, *, ignore: int = NO_ENTITY) -> Any:
         given = scratch(_Point, 1)[0]
         given.point = point
         return walking(Around, record_at(PointGrid, self._grid), given.point, f32(radius), i64(ignore))
 
     @inline
-    def nearest(self, point: Any, k: int = 1, max_distance: float = math.inf, ignore: int = NO_ENTITY) -> Any:
+    def nearest(
+        self, point: Any, k: int = 1, max_distance: float = math.inf, *, ignore: int = NO_ENTITY
+    ) -> Any:
         if not 0 <= k <= MOST_NEAREST:
             _refuse_k()
         given, grid = scratch(_Point, 1)[0], record_at(PointGrid, self._grid)
@@ -144,12 +146,12 @@ class Neighbours(Service, Generic[T]):
     def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
         return self._compiled
 
-    def within(self, point: Any, radius: float, ignore: int = NO_ENTITY) -> list[Neighbour]:
+    def within(self, point: Any, radius: float, *, ignore: int = NO_ENTITY) -> list[Neighbour]:
         """Those within a radius of a point, in no particular order."""
         return self._ask("within", _list_within, point, radius, ignore, 0)
 
     def nearest(
-        self, point: Any, k: int = 1, max_distance: float = math.inf, ignore: int = NO_ENTITY
+        self, point: Any, k: int = 1, max_distance: float = math.inf, *, ignore: int = NO_ENTITY
     ) -> list[Neighbour]:
         """Up to `k`, which is at most 256, nearest first."""
         k = checks.whole_number("nearest: `k`", k, 0, MOST_NEAREST)

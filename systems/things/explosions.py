@@ -110,7 +110,7 @@ def _any_pushes(blasts: Inbox[Blast]) -> bool:
 @system(compiled=True, when=_any_hurts)
 def hurt_by_blasts(blast: Blast, living: Neighbours[Health], commands: Commands) -> None:
     if blast.damage > 0 and blast.radius > 0:
-        for other in living.within(blast.position, blast.radius, viewpoint(blast.to)):
+        for other in living.within(blast.position, blast.radius, ignore=viewpoint(blast.to)):
             amount = blast.damage * max(1 - other.distance / blast.radius, 0.0)
             commands.send(Damage(amount, blast.source, blast.team), to=other.entity)
 
@@ -120,7 +120,7 @@ def push_by_blasts(
     blast: Blast, near: Neighbours[Body], bodies: Lookup[Read[Body]], velocities: Lookup[Velocity]
 ) -> None:
     if blast.impulse > 0 and blast.radius > 0:
-        for other in near.within(blast.position, blast.radius, viewpoint(blast.to)):
+        for other in near.within(blast.position, blast.radius, ignore=viewpoint(blast.to)):
             if other.entity in velocities:
                 away = normalize(other.offset) if other.distance > 0 else Vec3(0.0, 1.0, 0.0)
                 share = max(1 - other.distance / blast.radius, 0.0)

@@ -87,7 +87,7 @@ def fly_projectiles(
         move = shot.velocity * time.dt
     size, left = length(move), max(shot.range - shot.travelled, 0.0)
     ignored = viewpoint(me) if shot.source == NO_ENTITY else shot.source
-    hit = space.raycast(transform.position, move, min(size, left), shot.mask, ignored)
+    hit = space.raycast(transform.position, move, min(size, left), mask=shot.mask, ignore=ignored)
     if hit is None:
         transform.position += move
         shot.travelled += size

@@ -42,14 +42,14 @@ def nearest_hostile(
     best, inner, cosine = NO_ENTITY, -1.0, least_cosine(senses.cone)
     for share in (0.25, 0.5, 1.0):
         nearest = math.inf
-        for other in others.within(eye, senses.range * share, own):
+        for other in others.within(eye, senses.range * share, ignore=own):
             is_nearer = other.distance < nearest or (other.distance == nearest and other.entity < best)
             if not is_nearer or other.distance < inner or dot(other.offset, ahead) < cosine * other.distance:
                 continue
             if not is_hostile(other.entity, friends, teams, healths):
                 continue
             if senses.needs_sight:
-                hit = space.raycast(eye, other.offset, other.distance, senses.mask, own)
+                hit = space.raycast(eye, other.offset, other.distance, mask=senses.mask, ignore=own)
                 if hit is not None and hit.entity != other.entity and hit.part != other.entity:
                     continue
             best, nearest = other.entity, other.distance

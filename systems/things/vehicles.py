@@ -101,7 +101,7 @@ def roll_wheels(
     steering = axis_angle(Vec3(0.0, 1.0, 0.0), 0.0 if vehicle.tracked else -wheel.lock * vehicle.steer)
     down, ahead = rotate(turn, Vec3(0.0, -1.0, 0.0)), rotate(turn * steering, Vec3(0.0, 0.0, -1.0))
     motion = velocity_at(own, top, velocities, transforms, parents) - sag(settings, dt)
-    hit = space.raycast(top, down, wheel.travel + wheel.radius, wheel.mask, own)
+    hit = space.raycast(top, down, wheel.travel + wheel.radius, mask=wheel.mask, ignore=own)
     wheel.grounded, wheel.extension, normal = hit is not None, wheel.travel, Vec3(0.0, 0.0, 0.0)
     if hit is not None:
         wheel.extension, normal = min(hit.distance - wheel.radius, wheel.travel), hit.normal

@@ -1,7 +1,7 @@
 """Every kind of shape as rounded clouds of points, measured in float64 by least squares."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import trimesh
@@ -43,6 +43,10 @@ class Figure:
             if bounds[at] < least - 1e-9:
                 least = min(least, np.linalg.norm(between(self.clouds[at], cloud)))
         return max(least - self.radius - radius, 0)
+
+    def pieces(self):
+        """The convex ones, of which it is the union."""
+        return [replace(self, clouds=cloud[None]) for cloud in self.clouds]
 
     def distance_from(self, other):
         if other.normal is not None:

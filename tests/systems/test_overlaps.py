@@ -180,7 +180,12 @@ def test_overlap_queries_agree_with_the_oracle(seed):
 
     for probes, result in (
         (balls, sr.overlap_sphere(world, column(balls, "centre"), column(balls, "radius"))),
-        (boxes, sr.overlap_box(world, *(column(boxes, name) for name in ("centre", "half", "rotation")))),
+        (
+            boxes,
+            sr.overlap_box(
+                world, column(boxes, "centre"), column(boxes, "half"), rotations=column(boxes, "rotation")
+            ),
+        ),
         (points, sr.contains_point(world, column(points, "centre"))),
     ):
         found = list(zip(result.query.tolist(), result.entity.tolist(), strict=True))

@@ -14,6 +14,13 @@ from tests.systems.pieces import CUBE, KINDS, figure, scene
 NEAR = 2e-4
 COUNT = 40
 SEEDS = range(2)
+# Seeds with a cast that stops in a crease, where backing away from one facet does not clear the next.
+IN_A_CREASE = {
+    ("mesh", "ray"): [4],
+    ("heights", "sphere"): [7],
+    ("voxels", "capsule"): [18],
+    ("voxels", "box"): [7],
+}
 BODIES = "ray", "sphere", "capsule", "box"
 
 
@@ -47,7 +54,7 @@ def alone(kind, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_cast_stops_where_the_body_first_touches(kind, body):
     outcomes = set()
-    for seed in SEEDS:
+    for seed in *SEEDS, *IN_A_CREASE.get((kind, body), ()):
         rng, world, shape, entity = alone(kind, seed)
         given, clouds, radii = bodies(body, rng)
         origins = rng.normal(size=(COUNT, 3)) * rng.choice([1, 3], (COUNT, 1))
@@ -70,7 +77,9 @@ def test_a_cast_stops_where_the_body_first_touches(kind, body):
                 point, normal, there = hits.point[row], hits.normal[row], start + way * distance
                 assert shape.distance_to(point) < NEAR and normal @ way < 0
                 assert ((there - point) @ normal).min() == pytest.approx(radius, abs=2e-3)
-                assert shape.distance_to(there + normal * 0.004, radius) == pytest.approx(0.004, abs=5e-4)
+                touched = [each for each in shape.pieces() if each.distance_to(point) < NEAR]
+                backed_off = [each.distance_to(there + normal * 0.004, radius) for each in touched]
+                assert max(backed_off) == pytest.approx(0.004, abs=5e-4)
     assert outcomes >= {"miss", "hit"}
 
 
