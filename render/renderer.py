@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,11 +76,11 @@ class Renderer:
 
         With no camera in the world, it frames everything.
         """
-        targets = self._draw(size, window, camera, wait=True)
+        size = checks.size("`size`", size, MAX_SIDE)
         if graphics is not None:
             checks.instance("`graphics`", graphics, Graphics)
-        gui = gui_drawing(self.world, window, targets.size) if camera is None else None
-        self._overlay.paint((graphics, gui), targets.bytes_view, "rgba8unorm", targets.size)
+        drawings = graphics, gui_drawing(self.world, window, size) if camera is None else None
+        targets = self._draw(size, window, camera, wait=True, on_top=partial(self._overlay.paint, drawings))
         color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
         found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
         return Frame(color, distances if depth else None, found if entities else None)
@@ -101,11 +102,17 @@ class Renderer:
         self.world.get(camera, Camera)
         return [int(camera)]
 
-    def _draw(self, size: Any, window: int, camera: int | None = None, *, wait: bool = False) -> Any:
+    def _draw(
+        self, size: Any, window: int, camera: int | None = None, *, wait: bool = False, on_top: Any = None
+    ) -> Any:
         painter, started = self._painter, time.perf_counter()
         uploaded = painter.gpu.uploaded_bytes
         targets = painter.paint(
-            checks.size("`size`", size, MAX_SIDE), window, self._cameras(window, camera), wait=wait
+            checks.size("`size`", size, MAX_SIDE),
+            window,
+            self._cameras(window, camera),
+            wait=wait,
+            on_top=on_top,
         )
         counts = painter.scene.instances.count, painter.drawn, painter.draw_calls
         self.statistics = Statistics(

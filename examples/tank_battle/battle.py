@@ -78,13 +78,11 @@ class War(sr.AreaState):
         self.players.append(seat)
 
 
-@sr.system(stage=sr.Stage.POST_UPDATE, after="follow", where=sr.With[sr.Follow])
-def look_ahead(transform: sr.Transform, rig: sr.Follow, world: sr.World) -> None:
+@sr.system(compiled=True, stage=sr.Stage.POST_UPDATE, after="follow")
+def look_ahead(transform: sr.Transform, rig: sr.Follow, tanks: sr.Lookup[things.Vehicle]) -> None:
     """Tip each camera up, so that its tank is low in the view."""
-    is_following = world.is_alive(rig.target)
-    transform.rotation[is_following] = sr.compose(
-        transform.rotation[is_following], sr.axis_angle((1, 0, 0), 0.2)
-    )
+    if rig.target in tanks:
+        transform.rotation = sr.compose(transform.rotation, sr.axis_angle((1, 0, 0), 0.2))
 
 
 class Battle(War):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Widget:
     node: Any
     style: Any
     enabled: bool
-    children: list[Widget] = field(default_factory=list)
+    children: list[Widget]
 
 
 class _Watched:
@@ -170,13 +170,18 @@ def canvases_in(entities: dict[int, Parts]) -> list[Widget]:
     for entity, parts in sorted(nodes, key=lambda item: item[1][gui.Node].order):
         children[None if gui.Canvas in parts else parent_of(parts)].append(entity)
 
-    def grown(entity: int, style: Any, is_enabled: bool, depth: int) -> Widget:
-        if depth > MAX_DEPTH:
-            raise InvalidValue(f"entity {entity_name(entity)} is more than {MAX_DEPTH} deep in its GUI")
-        parts = entities[entity]
-        node, style = parts[gui.Node], parts.get(gui.Style, style)
-        widget = Widget(entity, parts, node, style, is_enabled and node.enabled)
-        widget.children = [grown(each, style, widget.enabled, depth + 1) for each in children.get(entity, ())]
-        return widget
+    return [_grown(each, entities, children, _DEFAULT_STYLE, True, 0) for each in children[None]]
 
-    return [grown(each, _DEFAULT_STYLE, True, 0) for each in children[None]]
+
+def _grown(
+    entity: int, entities: dict[int, Parts], children: Any, style: Any, is_enabled: bool, depth: int
+) -> Widget:
+    if depth > MAX_DEPTH:
+        raise InvalidValue(f"entity {entity_name(entity)} is more than {MAX_DEPTH} deep in its GUI")
+    parts = entities[entity]
+    node, style = parts[gui.Node], parts.get(gui.Style, style)
+    is_enabled = is_enabled and node.enabled
+    below = [
+        _grown(each, entities, children, style, is_enabled, depth + 1) for each in children.get(entity, ())
+    ]
+    return Widget(entity, parts, node, style, is_enabled, below)

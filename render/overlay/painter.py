@@ -13,6 +13,7 @@ from serried.render.overlay.graphics import ARC, BOX, IMAGE, PATH, TEXT, Graphic
 from serried.render.overlay.outlines import bands_of
 from serried.render.passes.buffers import Mirror
 from serried.render.passes.layouts import blank_map
+from serried.render.passes.targets import Targets
 from serried.render.wgsl import shader_source
 
 _SMALLEST_SCALE = 1e-6
@@ -83,16 +84,19 @@ class Overlays:
         pairs = zip(self._painters, drawings, strict=True)
         return [painter for painter, drawing in pairs if painter.prepare(drawing, view_format, size)]
 
-    def paint(self, drawings: Drawings, view: Any, view_format: str, size: tuple[int, int]) -> None:
-        """In a pass of their own."""
-        if painters := self.prepare(drawings, view_format, size):
-            encoder = self._gpu.device.create_command_encoder()
-            target = {"view": view, "load_op": "load", "store_op": "store", "clear_value": (0, 0, 0, 0)}
+    def paint(self, drawings: Drawings, encoder: Any, targets: Targets) -> None:
+        """Over a picture, in a pass of their own."""
+        if painters := self.prepare(drawings, "rgba8unorm", targets.size):
+            target = {
+                "view": targets.bytes_view,
+                "load_op": "load",
+                "store_op": "store",
+                "clear_value": (0, 0, 0, 0),
+            }
             render_pass = encoder.begin_render_pass(color_attachments=[target])
             for each in painters:
                 each.record(render_pass)
             render_pass.end()
-            self._gpu.queue.submit([encoder.finish()])
 
 
 class _Builder:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from serried.ecs.ids import NO_ENTITY
@@ -36,8 +39,12 @@ class Painter:
         *,
         picture: bool = True,
         wait: bool = True,
+        on_top: Callable[[Any, Targets], None] | None = None,
     ) -> Targets:
-        """With no cameras, one frames all that there is. Without `wait`, new chunks may be left for later."""
+        """With no cameras, one frames all that there is. Without `wait`, new chunks may be left for later.
+
+        `on_top` adds passes to the frame's encoder, which saves a submission of their own.
+        """
         self.update(wait)
         targets, passes = self._by_window.get(window, (None, []))
         if targets is None or targets.size != size:
@@ -53,6 +60,8 @@ class Painter:
             self.drawn += each.lists.drawn
             if picture:
                 self.draw_calls += each.draw(encoder, self._instances.buffer, targets, self._maps, not at)
+        if on_top:
+            on_top(encoder, targets)
         self.gpu.queue.submit([encoder.finish()])
         return targets
 

@@ -32,10 +32,12 @@ def settle_deaths(world: World, time: Time) -> None:
     health, places = world.read(dead, Health), world_transform(world, dead).position
     teams = values_of(world, holders_of(world, dead, Team), Team, "number", NO_TEAM)
     world.send(Died(killer=health.attacker, team=teams, position=places), to=dead)
-    bursts = world.is_enabled(dead, Explosive)
-    set_off(world, dead[bursts], places[bursts], health.attacker[bursts], NO_TEAM)
-    goes = (health.on_death == Death.DESPAWN) | (health.on_death == Death.SCATTER)
-    spill(world, np.union1d(dead, descendants_of(world, dead[goes])))
-    below = descendants_of(world, dead[health.on_death == Death.SCATTER])
-    come_loose(world, np.union1d(dead[health.on_death == Death.DETACH], below[world.is_enabled(below, Part)]))
+    if (bursts := world.is_enabled(dead, Explosive)).any():
+        set_off(world, dead[bursts], places[bursts], health.attacker[bursts], NO_TEAM)
+    falls, scatters = health.on_death == Death.DETACH, health.on_death == Death.SCATTER
+    goes = scatters | (health.on_death == Death.DESPAWN)
+    spill(world, np.append(dead, descendants_of(world, dead[goes])))
+    if (falls | scatters).any():
+        below = descendants_of(world, dead[scatters])
+        come_loose(world, np.union1d(dead[falls], below[world.is_enabled(below, Part)]))
     destroy(world, dead[goes])

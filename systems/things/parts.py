@@ -143,9 +143,11 @@ def set_free(world: World, ids: Array, bases: Array, masses: Array) -> None:
 
 def destroy(world: World, ids: Array) -> None:
     """Despawn these, and take their weight off the assemblies that they were parts of."""
-    bases = base_of(world, ids[world.has(ids, Part)])
+    parts = ids[world.has(ids, Part)]
+    bases = base_of(world, parts) if len(parts) else parts
     world.despawn(ids)
-    reweigh(world, bases[world.is_alive(bases)])
+    if len(bases):
+        reweigh(world, bases[world.is_alive(bases)])
 
 
 def reweigh(world: World, bases: Array) -> None:
