@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from serried.ecs.asset import Asset, asset_classes, asset_fields, name_in_saves
-from serried.ecs.errors import Missing
+from serried.ecs.asset_table import AssetTable
+from serried.ecs.errors import Missing, SerriedError
 from serried.ecs.resources import Saved
 from serried.ecs.saving.objects import decode, encode
 
@@ -21,7 +21,7 @@ class AssetWriter:
         self.contents: list[Any] = []
         self._places: dict[int, int] = {}
         self.states: list[Any] = []  # Of the assets that are edited in place: a reference and its arrays.
-        self._stated: set[int] = set()
+        self._stated: set[int | tuple[type, str]] = set()
 
     def with_state(self, value: Asset, reference: Any) -> Any:
         if isinstance(value, Saved) and id(value) not in self._stated:
@@ -31,6 +31,18 @@ class AssetWriter:
             if state:
                 self.states.append([reference, state])
         return reference
+
+    def with_named_state(self, table: AssetTable, kind: type[Asset], name: str) -> str:
+        """A plugin saves its own. A look-up may read a file, so kinds that have no state are passed over."""
+        if name not in table._residents and any(issubclass(c, Saved) for c in (kind, *asset_classes(kind))):
+            try:
+                asset = table.resolve(name, kind)
+            except SerriedError:
+                return name
+            if isinstance(asset, Saved) and (type(asset), name) not in self._stated:
+                self._stated.add((type(asset), name))
+                self.states.append([{"class": name_in_saves(type(asset)), "name": name}, asset.save_state()])
+        return name
 
     def reference(self, value: Any) -> Any:
         if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -48,18 +60,26 @@ class AssetWriter:
         return {"class": name_in_saves(type(asset)), "fields": fields}
 
 
+def _class_of(stored: dict[str, Any]) -> Any:
+    if (cls := {name_in_saves(each): each for each in asset_classes()}.get(stored["class"])) is None:
+        raise Missing(f"it has an asset of class '{stored['class']}', which this program does not declare")
+    return cls
+
+
+def owner_of_state(reference: Any, shared: list[Any], table: AssetTable) -> Any:
+    if isinstance(reference, dict):
+        return table.resolve(str(reference["name"]), _class_of(reference))
+    return decode(reference, shared)
+
+
 def revived(contents: list[Any]) -> list[Any]:
     """The inverse of `AssetWriter`. A new field starts at its default, and a lost one is dropped."""
-    classes: dict[str, Callable[..., Asset]] = {name_in_saves(cls): cls for cls in asset_classes()}
     made: list[Any] = []
     for stored in contents:
         if isinstance(stored, np.ndarray):
             made.append(stored.copy())
-        elif (cls := classes.get(stored["class"])) is None:
-            raise Missing(
-                f"it has an asset of class '{stored['class']}', which this program does not declare"
-            )
         else:
-            names = stored["fields"].keys() & {each.name for each in dataclasses.fields(cls)}  # type: ignore[arg-type]
+            cls = _class_of(stored)
+            names = stored["fields"].keys() & {each.name for each in dataclasses.fields(cls)}
             made.append(cls(**{name: decode(stored["fields"][name], made) for name in names}))
     return made

@@ -101,12 +101,14 @@ def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: Asset
 
 def _assets(field: Field, source: Columns, refer: Callable[[Any], Any], writer: AssetWriter) -> list[Any]:
     table = source.assets
+
+    def written(entry: Asset | str | None) -> Any:
+        if isinstance(entry, str) and field.asset:
+            return writer.with_named_state(table, field.asset, entry)
+        return writer.with_state(entry, refer(entry)) if isinstance(entry, Asset) else entry
+
     try:
-        entries = [(number, table._entry(number)) for number in table._numbers_in(source.expose(field))]
-        return [
-            [number, writer.with_state(each, refer(each)) if isinstance(each, Asset) else each]
-            for number, each in entries
-        ]
+        return [[number, written(table._entry(number))] for number in table._numbers_in(source.expose(field))]
     except NotPlainData as found:
         raise InvalidType(f"{field.label} holds an asset with {found} in it; give it by name") from None
     except InvalidValue as error:

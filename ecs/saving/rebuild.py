@@ -16,9 +16,8 @@ from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES
 from serried.ecs.resources import Time
 from serried.ecs.saving import bulk
-from serried.ecs.saving.assets import revived
+from serried.ecs.saving.assets import owner_of_state, revived
 from serried.ecs.saving.migration import migrated
-from serried.ecs.saving.objects import decode
 from serried.ecs.schema import Schema, latest_declared, schema_of
 from serried.ecs.structure import parents_in
 from serried.ecs.values import Values
@@ -73,7 +72,7 @@ class Rebuild:
         _require(np.all(clock.get("step", 0) < 1 << 62), "the step is out of range")
         self.objects = {name: dict(state) for name, state in document["objects"].items()}
         self.asset_states = [
-            (decode(reference, self.shared), dict(state))
+            (owner_of_state(reference, self.shared, world.assets), dict(state))
             for reference, state in document.get("asset_states", [])
         ]
         history = document["changes"]
