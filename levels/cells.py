@@ -152,10 +152,8 @@ def draft_of(drawing: Drawing, definitions: Definitions, needs_prefabs: bool) ->
     is_upright = (legend.plane or ("xy" if drawing.is_picture else "xz")) == "xy"
     axis, middles = 1 if is_upright else 2, rows + heights / 2
     centres, stretches = np.zeros((count, 3)), np.ones((count, 3))
-    centres[:, 0], centres[:, axis] = (
-        columns + widths / 2,
-        drawing.size[1] - middles if is_upright else middles,
-    )
+    centres[:, 0] = columns + widths / 2
+    centres[:, axis] = drawing.size[1] - middles if is_upright else middles
     merged = (prefabs if drawing.is_picture else ()) if legend.merge is None else legend.merge
     fills = np.array([name in merged and name not in legend.markers for name in prefabs], np.bool_)[labels]
     stretches[fills, 0], stretches[fills, axis] = widths[fills] * legend.cell, heights[fills] * legend.cell

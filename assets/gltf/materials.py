@@ -73,10 +73,8 @@ def _fraction(owner: dict[str, Any], key: str, default: float) -> float:
 
 def _coordinates(use: dict[str, Any]) -> Coordinates:
     moved = extension(use, "KHR_texture_transform") or {}
-    (left, top), (across, down) = (
-        _vector(moved, "offset", 0, 0).tolist(),
-        _vector(moved, "scale", 1, 1).tolist(),
-    )
+    left, top = _vector(moved, "offset", 0, 0).tolist()
+    across, down = _vector(moved, "scale", 1, 1).tolist()
     angle = member(moved, "rotation", float, 0)
     cos, sin = math.cos(angle), math.sin(angle)
     matrix = (cos * across, sin * down, left), (-sin * across, cos * down, top)

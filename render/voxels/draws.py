@@ -37,10 +37,8 @@ class VoxelDraws:
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, self._sight = gpu, Sight(totals=np.zeros(2, np.int64))
-        self._places, self._entries = (
-            Mirror(gpu, "the voxels' pieces"),
-            Mirror(gpu, "the voxels' pages", "VERTEX"),
-        )
+        self._places = Mirror(gpu, "the voxels' pieces")
+        self._entries = Mirror(gpu, "the voxels' pages", "VERTEX")
         self._bound: tuple[Any, Any] = None, None
         self._runs: dict[tuple[int, int], list[tuple[VoxelKinds, int, int]]] = {}  # By list and layer.
         self.calls = 0

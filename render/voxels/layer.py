@@ -77,10 +77,8 @@ class VoxelLayer:
         kinds: dict[VoxelKinds, int] = {}
         kind_of = np.zeros(len(counts), np.int64)
         for number, resident in self._residents.items():
-            resident.holders, kind_of[number] = (
-                int(counts[number]),
-                kinds.setdefault(resident.voxels.kinds, len(kinds)),
-            )
+            resident.holders = int(counts[number])
+            kind_of[number] = kinds.setdefault(resident.voxels.kinds, len(kinds))
         self.kinds = list(kinds)
         self.holders.update(
             placed=placed, tints=to_linear(placed["color"]), kind_of=kind_of, tilesheets=len(kinds)

@@ -66,12 +66,10 @@ def _gather(rows: _Rows, past: Past, begin: int, end: int) -> int:
         position, rotation = blended(past, rows.entity[row], rows.position[row], rows.rotation[row])
         if not (dot(position, position) + dot(scale, scale) < 1e30 and dot(rotation, rotation) > 0.5):
             return row
-        into.entity, into.data, into.position, into.rotation = (
-            rows.entity[row],
-            rows.data[row],
-            position,
-            rotation,
-        )
+        into.entity = rows.entity[row]
+        into.data = rows.data[row]
+        into.position = position
+        into.rotation = rotation
         into.scale, into.color, into.casts_shadow = scale, Vec4(1.0, 1.0, 1.0, 1.0), 1
         into.layers, into.max_distance = ALL_LAYERS, _INFINITY
     return end

@@ -56,10 +56,8 @@ def patch_of(ground: Heightmap, column: int, row: int) -> dict[str, Array]:
     z, x = np.mgrid[row : min(row + PATCH + 1, rows), column : min(column + PATCH + 1, columns)]
     west, east = np.maximum(x - 1, 0), np.minimum(x + 1, columns - 1)
     north, south = np.maximum(z - 1, 0), np.minimum(z + 1, rows - 1)
-    by_x, by_z = (
-        (heights[z, west] - heights[z, east]) / (east - west),
-        (heights[north, x] - heights[south, x]) / (south - north),
-    )
+    by_x = (heights[z, west] - heights[z, east]) / (east - west)
+    by_z = (heights[north, x] - heights[south, x]) / (south - north)
     width = x.shape[1]
     first = np.arange(x.size).reshape(x.shape)[:-1, :-1].reshape(-1, 1, 1)
     return {

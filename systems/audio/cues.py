@@ -179,12 +179,10 @@ def _advance_one(clock: Clock, rows: Rows, row: int, sound: Summary) -> None:
         cue = clock.cues[clock.counts[CUES]]
         clock.counts[CUES] += 1
         cue.take, cue.recording, cue.time, cue.gains = take.number, sound.address, start, gains
-        cue.pitch, cue.reverb, cue.loop, cue.is_last = (
-            pitch,
-            _clamped(rows.reverb[row], 0.0, 1.0),
-            loop,
-            is_over,
-        )
+        cue.pitch = pitch
+        cue.reverb = _clamped(rows.reverb[row], 0.0, 1.0)
+        cue.loop = loop
+        cue.is_last = is_over
         cue.low_pass = _clamped(rows.low_pass[row], 0.0, HIGHEST_CUTOFF)
         cue.high_pass = _clamped(rows.high_pass[row], 0.0, HIGHEST_CUTOFF)
         cue.bus, cue.index = rows.bus[row], rows.entity[row] & INDEX_MASK

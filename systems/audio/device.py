@@ -39,10 +39,8 @@ def _callback_address(user_data_offset: int) -> int:
     def compile_as(symbol: str) -> machine_code.Compiled:
         import llvmlite.binding as llvm
 
-        machine, module = (
-            machine_code.new_target_machine(),
-            llvm.parse_assembly(source.replace("SYMBOL", symbol)),
-        )
+        machine = machine_code.new_target_machine()
+        module = llvm.parse_assembly(source.replace("SYMBOL", symbol))
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         return machine_code.Compiled(machine.emit_object(module), [])
 
@@ -60,11 +58,9 @@ class Device:
         except (ImportError, OSError) as error:
             raise NoDevice(f"miniaudio cannot be loaded: {error}") from None
         config = lib.ma_device_config_init(lib.ma_device_type_playback)
-        config.sampleRate, config.playback.channels, config.playback.format = (
-            mixer.desk.rate,
-            2,
-            lib.ma_format_f32,
-        )
+        config.sampleRate = mixer.desk.rate
+        config.playback.channels = 2
+        config.playback.format = lib.ma_format_f32
         config.periodSizeInMilliseconds, config.periods = PERIOD_MILLISECONDS, PERIODS
         data = ffi.new("int64_t[2]")
         callback = _callback_address(ffi.offsetof("ma_device", "pUserData"))

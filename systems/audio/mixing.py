@@ -145,10 +145,8 @@ def _pass_on(desk: Desk, bus: int) -> None:
     """Add a bus to its parent, at its volume. The master's stays where it is."""
     strip, knobs = desk.strips[bus], desk.knobs[bus]
     gain, reverb = strip.gain, strip.reverb
-    strip.gain, strip.reverb = (
-        _eased(gain, 0.0 if knobs.muted else knobs.volume),
-        _eased(reverb, knobs.reverb),
-    )
+    strip.gain = _eased(gain, 0.0 if knobs.muted else knobs.volume)
+    strip.reverb = _eased(reverb, knobs.reverb)
     gain_step, reverb_step = (strip.gain - gain) * _PER_FRAME, (strip.reverb - reverb) * _PER_FRAME
     parent = max(knobs.parent, 0)
     for at in range(BLOCK):
@@ -205,10 +203,8 @@ def mix(desk: Desk, address: int, count: int) -> None:
         if master.delivered == BLOCK:
             _mix_block(desk)
             master.delivered, master.has_begun = 0, True
-        output[2 * at], output[2 * at + 1] = (
-            desk.signals[master.delivered].x,
-            desk.signals[master.delivered].y,
-        )
+        output[2 * at] = desk.signals[master.delivered].x
+        output[2 * at + 1] = desk.signals[master.delivered].y
         master.delivered += 1
     atomic_add(desk.board, FRAMES, count)
 

@@ -98,7 +98,7 @@ class Playback:
         return clock
 
     def _ears(self, world: World) -> Array:
-        ears: list[tuple[list[float], list[float]]] = []
+        ears: list[tuple[Any, Any]] = []
         for ids, transform, parent in self._listeners:
             pose = _pose(world, ids, transform, parent)
             ears += zip(pose.position.tolist(), pose.rotation.tolist(), strict=True)

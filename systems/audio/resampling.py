@@ -114,10 +114,8 @@ def interpolate(desk: Desk, is_stereo: bool) -> None:
         t, (first, fourth) = place.fraction * _PER_UNIT, gather(desk.windows, place.window)
         if is_stereo:
             later, last = gather(desk.later_windows, place.window)
-            left, right = (
-                _spline(first.x, first.z, later.x, later.z, t),
-                _spline(first.y, fourth, later.y, last, t),
-            )
+            left = _spline(first.x, first.z, later.x, later.z, t)
+            right = _spline(first.y, fourth, later.y, last, t)
         else:
             left = right = _spline(first.x, first.y, first.z, fourth, t)
         desk.frames[at].signal = Vec2(left, right)

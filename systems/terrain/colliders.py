@@ -81,11 +81,9 @@ def _cut_boxes(grid: VoxelGrid, solids: _Solids, begin: int, end: int) -> int:
 def merged_boxes(voxels: SparseVoxels) -> Array:
     """A few boxes that fill the solid voxels exactly, each as its centre and its half extents."""
     grid = voxels._view()
-    width, height, depth = (
-        grid.high_x - grid.low_x + 1,
-        grid.high_y - grid.low_y + 1,
-        grid.high_z - grid.low_z + 1,
-    )
+    width = grid.high_x - grid.low_x + 1
+    height = grid.high_y - grid.low_y + 1
+    depth = grid.high_z - grid.low_z + 1
     if width * height * depth > MAX_REGION:
         raise InvalidValue(
             f"its voxels span {width - 1} x {height - 1} x {depth - 1}, which is too large to move"

@@ -61,10 +61,8 @@ def _add_octave(samples: _Samples, begin: int, end: int) -> None:
         total = 0.0
         for layer in range(1 if is_flat else 2):
             key, depth = samples.seed + mixed(i, j, k + layer), z - f32(layer)
-            a, b = (
-                _rise(gradients, key, x, y, depth),
-                _rise(gradients, key + mixed(1, 0, 0), x - 1.0, y, depth),
-            )
+            a = _rise(gradients, key, x, y, depth)
+            b = _rise(gradients, key + mixed(1, 0, 0), x - 1.0, y, depth)
             c = _rise(gradients, key + mixed(0, 1, 0), x, y - 1.0, depth)
             d = _rise(gradients, key + mixed(1, 1, 0), x - 1.0, y - 1.0, depth)
             near, far = a + (b - a) * u, c + (d - c) * u

@@ -96,10 +96,8 @@ def rows_of(subject: str, value: Any, width: int) -> tuple[Array, bool]:
 
 def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Array, Array, float, bool]:
     """Origins, unit or zero directions, the reach, and whether there was one ray."""
-    (starts, one_start), (ways, one_way) = (
-        rows_of("origins", origins, 3),
-        rows_of("directions", directions, 3),
-    )
+    starts, one_start = rows_of("origins", origins, 3)
+    ways, one_way = rows_of("directions", directions, 3)
     if not (one_start or one_way or len(starts) == len(ways)):
         raise InvalidValue(f"there are {len(starts):,} origins and {len(ways):,} directions")
     if np.abs(starts).max(initial=0) > 1e12:

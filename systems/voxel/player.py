@@ -94,10 +94,8 @@ def steer(world: World, entity: int, devices: Input, gravity: float, dt: float) 
             devices.bindings.bind(action, *controls)
     player, body = world.get(entity, VoxelPlayer), world.get(entity, VoxelBody)
     reader, has_mouse = _controls(world, entity, devices)
-    mouse, turn = (
-        devices.mouse_movement * (player.sensitivity * has_mouse),
-        reader.vector("turn") * (_TURN_RATE * dt),
-    )
+    mouse = devices.mouse_movement * (player.sensitivity * has_mouse)
+    turn = reader.vector("turn") * (_TURN_RATE * dt)
     player.yaw = yaw = math.remainder(player.yaw - mouse.x - turn.x, math.tau)
     player.pitch = min(max(player.pitch - mouse.y + turn.y, -_STEEPEST), _STEEPEST)
     right, ahead = reader.vector("move")

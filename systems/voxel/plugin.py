@@ -65,10 +65,8 @@ class VoxelWorld:
             raise InvalidState("these voxels are already the ground of a world")
         world.set_resource(self._settings)
         world.set_resource(self)
-        self._world, self._workers = (
-            world,
-            Workers(max(world._team.threads - 1, 1) if self._count is None else self._count),
-        )
+        self._world = world
+        self._workers = Workers(max(world._team.threads - 1, 1) if self._count is None else self._count)
         world.assets._adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
             self._streamer = Streamer(self.voxels, self._workers)
