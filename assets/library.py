@@ -101,7 +101,7 @@ class Assets:
         return f"<assets: {', '.join(counts) or 'none'}>"
 
     def install(self, world: World) -> None:
-        world.assets.library = self.find
+        world.assets._library = self.find
         world.assets._is_known = lambda name: any(name in shelf for shelf in self._shelves.values())
         world.set_resource(self)
         world.subscribe(LoadGroup, lambda letter: self.load_group(letter.name))

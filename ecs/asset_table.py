@@ -26,7 +26,7 @@ class AssetTable:
 
     def __init__(self) -> None:
         # Finds an asset by its class and name. Installing `sr.Assets` sets it.
-        self.library: Callable[[type[Asset], str], Asset] | None = None
+        self._library: Callable[[type[Asset], str], Asset] | None = None
         self._limit = 1  # Above every number.
         self._residents: dict[str, Asset] = {}
         self._assets: weakref.WeakValueDictionary[int, Asset] = weakref.WeakValueDictionary()
@@ -59,9 +59,9 @@ class AssetTable:
             return entry
         if isinstance(self._residents.get(entry), kind):
             return self._residents[entry]
-        if self.library is None:
+        if self._library is None:
             raise Missing(f"this world has no library in which to find '{entry}'; install an sr.Assets")
-        return self.library(kind, entry)
+        return self._library(kind, entry)
 
     def _adopt(self, name: str, asset: Asset) -> None:
         """An asset that a plugin owns goes into saves by name, so that a load finds the plugin's own."""
@@ -101,7 +101,7 @@ class AssetTable:
         if self._residents.get(asset.name or "") is asset:
             return True
         try:
-            return bool(asset.name and self.library and self.library(kind, asset.name) is asset)
+            return bool(asset.name and self._library and self._library(kind, asset.name) is asset)
         except Missing:
             return False
 

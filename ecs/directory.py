@@ -113,6 +113,16 @@ def _reserve(places: Places, batch: _Batch, begin: int, end: int) -> None:
 
 
 @kernel
+def _claim(places: Places, batch: _Batch, begin: int, end: int) -> int:
+    for at in range(begin, end):
+        entity, index = batch.ids[at], batch.ids[at] & INDEX_MASK
+        if index >= batch.used or places.generation[index] != entity >> 32 or places.live[index] != NO_ENTITY:
+            return 1
+        places.live[index] = entity
+    return 0
+
+
+@kernel
 def _seat(places: Places, batch: _Batch, begin: int, end: int) -> None:
     for at in range(begin, end):
         index = batch.ids[at] & INDEX_MASK
@@ -176,7 +186,7 @@ class Directory:
 
     def _run(self, job: Kernel, ids: Array, results: Array = _NONE, **numbers: int) -> int:
         batch = self._batch
-        batch.update(ids=np.ascontiguousarray(ids), results=results, **numbers)
+        batch.update(ids=np.ascontiguousarray(ids, np.int64), results=results, **numbers)
         result = job(self.places, batch, end=len(ids))
         batch.update(ids=_NONE, results=_NONE)  # The ids may be a view of something large.
         return result
@@ -206,6 +216,10 @@ class Directory:
         self.used += count - reused
         self.free_count -= reused
         return ids
+
+    def claim(self, ids: Array) -> bool:
+        """Make the ids of a save live, ahead of `seat`. Returns whether all are current and were not."""
+        return not self._run(_claim, ids, used=self.used)
 
     def seat(self, ids: Array, table: int, first_row: int) -> None:
         """They are alive, in this run of rows."""

@@ -8,7 +8,6 @@ import functools
 import math
 import numbers
 import operator
-import struct
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -18,11 +17,11 @@ import numpy as np
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.field_types import ENTITY, FieldType
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.packing import packer_for
 from serried.kernels.records import Array
-from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
+from serried.kernels.vectors import Quat
 
 NO_DEFAULT: Any = object()
-_SEQUENCES = tuple, list, Vec2, Vec3, Vec4, Quat
 _least, _most = np.minimum.reduce, np.maximum.reduce
 
 
@@ -71,11 +70,7 @@ class Field:
         self.is_object, self.asset = kind.holds is not None, kind.asset
         self.default = _zero(kind) if options.default is NO_DEFAULT else options.default
         self.low, self.high = self._limits()
-        self._layout = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char.replace('O', 'P')}")
-        self._is_plain_number = not (kind.shape or self.is_object or kind.choices or kind.dtype.kind == "b")
-        self._is_plain_vector = kind.vector is not None and options.low is options.high is None
-        self._shortest, self._longest = (1e-5, 1e5) if kind.vector is Quat else (0.0, 1e38)
-        self._number_types = (int, float) if kind.dtype.kind == "f" else (int,)
+        self.packed = packer_for(kind, self.low, self.high, not (options.low is options.high is None))
         if self.asset and self.default is not None:
             raise InvalidType(f"{self.label} holds an asset, so its default is None")
         self.default_column = self.convert(0 if self.asset else self.default, None)
@@ -101,19 +96,9 @@ class Field:
         return min(float(low), float(dtype.type(low))), max(float(high), float(dtype.type(high)))
 
     def cell(self, value: Any) -> Any:
-        """One entity's value as the bytes of its row, or as the object. The common cases avoid NumPy."""
-        if self._is_plain_number:
-            if type(value) in self._number_types and self.low <= value <= self.high and abs(value) < 1e38:
-                return self._layout.pack(value)
-        elif self._is_plain_vector:
-            parts = value.tolist() if type(value) is np.ndarray else value
-            try:
-                if type(parts) in _SEQUENCES and self._shortest <= math.hypot(*parts) < self._longest:
-                    return self._layout.pack(*parts)
-            except (TypeError, ValueError, OverflowError, struct.error):
-                pass
-        elif type(value) is bool and self.type.name == "bool":
-            return self._layout.pack(value)
+        """One entity's value as the bytes of its row, or as the object."""
+        if packed := self.packed(value):
+            return packed
         converted = self.convert(value, None)
         return converted[()] if self.is_object else converted.tobytes()
 
@@ -121,6 +106,8 @@ class Field:
         """A checked array: one value, or, when `count` is given, perhaps that many. It may alias `value`."""
         if self.is_object:
             return self._convert_objects(value, count)
+        if type(value) is not np.ndarray and (packed := self.packed(value)):
+            return np.ndarray(self.type.shape, self.type.dtype, packed)
         if self.type.parse:
             try:
                 value = self.type.parse(value)
@@ -192,11 +179,11 @@ class Field:
     def _check_choices(self, stored: Array) -> None:
         choices = self.type.choices
         assert choices is not None
-        values = [member.value for member in choices.__members__.values()]
+        values = sorted(member.value for member in choices.__members__.values())
         if issubclass(choices, enum.IntFlag):
             unknown = stored & ~functools.reduce(operator.or_, values, 0) != 0
         else:
-            unknown = ~np.isin(stored, values)
+            unknown = np.take(values, np.searchsorted(values, stored), mode="clip") != stored
         if unknown.any():
             raise self._first(unknown, stored, f"must be a {choices.__name__}")
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol, runtime_checkable
 
-from serried.ecs.errors import InvalidType, Missing
+from serried.ecs.asset import name_in_saves
+from serried.ecs.errors import InvalidType, InvalidValue, Missing
 from serried.ecs.field_types import f64, i64
 from serried.ecs.fields import Rejection
 from serried.ecs.refs import ref_class
@@ -77,4 +78,10 @@ class Resources:
         self.row(schema).fill_one(0, schema.fields, cells)
 
     def saved_objects(self) -> dict[str, Saved]:
-        return {cls.__name__: each for cls, each in self.objects.items() if isinstance(each, Saved)}
+        saved: dict[str, Saved] = {}
+        for cls, each in self.objects.items():
+            # `isinstance` with a protocol takes twenty times as long.
+            is_saved = hasattr(each, "save_state") and hasattr(each, "load_state")
+            if is_saved and saved.setdefault(name_in_saves(cls), each) is not each:
+                raise InvalidValue(f"two resources with `save_state` are named {cls.__name__}; rename one")
+        return saved

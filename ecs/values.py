@@ -33,7 +33,10 @@ def checked(
                 raise schema.unknown_field(name)
             if field.asset:
                 value = assets._numbered(field, value)
-            values[field] = field.cell(value) if count is None else field.convert(value, count)
+            if count is None:
+                values[field] = field.packed(value) or field.cell(value)
+            else:
+                values[field] = field.convert(value, count)
     if len(schemas) == 1:
         return schemas[0].alone, values
     distinct = frozenset(schemas)

@@ -19,6 +19,7 @@ from serried.ecs.messages import Inbox, Post
 from serried.ecs.query import Query
 from serried.ecs.resources import Resources, Time
 from serried.ecs.saving import api as saving
+from serried.ecs.saving.snapshots import Snapshots
 from serried.ecs.schedule import Schedule
 from serried.ecs.schema import role_of, schema_of
 from serried.ecs.structure import Command, Structure
@@ -57,6 +58,7 @@ class World(Access):
         self._queries: dict[tuple[Any, ...], Query[Any]] = {}
         self._plugins: dict[Any, Any] = {}
         self._clock: list[Column] = list(self._resources.row(schema_of(Time, "resource")).column_list)
+        self._snapshots: Snapshots = Snapshots()
         self._stepping: bool = False
         # For tools. A span is a category, a name, a start, a length and the step.
         self._after_step: list[Callable[[World], object]] = []
@@ -236,11 +238,16 @@ class World(Access):
             self._note_span(("step", "step", started, time.perf_counter() - started, self._store.step))
         self._clock[1].array[0] += dt
         self._clock[2].array[0] = self._store.step = self._store.step + 1
-        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0 and self.assets._limit > 1:
-            owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
-            self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
+        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0:
+            self._sweep()
         for follower in self._after_step:
             follower(self)
+
+    def _sweep(self) -> None:
+        self._snapshots.sweep()
+        if self.assets._limit > 1:
+            owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
+            self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
 
     def _set_dt(self, dt: float) -> None:
         self._clock[0].array[0] = dt

@@ -246,9 +246,9 @@ class Stager:
         kind: Any = field.asset
 
         def number_of(name: str) -> int:
-            if assets.library is not None:
+            if assets._library is not None:
                 name = name if assets._is_known(name) else unicodedata.normalize("NFC", name)
-                assets.library(kind, name)  # A file that is missing or broken shows now, with the line.
+                assets._library(kind, name)  # A file that is missing or broken shows now, with the line.
             return assets.number_of(name, kind)
 
         return number_of

@@ -15,13 +15,10 @@ from serried.ecs.files import on_disk, write_atomically
 from serried.ecs.saving import container
 from serried.ecs.saving.capture import capture
 from serried.ecs.saving.rebuild import Rebuild
+from serried.ecs.saving.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
-
-
-class _SnapshotWithObjects(bytes):
-    shared: list[Any]
 
 
 def snapshot(world: World) -> bytes:
@@ -31,12 +28,13 @@ def snapshot(world: World) -> bytes:
         shared.append(value)
         return ["shared", len(shared) - 1]
 
-    data = container.pack_quickly(capture(world, share, is_snapshot=True), world._team)
-    if not shared:
-        return data
-    carrier = _SnapshotWithObjects(data)
-    carrier.shared = shared
-    return carrier
+    data = container.pack_quickly(capture(world, share, is_snapshot=True), world._team, world._snapshots)
+    if not isinstance(data, Snapshot):
+        if not shared:
+            return data
+        data = Snapshot(data)
+    data.shared = shared
+    return data
 
 
 def restore(world: World, data: bytes) -> None:
@@ -47,9 +45,8 @@ def restore(world: World, data: bytes) -> None:
 
 def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool) -> None:
     with _reading(source):
-        rebuild = Rebuild(
-            world, container.unpack(data, world._team), getattr(data, "shared", []), skip_unknown
-        )
+        document = container.unpack(data, world._team, is_intact=data in world._snapshots)
+        rebuild = Rebuild(world, document, getattr(data, "shared", []), skip_unknown)
         rebuild.load_objects()
     rebuild.commit()
     for listener in world._store.after_restore:

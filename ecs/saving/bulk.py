@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-import mmap
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import record_at
+from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.primitives import call_entry, record_at
 from serried.kernels.records import Array, Bundle, Record, address_of, fixed, span
 from serried.kernels.scalars import i64, u64
 from serried.kernels.team import Team
 
 WORTH_A_KERNEL = 1 << 20  # In bytes. A program with less never waits for these kernels to compile.
 _WORDS = 1 << 15  # In a stretch.
-_SMALL, _HUGE_PAGE = 1 << 14, 2 << 20
+_SMALL = 1 << 14
 _STRETCHES_IN_A_BLOCK = 4
+_MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
@@ -38,6 +37,7 @@ class Stretch(Record):
 
 class Stretches(Bundle):
     each = span(Stretch)
+    memmove: i64  # The C library knows the quickest way for this processor.
 
 
 @inline
@@ -62,15 +62,22 @@ def _carry(stretches: Stretches, begin: int, end: int) -> None:
         stretch.total = total
 
 
-def _run(team: Team, runs: list[tuple[int, int, int]]) -> int:
+@kernel
+def _copy(stretches: Stretches, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        stretch = stretches.each[index]
+        call_entry(stretches.memmove, stretch.target, stretch.source, 8 * stretch.count)
+
+
+def _run(team: Team, runs: list[tuple[int, int, int]], job: Kernel = _carry) -> int:
     """Each run is two addresses and a number of words. Returns the 32-bit checksum of all, end to end."""
     rows, place = [], 0
     for source, target, count in runs:
         for at in range(0, count, _WORDS):
             rows.append((source + 8 * at, target and target + 8 * at, min(count - at, _WORDS), place + at, 0))
         place += count
-    stretches = Stretches(each=np.array(rows, Stretch.dtype))
-    team.run(_carry, stretches, end=len(rows), grain=_STRETCHES_IN_A_BLOCK)
+    stretches = Stretches(each=np.array(rows, Stretch.dtype), memmove=_MEMMOVE)
+    team.run(job, stretches, end=len(rows), grain=_STRETCHES_IN_A_BLOCK)
     return (int(stretches.each["total"].sum()) * int(_GOLDEN)) % (1 << 64) >> 32
 
 
@@ -101,14 +108,11 @@ def copy(team: Team, pairs: Sequence[tuple[Array, Array]]) -> None:
             runs.append((here, there, words))
         to[8 * words :] = origin[8 * words :]
     if runs:
-        _run(team, runs)
+        _run(team, runs, _copy)
 
 
-def joined(team: Team, pieces: Sequence[Any], skipped: int) -> tuple[bytes, Array, int]:
-    """The pieces, each padded to whole words, after `skipped` bytes that the caller has yet to write.
-
-    Returns the new bytes, a buffer through which to write those, and the checksum of the rest.
-    """
+def joined(team: Team, pieces: Sequence[Any], address: int) -> int:
+    """Write the pieces from an address, each padded to whole words. Returns their checksum."""
     # A run costs more to describe than a small piece does to copy, so neighbours are put together first.
     parts: list[Any] = [bytearray()]
     for piece in pieces:
@@ -116,20 +120,7 @@ def joined(team: Team, pieces: Sequence[Any], skipped: int) -> tuple[bytes, Arra
         parts += [piece[:whole], bytearray()] if whole else []
         parts[-1] += bytes(piece[whole:]) + bytes(-len(piece) % 8)
     sources = [_bytes_of(part) for part in parts if len(part)]
-    data, address = _blank_bytes(skipped + sum(map(len, sources)))
-    starts = itertools.accumulate(map(len, sources), initial=address + skipped)
-    runs = [(address_of(each), at, len(each) // 8) for each, at in zip(sources, starts, strict=False)]
-    return data, (ctypes.c_char * skipped).from_address(address), _run(team, runs)
-
-
-def _blank_bytes(size: int) -> tuple[bytes, int]:
-    """Python's C interface lets the maker of a bytes object fill it, which saves a copy."""
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)
-    data = make(("PyBytes_FromStringAndSize", ctypes.pythonapi))(None, size)
-    address = address_of(np.frombuffer(data, np.uint8))
-    if sys.platform == "linux" and size > 2 * _HUGE_PAGE:
-        # As NumPy does. Faulting fresh memory in by small pages takes several times as long as the copy.
-        advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-        start = address + -address % mmap.PAGESIZE
-        advise(("madvise", ctypes.pythonapi))(start, address + size - start, mmap.MADV_HUGEPAGE)
-    return data, address
+    starts = itertools.accumulate(map(len, sources), initial=address)
+    return _run(
+        team, [(address_of(each), at, len(each) // 8) for each, at in zip(sources, starts, strict=False)]
+    )

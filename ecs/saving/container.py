@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import math
 import struct
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.saving import bulk
+from serried.ecs.saving.snapshots import Snapshots
 from serried.kernels.team import Team
 
 VERSION = 1
@@ -50,12 +52,13 @@ def pack(document: dict[str, Any]) -> list[Any]:
     return _with_crc(*_laid_out(document))
 
 
-def pack_quickly(document: dict[str, Any], team: Team) -> bytes:
+def pack_quickly(document: dict[str, Any], team: Team, snapshots: Snapshots) -> bytes:
     text, arrays, size = _laid_out(document)
     if size < bulk.WORTH_A_KERNEL:
         return b"".join(_with_crc(text, arrays, size))
-    data, preamble, checksum = bulk.joined(team, [text, *arrays], PREAMBLE_SIZE)
-    _PREAMBLE.pack_into(preamble, 0, _QUICK_MAGIC, VERSION, checksum, len(text), size)
+    data, address = snapshots.blank(PREAMBLE_SIZE + len(text) + size)
+    checksum = bulk.joined(team, [text, *arrays], address + PREAMBLE_SIZE)
+    ctypes.memmove(address, _PREAMBLE.pack(_QUICK_MAGIC, VERSION, checksum, len(text), size), PREAMBLE_SIZE)
     return data
 
 
@@ -82,11 +85,12 @@ def check_preamble(start: bytes, total: int) -> tuple[int, int]:
     return checksum, text_size
 
 
-def unpack(data: bytes, team: Team) -> dict[str, Any]:
+def unpack(data: bytes, team: Team, *, is_intact: bool = False) -> dict[str, Any]:
     """The document. Its arrays are read-only views of `data`, so it cannot ask for more memory than that."""
     checksum, text_size = check_preamble(data[:PREAMBLE_SIZE], len(data))
     body = memoryview(data)[PREAMBLE_SIZE:]
-    if (zlib.crc32(body) if data.startswith(_MAGIC) else bulk.checksum(team, body)) != checksum:
+    is_quick = data.startswith(_QUICK_MAGIC)
+    if not is_intact and (bulk.checksum(team, body) if is_quick else zlib.crc32(body)) != checksum:
         raise Damaged("is damaged: its checksum does not match")
 
     def revive(entry: dict[str, Any]) -> Any:

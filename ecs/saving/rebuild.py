@@ -13,7 +13,7 @@ from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, Missing
 from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import PARENT, Hierarchy
-from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES
+from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
 from serried.ecs.resources import Time
 from serried.ecs.saving import bulk
 from serried.ecs.saving.assets import owner_of_state, revived
@@ -131,16 +131,16 @@ class Rebuild:
         ):
             raise own.misfit()
         directory = Directory(max(used, len(present.live)), present.partition)
-        claimed = np.zeros(used, np.bool_)
-        claimed[free] = True
-        for ids, _, _ in self.tables:
-            indices = _integers(ids & INDEX_MASK, np.int64, used)
-            _require((generations[indices] == ids >> 32).all(), "an id is of the wrong generation")
-            claimed[indices], directory.live[indices] = True, ids
-        listed = len(free) + sum(len(ids) for ids, _, _ in self.tables)
-        _require(np.count_nonzero(claimed) == listed, "an entity is listed twice")
         directory.used, directory.free_count = used, len(free)
         directory.generation[:used], directory.free[: len(free)] = generations, free
+        for ids, _, _ in self.tables:
+            _require(
+                directory.claim(ids), "an entity is out of range, of the wrong generation or listed twice"
+            )
+        is_free = np.zeros(used, np.bool_)
+        is_free[free] = True
+        is_distinct = np.count_nonzero(is_free) == len(free) and (directory.live[free] == NO_ENTITY).all()
+        _require(is_distinct, "an entity is listed twice")
         return directory
 
     def _disabled(self, schema: Schema, stored: Array) -> Array:
@@ -179,10 +179,12 @@ class Rebuild:
     def load_objects(self) -> None:
         """The last thing that can fail. If one refuses, those before it are put back."""
         present = self.world._resources.saved_objects()
+        for name in self.objects.keys() - present.keys():  # The earliest saves lack the engine's prefix.
+            if f"serried.{name}" in present.keys() - self.objects.keys():
+                self.objects[f"serried.{name}"] = self.objects.pop(name)
         if not self.skip_unknown and (absent := self.objects.keys() - present.keys()):
-            raise InvalidValue(
-                f"it holds a {min(absent)}, which this world lacks. Install the same plugins first."
-            )
+            name = min(absent).removeprefix("serried.")
+            raise InvalidValue(f"it holds a {name}, which this world lacks. Install the same plugins first.")
         done = []
         try:
             loads = [

@@ -80,7 +80,7 @@ def clip_for(world: World, geometry: Any, given: Any, entity: int) -> Clip | Non
     except Missing as error:
         own = [name for model in models for name in model.clips]
         hint = suggest(given, own) or (f" It has {', '.join(own)}." if own else "")
-        elsewhere = f" In the library, {error}" if world.assets.library else ""
+        elsewhere = f" In the library, {error}" if world.assets._library else ""
         problem = f"entity {entity_name(entity)}: its model has no clip '{given}' for its Animator."
         raise Missing(problem + hint + elsewhere) from None
 

@@ -1,5 +1,6 @@
 """Snapshots that are large enough to take the threaded path."""
 
+import pickle
 import struct
 import tracemalloc
 
@@ -26,7 +27,7 @@ def test_a_large_snapshot_has_the_documented_bytes_of_a_file_at_any_number_of_th
     world, _ = crowd()
     world.save(tmp_path / "a")
     snapshot, file = world.snapshot(), (tmp_path / "a").read_bytes()
-    assert type(snapshot) is bytes and snapshot == crowd(1)[0].snapshot() == crowd(3)[0].snapshot()
+    assert isinstance(snapshot, bytes) and snapshot == crowd(1)[0].snapshot() == crowd(3)[0].snapshot()
     assert snapshot[:12] == b"SERRIED\x1b\1\0\0\0" and snapshot[16:] == file[16:]
     words = np.frombuffer(snapshot, "<u8", offset=32).tolist()
     total = sum((word ^ word >> 29) * (2 * at + 1) for at, word in enumerate(words))
@@ -51,6 +52,51 @@ def test_damage_anywhere_is_refused_and_changes_nothing():
         with pytest.raises(sr.SerriedError, match="the snapshot"):
             world.restore(wrong)
     assert world.state_hash() == before
+
+
+def test_a_snapshot_that_anything_still_refers_to_is_never_written_over():
+    world, ids = crowd()
+    kept, seen = [], []
+    for turn in range(12):
+        world.write(ids, Grain(turn))
+        world.despawn(world.spawn_batch(300 * (turn % 4), Grain)[::2])  # Their lengths differ.
+        snapshot = world.snapshot()
+        twin = bytes(bytearray(snapshot))
+        assert hash(snapshot) == hash(twin) and pickle.loads(pickle.dumps(snapshot)) == twin
+        if turn % 3 == 0:
+            kept.append((memoryview(snapshot) if turn % 2 else snapshot, twin, world.state_hash()))
+        seen.append(id(snapshot))
+        del snapshot
+    assert len(set(seen)) < len(seen)
+    for held, twin, digest in kept:
+        assert held == twin
+        world.restore(held)
+        assert world.state_hash() == digest
+
+
+def test_dropped_snapshots_are_freed_soon_after_the_last_was_taken():
+    world, _ = crowd()
+    tracemalloc.start()
+    size = len([world.snapshot() for _ in range(5)][0])  # noqa: RUF015
+    for _ in range(64):
+        world.step()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < size
+
+
+def test_a_large_snapshot_carries_the_objects_that_it_shares():
+    @sr.component
+    class Pet:
+        animal: object = None
+
+    world, _ = crowd()
+    animals = [object() for _ in range(3)]
+    owner = world.spawn(Pet)
+    for animal in animals:
+        world.write(owner, Pet(animal))
+        (other := sr.World()).restore(world.snapshot())
+        assert other.get(owner, Pet).animal is animal
 
 
 def test_restoring_again_and_again_takes_no_more_memory():
