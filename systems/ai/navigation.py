@@ -25,7 +25,7 @@ from serried.systems.ai.ground import NO_CELL, Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import ranks
-from serried.systems.things.kin import values_of
+from serried.systems.things.gathering import values_of
 from serried.systems.things.locality import worlds_of
 from serried.systems.transform.components import Transform
 

@@ -22,7 +22,7 @@ from serried.kernels.records import Array
 from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import values_of
+from serried.systems.things.gathering import values_of
 from serried.systems.things.locality import Locality
 
 

@@ -9,7 +9,6 @@ from serried.ecs.commands import Commands
 from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId, array, f32, i32, vec3
 from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
 from serried.ecs.parameters import Lookup
@@ -19,7 +18,7 @@ from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.kernels.vectors import Vec3
 from serried.systems.things.conditions import any_sent, any_with
-from serried.systems.things.kin import holder
+from serried.systems.things.kin import Kin, holder
 from serried.systems.transform.components import Transform
 
 MOST_INTERACTORS, MOST_QUEUED = 32, 8
@@ -146,12 +145,12 @@ def drop_interactors(
     actor: Actor,
     interactors: Lookup[Read[Interactor]],
     actors: Lookup[Read[Actor]],
-    parents: Lookup[Parent],
+    kin: Kin,
 ) -> None:
     kept = 0
     for slot in range(actor.count):
         each = actor.interactors[slot]
-        if each in interactors and holder(each, actors, parents) == me:
+        if each in interactors and holder(each, actors, kin) == me:
             actor.interactors[kept] = each
             kept += 1
     if kept < actor.count:
@@ -162,10 +161,10 @@ def drop_interactors(
 
 @system(compiled=True, when=any_with(Interactor))
 def enlist_interactors(
-    me: EntityId, interactor: Interactor, actors: Lookup[Actor], parents: Lookup[Parent], time: Time
+    me: EntityId, interactor: Interactor, actors: Lookup[Actor], kin: Kin, time: Time
 ) -> None:
     interactor.done, interactor.wait = False, max(interactor.wait - time.dt, 0.0)
-    interactor.actor = holder(me, actors, parents)
+    interactor.actor = holder(me, actors, kin)
     if interactor.actor == NO_ENTITY:
         interactor.active = False
         return
@@ -186,10 +185,10 @@ def cancel_commands(
     cancel: Cancel,
     actors: Lookup[Actor],
     interactors: Lookup[Interactor],
-    parents: Lookup[Parent],
+    kin: Kin,
     commands: Commands,
 ) -> None:
-    me = holder(cancel.to, actors, parents)
+    me = holder(cancel.to, actors, kin)
     if me != NO_ENTITY:
         actor = actors[me]
         for at in range(actor.queued - 1, -1, -1):
@@ -202,10 +201,10 @@ def queue_commands(
     command: Command,
     actors: Lookup[Actor],
     interactors: Lookup[Interactor],
-    parents: Lookup[Parent],
+    kin: Kin,
     commands: Commands,
 ) -> None:
-    me = holder(command.to, actors, parents)
+    me = holder(command.to, actors, kin)
     if me == NO_ENTITY:
         return
     actor = actors[me]

@@ -10,9 +10,10 @@ from serried.ecs.system import system
 from serried.ecs.world import World
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive, set_off
+from serried.systems.things.gathering import values_of
 from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
 from serried.systems.things.items import spill
-from serried.systems.things.kin import descendants_of, holders_of, values_of
+from serried.systems.things.kin import descendants_of, holders_of
 from serried.systems.things.parts import Part, come_loose, destroy
 from serried.systems.transform.propagation import world_transform
 

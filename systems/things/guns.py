@@ -8,7 +8,6 @@ import numpy as np
 
 from serried.ecs.field_types import EntityId, f32, i32, vec3
 from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
 from serried.ecs.parameters import Lookup
@@ -19,13 +18,13 @@ from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.components import Group
 from serried.systems.things.actions import Interactor
 from serried.systems.things.catalogue import Catalogue, batches
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive
+from serried.systems.things.gathering import values_of
 from serried.systems.things.health import NO_TEAM, Team
-from serried.systems.things.kin import base, holder, pose, scale_of, values_of
+from serried.systems.things.kin import Kin, holder
 from serried.systems.things.locality import Locality
 from serried.systems.things.projectiles import Projectile
 from serried.systems.things.pushing import Pushes
@@ -73,10 +72,8 @@ def load_guns(
     interactor: Read[Interactor] | None,
     salvos: _ToFire,
     teams: Lookup[Read[Team]],
-    transforms: Lookup[Read[Transform]],
     velocities: Lookup[Read[Velocity]],
-    groups: Lookup[Read[Group]],
-    parents: Lookup[Parent],
+    kin: Kin,
     time: Time,
 ) -> None:
     most = int(beats_of(gun.wait, gun.rate, time.dt))
@@ -89,11 +86,11 @@ def load_guns(
     gun.wait = rewound(gun.wait, shots, gun.rate, time.dt)
     if not shots:
         return
-    salvo, (position, turn), side = salvos.add(), pose(me, transforms, parents), holder(me, teams, parents)
-    salvo.entity, salvo.base = me, base(me, velocities, groups, parents)
+    salvo, (position, turn, scale), side = salvos.add(), kin.place(me), holder(me, teams, kin)
+    salvo.entity, salvo.base = me, kin.base(me)
     salvo.team = NO_TEAM if side == NO_ENTITY else teams[side].number
     salvo.shots, salvo.pellets = shots, shots * min(max(gun.pellets, 1), _MOST_PELLETS)
-    salvo.muzzle = position + rotate(turn, gun.muzzle * scale_of(me, transforms, parents))
+    salvo.muzzle = position + rotate(turn, gun.muzzle * scale)
     salvo.rotation, salvo.spread, salvo.speed = turn, gun.spread, gun.speed
     salvo.ahead = rotate(turn, Vec3(0.0, 0.0, -1.0))
     salvo.kick, salvo.carried = salvo.ahead * (-gun.recoil * shots), Vec3(0.0, 0.0, 0.0)

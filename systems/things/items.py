@@ -24,7 +24,8 @@ from serried.kernels.maths import distance
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body
 from serried.systems.things.counting import occurrences, ranks
-from serried.systems.things.kin import base_of, descendants_of, having, values_of
+from serried.systems.things.gathering import having, values_of
+from serried.systems.things.kin import base_of, descendants_of
 from serried.systems.things.parts import (
     Detached,
     Part,

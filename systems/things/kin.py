@@ -1,4 +1,4 @@
-"""Looking up the hierarchy: in bulk for systems over columns, and for one entity in compiled ones."""
+"""Looking up the hierarchy: for one entity in compiled systems, and in bulk for those over columns."""
 
 from __future__ import annotations
 
@@ -6,73 +6,162 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import checks
+from serried.ecs.directory import Places, is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.schema import schema_of
+from serried.ecs.schema import Schema, schema_of
+from serried.ecs.service import Service
+from serried.ecs.store import Store
 from serried.ecs.world import World
-from serried.kernels.kernel import kernel
-from serried.kernels.maths import normalize, rotate
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import normalize
+from serried.kernels.primitives import record_at, scratch
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.components import Group
-from serried.systems.transform.components import Velocity
+from serried.systems.transform.climbing import Pose, local_pose, within
+from serried.systems.transform.components import Transform, Velocity
+
+_TRANSFORM, _VELOCITY, _GROUP = map(schema_of, (Transform, Velocity, Group))
+_NONE_OFF = np.zeros(0, np.uint8)
+_AT_ONCE = 16  # Levels that one climb remembers.
+
+
+@inline
+def _holds(places: Places, books: Array, off: Array, index: int) -> bool:
+    return books[places.table[index]] != 0 and not (index < len(off) and off[index] != 0)
+
+
+class Family(Bundle):
+    """An entity that is gone has no parent and no base, and stands at the origin."""
+
+    places: i64  # The address of the directory's.
+    parents = span(i32)  # By entity index, as is the next.
+    groups_off = span(u8)
+    groups = span(i64)  # These three are books, by table.
+    transforms = span(i64)
+    velocities = span(i64)
+
+    @inline
+    def _above(self, index: int) -> int:
+        return i64(self.parents[index]) if index < len(self.parents) else -1
+
+    @inline
+    def parent(self, entity: int) -> int:
+        places = record_at(Places, self.places)
+        index = self._above(entity & INDEX_MASK) if is_living(places, entity) else -1
+        return places.live[index] if index >= 0 else NO_ENTITY
+
+    @inline
+    def base(self, entity: int) -> int:
+        """See `base_of`."""
+        places, index = record_at(Places, self.places), entity & INDEX_MASK
+        if not is_living(places, entity):
+            return NO_ENTITY
+        while self._above(index) >= 0 and self.velocities[places.table[index]] == 0:
+            if _holds(places, self.groups, self.groups_off, index):
+                break
+            index = self._above(index)
+        return places.live[index]
+
+    @inline
+    def place(self, entity: int) -> Pose:
+        """Its position, rotation and scale in the world, as the columns stand."""
+        places, path = record_at(Places, self.places), scratch(i64, _AT_ONCE)
+        pose = Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), Vec3(1.0, 1.0, 1.0)
+        own, placed = entity & INDEX_MASK if is_living(places, entity) else -1, -1
+        while placed != own:
+            depth, index = 0, own
+            while index != placed:
+                path[depth & _AT_ONCE - 1], depth, index = index, depth + 1, self._above(index)
+            for level in range(depth - 1, max(depth - _AT_ONCE, 0) - 1, -1):
+                is_top, placed = placed < 0, path[level & _AT_ONCE - 1]
+                local = local_pose(places, self.transforms, placed)
+                pose = local if is_top else within(pose, local)
+        return pose[0], normalize(pose[1]), pose[2]
+
+    @inline
+    def position(self, entity: int) -> Vec3:
+        return self.place(entity)[0]
+
+
+def _switched_off(store: Store, schema: Schema) -> Array:
+    return store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
+
+
+def _family(world: World) -> Family:
+    """It is a resource, and good until entities next change."""
+    if not world.has_resource(Family):
+        world.set_resource(Family())
+        world.set_resource(_Search())
+    family, store = world.resource(Family), world._store
+    family.update(
+        places=store.directory.places.address,
+        parents=store.hierarchy.links.parent,
+        groups_off=_switched_off(store, _GROUP),
+        groups=store.books(_GROUP),
+        transforms=store.books(_TRANSFORM),
+        velocities=store.books(_VELOCITY),
+    )
+    return family
+
+
+class Kin(Service):
+    """A compiled system's `Family`. One that is parallel must not write `Transform` as well."""
+
+    _compiled_as = Family
+    parent: Any
+    base: Any
+    place: Any
+    position: Any
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def refresh(self) -> None:
+        self._family = _family(self._world)
+
+    def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
+        return self._family
+
+
+def holder(entity: int, lookup: Any, kin: Kin) -> int:
+    """`holders_of`, for compiled code."""
+    while entity != NO_ENTITY and entity not in lookup:
+        entity = kin.parent(entity)
+    return entity
 
 
 class _Search(Bundle):
-    parent = span(i32)  # These four are by entity index.
-    table = span(i32)
-    live = span(i64)
+    ids = span(i64)  # Each gives way to what is found for it.
+    books = span(i64)  # These two are of the component that is sought.
     off = span(u8)
-    holding = span(u8)  # By table.
-    ids = span(i64)
-    found = span(i64)
-
-
-_UNLESS_OFF, _ALWAYS = 1, 2
-_NONE_OFF = np.zeros(0, np.uint8)
 
 
 @kernel
-def _climb(search: _Search, or_topmost: int, end: int) -> None:
-    for at in range(end):
-        index = search.ids[at] & INDEX_MASK
-        while True:
-            kind, is_off = (
-                search.holding[search.table[index]],
-                index < len(search.off) and search.off[index] != 0,
-            )
-            is_top = index >= len(search.parent) or search.parent[index] < 0
-            holds = kind >= _ALWAYS or (kind == _UNLESS_OFF and not is_off)
-            if holds or is_top:
-                search.found[at] = search.live[index] if holds or or_topmost else NO_ENTITY
-                break
-            index = i64(search.parent[index])
+def _find_holders(family: Family, search: _Search, begin: int, end: int) -> None:
+    places = record_at(Places, family.places)
+    for at in range(begin, end):
+        entity = search.ids[at]
+        while entity != NO_ENTITY and not _holds(places, search.books, search.off, entity & INDEX_MASK):
+            entity = family.parent(entity)
+        search.ids[at] = entity
 
 
-class _Searches(dict[type, _Search]):
-    """A resource of scratch memory, by the component that is sought."""
-
-
-def _nearest(world: World, ids: Array, component: type, is_for_base: bool) -> Array:
-    if not world.has_resource(_Searches):
-        world.set_resource(_Searches())
-    searches, store, schema = world.resource(_Searches), world._store, schema_of(component)
-    search = searches.get(component) or searches.setdefault(component, _Search())
-    if len(search.holding) != len(store.tables):
-        always = [is_for_base and Velocity in table.by_class for table in store.tables]
-        search.holding = np.where(always, _ALWAYS, [schema in t.schemas for t in store.tables]).astype(
-            np.uint8
-        )
-    off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
-    search.update(parent=store.hierarchy.links.parent, table=store.directory.table, live=store.directory.live)
-    search.update(off=off, ids=np.ascontiguousarray(ids), found=np.empty(len(ids), np.int64))
-    _climb(search, begin=is_for_base, end=len(ids))
-    return search.found
+@kernel
+def _find_bases(family: Family, search: _Search, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        search.ids[at] = family.base(search.ids[at])
 
 
 def holders_of(world: World, ids: Array, component: type) -> Array:
     """For each entity, the nearest of it and its ancestors that has the component on, or `NO_ENTITY`."""
-    return _nearest(world, world._living(ids), component, False)
+    family, search, schema = _family(world), world.resource(_Search), schema_of(component)
+    search.ids = np.array(world._living(ids))
+    search.update(books=world._store.books(schema), off=_switched_off(world._store, schema))
+    _find_holders(family, search, end=len(ids))
+    return search.ids
 
 
 def base_of(world: World, entities: Any) -> Any:
@@ -80,83 +169,12 @@ def base_of(world: World, entities: Any) -> Any:
 
     It is the nearest of the member and its ancestors that has a `Velocity` or a `Group`, or else the topmost.
     """
-    ids = world._living(entities)
-    found = _nearest(world, np.atleast_1d(ids), Group, True)
-    return int(found[0]) if type(ids) is int else found
-
-
-def having(world: World, ids: Array, component: type) -> Array:
-    """Which ids are alive and have the component on."""
-    found = world.is_alive(ids)
-    found[found] = world.is_enabled(ids[found], component)
-    return found
-
-
-def values_of(world: World, ids: Array, component: Any, name: str, default: Any) -> Array:
-    """One field of each entity's component, or the default where the entity or the component is missing."""
-    store, schema = world._store, schema_of(component)
-    field, living = schema.by_name[name], np.flatnonzero(store.directory.are_alive(ids))
-    if schema in store.switches.off:
-        living = living[~store.switches.are_off(schema, ids[living])]
-    values = np.full((len(ids), *field.type.shape), default, field.type.dtype)
-    for table, which, rows in store.by_table(ids[living]):
-        if schema in table.schemas:
-            values[living[which]] = table.columns[field].array.take(rows, axis=0)
-    return values
+    ids = checks.instance("the world", world, World)._living(entities)
+    family, search = _family(world), world.resource(_Search)
+    search.ids = np.array(ids, np.int64, ndmin=1)
+    _find_bases(family, search, end=len(search.ids))
+    return int(search.ids[0]) if type(ids) is int else search.ids
 
 
 def descendants_of(world: World, ids: Array) -> Array:
     return world._store.hierarchy.descendants(np.unique(ids))
-
-
-def holder(entity: int, lookup: Any, parents: Any) -> int:
-    """`holders_of`, for compiled code."""
-    while entity not in lookup:
-        if entity not in parents:
-            return NO_ENTITY
-        entity = parents[entity].entity
-    return entity
-
-
-def base(entity: int, velocities: Any, groups: Any, parents: Any) -> int:
-    """`base_of`, for compiled code."""
-    while entity in parents and entity not in velocities and entity not in groups:
-        entity = parents[entity].entity
-    return entity
-
-
-def pose(entity: int, transforms: Any, parents: Any) -> tuple[Vec3, Quat]:
-    """An entity's position and rotation as `world_transform` gives them, for compiled code."""
-    position, rotation, above, is_even = Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), entity, True
-    while True:
-        if above in transforms:
-            frame = transforms[above]
-            turn, scale = normalize(frame.rotation), frame.scale
-            position, rotation = frame.position + rotate(turn, position * scale), turn * rotation
-            is_even &= scale.x == scale.y == scale.z
-        if above not in parents:
-            return position if is_even else _unsheared(entity, transforms, parents), rotation
-        above = parents[above].entity
-
-
-def _unsheared(entity: int, transforms: Any, parents: Any) -> Vec3:
-    """An uneven scale stretches each descendant along that one's own axes."""
-    position = Vec3(0.0, 0.0, 0.0)
-    while entity != NO_ENTITY:
-        parent = parents[entity].entity if entity in parents else NO_ENTITY
-        if entity in transforms:
-            frame = transforms[entity]
-            offset = frame.position * scale_of(parent, transforms, parents)
-            position = offset + rotate(normalize(frame.rotation), position)
-        entity = parent
-    return position
-
-
-def scale_of(entity: int, transforms: Any, parents: Any) -> Vec3:
-    """Its scale in the world, for compiled code."""
-    scale = Vec3(1.0, 1.0, 1.0)
-    while entity != NO_ENTITY:
-        if entity in transforms:
-            scale *= transforms[entity].scale
-        entity = parents[entity].entity if entity in parents else NO_ENTITY
-    return scale

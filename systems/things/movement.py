@@ -22,7 +22,8 @@ from serried.systems.collision.rays import raycast
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences
-from serried.systems.things.kin import base_of, values_of
+from serried.systems.things.gathering import values_of
+from serried.systems.things.kin import base_of
 from serried.systems.things.outlook import Outlook
 from serried.systems.things.pushing import Pushes, velocities_at
 from serried.systems.transform.components import Transform, Velocity

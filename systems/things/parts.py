@@ -20,7 +20,8 @@ from serried.ecs.world import World
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep, Body, Group
-from serried.systems.things.kin import base_of, descendants_of, values_of
+from serried.systems.things.gathering import values_of
+from serried.systems.things.kin import base_of, descendants_of
 from serried.systems.things.pushing import velocities_at
 from serried.systems.things.swivels import Swivel
 from serried.systems.transform.components import Transform, Velocity, WorldTransform

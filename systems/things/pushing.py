@@ -13,7 +13,8 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body
 from serried.systems.physics.impulses import apply_impulse
-from serried.systems.things.kin import having, pose, values_of
+from serried.systems.things.gathering import having, values_of
+from serried.systems.things.kin import Kin
 from serried.systems.transform.components import Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -53,9 +54,9 @@ def velocities_at(world: World, bases: Array, points: Array) -> Array:
     return linear
 
 
-def velocity_at(base: int, point: Vec3, velocities: Any, transforms: Any, parents: Any) -> Vec3:
+def velocity_at(base: int, point: Vec3, velocities: Any, kin: Kin) -> Vec3:
     """`velocities_at`, for compiled code."""
     if base not in velocities:
         return Vec3(0.0, 0.0, 0.0)
     velocity = velocities[base]
-    return velocity.linear + cross(velocity.angular, point - pose(base, transforms, parents)[0])
+    return velocity.linear + cross(velocity.angular, point - kin.position(base))

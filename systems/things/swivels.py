@@ -6,7 +6,6 @@ import math
 
 from serried.ecs.field_types import EntityId, f32, vec3
 from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.parameters import Lookup
 from serried.ecs.resources import Time
@@ -16,7 +15,7 @@ from serried.ecs.terms import Read
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import holder, pose
+from serried.systems.things.kin import Kin, holder
 from serried.systems.transform.components import Transform
 
 _WHOLE_TURN = 6.283  # Limits at least this far apart are none.
@@ -53,18 +52,17 @@ def plan_swivels(
     swivel: Swivel,
     aims: Lookup[Read[Aim]],
     swivels: Lookup[Read[Swivel]],
-    transforms: Lookup[Read[Transform]],
-    parents: Lookup[Parent],
+    kin: Kin,
 ) -> None:
-    aimer = holder(me, aims, parents)
+    aimer = holder(me, aims, kin)
     if aimer == NO_ENTITY or not aims[aimer].active:
         swivel.goal = min(max(0.0, swivel.low), swivel.high) if swivel.rests else swivel.angle
         return
-    (position, turn), axis = pose(me, transforms, parents), normalize(swivel.axis)
+    (position, turn, _), axis = kin.place(me), normalize(swivel.axis)
     way = rotate(axis_angle(axis, swivel.angle) * inverse(turn), aims[aimer].point - position)
     side = normalize(cross(axis, Vec3(0.0, 0.0, -1.0) if abs(axis.z) < 0.999 else Vec3(0.0, 1.0, 0.0)))
     ahead = dot(way, cross(side, axis))
-    outer = holder(parents[me].entity, swivels, parents) if me in parents else NO_ENTITY
+    outer = holder(kin.parent(me), swivels, kin)
     if outer != NO_ENTITY and abs(dot(normalize(swivels[outer].axis), axis)) < 0.5:
         # The outer one will bring the aim into this one's plane, so only the elevation counts.
         ahead = length(way - side * dot(way, side))

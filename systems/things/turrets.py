@@ -7,7 +7,6 @@ import math
 from serried.ecs.commands import Commands
 from serried.ecs.field_types import EntityId, f32, u32
 from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.parameters import Lookup
 from serried.ecs.schema import component
@@ -15,12 +14,12 @@ from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.kernels.maths import distance, dot, inverse, rotate
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.components import ALL_LAYERS, Group
+from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.things.actions import Command, Interactor, Urgency
 from serried.systems.things.conditions import any_with
 from serried.systems.things.guns import Gun
 from serried.systems.things.health import Health, Team, friends_of
-from serried.systems.things.kin import base, holder, pose
+from serried.systems.things.kin import Kin, holder
 from serried.systems.things.locality import Locality
 from serried.systems.things.outlook import SharedSpace, SharedTeams
 from serried.systems.things.sight import is_hostile, nearest_hostile
@@ -58,22 +57,20 @@ def choose_targets(
     space: SharedSpace,
     teams: Lookup[Read[Team]],
     healths: Lookup[Read[Health]],
-    transforms: Lookup[Read[Transform]],
     velocities: Lookup[Read[Velocity]],
-    groups: Lookup[Read[Group]],
-    parents: Lookup[Parent],
+    kin: Kin,
     locality: Locality,
 ) -> None:
     target, looks = targeting.target, locality.is_due(me, targeting.interval)
     if target == NO_ENTITY and not looks:
         aim.active = False
         return
-    (eye, turn), friends = pose(me, transforms, parents), friends_of(me, teams, parents)
-    point = pose(target, transforms, parents)[0]
+    (eye, turn, _), friends = kin.place(me), friends_of(me, teams, kin)
+    point = kin.position(target)
     if looks or not is_hostile(target, friends, teams, healths) or distance(point, eye) > targeting.range:
-        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), base(me, velocities, groups, parents)
+        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), kin.base(me)
         target = nearest_hostile(targeting, eye, ahead, own, friends, others, teams, healths, space)
-        point = pose(target, transforms, parents)[0]
+        point = kin.position(target)
     targeting.target, aim.active = target, target != NO_ENTITY
     if target != NO_ENTITY:
         aim.point = point
@@ -96,13 +93,12 @@ def pull_triggers(
     gun: Gun | None,
     interactor: Read[Interactor] | None,
     aims: Lookup[Read[Aim]],
-    transforms: Lookup[Read[Transform]],
-    parents: Lookup[Parent],
+    kin: Kin,
     commands: Commands,
 ) -> None:
-    aimer, auto.on_target = holder(me, aims, parents), False
+    aimer, auto.on_target = holder(me, aims, kin), False
     if aimer != NO_ENTITY and aims[aimer].active:
-        (position, turn), point = pose(me, transforms, parents), aims[aimer].point
+        (position, turn, _), point = kin.place(me), aims[aimer].point
         way = rotate(inverse(turn), point - position)
         auto.on_target = math.atan2(math.hypot(way.x, way.y), -way.z) <= auto.tolerance
         if interactor is not None and auto.on_target and interactor.wait <= 0 and not interactor.active:

@@ -7,7 +7,6 @@ from typing import Any
 
 from serried.ecs.field_types import EntityId, f32, u32
 from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.parameters import Lookup
 from serried.ecs.resources import Time
@@ -16,10 +15,10 @@ from serried.ecs.system import system
 from serried.ecs.terms import Read
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.components import ALL_LAYERS, Body, Group
+from serried.systems.collision.components import ALL_LAYERS, Body
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import base, pose
+from serried.systems.things.kin import Kin
 from serried.systems.things.movement import Drive, sag, spring
 from serried.systems.things.outlook import SharedSpace
 from serried.systems.things.pushing import velocity_at
@@ -84,34 +83,33 @@ def roll_wheels(
     vehicles: Lookup[Read[Vehicle]],
     bodies: Lookup[Read[Body]],
     velocities: Lookup[Read[Velocity]],
-    groups: Lookup[Read[Group]],
     transforms: Lookup[Transform],
-    parents: Lookup[Parent],
+    kin: Kin,
     settings: Read[PhysicsSettings],
     time: Time,
 ) -> None:
-    own, dt = base(me, velocities, groups, parents), time.dt
+    own, dt = kin.base(me), time.dt
     if own not in vehicles or own not in bodies or dt <= 0:
         return
-    vehicle, patch, (top, turn) = vehicles[own], patches.add(), pose(me, transforms, parents)
+    vehicle, patch, (top, turn, _) = vehicles[own], patches.add(), kin.place(me)
     patch.entity, patch.vehicle, patch.top, patch.grip = me, own, top, wheel.grip
     patch.driven, patch.tracked, patch.mass = int(wheel.driven), int(vehicle.tracked), bodies[own].mass
     patch.most, patch.pace = vehicle.acceleration * dt, vehicle.throttle * vehicle.top_speed
     patch.brake, patch.ground, patch.lift = vehicle.brake, NO_ENTITY, 0.0
     steering = axis_angle(Vec3(0.0, 1.0, 0.0), 0.0 if vehicle.tracked else -wheel.lock * vehicle.steer)
     down, ahead = rotate(turn, Vec3(0.0, -1.0, 0.0)), rotate(turn * steering, Vec3(0.0, 0.0, -1.0))
-    motion = velocity_at(own, top, velocities, transforms, parents) - sag(settings, dt)
+    motion = velocity_at(own, top, velocities, kin) - sag(settings, dt)
     hit = space.raycast(top, down, wheel.travel + wheel.radius, mask=wheel.mask, ignore=own)
     wheel.grounded, wheel.extension, normal = hit is not None, wheel.travel, Vec3(0.0, 0.0, 0.0)
     if hit is not None:
         wheel.extension, normal = min(hit.distance - wheel.radius, wheel.travel), hit.normal
-        patch.ground, patch.point = base(hit.entity, velocities, groups, parents), hit.point
-        motion -= velocity_at(patch.ground, top, velocities, transforms, parents)
+        patch.ground, patch.point = kin.base(hit.entity), hit.point
+        motion -= velocity_at(patch.ground, top, velocities, kin)
         ahead = normalize(ahead - normal * dot(ahead, normal))
         patch.lift = _suspension(wheel, dot(motion, normal), length(settings.gravity), dt)
         wheel.spin = (wheel.spin + dot(motion, ahead) * dt / wheel.radius) % math.tau
     turning = normal * (-vehicle.steer * vehicle.turn_speed if vehicle.tracked else 0.0)
-    slip = cross(turning, top - pose(own, transforms, parents)[0]) - motion
+    slip = cross(turning, top - kin.position(own)) - motion
     patch.normal, patch.ahead, patch.holding = normal, ahead, slip * BITE - settings.gravity * dt
     if wheel.tyre in transforms:
         tyre = transforms[wheel.tyre]

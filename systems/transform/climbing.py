@@ -40,8 +40,8 @@ class _Climb(Bundle):
 
 
 @inline
-def _local(places: Places, climb: _Climb, index: int) -> tuple[Vec3, Quat, Vec3]:
-    book, row = climb.books[places.table[index]], i64(places.row[index])
+def local_pose(places: Places, books: Array, index: int) -> Pose:
+    book, row = books[places.table[index]], i64(places.row[index])
     if book == 0:
         return Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), Vec3(1.0, 1.0, 1.0)
     return (
@@ -72,10 +72,10 @@ def _place(places: Places, climb: _Climb, begin: int, end: int) -> int:
                 return 1
             path[depth] = index
             depth, index = depth + 1, i64(climb.parent[index])
-        pose = _local(places, climb, index)
+        pose = local_pose(places, climb.books, index)
         while depth > 0:
             depth -= 1
-            pose = within(pose, _local(places, climb, path[depth]))
+            pose = within(pose, local_pose(places, climb.books, path[depth]))
         climb.position[at], climb.rotation[at], climb.scale[at] = pose
     return 0
 
