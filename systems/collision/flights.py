@@ -23,7 +23,7 @@ from serried.systems.collision.probing import (
 )
 from serried.systems.collision.shapes import BOX, KIND_MASK, Shape, Shapes, each, largest
 
-_AHEAD = 16
+_AHEAD = 64  # Rays. They are launched in bursts.
 
 
 class Rays(Bundle):
