@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Command(NamedTuple):
     ids: Ids
     schemas: Schemas
     values: Values
+    call: Callable[[], object] | None = None  # In place of a change, for `call_in_turn`.
 
 
 def parents_in(values: Values) -> Array:
@@ -81,6 +83,10 @@ class Structure(Store):
         if self.waiting and not self.open_loops:
             self.flush(self.waiting)
 
+    def call_in_turn(self, entity: int, function: Callable[[], object]) -> None:
+        """While a loop is open: for a change that reads what it writes, and so has to wait as a whole."""
+        self.waiting.append(Command("call", entity, NOTHING, {}, function))
+
     def flush(self, queue: list[Command]) -> None:
         """Apply a queue in order. A command for an entity that has since been despawned lapses."""
         commands, failure = list(queue), None
@@ -88,7 +94,7 @@ class Structure(Store):
         for command in _with_despawns_merged(commands):
             try:
                 if (possible := self._still_possible(command)) is not None:
-                    self.apply(*possible)
+                    possible.call() if possible.call else self.apply(*possible[:4])
             except SerriedError as error:
                 failure = failure or error
         if failure:
@@ -102,7 +108,7 @@ class Structure(Store):
         queue.clear()
 
     def _still_possible(self, command: Command) -> Command | None:
-        action, ids, schemas, values = command
+        action, ids, schemas, values, _ = command
         needs_parent = PARENT in schemas and action != "remove"
         if type(ids) is int and not needs_parent and (action == "spawn" or self.directory.is_alive(ids)):
             return command

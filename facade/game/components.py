@@ -44,7 +44,7 @@ class Components:
         self._world.remove(self._id, *component_types)
 
     def _set(self, component_type: type, name: str, value: Any) -> None:
-        if component_type in self:
+        if self._world.is_alive(self._id) and component_type in self:  # A new one may await its row.
             setattr(self[component_type], name, value)
         else:
             self.add(component_type(**{name: value}))

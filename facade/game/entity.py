@@ -16,7 +16,7 @@ from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
 from serried.game.masks.parts import parts_meet
 from serried.game.movable import BareMask, Movable
-from serried.game.objects import Object, id_in
+from serried.game.objects import Object, after_loops, id_in
 from serried.game.scene import Scenery, as_components
 from serried.game.states import EntityState, as_tags, blame, require
 from serried.game.triggers import Trigger
@@ -134,6 +134,7 @@ class Entity(Object):
         )  # Another may have taken it.
 
     @object.setter
+    @after_loops
     def object(self, thing: Any) -> None:
         world, old, shown = self.area.world, self.object, NO_ENTITY
         if isinstance(thing, Object):
@@ -153,6 +154,7 @@ class Entity(Object):
         return self.components[Sprite].image if Sprite in self.components else None
 
     @image.setter
+    @after_loops
     def image(self, image: Any) -> None:
         if image is None:
             self.components.remove(Sprite)
@@ -172,6 +174,7 @@ class Entity(Object):
         return next((each.color for each in self._painted()), Vec4(*WHITE))
 
     @color.setter
+    @after_loops
     def color(self, color: Any) -> None:
         if not self._painted():  # A `Visual` with no model shows whatever mask comes.
             self.components.add(Visual(color=color), ShownAsShape)
@@ -204,6 +207,7 @@ class Entity(Object):
         return mask
 
     @mask.setter
+    @after_loops
     def mask(self, mask: Mask | None) -> None:
         if mask is not None and mask is self._mask and mask._is_current():
             return
@@ -253,6 +257,7 @@ class Entity(Object):
         return Sensor not in parts and (Solid in parts or Body in parts or bool(self.mask._parts()))
 
     @solid.setter
+    @after_loops
     def solid(self, is_solid: bool) -> None:
         self.components._switch(False, BareMask)
         self.components._switch(is_solid, Solid)
@@ -264,6 +269,7 @@ class Entity(Object):
         return Movable in self.components
 
     @movable.setter
+    @after_loops
     def movable(self, is_movable: bool) -> None:
         parts = self.components
         if is_movable and not self.movable:
@@ -296,7 +302,10 @@ class Entity(Object):
         """Tell a trigger of what overlaps its mask, or this entity's if it has none."""
         require("add_trigger", trigger, Trigger)
         self._require_state("triggers")
-        self.area._triggers.add(self, trigger)
+        if self.area.world._store.open_loops:
+            self._later(self.add_trigger, trigger)
+        else:
+            self.area._triggers.add(self, trigger)
 
     def remove_trigger(self, trigger: Trigger) -> None:
         """Take a trigger off, if this entity has it."""

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
@@ -12,7 +16,7 @@ from serried.ecs.ids import entity_name
 from serried.game.components import Components
 from serried.game.vectors import Triple, as_triple, in_space, writing_back
 from serried.kernels.maths import axis_angle, compose, cross, inverse, look_rotation, normalize, rotate
-from serried.kernels.vectors import Quat, Vec3
+from serried.kernels.vectors import Quat, Vec3, Vector
 from serried.render.cameras.camera import axes_of
 from serried.render.components import Visibility
 from serried.systems.transform.components import Transform, Velocity
@@ -21,6 +25,21 @@ from serried.systems.transform.propagation import world_transform
 
 if TYPE_CHECKING:
     from serried.game.area import Area
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def after_loops(method: F) -> F:
+    """Inside a loop over a query, a method that adds or removes components waits with the other changes."""
+
+    @functools.wraps(method)
+    def now_or_later(self: Object, value: Any) -> None:
+        if self.area.world._store.open_loops:
+            self._later(functools.partial(method, self), value)
+        else:
+            method(self, value)
+
+    return now_or_later  # type: ignore[return-value]
 
 
 class Object:
@@ -52,6 +71,20 @@ class Object:
     def _reshaped(self) -> None:
         """Its mask has changed."""
 
+    def _later(self, setter: Callable[[Any], object], value: Any) -> None:
+        store = self.area.world._store
+        store.directory.require(self.id, or_reserved=True)
+        # An array may be a view of rows that will have moved, and a vector can be changed meanwhile.
+        kept = np.array(value) if isinstance(value, np.ndarray | Vector) else value
+        store.call_in_turn(self.id, functools.partial(setter, kept))
+
+    def _awaits_its_row(self, name: str, value: Any) -> bool:
+        """If it was made in a loop that is still open, the property is set when that ends."""
+        world = self.area.world
+        if is_waiting := bool(world._store.open_loops) and not world.is_alive(self.id):
+            self._later(functools.partial(setattr, self, name), value)
+        return is_waiting
+
     def _pose(self) -> Any:
         self._transform = self.area.world.get(self.id, Transform)
         return self._transform
@@ -63,6 +96,8 @@ class Object:
 
     @position.setter
     def position(self, position: Any) -> None:
+        if self._transform is None and self._awaits_its_row("position", position):
+            return
         pose = self._transform or self._pose()
         is_flat = hasattr(position, "__len__") and len(position) == 2
         pose.position = (*position, pose.position.z) if is_flat else position
@@ -74,7 +109,8 @@ class Object:
 
     @rotation.setter
     def rotation(self, rotation: Any) -> None:
-        (self._transform or self._pose()).rotation = rotation
+        if self._transform or not self._awaits_its_row("rotation", rotation):
+            (self._transform or self._pose()).rotation = rotation
 
     @property
     def scale(self) -> Vec3:
@@ -83,7 +119,8 @@ class Object:
 
     @scale.setter
     def scale(self, scale: Any) -> None:
-        (self._transform or self._pose()).scale = in_space(scale, 1.0)
+        if self._transform or not self._awaits_its_row("scale", scale):
+            (self._transform or self._pose()).scale = in_space(scale, 1.0)
 
     @property
     def velocity(self) -> Vec3:

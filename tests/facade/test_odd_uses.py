@@ -437,3 +437,40 @@ def test_a_system_that_is_added_twice_is_refused_at_once_and_the_game_goes_on():
         game.add_system(count)
     game.tick()
     assert log == [0]
+
+
+def test_a_system_over_columns_sets_entities_up_as_a_callback_would():
+    def fire(camera: sr.Camera, transform: sr.Transform) -> None:
+        shots.append(shot := area.create_entity(sr.EntityState()))
+        shot.position, shot.velocity, shot.angle = transform.position[0], (60, 0), 1.0
+        transform.position[0, 1] = 7
+        shot.mask, shot.color, shot.movable = masks[0], "red", True
+        shot.add_trigger(Door(log))
+        old.mask = masks[1]
+        doomed.mask = sr.BoxMask()
+        area.world.despawn(doomed.id)
+        doomed.color = "red"
+
+    game, area = begun()
+    area.make_2d()
+    old, doomed = (thing_at(area, (5, 0), sr.BoxMask()) for _ in range(2))
+    shots, log, masks = [], [], (sr.SphereMask(2), sr.SphereMask(3))
+    area.world.run_system(area.world.add_system(fire, every=sr.NEVER))
+    (shot,) = shots
+    assert (shot.mask, old.mask) == masks and sr.Box not in old.components
+    assert (shot.position, shot.angle, shot.color) == ((0, 0, 0), pytest.approx(1), (1, 0, 0, 1))
+    ticks(game, 2)
+    assert shot.movable and shot.position.x == pytest.approx(2) and log == ["enter"]
+
+
+def test_what_a_system_that_raises_had_set_up_is_dropped():
+    def fumble(camera: sr.Camera) -> None:
+        entity.mask = sr.SphereMask()
+        raise ZeroDivisionError
+
+    game, area = begun()
+    entity = thing_at(area, (0, 0, 0), mask := sr.BoxMask())
+    with pytest.raises(ZeroDivisionError):
+        area.world.run_system(area.world.add_system(fumble, every=sr.NEVER))
+    game.tick()
+    assert entity.mask is mask
