@@ -23,6 +23,9 @@ class Commands(Editor):
         self._letters: list[Letter] = []
         self._runs = 0  # Of its system, that are under way.
 
+    def __repr__(self) -> str:
+        return f"<commands with {len(self._commands)} changes and {len(self._letters)} sends waiting>"
+
     def _queue(self) -> list[Command]:
         if not self._runs:
             raise InvalidState("a system's Commands serve only while it runs; use the world instead")

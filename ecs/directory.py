@@ -21,7 +21,7 @@ from serried.ecs.ids import (
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.primitives import lowest_bit
 from serried.kernels.records import Array, Bundle, allocate_together, span
-from serried.kernels.scalars import i32, i64
+from serried.kernels.scalars import i32, i64, u64
 
 _BLANKS = {"live": NO_ENTITY, "generation": 1, "table": FREE, "row": 0, "died": -1, "free": 0}
 _NONE = np.zeros(0, np.int64)
@@ -36,7 +36,7 @@ class Places(Bundle):
     row = span(i32)
     died = span(i64)  # The step in which the last entity here was despawned, or -1.
     free = span(i32)  # A stack of indices to reuse.
-    marks = span(i64)  # A bit for each index. All are clear between calls.
+    marks = span(u64)  # A bit for each index. All are clear between calls.
 
 
 class _Batch(Bundle):
@@ -91,14 +91,14 @@ def _sort_distinct(places: Places, batch: _Batch, begin: int, end: int) -> int:
     for at in range(begin, end):
         index = batch.ids[at] & INDEX_MASK
         word = index >> 6
-        places.marks[word] |= 1 << (index & 63)
+        places.marks[word] |= u64(1) << u64(index & 63)
         low, high = word if word < low else low, word if word > high else high
     for word in range(low, high + 1):
         bits, places.marks[word] = places.marks[word], 0
         while bits:
             index = word << 6 | lowest_bit(bits)
             batch.results[count] = i64(places.generation[index]) << 32 | index
-            bits, count = bits & (bits - 1), count + 1
+            bits, count = bits & (bits - u64(1)), count + 1
     return count
 
 
@@ -170,7 +170,7 @@ class Directory:
         larger = allocate_together([old.dtype for old in olds], capacity)
         for old, array, blank in zip(olds, larger, _BLANKS.values(), strict=True):
             array[: len(old)], array[len(old) :] = old, blank
-        self._hold(dict(zip(_BLANKS, larger, strict=True)), np.zeros(capacity // 64 + 1, np.int64))
+        self._hold(dict(zip(_BLANKS, larger, strict=True)), np.zeros(capacity // 64 + 1, np.uint64))
 
     def _hold(self, arrays: dict[str, Array], marks: Array) -> None:
         self.places.update(**arrays, marks=marks)

@@ -67,15 +67,14 @@ def _copy_rows(copy: _Copy, begin: int, end: int) -> None:
 @kernel
 def _match_gaps(places: Places, refill: _Copy, remaining: int, count: int) -> int:
     """Narrow `to_rows` to the gaps before `remaining`, and give each a survivor from after it."""
-    gaps, survivor = 0, remaining
-    for at in range(count):
-        row = refill.to_rows[at]
-        if row < remaining:
-            while places.table[_index_in(refill, survivor)] != refill.table:
-                survivor += 1
-            places.row[_index_in(refill, survivor)] = row
-            refill.from_rows[gaps], refill.to_rows[gaps] = survivor, row
-            gaps, survivor = gaps + 1, survivor + 1
+    gaps = survivors = 0
+    for at in range(count):  # With no branch, since which they are is as good as random.
+        row = refill.to_rows[gaps] = refill.to_rows[at]
+        gaps += row < remaining
+        refill.from_rows[survivors] = remaining + at
+        survivors += places.table[_index_in(refill, remaining + at)] == refill.table
+    for at in range(gaps):
+        places.row[_index_in(refill, refill.from_rows[at])] = refill.to_rows[at]
     return gaps
 
 

@@ -36,6 +36,9 @@ class Lookup(Generic[T]):
     def __init__(self, world: World, component: type[T]) -> None:
         self._world, self._component = world, component
 
+    def __repr__(self) -> str:
+        return f"<lookup of {self._component.__name__}>"
+
     def __contains__(self, entity: int) -> bool:
         return bool(self._world.is_alive(entity) and self._world.is_enabled(entity, self._component))
 

@@ -16,7 +16,8 @@ from numba.core.imputils import lower_builtin, lower_getattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 
-from serried.ecs.compiled.rows import Constructor, RowType
+from serried.ecs.compiled.constructors import Constructor
+from serried.ecs.compiled.rows import RowType
 from serried.ecs.errors import suggest
 from serried.kernels import maths
 from serried.kernels.backend.builtin import (

@@ -7,13 +7,15 @@ from typing import Any
 from numba.core import cgutils, errors, types
 
 from serried.ecs.compiled import frame, idioms  # noqa: F401  Importing `idioms` registers them.
+from serried.ecs.compiled.blocks import note_in
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.explain import explained
+from serried.ecs.compiled.lookups import LookupType
 from serried.ecs.compiled.recording import CommandsType
-from serried.ecs.compiled.rows import LookupType, RowType, block_field
+from serried.ecs.compiled.rows import RowType
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.randomness import Stream
-from serried.kernels.backend.builtin import BYTES, I64, Type, Value, at_offset, load, store
+from serried.kernels.backend.builtin import BYTES, I64, Type, Value, at_offset, load
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
@@ -100,14 +102,9 @@ class _Loop:
             builder, self.compiled.fndesc, signature, arguments
         )
         with cgutils.if_unlikely(builder, status.is_error):
-            store(builder, block_field(builder, self.block, "failed_visit"), visit)
             # Without a description, an exception of Python's own is pending, and 1 stands for it.
-            described = builder.ptrtoint(status.excinfoptr, I64)
-            store(
-                builder,
-                block_field(builder, self.block, "exception"),
-                builder.select(status.is_user_exc, described, I64(1)),
-            )
+            described = builder.select(status.is_user_exc, builder.ptrtoint(status.excinfoptr, I64), I64(1))
+            note_in(builder, self.block, failed_visit=visit, exception=described)
             builder.ret(I64(-1))
 
     def _argument(self, kind: Kind, wanted: Type, word: Value, visit: Value, row: Value) -> Value:

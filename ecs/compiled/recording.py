@@ -8,15 +8,11 @@ from llvmlite import ir
 from numba import typeof
 from numba.core import cgutils, errors, types
 
+from serried.ecs.compiled.blocks import block_field
 from serried.ecs.compiled.command_log import Action, CommandLog, carried_fields
-from serried.ecs.compiled.rows import (
-    Constructor,
-    RowType,
-    ValueType,
-    block_field,
-    defaults_of,
-    field_writer,
-)
+from serried.ecs.compiled.constructors import Constructor, ValueType, defaults_of
+from serried.ecs.compiled.members import field_writer
+from serried.ecs.compiled.rows import RowType
 from serried.ecs.schema import Schema
 from serried.kernels.backend.builtin import (
     BYTES,

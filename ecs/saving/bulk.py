@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, inline, kernel, vectorised_kernel
 from serried.kernels.primitives import call_entry, record_at
 from serried.kernels.records import Array, Bundle, Record, address_of, fixed, span
 from serried.kernels.scalars import i64, u64
@@ -46,7 +46,7 @@ def _term(word: int, place: int) -> int:
     return (word ^ (word >> u64(29))) * u64(2 * place + 1)
 
 
-@kernel
+@vectorised_kernel
 def _carry(stretches: Stretches, begin: int, end: int) -> None:
     for index in range(begin, end):
         stretch, total = stretches.each[index], u64(0)

@@ -15,6 +15,7 @@ from serried.kernels.records import Array
 from serried.learning.gym import batches
 from serried.learning.gym.episodes import Episodes
 from serried.learning.gym.task import Task
+from serried.systems.worlds import Worlds
 
 _LAST_SEED = (1 << 63) - 1
 
@@ -40,7 +41,8 @@ class Env(gymnasium.Env[Any, Any]):
     def __init__(self, task: Task, *, render_mode: str | None = None, threads: int | None = None) -> None:
         self.render_mode = _render_mode(render_mode)
         self._episodes = Episodes(task, 1, threads)
-        self.task, self.worlds = task, self._episodes.worlds
+        self.task = task
+        self.worlds: Worlds = self._episodes.worlds
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self.metadata = self.metadata | {"render_fps": self._episodes.frame_rate}
         self._has_begun = False
@@ -90,7 +92,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         named = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(checks.choice("`autoreset_mode`", named, modes))
         self._episodes = Episodes(task, num_envs, threads)
-        self.task, self.worlds, self.num_envs = task, self._episodes.worlds, int(num_envs)
+        self.task, self.num_envs = task, int(num_envs)
+        self.worlds: Worlds = self._episodes.worlds
         self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
         self.observation_space = batch_space(task.observation_space, self.num_envs)
         self.action_space = batch_space(task.action_space, self.num_envs)

@@ -239,3 +239,17 @@ def test_two_classes_of_one_name_cannot_share_a_world():
         with pytest.raises(ValueError, match="another component named 'Twin'"):
             call()
     assert (len(world), world.components(one)) == (1, [first])
+
+
+@pytest.mark.parametrize("wrong", [(255, 0, 0, 255), (0, 0, -1, 1), sr.Vec4(2.0, 0.0, 0.0, 1.0), (0, 2, 0)])
+def test_one_entity_s_colour_is_checked_like_many(wrong):
+    @sr.component
+    class Paint:
+        tint: sr.color = "white"
+
+    world = sr.World()
+    one = world.spawn(Paint((0.5, 0, 1)))
+    for call in lambda: world.write(one, Paint(wrong)), lambda: world.spawn_batch(2, Paint(wrong)):
+        with pytest.raises(sr.SerriedError, match="from 0 to 1"):
+            call()
+    assert world.get(one, Paint).tint == (0.5, 0, 1, 1)

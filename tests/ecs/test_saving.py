@@ -347,3 +347,23 @@ def test_a_resource_whose_state_is_not_arrays_is_named():
     world.resource(Chart).depths = object()
     with pytest.raises(sr.SerriedError, match=r"Chart\.save_state"):
         world.snapshot()
+
+
+def test_a_resource_may_share_its_name_with_one_of_the_engine_s():
+    class Worlds:
+        total = 0
+
+        def save_state(self):
+            return {"total": np.array([self.total])}
+
+        def load_state(self, state):
+            self.total = int(state["total"][0])
+
+    world, template, mine = sr.World(), sr.World(), Worlds()
+    template.spawn()
+    world.install(worlds := sr.Worlds(template, 2))
+    world.set_resource(mine)
+    snapshot, mine.total = world.snapshot(), 5
+    drawn = worlds.uniform()
+    world.restore(snapshot)
+    assert mine.total == 0 and np.array_equal(worlds.uniform(), drawn)

@@ -380,3 +380,21 @@ def test_a_save_of_version_1_loads():
     resumed = worlds.uniform()
     worlds.reset(seed=4)
     assert resumed.tolist() == worlds.uniform().tolist()
+
+
+def test_a_compiled_system_s_messages_keep_their_order_whatever_the_neighbours_despawn():
+    @sr.message
+    class Call:
+        caller: sr.EntityId = sr.NO_ENTITY
+
+    def call(me: sr.EntityId, place: sr.InWorld, commands: sr.Commands):
+        commands.send(Call(me))
+
+    template, world = sr.World(), sr.World()
+    three = template.spawn_batch(3)
+    world.install(worlds := sr.Worlds(template, 2))
+    world.add_system(call, compiled=True)
+    world.despawn(int(worlds.ids(three[0])[0]))  # The other world's last row takes its place.
+    world.step()
+    callers = world.pending(Call).caller
+    assert callers[worlds.index_of(callers) == 1].tolist() == worlds.ids(three)[1].tolist()

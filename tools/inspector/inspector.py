@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidState, Missing
+from serried.ecs.errors import InvalidState
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
+from serried.learning.extras import require
 from serried.render.components import DebugView
 from serried.render.windows.events import Area
 from serried.render.windows.supervision import Supervision
@@ -30,8 +30,7 @@ class Inspector:
     """
 
     def __init__(self, key: Key = Key.F12, *, history_bytes: int = 256 << 20) -> None:
-        if importlib.util.find_spec("imgui_bundle") is None:
-            raise Missing('the inspector needs imgui-bundle: pip install "serried[inspector]"')
+        require("imgui_bundle", extra="inspector")
         self.key = checks.instance("an Inspector's key", key, Key)
         self._limit = checks.whole_number("`history_bytes`", history_bytes, 0, 1 << 50)
         self.is_open = self.is_paused = False
