@@ -23,23 +23,28 @@ from serried.systems.collision.shapes import BOX, CAPSULE, HULL, KIND_MASK, SPHE
 
 
 @inline
-def set_piece(piece: Convex, shapes: Shapes, index: int, origin: Vec3) -> None:
-    """A shape that is not scenery, relative to `origin`."""
+def place_piece(piece: Convex, shapes: Shapes, index: int, centre: Vec3) -> None:
+    """A shape that is not scenery, with its centre here."""
     shape = shapes.records[index]
-    kind, centre = shape.flags & KIND_MASK, shape.centre - origin
+    kind = shape.flags & KIND_MASK
     if kind == SPHERE:
         set_block(piece, centre, Quat(0.0, 0.0, 0.0, 1.0), Vec3(0.0, 0.0, 0.0), shape.radius)
         return
     box, detail = shapes.boxes[index], shapes.details[index]
-    if kind == BOX:
-        set_block(piece, centre, box.rotation, box.half_extents, 0.0)
-    elif kind == CAPSULE:
-        core = Vec3(0.0, box.half_extents.y - detail.rounding, 0.0)
-        set_block(piece, centre, box.rotation, core, detail.rounding)
+    set_block(piece, centre, box.rotation, box.half_extents, 0.0)
+    if kind == CAPSULE:
+        radius = box.half_extents.x
+        piece.half, piece.radius = Vec3(0.0, box.half_extents.y - radius, 0.0), radius
     elif kind == HULL:
         set_cloud(piece, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
-    else:
-        piece.form, piece.centre, piece.normal, piece.radius = HALF_SPACE, centre, detail.normal, 0.0
+    elif kind != BOX:
+        piece.form, piece.normal = HALF_SPACE, detail.normal
+
+
+@inline
+def set_piece(piece: Convex, shapes: Shapes, index: int, origin: Vec3) -> None:
+    """The same, relative to `origin`."""
+    place_piece(piece, shapes, index, shapes.records[index].centre - origin)
 
 
 @inline

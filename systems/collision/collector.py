@@ -35,7 +35,14 @@ from serried.systems.collision.components import (
 )
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.collision.facets import surface_of
-from serried.systems.collision.further_shapes import collect_assets, collect_capsules, collect_planes
+from serried.systems.collision.gathering import (
+    Source,
+    collect_assets,
+    collect_boxes,
+    collect_capsules,
+    collect_planes,
+    collect_spheres,
+)
 from serried.systems.collision.parts import Owners
 from serried.systems.collision.scenery import SHAPES, HeightShape, MeshShape, Plane, VoxelShape
 from serried.systems.collision.shapes import (
@@ -55,16 +62,13 @@ from serried.systems.collision.shapes import (
     SPHERE,
     VOXELS,
     Shapes,
-    Source,
-    collect_boxes,
-    collect_spheres,
 )
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
-GRAIN = 4096
+_GRAIN = 4096
 ASSET_FIELDS = {Hull: "polyhedron", MeshShape: "triangles", HeightShape: "heightmap", VoxelShape: "voxels"}
-KERNELS: dict[Any, Kernel] = dict.fromkeys(ASSET_FIELDS, collect_assets) | {
+_KERNELS: dict[Any, Kernel] = dict.fromkeys(ASSET_FIELDS, collect_assets) | {
     Box: collect_boxes,
     Capsule: collect_capsules,
     Plane: collect_planes,
@@ -75,7 +79,7 @@ _SIZES: dict[Any, Any] = {Box: ("half_extents", "offset"), Capsule: ("radius", "
 _SIZES |= {Plane: ("normal",), Sphere: ("radius", "offset")}
 _CONTEXT = Velocity, Body, Surface, Layers, Sensor, Group, Parent, Asleep, Locks, Force, GravityScale
 _TERMS = EntityId, Read[Transform], any_of(*SHAPES), *read_if_present(*SHAPES, *_CONTEXT)
-DEFAULTS: dict[str, Array] = {
+_DEFAULTS: dict[str, Array] = {
     "scale": np.ones((1, 3), np.float32),
     "offset": np.zeros((1, 3), np.float32),
     "linear": np.zeros((1, 3), np.float32),
@@ -89,7 +93,7 @@ _NO_PARTS = np.zeros(0, np.uint8)
 
 
 @functools.cache
-def flags_for_all(flags: int) -> Array:
+def _flags_for_all(flags: int) -> Array:
     """The same array each time, which a bundle need not check again."""
     return np.array([flags], np.uint32)
 
@@ -131,7 +135,7 @@ class Collector:
         first = rigid = 0
         for source, (kind, columns) in zip(self._sources, chunks, strict=False):
             source.update(first=first, has_parts=has_parts, **columns)
-            tally = world._team.run(KERNELS[kind], source, shapes, end=len(source.entity), grain=GRAIN)
+            tally = world._team.run(_KERNELS[kind], source, shapes, end=len(source.entity), grain=_GRAIN)
             if tally & 0xFFFFFFFF:
                 raise fault_among(world, source.entity)
             first, rigid = first + len(source.entity), rigid + (tally >> 32)
@@ -143,7 +147,7 @@ class Collector:
         """A kind of shape and the fields of a `Source`, for each shape that a table has."""
         present = [(kind, view) for kind, view in zip(SHAPES, views, strict=False) if view is not None]
         velocity, body, surface, layers, sensor, group, parent, asleep, *steering = views[len(SHAPES) :]
-        columns = DEFAULTS | {"entity": ids, "owner": ids}
+        columns = _DEFAULTS | {"entity": ids, "owner": ids}
         pose = transform if parent is None else world_transform(world, ids)
         columns.update(position=pose.position, rotation=pose.rotation, scale=pose.scale)
         flags = GROUPED if len(present) > 1 else 0
@@ -158,7 +162,7 @@ class Collector:
             columns.update(friction=surface.friction, restitution=surface.restitution)
         if layers is not None:
             columns.update(member=layers.member, mask=layers.mask)
-        columns["flags"] = flags_for_all(flags)
+        columns["flags"] = _flags_for_all(flags)
         if parent is not None and group is None and not world.has(int(ids[0]), Velocity):
             lacking = [each for each, view in ((Surface, surface), (Layers, layers)) if view is None]
             columns |= Owners(world, parent.entity).inherited(columns, lacking, in_step)

@@ -8,11 +8,12 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.kernels.kernel import Kernel, inline, kernel
-from serried.kernels.primitives import atomic_add, atomic_load, scratch
+from serried.kernels.primitives import scratch
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
+from serried.systems.collision.stretches import starts_of
 
 MOST_FINDINGS = 50_000_000
 GRAIN = 256
@@ -28,7 +29,7 @@ class Finding(Record):
 
 
 class Findings(Bundle):
-    """Each block of queries has a stretch of `found` to itself, and counts on when that is full."""
+    """In `stretches`, one for each `GRAIN` queries."""
 
     limit: i64
     has_repeats: i64  # An entity may be found once for each of its shapes.
@@ -65,17 +66,6 @@ def note(
         finding.query, finding.entity, finding.distance, finding.normal = query, entity, distance, normal
         finding.shape = shape
     return count + 1
-
-
-@inline
-def room_left(findings: Findings) -> int:
-    return findings.limit - atomic_load(findings.total, 0)
-
-
-@inline
-def finish(findings: Findings, begin: int, count: int) -> None:
-    findings.counts[begin // GRAIN] = count
-    atomic_add(findings.total, 0, count)
 
 
 @inline
@@ -160,7 +150,7 @@ class Finder:
         findings.counts = np.zeros(blocks, np.int64)
         room = np.full(blocks, min(self._room, max(_MOST_GUESSED // max(blocks, 1), GRAIN)))
         while True:
-            findings.total[0], findings.starts = 0, _offsets(room)
+            findings.total[0], findings.starts = 0, starts_of(room)
             findings.reserve(int(findings.starts[-1]), "found")
             team.run(job, *bundles, findings, end=count, grain=GRAIN)
             if findings.total[0] > MOST_FINDINGS:
@@ -172,7 +162,7 @@ class Finder:
             room = findings.counts.copy()
             self._room = int(room.max()) * 5 // 4
         team.run(_tidy, findings, end=blocks, grain=4)
-        findings.places = _offsets(findings.counts)
+        findings.places = starts_of(findings.counts)
         total = int(findings.places[-1])
         found = Found(
             np.empty(total, np.int64),
@@ -184,9 +174,3 @@ class Finder:
         findings.update(**found._asdict())
         team.run(_pack, findings, end=blocks, grain=16)
         return found
-
-
-def _offsets(sizes: Array) -> Array:
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=offsets[1:])
-    return offsets

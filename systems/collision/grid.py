@@ -26,9 +26,10 @@ from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
+from serried.systems.collision.pair_buffer import Spill, keep
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import PASSIVE, Shapes, bounding_box, may_touch
+from serried.systems.collision.stretches import finish, room_left
 from serried.systems.collision.tree import Tree, seek
 
 _FARTHEST_CELL = f64(1 << 30)

@@ -115,9 +115,8 @@ def _reduce(cloud: _Cloud, manifold: Manifold, margin: float) -> None:
     count, nearest = min(cloud.count, 4), FAR
     for at in range(cloud.count):
         picks[at & 3], nearest = at, min(nearest, cloud.gaps[at])
-    picks[1], picks[2] = (
-        (picks[2], picks[1]) if count == 4 else (picks[1], picks[2])
-    )  # Opposite corners first.
+    if count == 4:  # Opposite corners first.
+        picks[1], picks[2] = picks[2], picks[1]
     # The lean settles a tie between equally deep points the same way in each step.
     lean, count = cross(normal, Vec3(0.0027, 0.0051, 0.0083)), count if cloud.count <= 4 else 0
     for turn in range(4 if cloud.count > 4 else 0):
@@ -242,11 +241,8 @@ def _build(
             piece = pieces.records[at]
             if piece.state >= MISSED:
                 continue
-            hulls, normal, closing = (
-                set_both(a, b, shapes, pieces, piece),
-                piece.normal,
-                -dot(piece.normal, motion),
-            )
+            hulls = set_both(a, b, shapes, pieces, piece)
+            normal, closing = piece.normal, -dot(piece.normal, motion)
             time = piece.gap / closing if 0.0 < piece.gap < closing else 0.0
             a.centre -= motion * time
             _touch(cloud, a, b, hulls, piece, piece.gap - closing * time, shapes.slop)
@@ -281,10 +277,8 @@ def _build(
         flags = TOUCHING * (is_touching or (is_contact and either & DYNAMIC == 0))
         flags |= CROSSING * (is_contact and not flags and either & SENSOR != 0)
         describe(contact, contacts.loads[at], low, high, flags | WITH_MANIFOLDS)
-        contacts.keys[at], contacts.ranges[at] = (
-            i64(low.part) << 32 | high.part if is_contact else NO_KEY,
-            first << 3 | count,
-        )
+        contacts.keys[at] = i64(low.part) << 32 | high.part if is_contact else NO_KEY
+        contacts.ranges[at] = first << 3 | count
         for place in range(first, places.starts[index + 1]):
             link, manifold, pair = edges.links[place], manifolds[place], pieces.pairs[index]
             link.a = one.entity & INDEX_MASK if one.flags & DYNAMIC else -1

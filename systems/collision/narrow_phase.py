@@ -11,7 +11,7 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import LANES, gather, lane_bits, lane_of, minimum, prefetch, scratch
 from serried.kernels.records import Array, Bundle, Record, span, wide
-from serried.kernels.scalars import f32, i32, i64, u8
+from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.collision.contacts import (
@@ -44,16 +44,12 @@ from serried.systems.collision.geometry import (
 )
 from serried.systems.collision.manifolds import ManifoldFinder
 from serried.systems.collision.pair_buffer import Pair, PairBuffer
+from serried.systems.collision.routing import Routes, route
 from serried.systems.collision.seams import BESIDE, Seams, is_shielded, motion_that_fits, survey
 from serried.systems.collision.shapes import (
-    ASLEEP,
-    BOX,
     DYNAMIC,
     KIND_BITS,
-    KIND_MASK,
     KINEMATIC,
-    PLANE,
-    RIGID,
     SENSOR,
     Shapes,
     comes_within,
@@ -65,7 +61,6 @@ _BATCHES = 4
 _COINCIDENT = 1e-18  # The square of a distance between centres that gives no direction.
 # Of the margins. Past such a gap, `may_touch` has its say, since the grid may have left it out.
 _SURELY_NEAR = 0.99
-_SINGLE_POINT, _MANIFOLDS, _NOWHERE = range(3)
 
 
 class Needs(NamedTuple):
@@ -97,12 +92,6 @@ class _Batch(Record):
     # A bit for each lane.
     may_touch: i64
     are_apart: i64
-
-
-class Routes(Bundle):
-    pairs = span(Pair)
-    routes = span(u8)
-    jointed = span(i64)  # The indices of two entities, the lower first; sorted.
 
 
 @inline
@@ -271,26 +260,6 @@ def _find(
     return tallied(can_bounce, flags)
 
 
-@kernel
-def _route(shapes: Shapes, routes: Routes, begin: int, end: int) -> None:
-    for index in range(begin, end):
-        a, b = shapes.records[routes.pairs[index].a], shapes.records[routes.pairs[index].b]
-        either, kinds = a.flags | b.flags, (a.flags & KIND_MASK, b.flags & KIND_MASK)
-        is_simple = max(kinds[0], kinds[1]) <= BOX and either & (RIGID | SENSOR) != RIGID
-        route = _SINGLE_POINT if is_simple else _MANIFOLDS if min(kinds[0], kinds[1]) < PLANE else _NOWHERE
-        # A sleeper that is still asleep has no contact but with a sensor, and nor have two that are fixed.
-        if not either & SENSOR and (either & ASLEEP or not either & (DYNAMIC | KINEMATIC)):
-            route = _NOWHERE
-        if len(routes.jointed) and not either & SENSOR:
-            one, other = a.entity & INDEX_MASK, b.entity & INDEX_MASK
-            key, first, length = min(one, other) << 32 | max(one, other), 0, len(routes.jointed)
-            while length > 1:
-                half = length >> 1
-                first, length = first + half * (routes.jointed[first + half] <= key), length - half
-            route = _NOWHERE if routes.jointed[first] == key else route
-        routes.routes[index] = route
-
-
 class NarrowPhase:
     """It keeps memory between steps, and nothing that affects a result.
 
@@ -315,7 +284,7 @@ class NarrowPhase:
         `excluded` has a row for each two entities that are not to meet.
         """
         candidates, seams = self.candidates, self._seams
-        simple, count = self._sort(shapes, found, excluded, team)
+        simple, count = route(self._routes, shapes, found, excluded, team)
         candidates.pairs = seams.pairs = found.pairs
         contacts.update(count=count, manifold_count=0)
         contacts.reserve(count, "keys", "records", "loads", "surface_velocities")
@@ -333,21 +302,3 @@ class NarrowPhase:
         if count > simple:
             more = self.manifolds.find(shapes, found.pairs[simple:count], contacts, previous, team)
         return Needs(*((tally | more) >> at * NEED_BITS & ((1 << NEED_BITS) - 1) != 0 for at in range(3)))
-
-    def _sort(self, shapes: Shapes, found: PairBuffer, excluded: Array, team: Team) -> tuple[int, int]:
-        """Returns how many pairs are for single points, and how many there are in all."""
-        is_plain = not (
-            shapes.rigid_count or shapes.present >> BOX + 1 or shapes.has_sleepers or len(excluded)
-        )
-        if is_plain or not found.count:
-            return found.count, found.count
-        routes, indices = self._routes, excluded & INDEX_MASK
-        routes.update(pairs=found.pairs, jointed=np.sort(indices.min(axis=1) << 32 | indices.max(axis=1)))
-        routes.reserve(found.count, "routes")
-        team.run(_route, shapes, routes, end=found.count, grain=4096)
-        pairs = found.pairs[: found.count].view(np.int64)
-        simple, others = (
-            pairs[routes.routes[: found.count] == route] for route in (_SINGLE_POINT, _MANIFOLDS)
-        )
-        pairs[: len(simple)], pairs[len(simple) : len(simple) + len(others)] = simple, others
-        return len(simple), len(simple) + len(others)

@@ -17,12 +17,13 @@ from serried.kernels.records import Array
 from serried.systems.collision.arguments import checked
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.findings import Findings, finish, note, room_left
+from serried.systems.collision.findings import GRAIN, Findings, note
 from serried.systems.collision.point_grid import MOST_NEAREST, Around, Nearest, PointGrid
 from serried.systems.collision.probing import GAP, MISS
 from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.searches import Probes, all_of_each, nearest_of_each
 from serried.systems.collision.shapes import each
+from serried.systems.collision.stretches import finish, room_left
 
 if TYPE_CHECKING:
     from serried.systems.collision.space import Space
@@ -45,7 +46,7 @@ def _around_each(grid: PointGrid, probes: Probes, findings: Findings, begin: int
             Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)
         ):
             count = note(findings, count, row, other.entity, other.distance, other.offset, 0)
-    finish(findings, begin, count)
+    finish(findings, begin // GRAIN, count)
 
 
 @kernel

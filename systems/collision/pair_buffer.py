@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from serried.kernels.kernel import Kernel, inline, kernel
-from serried.kernels.primitives import atomic_add, atomic_load
 from serried.kernels.records import Array, Bundle, Record, allocate, allocate_together, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.team import Team
+from serried.systems.collision.stretches import starts_of
 
 _LEAST_ROOM = 512  # In a block's stretch.
 
@@ -21,7 +21,7 @@ class Pair(Record):
 
 
 class Spill(Bundle):
-    """Each block of a search has a stretch of `found` to itself, and counts on when that is full."""
+    """Pairs in `stretches`."""
 
     grain: i64
     limit: i64  # Once there are more than this in all, the search gives up.
@@ -42,12 +42,6 @@ class TooManyPairs(Exception):
 
 
 @inline
-def room_left(spill: Spill) -> int:
-    """How many more pairs a block may find before it should give up."""
-    return spill.limit - atomic_load(spill.total, 0)
-
-
-@inline
 def keep(spill: Spill, block: int, count: int, a: int, b: int) -> int:
     """Returns the block's new count."""
     at = spill.starts[block] + count
@@ -55,12 +49,6 @@ def keep(spill: Spill, block: int, count: int, a: int, b: int) -> int:
         pair = spill.found[at]
         pair.a, pair.b = a, b
     return count + 1
-
-
-@inline
-def finish(spill: Spill, block: int, count: int) -> None:
-    spill.counts[block] = count
-    atomic_add(spill.total, 0, count)
 
 
 @kernel
@@ -116,7 +104,7 @@ class PairBuffer:
         self._append(team, spill, total)
 
     def _resize(self, spill: Spill, sizes: Array) -> None:
-        spill.starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+        spill.starts = starts_of(sizes)
         spill.reserve(int(spill.starts[-1]), "found")
 
     def _append(self, team: Team, spill: Spill, total: int) -> None:

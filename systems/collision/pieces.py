@@ -18,14 +18,13 @@ from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.team import Team
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision import separation
+from serried.systems.collision.clearance import place_piece
 from serried.systems.collision.contacts import MOST_MANIFOLDS
 from serried.systems.collision.convex import (
     FLAT,
-    HALF_SPACE,
     Convex,
     beyond_polygon,
     set_block,
-    set_cloud,
     set_flat,
 )
 from serried.systems.collision.facets import Facets
@@ -108,29 +107,17 @@ def _kind(shapes: Shapes, pieces: Pieces, index: int) -> int:
 @inline
 def set_convex(convex: Convex, shapes: Shapes, pieces: Pieces, index: int, piece: Piece, centre: Vec3) -> int:
     """Returns the address of its `HullView`, or 0. A `BLOCK` has a `count` if it has faces."""
-    kind, convex.count = _kind(shapes, pieces, index), 0
-    if kind == SPHERE:
-        is_core = pieces.is_sweep and shapes.records[index].flags & DYNAMIC
-        radius = CORE * thickness_of(shapes, index) if is_core else shapes.records[index].radius
-        set_block(convex, centre, Quat(0.0, 0.0, 0.0, 1.0), Vec3(0.0, 0.0, 0.0), radius)
-        return 0
-    box, detail = shapes.boxes[index], shapes.details[index]
-    set_block(convex, centre, box.rotation, box.half_extents, 0.0)
-    if kind == BOX:
-        convex.count = 6
-    elif kind == CAPSULE:
-        convex.half, convex.radius = (
-            Vec3(0.0, box.half_extents.y - box.half_extents.x, 0.0),
-            box.half_extents.x,
+    kind = _kind(shapes, pieces, index)
+    convex.count = 6 if kind == BOX else 0
+    if pieces.is_sweep and shapes.records[index].flags & DYNAMIC:
+        set_block(
+            convex, centre, Quat(0.0, 0.0, 0.0, 1.0), Vec3(0.0, 0.0, 0.0), CORE * thickness_of(shapes, index)
         )
-    elif kind == HULL:
-        set_cloud(convex, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
-        return detail.address
-    elif kind == PLANE:
-        convex.form, convex.normal = HALF_SPACE, detail.normal
+    elif kind < MESH:
+        place_piece(convex, shapes, index, centre)
     else:
         set_flat(convex, piece.corners, piece.count, piece.face)
-    return 0
+    return shapes.details[index].address if kind == HULL else 0
 
 
 @inline

@@ -92,6 +92,8 @@ def _flags(found: Contacts) -> Array:
 
 
 def _are_of(records: Array, ids: Array) -> Array:
+    if len(ids) == 1:  # Games ask this in every tick, and `isin` is slow to start.
+        return (records["a"] == ids[0]) | (records["b"] == ids[0])
     return np.isin(records["a"], ids) | np.isin(records["b"], ids)
 
 

@@ -119,11 +119,8 @@ def ray_at_mesh(scene: Scene, probe: Probe, index: int, end: int) -> int:
         a, b, c = _triangle(mesh, at, sight)
         distance = _to_triangle(a, b, c, heading)
         if distance <= sight.limit:
-            nearest, normal, sight.limit = (
-                distance,
-                cross(b - a, c - a),
-                -1.0 if probe.takes_any else distance,
-            )
+            nearest, normal = distance, cross(b - a, c - a)
+            sight.limit = -1.0 if probe.takes_any else distance
     return _local_hit(scene, probe, index, nearest, normalize(normal) * sight.scale)
 
 
@@ -247,11 +244,8 @@ def measure_cells(scene: Scene, probe: Probe, index: int, end: int) -> int:
     address, position, rotation, scale = _placing(scene, probe, index)
     (centre, reach), sight = bounding_box(shapes_of(scene), index), probe.sight
     outside = maximum(abs(centre - probe.origin) - reach - sight.reach, 0.0)
-    least, limit, is_found = (
-        length(outside),
-        min(sight.limit, length(abs(centre - probe.origin) + reach)),
-        False,
-    )
+    least, limit = length(outside), min(sight.limit, length(abs(centre - probe.origin) + reach))
+    is_found = False
     beyond = max(-largest(-abs(scale)), 1e-6 * least)
     while least <= limit:
         radius = min(least + beyond, limit)

@@ -7,9 +7,10 @@ from serried.kernels.records import Bundle, span
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.descent import Descent
-from serried.systems.collision.findings import Findings, finish, note, room_left
+from serried.systems.collision.findings import GRAIN, Findings, note
 from serried.systems.collision.probing import MISS, Probe, Scene, aim, part_of, shapes_of, try_shape
 from serried.systems.collision.shapes import each
+from serried.systems.collision.stretches import finish, room_left
 
 
 class Probes(Bundle):
@@ -85,7 +86,7 @@ def all_of_each(scene: Scene, probes: Probes, findings: Findings, begin: int, en
             if try_shape(scene, probe, probes.question, index):
                 entity, tried = shapes_of(scene).records[index].entity, probe.tried
                 count = note(findings, count, row, entity, tried.distance, tried.normal + 0.0, index)
-    finish(findings, begin, count)
+    finish(findings, begin // GRAIN, count)
 
 
 @inline

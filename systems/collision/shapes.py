@@ -3,13 +3,14 @@
 from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import cross, dot, length, normalize, rotate
+from serried.kernels.kernel import inline
+from serried.kernels.maths import dot, length
 from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.systems.collision.components import MAX_SIZE, MAX_SPEED
+from serried.systems.collision.components import MAX_SPEED
+from serried.systems.collision.convex import box_reach
 
 # Kinds of shape. Spheres come last among the records, and all the others have a box around them.
 SPHERE, BOX, CAPSULE, HULL, PLANE, MESH, HEIGHTS, VOXELS = range(8)
@@ -89,32 +90,6 @@ class Shapes(Bundle):
     arms = span(f32)  # By entity index, in a step: the radius of a body that contacts can spin, else 0.
 
 
-class Source(Bundle):
-    """Rows to collect. An array of length one stands for every row."""
-
-    first: i64  # Where the first row's record goes.
-    entity = span(i64)
-    owner = span(i64)
-    flags = span(u32)
-    position = span(Vec3)
-    rotation = span(Quat)
-    scale = span(Vec3)
-    offset = span(Vec3)
-    radius = span(f32)
-    half_extents = span(Vec3)
-    aligned = span(u8)
-    half_height = span(f32)
-    normal = span(Vec3)
-    asset = span(i64)  # Its address.
-    linear = span(Vec3)  # At `position`.
-    angular = span(Vec3)
-    friction = span(f32)
-    restitution = span(f32)
-    member = span(u32)
-    mask = span(u32)
-    has_parts = span(u8)  # By entity index; empty if no entity has.
-
-
 @inline
 def each(column: Array, row: int) -> Array:
     return column[min(row, len(column) - 1)]
@@ -151,17 +126,18 @@ def is_sane_speed(velocity: Vec3) -> bool:
 
 
 @inline
-def _around_sweep(centre: Vec3, motion: Vec3, radius: float) -> Vec4:
+def around_sweep(centre: Vec3, motion: Vec3, radius: float) -> Vec4:
     middle = centre + motion * 0.5
     reach = (radius + 0.5 * length(motion)) * (1.0 + _SIZE_ERROR) + largest(abs(middle)) * _PLACE_ERROR
     return Vec4(middle.x, middle.y, middle.z, reach)
 
 
 @inline
-def _box_reach(box: BoxShape, padding: float) -> Vec3:
-    turn, half = box.rotation, box.half_extents
-    across = abs(rotate(turn, Vec3(half.x, 0.0, 0.0))) + abs(rotate(turn, Vec3(0.0, half.y, 0.0)))
-    return across + abs(rotate(turn, Vec3(0.0, 0.0, half.z))) + padding
+def set_box(shapes: Shapes, index: int, rotation: Quat, half: Vec3) -> None:
+    """Once the shape has its record and its bounds."""
+    box = shapes.boxes[index]
+    box.rotation, box.half_extents = rotation, half
+    box.reach = box_reach(rotation, half) + (shapes.bounds[index].w - shapes.records[index].radius)
 
 
 @inline
@@ -169,105 +145,17 @@ def redirect(shapes: Shapes, index: int, motion: Vec3) -> None:
     """Give a shape another path over the step."""
     shape = shapes.records[index]
     shape.velocity = motion / shapes.dt
-    shapes.bounds[index] = _around_sweep(shape.centre, motion, shape.radius + shape.margin)
+    shapes.bounds[index] = around_sweep(shape.centre, motion, shape.radius + shape.margin)
     if index < shapes.box_count:
-        box = shapes.boxes[index]
-        box.reach = _box_reach(box, shapes.bounds[index].w - shape.radius)
-
-
-@inline
-def collect_row(source: Source, shapes: Shapes, row: int, radius: float, kind: int, offset: Vec3) -> bool:
-    """All that the kinds of shape have in common. False if the row holds something unusable."""
-    at, flags, owner = source.first + row, each(source.flags, row) | kind, source.owner[row]
-    centre, velocity = source.position[row], each(source.linear, row)
-    usable, index, margin = True, owner & INDEX_MASK, shapes.margin
-    is_centred = dot(offset, offset) == 0.0
-    if not is_centred:
-        usable = is_rotation(source.rotation[row])
-        offset = rotate(normalize(source.rotation[row]), offset * each(source.scale, row))
-        centre += offset
-    if index < len(source.has_parts) and source.has_parts[index]:
-        flags |= GROUPED
-    if flags & KINEMATIC:
-        spin = shapes.spins[at] = each(source.angular, row)
-        usable &= is_sane_speed(spin)
-        velocity += cross(spin, offset)
-        if kind != SPHERE:
-            margin += radius * min(length(spin) * shapes.dt, 1.0)
-    elif flags & DYNAMIC:
-        is_plain = kind == SPHERE and is_centred and not flags & (GROUPED | RIGID)
-        shapes.arms[index] = radius if is_plain else 0.0
-        if not is_plain:
-            spin = shapes.spins[at] = each(source.angular, row)
-            flags, usable = flags | RIGID, usable and is_sane_speed(spin)
-
-    motion = velocity * shapes.dt
-    shapes.bounds[at] = _around_sweep(centre, motion, radius + margin)
-
-    shape = shapes.records[at]
-    shape.centre, shape.radius, shape.velocity, shape.margin = centre, radius, velocity, margin
-    shape.entity, shape.part, shape.flags = (
-        owner,
-        (source.entity[row] & INDEX_MASK) << KIND_BITS | kind,
-        flags,
-    )
-    shape.friction, shape.restitution = each(source.friction, row), each(source.restitution, row)
-    shape.member, shape.mask = each(source.member, row), each(source.mask, row)
-    takes_all = (
-        shape.member & 1 != 0 and shape.mask & 1 != 0 and flags & (SEEKING | GROUPED | RIGID) == SEEKING
-    )
-    is_easy = takes_all and kind == SPHERE and dot(motion, motion) <= 0.25 * radius * radius
-    shapes.pickiness[at] = 0 if is_easy else PICKY if flags & SEEKING else PASSIVE
-    usable &= is_finite(centre) and is_sane_speed(velocity) and 0.0 <= radius <= 2.0 * MAX_SIZE
-    return usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
-
-
-@inline
-def tally(shapes: Shapes, at: int, is_usable: bool) -> int:
-    """A collecting kernel returns the sum of these: unusable rows, and rigid shapes from bit 32."""
-    return (not is_usable) + (i64(shapes.records[at].flags & RIGID != 0) << 32)
-
-
-@inline
-def set_box(shapes: Shapes, at: int, rotation: Quat, half: Vec3) -> None:
-    box = shapes.boxes[at]
-    box.rotation, box.half_extents = rotation, half
-    box.reach = _box_reach(box, shapes.bounds[at].w - shapes.records[at].radius)
-
-
-@kernel
-def collect_spheres(source: Source, shapes: Shapes, begin: int, end: int) -> int:
-    total = 0
-    for row in range(begin, end):
-        scale = abs(each(source.scale, row))
-        radius = source.radius[row] * largest(scale)
-        usable = collect_row(source, shapes, row, radius, SPHERE, each(source.offset, row))
-        total += tally(shapes, source.first + row, usable and is_finite(scale))
-    return total
-
-
-@kernel
-def collect_boxes(source: Source, shapes: Shapes, begin: int, end: int) -> int:
-    total = 0
-    for row in range(begin, end):
-        at, turn = source.first + row, normalize(source.rotation[row])
-        half = source.half_extents[row] * abs(each(source.scale, row))
-        usable = collect_row(source, shapes, row, length(half), BOX, each(source.offset, row))
-        total += tally(shapes, at, usable and largest(-half) <= 0.0 and is_rotation(source.rotation[row]))
-        if len(source.aligned) and each(source.aligned, row):
-            turn = Quat(0.0, 0.0, 0.0, 1.0)
-            shapes.records[at].flags |= ALIGNED
-        set_box(shapes, at, turn, half)
-    return total
+        set_box(shapes, index, shapes.boxes[index].rotation, shapes.boxes[index].half_extents)
 
 
 @inline
 def bounding_box(shapes: Shapes, index: int) -> tuple[Vec3, Vec3]:
     """The centre and half the size of an axis-aligned box around a shape's sweep."""
     x, y, z, radius = shapes.bounds[index]
-    return Vec3(x, y, z), shapes.boxes[index].reach if index < shapes.box_count else Vec3(
-        radius, radius, radius
-    )
+    reach = shapes.boxes[index].reach if index < shapes.box_count else Vec3(radius, radius, radius)
+    return Vec3(x, y, z), reach
 
 
 @inline
@@ -318,4 +206,5 @@ def may_touch(shapes: Shapes, a: int, b: int) -> bool:
     if either & PLANE and (_is_above(shapes, a, b) or _is_above(shapes, b, a)):
         return False
     reach = (one.radius + one.margin) + (other.radius + other.margin)
-    return comes_within(other.centre - one.centre, (other.velocity - one.velocity) * shapes.dt, reach)
+    offset, motion = other.centre - one.centre, (other.velocity - one.velocity) * shapes.dt
+    return dot(offset, offset) <= reach * reach or comes_within(offset, motion, reach)

@@ -25,10 +25,11 @@ from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.collision.grouping import grouped
-from serried.systems.collision.pair_buffer import Spill, finish, keep, room_left
+from serried.systems.collision.pair_buffer import Spill, keep
 from serried.systems.collision.sampling import sorted_sample
 from serried.systems.collision.shapes import Shapes, bounding_box, group_of, may_touch
 from serried.systems.collision.sorting import Sorter
+from serried.systems.collision.stretches import finish, room_left
 
 # A level down uses up a bit of the code or halves a run of equal codes, so there are under 64 + 28 levels,
 # and a search holds at most seven nodes of each.
