@@ -7,6 +7,7 @@ import enum
 from serried.ecs.field_types import EntityId, f32, f64, i32, vec2, vec4
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.messages import Addressed
 from serried.ecs.schema import component, message
 from serried.render.overlay.font import Font
 from serried.render.sprites import MAX_FRAMES
@@ -201,7 +202,7 @@ class Cursor:
 
 
 @message
-class Clicked:
+class Clicked(Addressed):
     """To a button."""
 
     player: i32 = 0
@@ -209,21 +210,21 @@ class Clicked:
 
 
 @message
-class Edited:
+class Edited(Addressed):
     """To a toggle, a slider or a text field whose value a player has changed."""
 
     player: i32 = 0
 
 
 @message
-class Submitted:
+class Submitted(Addressed):
     """To a text field in which Enter or A was pressed."""
 
     player: i32 = 0
 
 
 @message
-class Cancelled:
+class Cancelled(Addressed):
     """To a canvas on which Escape or B was pressed."""
 
     player: i32 = 0

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from serried.ecs.errors import InvalidType
 from serried.ecs.ids import entity_name
+from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
@@ -82,12 +83,19 @@ class Pages:
     def __init__(self, world: World) -> None:
         self._watcher = Watcher(world._store)
         self._pages: list[Page] = []
+        self._canvases = world.query(Read[Canvas])
 
     @staticmethod
     def of(world: World) -> Pages:
         if not world.has_resource(Pages):
             world.set_resource(Pages(world))
         return world.resource(Pages)
+
+    def may_take_input(self) -> bool:
+        """If not, a step need not catch up with displays that change all the time."""
+        if any(page.canvas.takes for page in self._pages):
+            return True
+        return sum(bool(canvas.takes.any()) for (canvas,) in self._canvases) > 0
 
     def current(self) -> list[Page]:
         watcher = self._watcher

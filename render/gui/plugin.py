@@ -20,7 +20,7 @@ from serried.systems.input.input import Input
 
 @system(stage=Stage.FIRST, priority=-1)  # Before `read_input`, which a world need not have.
 def work_controls(world: World, pages: Pages, time: Time, devices: Input | None) -> None:
-    if devices is not None and pages.current():
+    if devices is not None and pages.may_take_input() and pages.current():
         devices._sift(lambda events: Router(world, pages, devices, time.elapsed).sift(events))
 
 

@@ -15,9 +15,10 @@ from serried.kernels.primitives import maximum
 from serried.kernels.records import Bundle, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.vectors import Vec3
-from serried.systems.ai.grids import NavGrid, by_grid
+from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.ground import Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
+from serried.systems.things.gathering import by_asset
 from serried.systems.transform.components import Transform
 
 
@@ -70,7 +71,7 @@ def follow_flows(
     world: World, crowd: Crowd, flow: Read[Flow], steering: Steering, transform: Read[Transform]
 ) -> None:
     crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
-    for grid, crowd.keys in by_grid(world, flow.grid):
+    for grid, crowd.keys in by_asset(world, flow.grid):
         _note_goals(grid._ground, crowd, end=len(crowd.keys))
         crowd.keys.sort()
         at = 0

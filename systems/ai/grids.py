@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -144,11 +143,3 @@ class FlowField:
         ahead = self._toward[cells]
         goes = ((ahead != cells) & (ahead != NO_CELL))[:, None]
         return normalize((self._grid._centres(ahead) - points) * (1, 0, 1) * goes).reshape(points.shape)
-
-
-def by_grid(world: World, numbers: Array) -> Iterator[tuple[NavGrid, Array]]:
-    """The grids in a column of assets, each with its rows."""
-    is_one = (numbers == numbers[0]).all()
-    for number in (numbers[:1] if is_one else np.unique(numbers)).tolist():
-        if (grid := world.assets[number]) is not None:
-            yield grid, np.arange(len(numbers)) if is_one else np.flatnonzero(numbers == number)

@@ -20,12 +20,12 @@ from serried.kernels.kernel import kernel
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.vectors import Vec3
-from serried.systems.ai.grids import NavGrid, by_grid
+from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.ground import NO_CELL, Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import ranks
-from serried.systems.things.gathering import values_of
+from serried.systems.things.gathering import by_asset, values_of
 from serried.systems.things.locality import worlds_of
 from serried.systems.transform.components import Transform
 
@@ -147,7 +147,7 @@ def _each_grid(world: World, those: Travellers) -> Iterator[tuple[Array, Ground]
         those.update(
             corners=path.corners.reshape(-1), count=path.count, passed=path.passed, goal_cell=path.goal_cell
         )
-        for grid, those.rows in by_grid(world, navigator.grid):
+        for grid, those.rows in by_asset(world, navigator.grid):
             yield ids, grid._ground
 
 
@@ -171,7 +171,7 @@ def _longest_waiting(world: World, ids: Array, most: int) -> Array:
 
 def _plan(world: World, ids: Array) -> None:
     starts, goals = world.read(ids, Transform).position, values_of(world, ids, Navigator, "goal", 0)
-    for grid, rows in by_grid(world, values_of(world, ids, Navigator, "grid", 0)):
+    for grid, rows in by_asset(world, values_of(world, ids, Navigator, "grid", 0)):
         goal_cells = grid._cells(goals[rows])
         corners, counts = grid._corners(grid._cells(starts[rows]), goal_cells, _MOST_CORNERS)
         world.write(ids[rows], PlannedPath(corners, counts, 0, goal_cells, 0.0))

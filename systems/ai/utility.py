@@ -22,7 +22,7 @@ from serried.kernels.records import Array
 from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
 from serried.systems.things.conditions import any_with
-from serried.systems.things.gathering import values_of
+from serried.systems.things.gathering import by_asset, having, values_of
 from serried.systems.things.locality import Locality
 
 
@@ -78,7 +78,7 @@ class Choices(Asset):
 
     def scores(self, world: World, entities: Any) -> Array:
         """A row for each entity, and a column for each option."""
-        ids = np.atleast_1d(np.asarray(entities, np.int64))
+        ids = np.atleast_1d(checks.instance("the world", world, World)._living(entities))
         sources = dict.fromkeys(factor.source for option in self.options for factor in option.factors)
         values = {source: _measured(world, ids, source) for source in sources}
         scores = np.tile([option.weight for option in self.options], (len(ids), 1))
@@ -103,12 +103,11 @@ def _measured(world: World, ids: Array, source: str) -> Array:
     kind = schema.by_name[name].type
     if kind.holds or kind.asset or (kind.shape and not kind.vector):
         raise InvalidType(f"the factor '{source}' needs a number, a vector or an entity, not {kind.name}")
-    has, values = world.is_enabled(ids, schema.cls), np.full(len(ids), np.nan)
-    found = values_of(world, ids[has], schema.cls, name, 0)
-    values[has] = (
+    found = values_of(world, ids, schema.cls, name, 0)
+    values = (
         world.is_alive(found) if kind is ENTITY else np.linalg.norm(found, axis=1) if kind.vector else found
     )
-    return values
+    return np.where(having(world, ids, schema.cls), values.astype(np.float64), np.nan)
 
 
 @component
@@ -140,9 +139,9 @@ def choose_actions(world: World, locality: Locality, time: Time) -> None:
         utility.held_for += time.dt
         is_due = locality.are_due(ids, utility.interval)
         is_due &= (utility.held_for >= utility.commitment - ROUNDING) | (utility.choice == NO_ACTION)
-        for number in np.unique(utility.choices[is_due]).tolist():
-            if (choices := world.assets[number]) is not None:
-                _choose(world, choices, ids, utility, np.flatnonzero(is_due & (utility.choices == number)))
+        if len(due := np.flatnonzero(is_due)):
+            for choices, rows in by_asset(world, utility.choices[due]):
+                _choose(world, choices, ids, utility, due[rows])
         if actor is not None and len(idle := np.flatnonzero((utility.choice >= 0) & (actor.queued == 0))):
             enemies = values_of(world, ids[idle], Perception, "enemy", NO_ENTITY)
             points = values_of(world, ids[idle], Perception, "last_seen", 0)

@@ -59,7 +59,7 @@ class Catalogue:
     def spawn(self, world: World, name: str | None, makers: Array, *overrides: Any) -> None:
         """One of the `batches`. With no name it makes entities of the overrides alone."""
         with _blamed_on(makers):
-            components, disabled = overrides, ()
+            components, disabled = list(overrides), list[Schema]()
             if name is not None:
                 components, disabled = self._prefabs._components(world, name, overrides, len(makers))
             if worlds_of(world, makers[:1])[0] < 0:

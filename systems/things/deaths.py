@@ -8,6 +8,7 @@ from serried.ecs.field_types import EntityId
 from serried.ecs.resources import Time
 from serried.ecs.system import system
 from serried.ecs.world import World
+from serried.kernels.records import Array
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive, set_off
 from serried.systems.things.gathering import values_of
@@ -35,8 +36,9 @@ def settle_deaths(world: World, time: Time) -> None:
     world.send(Died(killer=health.attacker, team=teams, position=places), to=dead)
     if (bursts := world.is_enabled(dead, Explosive)).any():
         set_off(world, dead[bursts], places[bursts], health.attacker[bursts], NO_TEAM)
-    falls, scatters = health.on_death == Death.DETACH, health.on_death == Death.SCATTER
-    goes = scatters | (health.on_death == Death.DESPAWN)
+    fates: Array = health.on_death
+    falls, scatters = fates == Death.DETACH, fates == Death.SCATTER
+    goes = scatters | (fates == Death.DESPAWN)
     spill(world, np.append(dead, descendants_of(world, dead[goes])))
     if (falls | scatters).any():
         below = descendants_of(world, dead[scatters])

@@ -1,31 +1,100 @@
-"""Reading in bulk from entities that may be gone, or may lack the component."""
+"""Reading one field in bulk, where the entities may be gone, lack the component, or hold various assets."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from serried.ecs.schema import schema_of
+from serried.ecs.cells import column_at, copy_cell
+from serried.ecs.directory import Places, is_living
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.schema import Schema, schema_of
+from serried.ecs.store import Store
 from serried.ecs.world import World
-from serried.kernels.records import Array
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.records import Array, Bundle, address_of, span
+from serried.kernels.scalars import i64, u8
+
+_NONE_OFF = np.zeros(0, np.uint8)
+
+
+class Sought(Bundle):
+    """A resource of scratch memory: a component, and the entities on which to look for it."""
+
+    books = span(i64)
+    off = span(u8)
+    ids = span(i64)
+    found = span(u8)
+    column: i64
+    size: i64  # Of a cell, in bytes; with 0 nothing is copied.
+    values: i64  # An address.
+
+
+@inline
+def holds(places: Places, books: Array, off: Array, index: int) -> bool:
+    """Whether a living entity has a component on."""
+    return books[places.table[index]] != 0 and not (index < len(off) and off[index] != 0)
+
+
+@kernel
+def _gather(places: Places, sought: Sought, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        index = sought.ids[at] & INDEX_MASK
+        if is_living(places, sought.ids[at]) and holds(places, sought.books, sought.off, index):
+            sought.found[at] = 1
+            if sought.size:
+                column = column_at(sought.books[places.table[index]], sought.column)
+                copy_cell(
+                    column + places.row[index] * sought.size, sought.values + at * sought.size, sought.size
+                )
+
+
+def switched_off(store: Store, schema: Schema) -> Array:
+    return store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
+
+
+def seek(world: World, ids: Array, schema: Schema) -> Sought:
+    if not world.has_resource(Sought):
+        world.set_resource(Sought())
+    sought, store = world.resource(Sought), world._store
+    sought.update(books=store.books(schema), off=switched_off(store, schema), ids=np.ascontiguousarray(ids))
+    return sought
+
+
+def _gathered(
+    world: World, ids: Array, schema: Schema, column: int = 0, size: int = 0, into: int = 0
+) -> Array:
+    sought = seek(world, ids, schema)
+    sought.update(found=np.zeros(len(ids), np.uint8), column=column, size=size, values=into)
+    _gather(world._store.directory.places, sought, end=len(ids))
+    return sought.found.view(np.bool_)
 
 
 def having(world: World, ids: Array, component: type) -> Array:
     """Which ids are alive and have the component on."""
-    found = world.is_alive(ids)
-    found[found] = world.is_enabled(ids[found], component)
-    return found
+    return _gathered(world, ids, schema_of(component))
 
 
 def values_of(world: World, ids: Array, component: Any, name: str, default: Any) -> Array:
     """One field of each entity's component, or the default where the entity or the component is missing."""
-    store, schema = world._store, schema_of(component)
-    field, living = schema.by_name[name], np.flatnonzero(store.directory.are_alive(ids))
-    if schema in store.switches.off:
-        living = living[~store.switches.are_off(schema, ids[living])]
-    values = np.full((len(ids), *field.type.shape), default, field.type.dtype)
-    for table, which, rows in store.by_table(ids[living]):
-        if schema in table.schemas:
-            values[living[which]] = table.columns[field].array.take(rows, axis=0)
+    schema = schema_of(component)
+    field = schema.by_name[name]
+    values = np.empty((len(ids), *field.type.shape), field.type.dtype)
+    values[...] = default
+    if not field.is_object:
+        _gathered(world, ids, schema, schema.fields.index(field), field.type.size, address_of(values))
+        return values
+    present = np.flatnonzero(_gathered(world, ids, schema))
+    for table, which, rows in world._store.by_table(ids[present]):
+        values[present[which]] = table.columns[field].array.take(rows)
     return values
+
+
+def by_asset(world: World, numbers: Array) -> Iterator[tuple[Any, Array]]:
+    """The assets in a column that is not empty, each with its rows."""
+    is_one = (numbers == numbers[0]).all()
+    for number in (numbers[:1] if is_one else np.unique(numbers)).tolist():
+        if (asset := world.assets[number]) is not None:
+            yield asset, np.arange(len(numbers)) if is_one else np.flatnonzero(numbers == number)

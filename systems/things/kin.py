@@ -9,9 +9,8 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.directory import Places, is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.schema import Schema, schema_of
+from serried.ecs.schema import schema_of
 from serried.ecs.service import Service
-from serried.ecs.store import Store
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import normalize
@@ -20,17 +19,12 @@ from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.components import Group
+from serried.systems.things.gathering import Sought, holds, seek, switched_off
 from serried.systems.transform.climbing import Pose, local_pose, within
 from serried.systems.transform.components import Transform, Velocity
 
 _TRANSFORM, _VELOCITY, _GROUP = map(schema_of, (Transform, Velocity, Group))
-_NONE_OFF = np.zeros(0, np.uint8)
 _AT_ONCE = 16  # Levels that one climb remembers.
-
-
-@inline
-def _holds(places: Places, books: Array, off: Array, index: int) -> bool:
-    return books[places.table[index]] != 0 and not (index < len(off) and off[index] != 0)
 
 
 class Family(Bundle):
@@ -60,7 +54,7 @@ class Family(Bundle):
         if not is_living(places, entity):
             return NO_ENTITY
         while self._above(index) >= 0 and self.velocities[places.table[index]] == 0:
-            if _holds(places, self.groups, self.groups_off, index):
+            if holds(places, self.groups, self.groups_off, index):
                 break
             index = self._above(index)
         return places.live[index]
@@ -86,20 +80,15 @@ class Family(Bundle):
         return self.place(entity)[0]
 
 
-def _switched_off(store: Store, schema: Schema) -> Array:
-    return store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
-
-
 def _family(world: World) -> Family:
     """It is a resource, and good until entities next change."""
     if not world.has_resource(Family):
         world.set_resource(Family())
-        world.set_resource(_Search())
     family, store = world.resource(Family), world._store
     family.update(
         places=store.directory.places.address,
         parents=store.hierarchy.links.parent,
-        groups_off=_switched_off(store, _GROUP),
+        groups_off=switched_off(store, _GROUP),
         groups=store.books(_GROUP),
         transforms=store.books(_TRANSFORM),
         velocities=store.books(_VELOCITY),
@@ -133,35 +122,28 @@ def holder(entity: int, lookup: Any, kin: Kin) -> int:
     return entity
 
 
-class _Search(Bundle):
-    ids = span(i64)  # Each gives way to what is found for it.
-    books = span(i64)  # These two are of the component that is sought.
-    off = span(u8)
-
-
 @kernel
-def _find_holders(family: Family, search: _Search, begin: int, end: int) -> None:
+def _find_holders(family: Family, sought: Sought, begin: int, end: int) -> None:
+    """Each id gives way to what is found for it, here and below."""
     places = record_at(Places, family.places)
     for at in range(begin, end):
-        entity = search.ids[at]
-        while entity != NO_ENTITY and not _holds(places, search.books, search.off, entity & INDEX_MASK):
+        entity = sought.ids[at]
+        while entity != NO_ENTITY and not holds(places, sought.books, sought.off, entity & INDEX_MASK):
             entity = family.parent(entity)
-        search.ids[at] = entity
+        sought.ids[at] = entity
 
 
 @kernel
-def _find_bases(family: Family, search: _Search, begin: int, end: int) -> None:
+def _find_bases(family: Family, sought: Sought, begin: int, end: int) -> None:
     for at in range(begin, end):
-        search.ids[at] = family.base(search.ids[at])
+        sought.ids[at] = family.base(sought.ids[at])
 
 
 def holders_of(world: World, ids: Array, component: type) -> Array:
     """For each entity, the nearest of it and its ancestors that has the component on, or `NO_ENTITY`."""
-    family, search, schema = _family(world), world.resource(_Search), schema_of(component)
-    search.ids = np.array(world._living(ids))
-    search.update(books=world._store.books(schema), off=_switched_off(world._store, schema))
-    _find_holders(family, search, end=len(ids))
-    return search.ids
+    sought = seek(world, np.array(world._living(ids)), schema_of(component))
+    _find_holders(_family(world), sought, end=len(ids))
+    return sought.ids
 
 
 def base_of(world: World, entities: Any) -> Any:
@@ -170,10 +152,9 @@ def base_of(world: World, entities: Any) -> Any:
     It is the nearest of the member and its ancestors that has a `Velocity` or a `Group`, or else the topmost.
     """
     ids = checks.instance("the world", world, World)._living(entities)
-    family, search = _family(world), world.resource(_Search)
-    search.ids = np.array(ids, np.int64, ndmin=1)
-    _find_bases(family, search, end=len(search.ids))
-    return int(search.ids[0]) if type(ids) is int else search.ids
+    sought = seek(world, np.array(ids, np.int64, ndmin=1), _GROUP)
+    _find_bases(_family(world), sought, end=len(sought.ids))
+    return int(sought.ids[0]) if type(ids) is int else sought.ids
 
 
 def descendants_of(world: World, ids: Array) -> Array:

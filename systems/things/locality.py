@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
@@ -99,7 +101,9 @@ class Locality(Service):
     """A system's parameter. A compiled system gets the `Homes`."""
 
     _compiled_as = Homes
-    is_due, start, audience = Homes.is_due, Homes.start, Homes.audience
+    is_due: Any
+    start: Any
+    audience: Any
 
     def __init__(self, world: World) -> None:
         self._world, self._time, self._lots = world, world.resource(Time), world.resource(Lots)

@@ -56,7 +56,7 @@ _LOOKING = (
     routes.follow_routes,
     vehicles.pilot_vehicles,
     vehicles.roll_wheels,
-    traction.drive_vehicles,
+    vehicles.drive_vehicles,
     movement.hover,
     movement.feel_for_ground,
     movement.walk,

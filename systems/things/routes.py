@@ -18,6 +18,7 @@ from serried.ecs.system import system
 from serried.ecs.world import World
 from serried.kernels.maths import clamp_length, distance, look_rotation
 from serried.kernels.records import Array
+from serried.systems.things.gathering import by_asset
 from serried.systems.things.movement import Drive
 from serried.systems.transform.components import Transform, Velocity
 
@@ -88,10 +89,7 @@ def follow_routes(
     time: Time,
 ) -> None:
     follower: Any = followers  # Its fields are columns here.
-    for number in np.unique(follower.route).tolist() if time.dt > 0 else ():
-        if (route := world.assets[number]) is None:
-            continue
-        rows = np.flatnonzero(follower.route == number)
+    for route, rows in by_asset(world, follower.route) if time.dt > 0 else ():
         endings, speeds, position = follower.ending[rows], follower.speed[rows], transform.position[rows]
         here = _along(route, follower.distance[rows], endings)
         keeps_up = True if drive is None else distance(here, position) <= follower.slack[rows]

@@ -29,7 +29,14 @@ class Aim:
     active: bool = False
 
 
-@component(requires=(Transform,))
+@component
+class SwivelGoal:
+    """Apart from `Swivel`, so that planning need not copy what it looks up."""
+
+    angle: f32 = 0.0
+
+
+@component(requires=(Transform, SwivelGoal))
 class Swivel:
     """Turns an entity about one of its own axes, to bring its -z toward the aim."""
 
@@ -38,8 +45,7 @@ class Swivel:
     low: f32 = field(-math.pi, min=-7, max=7)
     high: f32 = field(math.pi, min=-7, max=7)
     rests: bool = True  # Whether it goes back to 0 when there is no aim.
-    angle: f32 = 0.0
-    goal: f32 = 0.0
+    angle: f32 = 0.0  # From the rotation that it started with.
 
 
 def _wrapped(angle: float) -> float:
@@ -49,14 +55,15 @@ def _wrapped(angle: float) -> float:
 @system(parallel=True, when=any_with(Swivel))
 def plan_swivels(
     me: EntityId,
-    swivel: Swivel,
+    swivel: Read[Swivel],
+    plan: SwivelGoal,
     aims: Lookup[Read[Aim]],
     swivels: Lookup[Read[Swivel]],
     kin: Kin,
 ) -> None:
     aimer = holder(me, aims, kin)
     if aimer == NO_ENTITY or not aims[aimer].active:
-        swivel.goal = min(max(0.0, swivel.low), swivel.high) if swivel.rests else swivel.angle
+        plan.angle = min(max(0.0, swivel.low), swivel.high) if swivel.rests else swivel.angle
         return
     (position, turn, _), axis = kin.place(me), normalize(swivel.axis)
     way = rotate(axis_angle(axis, swivel.angle) * inverse(turn), aims[aimer].point - position)
@@ -70,13 +77,13 @@ def plan_swivels(
     if swivel.high - swivel.low < _WHOLE_TURN:
         middle = (swivel.low + swivel.high) / 2
         goal = min(max(middle + _wrapped(goal - middle), swivel.low), swivel.high)
-    swivel.goal = goal
+    plan.angle = goal
 
 
 @system(parallel=True, when=any_with(Swivel))
-def turn_swivels(swivel: Swivel, transform: Transform, time: Time) -> None:
+def turn_swivels(swivel: Swivel, plan: Read[SwivelGoal], transform: Transform, time: Time) -> None:
     is_free, most = swivel.high - swivel.low >= _WHOLE_TURN, swivel.speed * time.dt
-    gap = _wrapped(swivel.goal - swivel.angle) if is_free else swivel.goal - swivel.angle
+    gap = _wrapped(plan.angle - swivel.angle) if is_free else plan.angle - swivel.angle
     turn = min(max(gap, -most), most)
     if abs(turn) > 1e-6:
         swivel.angle = _wrapped(swivel.angle + turn) if is_free else swivel.angle + turn

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.system import system
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import clamp_length, cross, dot
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
-from serried.systems.things.pushing import Pushes
 from serried.systems.things.trays import Tray
 
 # The share of a wheel's slip that one step takes out. All of it would overshoot, since the body also turns.
@@ -71,20 +66,8 @@ def _drive_vehicle(patches: Patches, first: int, stop: int) -> None:
 
 
 @kernel
-def _drive(patches: Patches, first: int, end: int) -> None:
+def drive_wheels(patches: Patches, first: int, end: int) -> None:
     for stop in range(first + 1, end + 1):
         if stop == end or patches.by_vehicle[stop].vehicle != patches.by_vehicle[first].vehicle:
             _drive_vehicle(patches, first, stop)
             first = stop
-
-
-@system
-def drive_vehicles(patches: Patches, pushes: Pushes) -> None:
-    if not patches.used[0]:
-        return
-    found = patches.emptied()
-    patches.by_vehicle = found.take(found["vehicle"].argsort(stable=True))
-    _drive(patches, end=len(found))
-    down = patches.by_vehicle.take(np.flatnonzero(patches.by_vehicle["ground"] != NO_ENTITY))
-    pushes.add(down["vehicle"], down["impulse"], down["top"])  # Up there, it does not roll over.
-    pushes.add(down["ground"], -down["impulse"], down["point"])

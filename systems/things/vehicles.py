@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from serried.ecs.field_types import EntityId, f32, u32
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
@@ -21,8 +23,8 @@ from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import Kin
 from serried.systems.things.movement import Drive, sag, spring
 from serried.systems.things.outlook import SharedSpace
-from serried.systems.things.pushing import velocity_at
-from serried.systems.things.traction import BITE, Patches
+from serried.systems.things.pushing import Pushes, velocity_at
+from serried.systems.things.traction import BITE, Patches, drive_wheels
 from serried.systems.things.trays import Filling
 from serried.systems.transform.components import Transform, Velocity
 
@@ -121,3 +123,13 @@ def _suspension(wheel: Any, rise: float, gravity: float, dt: float) -> float:
     """Its gain. The preload fades as it nears full stretch."""
     preload = gravity * min(max(4 * (1 - wheel.extension / wheel.travel), 0.0), 1.0)
     return max(preload + spring(wheel.extension - wheel.travel / 2, rise, wheel, dt), 0.0) * dt
+
+
+@system(when=any_with(Wheel))
+def drive_vehicles(patches: Patches, pushes: Pushes) -> None:
+    found = patches.emptied()
+    patches.by_vehicle = found.take(found["vehicle"].argsort(stable=True))
+    drive_wheels(patches, end=len(found))
+    down = patches.by_vehicle.take(np.flatnonzero(patches.by_vehicle["ground"] != NO_ENTITY))
+    pushes.add(down["vehicle"], down["impulse"], down["top"])  # Up there, it does not roll over.
+    pushes.add(down["ground"], -down["impulse"], down["point"])
