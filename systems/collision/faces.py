@@ -8,7 +8,7 @@ from serried.kernels.primitives import maximum, record_at, select
 from serried.kernels.records import Array, Record, fixed
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.convex import BLOCK, CLOUD, FLAT, Convex, support
+from serried.systems.collision.convex import BLOCK, CLOUD, FLAT, Convex
 from serried.systems.collision.facets import safe_scale
 from serried.systems.collision.polyhedron import MOST_FACE_CORNERS, HullView
 from serried.systems.collision.separation import widest
@@ -25,10 +25,26 @@ class Polygon(Record):
 
 
 @inline
+def _tip(hull: HullView, direction: Vec3) -> Vec3:
+    """The farthest corner, or the middle of the edge or the face that is farthest."""
+    highest, total, count = -3e38, Vec3(0.0, 0.0, 0.0), 0.0
+    for at in range(len(hull.corners)):
+        highest = maximum(dot(hull.corners[at], direction), highest)
+    level = highest - 1e-3 * hull.radius * length(direction)
+    for at in range(len(hull.corners)):
+        if dot(hull.corners[at], direction) >= level:
+            total, count = total + hull.corners[at], count + 1.0
+    return total / count
+
+
+@inline
 def _hull_face(convex: Convex, hull: HullView, direction: Vec3) -> tuple[Vec3, int]:
-    """Of the faces around the farthest corner, the one that is turned most that way."""
+    """Of the faces around its tip, the one that is turned most that way.
+
+    Where two edges cross, a face that had only one end of the edge would leave out the deepest point.
+    """
     scale, local = safe_scale(convex.scale), rotate(inverse(convex.rotation), direction)
-    tip = rotate(inverse(convex.rotation), support(convex, direction)) / scale
+    tip = _tip(hull, local * scale)
     best, best_normal, best_score = 0, local, -9.0
     for at in range(len(hull.planes)):
         x, y, z, distance = hull.planes[at]

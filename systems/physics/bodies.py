@@ -9,6 +9,7 @@ from serried.kernels.primitives import prefetch
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3, Vec4
+from serried.systems.collision.components import MAX_SPEED
 from serried.systems.collision.shapes import is_finite, is_rotation, is_sane_speed
 
 _AHEAD = 16
@@ -148,7 +149,9 @@ def store_row(movers: Movers, bodies: Bodies, row: int) -> None:
     if slot:
         movers.position[row] += vector_of(bodies.shift[slot])
         movers.linear[row] = vector_of(bodies.linear[slot])
-        movers.angular[row] = vector_of(bodies.angular[slot])
+        spin = movers.angular[row] = vector_of(bodies.angular[slot])
+        if not is_sane_speed(spin):  # A speck that rolls.
+            movers.angular[row] = normalize(spin) * (0.99 * MAX_SPEED)
     else:
         movers.position[row] += movers.linear[row] * bodies.dt + fall
         movers.linear[row] += gain

@@ -12,13 +12,19 @@ from serried.ecs.fields import FieldOptions
 from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
 from serried.ecs.terms import Read, With, Without
 from serried.ecs.world import World
-from serried.kernels.records import Array
+from serried.kernels.kernel import kernel
+from serried.kernels.maths import cross
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import f32, i64, u8
+from serried.kernels.vectors import Vec3
 from serried.systems.collision.arguments import Arguments
 from serried.systems.collision.collector import Collector
 from serried.systems.collision.components import MAX_SPEED, Asleep, Body, Damping, Impulse, Locks
 from serried.systems.collision.diagnosis import fault_among
+from serried.systems.collision.shapes import each
 from serried.systems.physics import inertia
-from serried.systems.physics.rigid import SHAPELESS_INERTIA
+from serried.systems.physics.inertia import Spread, inverted, times
+from serried.systems.physics.rigid import SHAPELESS_INERTIA, free_axes
 from serried.systems.transform.components import Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -35,6 +41,21 @@ class MassProperties(NamedTuple):
     inertia: Array  # 3 by 3, about the centre.
 
 
+class _Blows(Bundle):
+    # By blow. An array of length one stands for all.
+    target = span(i64)  # A row of the bodies.
+    impulses = span(Vec3)
+    points = span(Vec3)  # Empty for the centres of mass.
+    moments = span(Vec3)
+    # By body.
+    mass = span(f32)
+    spreads = span(Spread)  # Empty if nothing turns them.
+    linear_locks = span(u8)
+    angular_locks = span(u8)
+    linear = span(Vec3)
+    angular = span(Vec3)
+
+
 class _Scales:
     """A resource of scratch memory, apart from the step's."""
 
@@ -42,26 +63,34 @@ class _Scales:
         self.collector, self.spreads = Collector(), inertia.Spreads()
 
 
-def _weighed(world: World, ids: Array) -> tuple[MassProperties, Array]:
-    """And which of the bodies have an aligned box."""
-    mass = world.read(ids, Body).mass.astype(np.float64)
+@kernel
+def _strike(blows: _Blows, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        row, impulse = blows.target[at], each(blows.impulses, at)
+        blows.linear[row] += impulse * free_axes(blows.linear_locks, row) / blows.mass[row]
+        if len(blows.spreads):
+            spread, moment = blows.spreads[row], each(blows.moments, at)
+            if len(blows.points):
+                moment += cross(each(blows.points, at) - spread.centre, impulse)
+            turnable = free_axes(blows.angular_locks, row) * (spread.is_aligned == 0)
+            diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+            blows.angular[row] += times(diagonal, products, moment) / blows.mass[row]
+
+
+def _spreads_of(world: World, ids: Array) -> Array:
     if not world.has_resource(_Scales):
         world.set_resource(_Scales())
-    scales = world.resource(_Scales)
-    shapes, indices = scales.collector.collect(world), ids & INDEX_MASK
-    chosen = np.flatnonzero(np.isin(shapes.records["entity"][: shapes.count], ids))
+    scales, indices = world.resource(_Scales), ids & INDEX_MASK
+    shapes, is_wanted = scales.collector.collect(world), np.zeros(world.index_limit, np.bool_)
+    is_wanted[indices] = True
+    chosen = np.flatnonzero(is_wanted.take(shapes.records["entity"][: shapes.count] & INDEX_MASK))
     inertia.weigh(scales.spreads, shapes, chosen, world.index_limit, world._team)
-    spreads = scales.spreads.records[indices]
+    spreads = scales.spreads.records.take(indices)
     if (bare := scales.spreads.sorts[indices] == inertia.SHAPELESS).any():
         spreads[bare] = 0
-        spreads["centre"][bare], spreads["diagonal"][bare] = (
-            world_transform(world, ids[bare]).position,
-            SHAPELESS_INERTIA,
-        )
-    matrices = np.hstack([spreads["diagonal"], spreads["products"]])[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
-    return MassProperties(mass, spreads["centre"], matrices * mass[:, None, None] + 0), spreads[
-        "is_aligned"
-    ] != 0
+        spreads["centre"][bare] = world_transform(world, ids[bare]).position
+        spreads["diagonal"][bare] = SHAPELESS_INERTIA
+    return spreads
 
 
 def mass_properties(world: World, entities: Any) -> MassProperties:
@@ -73,8 +102,11 @@ def mass_properties(world: World, entities: Any) -> MassProperties:
     array([2., 2., 2.])
     """
     ids = as_ids(entities)
-    found = _weighed(world, np.atleast_1d(ids))[0]
-    return MassProperties(*(each[0] for each in found)) if isinstance(ids, int) else found
+    mass = world.read(np.atleast_1d(ids), Body).mass.astype(np.float64)
+    spreads = _spreads_of(world, np.atleast_1d(ids))
+    matrices = np.hstack([spreads["diagonal"], spreads["products"]])[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
+    found = MassProperties(mass, spreads["centre"], matrices * mass[:, None, None] + 0)
+    return MassProperties(*(column[0] for column in found)) if isinstance(ids, int) else found
 
 
 def apply_impulse(
@@ -97,29 +129,23 @@ def apply_impulse(
     if any(len(column) not in (1, len(ids)) for column in given.values()):
         raise InvalidValue(f"apply_impulse got {len(ids)} entities and {count} rows of values")
     ids, rows = np.unique(ids, return_inverse=True)
-    mass, velocity, free = world.read(ids, Body).mass, world.read(ids, Velocity), np.ones((2, len(ids), 3))
+    blows = _Blows(target=rows, impulses=given["impulses"], moments=given["angular"])
+    blows.update(mass=world.read(ids, Body).mass, **vars(world.read(ids, Velocity)))
     if (is_locked := world.is_enabled(ids, Locks)).any():
-        locks = world.read(ids[is_locked], Locks)
-        free[:, is_locked] = ~locks.linear, ~locks.angular
-    pushes, moments = np.zeros((2, len(ids), 3))
-    np.add.at(pushes, rows, given["impulses"])
-    linear, spin = velocity.linear + pushes * free[0] / mass[:, None], velocity.angular
+        locks, found = np.zeros((2, len(ids), 3), np.uint8), world.read(ids[is_locked], Locks)
+        locks[:, is_locked] = found.linear, found.angular
+        blows.update(linear_locks=locks[0].reshape(-1), angular_locks=locks[1].reshape(-1))
+    if points is not None:
+        blows.points = given["points"]
     if points is not None or given["angular"].any():
-        found, is_aligned = _weighed(world, ids)
-        arms = (
-            0 * found.centre[rows]
-            if points is None
-            else given["points"] - found.centre[rows].astype(np.float64)
-        )
-        np.add.at(moments, rows, given["angular"] + np.cross(arms, given["impulses"]))
-        turnable = free[1] * ~is_aligned[:, None]
-        over = np.linalg.pinv(found.inertia * turnable[:, None] * turnable[:, :, None], 1e-6, hermitian=True)
-        spin = spin + (over @ moments[:, :, None])[:, :, 0]
-    if (is_wild := np.linalg.norm([linear, spin], axis=2).max(axis=0, initial=0) > MAX_SPEED).any():
+        blows.spreads = _spreads_of(world, ids)
+    _strike(blows, end=len(rows))
+    speeds = np.linalg.norm(np.array([blows.linear, blows.angular], np.float64), axis=2)
+    if not (is_sane := (speeds <= MAX_SPEED).all(axis=0)).all():
         raise InvalidValue(
-            f"entity {entity_name(ids[is_wild.argmax()])}: an impulse takes it past {MAX_SPEED:g} m/s"
+            f"entity {entity_name(ids[is_sane.argmin()])}: an impulse takes it past {MAX_SPEED:g} m/s"
         )
-    world.write(ids, Velocity(linear, spin))
+    world.write(ids, Velocity(blows.linear, blows.angular))
 
 
 def deal_impulses(world: World) -> None:

@@ -47,6 +47,7 @@ class Spread(Record):
     diagonal: Vec3  # Of the inertia of one kilogram.
     products: Vec3
     strain: f32  # The most that a joint pulled in the last step, times its lever.
+    least_inertia: f32  # Of one kilogram, for its joints to be solved soundly.
     is_aligned: u8
 
 
@@ -170,7 +171,7 @@ def _weigh(shapes: Shapes, spreads: Spreads, begin: int, end: int) -> None:
         spread.diagonal = Vec3(own.y + own.z, own.x + own.z, own.x + own.y) + 1e-4 * trace * (
             flags & RIGID != 0
         )
-        spread.strain = 0.0
+        spread.strain = spread.least_inertia = 0.0
         for at in range(first, stop):
             index = order[at]
             shape = shapes.records[index]

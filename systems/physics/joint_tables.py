@@ -27,6 +27,7 @@ from serried.systems.collision.components import Asleep, Body, Group
 from serried.systems.collision.contacts import UNCOLOURED, UNSOLVED, Edges, Link
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.collision.parts import Owners
+from serried.systems.collision.shapes import Shapes
 from serried.systems.physics.bodies import Bodies, packed
 from serried.systems.physics.inertia import ROUND, TURNING, Spreads
 from serried.systems.physics.joint_passes import Rigging, total
@@ -45,6 +46,8 @@ from serried.systems.physics.rigid import Rigids
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
+# A jointed body turns as if its mass lay at least this share of its lever from its centre.
+_LEAST_SIZE = 0.05
 _KEPT = JointState, JointMemory
 _TERMS = EntityId, Read[JointState], Read[JointMemory], any_of(*JOINTS), *read_if_present(*JOINTS)
 _RENAMED = {"motor_torque": "motor_force", "length": "target"}
@@ -129,22 +132,35 @@ def rig_up(
             rig.impulses[load] = state.loads[load] * bodies.substep
 
 
+@inline
+def _lever(fittings: Fittings, tie: Tie, at: int) -> float:
+    """From the origin of an end's owner to where the joint pulls."""
+    side, a, state = fittings.ends[at], fittings.ends[at & ~1], fittings.states[at >> 1]
+    anchor = select(at & 1 == 0, tie.anchor, select(tie.kind == DISTANCE, tie.other_anchor, state.anchor))
+    arm = rotate(normalize(side.rotation), anchor * side.scale)
+    if at & 1 and tie.kind != DISTANCE and not state.attached:
+        arm = a.position - side.position + rotate(normalize(a.rotation), tie.anchor * a.scale)
+    travel = abs(state.position) if tie.kind == SLIDER and at & 1 and state.attached else 0.0
+    return length(arm - side.owner_at) + travel
+
+
 @kernel
-def note_strains(fittings: Fittings, spreads: Spreads, rigging: Rigging, begin: int, end: int) -> None:
+def note_strains(
+    shapes: Shapes, fittings: Fittings, spreads: Spreads, rigging: Rigging, begin: int, end: int
+) -> None:
     """On one thread. It also has jointed spheres turned substep by substep."""
     for at in range(2 * end):
         if fittings.ends[at].index >= 0:
-            spreads.records[fittings.ends[at].index].strain = 0.0
+            spread = spreads.records[fittings.ends[at].index]
+            spread.strain = spread.least_inertia = 0.0
     for at in range(2 * end):
-        side, tie, state = fittings.ends[at], rigging.ties[at >> 1], fittings.states[at >> 1]
+        side, state = fittings.ends[at], fittings.states[at >> 1]
         if side.index >= 0:
-            anchor = select(
-                at & 1 == 0, tie.anchor, select(tie.kind == DISTANCE, tie.other_anchor, state.anchor)
-            )
-            lever = length(rotate(normalize(side.rotation), anchor * side.scale) - side.owner_at)
-            lever += abs(state.position) if tie.kind == SLIDER and at & 1 else 0.0
+            lever = _lever(fittings, rigging.ties[at >> 1], at)
             spread, sort = spreads.records[side.index], spreads.sorts[side.index]
             spread.strain = max(spread.strain, lever * length(state.force) if state.attached else 0.0)
+            least_size = max(_LEAST_SIZE * lever, shapes.slop)
+            spread.least_inertia = max(spread.least_inertia, least_size * least_size)
             spreads.sorts[side.index] = TURNING if sort == ROUND else sort
 
 

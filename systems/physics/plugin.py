@@ -57,7 +57,7 @@ class Pipeline:
             spreads = self.solver.spreads
             inertia.weigh(spreads, shapes, inertia.dynamic_shapes(shapes), world.index_limit, world._team)
             if joints.edges.count:
-                note_strains(joints.fittings, spreads, joints.rigging, end=joints.edges.count)
+                note_strains(shapes, joints.fittings, spreads, joints.rigging, end=joints.edges.count)
         return shapes
 
 

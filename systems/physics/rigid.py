@@ -60,25 +60,32 @@ class Steering(Bundle):
 
 
 @inline
-def _free(locks: Array, row: int) -> Vec3:
+def free_axes(locks: Array, row: int) -> Vec3:
     if not len(locks):
         return Vec3(1.0, 1.0, 1.0)
     return Vec3(locks[3 * row] == 0, locks[3 * row + 1] == 0, locks[3 * row + 2] == 0)
 
 
 @inline
+def _brace(spread: Spread, turnable: Vec3, mass: float, substep: float) -> None:
+    """A taut joint turns a body like a spring, and one too stiff for a substep would shake it ever harder.
+
+    So the body gets the inertia to bear it (Andrews et al., "Geometric stiffness for real-time constrained
+    multibody dynamics", 2017).
+    """
+    needed = max(4.0 * spread.strain / mass * substep * substep, spread.least_inertia)
+    if needed > 0.0:
+        ease = largest(inverted(spread.diagonal, spread.products, turnable)[0])
+        spread.diagonal += max(needed - (1.0 / ease if ease else 0.0), 0.0)
+
+
+@inline
 def _respond(
     response: Response, spread: Spread, movers: Movers, steering: Steering, bodies: Bodies, row: int
 ) -> None:
-    per_kilogram, free = 1.0 / movers.mass[row], _free(steering.linear_locks, row)
-    turnable = _free(steering.angular_locks, row) * (spread.is_aligned == 0)
+    per_kilogram, free = 1.0 / movers.mass[row], free_axes(steering.linear_locks, row)
+    turnable = free_axes(steering.angular_locks, row) * (spread.is_aligned == 0)
     diagonal, products = inverted(spread.diagonal, spread.products, turnable)
-    # A taut joint turns a body like a spring. One too stiff for a substep would shake it ever harder, so the
-    # body gets the inertia to bear it (Andrews et al., "Geometric stiffness for real-time constrained
-    # multibody dynamics", 2017).
-    needed, ease = 4.0 * spread.strain * per_kilogram * bodies.substep * bodies.substep, largest(diagonal)
-    if needed * ease > 1.0:
-        diagonal, products = inverted(spread.diagonal + (needed - 1.0 / ease), spread.products, turnable)
     response.linear = free * per_kilogram
     response.diagonal, response.products = diagonal * per_kilogram, products * per_kilogram
     pull = bodies.gravity * (steering.gravity_scale[row] if len(steering.gravity_scale) else 1.0)
@@ -109,7 +116,10 @@ def load(
         spread, is_shapeless = spreads.records[index], spreads.sorts[index] == SHAPELESS
         if is_shapeless:
             spread.centre, spread.diagonal, spread.products = steering.origin[row], SHAPELESS_INERTIA, 0.0
-            spread.is_aligned, spread.strain = 0, spread.strain if slot else 0.0
+            spread.is_aligned = 0
+            if not slot:  # Only a joint gives it one.
+                spread.strain = spread.least_inertia = 0.0
+        _brace(spread, free_axes(steering.angular_locks, row), movers.mass[row], bodies.substep)
         spread.arm = spread.centre - steering.origin[row]
         response = rigids.responses[slot] if slot else spare[0]
         _respond(response, spread, movers, steering, bodies, row)
@@ -122,9 +132,13 @@ def load(
             response.most_speed = max(speed + length(response.acceleration) * bodies.dt, rigids.most_speed)
             response.most_spin = max(spin + length(response.spin_up) * bodies.dt, _MOST_TURN / bodies.substep)
         if slot and (is_shapeless or len(steering.linear_locks)):
-            linear = movers.linear[row] * _free(steering.linear_locks, row)
+            linear = movers.linear[row] * free_axes(steering.linear_locks, row)
             bodies.linear[slot], bodies.shift[slot] = packed(linear, 1.0 / movers.mass[row]), 0.0
-            bodies.angular[slot] = packed(movers.angular[row] * _free(steering.angular_locks, row), 0.0)
+            bodies.angular[slot] = packed(movers.angular[row] * free_axes(steering.angular_locks, row), 0.0)
+        if slot:  # Single points must not find it easier to turn than its joints do.
+            ease = bodies.angular[slot].w
+            ease = min(ease, largest(response.diagonal)) if spread.least_inertia else ease
+            bodies.angular[slot] = packed(vector_of(bodies.angular[slot]), ease)
     return unusable
 
 
@@ -173,7 +187,7 @@ def store(
         if sort == ROUND or not (sort == TURNING or slot or is_steered):
             store_row(movers, bodies, row)
             continue
-        turnable = _free(steering.angular_locks, row)
+        turnable = free_axes(steering.angular_locks, row)
         if slot:
             shift, velocity = vector_of(bodies.shift[slot]), vector_of(bodies.linear[slot])
             spin, gain = vector_of(bodies.angular[slot]), Vec3(0.0, 0.0, 0.0)
@@ -182,7 +196,7 @@ def store(
         else:
             _respond(response, spread, movers, steering, bodies, row)
             velocity, gain = (
-                movers.linear[row] * _free(steering.linear_locks, row),
+                movers.linear[row] * free_axes(steering.linear_locks, row),
                 response.spin_up * (0.5 * dt),
             )
             shift = velocity * dt + response.acceleration * (dt * 0.5 * (dt + bodies.substep))

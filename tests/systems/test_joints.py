@@ -153,9 +153,12 @@ def test_a_ball_joint_keeps_within_its_cone_and_its_twist_and_is_driven():
     assert spin(world, driven) == pytest.approx((1, 2, 3), abs=1e-3)
 
 
-@pytest.mark.parametrize(("kind", "weight"), [(sr.BallJoint, 1), (sr.HingeJoint, 1), (sr.BallJoint, 20)])
-def test_a_chain_of_fifty_links_stays_joined(kind, weight):
-    world, lying = physics_world(), sr.axis_angle((0, 0, 1), np.pi / 2)
+@pytest.mark.parametrize(
+    ("kind", "weight", "substeps"),
+    [(sr.BallJoint, 1, 4), (sr.HingeJoint, 1, 4), (sr.BallJoint, 20, 4), (sr.BallJoint, 1, 8)],
+)
+def test_a_chain_of_fifty_links_stays_joined(kind, weight, substeps):
+    world, lying = physics_world(substeps=substeps), sr.axis_angle((0, 0, 1), np.pi / 2)
     places = (np.arange(50)[:, None] + 0.5) * (0.5, 0, 0)
     links = world.spawn_batch(
         50, sr.Transform(places, lying), sr.Capsule(0.1, 0.15), sr.Body([1] * 49 + [weight])
@@ -167,8 +170,9 @@ def test_a_chain_of_fifty_links_stays_joined(kind, weight):
         tops, ends = point_of(world, links, (0, 0.25, 0)), point_of(world, links, (0, -0.25, 0))
         widest.append(np.linalg.norm(tops[1:] - ends[:-1], axis=1).max())
         lowest = min(lowest, ends[-1, 1])
-    # The tip cracks like a whip, at over 100 rad/s.
-    assert np.median(widest) < 0.015 and max(widest) < 0.15 and -27 < lowest < -23
+    # The tip cracks like a whip, at over 100 rad/s. A joint's stiffness goes as the square of the substeps.
+    give = (4 / substeps) ** 2
+    assert np.median(widest) < 0.01 * give and max(widest) < 0.1 * give and -27 < lowest < -23
 
 
 def test_hinges_work_among_bodies_that_are_locked_in_a_plane():
@@ -276,3 +280,27 @@ def test_a_small_body_on_long_taut_levers_does_not_shake():
     world.spawn(sr.BallJoint(weight, bead))
     fastest = max((world.step(DT), np.abs(velocity(world, [bead, weight])).max())[1] for _ in range(300))
     assert fastest < 1.5 and np.linalg.norm(position(world, weight)) == pytest.approx(4, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [2, 3, 9, 40, 55, 94])
+def test_specks_that_are_jointed_anyhow_and_thrown_do_not_blow_up(seed):
+    world, rng = physics_world(), np.random.default_rng(seed)
+    floor(world)
+    sizes, masses = rng.choice([0, 0, 1e-7, 1e-5, 1e-3, 0.3], (6, 3)), rng.choice([0.1, 1, 10], 6)
+    thrown = sr.Velocity(rng.normal(size=(6, 3)) * 200, rng.normal(size=(6, 3)) * 50)
+    ids = world.spawn_batch(6, sr.Transform(rng.uniform(0, 3, (6, 3))), sr.Body(masses), thrown)
+    world.add(ids[:2], sr.Sphere(sizes[:2, 0]))
+    world.add(ids[2:4], sr.Box(sizes[2:4]))
+    world.add(ids[4:], sr.Capsule(sizes[4:, 0], sizes[4:, 1]))
+    for kind, a, b in zip(rng.permutation(JOINTS), ids[:-1], ids[1:], strict=True):
+        world.spawn(kind(a, b, rng.normal(size=3) * rng.integers(2)))
+    energies = [(masses @ (velocity(world, ids) ** 2).sum(axis=1), world.step(DT))[0] for _ in range(60)]
+    assert max(energies) < 1.2 * energies[0]
+
+
+def test_a_speck_that_rolls_fast_keeps_within_the_limit_of_spin():
+    world = physics_world()
+    floor(world, sr.Surface(friction=1000))
+    speck = ball(world, (-190, 1e-5, 0), radius=1e-5, velocity=(300, 0, 0))
+    run(world, 30)
+    assert 1e5 < -spin(world, speck)[2] <= 1e6

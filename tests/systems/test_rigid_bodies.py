@@ -122,7 +122,10 @@ def test_a_crash_of_all_shapes_conserves_both_momenta_and_adds_no_energy(frictio
     after = momenta(world, ids)
     assert np.abs(velocity(world, ids) - speeds).max() > 2
     assert after[0] == pytest.approx(before[0], abs=0.01)
-    assert after[1] == pytest.approx(before[1], abs=0.03 * np.linalg.norm(before[1]))
+    # A contact's arms are fixed for a step while its bodies slide, and an elastic crash has the most blows.
+    assert np.linalg.norm(after[1] - before[1]) < (0.025 if restitution == 1 else 0.01) * np.linalg.norm(
+        before[1]
+    )
     assert (0.93 if restitution == 1 else 0) < after[2] / before[2] < 1.005
 
 
@@ -444,3 +447,13 @@ def test_a_thin_sensor_of_triangles_sees_a_fast_body_that_gets_there(kind, wall_
     world.subscribe(sr.ContactBegin, seen.append, entity=gate)
     run(world, 8)
     assert len(seen) == begins
+
+
+def test_hulls_whose_edges_cross_meet_at_the_crossing():
+    """The gentle ends of a hipped roof face up more than its sides, but only the sides have the ridge."""
+    roof = np.array([(-1, 0, 0), (1, 0, 0), *((x, -1, z) for x in (-6, 6) for z in (-0.8, 0.8))])
+    world = physics_world((0, 0, 0))
+    world.spawn(sr.Hull(sr.Polyhedron(roof)))
+    world.spawn(sr.Transform((0.2, -0.004, 0.3)), sr.Hull(sr.Polyhedron(-roof[:, ::-1])), sr.Body())
+    world.step(DT)
+    assert sr.contacts(world).point[0] == pytest.approx((0.2, -0.002, 0), abs=0.003)
