@@ -22,6 +22,9 @@ class Terrains:
     Its systems, "crumble" and "terrain_colliders", run just before physics.
     """
 
+    def __repr__(self) -> str:
+        return "Terrains()"
+
     def install(self, world: World) -> None:
         world.set_resource(Crumbler())
         world.set_resource(Colliders())

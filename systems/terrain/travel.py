@@ -95,5 +95,8 @@ def travel(
 class Travel:
     """The plugin that moves each `Traveller`, in the system "travel"."""
 
+    def __repr__(self) -> str:
+        return "Travel()"
+
     def install(self, world: World) -> None:
         world.add_system(travel)

@@ -60,6 +60,9 @@ class VoxelWorld:
         self._streamer: Streamer | None = None
         self._boxes = Boxes()
 
+    def __repr__(self) -> str:
+        return f"VoxelWorld({self.voxels!r})"
+
     def install(self, world: World) -> None:
         if self.voxels.name == "voxel world":
             raise InvalidState("these voxels are already the ground of a world")
