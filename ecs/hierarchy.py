@@ -137,7 +137,8 @@ class Hierarchy:
                 setattr(links, name, grown(getattr(links, name), capacity, -1))
         links.subjects = ids & INDEX_MASK
         if parents is not None:
-            links.new_parents = np.where(parents < 0, -1, np.broadcast_to(parents, ids.shape) & INDEX_MASK)
+            links.reserve(len(ids), "new_parents")
+            links.new_parents[: len(ids)] = parents.astype(np.int32)  # The index, or -1 for NO_ENTITY.
         result = job(links, end=len(ids))
         links.first_walk += len(ids)
         return result

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, TypeVarTuple
 
 from serried.ecs.errors import InvalidType
 from serried.ecs.field_types import EntityId
-from serried.ecs.schema import Schema, role_of, schema_of
+from serried.ecs.schema import Schema, schema_of
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -67,18 +67,16 @@ class Access(NamedTuple):
 
 def unwrapped(term: Any) -> tuple[Any, bool, bool]:
     """The class within `Read[...]` and `... | None`, whether it is optional, and whether it is read only."""
+    if type(term) is type:
+        return term, False, False
     origin, arguments = typing.get_origin(term), typing.get_args(term)
-    if origin is Annotated and term != EntityId:
+    if origin is Annotated and arguments[0] is not Any:
         inner, optional, read_only = unwrapped(arguments[0])
         return inner, optional, read_only or _READ_ONLY in arguments
     if origin in (typing.Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
         inner, _, read_only = unwrapped(arguments[arguments[0] is type(None)])
         return inner, True, read_only
     return term, False, False
-
-
-def is_access(term: Any) -> bool:
-    return term == EntityId or role_of(unwrapped(term)[0]) == "component"
 
 
 @dataclass
@@ -93,8 +91,8 @@ class Terms:
     def parse(cls, given: tuple[Any, ...]) -> Terms:
         terms = cls()
         for term in given:
-            if typing.get_origin(term) in FILTERS:
-                terms._add_filter(typing.get_origin(term), frozenset(map(schema_of, typing.get_args(term))))
+            if (origin := typing.get_origin(term)) in FILTERS:
+                terms._add_filter(origin, frozenset(map(schema_of, typing.get_args(term))))
             elif term is EntityId:
                 terms.accesses.append(Access(None))
             else:
@@ -115,7 +113,7 @@ class Terms:
 
     def _add_access(self, component: Any, optional: bool, read_only: bool) -> None:
         schema = schema_of(component)
-        if any(access.schema is schema for access in self.accesses):
+        if schema in [access.schema for access in self.accesses]:
             raise InvalidType(f"{schema} is asked for twice")
         self.accesses.append(Access(schema, optional, not (read_only or schema.frozen)))
         if not optional:

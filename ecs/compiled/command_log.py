@@ -33,7 +33,7 @@ def carried_fields(schema: Schema) -> list[Field]:
 
 def _chosen(records: Array, which: Array) -> Array:
     """Indexing would copy them field by field."""
-    return records.take(np.flatnonzero(which))
+    return records.take(which.nonzero()[0])
 
 
 class CommandLog:
@@ -59,30 +59,46 @@ class CommandLog:
         """Spawns come first and despawns last. Of adds and removes of one component, the last one wins."""
         records = np.frombuffer(data, self.dtype)
         actions = records["action"]
-        spawns = _chosen(records, actions == Action.SPAWN)
+        counts = np.bincount(actions, minlength=len(Action)).tolist()
+        spawn, despawn = int(Action.SPAWN), int(Action.DESPAWN)
+        if counts[spawn]:
+            self._spawn(_chosen(records, actions == spawn), commands)
+        if edits := len(records) - counts[spawn] - counts[despawn]:
+            is_all = edits == len(records)
+            self._edit(
+                records if is_all else _chosen(records, (actions != spawn) & (actions != despawn)), commands
+            )
+        if counts[despawn]:
+            commands.despawn(records["entity"][actions == despawn])
+
+    def _among(self, classes: int) -> list[tuple[int, Schema]]:
+        return [(1 << at, schema) for at, schema in enumerate(self.schemas) if classes >> at & 1]
+
+    def _spawn(self, spawns: Array, commands: Commands) -> None:
         for classes in np.unique(spawns["classes"]).tolist():
             batch = _chosen(spawns, spawns["classes"] == classes)
-            given = [self._value(s, batch) for bit, s in enumerate(self.schemas) if classes >> bit & 1]
-            commands.spawn_batch(len(batch), *given)
-        edits = _chosen(records, (actions != Action.SPAWN) & (actions != Action.DESPAWN))
+            commands.spawn_batch(len(batch), *(self._value(each, batch) for _, each in self._among(classes)))
+
+    def _edit(self, edits: Array, commands: Commands) -> None:
+        """Adds, removes and sends."""
         removals: dict[Schema, Array] = {}
-        for bit, schema in enumerate(self.schemas):
-            batch = _chosen(edits, edits["classes"] >> bit & 1 == 1)
-            if len(batch) and schema.role == "message":
+        for bit, schema in self._among(int(np.bitwise_or.reduce(edits["classes"]))):
+            batch = _chosen(edits, edits["classes"] & bit)
+            if schema.role == "message":
                 commands.send(self._value(schema, batch), count=len(batch))
-            elif len(batch):
-                batch = batch[::-1][np.unique(batch["entity"][::-1], return_index=True)[1]]
-                added = batch[batch["action"] == Action.ADD]
+                continue
+            batch = batch.take(len(batch) - 1 - np.unique(batch["entity"][::-1], return_index=True)[1])
+            is_added = batch["action"] == int(Action.ADD)
+            if len(added := _chosen(batch, is_added)):
                 commands.add(added["entity"], self._value(schema, added))
-                removals[schema] = batch["entity"][batch["action"] == Action.REMOVE]
-        self._remove(removals, commands)
-        doomed = records["entity"][actions == Action.DESPAWN]
-        if len(doomed):
-            commands.despawn(doomed)
+            if len(added) < len(batch):
+                removals[schema] = batch["entity"][~is_added]
+        if removals:
+            self._remove(removals, commands)
 
     def _remove(self, removals: dict[Schema, Array], commands: Commands) -> None:
         """What an entity loses goes in one call, since one component may require another."""
-        ids = np.unique(np.concatenate([np.zeros(0, np.int64), *removals.values()]))
+        ids = np.unique(np.concatenate(list(removals.values())))
         lost = np.zeros(len(ids), np.int64)
         for bit, losers in enumerate(removals.values()):
             lost[np.searchsorted(ids, losers)] |= 1 << bit
