@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.editor import rejected
-from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
-from serried.ecs.fields import Rejection
 from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.resources import Time
@@ -29,11 +27,10 @@ from serried.systems.collision.components import Body, Capsule
 from serried.systems.collision.gjk import measure_cores
 from serried.systems.collision.query_space import QuerySpace
 from serried.systems.collision.shapes import KIND_BITS
-from serried.systems.physics.settings import PhysicsSettings, metre
+from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
 from serried.systems.transform.components import Transform, Velocity
 
 _SKIN, _TOP_SPEED = 0.01, 500.0  # In metres, and metres per second.
-_SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
 _TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule]
 _OWN = tuple(field.name for field in schema_of(Character).fields)
 
@@ -71,10 +68,8 @@ class Walkers:
 @system(stage=Stage.PHYSICS, priority=100)
 def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, time: Time) -> None:
     query = world.query(*_TERMS)
-    if time.dt < _SHORTEST_STEP or not query.count():
+    if not (query.count() and is_worth_a_step(time.dt, "characters take")):
         return
-    if time.dt > _LONGEST_STEP:
-        raise InvalidValue(f"characters take steps of at most {_LONGEST_STEP:g} s, not {time.dt:g}")
     for other in Velocity, Parent:
         if len(ids := world.query(Character, other).ids()):
             raise InvalidValue(
@@ -85,7 +80,9 @@ def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, t
     for ids, *views in query:
         walkers.crowds.append(crowd := _filled(spare.pop(0) if spare else gait.Crowd(), ids, *views))
         if gait.count_unusable(crowd, end=len(ids)):
-            raise _fault_among(world, ids)
+            for component in Character, CharacterFooting:
+                world.write(ids, world.read(ids, component))  # It names what is wrong.
+            raise InvalidValue(f"a Character in the table of entity {entity_name(ids[0])} is too far away")
     walkers.set_stage(world, settings, time.dt)
     for crowd, (ids, *views) in zip(walkers.crowds, query, strict=True):
         world._team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
@@ -98,17 +95,6 @@ def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footi
     crowd.update(entity=ids, position=transform.position)
     crowd.update(part=footing.part, local=footing.local, place=footing.place)
     return crowd
-
-
-def _fault_among(world: World, ids: Array) -> SerriedError:
-    for component in Character, CharacterFooting:
-        values = world.read(ids, component)
-        try:
-            for field in schema_of(component).fields:
-                field.convert(getattr(values, field.name), len(ids))
-        except Rejection as rejection:
-            return rejected(rejection, ids)
-    return InvalidValue(f"a Character in the table of entity {entity_name(ids[0])} is too far away")
 
 
 def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
@@ -147,6 +133,9 @@ class Characters:
     >>> world.get(hero, sr.Character).grounded, world.get(hero, sr.Transform).position.x
     (True, 2.0)
     """
+
+    def __repr__(self) -> str:
+        return "Characters()"
 
     def install(self, world: World) -> None:
         world.set_resource(Walkers(world))

@@ -15,7 +15,7 @@ from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.query import Query
 from serried.ecs.schema import schema_of
-from serried.ecs.terms import Read, With, any_of, read_if_present
+from serried.ecs.terms import Read, any_of, read_if_present
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, inverse, length, normalize, rotate
@@ -189,6 +189,10 @@ class JointTables:
         self.pairs = np.zeros((0, 2), np.int64)
         self._sound = b""  # The ties that last passed the checks.
 
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self.edges.count or self._orphans)
+
     def collect(self, world: World) -> None:
         """It raises for a joint that cannot be, and changes nothing."""
         self._query = self._query or world.query(*_TERMS)
@@ -306,12 +310,13 @@ def _named(ties: Array, is_bad: Array) -> str:
 def _check_values(world: World, ties: Array) -> None:
     """A system may have written anything in place."""
     for kind in *JOINTS, *_KEPT:
-        for ids, view in world.query(EntityId, *read_if_present(kind), With[JointState]):
-            try:
-                for field in schema_of(kind).fields if view is not None else ():
-                    field.convert(getattr(view, field.name), len(ids))
-            except Rejection as rejection:
-                raise rejected(rejection, ids) from None
+        ids = ties["entity"][world.has(ties["entity"], kind)]
+        values = world.read(ids, kind)
+        try:
+            for field in schema_of(kind).fields:
+                field.convert(getattr(values, field.name), len(ids))
+        except Rejection as rejection:
+            raise rejected(rejection, ids) from None
     faults = {
         "ties an entity to itself": ties["a"] == ties["b"],
         "has an `axis` of zero": ~(abs(ties["axis"]) > 1e-15).any(axis=1),

@@ -41,11 +41,15 @@ class MoverTables:
         self._bundles: list[tuple[Movers, Steering]] = []
         self._frames: dict[int, Transform] = {}  # By table: the parents' places before anything moved.
 
+    def query(self, world: World) -> Query[Any]:
+        self._query = self._query or world.query(*_TERMS)
+        return self._query
+
     def _each(
         self, world: World, slot_of: Array, arms: Array, is_rigid: bool
     ) -> Iterator[tuple[int, Movers, Steering | None, Array | None]]:
-        self._query = self._query or world.query(*_TERMS)
-        for number, (ids, transform, velocity, body, parent, locks, scale, force) in enumerate(self._query):
+        for number, views in enumerate(self.query(world)):
+            ids, transform, velocity, body, parent, locks, scale, force = views
             if number == len(self._bundles):
                 self._bundles.append((Movers(), Steering()))
             movers, steering = self._bundles[number]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.errors import SerriedError
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
@@ -22,14 +22,13 @@ from serried.systems.collision.reports import send_contact_messages
 from serried.systems.collision.shapes import BOX, Shapes
 from serried.systems.physics import impulses, inertia
 from serried.systems.physics.joint_tables import note_strains
-from serried.systems.physics.settings import PhysicsSettings, metre
+from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
 from serried.systems.physics.sleep import Sleep
 from serried.systems.physics.solver import Solver
 from serried.systems.transform.propagation import Transforms
 
 _MARGIN = 0.01  # Each shape's, in metres, besides what gravity can move it in a step.
 _SLOP = 0.005
-_SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
 _AWAKE = With[Body], Without[Asleep]
 _STEERED = *_AWAKE, AnyOf[Force, GravityScale, Locks]
 _NO_PAIRS = np.zeros((0, 2), np.int64)
@@ -77,9 +76,7 @@ def broad_phase(
     world: World, pipeline: Pipeline, cache: ContactCache, sleep: Sleep, settings: PhysicsSettings, time: Time
 ) -> None:
     pipeline.reached, pipeline.is_idle = None, False
-    if time.dt > _LONGEST_STEP:
-        raise InvalidValue(f"physics takes steps of at most {_LONGEST_STEP:g} s, not {time.dt:g}")
-    if time.dt < _SHORTEST_STEP:
+    if not is_worth_a_step(time.dt, "physics takes"):
         return
     impulses.check_damping(world)
     impulses.deal_impulses(world)
@@ -149,7 +146,7 @@ def fall_asleep(
 ) -> None:
     is_due, pipeline.reached = pipeline.reached is solver and not pipeline.is_idle, None
     # `Worlds` stay awake, so that a reset has no islands to unpick and a step's cost is steady.
-    if is_due and settings.sleep and not pipeline.collector.shapes.worlds:
+    if is_due and settings.sleep and not pipeline.collector.shapes.worlds and world.query(*_AWAKE).count():
         shapes, joints = pipeline.collector.shapes, pipeline.solver.joints
         if sleep.settle(world, cache, shapes, pipeline.broad_phase.found.pairs, joints):
             sleep.note(world, pipeline.collect(world, settings, time.dt), joints, settings)

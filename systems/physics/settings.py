@@ -2,11 +2,13 @@
 
 import math
 
+from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import f32, i32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import resource
 
 _STRONGEST_GRAVITY = 30.0  # In m/s². More than this means that the units are not metres.
+_SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
 
 
 @resource
@@ -31,3 +33,9 @@ def metre(settings: PhysicsSettings) -> float:
     """How many units make one."""
     implied = math.hypot(*settings.gravity) / _STRONGEST_GRAVITY
     return max(float(settings.units_per_metre), implied)
+
+
+def is_worth_a_step(dt: float, subject: str) -> bool:
+    if dt > _LONGEST_STEP:
+        raise InvalidValue(f"{subject} steps of at most {_LONGEST_STEP:g} s, not {dt:g}")
+    return dt >= _SHORTEST_STEP

@@ -46,7 +46,10 @@ class _Work(NamedTuple):
     stages: list[tuple[int, int, int]]
 
     def run(self, team: Team, job: Kernel) -> int:
-        return sum(team.run(job, *self.bundles, begin=b, end=e, grain=g) for b, e, g in self.stages)
+        total = 0
+        for begin, end, grain in self.stages:
+            total += team.run(job, *self.bundles, begin=begin, end=end, grain=grain)
+        return total
 
 
 class Solver:
@@ -54,33 +57,27 @@ class Solver:
 
     def __init__(self) -> None:
         self._graph, self._bodies, self._batches = graph.Graph(), bodies.Bodies(), batches.Batches()
-        self.spreads, self._rigids, self._manifolds = (
-            Spreads(),
-            rigid.Rigids(),
-            manifold_batches.ManifoldBatches(),
-        )
+        self.spreads, self._rigids = Spreads(), rigid.Rigids()
+        self._manifolds = manifold_batches.ManifoldBatches()
         self.joints, self._movers = JointTables(), MoverTables(self._bodies, self._rigids, self.spreads)
         self._guard = Guard(self.spreads, self._bodies, self._rigids)
         self.is_rigid = False  # Whether `spreads` is filled in, and the step has more than plain spheres.
+        self._configured_for: tuple[Any, ...] = ()
 
     def solve(
         self, world: World, shapes: Shapes, narrow: NarrowPhase, contacts: Contacts, needs: Needs
     ) -> None:
         team, settings, solved = world._team, world.resource(PhysicsSettings), self._bodies
         points, manifolds, joints = narrow.points, narrow.manifolds.edges, self.joints
+        if not (contacts.count or self._movers.query(world).count() or joints.is_in_use):
+            return
         self._configure(settings, shapes.dt, shapes.slop)
         graph.begin(self._graph, points.count + manifolds.count + joints.edges.count, len(shapes.arms))
         stops = [
             graph.colour(self._graph, each, each is not points) for each in (points, manifolds, joints.edges)
         ]
         slots, slot_of = graph.slot_count(self._graph), self._graph.slot_of
-        places = int(stops[0][-1]) * LANES if len(stops[0]) else 0
-        self._batches.first_stand_in, room = slots, slots + batches.stand_in_for(places) + batches.STAND_INS
-        solved.reserve(room, "linear", "angular", "shift", "linear_before", "angular_before")
-        team.run(bodies.clear, solved, end=room, grain=_BODY_GRAIN)
-        if self.is_rigid:
-            self._rigids.reserve(slots, "responses", "turned", "turns")
-            team.run(rigid.clear, self._rigids, end=slots, grain=_BODY_GRAIN)
+        self._clear(team, slots, int(stops[0][-1]) * LANES if len(stops[0]) else 0)
         self._movers.load(world, slot_of, shapes.arms, self.is_rigid)
         rigged = self._rig_up(team, stops[2])
         if slots > 1:
@@ -96,6 +93,18 @@ class Solver:
 
     def _configure(self, settings: PhysicsSettings, dt: float, slop: float) -> None:
         substep, unit = dt / settings.substeps, metre(settings)
+        given = (
+            *settings.gravity,
+            settings.contact_hertz,
+            settings.max_push_speed,
+            dt,
+            substep,
+            unit,
+            self.is_rigid,
+        )
+        if given == self._configured_for:
+            return
+        self._configured_for = given
         self._bodies.update(gravity=settings.gravity, dt=dt, substep=substep)
         self._batches.update(
             **_spring(settings.contact_hertz, _DAMPING_RATIO, substep),
@@ -111,6 +120,14 @@ class Solver:
             self.joints.rigging.update(
                 **_spring(math.inf, _JOINT_DAMPING_RATIO, substep), max_speed=_JOINT_SPEED * unit
             )
+
+    def _clear(self, team: Team, slots: int, lanes: int) -> None:
+        self._batches.first_stand_in, room = slots, slots + batches.stand_in_for(lanes) + batches.STAND_INS
+        self._bodies.reserve(room, "linear", "angular", "shift", "linear_before", "angular_before")
+        team.run(bodies.clear, self._bodies, end=room, grain=_BODY_GRAIN)
+        if self.is_rigid:
+            self._rigids.reserve(slots, "responses", "turned", "turns")
+            team.run(rigid.clear, self._rigids, end=slots, grain=_BODY_GRAIN)
 
     def _fill_points(self, team: Team, narrow: NarrowPhase, contacts: Contacts, stops: Array) -> _Work:
         packed = self._batches
@@ -154,7 +171,7 @@ class Solver:
         )
 
         def each_contact(name: str) -> int:
-            return sum(work.run(team, getattr(work.passes, name)) for work in contacts)
+            return sum([work.run(team, getattr(work.passes, name)) for work in contacts if work.stages])
 
         team.run(moving.start, *bundles, end=slots, grain=_BODY_GRAIN)
         for substep in range(count):
