@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs.errors import Missing
+from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.world import World
 from serried.render.gui.components import HeldControl, Takes
 from serried.render.gui.layout import Box
@@ -126,7 +127,10 @@ class Router:
         return [term.code for each in self._input.bindings._of(action, seat.scheme) for term in each.terms]
 
     def _passes(self, page: Page, seat: Seat, code: int) -> bool:
-        return any(abs(code) in map(abs, self._codes(action, seat)) for action in page.canvas.passes)
+        try:
+            return any(abs(code) in map(abs, self._codes(action, seat)) for action in page.canvas.passes)
+        except Missing as error:
+            raise Missing(f"entity {entity_name(page.root.id)}: Canvas.passes: {error}") from None
 
     def _command(self, hand: Hand, code: int) -> str | None:
         command, seat = None, hand.seat

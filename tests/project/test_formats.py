@@ -70,6 +70,7 @@ CHECKSUMS = {
     "tools/version_1.replay": 0x8CF12E72,
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
     "project/version_1_voxels.save": 0x9AFBD922,
+    "systems/version_1_kit.save": 0xDB848F13,
     "systems/version_1_landscape.save": 0xE4D6AB10,
 }
 

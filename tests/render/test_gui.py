@@ -370,6 +370,12 @@ def test_bad_values_are_named_and_can_be_mended():
         rig.world.step()
 
 
+def test_an_unknown_action_in_passes_names_its_canvas():
+    rig = Rig(gui.Canvas(passes=("puase",), takes=gui.Takes.EVERYTHING), bindings={"pause": "P"})
+    with pytest.raises(sr.SerriedError, match=r"entity 0v1: Canvas.passes: .*mean 'pause'"):
+        rig.tap(Key.P)
+
+
 def test_random_trees_under_random_input_raise_nothing(gpu):
     rig, rng = Rig(), np.random.default_rng(1)
     kinds = [gui.Row, gui.Column, gui.Grid, gui.Scroll, gui.Panel, gui.Label("a b", wrap=True), gui.Button]
