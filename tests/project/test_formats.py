@@ -37,6 +37,12 @@ def load_sparse_voxels(path):
     return voxels[-1:3, 9, 1000].tolist() == [0, 7, 7, 0]
 
 
+def load_physics(path):
+    (world := sr.World()).install(sr.Physics())
+    world.load(path, skip_unknown=True)
+    return world
+
+
 # The module that holds the version, and a reader that gives something true. What each golden file holds is
 # checked in full beside the rest of its format's tests.
 FORMATS = {
@@ -48,6 +54,8 @@ FORMATS = {
     "replay": ("tools.replay", lambda path: len(sr.Replay.load(path))),
     "chunk": ("systems.voxel.archive", lambda path: sr.Chunks(None, 4, 6, folder=path.parent)[-1, 0, 8]),
     "sparse voxels": ("systems.volumes.sparse", load_sparse_voxels),
+    "contacts": ("systems.collision.stored_contacts", lambda path: len(sr.contacts(load_physics(path)))),
+    "sleep": ("systems.physics.sleep", lambda path: load_physics(path).query(sr.Asleep).count()),
 }
 # Each other module that writes files, with the format above or the standard one that it writes.
 WRITERS = {
@@ -71,6 +79,7 @@ CHECKSUMS = {
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
     "project/version_1_voxels.save": 0x9AFBD922,
     "systems/version_1_kit.save": 0xDB848F13,
+    "systems/version_1_physics.save": 0x2600EA13,
     "systems/version_1_landscape.save": 0xE4D6AB10,
 }
 
