@@ -44,7 +44,7 @@ def _holdings(world: World) -> tuple[Array, Array]:
     tables = [
         (ids, getattr(shape, name))
         for kind, name in ASSET_FIELDS.items()
-        for ids, shape in world.query(EntityId, Read[kind])  # type: ignore[misc]
+        for ids, shape in world.query(EntityId, Read[kind])  # type: ignore[misc, valid-type]
     ]
     ids, numbers = map(np.concatenate, zip(np.zeros((2, 0), np.int64), *tables, strict=True))
     return ids, numbers
