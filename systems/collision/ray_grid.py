@@ -326,12 +326,12 @@ def _lay_out(grid: RayGrid, shapes: Shapes) -> bool:
         origin=(low + high - counts * size) / 2, cells_per_metre=1 / size, size=counts, padding=padding
     )
     grid.update(columns=columns, slab=columns * rows, cells=columns * rows * slabs)
-    grid.corners = np.float32([x + y * columns + z * grid.slab for z, y, x in np.ndindex(2, 2, 2)])
+    grid.corners = np.array([x + y * columns + z * grid.slab for z, y, x in np.ndindex(2, 2, 2)], np.float32)
     return True
 
 
 def cast(grid: RayGrid, shapes: Shapes, rays: Rays, sorter: Sorter, team: Team) -> None:
-    count, (_, rows, slabs) = len(rays.order), (grid.size.astype(int) >> _BAR_BITS) + 1
+    count, (_, rows, slabs) = len(rays.order), (np.array(grid.size, int) >> _BAR_BITS) + 1
     sorter.make_room(count)
     team.run(_assign_keys, grid, rays, sorter, end=count, grain=8192)
     rays.order = sorter.sort(count, grid.columns * rows * slabs)[0]
