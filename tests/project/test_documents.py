@@ -5,23 +5,15 @@ import importlib
 import re
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import serried as sr
+from tests.project.sources import ROOT, SOURCES
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-WITH_DOCTESTS = [
-    ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts])
-    for package, folder in PROJECT["tool"]["setuptools"]["package-dir"].items()
-    for path in sorted((ROOT / folder).rglob("*.py"))
-    if re.search(r"^ *>>> ", path.read_text(encoding="utf-8"), re.MULTILINE)
-]
+WITH_DOCTESTS = sorted(name for name, text in SOURCES.items() if re.search(r"^ *>>> ", text, re.MULTILINE))
 
 
 def code_of(page):

@@ -3,21 +3,14 @@
 import importlib
 import re
 import shutil
-import tomllib
 import zlib
 from pathlib import Path
 
 import pytest
 
 import serried as sr
+from tests.project.sources import ROOT, SOURCES
 
-ROOT = Path(__file__).parents[2]
-FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["package-dir"]
-SOURCES = {
-    ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts]): path.read_text("utf-8")
-    for package, folder in FOLDERS.items()
-    for path in (ROOT / folder).rglob("*.py")
-}
 ROWS = re.findall(
     r"^\| \[(.*?)\].*?\|.*?\| (\d+) \|.*\| (.*) \|$",
     (ROOT / "docs/formats.md").read_text("utf-8"),
@@ -78,6 +71,7 @@ CHECKSUMS = {
     "tools/version_1.replay": 0x8CF12E72,
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
     "project/version_1_voxels.save": 0x9AFBD922,
+    "project/specimens_1.save": 0x7F62772F,
     "systems/version_1_kit.save": 0xDB848F13,
     "systems/version_1_physics.save": 0x2600EA13,
     "systems/version_1_landscape.save": 0xE4D6AB10,

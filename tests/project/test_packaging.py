@@ -5,21 +5,16 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.project.sources import FOLDERS, ROOT
 from tests.render.desktop import Program
 
 pytestmark = pytest.mark.packaging
-
-ROOT = Path(__file__).parents[2]
-FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"][
-    "package-dir"
-]
 
 
 def run(*command, **options):
