@@ -12,12 +12,13 @@ from typing import Any
 
 from serried.ecs.errors import InvalidValue
 from serried.ecs.files import decoded, read_bytes
+from serried.kernels.garbage import collector_paused
 from serried.levels.cells import Drawing, grid_rows
 from serried.levels.config import KEYS, Config, read_pools
 from serried.levels.draft import Draft, described
 from serried.levels.inheritance import Definitions
 from serried.levels.legend import MAX_KEYS, Legend, read_legend
-from serried.levels.level import collector_paused, read_level
+from serried.levels.level import read_level
 from serried.levels.lines import MAX_BYTES, visible
 from serried.levels.names import folded
 from serried.levels.pictures import is_picture

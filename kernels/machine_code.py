@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import gc
 import hashlib
 import logging
 import os
@@ -21,6 +20,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from serried.kernels.garbage import collector_paused
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _log = logging.getLogger("serried")
@@ -124,7 +125,7 @@ def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
         compiled = _read(path)
         # LLVM ends the process on a missing import, so look for them first.
         if compiled is None or not all(map(llvm.address_of_symbol, compiled.imports)):
-            with _announced(name), _garbage_left():
+            with _announced(name), collector_paused():
                 compiled = compile_as(symbol)
             if compiled.cacheable:
                 _write(path, compiled)
@@ -159,18 +160,6 @@ def _write(path: Path, compiled: Compiled) -> None:
         _log.info("compiled code is not cached (%s); set SERRIED_CACHE_DIR to a writable folder", error)
         with contextlib.suppress(OSError):
             partial.unlink()
-
-
-@contextlib.contextmanager
-def _garbage_left() -> Iterator[None]:
-    """The compiler makes so many objects that looking for cycles among them takes a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextlib.contextmanager

@@ -86,6 +86,9 @@ class Config:
         repetitions = self._number("game_loop_max_repetitions")
         self.game_loop_max_repetitions: int | None = None if repetitions is None else int(repetitions)
 
+    def __repr__(self) -> str:
+        return f"Config({self._source!r}, variant={self.variant!r})"
+
     def _file(self, key: str) -> Path | None:
         """As Windows would find it: by either slash, and in another letter case if only one name fits."""
         if key not in self._given:

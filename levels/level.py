@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from serried.ecs.errors import InvalidState, Missing, SerriedError
 from serried.ecs.files import PathLike, decoded, read_bytes
 from serried.ecs.system import Stage, System
 from serried.ecs.world import World
+from serried.kernels.garbage import collector_paused
 from serried.kernels.records import Array
 from serried.levels.cells import Drawing, Unmatched, draft_of, read_grid, read_picture
 from serried.levels.draft import Draft
@@ -30,18 +29,6 @@ from serried.levels.prefabs import Prefabs
 from serried.levels.syntax import numbered, parse
 
 _log = logging.getLogger("serried")
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large load makes millions of containers and no garbage. Looking for cycles would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_level(

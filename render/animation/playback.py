@@ -93,6 +93,9 @@ def _advance_frames(ids: Array, animation: Any, sprite: Any, dt: float) -> None:
 class Animations:
     """The plugin that advances each `Animator` and `SpriteAnimation`, in stage `POST_UPDATE`."""
 
+    def __repr__(self) -> str:
+        return "Animations()"
+
     def install(self, world: World) -> None:
         world.add_system(advance_animators)
         world.add_system(advance_sprites)

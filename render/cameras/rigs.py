@@ -189,6 +189,9 @@ def _blocked(world: World, rig: Any, pivot: Array, turn: Array) -> Array:
 class Cameras:
     """The plugin that runs `Follow` and `Orbit`, and seats each `Player`."""
 
+    def __repr__(self) -> str:
+        return "Cameras()"
+
     def install(self, world: World) -> None:
         for each in seat_players, follow, orbit:
             world.add_system(each)

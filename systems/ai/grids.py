@@ -136,6 +136,9 @@ class FlowField:
         self._grid = copy.copy(grid)  # It may be changed later.
         self._toward, self.costs = toward, costs
 
+    def __repr__(self) -> str:
+        return f"<flow field of {self.costs.shape[1]} x {self.costs.shape[0]} cells>"
+
     def directions(self, points: Any) -> Array:
         """The level unit vector to follow from one point or many; zero in a goal's cell or with no way."""
         points = _points("`points`", points)

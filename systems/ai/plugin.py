@@ -22,6 +22,9 @@ class Minds:
     def __init__(self, searches: int = 32) -> None:
         self._searches = checks.whole_number("`searches`", searches, 1, 2**31 - 1)
 
+    def __repr__(self) -> str:
+        return f"Minds(searches={self._searches})"
+
     def install(self, world: World) -> None:
         for each in PathBudget(self._searches), Crowd(), Travellers():
             world.set_resource(each)

@@ -124,10 +124,14 @@ class Neighbours(Service, Generic[T]):
         if role_of(component) != "component":
             raise InvalidType(f"neighbours are the entities with one component, not with {component!r:.60}")
         self._world = checks.instance("the first argument of Neighbours", world, World)
+        self._label = component.__name__
         terms = EntityId, Read[Transform], Read[Velocity] | None, Read[Parent] | None, With[component]
         self._query, self._grid, self._question = world.query(*terms), PointGrid(), _Question()
         self._builder, self._compiled = GridBuilder(self._grid), CompiledNeighbours(_grid=self._grid.address)
         self.refresh()
+
+    def __repr__(self) -> str:
+        return f"<neighbours with {self._label}>"
 
     def refresh(self) -> None:
         """Catch up with the world."""

@@ -196,6 +196,9 @@ class Space(_Questions, Service):
         self._arguments = (ctypes.c_int64 * 2)(self._query_space.scene.address, address_of(self._probe))
         self.refresh()
 
+    def __repr__(self) -> str:
+        return "<the space of a world's shapes>"
+
     def refresh(self) -> None:
         """Catch up with the world."""
         space = self._query_space

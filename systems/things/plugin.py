@@ -82,6 +82,9 @@ class Things:
     def __init__(self, prefabs: Any = None) -> None:
         self._catalogue = Catalogue({} if prefabs is None else prefabs)
 
+    def __repr__(self) -> str:
+        return "<the plugin of sr.things>"
+
     def install(self, world: World) -> None:
         for each in self._catalogue, pushing.Pushes(), volleys.Volley(), volleys.Salvos(), traction.Patches():
             world.set_resource(each)

@@ -61,4 +61,6 @@ def test_what_a_user_holds_prints_as_what_it_is(gpu):
         sr.Physics(),
     ]
     held += [game.render((4, 4)), sr.Trace(), sr.Replay.record(world), game.resources, game.profiles]
+    held += [sr.Animations(), sr.Cameras(), sr.Characters(), sr.ai.Minds(), sr.things.Things()]
+    held += [sr.Space(world), sr.Neighbours(world), sr.ai.NavGrid([[1, 1]]).flow_field((0.5, 0, 0.5))]
     assert [text for text in map(repr, held) if " at 0x" in text or len(text) > 600] == []
