@@ -56,10 +56,13 @@ def pack_quickly(document: dict[str, Any], team: Team, snapshots: Snapshots) -> 
     text, arrays, size = _laid_out(document)
     if size < bulk.WORTH_A_KERNEL:
         return b"".join(_with_crc(text, arrays, size))
-    data, address = snapshots.blank(PREAMBLE_SIZE + len(text) + size)
-    checksum = bulk.joined(team, [text, *arrays], address + PREAMBLE_SIZE)
-    ctypes.memmove(address, _PREAMBLE.pack(_QUICK_MAGIC, VERSION, checksum, len(text), size), PREAMBLE_SIZE)
-    return data
+
+    def fill(address: int) -> None:
+        checksum = bulk.joined(team, [text, *arrays], address + PREAMBLE_SIZE)
+        preamble = _PREAMBLE.pack(_QUICK_MAGIC, VERSION, checksum, len(text), size)
+        ctypes.memmove(address, preamble, PREAMBLE_SIZE)
+
+    return snapshots.issue(PREAMBLE_SIZE + len(text) + size, fill)
 
 
 def _with_crc(text: bytes, arrays: list[Any], size: int) -> list[Any]:

@@ -9,20 +9,26 @@ from __future__ import annotations
 import ctypes
 import mmap
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from serried.kernels.records import HUGE_PAGE
+import numpy as np
 
-# Python's C interface lets the maker of a bytes object fill it. These are its offsets.
+from serried.kernels.records import HUGE_PAGE, address_of
+
+# Python's C interface lets the maker of a bytes object fill it. A wrong offset would corrupt memory, so an
+# interpreter is admitted once the tests pass on it. Any other pays for a copy.
+_CAN_FILL_BYTES = (
+    sys.implementation.name == "cpython"
+    and sys.version_info < (3, 16)
+    and object.__basicsize__ == 16  # Not 32 bits, and not a build without the GIL.
+)
 _SIZE = object.__basicsize__
 _CACHED_HASH = _SIZE + ctypes.sizeof(ctypes.c_ssize_t)
 _CONTENTS = bytes.__basicsize__ - 1
 _API = ctypes.pythonapi
-_allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_ssize_t)(
-    ("_PyObject_GC_NewVar", _API)
-)
-_track = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyObject_GC_Track", _API))
-_let_go = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("Py_DecRef", _API))
+_Allocator = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_ssize_t)
+_Procedure = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
 
 
 class Snapshot(bytes):
@@ -44,16 +50,16 @@ def _end_at(address: int, size: int) -> None:
 
 def _new(room: int) -> Snapshot:
     """Its pages are untouched."""
-    address = _allocate(Snapshot, room)
+    address = _Allocator(("_PyObject_GC_NewVar", _API))(Snapshot, room)
     if sys.platform == "linux" and room > 2 * HUGE_PAGE:
         # As NumPy does. Faulting memory in by small pages takes several times as long as the copy.
         advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
         start = address + -address % mmap.PAGESIZE
         advise(("madvise", _API))(start, address + room - start, mmap.MADV_HUGEPAGE)
     _end_at(address, room)
-    _track(address)
+    _Procedure(("PyObject_GC_Track", _API))(address)
     made: Snapshot = ctypes.cast(address, ctypes.py_object).value
-    _let_go(address)
+    _Procedure(("Py_DecRef", _API))(address)
     return made
 
 
@@ -67,17 +73,21 @@ class Snapshots:
         """One that is here cannot have been damaged."""
         return any(data is each for each in self._issued)
 
-    def blank(self, size: int) -> tuple[Snapshot, int]:
-        """One for the caller to fill, and the address of its contents."""
+    def issue(self, size: int, fill: Callable[[int], None]) -> Snapshot:
+        """`fill` gets the address of its contents."""
+        if not _CAN_FILL_BYTES:
+            fill(address_of(contents := np.empty(size, np.uint8)))
+            return Snapshot(contents.data)
         fitting = (each for each in self._take_dropped() if size <= each[1] <= 2 * size)
         roomy = size + size // 16  # The next may be a little larger.
         snapshot, room = next(fitting, None) or (_new(roomy), roomy)
         del snapshot.__dict__
         _end_at(id(snapshot), size)
+        fill(id(snapshot) + _CONTENTS)
         self._issued.append(snapshot)
         self._rooms.append(room)
         self._is_in_demand = True
-        return snapshot, id(snapshot) + _CONTENTS
+        return snapshot
 
     def sweep(self) -> None:
         """Free those that were dropped, unless more are still being taken."""

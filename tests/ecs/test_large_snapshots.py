@@ -37,6 +37,15 @@ def test_a_large_snapshot_has_the_documented_bytes_of_a_file_at_any_number_of_th
     assert other.state_hash() == world.state_hash()
 
 
+def test_an_unknown_interpreter_gets_the_same_snapshot_by_copying(monkeypatch):
+    world, _ = crowd()
+    filled = world.snapshot()
+    monkeypatch.setattr("serried.ecs.saving.snapshots._CAN_FILL_BYTES", False)
+    monkeypatch.delattr("serried.ecs.saving.snapshots._end_at")
+    (other := sr.World()).restore(copied := world.snapshot())
+    assert copied == filled and other.state_hash() == world.state_hash()
+
+
 def test_damage_anywhere_is_refused_and_changes_nothing():
     world, ids = crowd()
     snapshot = world.snapshot()
