@@ -127,7 +127,7 @@ def _parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
         metavar="DIR",
         help="where results.json and results.png go (default: benchmark-results)",
     )
-    add("--jolt-python", type=_executable, metavar="PATH", help="a Python 3.12 or later, for Jolt")
+    add("--jolt-python", type=_executable, metavar="PATH", help="a Python from 3.12 to 3.14, for Jolt")
     options = parser.parse_args()
 
     chosen = set()

@@ -38,12 +38,11 @@ def _jolt_interpreter(requested: str | None, announce: Callable[[str], None]) ->
             return python
 
     candidates = [[requested]] if requested else _installed_pythons()
-    base = next((c for c in candidates if _runs(c, "import sys; sys.exit(sys.version_info < (3, 12))")), None)
+    fits = f"import sys; sys.exit('%d.%d' % sys.version_info[:2] not in {JOLT_VERSIONS})"
+    base = next((each for each in candidates if _runs(each, fits)), None)
     if base is None:
         lack = f"{requested} is not one" if requested else "none was found"
-        raise UnavailableError(
-            f"culverin needs Python 3.12 or later, and {lack}; name one with --jolt-python"
-        )
+        raise UnavailableError(f"culverin needs Python 3.12 to 3.14, and {lack}; name one with --jolt-python")
 
     announce(f"Installing culverin into {JOLT_VENV}")
     _set_up([*base, "-m", "venv", "--clear", str(JOLT_VENV)])

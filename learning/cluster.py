@@ -17,10 +17,6 @@ from serried.ecs.saving.api import as_bytes
 from serried.ecs.world import World
 from serried.learning.extras import require
 
-require("ray", extra="ray")
-
-import ray  # noqa: E402
-
 __all__ = ["Outcome", "rollouts", "sweep"]
 
 _MOST_ROLLOUTS = 1_000_000
@@ -90,6 +86,9 @@ def rollouts(
     threads = checks.whole_number("`threads`", threads, 1, 256)
     retries = checks.whole_number("`retries`", retries, 0, 1000)
     plan = _Plan(build, measure, record, checks.number("`dt`", dt, 0), threads)
+    require("ray", extra="ray")
+    import ray  # Not at the top, so that the manual builds on a Python for which Ray has no release.
+
     # Left to itself, Ray would start an instance that listens on the network.
     if not ray.is_initialized():
         raise InvalidState("call ray.init() first, to join a cluster or to start a local instance")
@@ -147,6 +146,8 @@ def _parameter_sets(parameters: Any) -> list[dict[str, Any]]:
 
 
 def _fetched(report: Any, parameters: dict[str, Any], stop: int) -> Any:
+    import ray
+
     where = f"the rollout with {parameters!r:.200}, in the leg that ends at step {stop}"
     try:
         return ray.get(report)

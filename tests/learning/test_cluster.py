@@ -9,6 +9,10 @@ import pytest
 import serried as sr
 from serried.learning import cluster
 
+if sys.version_info >= (3, 15):
+    pytest.importorskip("ray", reason="Ray has no release for this Python")
+import ray
+
 # Every Python process of the instance runs this first, and so can name no host but this machine.
 LOOPBACK_ONLY = """
 import os, sys
@@ -62,4 +66,4 @@ def test_a_worker_killed_in_mid_run_resumes_from_its_snapshot_to_the_same_hash(t
 def test_a_mistake_is_named_and_starts_no_instance(call, message):
     with pytest.raises(sr.SerriedError, match=message):
         call()
-    assert not cluster.ray.is_initialized()
+    assert not ray.is_initialized()
