@@ -120,11 +120,11 @@ def _cause(text: str, function: Any) -> str:
         return f"compiled code cannot use '{match[2]}' (a {match[1]})"
     if match := re.search(r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", text):
         return f"compiled code cannot use {match[2]}.{match[1]}"
+    if "format spec in f-strings" in text or "FORMAT_WITH_SPEC" in text:  # Its opcode from Python 3.13.
+        return "an f-string takes no format here; pass the value on its own, as in print('fuel', litres)"
     if match := re.search(r"unsupported opcode \((\w+)\)", text):
         statement = next((words for key, words in _STATEMENTS.items() if key in match[1]), "this syntax")
         return f"compiled code cannot use {statement}"
-    if "format spec in f-strings" in text:
-        return "an f-string takes no format here; pass the value on its own, as in print('fuel', litres)"
     if re.search(r"Type of variable '\$\w+\.\d+' cannot be determined", text):
         return "the type of a value is unknown; if a condition uses `:=`, assign on a line of its own"
     if ".numba.unresolved" in text:
