@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.primitives import prefetch, sqrt
+from serried.kernels.primitives import prefetch, scratch, sqrt
 from serried.kernels.records import Bundle, Record, fixed, span
 from serried.kernels.scalars import f32, i16, i32, i64, u64
 from serried.kernels.vectors import Vec3, Vec4
@@ -33,6 +33,7 @@ UNCOLOURED, UNSOLVED = -1, -2
 DRIVEN, FIXED = -1, -2
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
+_NEAR, _STRETCH = 6, 256  # How many contacts `recall` looks ahead, and how many it takes at a time.
 
 
 class Contact(Record):
@@ -125,12 +126,18 @@ def generations_of(a: Any, b: Any) -> Any:
 
 
 @inline
+def blend(a: Shape, b: Shape) -> tuple[float, float]:
+    """The friction and the restitution between two shapes."""
+    friction = a.friction if a.friction == b.friction else sqrt(a.friction * b.friction)
+    return friction, max(a.restitution, b.restitution)
+
+
+@inline
 def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> None:
     """All of a new contact that does not depend on where its shapes are."""
     either = a.flags | b.flags
     contact.a, contact.b = a.entity, b.entity
-    contact.friction = a.friction if a.friction == b.friction else sqrt(a.friction * b.friction)
-    contact.restitution = max(a.restitution, b.restitution)
+    contact.friction, contact.restitution = blend(a, b)
     load.generations = generations_of(a.entity, b.entity)
     load.flags = flags | (SENSED if either & SENSOR else 0) | (OF_GROUP if either & GROUPED else 0)
     load.push, load.drag, load.impulse, load.colour = 0.0, Vec3(0.0, 0.0, 0.0), 0.0, UNSOLVED
@@ -158,21 +165,41 @@ def _look_up(contacts: Contacts, key: int) -> int:
 
 
 @inline
+def _look_near(contacts: Contacts, key: int, guess: int) -> int:
+    for index in range(guess, min(guess + _NEAR, contacts.count)):
+        if contacts.keys[index] == key:
+            return index
+    return -1
+
+
+@inline
 def recall(contacts: Contacts, previous: Contacts, begin: int, end: int) -> None:
-    """Find each contact's `previous`. Each loop asks for the memory that the next one needs."""
-    for index in range(begin, end):
-        head = previous.heads[bucket_of(previous, contacts.keys[index])]
-        prefetch(previous.keys, head)
-        prefetch(previous.chain, head)
-    guess = 0  # Pairs tend to keep their order, and then the branches of a search are spared.
-    for index in range(begin, end):
-        key, found = contacts.keys[index], -1
-        if key != NO_KEY:
-            found = (
-                guess if guess < previous.count and previous.keys[guess] == key else _look_up(previous, key)
-            )
-        contacts.records[index].previous, guess = found, (found if found >= 0 else guess) + 1
-        prefetch(previous.loads, found)
+    """Find each contact's `previous`. Pairs tend to keep their order, so most follow the one before.
+
+    Strays are looked up together, where each loop asks for the memory that the next one needs.
+    """
+    strays, guess, misses = scratch(i32, _STRETCH), 0, 0
+    for start in range(begin, end, _STRETCH):
+        count = 0
+        for index in range(start, min(start + _STRETCH, end)):
+            key, found = contacts.keys[index], -1
+            if key != NO_KEY:
+                found = _look_near(previous, key, guess)
+                misses = misses + 1 if found < 0 else 0
+                if misses & 7 == 2:  # One miss may be a new contact. After two, the trail is lost.
+                    found = _look_up(previous, key)
+                elif misses:
+                    strays[count], count = index, count + 1
+                    prefetch(previous.heads, bucket_of(previous, key))
+            contacts.records[index].previous, guess = found, found + 1 if found >= 0 else guess
+            prefetch(previous.loads, found)
+        for at in range(count):
+            head = previous.heads[bucket_of(previous, contacts.keys[strays[at]])]
+            prefetch(previous.keys, head)
+            prefetch(previous.chain, head)
+        for at in range(count):
+            found = contacts.records[strays[at]].previous = _look_up(previous, contacts.keys[strays[at]])
+            prefetch(previous.loads, found)
 
 
 @kernel

@@ -26,7 +26,7 @@ from serried.systems.collision.contacts import (
     Contacts,
     Edges,
     Manifold,
-    bucket_of,
+    blend,
     describe,
     manifolds_of,
     recall,
@@ -184,8 +184,6 @@ def _carry_over(
     edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int, slop: float
 ) -> int:
     """Each loop asks for the memory that the next one needs."""
-    for index in range(begin, end):
-        prefetch(previous.heads, bucket_of(previous, contacts.keys[index]))
     recall(contacts, previous, begin, end)
     for index in range(begin, end):
         prefetch(previous.ranges, contacts.records[index].previous)
@@ -284,7 +282,7 @@ def _build(
             link.a = one.entity & INDEX_MASK if one.flags & DYNAMIC else -1
             link.b = other.entity & INDEX_MASK if other.flags & DYNAMIC else -1
             link.colour, link.place, edges.keys[place] = UNSOLVED, manifold.count > 1, contacts.keys[at]
-            manifold.friction, manifold.restitution = contact.friction, contact.restitution
+            manifold.friction, manifold.restitution = blend(low, high)
             manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
             manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
     return _carry_over(

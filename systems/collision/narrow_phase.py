@@ -29,7 +29,6 @@ from serried.systems.collision.contacts import (
     Contacts,
     Edges,
     Link,
-    bucket_of,
     describe,
     index_keys,
     recall,
@@ -249,7 +248,6 @@ def _find(
             prefetch(shapes.records, ahead.a)
             prefetch(shapes.records, ahead.b)
             _measure(shapes, candidates, seams, contacts, start + at, batches[at >> 3], at & 7)
-            prefetch(previous.heads, bucket_of(previous, contacts.keys[start + at]))
     recall(contacts, previous, begin, end)
     can_bounce, flags = False, 0
     for index in range(begin, end):

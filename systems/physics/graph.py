@@ -45,12 +45,12 @@ def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
     """Slots are given in the order of the contacts, which the grid has sorted by place."""
     if index == FIXED:
         return 0, slots
-    if index >= 0 and graph.slot_of[index]:
-        return i64(graph.slot_of[index]), slots
-    if index >= 0:
-        graph.slot_of[index] = slots
     graph.taken[slots], graph.last_colour[slots] = 0, LASTING_COLOURS - 1
-    return slots, slots + 1
+    if index < 0:
+        return slots, slots + 1
+    is_new = i64(graph.slot_of[index] == 0)  # Nothing could predict a branch on this.
+    slot = graph.slot_of[index] = graph.slot_of[index] | slots & -is_new
+    return slot, slots + is_new
 
 
 @inline
