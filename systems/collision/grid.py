@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import inline, kernel, vectorised_kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import (
     LANES,
@@ -77,14 +77,16 @@ def _key(grid: Grid, x: float, y: float, z: float) -> int:
     return (_cell(grid, x) + _cell(grid, y) * grid.row + _cell(grid, z) * grid.slab) & (grid.size - 1)
 
 
-@kernel
+@vectorised_kernel
 def _assign_keys(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
     """The sort is a counting sort in two rounds, each of which threads can share and the cache can hold."""
     tallies = begin // _CHUNK * grid.bands
     for index in range(begin, end):
         x, y, z, radius = shapes.bounds[index]
-        key = grid.keys[index] = _key(grid, x, y, z) if radius <= grid.cutoff else grid.size
-        grid.cursors[tallies + (key >> grid.band_bits)] += 1
+        key = _key(grid, x, y, z)
+        grid.keys[index] = key if radius <= grid.cutoff else grid.size
+    for index in range(begin, end):
+        grid.cursors[tallies + (grid.keys[index] >> grid.band_bits)] += 1
 
 
 @kernel
@@ -171,29 +173,30 @@ def _offer(shapes: Shapes, grid: Grid, spill: Spill, block: int, count: int, slo
 
 @kernel
 def pairs_within(shapes: Shapes, grid: Grid, spill: Spill, begin: int, end: int) -> None:
-    """Slots are tested 64 at a time with no branch on the outcome, which nothing could predict."""
+    """Slots are tested and listed 64 at a time, with no branch on outcomes that nothing could predict."""
     block, room, count = begin // spill.grain, room_left(spill), 0
-    words, firsts = scratch(i64, 64), scratch(i32, 512)
+    words, owners, firsts = scratch(i64, 65), scratch(i64, 64), scratch(i32, 512)
     for start in range(begin, end, 64):
-        busy = 0
+        busy = long = 0
         for at in range(min(64, end - start) if count <= room else 0):
             slot = start + at
             word = _test_run(grid, slot, 0, firsts, at) | _test_run(grid, slot, 1, firsts, at)
             word |= _test_run(grid, slot, 2, firsts, at) | _test_run(grid, slot, 3, firsts, at)
             word |= _test_run(grid, slot, 4, firsts, at)
-            words[at] = word
-            busy |= i64(word != 0) << at
-        while busy:
-            at = lowest_bit(busy)
-            busy ^= 1 << at
-            slot, word = start + at, words[at] & (_LONG - 1)
-            while word:
-                bit = lowest_bit(word)
-                word &= word - 1
-                count = _offer(
-                    shapes, grid, spill, block, count, slot, firsts[at * LANES + (bit >> 3)] + (bit & 7)
-                )
-            for which in range(5 if words[at] & _LONG else 0):
+            words[busy], owners[busy] = word & (_LONG - 1), at
+            busy, long = busy + (word & (_LONG - 1) != 0), long | word >> 5 * LANES << at
+        words[busy] = done = 0
+        word = words[0]
+        while done < busy:
+            at, bit = owners[done], lowest_bit(word)
+            other = firsts[at * LANES + (bit >> 3)] + (bit & 7)
+            count = _offer(shapes, grid, spill, block, count, start + at, other)
+            word &= word - 1
+            is_spent = i64(word == 0)
+            done, word = done + is_spent, word | words[done + 1] & -is_spent
+        while long:
+            slot, long = start + lowest_bit(long), long & (long - 1)
+            for which in range(5):
                 first, stop = _run(grid, slot, which)
                 for later in range(first + LANES, stop, LANES):
                     bits = _test(grid, slot, later, stop)
