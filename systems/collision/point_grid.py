@@ -73,7 +73,7 @@ class PointGrid(Bundle):
     slabs: i64
     iota = span(f32)
     starts = span(i32)  # By cell, the first slot; and one more.
-    slots = span(i32)  # By entity index. It holds garbage for entities that are not here.
+    slots = span(i64)  # By entity index: the id with its slot in place of its index, or -1.
     # By slot. The floats have twice `LANES` of padding.
     x = span(f32)
     y = span(f32)
@@ -141,7 +141,13 @@ def _fill_slots(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
         prefetch(points.entities, ahead)
         grid.x[slot], grid.y[slot], grid.z[slot] = points.positions[at]
         grid.entities[slot], grid.velocities[slot] = points.entities[at], points.velocities[at]
-        grid.slots[points.entities[at] & INDEX_MASK] = slot
+
+
+@kernel
+def _note_slots(grid: PointGrid, begin: int, end: int) -> None:
+    """On one thread, since two would fight over every cache line."""
+    for slot in range(begin, end):
+        grid.slots[grid.entities[slot] & INDEX_MASK] = grid.entities[slot] & ~INDEX_MASK | slot
 
 
 class GridBuilder:
@@ -176,6 +182,8 @@ class GridBuilder:
             np.arange(grid.shared, grid.count),
         )
         team.run(_fill_slots, grid, points, end=grid.count, grain=8192)
+        grid.slots[:] = -1
+        _note_slots(grid, end=grid.count)
         return is_usable
 
     def _group(self, entities: Array, partition: Partition) -> Array | None:
@@ -240,8 +248,8 @@ class Within(Record):
 
     @inline
     def start(self, grid: PointGrid, centre: Vec3, radius: float, ignore: int) -> None:
-        slot = grid.slots[ignore & INDEX_MASK] if ignore & INDEX_MASK < len(grid.slots) else -1
-        self.ignored = slot if 0 <= slot < grid.count and grid.entities[slot] == ignore else -1
+        noted = grid.slots[ignore & INDEX_MASK] if ignore & INDEX_MASK < len(grid.slots) else -1
+        self.ignored = noted & INDEX_MASK if noted >= 0 and (noted ^ ignore) & ~INDEX_MASK == 0 else -1
         reach = abs(centre) * 2e-7 + radius * 1.000001
         (x, y, z), (last_x, last_y, last_z) = _cell(grid, centre - reach), _cell(grid, centre + reach)
         columns = min(last_x - x + 1, grid.columns)

@@ -328,3 +328,17 @@ def test_queries_do_not_keep_a_world_alive():
     watched = weakref.ref(world)
     del world
     assert watched() is None
+
+
+def test_ignoring_an_entity_that_has_left_hides_no_other():
+    world = sr.World()
+    shorn, dead, stays = world.spawn_batch(3, sr.Transform(), Sheep()).tolist()
+    flock = sr.Neighbours(world, Sheep)
+    world.remove(shorn, Sheep)
+    world.despawn(dead)
+    heir = world.spawn(sr.Transform(), Sheep())
+    assert heir != dead and heir & 0xFFFFFFFF == dead & 0xFFFFFFFF
+    flock.refresh()
+    for ignored in shorn, dead, stays, heir, sr.NO_ENTITY:
+        seen = {other.entity for other in flock.within((0, 0, 0), 1, ignore=ignored)}
+        assert seen == {stays, heir} - {ignored}
