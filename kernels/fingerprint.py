@@ -7,7 +7,6 @@ into a REPL has one too.
 import enum
 import functools
 import hashlib
-import os
 import sys
 import types
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.records import Bundle, Fixed, Record, Span, Wide
+from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, checks_bounds
 from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
@@ -24,10 +23,6 @@ _FOREIGN = sys.stdlib_module_names - {"__main__"} | {"numpy", "numba", "scipy"}
 _GENERATORS = "backend/*.py", "machine_code.py", "primitives.py", "records.py", "vectors.py"
 _SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed
 _CONSTANTS = int | float | complex | str | bytes | np.generic | np.dtype | None
-
-
-def checks_bounds() -> bool:
-    return os.environ.get("SERRIED_CHECK_BOUNDS") == "1"
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """The memory that kernels see: records in arrays, and bundles of arrays.
 
 A kernel indexes an array with no bounds check and no wrap-around for negative indices. Setting
-`SERRIED_CHECK_BOUNDS=1` compiles the checks in; the tests run that way too.
+`SERRIED_CHECK_BOUNDS=1` compiles the checks in, and spoils fresh memory; the tests run that way too.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import ctypes
 import functools
 import inspect
 import itertools
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -21,9 +22,14 @@ from serried.kernels.vectors import Vector
 Array = Any
 HUGE_PAGE = 2 << 20
 _CACHE_LINE = 64
+_SPOILT = 0x7FF40000_7FA00000  # Signalling NaNs of both widths: NumPy warns of any sum on them.
 _NUMBERS = frozenset((int, float, bool))
 _DATA_POINTER = object.__basicsize__  # Where NumPy's binary interface keeps it, in an array object.
 _word_at = ctypes.c_size_t.from_address
+
+
+def checks_bounds() -> bool:
+    return os.environ.get("SERRIED_CHECK_BOUNDS") == "1"
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,8 @@ def allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
     sizes = [(-(-length * dtype.itemsize // _CACHE_LINE) | 1) * _CACHE_LINE for dtype in dtypes]
     alignment = HUGE_PAGE if sum(sizes) > HUGE_PAGE // 2 else _CACHE_LINE
     memory = np.empty(-(-sum(sizes) // alignment) * alignment + alignment, np.uint8)
+    if checks_bounds():
+        memory.view(np.int64).fill(_SPOILT)
     starts = itertools.accumulate(sizes, initial=-address_of(memory) % alignment)
     return [np.ndarray(length, dtype, memory, at) for dtype, at in zip(dtypes, starts, strict=False)]
 

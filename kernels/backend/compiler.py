@@ -20,8 +20,7 @@ from serried.kernels.backend import atomics, lanes, walks  # noqa: F401  Each re
 from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, Value
 from serried.kernels.backend.memory import RecordClass
 from serried.kernels.backend.rewrites import SerriedRewrites
-from serried.kernels.fingerprint import checks_bounds
-from serried.kernels.records import Record
+from serried.kernels.records import Record, checks_bounds
 
 # Each gives the stand-in for a callable that it knows, or None.
 RESOLVERS: list[Callable[[Any], Builtin | None]] = []

@@ -116,7 +116,7 @@ class NavGrid(Asset):
             flood(search, end=len(goals))
             is_reached = search.stamps == search.stamp[0]
             toward = np.where(is_reached, search.toward[:size], NO_CELL)
-            costs = np.where(is_reached, search.totals[:size] * self.cell, np.inf).astype(np.float32)
+            costs = (np.where(is_reached, search.totals[:size], np.inf) * self.cell).astype(np.float32)
         return FlowField(self, toward, costs.reshape(self.costs.shape))
 
     def _kept_field(self, goal: int) -> FlowField:
