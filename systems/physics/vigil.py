@@ -145,17 +145,29 @@ def _sign_rows(signing: _Signing, begin: int, end: int) -> None:
         signing.signatures[signing.entity[row] & INDEX_MASK] += i64(state)
 
 
+@inline
+def _mixed_four(lanes: Any, words: Array, at: int) -> tuple[int, int, int, int]:
+    a, b = _mixed(lanes[0], words[at]), _mixed(lanes[1], words[at + 1])
+    return a, b, _mixed(lanes[2], words[at + 2]), _mixed(lanes[3], words[at + 3])
+
+
+@inline
+def _folded(state: int, lanes: Any) -> int:
+    return _mixed(_mixed(_mixed(_mixed(state, lanes[0]), lanes[1]), lanes[2]), lanes[3])
+
+
 @kernel
 def _sum_stretches(all_of: _Stretches, begin: int, end: int) -> None:
+    """In two sets of lanes, since one would spend its time waiting for its last multiplication."""
     for index in range(begin, end):
         words = all_of.stretches[index].words
-        a = b = c = d = u64(1)
-        for at in range(0, len(words) - 3, 4):
-            a, b = _mixed(a, words[at]), _mixed(b, words[at + 1])
-            c, d = _mixed(c, words[at + 2]), _mixed(d, words[at + 3])
-        for at in range(len(words) & ~3, len(words)):
-            a = _mixed(a, words[at])
-        all_of.sums[index] = _mixed(_mixed(_mixed(_mixed(u64(1), a), b), c), d)
+        low = high = u64(1), u64(1), u64(1), u64(1)
+        for at in range(0, len(words) - 7, 8):
+            low, high = _mixed_four(low, words, at), _mixed_four(high, words, at + 4)
+        state = _folded(_folded(u64(1), low), high)
+        for at in range(len(words) & ~7, len(words)):
+            state = _mixed(state, words[at])
+        all_of.sums[index] = state
 
 
 def _words(column: Array) -> Array:

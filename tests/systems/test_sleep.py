@@ -108,6 +108,19 @@ def test_an_island_wakes_in_the_step_that_disturbs_it_and_others_sleep_on(name, 
     assert asleep(world, ids[1:]) == [False, True]
 
 
+@pytest.mark.parametrize("row", range(23))
+def test_a_change_in_place_is_seen_in_any_row_of_a_world_that_is_all_asleep(row):
+    world = physics_world()
+    floor(world)
+    ids = [ball(world, (3 * at, 0.5, 0)) for at in range(23)]
+    run(world, 60)
+    assert all(asleep(world, ids))
+    for entities, body in world.query(sr.EntityId, sr.Body):
+        body.mass[entities == ids[row]] = 5
+    world.step(DT)
+    assert asleep(world, ids) == [at != row for at in range(23)]
+
+
 def test_a_sleeper_takes_a_blow_as_a_waking_body_does():
     def outcome(sleep):
         world = physics_world(sleep=sleep)
