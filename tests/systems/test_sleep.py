@@ -39,12 +39,13 @@ def pedestal(world):
     return world.spawn(sr.Transform((0, -1, 0)), sr.Box(1), sr.Layers())
 
 
-def in_place(component, name, value):
-    def change(world, support, ids):
-        for entities, view in world.query(sr.EntityId, component):
-            getattr(view, name)[entities == ids[1]] = value
+def write_in_place(world, entity, component, name, value):
+    for entities, view in world.query(sr.EntityId, component):
+        getattr(view, name)[entities == entity] = value
 
-    return change
+
+def in_place(component, name, value):
+    return lambda world, support, ids: write_in_place(world, ids[1], component, name, value)
 
 
 def test_sleepers_stay_put_and_keep_their_contacts():
@@ -115,8 +116,7 @@ def test_a_change_in_place_is_seen_in_any_row_of_a_world_that_is_all_asleep(row)
     ids = [ball(world, (3 * at, 0.5, 0)) for at in range(23)]
     run(world, 60)
     assert all(asleep(world, ids))
-    for entities, body in world.query(sr.EntityId, sr.Body):
-        body.mass[entities == ids[row]] = 5
+    write_in_place(world, ids[row], sr.Body, "mass", 5)
     world.step(DT)
     assert asleep(world, ids) == [at != row for at in range(23)]
 
