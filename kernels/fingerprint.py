@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, checks_bounds
+from serried.kernels.records import Fixed, Pointer, Record, Span, Wide, Workspace, checks_bounds
 from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
 _FOREIGN = sys.stdlib_module_names - {"__main__"} | {"numpy", "numba", "scipy"}
 # The back end, and what it takes layouts, constants and its target from.
-_GENERATORS = "backend/*.py", "machine_code.py", "primitives.py", "records.py", "vectors.py"
-_SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed
+_GENERATORS = "backend/*.py", "machine_code.py", "primitives.py", "records.py", "team.py", "vectors.py"
+_SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed | Pointer
 _CONSTANTS = int | float | complex | str | bytes | np.generic | np.dtype | None
 
 
@@ -86,7 +86,7 @@ class Dependencies:
         elif isinstance(value, type):
             self.classes.append(value)
             if issubclass(value, Record):
-                owners = [cls for cls in value.__mro__ if cls not in Bundle.__mro__]
+                owners = [cls for cls in value.__mro__ if cls not in Workspace.__mro__]
                 members = [each for cls in owners for each in vars(cls).values()]
                 methods = [each for each in members if isinstance(each, types.FunctionType)]
                 self._add((tuple(value.kinds.items()), methods))

@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 
 from serried.kernels import machine_code
 from serried.kernels.fingerprint import fingerprint
-from serried.kernels.records import Bundle
+from serried.kernels.records import WORKSPACES, Bundle, checks_bounds
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _address = operator.attrgetter("address")
+_linked: dict[int, Any] = {}  # Loaded code may point at their words for as long as the process lives.
+_raised: list[BaseException] = []  # By Python that a kernel called, until that kernel has returned.
 
 
 def inline(function: F) -> F:
@@ -23,31 +25,73 @@ def inline(function: F) -> F:
     return function
 
 
-class Kernel:
-    """A function `(bundle, ..., begin, end)` that works on a range of something, compiled on first use.
+class Linked:
+    """Something that compiled code can call. It does so through a word, as with a dynamic linker's table."""
 
-    It may return an int. It allocates nothing, raises nothing, and trusts its arguments.
-    """
-
-    def __init__(self, function: Callable[..., Any], vectorise: bool = False) -> None:
-        self.function, self._vectorise = inline(function), vectorise
-        self.__doc__ = function.__doc__
-        self._entry: machine_code.Entry | None = None
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.__doc__ = function, function.__doc__
+        self.__name__ = f"{function.__module__}.{function.__qualname__}"
         hints = inspect.get_annotations(function, eval_str=True)
         self.bundle_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
+        self._word = ctypes.c_size_t(0)
+        machine_code.LINKS[self.__name__] = self.link
+
+    def link(self) -> int:
+        """The address of that word, which `invoke` takes. A kernel's is zero until it is first called."""
+        _linked[address := ctypes.addressof(self._word)] = self
+        return address
+
+
+class HostFunction(Linked):
+    """A Python function `(address, ..., begin, end)` that kernels call, for rare work such as allocating."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        super().__init__(function)
+        self._arguments = ctypes.c_int64 * (len(self.bundle_types) + 1)
+        self._callback = machine_code.ENTRY(self._called_back)
+        self._word.value = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def _called_back(self, arguments: int, begin: int, end: int) -> int:
+        """It clears the word after the arguments if it succeeds. Ctrl-C can strike before the `try`."""
+        try:
+            words = self._arguments.from_address(arguments)
+            self.function(*words[:-1], begin, end)
+            words[-1] = 0
+        except BaseException as error:
+            _raised[:] = [error]
+        return 0
+
+    def __call__(self, *addresses: Any, end: int = 0, begin: int = 0) -> None:
+        self.function(*addresses, begin, end)
+
+
+class Kernel(Linked):
+    """A function `(bundle, ..., begin, end)` that works on a range of something, compiled on first use.
+
+    It may return an int. It allocates nothing, raises nothing, and trusts its arguments. One kernel calls
+    another just as Python does.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], vectorise: bool = False, is_driver: bool = False
+    ) -> None:
+        super().__init__(inline(function))
+        self._options = vectorise, is_driver
+        self._entry: machine_code.Entry | None = None
         self._last_packed: tuple[Any, Any] = None, None  # One value, because threads share it.
 
     @property
     def entry(self) -> machine_code.Entry:
         if self._entry is None:
-            key = fingerprint(self.function, self.bundle_types, self._vectorise)
+            key = fingerprint(self.function, self.bundle_types, self._options)
             self._entry = machine_code.load(key, self.function.__name__, self._compile)
+            self._word.value = self._entry.address
         return self._entry
 
     def _compile(self, symbol: str) -> machine_code.Compiled:
         from serried.kernels.backend.kernel_entry import compile_kernel
 
-        return compile_kernel(self.function, self.bundle_types, symbol, self._vectorise)
+        return compile_kernel(self.function, self.bundle_types, symbol, *self._options)
 
     def pack(self, bundles: tuple[Bundle, ...]) -> Any:
         """The bundles' addresses, as the entry point takes them. The caller keeps the bundles alive."""
@@ -59,13 +103,15 @@ class Kernel:
             self._last_packed = addresses, packed
         return packed
 
-    def __call__(self, *bundles: Bundle, end: int, begin: int = 0) -> int:
+    def __call__(self, *bundles: Any, end: int = 0, begin: int = 0) -> int:
         """Run on this thread, with the GIL released."""
         result = self.entry.call(self.pack(bundles), begin, end)
         return result if result >= 0 else self.checked(result)
 
     def checked(self, result: int) -> int:
         if result < 0:
+            if _raised or not checks_bounds():
+                raise _raised.pop() if _raised else KeyboardInterrupt
             raise IndexError(f"kernel {self.function.__name__} went out of bounds")
         return result
 
@@ -78,3 +124,25 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
     """One whose loops LLVM unrolls and spreads over lanes. That suits long, plain loops, and slows others."""
     return Kernel(function, vectorise=True)
+
+
+def driver(function: Callable[..., Any]) -> Kernel:
+    """One that runs other kernels in turn. It may assign to its bundles' fields, and `reserve` their arrays."""
+    return Kernel(function, is_driver=True)
+
+
+host_function = HostFunction
+
+
+@host_function
+def grow(address: int, fields: int, keeps: int, length: int) -> None:
+    """What `reserve` and `extend` call in a driver, with a bit for each field."""
+    workspace = WORKSPACES[address]
+    names = [name for at, name in enumerate(workspace.kinds) if fields >> at & 1]
+    (workspace.extend if keeps else workspace.reserve)(length, *names)
+
+
+@host_function
+def resolve(link: int, unused: int) -> None:
+    """Load a kernel at its first call from another, so that a program compiles only what it runs."""
+    _linked[link].entry  # noqa: B018

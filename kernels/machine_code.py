@@ -23,7 +23,9 @@ from typing import Any
 
 from serried.kernels.garbage import collector_paused
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+# By symbol, what gives the address of the word through which compiled code calls a kernel.
+LINKS: dict[str, Callable[[], int]] = {}
 _log = logging.getLogger("serried")
 
 
@@ -110,6 +112,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SERRIED_CACHE_DIR") or platformdirs.user_cache_dir("serried", False))
 
 
+def can_import(name: str) -> bool:
+    """Whether loaded code could refer to this symbol. A link is made known to LLVM here."""
+    import llvmlite.binding as llvm
+
+    if name in LINKS:
+        llvm.add_symbol(name, LINKS[name]())
+    return bool(llvm.address_of_symbol(name))
+
+
 def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
     """The code with this fingerprint: from memory, from disk, or from `compile_as(symbol)`."""
     import llvmlite
@@ -124,7 +135,7 @@ def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
         path = cache_folder() / f"{symbol}.code"
         compiled = _read(path)
         # LLVM ends the process on a missing import, so look for them first.
-        if compiled is None or not all(map(llvm.address_of_symbol, compiled.imports)):
+        if compiled is None or not all(map(can_import, compiled.imports)):
             with _announced(name), collector_paused():
                 compiled = compile_as(symbol)
             if compiled.cacheable:
@@ -134,7 +145,7 @@ def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
         for variable, environment in compiled.environments.items():
             ctypes.c_void_p.from_address(engine.get_global_value_address(variable)).value = id(environment)
         address = engine.get_function_address(symbol)
-        entry = _loader.entries[key] = Entry(address, _ENTRY(address), compiled)
+        entry = _loader.entries[key] = Entry(address, ENTRY(address), compiled)
         return entry
 
 

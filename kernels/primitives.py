@@ -171,11 +171,52 @@ def call_entry(address: int, arguments: int, begin: int, end: int) -> int:
 
 
 @primitive
-def invoke(entry: int, *arguments: Any) -> int:
-    """Call a loaded kernel by its `entry.address`: records or their addresses, and then `begin` and `end`.
+def invoke(link: Any, *arguments: Any) -> int:
+    """Call a kernel that is chosen at run time, with records or their addresses, then `begin` and `end`.
 
-    Unlike an inline function, it is compiled once, and only by a program that asks for its address.
+    The link comes from `link_to`, from `Kernel.link` in Python, or from a global tuple of kernels.
     """
+    raise NotImplementedError
+
+
+@primitive
+def link_to(job: Any) -> int:
+    """What `invoke` takes for a kernel."""
+    raise NotImplementedError
+
+
+@primitive
+def run(pool: Any, job: Any, *bundles: Any, end: int, grain: int, begin: int = 0) -> int:
+    """`Team.run`, from a kernel that has the team's `pool`."""
+    raise NotImplementedError
+
+
+@primitive
+def reserve(workspace: Any, length: int, *names: str) -> None:
+    """`Bundle.reserve`, from a driver."""
+    raise NotImplementedError
+
+
+@primitive
+def extend(workspace: Any, length: int, *names: str) -> None:
+    """`Bundle.extend`, from a driver."""
+    raise NotImplementedError
+
+
+@primitive
+def span_at(kind: Any, address: int, length: int) -> Any:
+    """The array at an address, which Python has to keep alive."""
+    raise NotImplementedError
+
+
+@primitive
+def address_in(array: Any, index: int) -> int:
+    """Of an element, or of the end."""
+    raise NotImplementedError
+
+
+@primitive
+def copy_record(source: Any, target: Any) -> None:
     raise NotImplementedError
 
 

@@ -11,8 +11,9 @@ import functools
 import inspect
 import itertools
 import os
+import weakref
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -54,6 +55,18 @@ class Fixed:
     length: int
 
 
+@dataclass(frozen=True)
+class Pointer:
+    """The address of another bundle."""
+
+    kind: Any
+
+
+def pointer(kind: Any) -> Any:
+    """Declare a bundle's field that refers to a bundle of this class. It must be set before any call."""
+    return Pointer(kind)
+
+
 def fixed(kind: Any, length: int) -> Any:
     """Declare a record's field that holds `length` values of `kind`. A kernel reads it as a span."""
     return Fixed(kind, length)
@@ -74,6 +87,8 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     """How NumPy lays out one value of a kind."""
     if isinstance(kind, Span):
         return np.dtype((np.int64, 2))
+    if isinstance(kind, Pointer):
+        return np.dtype(np.int64)
     if isinstance(kind, Fixed):
         return np.dtype((dtype_of(kind.kind), (kind.length,)))
     if isinstance(kind, Wide):
@@ -110,6 +125,9 @@ def allocate_together(dtypes: list[np.dtype[Any]], length: int) -> list[Array]:
     return [np.ndarray(length, dtype, memory, at) for dtype, at in zip(dtypes, starts, strict=False)]
 
 
+_DECLARED = Span | Wide | Fixed | Pointer
+
+
 class Record:
     """A C struct. Annotate its fields with sized numbers or vectors, or assign them `wide(kind)`."""
 
@@ -118,7 +136,7 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         cls.kinds = inspect.get_annotations(cls, eval_str=True)
-        cls.kinds |= {name: kind for name, kind in vars(cls).items() if isinstance(kind, Span | Wide | Fixed)}
+        cls.kinds |= {name: kind for name, kind in vars(cls).items() if isinstance(kind, _DECLARED)}
         cls.dtype = np.dtype([(name, dtype_of(kind)) for name, kind in cls.kinds.items()], align=True)
 
 
@@ -158,7 +176,8 @@ class Bundle(Record):
     def __setattr__(self, name: str, value: Any) -> None:
         held = self.__dict__
         if name not in self._spans:
-            held["_memory"][name] = value._parts if isinstance(value, Vector) else value
+            is_vector, is_bundle = isinstance(value, Vector), isinstance(value, Bundle)
+            held["_memory"][name] = value._parts if is_vector else value.address if is_bundle else value
         elif value is not held[name]:
             dtype, row_shape, word = self._spans[name]
             if value.dtype != dtype or value.shape[1:] != row_shape or not value.flags.c_contiguous:
@@ -182,3 +201,58 @@ class Bundle(Record):
                 dtypes = [dtype_of(self.kinds[each].kind) for each in names]
                 self.update(**dict(zip(names, allocate_together(dtypes, length + length // 8), strict=True)))
                 return
+
+    def extend(self, length: int, *names: str, blank: int | None = None) -> None:
+        """As `reserve`, but they keep their contents. The rest is `blank`, or garbage."""
+        for name in names:
+            if len(old := self.__dict__[name]) < length:
+                room = max(length + length // 8, len(old) * 3 // 2)
+                (new,) = allocate_together([dtype_of(self.kinds[name].kind)], room)
+                new[: len(old)] = old
+                if blank is not None:
+                    new[len(old) :] = blank
+                setattr(self, name, new)
+
+
+class Workspace(Bundle):
+    """A bundle that drivers change. They can grow its arrays, and Python reads the integers that they set."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, kind in cls.kinds.items():
+            if kind is np.int64:
+                setattr(cls, name, _word_property(offset_of(cls, name) // 8))
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+        WORKSPACES[self.address] = self
+
+    def update(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def copy(self) -> Self:
+        """With arrays of its own, and copies of the workspaces that it points at."""
+        twin = type(self)()
+        twin._words[:] = self._words
+        for name in self.kinds:
+            value = self.__dict__.get(name, ())
+            if name in self._spans:
+                (array,) = allocate_together([dtype_of(self.kinds[name].kind)], len(value))
+                array[...] = value
+                setattr(twin, name, array)
+            elif isinstance(value, Bundle):
+                setattr(twin, name, value.copy() if isinstance(value, Workspace) else value)
+        return twin
+
+
+def _word_property(word: int) -> property:
+    # The setter is never reached. It makes the property come before the instance's own attributes.
+    return property(lambda self: self._words[word], lambda self, value: None)
+
+
+WORKSPACES: weakref.WeakValueDictionary[int, Workspace] = weakref.WeakValueDictionary()  # By address.

@@ -12,14 +12,21 @@ import ctypes
 import os
 import threading
 
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, host_function, inline, kernel
 from serried.kernels.machine_code import Entry
-from serried.kernels.primitives import atomic_add, atomic_load, call_entry, compare_exchange, spin_hint
-from serried.kernels.records import Array, Bundle, allocate, span
+from serried.kernels.primitives import (
+    atomic_add,
+    atomic_load,
+    call_entry,
+    compare_exchange,
+    scratch,
+    spin_hint,
+)
+from serried.kernels.records import Array, Bundle, Record, allocate, span
 from serried.kernels.scalars import i64
 
 # Words of the board. Those that threads fight over have a cache line each.
-_ENTRY, _ARGUMENTS, _BEGIN, _END, _GRAIN, _CLOSED = range(6)
+_ENTRY, _ARGUMENTS, _BEGIN, _END, _GRAIN, _CLOSED, _SOME_ASLEEP, _HAS_LEADER = range(8)
 _UNCLAIMED = 8  # Blocks [low, high) as low + (high << 32).
 _FINISHED = 16
 _TOTAL = 17  # The sum of the blocks' results.
@@ -27,10 +34,20 @@ _FAILURES = 18
 _LOW_HALF = 0xFFFFFFFF
 # About a millisecond: it spans the Python between two kernels, and not the wait for the next frame.
 _PATIENCE = 20_000
+_Words = ctypes.c_int64 * 5
 
 
-class Board(Bundle):
-    words = span(i64)
+class Pool(Bundle):
+    """What a kernel needs in order to share work out."""
+
+    threads: i64
+    words = span(i64)  # The board on which a job is posted.
+
+
+class _Job(Record):
+    entry: i64
+    arguments: i64
+    grain: i64
 
 
 @inline
@@ -53,22 +70,52 @@ def _work_on_a_block(words: Array, from_front: bool) -> bool:
 
 
 @kernel
-def _take_part(board: Board, is_leader: int, blocks: int) -> int:
-    words = board.words
-    if is_leader:
-        words[_FINISHED] = words[_TOTAL] = words[_FAILURES] = 0
-        atomic_add(words, _UNCLAIMED, (blocks << 32) - atomic_load(words, _UNCLAIMED))
+def _help(pool: Pool, begin: int, end: int) -> None:
+    """Work on whatever is posted, until nothing has been for a while."""
     idle = 0
-    while True:
-        if _work_on_a_block(words, is_leader != 0):
+    while idle <= _PATIENCE and not atomic_load(pool.words, _CLOSED):
+        if _work_on_a_block(pool.words, False):
             idle = 0
-        elif is_leader and atomic_load(words, _FINISHED) == blocks:
-            return -1 if words[_FAILURES] else words[_TOTAL]
-        elif not is_leader and (idle > _PATIENCE or atomic_load(words, _CLOSED)):
-            return 0
         else:
             idle += 1
             spin_hint()
+
+
+@host_function
+def _wake(threads: int, unused: int) -> None:
+    _helpers[threads].wake()
+
+
+@kernel
+def _lead(pool: Pool, job: _Job, begin: int, end: int) -> int:
+    """Post a job and work on it. If another thread has one posted, this one works alone."""
+    words, grain, total = pool.words, job.grain, 0
+    if pool.threads > 1 and atomic_load(words, _SOME_ASLEEP):
+        _wake(begin=pool.threads)
+    if pool.threads == 1 or not compare_exchange(words, _HAS_LEADER, 0, 1):
+        for first in range(begin, end, grain):
+            result = call_entry(job.entry, job.arguments, first, min(first + grain, end))
+            total = total + result if min(total, result) >= 0 else -1
+        return total
+    words[_ENTRY], words[_ARGUMENTS], blocks = job.entry, job.arguments, -((begin - end) // grain)
+    words[_BEGIN], words[_END], words[_GRAIN] = begin, end, grain
+    words[_FINISHED] = words[_TOTAL] = words[_FAILURES] = 0
+    atomic_add(words, _UNCLAIMED, (blocks << 32) - atomic_load(words, _UNCLAIMED))
+    while _work_on_a_block(words, True) or atomic_load(words, _FINISHED) < blocks:
+        spin_hint()
+    total = -1 if words[_FAILURES] else words[_TOTAL]
+    atomic_add(words, _HAS_LEADER, -1)
+    return total
+
+
+@inline
+def share_out(pool: Pool, entry: int, arguments: int, begin: int, end: int, grain: int) -> int:
+    """What `run` comes down to."""
+    job = scratch(_Job, 1)[0]
+    job.entry, job.arguments, job.grain = entry, arguments, grain
+    if end - begin <= grain:
+        return call_entry(job.entry, arguments, begin, end)
+    return _lead(pool, job, begin=begin, end=end)
 
 
 def default_threads() -> int:
@@ -80,35 +127,40 @@ def default_threads() -> int:
 
 
 class _Helpers:
-    def __init__(self, count: int) -> None:
-        self.in_use = threading.Lock()
-        self.board = Board(words=allocate(i64, 24))
-        self.words = memoryview(self.board.words)
-        self.arguments = _take_part.pack((self.board,))
-        self.take_part = _take_part.entry.call
+    """The threads start when a job first needs them."""
+
+    def __init__(self, threads: int) -> None:
+        self.pool = Pool(threads=threads, words=allocate(i64, 24))
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self.threads: list[threading.Thread] = []
         self.asleep: list[threading.Lock] = []
-        self.threads = [
-            threading.Thread(target=self._help, name="serried", daemon=True) for _ in range(count)
-        ]
-        for thread in self.threads:
-            thread.start()
+        self.pool.words[:] = 0
+        self.pool.words[_SOME_ASLEEP] = 1
 
     def _help(self) -> None:
         alarm = threading.Lock()
         alarm.acquire()
         while True:
-            self.take_part(self.arguments, 0, 0)
+            _help(self.pool)
             self.asleep.append(alarm)
-            if self.words[_CLOSED]:
+            self.pool.words[_SOME_ASLEEP] = 1
+            if self.pool.words[_CLOSED]:
                 return
             alarm.acquire()
 
     def wake(self) -> None:
+        self.pool.words[_SOME_ASLEEP] = 0
         while self.asleep:
             self.asleep.pop().release()
+        while len(self.threads) < self.pool.threads - 1 and not self.pool.words[_CLOSED] and _help.entry:
+            thread = threading.Thread(target=self._help, name="serried", daemon=True)
+            thread.start()
+            self.threads.append(thread)
 
     def close(self) -> None:
-        self.words[_CLOSED] = 1
+        self.pool.words[_CLOSED] = 1
         self.wake()
         for thread in self.threads:
             thread.join()
@@ -117,15 +169,9 @@ class _Helpers:
 # Like cores, helpers belong to the process: a thousand worlds share them.
 _helpers: dict[int, _Helpers] = {}
 
-
-def _dismiss_helpers() -> None:
-    while _helpers:
-        _helpers.popitem()[1].close()
-
-
-atexit.register(_dismiss_helpers)
+atexit.register(lambda: [each.close() for each in _helpers.values()])
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.clear)
+    os.register_at_fork(after_in_child=lambda: [each.forget_threads() for each in _helpers.values()])
 
 
 class Team:
@@ -133,15 +179,13 @@ class Team:
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.pool = (_helpers.get(threads) or _helpers.setdefault(threads, _Helpers(threads))).pool
 
     def run(self, job: Kernel, *bundles: Bundle, end: int, grain: int, begin: int = 0) -> int:
         """Call `job` on each block of `grain` indices, in any order, and add up the results."""
         if end <= begin:
             return 0
-        if end - begin <= grain:
-            result = job.entry.call(job.pack(bundles), begin, end)
-        else:
-            result = self.run_entry(job.entry, job.pack(bundles), begin, end, grain)
+        result = self.run_entry(job.entry, job.pack(bundles), begin, end, grain)
         return result if result >= 0 else job.checked(result)
 
     def run_entry(
@@ -149,22 +193,7 @@ class Team:
     ) -> int:
         if end - begin <= grain:
             return entry.call(arguments, begin, end)
-        if self.threads > 1:
-            helpers = _helpers.get(self.threads) or self._hire()
-            if helpers.in_use.acquire(blocking=False):
-                try:
-                    words = helpers.words
-                    words[_ENTRY], words[_ARGUMENTS] = entry.address, ctypes.addressof(arguments)
-                    words[_BEGIN], words[_END], words[_GRAIN] = begin, end, grain
-                    helpers.wake()
-                    return helpers.take_part(helpers.arguments, 1, -((begin - end) // grain))
-                finally:
-                    helpers.in_use.release()
-        results = [entry.call(arguments, at, min(at + grain, end)) for at in range(begin, end, grain)]
-        return -1 if min(results) < 0 else sum(results)
-
-    def _hire(self) -> _Helpers:
-        hired = _Helpers(self.threads - 1)
-        if _helpers.setdefault(self.threads, hired) is not hired:
-            hired.close()
-        return _helpers[self.threads]
+        # The arguments of `_lead`, and then the job that the second of them points at.
+        words = _Words(self.pool.address, 0, entry.address, ctypes.addressof(arguments), grain)
+        words[1] = ctypes.addressof(words) + 16
+        return _lead.entry.call(words, begin, end)

@@ -16,10 +16,11 @@ from numba.core.codegen import CPUCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from serried.kernels.backend import atomics, lanes, walks  # noqa: F401  Each registers its primitives.
+from serried.kernels.backend import atomics, calls, lanes, walks  # noqa: F401  Each registers its primitives.
 from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, Value
 from serried.kernels.backend.memory import RecordClass
 from serried.kernels.backend.rewrites import SerriedRewrites
+from serried.kernels.kernel import Linked
 from serried.kernels.records import Record, checks_bounds
 
 # Each gives the stand-in for a callable that it knows, or None.
@@ -140,6 +141,8 @@ _record_class: Callable[[Any], Builtin] = functools.cache(RecordClass)
 
 def replacement_for(callee: Any) -> Builtin | None:
     """What compiled code calls in place of a Python callable; None leaves it to numba."""
+    if isinstance(callee, Linked):
+        return calls.callee_type(callee)
     with contextlib.suppress(TypeError):
         if callee in REPLACEMENTS:
             return REPLACEMENTS[callee]

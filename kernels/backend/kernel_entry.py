@@ -19,10 +19,11 @@ def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
 
 
 def compile_kernel(
-    function: Any, bundle_types: tuple[type, ...], symbol: str, vectorise: bool = False
+    function: Any, bundle_types: tuple[type, ...], symbol: str, vectorise: bool, is_driver: bool
 ) -> Compiled:
     with compiling():
-        compiled = compile_function(function, (*map(RecordType, bundle_types), types.int64, types.int64))
+        records = (RecordType(cls, is_writable=is_driver) for cls in bundle_types)
+        compiled = compile_function(function, (*records, types.int64, types.int64))
         signature = compiled.signature
 
         def emit_body(context: Any, builder: Any, arguments: Value, begin: Value, end: Value) -> None:

@@ -13,7 +13,7 @@ from numba.core.runtime import rtsys
 
 from serried.kernels.backend.atomics import ENTRY_SIGNATURE
 from serried.kernels.backend.compiler import IrLibrary
-from serried.kernels.machine_code import Compiled, new_target_machine
+from serried.kernels.machine_code import LINKS, Compiled, can_import, new_target_machine
 
 # Code that imports only these runs in any process, and so can be cached.
 _MATHS = (
@@ -60,10 +60,10 @@ def link_entry(
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     imports = [name for name in declared if not name.startswith("llvm.")]
     for name in imports:
-        if not llvm.address_of_symbol(name):
+        if not can_import(name):
             raise errors.TypingError(f"it needs '{name}', which cannot be linked (a recursive function?)")
     points_at_objects = any(library.has_dynamic_globals for library in libraries[1:])
-    if _C_LIBRARY.issuperset(imports) and not points_at_objects:
+    if _C_LIBRARY.issuperset(imports - LINKS.keys()) and not points_at_objects:
         return Compiled(machine.emit_object(module), imports)
     return Compiled(machine.emit_object(module), imports, cacheable=False, environments=environments)
 

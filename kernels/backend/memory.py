@@ -45,7 +45,7 @@ from serried.kernels.backend.values import (
     size_of,
 )
 from serried.kernels.primitives import LANES
-from serried.kernels.records import Bundle, Fixed, Record, Span, Wide, dtype_of, offset_of
+from serried.kernels.records import Bundle, Fixed, Pointer, Record, Span, Wide, dtype_of, offset_of
 from serried.kernels.vectors import Vector
 
 
@@ -63,6 +63,10 @@ def value_type(kind: Any) -> Type:
 
 
 def read(context: Any, builder: Any, kind: Any, pointer: Value, *, constant: bool = False) -> Value:
+    if isinstance(kind, Pointer):
+        target = load(builder, pointer, BYTES, constant=constant)
+        target.set_metadata("dereferenceable", builder.module.add_metadata([I64(kind.kind.dtype.itemsize)]))
+        return target
     result = value_type(kind)
     if isinstance(result, RecordType | LaneSlots):
         return pointer
@@ -150,7 +154,7 @@ class Indexed(Ours):
 class SpanType(Indexed):
     def __init__(self, kind: Any) -> None:
         self.kind = kind
-        super().__init__(f"span({kind.__module__}.{kind.__name__})")
+        super().__init__(f"span({kind.__module__}.{getattr(kind, '__name__', kind)})")
 
     def llvm_type(self) -> Any:
         return ir.LiteralStructType([BYTES, I64])
@@ -211,13 +215,14 @@ class LaneSlots(Indexed):
 class RecordType(Ours):
     """A pointer to a record or a bundle."""
 
-    def __init__(self, cls: Any) -> None:
-        self.cls = cls
-        super().__init__(cls.__name__)
+    def __init__(self, cls: Any, is_writable: bool = False) -> None:
+        self.cls, self.is_constant = cls, issubclass(cls, Bundle) and not is_writable
+        # The name goes into the symbols of the functions that take it.
+        super().__init__(("writable " if issubclass(cls, Bundle) and is_writable else "") + cls.__name__)
 
     @property
     def key(self) -> Any:
-        return self.cls
+        return self.cls, self.is_constant
 
     def llvm_type(self) -> Any:
         return BYTES
@@ -236,9 +241,10 @@ class RecordType(Ours):
         kind, offset = self._field(name)
 
         def emit(context: Any, builder: Any, record: Value) -> Value:
-            constant = issubclass(self.cls, Bundle)
-            return read(context, builder, kind, at_offset(builder, record, offset), constant=constant)
+            return read(context, builder, kind, at_offset(builder, record, offset), constant=self.is_constant)
 
+        if isinstance(kind, Pointer):
+            return RecordType(kind.kind, is_writable=not self.is_constant), emit
         return value_type(kind), emit
 
     def place(self, name: str) -> Plan:
@@ -248,7 +254,7 @@ class RecordType(Ours):
         return self.attribute(name)
 
     def assignment(self, name: str, value: Type) -> Emit:
-        if issubclass(self.cls, Bundle):
+        if self.is_constant:
             raise errors.TypingError(f"{self}.{name} is constant inside a kernel")
         kind, offset = self._field(name)
         return _writer_at(offset, writer(kind, value, f"{self}.{name}"))
@@ -300,10 +306,46 @@ class RecordClass(Builtin):
 
 @implements(primitives.scratch, literal=True)
 def _scratch(cls: Type, length: Type) -> Plan:
-    kind: Any = cls.cls if isinstance(cls, RecordClass) else np.dtype(str(cls.instance_type)).type
+    kind = _kind_named_by(cls)
 
     def emit(context: Any, builder: Any, *ignored: Value) -> Value:
         memory = on_stack(builder, length.literal_value * dtype_of(kind).itemsize)
         return cgutils.pack_struct(builder, [memory, I64(length.literal_value)])
 
     return SpanType(kind), emit
+
+
+@implements(primitives.span_at)
+def _span_at(cls: Type, address: Type, length: Type) -> Plan:
+    def emit(context: Any, builder: Any, _: Value, start: Value, count: Value) -> Value:
+        count = context.cast(builder, count, length, types.int64)
+        return cgutils.pack_struct(builder, [builder.inttoptr(start, BYTES), count])
+
+    return SpanType(_kind_named_by(cls)), emit
+
+
+@implements(primitives.address_in)
+def _address_in(array: SpanType, index: Type) -> Plan:
+    def emit(context: Any, builder: Any, span: Value, at: Value) -> Value:
+        offset = builder.mul(
+            context.cast(builder, at, index, types.int64), I64(dtype_of(array.kind).itemsize)
+        )
+        return builder.add(builder.ptrtoint(builder.extract_value(span, 0), I64), offset)
+
+    return types.int64, emit
+
+
+@implements(primitives.copy_record)
+def _copy_record(source: RecordType, target: RecordType) -> Plan | None:
+    def emit(context: Any, builder: Any, old: Value, new: Value) -> None:
+        cgutils.raw_memmove(builder, new, old, I64(1), source.cls.dtype.itemsize)
+
+    return (types.none, emit) if source.cls is target.cls else None
+
+
+def _kind_named_by(cls: Type) -> Any:
+    """The first argument of `scratch` or `span_at`: a record, a vector or a sized number."""
+    if isinstance(cls, RecordClass):
+        return cls.cls
+    vectors = {each.__name__: each for each in Vector.__subclasses__()}
+    return vectors.get(cls.name) or np.dtype(str(cls.instance_type)).type

@@ -15,7 +15,9 @@ from numba.core.ir_utils import build_definitions, get_definition, guard, mk_uni
 from numba.core.registry import cpu_target
 
 from serried.kernels.backend.builtin import Builtin, Ours, Plan, Type, Value, describe
+from serried.kernels.backend.calls import link_table
 from serried.kernels.backend.values import VectorType
+from serried.kernels.kernel import Linked
 
 _UNKNOWN = object()
 
@@ -137,6 +139,8 @@ class _Rewriter:
         if not isinstance(value, ir.Var):
             if self.narrow_floats and type(known) is float:
                 return self.constant(known)
+            if type(known) is tuple and known and all(isinstance(each, Linked) for each in known):
+                return self.call(link_table(known))
             if callable(known) and (replacement := self.replacement_for(known)):
                 return self.constant(replacement)
         if not isinstance(value, ir.Expr):

@@ -1,4 +1,4 @@
-"""Calls through an address, and loops whose state is a record."""
+"""Records at an address, and loops whose state is a record."""
 
 from __future__ import annotations
 
@@ -10,41 +10,17 @@ from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.core.registry import cpu_target
 
 from serried.kernels import primitives
-from serried.kernels.backend.atomics import ENTRY_SIGNATURE
 from serried.kernels.backend.builtin import (
     BYTES,
-    I64,
     Ours,
     Plan,
     Type,
     Value,
-    fail_if,
     implements,
     lowered,
     on_stack,
 )
 from serried.kernels.backend.memory import RecordClass, RecordType
-
-
-@implements(primitives.invoke)
-def _invoke(*kinds: Type) -> Plan:
-    def emit(context: Any, builder: Any, *values: Value) -> Value:
-        entry, *records, begin, end = (
-            builder.ptrtoint(value, I64)
-            if isinstance(kind, RecordType)
-            else context.cast(builder, value, kind, types.int64)
-            for value, kind in zip(values, kinds, strict=True)
-        )
-        arguments = builder.bitcast(on_stack(builder, 8 * len(records)), I64.as_pointer())
-        for position, record in enumerate(records):
-            builder.store(record, builder.gep(arguments, [I64(position)]))
-        callee = builder.inttoptr(entry, ENTRY_SIGNATURE.as_pointer())
-        result = builder.call(callee, [builder.ptrtoint(arguments, I64), begin, end])
-        if context.enable_boundscheck:
-            fail_if(context, builder, builder.icmp_signed("<", result, I64(0)), IndexError, "out of range")
-        return result
-
-    return types.int64, emit
 
 
 @implements(primitives.record_at)

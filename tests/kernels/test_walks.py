@@ -55,7 +55,7 @@ def test_a_kernel_calls_another_by_its_address():
         return invoke(numbers.entry, note, numbers, 1, 0) + invoke(numbers.entry, note, numbers.twin, 0, 0)
 
     twin = Numbers(values=np.array([10, 20]))
-    numbers = Numbers(values=np.array([1, 2]), entry=callee.entry.address, twin=twin.address)
+    numbers = Numbers(values=np.array([1, 2]), entry=callee.link(), twin=twin.address)
     assert caller(numbers, end=0) == 521 + 520
 
 
