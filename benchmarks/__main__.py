@@ -94,7 +94,8 @@ def _parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
         "workloads",
         nargs="*",
         metavar="WORKLOAD",
-        help=f"any of {', '.join(WORKLOADS)}; 'pairs' and 'cycle' take all their kinds (default: all)",
+        help=f"any of {', '.join(WORKLOADS)}; a first word, such as 'pairs' or 'scene', takes all its kinds "
+        "(default: all)",
     )
     add(
         "--sizes",

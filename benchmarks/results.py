@@ -21,6 +21,14 @@ class Timing:
     engine: str
     seconds: list[float]
     peak_bytes: int
+    slowest_dropped: int | None = None
+
+    @property
+    def time(self) -> float:
+        """The figure that is compared: the median, unless the workload asks for a trimmed mean."""
+        if self.slowest_dropped is None:
+            return self.median
+        return float(np.mean(sorted(self.seconds)[: len(self.seconds) - self.slowest_dropped]))
 
     @property
     def median(self) -> float:
@@ -83,7 +91,7 @@ class Results:
 
     def fastest_peer(self, row: str, size: int) -> Timing | None:
         peers = [t for t in self.timings if (t.row, t.size) == (row, size) and t.engine != OURS]
-        return min(peers, key=lambda timing: timing.median, default=None)
+        return min(peers, key=lambda timing: timing.time, default=None)
 
     def figures(self, workload: str, size: int, engine: str) -> dict[str, float]:
         cell = (workload, size, engine)
@@ -92,7 +100,7 @@ class Results:
     def write(self, path: Path) -> None:
         document: dict[str, Any] = asdict(self)
         for entry, timing in zip(document["timings"], self.timings, strict=True):
-            entry |= {"median": timing.median, "p95": timing.p95}
+            entry |= {"time": timing.time, "median": timing.median, "p95": timing.p95}
         for entry in document["quality"]:
             # JSON has no NaN, which is what a simulation that blew up gives.
             entry["figures"] = {name: x if math.isfinite(x) else None for name, x in entry["figures"].items()}

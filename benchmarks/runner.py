@@ -65,6 +65,7 @@ def _run_worker(python: str, workload: Workload, engine: str, case: Case, result
         if timings["device"]:
             results.versions[f"{engine} adapter"] = f"{engine} on {timings['device']}"
         for row, figures in timings["rows"].items():
+            figures["slowest_dropped"] = workload.slowest_dropped
             results.timings.append(Timing(workload.name, row, case.size, engine, **figures))
         with np.load(Path(folder, "answer.npz"), allow_pickle=False) as arrays:
             return dict(arrays)

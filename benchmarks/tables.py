@@ -11,8 +11,11 @@ from benchmarks.workload import OURS
 def timings_table(results: Results) -> Table:
     """A section for each row of each workload, by size and then by engine."""
     table = _table("Timings", "workload", "size", "engine")
-    table.caption = "speed: the fastest peer's median over this one; n: samples"
-    for heading in ("median", "95th", "n", "peak", "speed"):
+    table.caption = (
+        "time: the median, or for a scene the mean without the three slowest steps; n: samples; "
+        "speed: the fastest peer's time over this one"
+    )
+    for heading in ("time", "95th", "n", "peak", "speed"):
         table.add_column(heading, justify="right", no_wrap=True)
 
     for row in dict.fromkeys(timing.row for timing in results.timings):
@@ -52,11 +55,11 @@ def _table(title: str, *headings: str) -> Table:
 def _cells(results: Results, timing: Timing) -> list[str]:
     peer = results.fastest_peer(timing.row, timing.size)
     return [
-        duration(timing.median),
+        duration(timing.time),
         duration(timing.p95),
         str(len(timing.seconds)),
         memory(timing.peak_bytes),
-        f"{figure(peer.median / timing.median)}x" if peer else "",
+        f"{figure(peer.time / timing.time)}x" if peer else "",
     ]
 
 

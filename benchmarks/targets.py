@@ -5,10 +5,27 @@ import numpy as np
 from benchmarks.results import Results, Target
 from benchmarks.units import count, duration, figure, memory
 from benchmarks.workload import HEADLINE_SIZE, OURS
-from benchmarks.workloads import draw, gas, pile, stacks, voxels
+from benchmarks.workloads import draw, gas, ordinary, pile, stacks, voxels
 
 MILLION = 1_000_000
 PHYSICS_PEERS = ("rapier", "jolt")
+# Rapier's time over ours.
+SCENE_RATIOS = {
+    "scene-10-mixed": 1,
+    "scene-100-mixed": 1.5,
+    "scene-1k-mixed": 2.5,
+    "scene-10k-mixed": 3.5,
+    "scene-5k-hulls": 1.5,
+    "scene-5k-on-mesh": 2.5,
+    "scene-50k-props": 1.5,
+    "scene-50k-asleep": 0.5,
+    "scene-400-chains": 2,
+    "scene-many-pyramids": 2.5,
+    "scene-large-pyramid": 2,
+    "scene-convex-pile": 1.5,
+    "scene-joint-grid": 1.5,
+    "scene-large-world": 1,
+}
 
 
 def judge(results: Results) -> list[Target]:
@@ -26,6 +43,10 @@ def judge(results: Results) -> list[Target]:
         _faster(results, "pyramids", 1.5, PHYSICS_PEERS, stacks.PYRAMID_SIZE),
         _firmer(results, "pyramids", stacks.PYRAMID_SIZE, stacks.MAX_DEPTH, stacks.DRIFT),
         _under(results, "sleeping", 1e-3),
+        *(
+            _faster(results, scene.name, SCENE_RATIOS[scene.name], (ordinary.PEER,), scene.bodies)
+            for scene in ordinary.SCENES
+        ),
         _faster(results, "rays", 10, PHYSICS_PEERS),
         _under(results, "flock", 1 / 60, HEADLINE_SIZE),
         _under(results, "characters", 1 / 60),
@@ -72,8 +93,8 @@ def _faster(
     theirs = [timing for peer in peers if (timing := results.timing(row, size, peer))]
     if ours is None or not theirs:
         return Target(name, goal, "", None)
-    best = min(theirs, key=lambda timing: timing.median)
-    ratio = best.median / ours.median
+    best = min(theirs, key=lambda timing: timing.time)
+    ratio = best.time / ours.time
     measured = f"{figure(ratio)}x {best.engine}"
     if ratio >= factor and len(theirs) < len(peers):
         # The absent peer might have been the faster one.
@@ -86,7 +107,7 @@ def _within(results: Results, row: str, factor: float, peer: str, size: int) -> 
     ours, theirs = results.timing(row, size, OURS), results.timing(row, size, peer)
     if ours is None or theirs is None:
         return Target(name, goal, "", None)
-    ratio = ours.median / theirs.median
+    ratio = ours.time / theirs.time
     return Target(name, goal, f"{figure(ratio)}x", ratio <= factor)
 
 
@@ -95,7 +116,7 @@ def _steppers(results: Results) -> Target:
     ours, plain = results.timing(name, None, OURS), results.timing("facade, plain loop", None, OURS)
     if ours is None or plain is None:
         return Target(name, goal, "", None)
-    return Target(name, goal, f"{figure(ours.median / plain.median)}x", ours.median <= 2 * plain.median)
+    return Target(name, goal, f"{figure(ours.time / plain.time)}x", ours.time <= 2 * plain.time)
 
 
 def _under(results: Results, row: str, limit: float, size: int | None = None) -> Target:
@@ -103,7 +124,7 @@ def _under(results: Results, row: str, limit: float, size: int | None = None) ->
     ours = results.timing(row, size, OURS)
     if ours is None:
         return Target(row, goal, "", None)
-    return Target(row, goal, duration(ours.median), ours.median < limit)
+    return Target(row, goal, duration(ours.time), ours.time < limit)
 
 
 def _gas_energy(results: Results) -> Target:
@@ -130,7 +151,7 @@ def _firmer(results: Results, row: str, size: int, *measures: str) -> Target:
     timings = [timing for peer in PHYSICS_PEERS if (timing := results.timing(row, size, peer))]
     if not (timings and (ours := results.figures(row, size, OURS))):
         return Target(name, goal, "", None)
-    theirs = results.figures(row, size, min(timings, key=lambda timing: timing.median).engine)
+    theirs = results.figures(row, size, min(timings, key=lambda timing: timing.time).engine)
     measured = ", ".join(f"{key} {figure(ours[key])} to {figure(theirs[key])}" for key in measures)
     return Target(name, goal, measured, all(ours[key] <= theirs[key] for key in measures))
 
@@ -140,7 +161,7 @@ def _scaling(results: Results, row: str, most: int = 15) -> Target:
     small, large = results.timing(row, HEADLINE_SIZE, OURS), results.timing(row, MILLION, OURS)
     if small is None or large is None:
         return Target(name, goal, "", None)
-    ratio = large.median / small.median
+    ratio = large.time / small.time
     return Target(name, goal, f"{figure(ratio)}x", ratio <= most)
 
 
@@ -156,7 +177,7 @@ def _level(results: Results) -> list[Target]:
     targets = []
     for size, limit in (HEADLINE_SIZE, 2), (MILLION, 20):
         ours = results.timing("level", size, OURS)
-        measured, met = (duration(ours.median), ours.median < limit) if ours else ("", None)
+        measured, met = (duration(ours.time), ours.time < limit) if ours else ("", None)
         targets.append(Target(f"level, {count(size)}", f"under {duration(limit)}", measured, met))
     return [*targets, _scaling(results, "level", 10)]
 

@@ -52,3 +52,4 @@ class Workload:
     check: Callable[[Case, Mapping[str, Answer]], Verdict]  # takes the answers by engine
     caps: Mapping[str, int] = field(default_factory=dict)  # the largest size run, by engine
     fixed_size: int | None = None  # for a cost that does not depend on --sizes
+    slowest_dropped: int | None = None  # if given, its time is the mean of the other samples, not the median

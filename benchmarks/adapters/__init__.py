@@ -5,6 +5,7 @@ An adapter defines the functions for the workloads that it takes part in:
     pairs(shapes, threads) -> Trial                 answers "pairs", as rows of the scene
     simulation(room, threads) -> Trial              a run is a step; answers "position" and "velocity"
     tumbling(heap, threads) -> Trial                likewise, with every body awake; and "rotation"
+    ordinary(layout, threads) -> Trial              a run is a step; answers "position" and "rotation"
     sleeping(heap) -> (Trial, Trial)                a step with all asleep, and one with a body awake
     rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
     mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 import rapier3d as rapier
 
+from benchmarks.layouts import GRAVITY, WORLD, Layout, Shape
 from benchmarks.scenes import DT, RADIUS, Rays, Room
 from benchmarks.trial import Answer, Trial
 from benchmarks.workloads import stacks
+
+# Up to this size, its thread pool costs more than it gives.
+MOST_BODIES_ON_ONE_THREAD = 500
 
 
 def _room(room: Room, threads: int) -> tuple[Any, dict[str, float]]:
@@ -50,6 +54,45 @@ def tumbling(heap: stacks.Heap, threads: int) -> Trial:
         body = rapier.RigidBody.dynamic(translation=position, rotation=turn, can_sleep=False)
         handles.append(world.add_body(body, [shapes[kind]]))
     return _stepping(world, handles)
+
+
+def ordinary(layout: Layout, threads: int) -> Trial:
+    """At Rapier's default settings, as a game would run it."""
+    world, start = rapier.PhysicsWorld(gravity=GRAVITY), layout.position
+    world.set_num_threads(threads if len(start) > MOST_BODIES_ON_ONE_THREAD else 1)
+    world.integration_parameters.dt = DT
+    for batch in layout.statics:
+        for position in batch.position.tolist():
+            world.add_collider(_collider(batch.shape, translation=position))
+    handles = []
+    for batch in layout.bodies:
+        collider = _collider(batch.shape, mass=1.0)
+        for position, rotation in zip(batch.position.tolist(), batch.rotation.tolist(), strict=True):
+            turn = rapier.Rotation3.from_tuple(tuple(rotation)).scaled_axis
+            body = rapier.RigidBody.dynamic(translation=position, rotation=turn, can_sleep=layout.sleep)
+            handles.append(world.add_body(body, [collider]))
+    fixed = world.add_body(rapier.RigidBody.fixed(), [])
+    for a, b, point in layout.joints:
+        other, anchor = (fixed, point) if b == WORLD else (handles[b], point - start[b])
+        joint = rapier.SphericalJoint.builder().contacts_enabled(False)
+        joint = joint.local_anchor1(tuple(point - start[a])).local_anchor2(tuple(anchor))
+        world.impulse_joints.insert(handles[a], other, joint.build(), True)
+    return _stepping(world, handles)
+
+
+def _collider(shape: Shape, **options: Any) -> Any:
+    match shape:
+        case "sphere", (radius,):
+            return rapier.Collider.ball(radius, **options)
+        case "capsule", (radius, half_height):
+            return rapier.Collider.capsule_y(half_height, radius, **options)
+        case "box", (half_extents,):
+            return rapier.Collider.cuboid(*half_extents, **options)
+        case "hull", (points,):
+            return rapier.Collider.convex_hull(points.astype(np.float32), **options)
+        case _:
+            points, triangles = shape.size
+            return rapier.Collider.trimesh(points.astype(np.float32), triangles.astype(np.uint32), **options)
 
 
 def _stepping(world: Any, handles: list[Any]) -> Trial:

@@ -11,6 +11,7 @@ from benchmarks.adapters.serried_battle import battle  # noqa: F401
 from benchmarks.adapters.serried_draw import instanced_frames, object_frames  # noqa: F401
 from benchmarks.adapters.serried_facade import mask_tests, stepping_entities, waiting_entities  # noqa: F401
 from benchmarks.adapters.serried_gui import gui_frames  # noqa: F401
+from benchmarks.adapters.serried_ordinary import ordinary  # noqa: F401
 from benchmarks.adapters.serried_sound import lateness, mixing, sound_steps  # noqa: F401
 from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_mesh  # noqa: F401
 from benchmarks.adapters.serried_worlds import many_worlds, rewinding  # noqa: F401
