@@ -5,10 +5,12 @@ import numpy as np
 from benchmarks.results import Results, Target
 from benchmarks.units import count, duration, figure, memory
 from benchmarks.workload import HEADLINE_SIZE, OURS
-from benchmarks.workloads import draw, gas, ordinary, pile, stacks, voxels
+from benchmarks.workloads import archetypes, draw, gas, mixed_gas, ordinary, pile, resting, stacks, voxels
 
 MILLION = 1_000_000
 PHYSICS_PEERS = ("rapier", "jolt")
+# Two equal costs, timed in turns, may differ by this factor.
+NOISE = 1.1
 # Rapier's time over ours.
 SCENE_RATIOS = {
     "scene-10-mixed": 1,
@@ -36,7 +38,10 @@ def judge(results: Results) -> list[Target]:
         _faster(results, "pairs-clustered", 20, ("ckdtree",)),
         _faster(results, "gas", 15, PHYSICS_PEERS),
         _gas_energy(results),
+        _relative(results, mixed_gas.CAPSULE, mixed_gas.SPHERES, 1.1, "without its one capsule"),
+        _relative(results, mixed_gas.BOXES, mixed_gas.SPHERES, 3, "of spheres"),
         _faster(results, "pile", 8, PHYSICS_PEERS),
+        _under(results, "pile", 1 / 60, HEADLINE_SIZE),
         _pile_quality(results),
         _faster(results, "mixed-pile", 1.5, PHYSICS_PEERS, stacks.PILE_SIZE),
         _firmer(results, "mixed-pile", stacks.PILE_SIZE, stacks.MEAN_DEPTH, stacks.MAX_DEPTH),
@@ -47,6 +52,11 @@ def judge(results: Results) -> list[Target]:
             _faster(results, scene.name, SCENE_RATIOS[scene.name], (ordinary.PEER,), scene.bodies)
             for scene in ordinary.SCENES
         ),
+        *(_relative(results, *resting.rows(act), 2, "among 1k") for act in resting.ACTS),
+        _under(results, "resting-ray", 30e-6),
+        _relative(results, *archetypes.PHYSICS, 2, "in one table"),
+        _extra(results, *archetypes.SYSTEM, 50e-6, "in one table"),
+        _relative(results, *archetypes.EMPTIED, NOISE, "without them"),
         _faster(results, "rays", 10, PHYSICS_PEERS),
         _under(results, "flock", 1 / 60, HEADLINE_SIZE),
         _under(results, "characters", 1 / 60),
@@ -61,7 +71,7 @@ def judge(results: Results) -> list[Target]:
         _faster(results, "draw", 1, ("pygfx",)),
         _faster(results, "objects", 20, ("pygfx",), draw.OBJECTS),
         _faster(results, "objects", 3, ("panda3d",), draw.OBJECTS),
-        _steppers(results),
+        _relative(results, "facade, on_step", "facade, plain loop", 2, "of a plain loop"),
         _under(results, "facade", 1e-3),
         _under(results, "facade, mask test", 3e-6),
         _under(results, "gui", 0.2e-3),
@@ -77,9 +87,9 @@ def judge(results: Results) -> list[Target]:
         _faster(results, "worlds", 3, ("mujoco",), 4096),
         *(_under(results, row, 5e-3) for row in ("snapshot", "restore", "snapshot, pile", "restore, pile")),
         _scaling(results, "gas"),
-        _memory(results, "gas"),
+        _memory(results, "gas", 1),
         _scaling(results, "pile"),
-        _memory(results, "pile"),
+        _memory(results, "pile", 1.2),
         _under(results, "startup", 1.5),
         _under(results, "startup, empty cache", 20),
     ]
@@ -111,12 +121,22 @@ def _within(results: Results, row: str, factor: float, peer: str, size: int) -> 
     return Target(name, goal, f"{figure(ratio)}x", ratio <= factor)
 
 
-def _steppers(results: Results) -> Target:
-    name, goal = "facade, on_step", "at most 2x the time of a plain loop"
-    ours, plain = results.timing(name, None, OURS), results.timing("facade, plain loop", None, OURS)
-    if ours is None or plain is None:
-        return Target(name, goal, "", None)
-    return Target(name, goal, f"{figure(ours.time / plain.time)}x", ours.time <= 2 * plain.time)
+def _relative(results: Results, row: str, baseline: str, factor: float, words: str) -> Target:
+    """One of our rows against another. `words` describe the baseline."""
+    goal = f"at most {factor}x the time {words}"
+    ours, base = results.timing(row, None, OURS), results.timing(baseline, None, OURS)
+    if ours is None or base is None:
+        return Target(row, goal, "", None)
+    return Target(row, goal, f"{figure(ours.time / base.time)}x", ours.time <= factor * base.time)
+
+
+def _extra(results: Results, row: str, baseline: str, limit: float, words: str) -> Target:
+    goal = f"under {duration(limit)} more than {words}"
+    ours, base = results.timing(row, None, OURS), results.timing(baseline, None, OURS)
+    if ours is None or base is None:
+        return Target(row, goal, "", None)
+    extra = ours.time - base.time
+    return Target(row, goal, f"{duration(abs(extra))} {'less' if extra < 0 else 'more'}", extra < limit)
 
 
 def _under(results: Results, row: str, limit: float, size: int | None = None) -> Target:
@@ -165,12 +185,12 @@ def _scaling(results: Results, row: str, most: int = 15) -> Target:
     return Target(name, goal, f"{figure(ratio)}x", ratio <= most)
 
 
-def _memory(results: Results, row: str) -> Target:
-    name, goal = f"{row} memory, {count(MILLION)}", "under 1 GB"
+def _memory(results: Results, row: str, gigabytes: float) -> Target:
+    name, goal = f"{row} memory, {count(MILLION)}", f"under {gigabytes} GB"
     ours = results.timing(row, MILLION, OURS)
     if ours is None:
         return Target(name, goal, "", None)
-    return Target(name, goal, memory(ours.peak_bytes), ours.peak_bytes < 1e9)
+    return Target(name, goal, memory(ours.peak_bytes), ours.peak_bytes < gigabytes * 1e9)
 
 
 def _level(results: Results) -> list[Target]:

@@ -2,13 +2,14 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from benchmarks.trial import Answer, Trial
 
 FEWEST_REPETITIONS = 3
 MOST_REPETITIONS = 30
 REPETITION_BUDGET_SECONDS = 3.0
+RUNS_IN_A_TURN = 10
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -29,6 +30,19 @@ def run_times(trial: Trial, count: int) -> list[float]:
         trial.prepare()
         times.append(seconds(trial.run))
     return times
+
+
+def run_in_turns(trials: Mapping[str, Trial], count: int, timed: int) -> dict[str, list[float]]:
+    """Run each trial `count` times, and give the last `timed` times of each.
+
+    They take turns, so that a busy spell on the machine slows all alike. A turn is several runs long, so
+    that most find their own data in the caches.
+    """
+    times: dict[str, list[float]] = {row: [] for row in trials}
+    for done in range(0, count, RUNS_IN_A_TURN):
+        for row, trial in trials.items():
+            times[row] += run_times(trial, min(RUNS_IN_A_TURN, count - done))
+    return {row: samples[-timed:] for row, samples in times.items()}
 
 
 def repetitions() -> Iterator[int]:

@@ -7,6 +7,10 @@ An adapter defines the functions for the workloads that it takes part in:
     tumbling(heap, threads) -> Trial                likewise, with every body awake; and "rotation"
     ordinary(layout, threads) -> Trial              a run is a step; answers "position" and "rotation"
     sleeping(heap) -> (Trial, Trial)                a step with all asleep, and one with a body awake
+    acts_at_rest(props, sleepers) -> {act: Trial}   answers whether each of its claims held
+    ray_at_rest(props) -> Trial                     likewise
+    tagged_bodies(position, table) -> Trial         a run is a step; answers "position"
+    tagged_movers(position, table), after_despawning(survivors, table)    likewise
     rays(rays, threads) -> Trial                    answers "distance", which is inf for a miss
     mixing(choir) -> {row: Trial}                   a run mixes a second; answers "mix"
     instanced_frames(cubes), object_frames(cubes)   a Trial whose run is a frame, and the adapter's name

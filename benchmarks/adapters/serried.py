@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 import serried as sr
+from benchmarks.adapters.serried_archetypes import after_despawning, tagged_bodies, tagged_movers  # noqa: F401
 from benchmarks.adapters.serried_battle import battle  # noqa: F401
 from benchmarks.adapters.serried_draw import instanced_frames, object_frames  # noqa: F401
 from benchmarks.adapters.serried_facade import mask_tests, stepping_entities, waiting_entities  # noqa: F401
 from benchmarks.adapters.serried_gui import gui_frames  # noqa: F401
 from benchmarks.adapters.serried_ordinary import ordinary  # noqa: F401
+from benchmarks.adapters.serried_resting import acts_at_rest, ray_at_rest  # noqa: F401
 from benchmarks.adapters.serried_sound import lateness, mixing, sound_steps  # noqa: F401
 from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_mesh  # noqa: F401
 from benchmarks.adapters.serried_worlds import many_worlds, rewinding  # noqa: F401
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
 from benchmarks.trial import Answer, Cycle, Trial
-from benchmarks.workloads import stacks
+from benchmarks.workloads import mixed_gas, stacks
 
 
 @sr.component
@@ -60,8 +62,11 @@ def pairs(scene: Shapes, threads: int) -> Trial:
     return Trial.of_query(lambda: sr.overlapping_pairs(world), as_rows)
 
 
-def simulation(room: Room, threads: int) -> Trial:
-    """A pile has to stay awake; a gas runs at the default settings."""
+def simulation(room: Room, threads: int, box_half: float = 0, capsule_at: Array | None = None) -> Trial:
+    """A pile has to stay awake; a gas runs at the default settings.
+
+    With `box_half` the bodies are boxes. `capsule_at` adds one capsule, which the answer leaves out.
+    """
     world = sr.World()
     world.install(sr.Physics(gravity=(0, room.gravity, 0), sleep=room.gravity == 0))
     surface = sr.Surface(friction=room.friction, restitution=room.restitution)
@@ -71,10 +76,13 @@ def simulation(room: Room, threads: int) -> Trial:
         len(room.position),
         sr.Transform(position=room.position),
         sr.Velocity(linear=room.velocity),
-        sr.Sphere(radius=RADIUS),
+        sr.Box(box_half) if box_half else sr.Sphere(radius=RADIUS),
         sr.Body(mass=1),
         surface,
     )
+    if capsule_at is not None:
+        capsule = sr.Capsule(mixed_gas.CAPSULE_RADIUS, mixed_gas.CAPSULE_HALF_HEIGHT)
+        world.spawn(sr.Transform(position=capsule_at), capsule, sr.Body(mass=1), surface)
 
     def state() -> Answer:
         return {

@@ -1,6 +1,7 @@
 """Every workload by name, in the order in which they run."""
 
 from benchmarks.workloads import (
+    archetypes,
     battle,
     crowds,
     cycle,
@@ -11,11 +12,13 @@ from benchmarks.workloads import (
     gui,
     idle,
     level,
+    mixed_gas,
     move,
     ordinary,
     pairs,
     pile,
     rays,
+    resting,
     snapshot,
     sound,
     stacks,
@@ -29,9 +32,12 @@ WORKLOADS = {
     for module in (
         pairs,
         gas,
+        mixed_gas,
         pile,
         stacks,
         ordinary,
+        resting,
+        archetypes,
         rays,
         crowds,
         move,
