@@ -111,8 +111,11 @@ class Access(Editor):
         if PARENT_FIELD in values:
             store.directory.require(parents_in(values).reshape(-1))
             store.hierarchy.attach(as_array(ids), parents_in(values))
+        if store.writes.logs:
+            store.writes.note(ids, schemas)
         if type(ids) is int:
-            return self._table_of(ids).fill_one(store.directory.row_at[ids & INDEX_MASK], values, values)
+            index, directory = ids & INDEX_MASK, store.directory
+            return store.tables[directory.table_at[index]].fill_one(directory.row_at[index], values, values)
         for schema in schemas:
             store.transfers.scatter(ids, schema, values)
         if objects := {field: each for field, each in values.items() if field.is_object}:

@@ -27,6 +27,12 @@ def column_at(book: int, position: int) -> int:
 
 
 @inline
+def row_count(book: int) -> int:
+    """How many rows are in use in the table with this `book_address`."""
+    return record_at(_Address, book - 8).value
+
+
+@inline
 def copy_cell(source: int, target: int, size: int) -> None:
     """The usual sizes are spelled out, since a loop would cost more than the copy."""
     old, new = record_at(_Words, source).at, record_at(_Words, target).at

@@ -149,6 +149,7 @@ class Route(Exit):
     ) -> None:
         self.target = target
         self.gained, self.lost = target.schemas - source.schemas, source.schemas - target.schemas
+        self.altered = self.gained | self.lost | added
         self.fresh = [field for schema in self.gained | added for field in schema.fields]
         self._carry = _Copier(source, target, [ID, *(f for f in target.fields if f not in self.fresh)])
         super().__init__(directory, team, source, self._carry.job)

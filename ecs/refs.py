@@ -61,11 +61,19 @@ class Ref:
         try:
             if field.asset:
                 value = self._table.assets._numbered(field, value)
-            self._table.columns[field].rows[self._row] = field.cell(value)
+            column = self._table.columns[field]
+            if size := column.size:
+                start = self._row * size
+                column.raw[start : start + size] = field.packed(value) or field.cell(value)
+            else:
+                column.rows[self._row] = field.cell(value)
         except Rejection as rejection:
             raise rejection.about(
                 "" if self._entity is None else f"entity {entity_name(self._entity)}"
             ) from None
+        if column.logs:
+            for log in column.logs:
+                log.ids.append(self._entity)  # type: ignore[arg-type]  # A resource is never watched.
 
     def _set_part(self, field: Field, index: Any, value: Any) -> None:
         if self._version != self._table.version:

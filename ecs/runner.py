@@ -33,6 +33,7 @@ class Runner:
         self.commands = Commands(world._store, world._post)
         self.inboxes: list[Inbox[Any]] = []
         self.queries: list[Query[Any]] = []
+        self.services: list[Service] = []
         self.repeat = 0  # Which run of this step it is, for a system whose period is shorter.
         own = tuple(each.annotation for each in parameters if each.kind in PER_ENTITY)
         if where and not own:
@@ -50,7 +51,8 @@ class Runner:
         return self.inboxes[-1]
 
     def new_service(self, parameter: Parameter) -> Service:
-        return parameter.subject(self.world, *get_args(parameter.annotation))
+        self.services.append(parameter.subject(self.world, *get_args(parameter.annotation)))
+        return self.services[-1]
 
     def seed(self) -> int:
         return seed_for(self.world._seed, self.name, self.world._store.step, self.repeat)
@@ -71,7 +73,11 @@ class Runner:
         already_waiting = len(store.waiting)
         self.commands._runs += 1
         try:
-            result = self.call()
+            try:
+                result = self.call()
+            finally:
+                for service in self.services:
+                    service._finish()
         except BaseException:
             self.commands._abandon()
             store.discard(store.waiting[already_waiting:])

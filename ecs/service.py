@@ -26,6 +26,9 @@ class Service:
         """Catch up with the world."""
         raise NotImplementedError
 
+    def _finish(self) -> None:
+        """Called after each run of the system, even one that raised, and before its commands apply."""
+
     def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
         """`names` holds every attribute that the system may use, so the rest need not be made ready."""
         raise NotImplementedError

@@ -21,6 +21,7 @@ from serried.ecs.schema import Schema
 from serried.ecs.switches import Switches
 from serried.ecs.table import Table
 from serried.ecs.values import Values, subset
+from serried.ecs.writes import Writes
 from serried.kernels.records import Array
 from serried.kernels.team import Team
 
@@ -36,7 +37,8 @@ class Store:
         self.assets = AssetTable()
         self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
         self.required: set[Schema] = set()  # Those that another of them requires.
-        self.switches = Switches(self.directory)
+        self.writes = Writes(self.directory, self.tables)
+        self.switches = Switches(self.directory, self.writes)
         self.changes = ChangeLog(self)
         self.step = 0  # Only for error messages.
         self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
@@ -71,6 +73,7 @@ class Store:
                     self.register(schema)
                 self._by_schemas[complete] = Table(len(self.tables), complete, self.assets)
                 self.tables.append(self._by_schemas[complete])
+                self.writes.connect(self.tables[-1])
                 self._books.clear()
             table = self._by_schemas[schemas] = self._by_schemas[complete]
         return table
@@ -122,6 +125,7 @@ class Store:
         self.directory.seat(ids, table.number, rows.start)
         table.id_column.array[rows] = ids
         self._note(ids, table.schemas, NOTHING)
+        self.writes.note(ids, table.schemas)
         return rows
 
     def spawn_one(self, entity: int, table: Table, cells: Values) -> None:
@@ -132,6 +136,8 @@ class Store:
         table.fill_one(row, table.fields, cells)
         if self.changes.trackers:
             self._note(entity, table.schemas, NOTHING)
+        if self.writes.logs:
+            self.writes.note(entity, table.schemas)
 
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
@@ -141,6 +147,7 @@ class Store:
             placed = rows if route.target is source else route.move(moving, rows)
             route.target.fill(placed, route.fresh, subset(values, which))
             self._note(moving, route.gained, route.lost)
+            self.writes.note_altered(moving, source, route.altered)
 
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
         index, directory = entity & INDEX_MASK, self.directory
@@ -152,6 +159,8 @@ class Store:
             route.target.fill_one(row, route.fresh, cells)
         if self.changes.trackers or self.switches.off:
             self._note(entity, route.gained, route.lost)
+        if self.writes.logs:
+            self.writes.note_altered(entity, source, route.altered)
 
     def despawn(self, ids: Array) -> None:
         holders = [(table, self._exit(table), ids[which], rows) for table, which, rows in self.by_table(ids)]
@@ -161,6 +170,7 @@ class Store:
         for table, way_out, leaving, rows in holders:
             way_out.vacate(rows)
             self._note(leaving, NOTHING, table.schemas)
+            self.writes.note_despawned(leaving, table.schemas)
 
     def despawn_one(self, entity: int) -> None:
         index, directory = entity & INDEX_MASK, self.directory
@@ -171,6 +181,8 @@ class Store:
         way_out.vacate_one(directory.row_at[index])
         if self.changes.trackers or self.switches.off:
             self._note(entity, NOTHING, table.schemas)
+        if self.writes.logs:
+            self.writes.note_despawned(entity, table.schemas)
         directory.release_one(index, self.step)
 
     def _bid_farewell(self, table: Table, ids: int | Array) -> None:

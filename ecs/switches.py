@@ -7,12 +7,13 @@ import numpy as np
 from serried.ecs.directory import Directory
 from serried.ecs.ids import INDEX_MASK, grown
 from serried.ecs.schema import Schema
+from serried.ecs.writes import Writes
 from serried.kernels.records import Array
 
 
 class Switches:
-    def __init__(self, directory: Directory) -> None:
-        self._directory = directory
+    def __init__(self, directory: Directory, writes: Writes) -> None:
+        self._directory, self._writes = directory, writes
         # A flag per entity index. A component has an entry only while some entity has it off.
         self.off: dict[Schema, Array] = {}
         self._counts: dict[Schema, int] = {}
@@ -33,6 +34,7 @@ class Switches:
         flags, indices = self.flags(schema), ids & INDEX_MASK
         self._counts[schema] += off * np.size(ids) - int(np.count_nonzero(flags[indices]))
         flags[indices] = off
+        self._writes.note(ids, schema.alone)
         if not self._counts[schema]:
             del self.off[schema], self._counts[schema]
 

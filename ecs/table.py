@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -17,23 +18,34 @@ from serried.kernels.records import Array, address_of, allocate_together
 
 if TYPE_CHECKING:
     from serried.ecs.moving import Exit, Route
+    from serried.ecs.writes import WriteLog
 
 ID = Field("entity", "id", ENTITY, FieldOptions())
 Rows = Any  # A slice, or an array of row numbers.
 
 
+class _Memory:
+    """Stands between a column and its anchor. NumPy would else make views refer to the column directly."""
+
+    def __init__(self, array: Array) -> None:
+        self._array, self.__array_interface__ = array, array.__array_interface__
+
+
 class Column:
     """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
 
-    __slots__ = ("array", "assets", "copy_of", "field", "raw", "rows", "size", "value_of")
+    __slots__ = ("anchor", "array", "assets", "copy_of", "field", "logs", "raw", "rows", "size", "value_of")
 
     def __init__(self, field: Field, assets: AssetTable) -> None:
         self.field, self.assets = field, assets
+        self.logs: tuple[WriteLog, ...] = ()  # Of the watches on this field.
         self.adopt(np.empty((0, *field.type.shape), field.type.dtype))
 
     def adopt(self, array: Array) -> None:
         kind = self.field.type
         self.array = array
+        # While the column is lent: the same memory, as an array that every writable alias keeps alive.
+        self.anchor: Array | None = None
         # `rows` has one opaque element per row. NumPy moves that much faster than a row of elements, and
         # assigns a cell to it.
         self.rows = array if kind.holds else array.reshape(-1).view(f"V{kind.size}")
@@ -86,18 +98,20 @@ class Columns:
         self.column_list = list(self.columns.values())
         self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
-        self._exposed: dict[tuple[Field, bool], Array] = {}
-        # The address of each column, for kernels. The book itself never moves.
+        # The rows in use, read-only and writable. Views look here, and keep no array of their own.
+        self.exposed: dict[Field, Array] = {}
+        self.lent: dict[Field, Array] = {}
+        # The address of each column, for kernels, after a word that holds `count`. The book never moves.
         self.positions = {field: at for at, field in enumerate(self.columns)}
-        self._book = np.zeros(len(self.columns), np.int64)
-        self.book_address = address_of(self._book)
+        words = np.zeros(1 + len(self.columns), np.int64)
+        self._words, self._book, self.book_address = words.data, words[1:], address_of(words) + 8
 
-    def expose(self, field: Field, writable: bool = False) -> Array:
-        """The rows in use. The array turns read-only when they move, so a stale write fails."""
-        exposed = self._exposed.get((field, writable))
+    def expose(self, field: Field) -> Array:
+        """The rows in use, read-only."""
+        exposed = self.exposed.get(field)
         if exposed is None:
-            exposed = self._exposed[field, writable] = self.columns[field].array[: self.count]
-            exposed.flags.writeable = writable
+            exposed = self.exposed[field] = self.columns[field].array[: self.count]
+            exposed.setflags(False)
         return exposed
 
     def addresses(self, schema: Schema) -> int:
@@ -111,10 +125,12 @@ class Columns:
         elif self._object_columns:
             for column in self._object_columns:
                 column.array[count : self.count] = None
-        self.count = count
+        self.count = self._words[0] = count
         self.version += 1
-        while self._exposed:
-            self._exposed.popitem()[1].flags.writeable = False
+        if self.exposed:
+            self.exposed.clear()
+        while self.lent:
+            self.lent.popitem()[1].setflags(False)
 
     def make_room(self, count: int) -> None:
         if count <= self.capacity:
@@ -172,6 +188,31 @@ class Table(Columns):
     @property
     def ids(self) -> Array:
         return self.expose(ID)
+
+    def lend(self, field: Field) -> Array:
+        """The rows in use, writable. The array turns read-only when they move, so a stale write fails."""
+        lent = self.lent.get(field)
+        if lent is None:
+            column = self.columns[field]
+            if column.anchor is None:
+                column.anchor = np.asarray(_Memory(column.array))
+                for log in column.logs:
+                    log.add_column(self, field)
+            lent = self.lent[field] = column.anchor[: self.count]
+        return lent
+
+    def is_still_lent(self, field: Field) -> bool:
+        """Let go of the column's writable arrays, and take back those that something else keeps alive."""
+        column = self.columns[field]
+        if column.anchor is None:
+            return False
+        if field in self.lent and (survivor := weakref.ref(self.lent.pop(field))()) is not None:
+            self.lent[field] = survivor
+            return True
+        anchor = weakref.ref(column.anchor)
+        column.anchor = None
+        column.anchor = anchor()
+        return column.anchor is not None
 
     def lasting_ids(self) -> Array:
         """A read-only copy, which users may keep while rows move."""

@@ -1,4 +1,4 @@
-"""A component's columns, as a query or an inbox hands them out."""
+"""A component's columns, as a query hands them out."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from serried.ecs.errors import InvalidState
 from serried.ecs.fields import Field, Rejection
 from serried.ecs.ids import entity_name
 from serried.ecs.schema import Schema
-from serried.ecs.table import ID, Columns, Rows
+from serried.ecs.table import ID, Rows, Table
 from serried.kernels.records import Array
 
 
@@ -25,9 +25,12 @@ class View:
     __slots__ = ("_arrays", "_originals", "_rows", "_source", "_version", "_writable")
     __schema__: ClassVar[Schema]
 
-    def __init__(self, source: Columns, rows: Rows | None, writable: bool) -> None:
+    def __init__(self, source: Table, rows: Rows | None, writable: bool) -> None:
         self._source, self._version, self._rows, self._writable = source, source.version, rows, writable
-        self._arrays: dict[Field, Array] = {}  # Those that have been handed out.
+        # Those that have been handed out. The table keeps whole columns, so that it can let go of them.
+        self._arrays: dict[Field, Array] = (
+            {} if rows is not None else source.lent if writable else source.exposed
+        )
         self._originals: dict[Field, Array] = {}  # What the writable copies among them held.
 
     def __len__(self) -> int:
@@ -42,13 +45,13 @@ class View:
                 f"this view of {self.__schema__} is from before its entities were spawned, despawned or "
                 "moved. Run the query again, or keep ids and use world.read()."
             )
+        if self._rows is None:
+            return self._source.lend(field) if self._writable else self._source.expose(field)
         if field not in self._arrays:
-            self._arrays[field] = self._fetch(field)
+            self._arrays[field] = self._copy(field)
         return self._arrays[field]
 
-    def _fetch(self, field: Field) -> Array:
-        if self._rows is None:
-            return self._source.expose(field, self._writable)
+    def _copy(self, field: Field) -> Array:
         copy = self._source.columns[field].array.take(self._rows, axis=0)
         copy.flags.writeable = self._writable
         if self._writable:
@@ -78,7 +81,10 @@ class View:
                 copy = self._arrays[field]
                 copy.flags.writeable = False
                 changed = np.nonzero(elements_differ(original, copy))
-                self._source.columns[field].array[self._rows[changed[0]], *changed[1:]] = copy[changed]
+                column, rows = self._source.columns[field], self._rows[changed[0]]
+                column.array[rows, *changed[1:]] = copy[changed]
+                for log in column.logs:
+                    log.add_rows(self._source, rows, (field,))
 
 
 def accessor_class(schema: Schema, base: type, make_property: Any) -> Any:
@@ -95,7 +101,7 @@ def _column_property(field: Field) -> property:
     return property(get, lambda view, value: view._set(field, value))
 
 
-def view_of(schema: Schema, source: Columns, rows: Rows | None, writable: bool) -> Any:
+def view_of(schema: Schema, source: Table, rows: Rows | None, writable: bool) -> Any:
     if schema.view_class is None:
         schema.view_class = accessor_class(schema, View, _column_property)
     return schema.view_class(source, rows, writable)

@@ -21,6 +21,7 @@ from serried.ecs.randomness import Stream
 from serried.ecs.refs import not_there
 from serried.ecs.runner import Runner
 from serried.ecs.schema import role_of
+from serried.ecs.writes import ColumnSet
 from serried.kernels import machine_code
 from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
@@ -71,7 +72,7 @@ class CompiledRunner(Runner):
         self._order_shows = self._takes_commands or any(not each.read_only for _, each in self._lookups)
         self._grain = _SEARCHING_GRAIN if self._lookups or self.slots[Kind.SERVICE] else _GRAIN
         self.finders = {each.name: frame.Finder() for _, each in self._lookups}
-        self.services = {slot: self.new_service(each) for slot, each in self.slots[Kind.SERVICE]}
+        self._services = {slot: self.new_service(each) for slot, each in self.slots[Kind.SERVICE]}
         self.frame = (ctypes.c_int64 * (frame.PARAMETERS + len(self.parameters)))()
         self.frame[frame.REALLOC] = _REALLOC
         self._grow_blocks(1)
@@ -98,7 +99,7 @@ class CompiledRunner(Runner):
     def _load(self) -> machine_code.Entry:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
         generator = source_digest(Path(__file__).parent), Stream, frame.find
-        services = [each._compiled_as for each in self.services.values()]
+        services = [each._compiled_as for each in self.services]
         found = Dependencies(self.function, shape, self.parallel, generator, services)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
         self.classes, self.names = found.classes, frozenset(found.users_names)
@@ -128,12 +129,17 @@ class CompiledRunner(Runner):
             self._start()
         if self._takes_random:
             self.frame[frame.SEED] = self.seed()
-        for slot, service in self.services.items():
+        for slot, service in self._services.items():
             service.refresh()
             self.frame[slot] = service._for_compiled_code(self.names).address
         copies: list[Array] = []
         for _, each in self._lookups:
             self._aim(each, copies)
+        store = self.world._store
+        # Only now, since a service may take from a watch as it refreshes.
+        for _, each in self._lookups if store.writes.logs else ():
+            if not each.read_only:
+                store.writes.note_columns(ColumnSet(store.tables, each.subject.__schema__.fields))
         recorded: list[bytes] = []
         for chunk, rows, messages in self._visits():
             self._visit(chunk, rows, messages, recorded)
@@ -203,6 +209,10 @@ class CompiledRunner(Runner):
             words[frame.IDS] = address_of(chunk.table.id_column.array)
             for slot, schema in self._components:
                 words[slot] = chunk.table.addresses(schema) if schema in chunk.present else 0
+            if (writes := self.world._store.writes).logs:
+                written = [each for _, each in self.slots[Kind.COMPONENT] if not each.read_only]
+                fields = [field for each in written for field in each.subject.__schema__.fields]
+                writes.note_columns(ColumnSet([chunk.table], fields))
         grain = words[frame.GRAIN] = self._grain if self.parallel else count
         if len(self.blocks) * grain < count:
             self._grow_blocks(2 * count // grain)

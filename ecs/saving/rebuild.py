@@ -205,6 +205,7 @@ class Rebuild:
     def commit(self) -> None:
         world, store = self.world, self.world._store
         world._seed = self.seed
+        store.writes.note_everything()
         store.directory.adopt(self.directory)
         store.hierarchy.links, store.hierarchy.in_use = self.hierarchy.links, self.hierarchy.in_use
         tracked, store.changes.trackers = store.changes.trackers, {}

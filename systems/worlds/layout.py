@@ -99,6 +99,7 @@ class Layout:
                 store.place(absent, table)
             table.fill(directory.row.take(ids & INDEX_MASK).astype(np.intp), table.fields, values)
             store.changes.note(ids, table.schemas, NOTHING)
+            store.writes.note(ids, table.schemas)
             store.switches.forget(ids, table.schemas)
             for schema, is_off in kind.disabled.items():
                 store.switches.switch(schema, (offsets + kind.ids[is_off]).reshape(-1), True)
