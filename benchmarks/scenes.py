@@ -107,7 +107,7 @@ def gas(count: int, seed: int) -> Room:
     site = np.column_stack(np.unravel_index(rng.permutation(per_axis**3)[:count], (per_axis,) * 3))
     play = (pitch - 2.02 * RADIUS) / 2
     position = (site + 0.5) * pitch + play * rng.uniform(-1, 1, (count, 3))
-    velocity = GAS_SPEED * _directions(rng, count)
+    velocity = GAS_SPEED * directions(rng, count)
     extent = np.full(3, side)
     return Room(_single(position), _single(velocity), extent, gravity=0.0, friction=0.0, restitution=1.0)
 
@@ -133,7 +133,7 @@ def rays(count: int, seed: int) -> Rays:
     """As many rays as spheres, from anywhere in the gas at its start, in any direction."""
     room = gas(count, seed)
     rng = np.random.default_rng(seed + 4)
-    direction = _directions(rng, count)
+    direction = directions(rng, count)
     origin = rng.uniform(0, room.extent[0], (count, 3))
     return Rays(room.position, _single(origin), _single(direction))
 
@@ -142,7 +142,7 @@ def crowd(count: int, seed: int) -> Crowd:
     """Points in a 100 m cube, each with a velocity."""
     rng = np.random.default_rng(seed + 5)
     position = rng.uniform(0, 100, (count, 3))
-    velocity = GAS_SPEED * _directions(rng, count)
+    velocity = GAS_SPEED * directions(rng, count)
     return Crowd(_single(position), _single(velocity), chosen=rng.permutation(count)[: count // 2])
 
 
@@ -150,7 +150,8 @@ def _cube_side(volume: float, fill: float) -> float:
     return math.cbrt(volume / fill)
 
 
-def _directions(rng: np.random.Generator, count: int) -> Array:
+def directions(rng: np.random.Generator, count: int) -> Array:
+    """Random unit vectors."""
     vectors = rng.normal(size=(count, 3))
     unit: Array = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return unit

@@ -31,6 +31,10 @@ class Trial:
         return Trial(lambda: latest.append(query()), lambda: convert(latest[-1]), prepare=latest.clear)
 
 
+# A trial, and a function that gives its spheres new positions.
+Movable = tuple[Trial, Callable[[Array], None]]
+
+
 class Cycle(ABC):
     """The life of a crowd in one empty world, as four phases that are timed one by one."""
 

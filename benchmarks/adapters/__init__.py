@@ -2,7 +2,7 @@
 
 An adapter defines the functions for the workloads that it takes part in:
 
-    pairs(shapes, threads) -> Trial                 answers "pairs", as rows of the scene
+    pairs(shapes, threads) -> Movable               answers "pairs", as rows of the scene
     simulation(room, threads) -> Trial              a run is a step; answers "position" and "velocity"
     tumbling(heap, threads) -> Trial                likewise, with every body awake; and "rotation"
     ordinary(layout, threads) -> Trial              a run is a step; answers "position" and "rotation"

@@ -5,19 +5,20 @@ It also knows only one distance, so mixed spheres get a tree for each class of r
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from benchmarks.scenes import Array, Shapes
-from benchmarks.trial import Trial
+from benchmarks.trial import Movable, Trial
 
 # The fastest of 1 to 6 on two threads: fewer give more false candidates, more give more queries.
 RADIUS_CLASSES = 2
 
 
-def pairs(scene: Shapes, threads: int) -> Trial:
+def pairs(scene: Shapes, threads: int) -> Movable:
     pool = ThreadPoolExecutor(threads)
 
     def find() -> Array:
@@ -29,7 +30,11 @@ def pairs(scene: Shapes, threads: int) -> Trial:
         jobs.append(pool.submit(_box_pairs, scene))
         return np.vstack([job.result() for job in jobs])
 
-    return Trial.of_query(find, lambda found: {"pairs": found})
+    def place(position: Array) -> None:
+        nonlocal scene
+        scene = replace(scene, position=position)
+
+    return Trial.of_query(find, lambda found: {"pairs": found}), place
 
 
 def _slab_pairs(scene: Shapes, low: float, high: float) -> Array:

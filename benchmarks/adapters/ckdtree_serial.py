@@ -2,8 +2,8 @@
 
 from benchmarks.adapters import ckdtree
 from benchmarks.scenes import Shapes
-from benchmarks.trial import Trial
+from benchmarks.trial import Movable
 
 
-def pairs(scene: Shapes, threads: int) -> Trial:
+def pairs(scene: Shapes, threads: int) -> Movable:
     return ckdtree.pairs(scene, threads=1)

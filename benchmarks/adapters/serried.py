@@ -18,7 +18,7 @@ from benchmarks.adapters.serried_sound import lateness, mixing, sound_steps  # n
 from benchmarks.adapters.serried_voxels import Landscape, voxel_bodies, voxel_mesh  # noqa: F401
 from benchmarks.adapters.serried_worlds import many_worlds, rewinding  # noqa: F401
 from benchmarks.scenes import DT, RADIUS, Array, Crowd, Rays, Room, Shapes
-from benchmarks.trial import Answer, Cycle, Trial
+from benchmarks.trial import Answer, Cycle, Movable, Trial
 from benchmarks.workloads import mixed_gas, stacks
 
 
@@ -44,7 +44,7 @@ def refuel_compiled(fuel: Fuel) -> None:
     fuel.litres += 1.0
 
 
-def pairs(scene: Shapes, threads: int) -> Trial:
+def pairs(scene: Shapes, threads: int) -> Movable:
     world = sr.World()
     spheres = world.spawn_batch(
         len(scene.position), sr.Transform(position=scene.position), sr.Sphere(radius=scene.radius)
@@ -59,7 +59,10 @@ def pairs(scene: Shapes, threads: int) -> Trial:
         order = np.argsort(ids)
         return {"pairs": order[np.searchsorted(ids, found, sorter=order)]}
 
-    return Trial.of_query(lambda: sr.overlapping_pairs(world), as_rows)
+    def place(position: Array) -> None:
+        world.write(spheres, sr.Transform(position=position))
+
+    return Trial.of_query(lambda: sr.overlapping_pairs(world), as_rows), place
 
 
 def simulation(room: Room, threads: int, box_half: float = 0, capsule_at: Array | None = None) -> Trial:

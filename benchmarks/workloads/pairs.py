@@ -1,6 +1,13 @@
-"""All overlapping pairs: from cold on a fresh world, then again on the same world."""
+"""All overlapping pairs, just after every sphere has been moved by half a metre.
+
+cKDTree builds its tree in every call, inside its time. Serried may keep its index between calls, so the row
+that has the workload's name includes bringing that up to date for every sphere. Writing the new positions is
+off the clock on both sides. The row `first call` is on a fresh world, where both build from nothing. The row
+`unchanged` is a call with nothing moved, and has no peer.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 
@@ -8,17 +15,40 @@ import numpy as np
 
 from benchmarks import scenes
 from benchmarks.scenes import Array, Shapes
-from benchmarks.timing import cold_and_repeated
+from benchmarks.timing import repetitions, run_times
 from benchmarks.trial import Answer
 from benchmarks.workload import HEADLINE_SIZE, OURS, Case, Measurement, Verdict, Workload
 
 BRUTE_FORCE_SHAPES = 32
+MOVE = 0.5  # metres; more than any margin that a broad phase would keep around a sphere
 
 
 def measure(kind: str, adapter: ModuleType, case: Case) -> Measurement:
     scene = scenes.shapes(kind, case.size, case.seed)
-    cold, repeated, answer = cold_and_repeated(lambda: adapter.pairs(scene, case.threads))
-    return Measurement({f"pairs-{kind}": cold, f"pairs-{kind}, repeated": repeated}, answer)
+    elsewhere = _moved(scene, case.seed).position
+    moved, first, unchanged, answer = [], [], [], {}
+    for _ in repetitions():
+        trial, place = adapter.pairs(scene, case.threads)
+        first += run_times(trial, 1)
+        answer["first_pairs"] = trial.answer()["pairs"]
+        # There and back: the first move may pay, once, for learning that these spheres move.
+        place(elsewhere)
+        run_times(trial, 1)
+        answer["pairs_elsewhere"] = trial.answer()["pairs"]
+        place(scene.position)
+        moved += run_times(trial, 1)
+        answer["pairs"] = trial.answer()["pairs"]
+        if adapter.__name__.endswith(OURS):
+            unchanged += run_times(trial, 1)
+            answer["repeated_pairs"] = trial.answer()["pairs"]
+        del trial, place
+    rows = {"": moved, ", first call": first, ", unchanged": unchanged}
+    return Measurement({f"pairs-{kind}{row}": times[1:] for row, times in rows.items() if times}, answer)
+
+
+def _moved(scene: Shapes, seed: int) -> Shapes:
+    offset = MOVE * scenes.directions(np.random.default_rng(seed + 6), len(scene.position))
+    return replace(scene, position=(scene.position + offset).astype(np.float32))
 
 
 def check(kind: str, case: Case, answers: Mapping[str, Answer]) -> Verdict:
@@ -26,17 +56,26 @@ def check(kind: str, case: Case, answers: Mapping[str, Answer]) -> Verdict:
 
     A pair is missing if another engine found it, or brute force did for a sample of the shapes.
     """
-    geometry = _Geometry(scenes.shapes(kind, case.size, case.seed))
+    scene, verdict = scenes.shapes(kind, case.size, case.seed), Verdict()
+    _check_calls(_Geometry(_moved(scene, case.seed)), answers, ("pairs_elsewhere",), verdict)
+    _check_calls(_Geometry(scene), answers, ("first_pairs", "pairs", "repeated_pairs"), verdict)
+    verdict.figures = {engine: {"pairs": len(answer["pairs"])} for engine, answer in answers.items()}
+    return verdict
+
+
+def _check_calls(
+    geometry: "_Geometry", answers: Mapping[str, Answer], names: tuple[str, ...], verdict: Verdict
+) -> None:
     found = {
         (engine, name): geometry.keys(pairs)
         for engine, answer in answers.items()
         for name, pairs in answer.items()
+        if name in names
     }
     candidates = np.unique(np.concatenate([geometry.brute_force_sample(), *found.values()]))
     gap, tolerance = geometry.gaps(candidates)
     certain, impossible = candidates[gap < -tolerance], candidates[gap > tolerance]
 
-    verdict = Verdict()
     for (engine, name), keys in found.items():
         faults = {
             "missing": np.count_nonzero(~np.isin(certain, keys)),
@@ -45,8 +84,6 @@ def check(kind: str, case: Case, answers: Mapping[str, Answer]) -> Verdict:
         }
         for fault, count in faults.items():
             verdict.require(count == 0, engine, f"{count} {name.replace('_', ' ')} {fault}")
-        verdict.figures[engine] = {"pairs": len(keys)}
-    return verdict
 
 
 class _Geometry:

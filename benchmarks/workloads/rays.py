@@ -1,6 +1,8 @@
-"""The closest hit of as many rays as there are spheres: on a fresh world, then again.
+"""The closest hit of as many rays as there are spheres, none of which moves.
 
-Whatever index Serried builds is inside its time. The peers build theirs beforehand.
+Building the tree is outside the compared time on both sides. The peers build theirs beforehand, and Serried
+keeps what it built in its first call, so the row `rays` is the second call on each fresh world. Our first
+call, which includes the build, is a row of its own that has no peer.
 """
 
 from collections.abc import Mapping
@@ -23,7 +25,10 @@ DISPUTED_FRACTION_LIMIT = 0.005
 def measure(adapter: ModuleType, case: Case) -> Measurement:
     scene = scenes.rays(case.size, case.seed)
     cold, repeated, answer = cold_and_repeated(lambda: adapter.rays(scene, case.threads))
-    return Measurement({"rays": cold, "rays, repeated": repeated}, answer)
+    rows = {"rays": repeated}
+    if adapter.__name__.endswith(OURS):
+        rows["rays, first call"] = cold
+    return Measurement(rows, answer)
 
 
 def check(case: Case, answers: Mapping[str, Answer]) -> Verdict:
