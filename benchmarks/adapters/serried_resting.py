@@ -54,13 +54,20 @@ class _Yard:
 
     def with_step(self, trial: Trial) -> Trial:
         """The step comes second, so that it pays for whatever the act put off."""
-        return Trial(lambda: (trial.run(), self.world.step(DT)), trial.answer, trial.prepare)
+
+        def run() -> None:
+            trial.run()
+            self.world.step(DT)
+
+        return Trial(run, trial.answer, trial.prepare)
 
     def ray(self) -> Trial:
         return self.trial(lambda: sr.raycast(self.world, self.eye, _SLANT), self.props, self._found_target)
 
     def overlap(self) -> Trial:
-        return self.trial(lambda: sr.overlap_sphere(self.world, self.top, 0.5), self.props, self._found_target)
+        return self.trial(
+            lambda: sr.overlap_sphere(self.world, self.top, 0.5), self.props, self._found_target
+        )
 
     def impulse(self) -> Trial:
         return self.trial(

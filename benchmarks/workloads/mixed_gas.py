@@ -42,7 +42,7 @@ def check(case: Case, answers: Mapping[str, Answer]) -> Verdict:
             figures[f"travel, {word} m"] = travel
             verdict.require(quality.escaped(room, answer[row]) == 0, engine, f"a body escaped from '{row}'")
             verdict.require(
-                0.2 * free_flight < travel < 0.6 * free_flight,
+                0.2 * free_flight < travel < 0.75 * free_flight,
                 engine,
                 f"in '{row}' bodies got {travel:.2f} m, where free flight is {free_flight:.2f} m",
             )

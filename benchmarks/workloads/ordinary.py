@@ -24,11 +24,12 @@ HEIGHT, CLEARANCE, DRIFT, JOINT_GAP = "height m", "lowest centre m", "drift mm",
 
 # These tell a working scene from a broken one. The figures say which engine is the firmer.
 LEAST_CLEARANCE = 0.05  # metres; the thinnest body has a radius of 0.15
-DRIFT_LIMIT_MM = 900.0  # a box that drops a layer moves by 1,000
-JOINT_GAP_LIMIT_MM = 250.0
+DRIFT_LIMIT = 0.5  # metres, which is half a box
+SAG = 0.02  # of a stack's height, on top of that: soft contacts give under its weight
+JOINT_GAP_LIMIT_MM = 100.0
 HEIGHT_TOLERANCE = 0.1  # of the peer's mean height above the ground
-# In a heap of ten, one body that ends on top of another moves the mean by this over ten.
-BODY_HEIGHT = 1.0
+# Paths diverge, so on top of that: a little for bodies that lie flat, and one body that ends on another.
+HEIGHT_SLACK, BODY_HEIGHT = 0.03, 1.0
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def check(scene: Scene, case: Case, answers: Mapping[str, Answer]) -> Verdict:
             verdict.require(figures[CLEARANCE] > LEAST_CLEARANCE, engine, "a body has sunk into the ground")
         if layout.stands:
             figures[DRIFT] = 1000 * float(np.linalg.norm(position - layout.position, axis=1).max())
-            verdict.require(figures[DRIFT] < DRIFT_LIMIT_MM, engine, "a pyramid has fallen")
+            limit = DRIFT_LIMIT + SAG * layout.position[:, 1].max()
+            verdict.require(figures[DRIFT] < 1000 * limit, engine, "a pyramid has fallen")
         elif layout.floor:
             drop = (layout.position - position)[:, 1].max()
             verdict.require(drop > 0.1, engine, "nothing has fallen")
@@ -89,7 +91,8 @@ def check(scene: Scene, case: Case, answers: Mapping[str, Answer]) -> Verdict:
     if OURS in answers and PEER in answers:
         ours, theirs = verdict.figures[OURS][HEIGHT], verdict.figures[PEER][HEIGHT]
         verdict.require(
-            abs(ours - theirs) <= HEIGHT_TOLERANCE * abs(theirs) + BODY_HEIGHT / len(layout.position),
+            abs(ours - theirs)
+            <= HEIGHT_TOLERANCE * abs(theirs) + HEIGHT_SLACK + BODY_HEIGHT / len(layout.position),
             OURS,
             f"the mean height is {ours:.2f} m, and {PEER}'s is {theirs:.2f}",
         )
