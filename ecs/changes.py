@@ -42,8 +42,8 @@ class Tracker:
         for field in self._schema.fields:
             seen = self._last_seen.get(field, np.zeros((0, *field.type.shape), field.type.dtype))
             seen = self._last_seen[field] = grown(seen, len(self.added), 0)
-            for table in self._store.tables:
-                if table.count and field in table.columns:
+            for table in self._store.occupancy.settled():
+                if field in table.columns:
                     indices, now = table.ids & INDEX_MASK, table.expose(field)
                     rows = np.flatnonzero(_rows_differ(seen.take(indices, axis=0), now))
                     seen[indices[rows]] = now[rows]

@@ -179,6 +179,11 @@ class Post:
 
     def deliver(self) -> None:
         """Make all that was sent readable, and call the subscribers that are functions."""
+        for channel in self.channels.values():
+            if channel.count:
+                break
+        else:
+            return
         channels = [channel for channel in self.channels.values() if channel.count]
         is_alive = self._store.directory.is_alive
         for channel in channels:

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVarTuple
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.occupancy import TableSelection
 from serried.ecs.schema import Schema
 from serried.ecs.structure import Structure
 from serried.ecs.table import Table
@@ -41,8 +42,8 @@ class Query(Generic[*Ts]):
     def __init__(self, store: Structure, terms: Terms, name: str) -> None:
         self._store, self._terms, self._name = store, terms, name
         self._schemas = terms.schemas
-        self._tables: list[Table] = []
-        self._tables_seen = 0
+        self._selection = TableSelection(store.occupancy, lambda table: terms.can_match(table.schemas))
+        self._tables: list[Table] = []  # What it gave last.
         self._whole: list[Chunk] = []  # Of those tables, the ones that match while nothing is switched off.
         self._kept_views: dict[Table, tuple[int, tuple[Any, ...]]] = {}  # With the table's version.
         for schema in self._schemas:
@@ -56,10 +57,12 @@ class Query(Generic[*Ts]):
         return f"<query of {', '.join(sorted(map(repr, self._schemas)))}>"
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        if not (self._selection.tables() or self._terms.history):
+            return
         self._store.open_loops += 1
         try:
             if self._takes_whole_tables():
-                for table, _, _ in self._chunks():
+                for table, _, _ in self._whole_tables():
                     yield self._views_of(table)
                 return
             chunks, despawned = self._chunks(), self._despawned()
@@ -92,35 +95,26 @@ class Query(Generic[*Ts]):
         sizes = [table.count if rows is None else len(rows) for table, rows, _ in self._chunks()]
         return sum(sizes) + len(self._despawned())
 
-    def _matching_tables(self) -> list[Table]:
-        """Those that can match, if their components are on or off in the right way."""
-        tables, terms = self._store.tables, self._terms
-        if self._tables_seen < len(tables):
-            new = [
-                table
-                for table in tables[self._tables_seen :]
-                if table.schemas >= terms.required and all(table.schemas & group for group in terms.any_of)
-            ]
-            self._tables, self._tables_seen = sorted(self._tables + new, key=lambda t: t.names), len(tables)
-            self._whole = [Chunk(t, None, t.schemas) for t in self._tables if not t.schemas & terms.excluded]
-        return self._tables
+    def _whole_tables(self) -> list[Chunk]:
+        """The same list until a table that can match becomes empty or stops being so. Do not change it."""
+        if (tables := self._selection.tables()) is not self._tables:
+            excluded = self._terms.excluded
+            self._whole = [Chunk(t, None, t.schemas) for t in tables if excluded.isdisjoint(t.schemas)]
+            self._tables = tables
+        return self._whole
 
     def _takes_whole_tables(self) -> bool:
         off = self._store.switches.off
         return not self._terms.history and (not off or self._schemas.isdisjoint(off))
 
     def _is_idle(self) -> bool:
-        for table in self._matching_tables():
-            if table.count:
-                return False
-        return not self._terms.history
+        return not (self._selection.tables() or self._terms.history)
 
     def _chunks(self) -> list[Chunk]:
-        tables = self._matching_tables()
         if self._takes_whole_tables():
-            return [chunk for chunk in self._whole if chunk.table.count]
+            return self._whole_tables()
         recent = [self._recent(kind, schema) for kind, schema in self._terms.history]
-        return [chunk for table in tables if table.count for chunk in self._filtered(table, recent)]
+        return [chunk for table in self._selection.tables() for chunk in self._filtered(table, recent)]
 
     def _recent(self, kind: type, schema: Schema) -> Array:
         """A flag per entity index."""

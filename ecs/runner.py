@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -21,16 +22,19 @@ if TYPE_CHECKING:
     from serried.ecs.world import World
 
 PER_ENTITY = Kind.COMPONENT, Kind.ENTITY
+_NEED_FINISHING = Kind.COMMANDS, Kind.INBOX, Kind.MESSAGE, Kind.SERVICE
 
 
 class Runner:
     """One system on one world. A run takes effect whole, as far as its commands and messages go."""
 
+    call: Callable[[], Any]  # The function, with its arguments supplied. `prepare` sets it.
+
     def __init__(
         self, world: World, name: str, function: Any, parameters: list[Parameter], where: tuple[Any, ...]
     ) -> None:
         self.world, self.name, self.function, self.parameters = world, name, function, parameters
-        self.commands = Commands(world._store, world._post)
+        self.store, self.commands = world._store, Commands(world._store, world._post)
         self.inboxes: list[Inbox[Any]] = []
         self.queries: list[Query[Any]] = []
         self.services: list[Service] = []
@@ -40,6 +44,10 @@ class Runner:
             raise InvalidType("`where` filters a system's components, and this one takes none")
         self.query = self.new_query((*own, *where), "") if own else None
         self.holds_views = bool(own) or any(each.kind is Kind.QUERY for each in parameters)
+        # Whether a run would visit nothing. None if it never would.
+        self.is_idle: Callable[[], bool] | None = None if self.query is None else self.query._is_idle
+        # Most of the work around a call is for these, and a system that has none goes without.
+        self._is_plain = not any(each.kind in _NEED_FINISHING for each in parameters)
 
     def new_query(self, terms: tuple[Any, ...], parameter: str) -> Query[Any]:
         self.queries.append(Query(self.world._store, Terms.parse(terms), f"{self.name}.{parameter}"))
@@ -61,17 +69,18 @@ class Runner:
         """Check the parameters and subscribe. If it raises, `close` undoes it."""
         raise NotImplementedError
 
-    def call(self) -> Any:
-        raise NotImplementedError
-
-    def is_idle(self) -> bool:
-        return self.query is not None and self.query._is_idle()
-
     def run(self) -> Any:
-        store = self.world._store
-        store.open_loops += self.holds_views
+        store = self.store
         already_waiting = len(store.waiting)
-        self.commands._runs += 1
+        if self._is_plain and not self.holds_views:
+            try:
+                return self.call()
+            except BaseException:
+                self._abandon(already_waiting)
+                raise
+        commands, holds_views = self.commands, self.holds_views
+        store.open_loops += holds_views
+        commands._runs += 1
         try:
             try:
                 result = self.call()
@@ -79,20 +88,25 @@ class Runner:
                 for service in self.services:
                     service._finish()
         except BaseException:
-            self.commands._abandon()
-            store.discard(store.waiting[already_waiting:])
-            del store.waiting[already_waiting:]
-            store.open_loops -= self.holds_views
+            self._abandon(already_waiting)
+            store.open_loops -= holds_views
             raise
         finally:
-            self.commands._runs -= 1
-        self.skip_mail()
+            commands._runs -= 1
+        if self.inboxes:
+            self.skip_mail()
         try:
-            if self.holds_views:
+            if holds_views:
                 store.close_loop()
         finally:
-            self.commands._commit()
+            if commands._commands or commands._letters:
+                commands._commit()
         return result
+
+    def _abandon(self, already_waiting: int) -> None:
+        self.commands._abandon()
+        self.store.discard(self.store.waiting[already_waiting:])
+        del self.store.waiting[already_waiting:]
 
     def skip_mail(self) -> None:
         for inbox in self.inboxes:
@@ -109,18 +123,24 @@ class ColumnRunner(Runner):
     """Calls the function once, or, if it takes components, once for each table that has them."""
 
     def prepare(self) -> None:
-        self.suppliers = [self._supplier(each) for each in self.parameters]
-        self.view_slots = [at for at, each in enumerate(self.parameters) if each.kind in PER_ENTITY]
+        self._arguments: list[Any] = []  # None in place of those that change from run to run.
+        self._suppliers: list[tuple[int, Callable[[], Any]]] = []
+        for slot, each in enumerate(self.parameters):
+            if supplier := self._supplier(each):
+                self._suppliers.append((slot, supplier))
+            self._arguments.append(None if supplier else self._fixed(each))
+        self._view_slots = [at for at, each in enumerate(self.parameters) if each.kind in PER_ENTITY]
+        is_fixed = self.query is None and not self._suppliers
+        self.call = functools.partial(self.function, *self._arguments) if is_fixed else self._supply_and_call
 
-    def _supplier(self, parameter: Parameter) -> Callable[[], Any]:
-        world, kind = self.world, parameter.kind
-        fixed: Any = None
-        if kind is Kind.RANDOM:
+    def _supplier(self, parameter: Parameter) -> Callable[[], Any] | None:
+        if parameter.kind is Kind.RANDOM:
             return lambda: Random(np.random.PCG64(self.seed()))
-        if kind is Kind.OBJECT:
-            find: Any = world._resources.objects.get if parameter.optional else world.resource
-            return lambda: find(parameter.subject)
-        if kind is Kind.SERVICE:
+        if parameter.kind is Kind.OBJECT:
+            resources = self.world._resources
+            find = resources.objects.get if parameter.optional else resources.get
+            return functools.partial(find, parameter.subject)
+        if parameter.kind is Kind.SERVICE:
             service = self.new_service(parameter)
 
             def refreshed() -> Service:
@@ -128,31 +148,35 @@ class ColumnRunner(Runner):
                 return service
 
             return refreshed
+        return None
+
+    def _fixed(self, parameter: Parameter) -> Any:
+        world, kind = self.world, parameter.kind
         if kind is Kind.MESSAGE:
             name = parameter.subject.__name__
             raise InvalidType(
                 f"only a compiled system runs once per {name}; over columns take sr.Inbox[{name}]"
             )
         if kind is Kind.RESOURCE:
-            fixed = world.resource(parameter.subject)
-        elif kind is Kind.QUERY:
-            fixed = self.new_query(parameter.subject, parameter.name)
-        elif kind is Kind.INBOX:
-            fixed = self.new_inbox(parameter)
-        elif kind is Kind.LOOKUP:
-            fixed = Lookup(world, parameter.subject)
-        elif kind in (Kind.COMMANDS, Kind.WORLD):
-            fixed = world if kind is Kind.WORLD else self.commands
-        return lambda: fixed
+            return world.resource(parameter.subject)
+        if kind is Kind.QUERY:
+            return self.new_query(parameter.subject, parameter.name)
+        if kind is Kind.INBOX:
+            return self.new_inbox(parameter)
+        if kind is Kind.LOOKUP:
+            return Lookup(world, parameter.subject)
+        return world if kind is Kind.WORLD else self.commands if kind is Kind.COMMANDS else None
 
-    def call(self) -> Any:
-        arguments = [supply() for supply in self.suppliers]
+    def _supply_and_call(self) -> Any:
+        arguments = self._arguments.copy()
+        for slot, supply in self._suppliers:
+            arguments[slot] = supply()
         if self.query is None:
             return self.function(*arguments)
         loop: Any = iter(self.query)
         try:
             for views in loop:
-                for slot, view in zip(self.view_slots, views, strict=True):
+                for slot, view in zip(self._view_slots, views, strict=True):
                     arguments[slot] = view
                 self.function(*arguments)
         finally:

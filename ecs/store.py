@@ -17,6 +17,7 @@ from serried.ecs.directory import Directory
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.moving import Exit, Route
+from serried.ecs.occupancy import Occupancy
 from serried.ecs.schema import Schema
 from serried.ecs.switches import Switches
 from serried.ecs.table import Table
@@ -34,6 +35,7 @@ class Store:
         self.team = team
         self.directory = Directory()
         self.tables: list[Table] = []
+        self.occupancy = Occupancy(self.tables)
         self.assets = AssetTable()
         self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
         self.required: set[Schema] = set()  # Those that another of them requires.
@@ -50,7 +52,7 @@ class Store:
         self.after_restore: list[Callable[[], None]] = []
 
     def __len__(self) -> int:
-        return sum(table.count for table in self.tables)
+        return sum(table.count for table in self.occupancy.settled())
 
     def register(self, schema: Schema) -> None:
         known = self.schemas.setdefault((schema.role, schema.name), schema)
@@ -71,9 +73,10 @@ class Store:
             if complete not in self._by_schemas:
                 for schema in complete:
                     self.register(schema)
-                self._by_schemas[complete] = Table(len(self.tables), complete, self.assets)
-                self.tables.append(self._by_schemas[complete])
-                self.writes.connect(self.tables[-1])
+                table = Table(len(self.tables), complete, self.assets, self.occupancy.flipped)
+                self._by_schemas[complete] = table
+                self.tables.append(table)
+                self.writes.connect(table)
                 self._books.clear()
             table = self._by_schemas[schemas] = self._by_schemas[complete]
         return table
@@ -131,7 +134,7 @@ class Store:
     def spawn_one(self, entity: int, table: Table, cells: Values) -> None:
         row, index, directory = table.count, entity & INDEX_MASK, self.directory
         table.resize(row + 1)
-        table.id_column.array[row] = directory.live_at[index] = entity
+        table.id_column.items[row] = directory.live_at[index] = entity
         directory.table_at[index], directory.row_at[index] = table.number, row
         table.fill_one(row, table.fields, cells)
         if self.changes.trackers:

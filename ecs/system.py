@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 import inspect
 import math
-import time
 from collections.abc import Callable
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError, suggest
@@ -137,6 +137,7 @@ class System:
         for runner in self._runners:
             runner.prepare()
         self._runner, self._condition = self._runners[0], self._runners[1] if when else None
+        self._is_always_due = self._every == 1 and self._period is None and self._condition is None
 
     def __repr__(self) -> str:
         return f"<system '{self.name}': {self.runs} runs, the last in {self.last_seconds * 1e3:.3f} ms>"
@@ -171,13 +172,13 @@ class System:
             self._steps_waited, self._seconds_waited = 0 if runs else steps, seconds - runs * covered
 
     def _run(self) -> None:
-        started = time.perf_counter()
-        if self._runner.is_idle():
-            self._runner.skip_mail()
-        else:
-            self._runner.run()
-        self.last_seconds = time.perf_counter() - started
-        self.total_seconds += self.last_seconds
+        started, runner = perf_counter(), self._runner
+        if runner.is_idle is None or not runner.is_idle():
+            runner.run()
+        elif runner.inboxes:
+            runner.skip_mail()
+        self.last_seconds = seconds = perf_counter() - started
+        self.total_seconds += seconds
         self.runs += 1
         if note := self._world._note_span:
-            note(("system", self.name, started, self.last_seconds, self._world._store.step))
+            note(("system", self.name, started, seconds, self._world._store.step))

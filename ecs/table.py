@@ -34,7 +34,19 @@ class _Memory:
 class Column:
     """One field of every row. It keeps its identity as it grows; `array` and the aliases of it do not."""
 
-    __slots__ = ("anchor", "array", "assets", "copy_of", "field", "logs", "raw", "rows", "size", "value_of")
+    __slots__ = (
+        "anchor",
+        "array",
+        "assets",
+        "copy_of",
+        "field",
+        "items",
+        "logs",
+        "raw",
+        "rows",
+        "size",
+        "value_of",
+    )
 
     def __init__(self, field: Field, assets: AssetTable) -> None:
         self.field, self.assets = field, assets
@@ -54,6 +66,7 @@ class Column:
         self.raw, self.size = (
             (memoryview(b""), 0) if kind.holds else (self.rows.view(np.uint8).data, kind.size)
         )
+        self.items: Any = array if kind.holds else array.data  # For one number, twice as quick as `array`.
         self.value_of: Callable[[int], Any]  # One row as a Python value; a vector as a tuple.
         self.copy_of: Callable[[int], Any]  # The same, but a vector as an array.
         if kind.shape:
@@ -69,7 +82,7 @@ class Column:
             choices = kind.choices
             self.value_of = self.copy_of = lambda row: choices(int(array[row]))
         else:
-            self.value_of = self.copy_of = array.__getitem__ if kind.holds else array.data.__getitem__
+            self.value_of = self.copy_of = self.items.__getitem__
 
     def put(self, rows: Rows, value: Array) -> None:
         if not self.field.type.shape or (isinstance(rows, slice) and value.ndim == self.array.ndim):
@@ -92,12 +105,15 @@ class Column:
 class Columns:
     """Rows of fields. `version` changes whenever rows come, go or move, and ends the life of all views."""
 
+    number = -1  # Among the store's tables, if it is one.
+
     def __init__(self, fields: Iterable[Field], assets: AssetTable) -> None:
         self.assets = assets
         self.columns = {field: Column(field, assets) for field in fields}
         self.column_list = list(self.columns.values())
         self._object_columns = [column for column in self.column_list if column.field.is_object]
         self.count = self.capacity = self.version = 0
+        self._flipped: set[int] = set()  # Gets `number` when the first row comes or the last goes.
         # The rows in use, read-only and writable. Views look here, and keep no array of their own.
         self.exposed: dict[Field, Array] = {}
         self.lent: dict[Field, Array] = {}
@@ -125,6 +141,8 @@ class Columns:
         elif self._object_columns:
             for column in self._object_columns:
                 column.array[count : self.count] = None
+        if not (count and self.count):
+            self._flipped.add(self.number)
         self.count = self._words[0] = count
         self.version += 1
         if self.exposed:
@@ -166,14 +184,16 @@ class Columns:
 class Table(Columns):
     """An archetype. Rows are in no particular order: removing one moves the last into its place."""
 
-    def __init__(self, number: int, schemas: frozenset[Schema], assets: AssetTable) -> None:
+    def __init__(
+        self, number: int, schemas: frozenset[Schema], assets: AssetTable, flipped: set[int]
+    ) -> None:
         self.number, self.schemas = number, schemas
         self.ordered = sorted(schemas, key=lambda schema: schema.name)
         # Queries visit tables in this order, which, unlike the order of creation, survives a restore.
         self.names = tuple(schema.name for schema in self.ordered)
         self.fields = tuple(field for schema in self.ordered for field in schema.fields)
         super().__init__((ID, *self.fields), assets)
-        self.id_column = self.columns[ID]
+        self.id_column, self._flipped = self.columns[ID], flipped
         # Made on demand by the store. Routes are by the components added and removed.
         self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], Route] = {}
         self.exit: Exit | None = None

@@ -124,6 +124,10 @@ class Terms:
         accessed = {access.schema for access in self.accesses if access.schema}
         return accessed.union(self.required, self.excluded, *self.any_of, (each for _, each in self.history))
 
+    def can_match(self, present: frozenset[Schema]) -> bool:
+        """Whether an entity with these components matches, if they are on or off in the right way."""
+        return present >= self.required and all(present & group for group in self.any_of)
+
     def describe(self) -> str:
         """The same text in every process, for a snapshot to know the query by."""
         groups = [self.required, self.excluded, *self.any_of]

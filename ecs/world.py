@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import numbers
-import time
 import weakref
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -24,7 +24,6 @@ from serried.ecs.schedule import Schedule
 from serried.ecs.schema import role_of, schema_of
 from serried.ecs.structure import Command, Structure
 from serried.ecs.system import Options, System
-from serried.ecs.table import Column
 from serried.ecs.terms import Terms
 from serried.kernels.team import Team, default_threads
 
@@ -57,7 +56,9 @@ class World(Access):
         self._schedule: Schedule = Schedule()
         self._queries: dict[tuple[Any, ...], Query[Any]] = {}
         self._plugins: dict[Any, Any] = {}
-        self._clock: list[Column] = list(self._resources.row(schema_of(Time, "resource")).column_list)
+        # The cells of `Time`. A resource's row never moves.
+        clock = self._resources.row(schema_of(Time, "resource")).column_list
+        self._dt, self._elapsed, self._steps = (column.items for column in clock)
         self._snapshots: Snapshots = Snapshots()
         self._stepping: bool = False
         # For tools. A span is a category, a name, a start, a length and the step.
@@ -110,7 +111,7 @@ class World(Access):
     def set_resource(self, value: object) -> None:
         """Set a `@resource`, or keep any other object, for systems to find by its class."""
         self._resources.set(value)
-        self._store.step = self._clock[2].value_of(0)
+        self._store.step = self._steps[0]
 
     def has_resource(self, cls: type) -> bool:
         """Whether `set_resource` has been given an object of this class that is not a `@resource`."""
@@ -221,24 +222,29 @@ class World(Access):
         """
         if not isinstance(dt, (float, numbers.Real)) or not 0 <= dt < math.inf:
             raise InvalidValue(f"`dt` must be a finite number of seconds, zero or more, not {dt!r}")
-        self._require_rest("step")
+        store = self._store
+        if self._stepping or store.open_loops:
+            self._require_rest("step")
         order, dt, running = self._schedule.order(), float(dt), None
-        self._stepping, started = True, time.perf_counter()
+        self._stepping, started = True, perf_counter()
         try:
-            self._set_dt(dt)
+            self._dt[0] = dt
             self._post.deliver()
             for running in order:
-                running._step(dt)
+                if running._is_always_due and running.enabled:
+                    running._run()
+                else:
+                    running._step(dt)
         except Exception as error:
             self._blame(error, f"system '{running.name}'" if running else "a subscriber")
             raise
         finally:
             self._stepping = False
         if self._note_span:
-            self._note_span(("step", "step", started, time.perf_counter() - started, self._store.step))
-        self._clock[1].array[0] += dt
-        self._clock[2].array[0] = self._store.step = self._store.step + 1
-        if self._store.step % _STEPS_BETWEEN_SWEEPS == 0:
+            self._note_span(("step", "step", started, perf_counter() - started, store.step))
+        self._elapsed[0] += dt
+        self._steps[0] = store.step = store.step + 1
+        if store.step % _STEPS_BETWEEN_SWEEPS == 0:
             self._sweep()
         for follower in self._after_step:
             follower(self)
@@ -246,11 +252,12 @@ class World(Access):
     def _sweep(self) -> None:
         self._snapshots.sweep()
         if self.assets._limit > 1:
-            owners = *self._store.tables, *self._resources.rows.values(), *self._post.channels.values()
+            tables = self._store.occupancy.settled()
+            owners = *tables, *self._resources.rows.values(), *self._post.channels.values()
             self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
 
     def _set_dt(self, dt: float) -> None:
-        self._clock[0].array[0] = dt
+        self._dt[0] = dt
 
     def _blame(self, error: Exception, culprit: str) -> None:
         where = f"{culprit}, step {self._store.step}"

@@ -70,13 +70,13 @@ class WriteLog:
     def add_column(self, table: Table, field: Field) -> None:
         self.columns.setdefault(table, {})[field] = None
 
-    def add_rows(self, table: Table, rows: Array, fields: Iterable[Field]) -> None:
-        """Many rows are quicker to compare as columns than to find one by one."""
-        if 2 * len(rows) <= table.count:
+    def add_rows(self, table: Table, rows: Array | None, fields: Iterable[Field]) -> None:
+        """None is all rows. Many are quicker to compare as columns than to find one by one."""
+        if rows is not None and 2 * len(rows) <= table.count:
             self.add(table.ids.take(rows))
         else:
             for field in fields:
-                if field in self.fields:
+                if field in self.fields and field in table.columns:
                     self.add_column(table, field)
 
     def expand(self, column_sets: Iterable[ColumnSet]) -> dict[tuple[Table, Field], None]:
@@ -215,6 +215,11 @@ class Writes:
                 log.add(ids)
             else:
                 log.has_unnoted_moves = True
+
+    def note_rows(self, table: Table, rows: Array | None, fields: list[Field]) -> None:
+        for log in self.logs:
+            if any(field in log.fields and field in table.columns for field in fields):
+                log.add_rows(table, rows, fields)
 
     def note_columns(self, columns: ColumnSet) -> None:
         for log in self.logs:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils, errors, types
 
 from serried.ecs.compiled import frame, idioms  # noqa: F401  Importing `idioms` registers them.
+from serried.ecs.compiled.assignments import assigned_in, writable_fields
 from serried.ecs.compiled.blocks import note_in
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.explain import explained
@@ -15,7 +17,7 @@ from serried.ecs.compiled.recording import CommandsType
 from serried.ecs.compiled.rows import RowType
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.randomness import Stream
-from serried.kernels.backend.builtin import BYTES, I64, Type, Value, at_offset, load
+from serried.kernels.backend.builtin import BYTES, I64, Type, Value, at_offset, load, store
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
@@ -60,34 +62,90 @@ def compile_loop(
             kinds = tuple(_type_of(each, log, parallel, parameters) for each in parameters)
             if function.__kwdefaults__:
                 raise errors.TypingError("it has keyword-only parameters; use a resource or a closure")
-            return link_entry(symbol, _Loop(compile_function(function, kinds), parameters).emit)
+            return link_entry(symbol, _Loop(compile_function(function, kinds), parameters, parallel).emit)
         except Exception as error:  # numba raises many kinds for code that it does not support.
             raise explained(error, function) from None
 
 
 class _Loop:
-    def __init__(self, compiled: Any, parameters: list[Parameter]) -> None:
-        self.compiled, self.parameters = compiled, parameters
+    def __init__(self, compiled: Any, parameters: list[Parameter], parallel: bool) -> None:
+        self.compiled, self.parameters, self.parallel = compiled, parameters, parallel
         self.has_entities = any(each.kind in (Kind.COMPONENT, Kind.ENTITY) for each in parameters)
 
     def emit(self, context: Any, builder: Any, words: Value, begin: Value, end: Value) -> None:
         if self.compiled.signature.return_type != types.none:
             raise errors.TypingError("it returns a value, which would be lost; assign it to a field")
         self.context, self.builder = context, builder
+        with cgutils.if_unlikely(builder, builder.icmp_signed("==", end, I64(frame.WHICH_ARE_ASSIGNED))):
+            self._tell_assigned(builder.inttoptr(begin, BYTES))
         self.words = [self._word(words, I64(at)) for at in range(frame.PARAMETERS + len(self.parameters))]
         blocks = builder.inttoptr(self.words[frame.BLOCKS], BYTES)
         offset = builder.mul(builder.sdiv(begin, self.words[frame.GRAIN]), I64(frame.Block.dtype.itemsize))
         self.block = at_offset(builder, blocks, offset)
         self.stream = builder.bitcast(builder.alloca(I64), BYTES)
         context.add_linking_libs([self.compiled.library])
+        self._walk_segments(begin, end)
+        builder.ret(I64(0))
+
+    def _tell_assigned(self, flags: Value) -> None:
+        """It is part of the machine code, so that it is cached with it."""
+        assigned = assigned_in(self.compiled.library)
+        for at, field in enumerate(writable_fields(self.parameters)):
+            store(self.builder, at_offset(self.builder, flags, at), ir.IntType(8)(int(field in assigned)))
+        self.builder.ret(I64(0))
+
+    def _walk_segments(self, begin: Value, end: Value) -> None:
+        builder, words = self.builder, self.words
+        first, start = I64(0), I64(0)
+        if self.parallel:
+            found = self._call(frame.segment_of, (types.int64,) * 2, [words[frame.NUMBERING], begin])
+            first, start = cgutils.unpack_tuple(builder, found, 2)
+        next_start = cgutils.alloca_once_value(builder, start)
+        with cgutils.for_range_slice(builder, first, words[frame.SEGMENT_COUNT], I64(1)) as (index, _):
+            start = builder.load(next_start)
+            with builder.if_then(builder.icmp_signed(">=", start, end)):
+                builder.ret(I64(0))
+            visits = self._enter_segment(index)
+            builder.store(builder.add(start, visits), next_start)
+            low, high = builder.sub(begin, start), builder.sub(end, start)
+            self._visit_range(
+                builder.select(builder.icmp_signed(">", low, I64(0)), low, I64(0)),
+                builder.select(builder.icmp_signed("<", high, visits), high, visits),
+            )
+
+    def _enter_segment(self, index: Value) -> Value:
+        """Load its words, and return how many visits it has."""
+        builder = self.builder
+        slots = [
+            at for at, each in enumerate(self.parameters, frame.PARAMETERS) if each.kind is Kind.COMPONENT
+        ]
+        width = frame.COMPONENTS + len(slots)
+        address = builder.add(self.words[frame.SEGMENTS], builder.mul(index, I64(8 * width)))
+        self.index, self.segment = index, [self._word(address, I64(at)) for at in range(width)]
+        for slot, word in zip(slots, self.segment[frame.COMPONENTS :], strict=True):
+            self.words[slot] = word
+        book, visits = self.segment[frame.BOOK], self.segment[frame.VISITS]
+        if not self.has_entities:
+            return visits
+        # The first column holds the ids, and the word before it the count, as in `cells.row_count`.
+        self.ids, count = self._word(book, I64(0)), self._word(book, I64(-1))
+        return builder.select(builder.icmp_signed("==", visits, I64(frame.EVERY_ROW)), count, visits)
+
+    def _visit_range(self, begin: Value, end: Value) -> None:
+        builder, rows = self.builder, self.segment[frame.ROWS]
         # Two copies, so that the one over a whole table can be vectorised.
-        with builder.if_else(builder.icmp_unsigned("==", self.words[frame.ROWS], I64(0))) as (whole, chosen):
+        with builder.if_else(builder.icmp_unsigned("==", rows, I64(0))) as (whole, chosen):
             for branch in whole, chosen:
                 with branch, cgutils.for_range_slice(builder, begin, end, I64(1)) as (visit, _):
-                    self._visit(
-                        visit, visit if branch is whole else self._word(self.words[frame.ROWS], visit)
-                    )
-        builder.ret(I64(0))
+                    self._visit(visit, visit if branch is whole else self._word(rows, visit))
+
+    def _call(self, function: Any, kinds: tuple[Type, ...], arguments: list[Value]) -> Value:
+        """An inline function that cannot fail."""
+        callee = compile_function(function, kinds)
+        self.context.add_linking_libs([callee.library])
+        return self.context.call_internal_no_propagate(
+            self.builder, callee.fndesc, callee.signature, arguments
+        )[1]
 
     def _word(self, address: Value, index: Value) -> Value:
         builder = self.builder
@@ -104,13 +162,13 @@ class _Loop:
         with cgutils.if_unlikely(builder, status.is_error):
             # Without a description, an exception of Python's own is pending, and 1 stands for it.
             described = builder.select(status.is_user_exc, builder.ptrtoint(status.excinfoptr, I64), I64(1))
-            note_in(builder, self.block, failed_visit=visit, exception=described)
+            note_in(builder, self.block, failed_segment=self.index, failed_visit=visit, exception=described)
             builder.ret(I64(-1))
 
     def _argument(self, kind: Kind, wanted: Type, word: Value, visit: Value, row: Value) -> Value:
         context, builder, words = self.context, self.builder, self.words
         if kind is Kind.ENTITY:
-            return self._word(words[frame.IDS], row)
+            return self._word(self.ids, row)
         if kind is Kind.COMMANDS:
             return cgutils.pack_struct(builder, [self.block, words[frame.REALLOC]])
         if kind is Kind.LOOKUP:
@@ -120,7 +178,7 @@ class _Loop:
         if kind is Kind.RANDOM:
             return self._started_stream(visit, row)
         if kind is not Kind.COMPONENT:
-            row = I64(0) if kind is Kind.RESOURCE else self._word(words[frame.MESSAGE_ROWS], visit)
+            row = I64(0) if kind is Kind.RESOURCE else self._word(self.segment[frame.MESSAGE_ROWS], visit)
         value = cgutils.pack_struct(builder, [word, row])
         if isinstance(wanted, types.Optional):
             optional = context.make_helper(builder, wanted)
@@ -129,12 +187,9 @@ class _Loop:
         return value
 
     def _started_stream(self, visit: Value, row: Value) -> Value:
-        builder, words = self.builder, self.words
         per_message = any(each.kind is Kind.MESSAGE for each in self.parameters)
-        entity = self._word(words[frame.IDS], row) if self.has_entities else I64(0)
-        message = self._word(words[frame.MESSAGE_ROWS], visit) if per_message else I64(0)
-        start = compile_function(Stream.start, (RecordType(Stream), *[types.int64] * 3))
-        self.context.add_linking_libs([start.library])
-        arguments = [self.stream, words[frame.SEED], entity, message]
-        self.context.call_internal_no_propagate(builder, start.fndesc, start.signature, arguments)
+        entity = self._word(self.ids, row) if self.has_entities else I64(0)
+        message = self._word(self.segment[frame.MESSAGE_ROWS], visit) if per_message else I64(0)
+        arguments = [self.stream, self.words[frame.SEED], entity, message]
+        self._call(Stream.start, (RecordType(Stream), *[types.int64] * 3), arguments)
         return self.stream

@@ -9,6 +9,7 @@ from llvmlite import ir
 from numba.core import errors, types
 from numba.np.numpy_support import from_dtype
 
+from serried.ecs.compiled.assignments import mark_assigned
 from serried.ecs.compiled.command_log import carried_fields
 from serried.ecs.compiled.members import OfSchema, field_writer, held_type, read_field
 from serried.ecs.fields import Field
@@ -51,6 +52,12 @@ class RowType(OfSchema):
             builder, column, builder.mul(builder.extract_value(row, 1), I64(field.type.size), flags=["nsw"])
         )
 
+    def _target(self, context: Any, builder: Any, row: Value, field: Field) -> Value:
+        """A pointer that may be written through."""
+        if not self.refusal:
+            mark_assigned(context, field)
+        return self.pointer(builder, row, field)
+
     def field_value(self, field: Field) -> Plan:
         if field not in carried_fields(self.schema):
             return self._array(field)
@@ -66,7 +73,7 @@ class RowType(OfSchema):
             array = context.make_array(kind)(context, builder)
             context.populate_array(
                 array,
-                data=builder.bitcast(self.pointer(builder, row, field), array.data.type),
+                data=builder.bitcast(self._target(context, builder, row, field), array.data.type),
                 shape=list(map(I64, shape)),
                 strides=list(map(I64, np.empty(shape, dtype).strides)),
                 itemsize=I64(dtype.itemsize),
@@ -85,8 +92,8 @@ class RowType(OfSchema):
     def place(self, name: str) -> Plan:
         field = self._writable(name)
         if field.type.vector:
-            return memory.place_type(field.type.vector), lambda context, builder, row: self.pointer(
-                builder, row, field
+            return memory.place_type(field.type.vector), lambda context, builder, row: self._target(
+                context, builder, row, field
             )
         return self.field_value(field)
 
@@ -98,5 +105,5 @@ class RowType(OfSchema):
             )
         write = field_writer(field, value)
         return lambda context, builder, row, given: write(
-            context, builder, self.pointer(builder, row, field), given
+            context, builder, self._target(context, builder, row, field), given
         )

@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import ctypes
 import inspect
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from serried.ecs.compiled import frame
+from serried.ecs.compiled.assignments import writable_fields
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.raising import raised_at
 from serried.ecs.errors import InvalidType
+from serried.ecs.fields import Field
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.occupancy import TableSelection
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.query import Chunk
 from serried.ecs.randomness import Stream
 from serried.ecs.refs import not_there
 from serried.ecs.runner import Runner
-from serried.ecs.schema import role_of
+from serried.ecs.schema import Schema, role_of
+from serried.ecs.table import Table
 from serried.ecs.writes import ColumnSet
 from serried.kernels import machine_code
 from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
 
 _GRAIN, _SEARCHING_GRAIN = 2048, 256  # A visit costs far more if it looks at other entities.
+_ALL_VISITS = 1 << 62  # The one block of a system that is not parallel.
 _NONE_OFF = np.zeros(0, np.uint8)
 _REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
@@ -36,6 +40,28 @@ _NOT_IN_COMPILED_CODE = {
     Kind.INBOX: "the message class itself; the system then runs once per message",
     Kind.OBJECT: "a class marked @sr.component or @sr.resource",
 }
+
+
+class _Segment(NamedTuple):
+    """Visits to a chunk, or to no entity. `rows` and `messages` have an element for each visit."""
+
+    chunk: Chunk | None
+    rows: Array | None
+    messages: Array | None
+
+
+class _LookupWrites:
+    """The columns that a system can assign through one `Lookup`."""
+
+    def __init__(self, runner: Runner, schema: Schema, fields: list[Field]) -> None:
+        self._selection = TableSelection(runner.store.occupancy, lambda table: schema in table.schemas)
+        self._tables: list[Table] = []
+        self._columns = ColumnSet((), fields)
+
+    def columns(self) -> ColumnSet:
+        if (tables := self._selection.tables()) is not self._tables:
+            self._tables, self._columns = tables, ColumnSet(tables, self._columns.fields)
+        return self._columns
 
 
 def _by_index(chunk: Chunk) -> Chunk:
@@ -49,6 +75,9 @@ class CompiledRunner(Runner):
         super().__init__(*given)
         self.parallel, self.holds_views = parallel, True
         self._entry: machine_code.Entry | None = None
+        self.call, self.is_idle = self._call, self._has_nothing_to_visit
+        self._segments: list[_Segment] = []
+        self._whole_tables: list[Chunk] | None = None  # The query's list, while the segments are just that.
 
     def prepare(self) -> None:
         if not inspect.isfunction(self.function):
@@ -65,7 +94,7 @@ class CompiledRunner(Runner):
         self.slots: dict[Kind, list[tuple[int, Parameter]]] = {kind: [] for kind in Kind}
         for slot, each in enumerate(self.parameters, frame.PARAMETERS):
             self.slots[each.kind].append((slot, each))
-        self._components = [(slot, each.subject.__schema__) for slot, each in self.slots[Kind.COMPONENT]]
+        self._components = [each.subject.__schema__ for _, each in self.slots[Kind.COMPONENT]]
         self._lookups, self._takes_random = self.slots[Kind.LOOKUP], bool(self.slots[Kind.RANDOM])
         self._takes_commands = bool(self.slots[Kind.COMMANDS])
         self._written = {each.subject for each in self.parameters if not each.read_only}
@@ -75,6 +104,9 @@ class CompiledRunner(Runner):
         self._services = {slot: self.new_service(each) for slot, each in self.slots[Kind.SERVICE]}
         self.frame = (ctypes.c_int64 * (frame.PARAMETERS + len(self.parameters)))()
         self.frame[frame.REALLOC] = _REALLOC
+        self.frame[frame.GRAIN] = self._grain if self.parallel else _ALL_VISITS
+        self._numbering = frame.Numbering(width=frame.COMPONENTS + len(self._components))
+        self.frame[frame.NUMBERING] = self._numbering.address
         self._grow_blocks(1)
 
     def _restricted(self, parameter: Parameter) -> Parameter:
@@ -88,17 +120,19 @@ class CompiledRunner(Runner):
         self._block_bytes = self.blocks.view(np.uint8)
         self.frame[frame.BLOCKS] = address_of(self.blocks)
 
-    def is_idle(self) -> bool:
+    def _has_nothing_to_visit(self) -> bool:
         """The first run compiles, with or without entities, so that a mistake shows at once."""
         if self._entry is None:
             return False
+        if self.query is not None and self.query._is_idle():
+            return True
         has_no_mail = self.inbox is not None and not len(self.inbox)
         # A query with a history still has to look, so that it does not see old changes later.
-        return super().is_idle() or (has_no_mail and not (self.query and self.query._terms.history))
+        return has_no_mail and not (self.query and self.query._terms.history)
 
     def _load(self) -> machine_code.Entry:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
-        generator = source_digest(Path(__file__).parent), Stream, frame.find
+        generator = source_digest(Path(__file__).parent), Stream, frame.find, frame.segment_of
         services = [each._compiled_as for each in self.services]
         found = Dependencies(self.function, shape, self.parallel, generator, services)
         named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
@@ -112,9 +146,10 @@ class CompiledRunner(Runner):
 
         return machine_code.load(found.key, f"system '{self.name}'", compile_as)
 
-    def _start(self) -> None:
+    def _start(self) -> machine_code.Entry:
         """Compile, and fill in the words that never change."""
-        self._entry = self._load()
+        entry = self._load()
+        self._learn_assignments(entry)
         for slot, each in self.slots[Kind.RESOURCE]:
             schema = each.subject.__schema__
             self.frame[slot] = self.world._resources.row(schema).addresses(schema)
@@ -123,10 +158,27 @@ class CompiledRunner(Runner):
         for slot, each in self.slots[Kind.MESSAGE]:
             schema = each.subject.__schema__
             self.frame[slot] = self.world._post.channel(schema).addresses(schema)
+        self._entry = entry
+        return entry
 
-    def call(self) -> None:
-        if self._entry is None:
-            self._start()
+    def _learn_assignments(self, entry: machine_code.Entry) -> None:
+        fields = writable_fields(self.parameters)
+        flags = np.zeros(len(fields), np.bool_)
+        entry.call(self.frame, address_of(flags), frame.WHICH_ARE_ASSIGNED)
+        assigned = {field for field, flag in zip(fields, flags, strict=True) if flag}
+
+        def assigned_through(*slots: tuple[int, Parameter]) -> list[Field]:
+            return [field for field in writable_fields([each for _, each in slots]) if field in assigned]
+
+        self._assigned = assigned_through(*self.slots[Kind.COMPONENT])
+        self._lookup_writes = [
+            _LookupWrites(self, each.subject.__schema__, found)
+            for slot, each in self._lookups
+            if (found := assigned_through((slot, each)))
+        ]
+
+    def _call(self) -> None:
+        entry = self._entry or self._start()
         if self._takes_random:
             self.frame[frame.SEED] = self.seed()
         for slot, service in self._services.items():
@@ -135,16 +187,12 @@ class CompiledRunner(Runner):
         copies: list[Array] = []
         for _, each in self._lookups:
             self._aim(each, copies)
-        store = self.world._store
-        # Only now, since a service may take from a watch as it refreshes.
-        for _, each in self._lookups if store.writes.logs else ():
-            if not each.read_only:
-                store.writes.note_columns(ColumnSet(store.tables, each.subject.__schema__.fields))
-        recorded: list[bytes] = []
-        for chunk, rows, messages in self._visits():
-            self._visit(chunk, rows, messages, recorded)
+        self._plan()
+        recorded = self._visit(entry) if self._segments else b""
+        if self.query is not None and self.query._terms.history:
+            self.query._overlook_own_writes()
         if recorded:
-            self.log.replay(b"".join(recorded), self.commands)
+            self.log.replay(recorded, self.commands)
 
     def _aim(self, lookup: Parameter, copies: list[Array]) -> None:
         """A parallel system looks up copies of what it writes, which `copies` keeps alive."""
@@ -152,32 +200,76 @@ class CompiledRunner(Runner):
         directory, books = store.directory, store.books(schema)
         if self.parallel and lookup.subject in self._written:
             books = books.copy()
-            for number in np.flatnonzero(books).tolist():
-                columns = [store.tables[number].expose(field).copy() for field in schema.fields]
-                copies += [*columns, np.array([*map(address_of, columns), 0], np.int64)]
-                books[number] = address_of(copies[-1])
+            for table in store.occupancy.settled():
+                if schema in table.schemas:
+                    columns = [table.expose(field).copy() for field in schema.fields]
+                    copies += [*columns, np.array([*map(address_of, columns), 0], np.int64)]
+                    books[table.number] = address_of(copies[-1])
         off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
         self.finders[lookup.name].update(
             live=directory.live, table=directory.table, row=directory.row, off=off, addresses=books
         )
 
-    def _visits(self) -> Iterator[tuple[Chunk | None, Array | None, Array | None]]:
-        """Chunks, the rows to visit and, for a system that takes a message, the message of each visit."""
-        mail = None if self.inbox is None else self.inbox._rows()
-        if self.query is None:
-            yield None, None, mail
+    def _plan(self) -> None:
+        """Say what to visit. Over whole tables, the segments serve until the set of those changes."""
+        query, inbox = self.query, self.inbox
+        if query is None:
+            if inbox is not None or not self._segments:
+                self._set_segments([_Segment(None, None, None if inbox is None else inbox._rows())])
             return
-        chunks = self.query._chunks()
-        self.query._mark_seen()
-        for chunk in map(_by_index, chunks) if self._order_shows and self._has_worlds() else chunks:
-            if self.inbox is None or mail is None:
-                yield chunk, chunk.rows, None
-            elif len(mail):
-                yield chunk, *self._deliveries(chunk, mail, self.inbox.to)
-        self.query._overlook_own_writes()
+        chunks = query._chunks()
+        is_reordered = self._order_shows and self.store.directory.partition.worlds > 0
+        if chunks is self._whole_tables and not is_reordered:
+            return
+        query._mark_seen()
+        ordered = map(_by_index, chunks) if is_reordered else chunks
+        if inbox is None:
+            self._set_segments([_Segment(chunk, chunk.rows, None) for chunk in ordered])
+            if not is_reordered and query._takes_whole_tables():
+                self._whole_tables = chunks
+        elif len(mail := inbox._rows()):
+            to = inbox.to
+            self._set_segments([_Segment(chunk, *self._deliveries(chunk, mail, to)) for chunk in ordered])
+        else:
+            self._set_segments([])
 
-    def _has_worlds(self) -> bool:
-        return self.world._store.directory.partition.worlds > 0
+    def _set_segments(self, segments: list[_Segment]) -> None:
+        self._whole_tables, self._segments, words = None, [], []
+        for segment in segments:
+            chunk, rows, messages = segment
+            listed = rows if messages is None else messages
+            visits = len(listed) if listed is not None else frame.EVERY_ROW if chunk else 1
+            if visits:
+                self._segments.append(segment)
+                words += (
+                    chunk.table.book_address if chunk else 0,
+                    visits,
+                    0 if rows is None else address_of(rows),
+                    0 if messages is None else address_of(messages),
+                )
+                for schema in self._components:
+                    words.append(chunk.table.addresses(schema) if chunk and schema in chunk.present else 0)
+        self._words = np.array(words, np.int64)
+        self.frame[frame.SEGMENTS], self.frame[frame.SEGMENT_COUNT] = (
+            address_of(self._words),
+            len(self._segments),
+        )
+        if self.parallel:
+            self._numbering.update(words=self._words, starts=np.empty(len(self._segments), np.int64))
+        self._columns: ColumnSet | None = None  # Those of whole tables that it can assign, once a watch asks.
+
+    def _note_writes(self) -> None:
+        writes = self.store.writes
+        for each in self._lookup_writes:
+            writes.note_columns(each.columns())
+        if not self._assigned:
+            return
+        if self._whole_tables is not None:
+            self._columns = self._columns or ColumnSet((c.table for c in self._whole_tables), self._assigned)
+            return writes.note_columns(self._columns)
+        for chunk, rows, _ in self._segments:
+            if chunk:
+                writes.note_rows(chunk.table, rows, self._assigned)
 
     def _deliveries(self, chunk: Chunk, mail: Array, to: Array) -> tuple[Array, Array]:
         """In the order of sending. A message to everyone visits every row."""
@@ -197,37 +289,30 @@ class CompiledRunner(Runner):
         rows[np.repeat(to_all, repeats)] = np.tile(every_row, np.count_nonzero(to_all))
         return rows, np.repeat(mail, repeats)
 
-    def _visit(self, chunk: Chunk | None, rows: Array, messages: Array, recorded: list[bytes]) -> None:
-        words = self.frame
-        listed = messages if messages is not None else rows
-        count = len(listed) if listed is not None else chunk.table.count if chunk else 1
-        if not count or self._entry is None:
-            return
-        words[frame.ROWS] = 0 if rows is None else address_of(rows)
-        words[frame.MESSAGE_ROWS] = 0 if messages is None else address_of(messages)
-        if chunk:
-            words[frame.IDS] = address_of(chunk.table.id_column.array)
-            for slot, schema in self._components:
-                words[slot] = chunk.table.addresses(schema) if schema in chunk.present else 0
-            if (writes := self.world._store.writes).logs:
-                written = [each for _, each in self.slots[Kind.COMPONENT] if not each.read_only]
-                fields = [field for each in written for field in each.subject.__schema__.fields]
-                writes.note_columns(ColumnSet([chunk.table], fields))
-        grain = words[frame.GRAIN] = self._grain if self.parallel else count
-        if len(self.blocks) * grain < count:
-            self._grow_blocks(2 * count // grain)
-        failed = self.world._team.run_entry(self._entry, words, 0, count, grain) < 0
-        if failed or (self._takes_commands and np.count_nonzero(self._block_bytes)):
-            blocks = self.blocks.copy()
-            self.blocks[:] = 0
-            for address, size in blocks[["log", "log_size"]][blocks["log"] != 0].tolist():
-                recorded.append(ctypes.string_at(address, size))
-                _free(address)
-            if failed:
-                raise self._failure(blocks[blocks["exception"] != 0][0], chunk, rows)
+    def _visit(self, entry: machine_code.Entry) -> bytes:
+        """Run the loop, and return the commands that it recorded."""
+        if self.store.writes.logs:
+            self._note_writes()  # Only now, since a service may take from a watch as it refreshes.
+        if self.parallel:
+            count = frame.number_visits(self._numbering, end=len(self._segments))
+            if len(self.blocks) * self._grain < count:
+                self._grow_blocks(2 * count // self._grain)
+            failed = self.world._team.run_entry(entry, self.frame, 0, count, self._grain) < 0
+        else:
+            failed = entry.call(self.frame, 0, _ALL_VISITS) < 0
+        if not (failed or (self._takes_commands and np.count_nonzero(self._block_bytes))):
+            return b""
+        blocks, recorded = self.blocks.copy(), []
+        self.blocks[:] = 0
+        for address, size in blocks[["log", "log_size"]][blocks["log"] != 0].tolist():
+            recorded.append(ctypes.string_at(address, size))
+            _free(address)
+        if failed:
+            raise self._failure(blocks[blocks["exception"] != 0][0])
+        return b"".join(recorded)
 
-    def _failure(self, block: Any, chunk: Chunk | None, rows: Array) -> BaseException:
-        visit = block["failed_visit"]
+    def _failure(self, block: Any) -> BaseException:
+        (chunk, rows, _), visit = self._segments[block["failed_segment"]], block["failed_visit"]
         subject = (
             f"entity {entity_name(chunk.table.ids[visit if rows is None else rows[visit]])}" if chunk else ""
         )
