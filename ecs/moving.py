@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+
 import numpy as np
 
 from serried.ecs.cells import column_at, copy_cell
@@ -120,6 +122,7 @@ class Exit:
         self._refill = _Copier(source, source, list(source.columns))
         self._bundles = directory.places, carry or _Copy(), self._refill.job
         self._arguments = _move_one.pack(self._bundles)
+        self._address = ctypes.addressof(self._arguments)  # ctypes converts an int sooner than an array.
         # Before any change begins, so that interrupting a compile cannot leave it half made.
         self._call, *_ = (each.entry.call for each in (_move_one, _copy_rows, _match_gaps))
 
@@ -134,7 +137,7 @@ class Exit:
 
     def vacate_one(self, row: int, new_row: int = 0) -> None:
         last = self._source.count - 1
-        if self._call(self._arguments, row << 32 | new_row, last):
+        if self._call(self._address, row << 32 | new_row, last):
             _move_one.checked(-1)
         if self._refill.objects:
             self._refill.copy_objects(last, row)

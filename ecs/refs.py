@@ -62,11 +62,7 @@ class Ref:
             if field.asset:
                 value = self._table.assets._numbered(field, value)
             column = self._table.columns[field]
-            if size := column.size:
-                start = self._row * size
-                column.raw[start : start + size] = field.packed(value) or field.cell(value)
-            else:
-                column.rows[self._row] = field.cell(value)
+            column.rows[self._row] = field.packed(value) or field.cell(value)
         except Rejection as rejection:
             raise rejection.about(
                 "" if self._entity is None else f"entity {entity_name(self._entity)}"

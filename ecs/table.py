@@ -42,6 +42,7 @@ class Column:
         "field",
         "items",
         "logs",
+        "memory",
         "raw",
         "rows",
         "size",
@@ -58,6 +59,7 @@ class Column:
         self.array = array
         # While the column is lent: the same memory, as an array that every writable alias keeps alive.
         self.anchor: Array | None = None
+        self.memory: _Memory | None = None  # Kept, since describing it is most of the cost of an anchor.
         # `rows` has one opaque element per row. NumPy moves that much faster than a row of elements, and
         # assigns a cell to it.
         self.rows = array if kind.holds else array.reshape(-1).view(f"V{kind.size}")
@@ -215,7 +217,8 @@ class Table(Columns):
         if lent is None:
             column = self.columns[field]
             if column.anchor is None:
-                column.anchor = np.asarray(_Memory(column.array))
+                column.memory = column.memory or _Memory(column.array)
+                column.anchor = np.asarray(column.memory)
                 for log in column.logs:
                     log.add_column(self, field)
             lent = self.lent[field] = column.anchor[: self.count]

@@ -58,7 +58,9 @@ class World(Access):
         self._plugins: dict[Any, Any] = {}
         # The cells of `Time`. A resource's row never moves.
         clock = self._resources.row(schema_of(Time, "resource")).column_list
-        self._dt, self._elapsed, self._steps = (column.items for column in clock)
+        self._dt: Any = clock[0].items
+        self._elapsed: Any = clock[1].items
+        self._steps: Any = clock[2].items
         self._snapshots: Snapshots = Snapshots()
         self._stepping: bool = False
         # For tools. A span is a category, a name, a start, a length and the step.

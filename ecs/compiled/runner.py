@@ -234,7 +234,8 @@ class CompiledRunner(Runner):
             self._set_segments([])
 
     def _set_segments(self, segments: list[_Segment]) -> None:
-        self._whole_tables, self._segments, words = None, [], []
+        self._whole_tables, self._segments = None, []
+        words: list[int] = []
         for segment in segments:
             chunk, rows, messages = segment
             listed = rows if messages is None else messages
