@@ -216,6 +216,16 @@ def address_in(array: Any, index: int) -> int:
 
 
 @primitive
+def address_of_record(record: Any) -> int:
+    raise NotImplementedError
+
+
+@primitive
+def clear_record(record: Any) -> None:
+    raise NotImplementedError
+
+
+@primitive
 def copy_record(source: Any, target: Any) -> None:
     raise NotImplementedError
 

@@ -23,7 +23,10 @@ from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
-from serried.systems.collision.components import Body, Box, Capsule, Locks, Sensor, Sphere, Surface
+from serried.systems.collision.components import Body, Locks, Sensor, Surface
+from serried.systems.collision.shapes.box import Box
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.colors import WHITE
 from serried.systems.transform.components import Transform
 

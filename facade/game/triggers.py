@@ -20,7 +20,7 @@ from serried.game.objects import Object
 from serried.game.states import introduce
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Group, Sensor
-from serried.systems.collision.reports import contacts
+from serried.systems.collision.contacts.events import contacts
 from serried.systems.transform.components import Transform, Velocity
 
 if TYPE_CHECKING:

@@ -169,12 +169,13 @@ def _growing(keeps: bool) -> Planner:
             raise errors.TypingError(f"only a driver can grow an array, and only a Workspace's, not {owner}")
         fields = list(owner.cls.kinds)
         chosen = I64(sum(1 << fields.index(name.literal_value) for name in names))
-        first = offset_of(owner.cls, names[0].literal_value)
+        lengths = [offset_of(owner.cls, name.literal_value) + 8 for name in names]
 
         def emit(context: Any, builder: Any, record: Value, wanted: Value, *_: Value) -> None:
             address, wanted = _words(context, builder, (record, wanted), (owner, length))
-            room = load(builder, at_offset(builder, record, first + 8), I64)
-            with cgutils.if_unlikely(builder, builder.icmp_signed("<", room, wanted)):
+            rooms = (load(builder, at_offset(builder, record, each), I64) for each in lengths)
+            are_short = [builder.icmp_signed("<", room, wanted) for room in rooms]
+            with cgutils.if_unlikely(builder, functools.reduce(builder.or_, are_short)):
                 _call_host(context, builder, grow, address, chosen, I64(int(keeps)), wanted)
 
         return types.none, emit

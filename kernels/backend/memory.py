@@ -335,6 +335,18 @@ def _address_in(array: SpanType, index: Type) -> Plan:
     return types.int64, emit
 
 
+@implements(primitives.address_of_record)
+def _address_of_record(record: RecordType) -> Plan:
+    return types.int64, lambda context, builder, at: builder.ptrtoint(at, I64)
+
+
+@implements(primitives.clear_record)
+def _clear_record(record: RecordType) -> Plan:
+    return types.none, lambda context, builder, at: cgutils.memset(
+        builder, at, I64(record.cls.dtype.itemsize), 0
+    )
+
+
 @implements(primitives.copy_record)
 def _copy_record(source: RecordType, target: RecordType) -> Plan | None:
     def emit(context: Any, builder: Any, old: Value, new: Value) -> None:

@@ -26,7 +26,7 @@ from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
 from serried.render.cameras.tracking import Followers, Orbiters, Rigs, back_away, trail, turn_at_pivots
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.rays import raycast
+from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.input.controls import MouseButton
 from serried.systems.input.input import Input
 from serried.systems.input.player import Player

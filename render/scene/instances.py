@@ -8,7 +8,7 @@ from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Array, Bundle, Record, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32, u64
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
-from serried.systems.collision.shapes import each, is_finite, largest
+from serried.systems.collision.geometry.convex import each, is_finite, largest
 from serried.systems.transform.interpolation import Past, blended
 
 # The low bits of an instance's style; above them is its look.

@@ -16,10 +16,15 @@ from serried.kernels.maths import compose, look_rotation, rotate
 from serried.kernels.records import Array
 from serried.render import solids
 from serried.render.mesh import Mesh
-from serried.systems.collision.components import Box, Capsule, Hull
-from serried.systems.collision.polyhedron import Polyhedron
-from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
-from serried.systems.collision.triangles import Triangles
+from serried.systems.collision.shapes.box import Box
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.shapes.heightmap import HeightShape
+from serried.systems.collision.shapes.hull import Hull
+from serried.systems.collision.shapes.mesh import MeshShape
+from serried.systems.collision.shapes.plane import Plane
+from serried.systems.collision.shapes.polyhedron import Polyhedron
+from serried.systems.collision.shapes.triangle_mesh import Triangles
+from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.transform.interpolation import drawn_transform
 from serried.systems.volumes import Heightmap
 

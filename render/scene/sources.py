@@ -20,10 +20,17 @@ from serried.render.scene.inheritance import inherited_visibility, inherited_wir
 from serried.render.scene.instances import Rows
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import Scenery
-from serried.systems.collision.components import ALL_LAYERS, Box, Capsule, Hull, Sphere
-from serried.systems.collision.contact_cache import ContactCache
-from serried.systems.collision.reports import contacts
-from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
+from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.collision.contacts.cache import ContactCache
+from serried.systems.collision.contacts.events import contacts
+from serried.systems.collision.shapes.box import Box
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.shapes.heightmap import HeightShape
+from serried.systems.collision.shapes.hull import Hull
+from serried.systems.collision.shapes.mesh import MeshShape
+from serried.systems.collision.shapes.plane import Plane
+from serried.systems.collision.shapes.sphere import Sphere
+from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
 

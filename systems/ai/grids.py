@@ -17,7 +17,7 @@ from serried.kernels.records import Array
 from serried.systems.ai.ground import NO_CELL, Ground, Places, find_cells, find_middles
 from serried.systems.ai.search import find_corners, flood, search_over
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.overlaps import overlap_box
+from serried.systems.collision.queries.overlap import overlap_box
 
 MOST_CELLS = 1 << 24
 _CELLS_IN_KEPT_FIELDS = 1 << 24

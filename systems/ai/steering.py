@@ -17,7 +17,7 @@ from serried.ecs.terms import Read
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.perception import Perception
-from serried.systems.collision.crowds import Neighbours
+from serried.systems.collision.queries.neighbours import Neighbours
 from serried.systems.things.conditions import any_with
 from serried.systems.things.kin import Kin
 from serried.systems.things.locality import PARTING, WANDERING, Locality

@@ -6,7 +6,8 @@ from serried.ecs.field_types import EntityId, f32, i64, vec3
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.schema import component
-from serried.systems.collision.components import MAX_FORCE, MAX_SPEED, Capsule, Group
+from serried.systems.collision.components import MAX_FORCE, MAX_SPEED, Group
+from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.transform.components import Transform
 
 MAX_REACH = 1e6

@@ -5,18 +5,20 @@ from typing import Any
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import clamp_length, dot, inverse, length, normalize
-from serried.kernels.primitives import cos, invoke, scratch, select, sqrt
+from serried.kernels.primitives import cos, scratch, select, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import MAX_REACH, STEEPEST
-from serried.systems.character.surroundings import CHARACTER, Mover, Stage, role_of, shapes_on
-from serried.systems.character.sweeps import advance, along, is_in_the_way
+from serried.systems.character.surroundings import CHARACTER, Mover, Stage, gather, role_of, shapes_on
+from serried.systems.character.sweeps import advance, along, is_in_the_way, relax
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED
-from serried.systems.collision.convex import ZERO, set_block, turned
-from serried.systems.collision.shapes import CAPSULE, KIND_BITS, KIND_MASK, MESH, Shapes, is_finite, largest
+from serried.systems.collision.geometry.convex import FLAT, ZERO, is_finite, largest, set_block, turned
+from serried.systems.collision.proxies import KIND_BITS, KIND_MASK, Shapes, form_of, is_sphere, proxy_of
+from serried.systems.collision.shapes import capsule
 
 _MOST_SLIDES = 5
+_CAPSULE = capsule.KIND.code
 _UNTURNED = Quat(0.0, 0.0, 0.0, 1.0)
 
 
@@ -176,23 +178,23 @@ def _fly(stage: Stage, mover: Mover, gait: _Gait, motion: Vec3, ignore: int, can
 
 
 @inline
-def _shape_of(stage: Stage, part: int) -> int:
-    """Its index, or -1."""
-    shapes, index = shapes_on(stage), stage.places[part] if 0 <= part < len(stage.places) else -1
-    return index if 0 <= index < shapes.count and shapes.records[index].part == part else -1
+def _footing_key(part: int) -> int:
+    """A shape's `part` as saves hold it: the low three bits of its kind, its entity's index, and the rest."""
+    return (part & KIND_MASK) >> 3 << 48 | part >> KIND_BITS << 3 | part & 7
 
 
 @inline
 def _frame(shapes: Shapes, index: int) -> tuple[Vec3, Quat]:
     """The centre of scenery moves when it is edited, and its origin does not."""
     shape = shapes.records[index]
-    origin = shapes.details[index].origin if shape.flags & KIND_MASK >= MESH else shape.centre
-    return origin, shapes.boxes[index].rotation if index < shapes.box_count else _UNTURNED
+    origin = shapes.details[index].origin if form_of(shape.flags) == FLAT else shape.centre
+    return origin, _UNTURNED if is_sphere(shapes, index) else shapes.boxes[index].rotation
 
 
 @inline
 def _carried(stage: Stage, crowd: Crowd, row: int) -> Vec3:
-    index = _shape_of(stage, crowd.part[row])
+    key = crowd.part[row]
+    index = proxy_of(shapes_on(stage), key >> 3 & INDEX_MASK, key >> 48 << 3 | key & 7)
     if index < 0 or not crowd.grounded[row] or shapes_on(stage).records[index].entity != crowd.ground[row]:
         return ZERO
     origin, rotation = _frame(shapes_on(stage), index)
@@ -205,7 +207,7 @@ def _look_around(stage: Stage, mover: Mover, travel: float, climb: float) -> Non
     sight.origin, mover.at = sight.origin + mover.at, ZERO
     sight.reach = abs(stage.up) * (body.half.y + climb) + (body.radius + travel)
     sight.limit, sight.is_swept, sight.scale, mover.range = 0.0, False, Vec3(1.0, 1.0, 1.0), travel + climb
-    invoke(stage.gather, stage, mover, 1, 0)
+    gather(stage, mover, begin=1)
 
 
 @inline
@@ -221,7 +223,7 @@ def _get_clear(stage: Stage, mover: Mover, gait: _Gait, carry: Vec3, ground: int
         if mover.is_buried and before == ZERO:
             mover.at += stage.up * max(mover.body.radius, stage.skin)
         else:
-            invoke(stage.relax, stage, mover, ground != 0, 0)
+            relax(stage, mover, begin=ground != 0)
         if length(mover.at - before) <= 2.0 * stage.skin:
             return
         ground = 0  # Other characters are left for the next step, when they have moved too.
@@ -247,7 +249,7 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
         foot = mover.at + stage.up * dot(ground.point - mover.at, stage.up)
         local = turned(inverse(rotation), mover.sight.origin - origin + foot)
         crowd.part[row], crowd.local[row], crowd.place[row] = (
-            shape.part,
+            _footing_key(i64(shape.part)),
             local,
             origin + turned(rotation, local),
         )
@@ -279,7 +281,7 @@ def _step(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> No
     wall = gait.obstacle.shape
     can_climb = is_on_foot and wall >= 0 and gait.step_height > 0.0 and role_of(stage, wall) != CHARACTER
     if not (can_climb and _climb(stage, mover, gait, start, stride)):
-        invoke(stage.relax, stage, mover, 0, 0)
+        relax(stage, mover, begin=0)
         depth = snap + max(dot(mover.at - start, up), 0.0)
         if not (is_on_foot and (_settle(stage, mover, gait, depth) or _is_wedged(stage, mover, gait))):
             gait.drift = drift + pull + select(is_on_foot, inherited, ZERO)
@@ -296,7 +298,7 @@ def move(stage: Stage, crowd: Crowd, begin: int, end: int) -> None:
     shapes, mover, gait = shapes_on(stage), scratch(Mover, 1)[0], scratch(_Gait, 1)[0]
     set_block(mover.tip, ZERO, _UNTURNED, ZERO, 0.0)
     for row in range(begin, end):
-        index = _shape_of(stage, (crowd.entity[row] & INDEX_MASK) << KIND_BITS | CAPSULE)
+        index = proxy_of(shapes, crowd.entity[row] & INDEX_MASK, _CAPSULE)
         shape, radius = shapes.records[index], shapes.details[index].rounding
         core = Vec3(0.0, shapes.boxes[index].half_extents.y - radius, 0.0)
         set_block(mover.body, ZERO, stage.upright, core, radius)
@@ -306,13 +308,6 @@ def move(stage: Stage, crowd: Crowd, begin: int, end: int) -> None:
         _step(stage, crowd, row, mover, gait)
         moved = mover.sight.origin - shape.centre + mover.at
         crowd.position[row], crowd.velocity[row] = crowd.position[row] + moved, moved / stage.dt
-
-
-@kernel
-def index_parts(stage: Stage, begin: int, end: int) -> None:
-    records = shapes_on(stage).records
-    for index in range(begin, end):
-        stage.places[records[index].part] = index
 
 
 @kernel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.resources import Time
 from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage, system
@@ -20,27 +19,27 @@ from serried.ecs.world import World
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.character import gait, surroundings, sweeps
+from serried.systems.character import gait, surroundings
 from serried.systems.character.components import Character, CharacterFooting
-from serried.systems.collision.clearance import separate
-from serried.systems.collision.components import Body, Capsule
-from serried.systems.collision.gjk import measure_cores
-from serried.systems.collision.query_space import QuerySpace
-from serried.systems.collision.shapes import KIND_BITS
+from serried.systems.collision.components import Body
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.tables import Tables
+from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
 from serried.systems.transform.components import Transform, Velocity
 
 _SKIN, _TOP_SPEED = 0.01, 500.0  # In metres, and metres per second.
 _TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule]
+_SCHEMAS = tuple(map(schema_of, surroundings.COMPONENTS))
+_NO_POSITIONS = np.zeros((0, 3), np.float32)
 _OWN = tuple(field.name for field in schema_of(Character).fields)
 
 
 class Walkers:
     """Memory that is kept from step to step, and nothing that affects a result."""
 
-    def __init__(self, world: World) -> None:
-        self.space = QuerySpace(weakref.proxy(world))
-        self.stage = surroundings.Stage(scene=self.space.scene.address)
+    def __init__(self) -> None:
+        self.stage = surroundings.Stage(tables=Tables())
         self.crowds: list[gait.Crowd] = []
 
     def set_stage(self, world: World, settings: PhysicsSettings, dt: float) -> None:
@@ -50,18 +49,10 @@ class Walkers:
         x, y, z = up if up.y >= 0 else -up
         upright = Quat(z, 0.0, -x, 1 + y) / math.hypot(z, x, 1 + y)
         stage.update(dt=dt, gravity=gravity, up=up, upright=upright)
-        stage.update(
-            skin=_SKIN * unit, top_speed=_TOP_SPEED * unit, roles=np.zeros(world.index_limit, np.uint8)
-        )
-        stage.roles[world.query(Body).ids() & INDEX_MASK] = surroundings.BODY
-        for crowd in self.crowds:
-            stage.roles[crowd.entity & INDEX_MASK] = surroundings.CHARACTER
-        shapes = self.space.indexed(sum(len(crowd.entity) for crowd in self.crowds))
-        stage.reserve(world.index_limit << KIND_BITS, "places")
-        gait.index_parts(stage, end=shapes.count)
-        self.space.scene.update(separate=separate.entry.address, cores=measure_cores.entry.address)
-        stage.gather, stage.sweep, stage.relax = (
-            each.entry.address for each in (surroundings.gather, sweeps.sweep, sweeps.relax)
+        stage.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit)
+        stage.tables.look_at(world._store, _SCHEMAS)
+        stage.scene = (
+            CollisionWorld.of(world).at_rest().prepare_trees(sum(len(crowd.entity) for crowd in self.crowds))
         )
 
 
@@ -87,6 +78,8 @@ def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, t
     for crowd, (ids, *views) in zip(walkers.crowds, query, strict=True):
         world._team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
     _push_bodies(world, walkers, time.dt)
+    for crowd in walkers.crowds:  # While anything could write to a column, each query has to compare it.
+        crowd.position = _NO_POSITIONS
 
 
 def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footing: Any) -> gait.Crowd:
@@ -102,7 +95,7 @@ def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
     stage, pushes = walkers.stage, []
     for crowd in walkers.crowds:
         rows = np.flatnonzero(crowd.obstacle != NO_ENTITY)
-        rows = rows[stage.roles[crowd.obstacle[rows] & INDEX_MASK] == surroundings.BODY]
+        rows = rows[world.is_enabled(crowd.obstacle[rows], Body)]
         if len(rows):
             columns = crowd.entity, crowd.obstacle, crowd.obstacle_normal, crowd.walk, crowd.push_force
             pushes.append([column[rows] for column in columns])
@@ -138,5 +131,5 @@ class Characters:
         return "Characters()"
 
     def install(self, world: World) -> None:
-        world.set_resource(Walkers(world))
+        world.set_resource(Walkers())
         world.add_system(move_characters)

@@ -6,22 +6,33 @@ at a time. Nothing may depend on their order, which is the tree's.
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import inverse
-from serried.kernels.primitives import invoke, record_at
-from serried.kernels.records import Bundle, Record, fixed, span
-from serried.kernels.scalars import f32, i32, i64, u8, u32
+from serried.kernels.records import Bundle, Record, fixed, pointer
+from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.clearance import set_piece
-from serried.systems.collision.convex import ZERO, Convex, set_flat, turned
-from serried.systems.collision.descent import Descent, Sight
-from serried.systems.collision.facets import Facets, Scenery, safe_scale
-from serried.systems.collision.gjk import Gap
-from serried.systems.collision.probing import Scene, root_for, shapes_of
-from serried.systems.collision.scenery_trials import is_solid_at
-from serried.systems.collision.shapes import KIND_MASK, MESH, SENSOR, VOXELS, Shapes
+from serried.systems.character.components import Character, CharacterFooting
+from serried.systems.collision.broad.traversal import Sight
+from serried.systems.collision.geometry.convex import FLAT, ZERO, Convex, set_flat
+from serried.systems.collision.geometry.distance import separate
+from serried.systems.collision.geometry.gjk import Gap
+from serried.systems.collision.geometry.triangles import Facets
+from serried.systems.collision.proxies import (
+    HAS_BODY,
+    SENSOR,
+    Shapes,
+    form_of,
+    group_of,
+    set_piece,
+)
+from serried.systems.collision.scene import Scene, SceneDescent
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.shapes.surfaces import is_in_solid
+from serried.systems.collision.tables import Tables, enabled_of
+from serried.systems.transform.components import Transform
 
 # An entity's role.
 CHARACTER, BODY = 1, 2
+COMPONENTS = Transform, Character, CharacterFooting, Capsule  # What makes a character.
+_ALL_COMPONENTS = (1 << len(COMPONENTS)) - 1
 _BATCH = 96
 
 
@@ -34,13 +45,8 @@ class Stage(Bundle):
     upright: Quat  # It turns y to `up`.
     skin: f32  # The gap that a character keeps.
     top_speed: f32
-    roles = span(u8)  # By entity index.
-    places = span(i32)  # By a shape's `part`, its index; garbage for one that is not there.
-    # Addresses.
-    scene: i64
-    gather: i64
-    sweep: i64
-    relax: i64
+    scene = pointer(Scene)
+    tables = pointer(Tables)  # For `COMPONENTS`.
 
 
 class Piece(Record):
@@ -81,40 +87,42 @@ class Mover(Record):
     is_last: i64
     scenery: i64  # The shape whose facets are being listed, or -1.
     pieces = fixed(Piece, _BATCH)
-    descent: Descent
+    descent: SceneDescent
     facets: Facets
 
 
 @inline
 def shapes_on(stage: Stage) -> Shapes:
-    return shapes_of(record_at(Scene, stage.scene))
+    return stage.scene.shapes
 
 
 @inline
 def role_of(stage: Stage, shape: int) -> int:
-    return i64(stage.roles[shapes_on(stage).records[shape].entity & INDEX_MASK])
+    record = shapes_on(stage).records[shape]
+    is_character = enabled_of(stage.tables, record.entity & INDEX_MASK) == _ALL_COMPONENTS
+    return CHARACTER if is_character else BODY * (record.flags & HAS_BODY != 0)
 
 
 @inline
 def measure(stage: Stage, mover: Mover, piece: Piece, body: Convex, centre: Vec3) -> Gap:
-    scene, body.centre = record_at(Scene, stage.scene), centre
-    invoke(scene.separate, piece.convex, body, mover.gap, scene.cores, 0)
+    body.centre = centre
+    separate(piece.convex, body, mover.gap)
     return mover.gap
 
 
 @kernel
 def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
     """The next batch."""
-    shapes, nodes, sight = shapes_on(stage), record_at(Scene, stage.scene).nodes, mover.sight
+    shapes, scene, sight = shapes_on(stage), stage.scene, mover.sight
     if is_first:
         mover.scenery, mover.is_buried = -1, False
-        sight.root = root_for(record_at(Scene, stage.scene), mover.entity)
-        mover.descent.start(nodes, sight)
+        sight.root = group_of(shapes, mover.entity)
+        mover.descent.start(scene, sight)
     mover.count, mover.is_last = 0, False
     while mover.count < _BATCH:
         piece, index, is_new = mover.pieces[mover.count], mover.scenery, mover.scenery < 0
         if is_new:
-            is_found, index = mover.descent.advance(nodes, sight)
+            is_found, index = mover.descent.advance(scene, sight)
             if not is_found:
                 mover.is_last = True
                 break
@@ -123,7 +131,7 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
                 continue
             if not (shape.member & mover.mask and shape.mask & mover.member):
                 continue
-        if shapes.records[index].flags & KIND_MASK < MESH:
+        if form_of(shapes.records[index].flags) < FLAT:
             set_piece(piece.convex, shapes, index, sight.origin)
         elif not _next_facet(stage, mover, piece, index, is_new):
             continue
@@ -140,11 +148,7 @@ def _next_facet(stage: Stage, mover: Mover, piece: Piece, index: int, is_new: bo
     position = detail.origin - mover.sight.origin
     if is_new:
         mover.facets.start(detail.address, position, rotation, detail.scale, reach)
-        if shapes.records[index].flags & KIND_MASK == VOXELS:
-            foot = turned(inverse(rotation), -position - stage.up * mover.body.half.y)
-            mover.is_buried |= is_solid_at(
-                record_at(Scenery, detail.address).data, foot / safe_scale(detail.scale)
-            )
+        mover.is_buried |= is_in_solid(shapes, index, -position - stage.up * mover.body.half.y)
     is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach)
     mover.scenery = index if is_found else -1
     for at in range(4):
@@ -162,7 +166,7 @@ class Pieces(Record):
     def start(self, stage: Stage, mover: Mover) -> None:
         self.at = 0
         if not mover.is_whole:
-            invoke(stage.gather, stage, mover, 1, 0)
+            gather(stage, mover, begin=1)
 
     @inline
     def advance(self, stage: Stage, mover: Mover) -> tuple[bool, Piece]:
@@ -170,6 +174,6 @@ class Pieces(Record):
             if mover.is_last:
                 return False, mover.pieces[0]
             self.at = 0
-            invoke(stage.gather, stage, mover, 0, 0)
+            gather(stage, mover, begin=0)
         self.at += 1
         return True, mover.pieces[self.at - 1]

@@ -6,7 +6,7 @@ of a flush floor or wall, which is a whole skin away, cannot trip it.
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import clamp_length, cross, dot, length
-from serried.kernels.primitives import invoke, scratch, select, walking
+from serried.kernels.primitives import scratch, select, walking
 from serried.kernels.records import Record
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Vec3
@@ -21,8 +21,8 @@ from serried.systems.character.surroundings import (
     role_of,
     shapes_on,
 )
-from serried.systems.collision.convex import FLAT, ZERO, support, turned
-from serried.systems.collision.shapes import KIND_MASK, MESH
+from serried.systems.collision.geometry.convex import FLAT, ZERO, support, turned
+from serried.systems.collision.proxies import SOLID_BEHIND
 
 _MOST_ADVANCES, _MOST_PUSHES = 20, 6
 _NARROWEST = 0.03  # In radians. Planes that are more nearly parallel have no way out between them.
@@ -76,10 +76,7 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
 def is_in_the_way(stage: Stage, mover: Mover, start: Vec3, motion: Vec3, ignore: int, is_tip: bool) -> bool:
     path = scratch(Path, 1)[0]
     path.start, path.motion, path.ignore, path.is_tip = start, motion, ignore, is_tip
-    return (
-        dot(motion, motion) > 1e-8 * stage.skin * stage.skin
-        and invoke(stage.sweep, stage, mover, path, 0, 0) > 0
-    )
+    return dot(motion, motion) > 1e-8 * stage.skin * stage.skin and sweep(stage, mover, path) > 0
 
 
 @inline
@@ -121,7 +118,7 @@ def _way_out(stage: Stage, mover: Mover, piece: Piece) -> tuple[Vec3, float]:
         aside = turned(stage.upright, Vec3(1.0 if mover.entity > shape.entity else -1.0, 0.0, 0.0))
         return aside, -body.radius - convex.radius
     best, widest = stage.up, -3e38
-    for side in range(6 if convex.form != FLAT else 2 if shape.flags & KIND_MASK == MESH else 1):
+    for side in range(6 if convex.form != FLAT else 1 if shape.flags & SOLID_BEHIND else 2):
         axis = turned(convex.rotation, Vec3(side >> 1 == 1, side >> 1 == 0, side >> 1 == 2))
         normal = select(convex.form == FLAT, convex.normal, axis) * (-1.0 if side & 1 else 1.0)
         gap = dot(mover.at + support(body, -normal) - convex.centre - support(convex, normal), normal)

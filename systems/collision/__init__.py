@@ -1,43 +1,53 @@
-"""Which shapes touch. The step and the queries share one path: collect, pair up, then measure.
+"""Which shapes touch. One `world`, kept from step to step, serves the step, the queries and the characters.
 
-`collector` gathers the tables into `shapes`, `broad_phase` pairs them with a `grid` and a `tree`, and
-`narrow_phase` turns pairs into `contacts` by the `geometry` of each kind of pair.
+`sync` keeps its `proxies` in step with the tables. `broad` pairs them, `narrow` turns pairs into `contacts`
+by the `geometry` of their `shapes`, and `queries` searches their trees.
 """
 
-from serried.systems.collision.casts import box_cast, capsule_cast, closest_point, sphere_cast
 from serried.systems.collision.components import (
     Asleep,
     Body,
-    Box,
-    Capsule,
     Damping,
     Force,
     GravityScale,
     Group,
-    Hull,
     Impulse,
     Layers,
     Locks,
     Sensor,
-    Sphere,
     Surface,
 )
-from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.nearby import Nearby, nearest, neighbours
-from serried.systems.collision.overlaps import (
+from serried.systems.collision.contacts.events import (
+    ContactBegin,
+    ContactEnd,
+    ContactList,
+    ContactStay,
+    contacts,
+)
+from serried.systems.collision.queries.nearby import Nearby, nearest, neighbours
+from serried.systems.collision.queries.neighbours import Neighbours
+from serried.systems.collision.queries.overlap import (
     Overlaps,
     contains_point,
     overlap_box,
     overlap_capsule,
     overlap_sphere,
 )
-from serried.systems.collision.pairs import overlapping_pairs
-from serried.systems.collision.polyhedron import Polyhedron
-from serried.systems.collision.rays import AllHits, RayHits, raycast, raycast_all, raycast_any
-from serried.systems.collision.reports import ContactBegin, ContactEnd, ContactList, ContactStay, contacts
-from serried.systems.collision.scenery import HeightShape, MeshShape, Plane, VoxelShape
-from serried.systems.collision.space import Space
-from serried.systems.collision.triangles import Triangles
+from serried.systems.collision.queries.pairs import overlapping_pairs
+from serried.systems.collision.queries.rays.casts import AllHits, RayHits, raycast, raycast_all, raycast_any
+from serried.systems.collision.queries.shape_cast import box_cast, capsule_cast, closest_point, sphere_cast
+from serried.systems.collision.queries.space import Space
+from serried.systems.collision.shapes.box import Box
+from serried.systems.collision.shapes.capsule import Capsule
+from serried.systems.collision.shapes.cylinder import Cylinder
+from serried.systems.collision.shapes.heightmap import HeightShape
+from serried.systems.collision.shapes.hull import Hull
+from serried.systems.collision.shapes.mesh import MeshShape
+from serried.systems.collision.shapes.plane import Plane
+from serried.systems.collision.shapes.polyhedron import Polyhedron
+from serried.systems.collision.shapes.sphere import Sphere
+from serried.systems.collision.shapes.triangle_mesh import Triangles
+from serried.systems.collision.shapes.voxels import VoxelShape
 
 __all__ = [
     "AllHits",
@@ -49,6 +59,7 @@ __all__ = [
     "ContactEnd",
     "ContactList",
     "ContactStay",
+    "Cylinder",
     "Damping",
     "Force",
     "GravityScale",

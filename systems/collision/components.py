@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from serried.ecs.field_types import EntityId, array, f32, u32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import component
-from serried.systems.collision.polyhedron import Polyhedron
 from serried.systems.transform.components import Transform, Velocity
 
 # Far outside the working range, and small enough that no square of one overflows a float32.
@@ -17,43 +16,6 @@ MAX_SIZE = 1e9
 MAX_SPEED = 1e6
 MAX_FORCE = 1e24
 ALL_LAYERS = 0xFFFFFFFF
-
-
-@component(requires=(Transform,))
-class Sphere:
-    """A ball at `offset` in the entity's frame. The largest of the entity's scales applies."""
-
-    radius: f32 = field(0.5, min=0, max=MAX_SIZE)
-    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
-
-
-@component(requires=(Transform,))
-class Box:
-    """A box at `offset` in the entity's frame, turned and scaled with it.
-
-    One that is `aligned` keeps to the world's axes, and its body is not turned by contacts.
-    """
-
-    half_extents: vec3 = field((0.5, 0.5, 0.5), min=0, max=MAX_SIZE)
-    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
-    aligned: bool = False
-
-
-@component(requires=(Transform,))
-class Capsule:
-    """Along y; `half_height` is without the caps. The larger of the scales in x and z applies to `radius`."""
-
-    radius: f32 = field(0.5, min=0, max=MAX_SIZE)
-    half_height: f32 = field(0.5, min=0, max=MAX_SIZE)
-    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
-
-
-@component(requires=(Transform,))
-class Hull:
-    """A convex solid, with its origin at `offset` in the entity's frame."""
-
-    polyhedron: Polyhedron | str | None = None
-    offset: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
 
 
 @component(requires=(Transform,))

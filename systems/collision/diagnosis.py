@@ -16,20 +16,17 @@ from serried.systems.collision.components import (
     MAX_SIZE,
     MAX_SPEED,
     Body,
-    Box,
-    Capsule,
     Damping,
     Force,
     GravityScale,
-    Hull,
     Impulse,
-    Sphere,
     Surface,
 )
-from serried.systems.collision.scenery import Plane
+from serried.systems.collision.shapes.kinds import SHAPES
+from serried.systems.collision.shapes.plane import Plane
 from serried.systems.transform.components import Transform, Velocity
 
-_CHECKED = Sphere, Box, Capsule, Hull, Plane, Body, Surface, Force, Impulse, Damping, GravityScale
+_CHECKED = *SHAPES, Body, Surface, Force, Impulse, Damping, GravityScale
 
 
 def fault_among(world: World, suspects: Array) -> SerriedError:
@@ -37,7 +34,7 @@ def fault_among(world: World, suspects: Array) -> SerriedError:
     family = world.lineage(suspects)[0]
     for component in Transform, Velocity, *_CHECKED:
         ids = family[world.is_enabled(family, component)]
-        values = world.read(ids, component)
+        values = world.read(ids, component)  # This raises for a number that is no asset's.
         try:
             for field in schema_of(component).fields:
                 if field.asset:

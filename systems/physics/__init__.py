@@ -1,13 +1,12 @@
 """Moving bodies, and keeping them apart or together.
 
-The solver takes substeps with soft contacts, warm starts and speculative contacts (Catto, "Solver2D", 2024).
-`graph` colours the contacts so that those of one colour share no body, `batches` packs each colour into
-lanes, `passes` holds the arithmetic, `bodies` moves data from and to the tables, and `solver` runs it all.
-That much serves plain spheres. `inertia`, `rigid` and the `manifold_` and `joint_` files serve the rest.
+`plugin` has the systems, each of which is one call of a driver in `pipeline`. In `solver`, `graph` colours the
+contacts so that those of one colour share no body, each colour is packed into batches of lanes, and the passes
+hold the arithmetic. `islands` puts bodies to sleep, and `waking` wakes them.
 """
 
-from serried.systems.physics.impulses import MassProperties, apply_impulse, mass_properties
-from serried.systems.physics.joints import (
+from serried.systems.physics.bodies.impulses import MassProperties, apply_impulse, mass_properties
+from serried.systems.physics.joints.components import (
     BallJoint,
     DistanceJoint,
     FixedJoint,

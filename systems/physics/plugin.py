@@ -2,154 +2,193 @@
 
 from __future__ import annotations
 
-import math
+import ctypes
 from typing import Any
 
 import numpy as np
 
-from serried.ecs.errors import SerriedError
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.ecs.occupancy import TableSelection
 from serried.ecs.resources import Time
+from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage, system
-from serried.ecs.terms import AnyOf, With, Without
 from serried.ecs.world import World
-from serried.systems.collision.broad_phase import STEP_PAIR_LIMIT, BroadPhase
-from serried.systems.collision.collector import Collector
-from serried.systems.collision.components import Asleep, Body, Force, GravityScale, Locks
-from serried.systems.collision.contact_cache import ContactCache
-from serried.systems.collision.narrow_phase import NarrowPhase, Needs
-from serried.systems.collision.reports import send_contact_messages
-from serried.systems.collision.shapes import BOX, Shapes
-from serried.systems.physics import impulses, inertia
-from serried.systems.physics.joint_tables import note_strains
-from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
+from serried.kernels.kernel import Kernel
+from serried.systems.collision.broad.pair_search import overcrowded
+from serried.systems.collision.components import Asleep, Impulse
+from serried.systems.collision.contacts.cache import ContactCache
+from serried.systems.collision.contacts.events import send_contact_messages
+from serried.systems.collision.world import CollisionWorld
+from serried.systems.physics.bodies.impulses import deal_impulses
+from serried.systems.physics.joints.checks import check_joints, remove_broken
+from serried.systems.physics.joints.components import JointState
+from serried.systems.physics.joints.store import JOINT_SCHEMAS
+from serried.systems.physics.pipeline import (
+    CHECK_JOINTS,
+    DONE,
+    REMOVE_JOINTS,
+    REPORT_CROWDING,
+    REPORT_FAULT,
+    find_falling,
+    find_pairs,
+    make_contacts,
+    move_all,
+    new_pipeline,
+)
+from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step
 from serried.systems.physics.sleep import Sleep
-from serried.systems.physics.solver import Solver
+from serried.systems.physics.waking import follow_touched, note_fallen
+from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import Transforms
 
-_MARGIN = 0.01  # Each shape's, in metres, besides what gravity can move it in a step.
-_SLOP = 0.005
-_AWAKE = With[Body], Without[Asleep]
-_STEERED = *_AWAKE, AnyOf[Force, GravityScale, Locks]
-_NO_PAIRS = np.zeros((0, 2), np.int64)
+_TRANSFORM, _VELOCITY, _ASLEEP, _IMPULSE, _JOINT = map(
+    schema_of, (Transform, Velocity, Asleep, Impulse, JointState)
+)
 
 
-class Pipeline:
-    """What one phase hands to the next within a step."""
+class Stepper:
+    """The Python side of the `Pipeline`: it sees to what only Python can do."""
 
-    def __init__(self) -> None:
-        self.collector, self.broad_phase = Collector(), BroadPhase(STEP_PAIR_LIMIT)
-        self.narrow_phase, self.solver = NarrowPhase(), Solver()
-        self.needs = Needs(False, False, False)
+    def __init__(self, world: World) -> None:
+        store = self._store = world._store
+        self.collision, self.cache = CollisionWorld.of(world), ContactCache(world._team)
+        self.collision.simulate(frozenset(JOINT_SCHEMAS))
+        self.pipeline = pipeline = new_pipeline(world, self.collision.scene)
+        self.sleep = Sleep(world, pipeline.islands, pipeline.sleepers)
+        self.struck = TableSelection(store.occupancy, lambda table: _IMPULSE in table.schemas)
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
         self.reached: Any = None
-        self.is_idle = False  # The step is skipped, since everything sleeps.
+        self._arguments = (ctypes.c_int64 * 1)(pipeline.address)
+        self._layout: tuple[Any, ...] = ()
 
-    def collect(self, world: World, settings: PhysicsSettings, dt: float) -> Shapes:
-        """The shapes, the joints and, unless all bodies are plain spheres, the inertias."""
-        unit, fall, joints = metre(settings), 0.5 * math.hypot(*settings.gravity) * dt**2, self.solver.joints
-        shapes = self.collector.collect(world, dt, _MARGIN * unit + fall, _SLOP * unit)
-        joints.collect(world)
-        is_rigid = shapes.rigid_count or shapes.present >> BOX + 1 or joints.edges.count
-        self.solver.is_rigid = bool(is_rigid or world.query(*_STEERED).count())
-        if self.solver.is_rigid:
-            spreads = self.solver.spreads
-            inertia.weigh(spreads, shapes, inertia.dynamic_shapes(shapes), world.index_limit, world._team)
-            if joints.edges.count:
-                note_strains(shapes, joints.fittings, spreads, joints.rigging, end=joints.edges.count)
-        return shapes
+    def call(self, phase: Kernel) -> int:
+        return phase.checked(phase.entry.call(self._arguments, 0, 0))
 
+    def look_at_tables(self) -> None:
+        """Make room for every entity, and find the tables that move. Most steps have nothing to do here."""
+        store, pipeline, cache = self._store, self.pipeline, self.cache
+        layout = len(store.tables), store.directory.used, _ASLEEP in store.switches.off, cache.dormant
+        if layout == self._layout and self.collision.watch.is_quiet():
+            return
+        self.collision.look_at_tables()
+        bodies, joints, islands, limit = (
+            pipeline.solver.bodies,
+            pipeline.solver.joints,
+            pipeline.islands,
+            len(self.collision.scene.sums),
+        )
+        if layout[::2] != self._layout[::2]:
+            moving = (
+                t
+                for t in store.tables
+                if t.schemas >= {_TRANSFORM, _VELOCITY} and (layout[2] or _ASLEEP not in t.schemas)
+            )
+            bodies.moving.numbers = np.array([table.number for table in moving], np.int64)
+            pipeline.has_joints = self.collision.watch.all_despawns = any(
+                _JOINT in t.schemas for t in store.tables
+            )
+        if len(bodies.slot_of) < limit:
+            for owner, name, blank in (
+                (bodies, "slot_of", 0),
+                (joints, "slot_of", -1),
+                (islands, "calm", NO_ENTITY),
+                (pipeline.sleepers, "seen", 0),
+            ):
+                owner.extend(limit, name, blank=blank)
+            islands.extend(limit, "calm_for", "moods", "is_held", "roots", blank=0)
+            bodies.reserve(limit, "spreads")
+            pipeline.sleepers.members.fit(limit, limit)
+        cache.dormant.ends.fit(limit)
+        joints.tables.look_at(store, JOINT_SCHEMAS)
+        if layout[3:] != self._layout[3:]:
+            pipeline.update(
+                first=cache.latest, second=cache.spare, dormant=cache.dormant, is_second_latest=False
+            )
+        self._layout = layout
 
-def _is_idle(world: World, pipeline: Pipeline, sleep: Sleep, settings: PhysicsSettings) -> bool:
-    """Whether the step would do just what the last did, which was nothing."""
-    if world.query(*_AWAKE).count():
-        sleep.vigil.forget()
-        return False
-    assets = [
-        (asset.version, asset is world.assets[number]) for number, asset, *_ in pipeline.collector.assets
-    ]
-    return sleep.vigil.is_unchanged(world, (tuple(settings.gravity), settings.sleep, assets))
+    def sync(self) -> None:
+        self.look_at_tables()
+        self.collision.sync()
 
 
 @system(stage=Stage.PHYSICS)
-def broad_phase(
-    world: World, pipeline: Pipeline, cache: ContactCache, sleep: Sleep, settings: PhysicsSettings, time: Time
-) -> None:
-    pipeline.reached, pipeline.is_idle = None, False
+def broad_phase(world: World, stepper: Stepper, time: Time) -> None:
+    collision, pipeline = stepper.collision, stepper.pipeline
+    stepper.reached, collision.is_in_step = None, False
     if not is_worth_a_step(time.dt, "physics takes"):
         return
-    impulses.check_damping(world)
-    impulses.deal_impulses(world)
-    if not sleep.is_needed(world, cache):
-        sleep.stand_down()
-        pipeline.broad_phase.find_pairs(pipeline.collect(world, settings, time.dt), world._team)
-    elif _is_idle(world, pipeline, sleep, settings):
-        pipeline.reached, pipeline.is_idle = solver, True
-        return
-    else:
-        try:
-            _search_and_wake(world, pipeline, cache, sleep, settings, time.dt)
-        except SerriedError:
-            sleep.vigil.forget()
-            raise
-    pipeline.reached = broad_phase
-
-
-def _search_and_wake(
-    world: World, pipeline: Pipeline, cache: ContactCache, sleep: Sleep, settings: PhysicsSettings, dt: float
-) -> None:
-    """Each time that bodies wake, it starts again, so that they take part in this very step."""
-    shapes, joints = pipeline.collect(world, settings, dt), pipeline.solver.joints
-    alarms = is_changed = sleep.note(world, shapes, joints, settings)
-    while alarms is not None:
-        if sleep.wake(world, cache, alarms):
-            shapes = pipeline.collect(world, settings, dt)
-        sleep.stir(world, shapes, is_changed)
-        found = pipeline.broad_phase.find_pairs(shapes, world._team)
-        alarms = sleep.disturbed(world, shapes, found.pairs[: found.count])
+    if stepper.struck.tables():
+        deal_impulses(world)
+    if collision.borrowers:
+        collision.release_borrowers()
+    # Each time that bodies wake it starts again, so that they take part in this very step.
+    while True:
+        stepper.sync()
+        if collision.assets.edited:
+            stepper.sleep.find_edited_boxes()
+        if (outcome := stepper.call(find_pairs)) == REPORT_FAULT:
+            raise collision.fault()
+        if outcome == CHECK_JOINTS:
+            check_joints(world, pipeline.solver.joints)
+            continue
+        if collision.assets.edited:
+            stepper.sleep.forget_edits()
+        if outcome == REPORT_CROWDING:
+            raise overcrowded(collision.scene.shapes, pipeline.search.found)
+        if outcome == DONE:
+            break
+        sleepers = pipeline.sleepers
+        woken, sleepers.woken_count = np.sort(sleepers.woken[: sleepers.woken_count]), 0
+        world.remove(woken, Asleep)
+    stepper.reached, collision.is_in_step = broad_phase, True
 
 
 @system(stage=Stage.PHYSICS, after=broad_phase)
-def narrow_phase(world: World, pipeline: Pipeline, cache: ContactCache, settings: PhysicsSettings) -> None:
-    if pipeline.reached is broad_phase:
-        pipeline.narrow_phase.candidates.up = -settings.gravity / (math.hypot(*settings.gravity) or 1.0)
-        shapes, found, joints = pipeline.collector.shapes, pipeline.broad_phase.found, pipeline.solver.joints
-        excluded = _NO_PAIRS
-        if joints.edges.count:
-            excluded = joints.pairs[
-                (joints.rigging.ties["collide"] == 0) & (joints.rigging.ties["b"] != NO_ENTITY)
-            ]
-        pipeline.needs = pipeline.narrow_phase.find_contacts(
-            shapes, found, excluded, cache.spare, cache.latest, world._team
-        )
-        pipeline.reached = narrow_phase
+def narrow_phase(stepper: Stepper) -> None:
+    if stepper.reached is broad_phase:
+        stepper.reached = None
+        stepper.call(make_contacts)
+        stepper.reached = narrow_phase
 
 
 @system(stage=Stage.PHYSICS, after=narrow_phase)
-def solver(world: World, pipeline: Pipeline, cache: ContactCache) -> None:
-    if pipeline.reached is narrow_phase:
-        shapes, pipeline.reached = pipeline.collector.shapes, None
-        pipeline.solver.solve(world, shapes, pipeline.narrow_phase, cache.spare, pipeline.needs)
-        impulses.damp(world, shapes.dt)
-        cache.latest, cache.spare, pipeline.reached = cache.spare, cache.latest, solver
+def solver(world: World, stepper: Stepper) -> None:
+    if stepper.reached is narrow_phase:
+        collision, cache, stepper.reached = stepper.collision, stepper.cache, None
+        if collision.borrowers:
+            collision.release_borrowers()
+        stepper.look_at_tables()
+        try:
+            outcome = stepper.call(move_all)
+        finally:
+            collision.note_step()
+        if outcome == REPORT_FAULT:
+            raise collision.fault()
+        cache.latest, cache.spare, stepper.reached = cache.spare, cache.latest, solver
+        if outcome == REMOVE_JOINTS:
+            remove_broken(world, stepper.pipeline.solver.joints)
 
 
 @system(stage=Stage.PHYSICS, after=solver)
-def contact_messages(world: World, pipeline: Pipeline, cache: ContactCache) -> None:
-    if pipeline.reached is solver:
-        send_contact_messages(world, cache)
+def contact_messages(world: World, stepper: Stepper) -> None:
+    if stepper.reached is solver:
+        send_contact_messages(world, stepper.cache)
 
 
 @system(stage=Stage.PHYSICS, after=contact_messages)
-def fall_asleep(
-    world: World, pipeline: Pipeline, cache: ContactCache, sleep: Sleep, settings: PhysicsSettings, time: Time
-) -> None:
-    is_due, pipeline.reached = pipeline.reached is solver and not pipeline.is_idle, None
-    # `Worlds` stay awake, so that a reset has no islands to unpick and a step's cost is steady.
-    if is_due and settings.sleep and not pipeline.collector.shapes.worlds and world.query(*_AWAKE).count():
-        shapes, joints = pipeline.collector.shapes, pipeline.solver.joints
-        if sleep.settle(world, cache, shapes, pipeline.broad_phase.found.pairs, joints):
-            sleep.note(world, pipeline.collect(world, settings, time.dt), joints, settings)
+def fall_asleep(world: World, stepper: Stepper) -> None:
+    is_due, stepper.reached = stepper.reached is solver, None
+    if is_due:
+        stepper.look_at_tables()
+    if is_due and (count := stepper.call(find_falling)):
+        pipeline, islands = stepper.pipeline, stepper.pipeline.islands
+        order = (islands.falling[:count] & INDEX_MASK).argsort()
+        world.write(ids := islands.falling[order], Velocity(0, 0))
+        world.add(ids, Asleep(islands.names[order]))
+        world.enable(ids, Asleep)
+        stepper.sync()
+        follow_touched(pipeline.sleepers, begin=pipeline.has_joints)
+        note_fallen(pipeline.sleepers, islands, end=count)
 
 
 class Physics:
@@ -174,10 +213,10 @@ class Physics:
 
     def install(self, world: World) -> None:
         world.set_resource(self._settings)
-        world.set_resource(Pipeline())
-        world.set_resource(ContactCache(world._team))
-        world.set_resource(sleep := Sleep(world))
-        world._store.after_restore.append(sleep.after_restore)
+        stepper = Stepper(world)
+        for resource in stepper, stepper.cache, stepper.sleep:
+            world.set_resource(resource)
+        world._store.after_restore.append(stepper.sleep.after_restore)
         for each in broad_phase, narrow_phase, solver, contact_messages, fall_asleep:
             world.add_system(each)
         if not world.has_plugin(Transforms):

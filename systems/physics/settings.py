@@ -7,7 +7,7 @@ from serried.ecs.field_types import f32, i32, vec3
 from serried.ecs.fields import field
 from serried.ecs.schema import resource
 
-_STRONGEST_GRAVITY = 30.0  # In m/s². More than this means that the units are not metres.
+STRONGEST_GRAVITY = 30.0  # In m/s². More than this means that the units are not metres.
 _SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0
 
 
@@ -31,7 +31,7 @@ class PhysicsSettings:
 
 def metre(settings: PhysicsSettings) -> float:
     """How many units make one."""
-    implied = math.hypot(*settings.gravity) / _STRONGEST_GRAVITY
+    implied = math.hypot(*settings.gravity) / STRONGEST_GRAVITY
     return max(float(settings.units_per_metre), implied)
 
 

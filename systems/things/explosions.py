@@ -21,9 +21,9 @@ from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body
-from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.reports import contacts
-from serried.systems.collision.scenery import VoxelShape
+from serried.systems.collision.contacts.events import contacts
+from serried.systems.collision.queries.neighbours import Neighbours
+from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.physics.plugin import Physics
 from serried.systems.terrain.components import Terrain
 from serried.systems.things.actions import ROUNDING

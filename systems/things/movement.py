@@ -18,7 +18,7 @@ from serried.kernels.maths import axis_angle, clamp_length, length, normalize, r
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character
 from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
-from serried.systems.collision.rays import raycast
+from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences

@@ -8,8 +8,8 @@ from serried.ecs.service import Service
 from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.kernels.records import Bundle
-from serried.systems.collision.crowds import Neighbours
-from serried.systems.collision.space import Space
+from serried.systems.collision.queries.neighbours import Neighbours
+from serried.systems.collision.queries.space import Space
 from serried.systems.things.health import Team
 from serried.systems.things.locality import Lots, draw_lots
 

@@ -12,7 +12,7 @@ from serried.kernels.maths import cross
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import Body
-from serried.systems.physics.impulses import apply_impulse
+from serried.systems.physics.bodies.impulses import apply_impulse
 from serried.systems.things.gathering import having, values_of
 from serried.systems.things.kin import Kin
 from serried.systems.transform.components import Velocity

@@ -15,7 +15,7 @@ from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body
-from serried.systems.collision.scenery import VoxelShape
+from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.input.input import Input
 from serried.systems.terrain.components import Terrain
 from serried.systems.terrain.plugin import Terrains

@@ -25,7 +25,7 @@ from serried.ecs.schema import schema_of
 from serried.ecs.values import checked
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.reports import contacts
+from serried.systems.collision.contacts.events import contacts
 from serried.systems.worlds import streams
 from serried.systems.worlds.layout import InWorld, Layout
 

@@ -47,7 +47,7 @@ FORMATS = {
     "replay": ("tools.replay", lambda path: len(sr.Replay.load(path))),
     "chunk": ("systems.voxel.archive", lambda path: sr.Chunks(None, 4, 6, folder=path.parent)[-1, 0, 8]),
     "sparse voxels": ("systems.volumes.sparse", load_sparse_voxels),
-    "contacts": ("systems.collision.stored_contacts", lambda path: len(sr.contacts(load_physics(path)))),
+    "contacts": ("systems.collision.contacts.saved_form", lambda path: len(sr.contacts(load_physics(path)))),
     "sleep": ("systems.physics.sleep", lambda path: load_physics(path).query(sr.Asleep).count()),
 }
 # Each other module that writes files, with the format above or the standard one that it writes.

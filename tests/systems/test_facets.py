@@ -7,18 +7,18 @@ from scipy.spatial.transform import Rotation
 
 import serried as sr
 from serried.kernels.kernel import kernel
-from serried.kernels.primitives import invoke, scratch, walking
+from serried.kernels.primitives import scratch, walking
 from serried.kernels.records import Bundle, span
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.convex import Convex, set_cloud
-from serried.systems.collision.facets import Facet, Facets, surface_of
-from serried.systems.collision.gjk import Gap, measure_cores
+from serried.systems.collision.geometry.convex import Convex, set_cloud
+from serried.systems.collision.geometry.gjk import Gap, measure_cores
+from serried.systems.collision.geometry.triangles import Facet, Facets
+from serried.systems.collision.shapes import heightmap, mesh, voxels
 from tests.systems.pieces import CUBE, between
 
 
 class Clouds(Bundle):
-    entry: i64
     a = span(Vec3)
     b = span(Vec3)
     gaps = span(Gap)
@@ -29,7 +29,7 @@ def measure(clouds: Clouds, begin: int, end: int) -> None:
     both, zero, unturned = scratch(Convex, 2), Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0)
     set_cloud(both[0], zero, unturned, zero + 1.0, clouds.a)
     set_cloud(both[1], zero, unturned, zero + 1.0, clouds.b)
-    invoke(clouds.entry, both[0], both[1], clouds.gaps[0], 0, 0)
+    measure_cores(both[0], both[1], clouds.gaps[0])
 
 
 @pytest.mark.parametrize("family", ["clouds", "lattice", "floor"])
@@ -45,7 +45,7 @@ def test_the_distance_between_cores_agrees_with_least_squares(family):
             a, b = Rotation.random(rng=rng).apply(CUBE * 0.5), CUBE * (100, 1, 100)
             b += (rng.uniform(-101, 101), a[:, 1].min() - 1 - rng.choice([-0.01, 0.001, 0.3]), 30)
         a, b, gaps = np.float32(a).copy(), np.float32(b).copy(), np.zeros(1, Gap.dtype)
-        measure(Clouds(entry=measure_cores.entry.address, a=a, b=b, gaps=gaps), end=0)
+        measure(Clouds(a=a, b=b, gaps=gaps), end=0)
         expected, gap = between(a, b), gaps[0]
         assert gap["distance"] == pytest.approx(np.linalg.norm(expected), abs=1e-4)
         overlaps += gap["distance"] == 0
@@ -78,7 +78,11 @@ def list_all(job: Listing, begin: int, end: int) -> int:
 
 def facets(asset, position=(0, 0, 0), rotation=(0, 0, 0, 1), scale=(1, 1, 1), reach=(1e9,) * 3):
     job = Listing(position=position, rotation=rotation, scale=scale, reach=reach)
-    job.update(scenery=surface_of(asset).address, found=np.zeros(9000, Facet.dtype))
+    kind = (
+        mesh if isinstance(asset, sr.Triangles) else heightmap if isinstance(asset, sr.Heightmap) else voxels
+    )
+    shape, _kept = kind.KIND.view_asset(asset)
+    job.update(scenery=shape.data, found=np.zeros(9000, Facet.dtype))
     return job.found[: list_all(job, end=0)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import serried as sr
-from serried.systems.collision.contact_cache import ContactCache
+from serried.systems.collision.contacts.cache import ContactCache
 from serried.systems.physics.sleep import Sleep
 from tests.systems.stage import DT, G, physics_world, position, run, velocity
 
@@ -108,7 +108,7 @@ def test_its_characters_ride_and_fall_on(opened):
 @pytest.mark.parametrize(
     ("owner", "name", "value"),
     [
-        (ContactCache, "kinds", 8),
+        (ContactCache, "kinds", 9),
         (ContactCache, "holders", -1),
         (ContactCache, "holders", 0),
         (ContactCache, "push", np.nan),

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import serried as sr
-from serried.systems.collision import ray_grid
+from serried.systems.collision.queries.rays import grid as ray_grid
 from tests.systems.oracle import random_solids, ray_distance
 
 

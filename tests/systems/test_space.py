@@ -168,7 +168,7 @@ def test_a_program_loads_only_the_kernels_for_its_shapes():
     """
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=os.environ)
     first, second = (set(each.split()) for each in output.stdout.split("then\n"))
-    assert "_cast" in first and not first & {"separate", "_try_further", "_convex_overlaps"}
+    assert "ray_at_sphere" in first and not first & {"separate", "try_further", "_convex_overlaps"}
     assert {"sweep_cells", "_list_ground"} <= second
     assert not (first | second) & {"measure_cores", "_list_faces", "body_at_mesh", "measure_cells"}
 

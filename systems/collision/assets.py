@@ -1,0 +1,136 @@
+"""The assets that shapes hold, whose changes no column shows."""
+
+from __future__ import annotations
+
+import weakref
+from typing import NamedTuple
+
+import numpy as np
+
+from serried.ecs.asset import Asset, derived
+from serried.ecs.asset_table import AssetTable
+from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.schema import schema_of
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.systems.collision.scene import REPLACED, Scene
+from serried.systems.collision.shapes.kinds import KINDS
+from serried.systems.collision.shapes.routines import AssetShape, ShapeKind
+from serried.systems.volumes.volume import Edits, Volume
+
+_MOST_BOXES = 4096  # Past this many edits, a volume counts as changed all over.
+_NO_INDICES = np.zeros(0, np.int64)
+
+
+class _Version:
+    """An asset holds one among what has been derived from it, and drops it when it changes."""
+
+
+class _Held(NamedTuple):
+    asset: Asset
+    kind: ShapeKind
+    shape: AssetShape
+    kept: object  # What the shape's addresses lead to.
+    version: weakref.ref[_Version]
+    edits: Edits | None  # A volume's. A chunk that enters or leaves memory is no edit.
+
+
+class ShapeAssets:
+    """By number."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, _Held] = {}
+        self._named: dict[int, Asset] = {}  # A name may come to stand for another asset.
+        self._changed: set[int] = set()
+        # For the sleepers: the ids of holders, each with a low and a high corner in its frame.
+        self.edited: list[tuple[Array, Array]] = []
+
+    def copy(self) -> ShapeAssets:
+        twin = ShapeAssets()
+        twin._named, twin._changed = dict(self._named), set(self._changed)
+        twin._held = {
+            n: held._replace(version=twin._follow(n, held.asset), edits=None)
+            for n, held in self._held.items()
+        }
+        return twin
+
+    def _follow(self, number: int, asset: Asset) -> weakref.ref[_Version]:
+        changed = self._changed
+        return weakref.ref(derived(asset, _Version, _Version), lambda _: changed.add(number))
+
+    def are_current(self, table: AssetTable) -> bool:
+        for number, asset in self._named.items():
+            if _found(table, number) is not asset:
+                self._changed.add(number)
+        return not self._changed
+
+    def _hold(self, scene: Scene, number: int, asset: Asset, kind: ShapeKind, edits: Edits | None) -> None:
+        assert kind.view_asset is not None
+        if edits is None and isinstance(asset, Volume) and scene.is_simulated:
+            edits = asset._watch(with_loads=False)
+        self._held[number] = held = _Held(
+            asset, kind, *kind.view_asset(asset), self._follow(number, asset), edits
+        )
+        scene.assets[number] = held.shape.address
+
+    def load_wanted(self, scene: Scene, world: World) -> None:
+        wanted = np.flatnonzero(scene.assets < 0)
+        scene.assets[wanted], scene.has_spare_assets = 0, True
+        for number in wanted.tolist():
+            asset = world.assets[number]
+            kinds = [
+                k for k in KINDS if k.view_asset and isinstance(asset, schema_of(k.component).fields[0].asset)
+            ]
+            if not kinds:
+                raise InvalidValue(f"{number} is the number of {asset!r}, which no shape can hold")
+            self._hold(scene, number, asset, kinds[0], None)
+            if isinstance(world.assets._entry(number), str):
+                self._named[number] = asset
+
+    def refresh(self, scene: Scene, table: AssetTable) -> Array:
+        """Returns the indices of the entities whose assets have changed."""
+        if len(scene.assets) < table._limit:
+            scene.users.fit(table._limit)
+            scene.extend(table._limit, "assets", blank=0)
+        if self.are_current(table):
+            return _NO_INDICES
+        found = [_NO_INDICES]
+        for number in self._changed & self._held.keys():
+            held, holders = self._held[number], scene.shapes.holders[_users(scene, number)]
+            is_same, boxes = _found(table, number) is held.asset, held.edits.take() if held.edits else ()
+            if not is_same or len(holders) * len(boxes) + len(self.edited) > _MOST_BOXES:
+                scene.marks[holders & INDEX_MASK] |= REPLACED
+            elif len(boxes):
+                self.edited.append((holders.repeat(len(boxes)), np.tile(boxes, (len(holders), 1, 1))))
+            if is_same:
+                self._hold(scene, number, held.asset, held.kind, held.edits)
+            else:
+                self._drop(scene, number)
+            found.append(holders & INDEX_MASK)
+        self._changed.clear()
+        return np.concatenate(found)
+
+    def drop_unused(self, scene: Scene) -> None:
+        numbers, scene.has_spare_assets = np.fromiter(self._held, np.int64), False
+        for number in numbers[scene.users.heads[numbers] < 0].tolist():
+            self._drop(scene, number)
+
+    def _drop(self, scene: Scene, number: int) -> None:
+        scene.assets[number] = 0
+        del self._held[number]
+        self._named.pop(number, None)
+
+
+def _users(scene: Scene, number: int) -> Array:
+    users = scene.users
+    if (head := users.heads[number]) >= 0 and users.next[head] < 0:
+        return np.array([head])
+    return np.flatnonzero(users.keys[: scene.shapes.count] == number)
+
+
+def _found(table: AssetTable, number: int) -> Asset | None:
+    try:
+        return table[number]
+    except SerriedError:  # It is for a sync to report a name that cannot be found.
+        return None

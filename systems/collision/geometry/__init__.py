@@ -1,0 +1,1 @@
+"""Pure maths on convex shapes and triangles, which knows no world."""

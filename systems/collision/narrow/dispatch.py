@@ -1,0 +1,155 @@
+"""Which pairs make a single point, which make manifolds, and which are not to meet after all."""
+
+from __future__ import annotations
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.primitives import address_in, reserve, run, span_at
+from serried.kernels.records import Workspace, pointer, span
+from serried.kernels.scalars import i64, u8
+from serried.kernels.team import Pool, Team
+from serried.kernels.vectors import Vec4
+from serried.systems.collision.broad.output import Output, Pair, pairs_in
+from serried.systems.collision.contacts.records import Contacts, Edges, index_keys
+from serried.systems.collision.geometry.convex import HALF_SPACE
+from serried.systems.collision.narrow.convex_parts import Pieces, find_planes, take_pairs
+from serried.systems.collision.narrow.internal_edges import Groups, shield
+from serried.systems.collision.narrow.manifolds import find_manifolds
+from serried.systems.collision.narrow.points import Candidates, find_points
+from serried.systems.collision.narrow.recycling import choose_fates
+from serried.systems.collision.narrow.tile_edges import Seams, survey
+from serried.systems.collision.proxies import (
+    ASLEEP,
+    BOX,
+    ELABORATE,
+    KIND_MASK,
+    RIGID,
+    SENSOR,
+    Shapes,
+    form_of,
+)
+from serried.systems.collision.scene import mixed
+
+_SINGLE_POINT, _MANIFOLDS, _NOWHERE = range(3)
+
+
+class NarrowPhase(Workspace):
+    """It keeps memory between steps, and nothing that affects a result.
+
+    The pairs that need only a single point come first among the contacts, and those with manifolds after.
+    """
+
+    pool = pointer(Pool)
+    candidates = pointer(Candidates)
+    seams = pointer(Seams)
+    pieces = pointer(Pieces)
+    groups = pointer(Groups)
+    points = pointer(Edges)
+    manifolds = pointer(Edges)
+    routes = span(u8)
+    spare = span(Pair)
+    # A hash set of the pairs of entity indices that are not to meet, with zero for a free place.
+    excluded = span(i64)
+    excluded_mask: i64  # Zero if there are none.
+
+
+def new_narrow_phase(team: Team) -> NarrowPhase:
+    parts = {
+        "candidates": Candidates(),
+        "seams": Seams(),
+        "pieces": Pieces(pool=team.pool),
+        "groups": Groups(),
+    }
+    return NarrowPhase(pool=team.pool, points=Edges(), manifolds=Edges(), **parts)
+
+
+@inline
+def place_among_excluded(narrow: NarrowPhase, a: int, b: int) -> tuple[int, int]:
+    """Where the key for two entity indices is or would go, and that key."""
+    key = min(a, b) << 32 | max(a, b)
+    at = mixed(0, key) & narrow.excluded_mask
+    while narrow.excluded[at] and narrow.excluded[at] != key:
+        at = at + 1 & narrow.excluded_mask
+    return at, key
+
+
+@kernel
+def _choose_routes(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> int:
+    """Returns how many are not for single points."""
+    pairs, others = narrow.candidates.pairs, 0
+    for index in range(begin, end):
+        pair, route = pairs[index], _SINGLE_POINT
+        if (shapes.traits[pair.a] | shapes.traits[pair.b]) & ELABORATE or narrow.excluded_mask:
+            a, b = shapes.records[pair.a], shapes.records[pair.b]
+            either = a.flags | b.flags
+            if either & KIND_MASK > BOX or either & (RIGID | SENSOR) == RIGID:
+                route = _MANIFOLDS if min(form_of(a.flags), form_of(b.flags)) < HALF_SPACE else _NOWHERE
+            if (
+                either & (SENSOR | ASLEEP) == ASLEEP
+            ):  # One that is still asleep has no contact but with a sensor.
+                route = _NOWHERE
+            if narrow.excluded_mask and not either & SENSOR:
+                at = place_among_excluded(narrow, a.entity & INDEX_MASK, b.entity & INDEX_MASK)[0]
+                route = _NOWHERE if narrow.excluded[at] else route
+        narrow.routes[index], others = route, others + (route != _SINGLE_POINT)
+    return others
+
+
+@inline
+def _route(shapes: Shapes, narrow: NarrowPhase, count: int, first_still: int) -> tuple[int, int]:
+    """Put the pairs for single points first. Returns how many they are, and how many are kept in all."""
+    pairs, simple, others, narrow.seams.first = narrow.candidates.pairs, 0, 0, first_still
+    reserve(narrow, count, "routes", "spare")
+    if not run(narrow.pool, _choose_routes, shapes, narrow, end=count, grain=2048):
+        return count, count
+    words, spare = span_at(i64, address_in(pairs, 0), count), span_at(i64, address_in(narrow.spare, 0), count)
+    for index in range(count):
+        if index == first_still:
+            narrow.seams.first = simple
+        words[simple] = spare[others] = words[index]
+        simple, others = (
+            simple + (narrow.routes[index] == _SINGLE_POINT),
+            others + (narrow.routes[index] == _MANIFOLDS),
+        )
+    for index in range(others):
+        words[simple + index] = spare[index]
+    return simple, simple + others
+
+
+@driver
+def find_contacts(
+    shapes: Shapes,
+    narrow: NarrowPhase,
+    found: Output,
+    contacts: Contacts,
+    previous: Contacts,
+    first_still: int,
+    unused: int,
+) -> int:
+    """Fill in `contacts` and the edges, and put the pairs in the order of the contacts.
+
+    Returns the solver's optional passes that some contact calls for, `tallied`.
+    """
+    candidates, seams, pieces, points = narrow.candidates, narrow.seams, narrow.pieces, narrow.points
+    candidates.pairs = seams.pairs = pairs_in(found)
+    simple, count = _route(shapes, narrow, found.count, first_still)
+    contacts.count, contacts.manifold_count, points.count, narrow.manifolds.count = count, 0, simple, 0
+    if not count:
+        return 0
+    reserve(contacts, count, "keys", "records", "loads", "surface_velocities")
+    reserve(points, simple, "links")
+    candidates.links, points.keys = points.links, contacts.keys
+    candidates.places = span_at(Vec4, address_in(shapes.records, 0), 4 * shapes.count)
+    candidates.paths = span_at(Vec4, address_in(candidates.places, 1), 4 * shapes.count - 1)
+    index_keys(previous)
+    survey(narrow.pool, shapes, seams, simple)
+    needs = run(
+        narrow.pool, find_points, shapes, candidates, seams, contacts, previous, end=simple, grain=512
+    )
+    if count > simple:
+        take_pairs(shapes, pieces, span_at(Pair, address_in(candidates.pairs, simple), count - simple))
+        run(narrow.pool, choose_fates, shapes, pieces, contacts, previous, end=count - simple, grain=256)
+        find_planes(shapes, pieces)
+        shield(shapes, pieces, narrow.groups)
+        needs |= find_manifolds(shapes, pieces, narrow.manifolds, contacts, previous)
+    return needs

@@ -1,0 +1,327 @@
+"""From pieces with planes to manifolds of up to four points, each with the forces of the last step's."""
+
+from __future__ import annotations
+
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import cross, dot
+from serried.kernels.primitives import copy_record, prefetch, reserve, run, scratch
+from serried.kernels.records import Array, Record, fixed
+from serried.kernels.scalars import f32, i64
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.broad.output import Pair
+from serried.systems.collision.contacts.records import (
+    APART,
+    CROSSING,
+    FAR,
+    NO_KEY,
+    TANGLED,
+    TOUCHING,
+    UNCOLOURED,
+    UNSOLVED,
+    WAS_TOUCHING,
+    WITH_MANIFOLDS,
+    Contacts,
+    Edges,
+    Manifold,
+    describe,
+    end_of,
+    manifolds_of,
+    tallied,
+)
+from serried.systems.collision.geometry.clipping import MOST_CLIPPED, clip, find_face
+from serried.systems.collision.geometry.convex import BLOCK, HALF_SPACE, ZERO, Convex, Polygon, support
+from serried.systems.collision.narrow.convex_parts import (
+    DIRECT,
+    FRESH,
+    MISSED,
+    RECYCLED,
+    SHIELDED,
+    Piece,
+    Pieces,
+    look_ahead,
+    set_both,
+)
+from serried.systems.collision.narrow.recycling import note_origin, recycle
+from serried.systems.collision.proxies import (
+    DYNAMIC,
+    GROUPED,
+    KINEMATIC,
+    SENSOR,
+    Shapes,
+    form_of,
+    margin_between,
+)
+
+_SAME_NORMAL = 0.9995
+
+
+class _Cloud(Record):
+    """Points midway between the surfaces, from B's centre, and the gaps there."""
+
+    count: i64
+    points = fixed(Vec3, MOST_CLIPPED + 5)
+    gaps = fixed(f32, MOST_CLIPPED + 5)
+
+
+@inline
+def _add(cloud: _Cloud, point: Vec3, gap: float) -> None:
+    cloud.points[cloud.count], cloud.gaps[cloud.count] = point, gap
+    cloud.count += 1
+
+
+@inline
+def _touch(cloud: _Cloud, a: Convex, b: Convex, piece: Piece, gap: float, slop: float) -> None:
+    """Where the two meet, as they stand. `gap` is theirs along the piece's normal."""
+    normal, is_round, cloud.count = piece.normal, b.form < BLOCK, 0
+    if is_round and b.half.y <= 0.0:
+        if piece.state != SHIELDED or piece.gap == piece.distance:
+            _add(cloud, -normal * (b.radius + 0.5 * gap), gap)
+        return
+    faces = scratch(Polygon, 3)
+    for is_b in range(2):
+        find_face(faces[is_b], b if is_b else a, -normal if is_b else normal)
+    of_a, of_b = dot(faces[0].normal, normal), -dot(faces[1].normal, normal)
+    is_b_below = of_a < 0.9 and of_b > of_a and faces[0].count > 0
+    reference, incident, side = (faces[1], faces[0], -1.0) if is_b_below else (faces[0], faces[1], 1.0)
+    plane = reference.normal
+    if reference.count == 2:  # Two capsules lie along each other only if they are nearly parallel.
+        along, other = reference.corners[1] - reference.corners[0], incident.corners[1] - incident.corners[0]
+        is_beside = dot(along, other) * dot(along, other) > 0.95 * dot(along, along) * dot(other, other)
+        plane = (normal - along * (dot(normal, along) / dot(along, along))) * is_beside
+    facing, least, deepest = dot(plane, normal) * side, FAR, 0
+    if facing > (0.9 if reference.count == 2 else 0.1):
+        clip(incident, reference, normal, faces[2].corners, 0.1 * slop)
+        for at in range(incident.count):
+            corner = incident.corners[at]
+            this = dot(corner - reference.corners[0], plane) / facing - (a.radius + b.radius)
+            _add(cloud, corner - normal * (side * (b.radius + 0.5 * this)), max(this, gap))
+            least, deepest = (this, at) if this < least else (least, deepest)
+    if least <= gap + 0.05 * slop or piece.state == SHIELDED:
+        return
+    # The faces do not show where they are nearest.
+    if is_round:
+        _add(cloud, piece.witness - normal * (b.radius + 0.5 * gap), gap)
+    elif piece.state == DIRECT and gap <= 0.0 and cloud.count:
+        cloud.gaps[deepest] = gap
+    elif piece.state == DIRECT and gap <= 0.0:
+        _add(cloud, support(b, -normal) - normal * (0.5 * gap), gap)
+
+
+@inline
+def _reduce(cloud: _Cloud, manifold: Manifold, margin: float) -> None:
+    """Keep the deepest, the farthest from it, and the widest to either side. Near points count for more."""
+    points, normal, picks = cloud.points, manifold.normal, scratch(i64, 4)
+    count, nearest = min(cloud.count, 4), FAR
+    for at in range(cloud.count):
+        picks[at & 3], nearest = at, min(nearest, cloud.gaps[at])
+    if count == 4:  # Opposite corners first.
+        picks[1], picks[2] = picks[2], picks[1]
+    # The lean settles a tie between equally deep points the same way in each step.
+    lean, count = cross(normal, Vec3(0.0027, 0.0051, 0.0083)), count if cloud.count <= 4 else 0
+    for turn in range(4 if cloud.count > 4 else 0):
+        best, best_score = -1, 1e-3 * margin * margin if turn else -3e38
+        for at in range(cloud.count):
+            score = dot(points[at], lean) - cloud.gaps[at]
+            if turn:
+                away = cross(normal, points[at] - points[picks[0]])
+                score = dot(away, away)
+                if turn > 1:
+                    score = dot(away, points[picks[1]] - points[picks[0]]) * (1.0 if turn == 2 else -1.0)
+                score *= margin / (margin + cloud.gaps[at] - nearest)
+            best, best_score = (at, score) if score > best_score else (best, best_score)
+        if best >= 0:
+            picks[count], count = best, count + 1
+        elif turn == 1:
+            break
+    manifold.count = count
+    for at in range(4):
+        manifold.points[at] = points[picks[at]] if at < count else Vec3(0.0, 0.0, 0.0)
+        manifold.gaps[at] = cloud.gaps[picks[at]] if at < count else FAR
+
+
+@inline
+def _nearest(manifold: Manifold) -> float:
+    return min(manifold.gaps.x, manifold.gaps.y, manifold.gaps.z, manifold.gaps.w)
+
+
+@inline
+def _place_for(
+    manifolds: Array, first: int, count: int, room: int, normal: Vec3, gap: float
+) -> tuple[int, bool]:
+    """One with that normal; else a free one; else the farthest, if that is farther; else -1."""
+    place = -1
+    for at in range(first, first + count):
+        if dot(manifolds[at].normal, normal) > _SAME_NORMAL:
+            return at, True
+        place, gap = (at, _nearest(manifolds[at])) if _nearest(manifolds[at]) > gap else (place, gap)
+    return first + count if count < room else place, False
+
+
+@inline
+def _inherit(manifold: Manifold, previous: Contacts, before: int, taken: int) -> int:
+    """Take the forces of the old manifold with the nearest normal. Each push goes to the nearest point."""
+    first, stop = manifolds_of(previous, before)
+    best, likeness = -1, 0.9
+    for at in range(first, stop):
+        this = dot(previous.manifolds[at].normal, manifold.normal)
+        best, likeness = (at, this) if this > likeness and not taken >> at - first & 1 else (best, likeness)
+    if best < 0:
+        return taken
+    old = previous.manifolds[best]
+    manifold.drag, manifold.twist, manifold.colour = old.drag, old.twist, old.colour
+    for source in range(old.count):
+        target, least = 0, 3e38
+        for at in range(manifold.count):
+            away = manifold.points[at] - old.points[source]
+            target, least = (at, dot(away, away)) if dot(away, away) < least else (target, least)
+        manifold.pushes[target] += old.pushes[source]
+    return taken | 1 << best - first
+
+
+@kernel
+def _make(shapes: Shapes, pieces: Pieces, contacts: Contacts, index: int, row: int) -> int:
+    """The manifolds of a fresh pair, in the room that its range gives. Returns the contact's flags."""
+    convexes, cloud, pair = scratch(Convex, 2), scratch(_Cloud, 1)[0], pieces.pairs[index]
+    a, b, manifolds, contact = convexes[0], convexes[1], contacts.manifolds, contacts.records[row]
+    one, other, first, count = shapes.records[pair.a], shapes.records[pair.b], contacts.ranges[row] >> 3, 0
+    motion, margin = (other.velocity - one.velocity) * shapes.dt, margin_between(shapes, one, other)
+    either, side = one.flags | other.flags, 1.0 if one.entity < other.entity else -1.0
+    is_solved, is_touching, soonest = either & (DYNAMIC | SENSOR) == DYNAMIC, False, FAR
+    for at in range(pieces.starts[index], pieces.starts[index + 1]):
+        piece = pieces.records[at]
+        if soonest == FAR:
+            contact.normal = piece.normal * side
+        if piece.state >= MISSED:
+            continue
+        set_both(a, b, shapes, pieces, piece)
+        normal, closing = piece.normal, -dot(piece.normal, motion)
+        time = piece.gap / closing if 0.0 < piece.gap < closing else 0.0
+        a.centre -= motion * time
+        _touch(cloud, a, b, piece, piece.gap - closing * time, shapes.slop)
+        if not (is_solved or cloud.count):
+            _add(cloud, support(b, -normal) - normal * b.radius, piece.gap - closing * time)
+        nearest, middle, weights = FAR, Vec3(0.0, 0.0, 0.0), 0.0
+        for point in range(cloud.count):
+            cloud.gaps[point] = max(cloud.gaps[point] + closing * time, piece.gap)
+            nearest = min(nearest, cloud.gaps[point])
+        if not cloud.count or (is_solved and nearest - max(closing, 0.0) >= margin):
+            continue
+        is_touching |= piece.distance <= 0.0
+        if nearest - max(closing, 0.0) < soonest:
+            for point in range(cloud.count):
+                weight = max(1.0 - (cloud.gaps[point] - nearest) / shapes.slop, 0.0)
+                middle, weights = middle + cloud.points[point] * weight, weights + weight
+            soonest, contact.gap, contact.normal = nearest - max(closing, 0.0), nearest, normal * side
+            contact.point = other.centre + other.velocity * (time * shapes.dt) + middle / weights
+        place, is_known = _place_for(manifolds, first, count, pieces.near[index], normal, nearest)
+        if is_solved and place >= 0:
+            manifold, count = manifolds[place], max(count, place + 1 - first)
+            for point in range(manifold.count if is_known else 0):
+                _add(cloud, manifold.points[point], manifold.gaps[point])
+            if not is_known:
+                manifold.normal, manifold.between = normal, other.centre - one.centre + motion * time
+            _reduce(cloud, manifold, 2.0 * shapes.slop)
+    contacts.ranges[row] = first << 3 | count
+    for place in range(first, first + count):
+        note_origin(shapes, pair, manifolds[place], contact.point)
+    if soonest == FAR:
+        return APART
+    return TOUCHING if is_touching or not either & DYNAMIC else CROSSING * (either & SENSOR != 0)
+
+
+@inline
+def _reuse(shapes: Shapes, pair: Pair, contacts: Contacts, previous: Contacts, row: int) -> int:
+    contact, first = contacts.records[row], contacts.ranges[row] >> 3
+    (start, stop), contact.gap = manifolds_of(previous, contact.previous), FAR
+    for at in range(stop - start):
+        copy_record(previous.manifolds[start + at], contacts.manifolds[first + at])
+        recycle(shapes, pair, contacts.manifolds[first + at])
+        contact.gap = min(contact.gap, _nearest(contacts.manifolds[first + at]))
+    contact.normal = previous.records[contact.previous].normal
+    contact.point = shapes.records[pair.b].centre + contacts.manifolds[first].middle
+    return TOUCHING * (contact.gap <= 0.0)
+
+
+@kernel
+def _build(
+    shapes: Shapes, pieces: Pieces, edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int
+) -> int:
+    """Each pair's contact, its manifolds and their edges. Returns what the block needs, `tallied`."""
+    first_row, can_bounce, all_flags = contacts.count - len(pieces.pairs), False, 0
+    for index in range(begin, end):
+        look_ahead(shapes, pieces, index, end)
+        ahead = contacts.records[first_row + min(index + 4, end - 1)].previous
+        prefetch(previous.manifolds, manifolds_of(previous, ahead)[0] if ahead >= 0 else 0)
+        row, pair, fate = first_row + index, pieces.pairs[index], pieces.fates[index]
+        one, other, contact, load = (
+            shapes.records[pair.a],
+            shapes.records[pair.b],
+            contacts.records[row],
+            contacts.loads[row],
+        )
+        low, high, side = (one, other, 1.0) if one.entity < other.entity else (other, one, -1.0)
+        contact.normal, contact.gap, contact.point, flags = pieces.hints[index] * side, 0.0, ZERO, APART
+        if fate == RECYCLED:
+            flags = _reuse(shapes, pair, contacts, previous, row)
+        elif fate == FRESH:
+            flags = _make(shapes, pieces, contacts, begin=index, end=row)
+        first, stop, taken = (
+            contacts.ranges[row] >> 3,
+            (contacts.ranges[row] >> 3) + (contacts.ranges[row] & 7),
+            0,
+        )
+        before = (
+            i64(previous.loads[contact.previous].flags) if contact.previous >= 0 and flags != APART else 0
+        )
+        is_deep = stop > first and contact.gap < -2.0 * shapes.slop
+        flags |= WAS_TOUCHING * (before & TOUCHING) | TANGLED * (
+            is_deep and before & (TOUCHING | TANGLED) != TOUCHING
+        )
+        describe(contact, load, low, high, flags | WITH_MANIFOLDS)
+        if flags == APART and form_of(one.flags) >= HALF_SPACE:
+            contacts.keys[row] = NO_KEY
+        can_bounce, all_flags = can_bounce | (stop > first and contact.restitution > 0.0), all_flags | flags
+        for place in range(stop, first + pieces.near[index]):
+            edges.links[place].colour = UNSOLVED
+        for place in range(first, stop):
+            link, manifold = edges.links[place], contacts.manifolds[place]
+            if fate == FRESH:
+                manifold.pushes, manifold.drag, manifold.twist, manifold.colour = 0.0, 0.0, 0.0, UNCOLOURED
+                taken = _inherit(manifold, previous, contact.previous, taken) if contact.previous >= 0 else 0
+            manifold.tangle = max(-_nearest(manifold), 0.0) if flags & TANGLED else 0.0
+            manifold.friction, manifold.restitution = contact.friction, contact.restitution
+            manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
+            manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
+            link.a, link.b = end_of(one), end_of(other)
+            link.colour, link.place, edges.keys[place] = (
+                max(manifold.colour, UNCOLOURED),
+                manifold.count > 1,
+                contacts.keys[row],
+            )
+    return tallied(can_bounce, all_flags)
+
+
+@driver
+def find_manifolds(
+    shapes: Shapes, pieces: Pieces, edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int
+) -> int:
+    """Once the pieces have their planes. Returns what they need, `tallied`."""
+    count, total = len(pieces.pairs), 0
+    reserve(contacts, contacts.count, "ranges")
+    for index in range(count):
+        contacts.ranges[contacts.count - count + index] = total << 3 | pieces.near[index]
+        total += pieces.near[index]
+    edges.count = contacts.manifold_count = total
+    reserve(edges, total, "links", "keys")
+    reserve(contacts, total, "manifolds")
+    return run(
+        pieces.pool,
+        _build,
+        shapes,
+        pieces,
+        edges,
+        contacts,
+        previous,
+        end=count,
+        grain=64 if count < 4096 else 256,
+    )

@@ -1,0 +1,282 @@
+"""From an entity's columns to its proxies: what each is, and where."""
+
+from __future__ import annotations
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import cross, dot, length, normalize, rotate
+from serried.kernels.primitives import (
+    address_of_record,
+    atomic_add,
+    clear_record,
+    copy_record,
+    extend,
+    invoke,
+    prefetch,
+    record_at,
+    run,
+    scratch,
+    select,
+)
+from serried.kernels.records import Record
+from serried.kernels.scalars import f32, i64, u32
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.components import MAX_SIZE, Layers, Surface
+from serried.systems.collision.geometry.convex import HALF_SPACE, ZERO, is_finite, is_rotation
+from serried.systems.collision.proxies import (
+    ALIGNED,
+    ASLEEP,
+    BOX,
+    BOXED,
+    CHILD,
+    DYNAMIC,
+    ELABORATE,
+    GROUPED,
+    KIND_BITS,
+    KIND_MASK,
+    KINEMATIC,
+    MOVING,
+    NOT_ROUND,
+    OFF_CENTRE,
+    PICKY,
+    RIGID,
+    SENSOR,
+    SHAPE_FLAGS,
+    SPHERE,
+    STEERED,
+    STILL,
+    WEIGHED,
+    Shape,
+    Shapes,
+    around_sweep,
+    form_of,
+    group_of,
+    is_sane_speed,
+    set_box,
+)
+from serried.systems.collision.scene import (
+    OF_LAYERS,
+    OF_SHAPES,
+    OF_SURFACE,
+    OF_TRANSFORM,
+    OF_VELOCITY,
+    STALE,
+    SWEPT,
+    TOUCHED,
+    Scene,
+    blame,
+    hashed,
+    mixed,
+)
+from serried.systems.collision.shapes.kinds import DESCRIBERS, FORMS, WITH_ASSETS
+from serried.systems.collision.shapes.routines import AssetShape, Description
+from serried.systems.collision.tables import Tables, enabled_of, layout_of, own_pose, value_of, world_pose
+from serried.systems.transform.climbing import Pose
+
+_SIGNED_FLAGS = KIND_MASK | ALIGNED | KINEMATIC | SENSOR | ASLEEP
+_SURFACE, _LAYERS = (Surface.friction, Surface.restitution), (Layers.member, Layers.mask)
+_AHEAD = 8
+
+
+class _Pose(Record):
+    position: Vec3
+    rotation: Quat
+    scale: Vec3
+    friction: f32
+    restitution: f32
+
+
+@inline
+def classify(shapes: Shapes, proxy: int) -> None:
+    """Work out the flags that depend on its owner's other shapes."""
+    shape, owned = shapes.records[proxy], shapes.owned
+    flags = shape.flags & ~(GROUPED | RIGID)
+    if shapes.holders[proxy] != shape.entity or owned.next[proxy] >= 0 or owned.previous[proxy] >= 0:
+        flags |= GROUPED
+    if flags & DYNAMIC and flags & (KIND_MASK | OFF_CENTRE | STEERED | GROUPED):
+        flags |= RIGID
+    shape.flags = flags
+    shapes.arms[shape.entity & INDEX_MASK] = (
+        shape.radius if flags & (DYNAMIC | RIGID) == DYNAMIC else NOT_ROUND
+    )
+    shapes.traits[proxy] = _traits(shape, ZERO)
+
+
+@inline
+def _traits(shape: Shape, motion: Vec3) -> int:
+    flags, radius = shape.flags, shape.radius
+    is_easy = (shape.member & shape.mask & 1 != 0) & (flags & (KIND_MASK | GROUPED | RIGID) == 0)
+    is_easy &= (dot(motion, motion) <= 0.25 * radius * radius) & (radius > 1e-6)
+    is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP) != 0)
+    return (
+        PICKY * (not is_easy)
+        | STILL * (flags & MOVING == 0)
+        | BOXED * (flags & KIND_MASK != 0)
+        | ELABORATE * is_elaborate
+    )
+
+
+@inline
+def _giver(tables: Tables, holder: int, owner: int, component: int) -> int:
+    """A part takes a component that it lacks from its owner. It is -1 if neither has it."""
+    if enabled_of(tables, holder) >> component & 1:
+        return holder
+    return owner if owner != holder and enabled_of(tables, owner) >> component & 1 else -1
+
+
+@inline
+def describe_proxy(scene: Scene, proxy: int) -> bool:
+    """Read all but its pose. False if something is unusable."""
+    shapes, tables, shape = scene.shapes, scene.tables, scene.shapes.records[proxy]
+    holder, owner, kind = (
+        shapes.holders[proxy] & INDEX_MASK,
+        shape.entity & INDEX_MASK,
+        shape.part & KIND_MASK,
+    )
+    found, number = scratch(Description, 1)[0], scene.users.keys[proxy]
+    clear_record(found)
+    scale = found.detail.scale = (
+        world_pose(tables, holder) if shape.flags & CHILD else own_pose(tables, holder)
+    )[2]
+    found.asset = scene.assets[number] if number > 0 else 0
+    book = layout_of(tables, holder).books[OF_SHAPES + kind]
+    is_usable = invoke(DESCRIBERS[kind], found, book, tables.places.row[holder]) > 0
+    own = kind | FORMS[kind] << KIND_BITS | found.flags | OFF_CENTRE * (found.offset != ZERO)
+    shape.flags, shape.radius, shapes.offsets[proxy] = (
+        shape.flags & ~SHAPE_FLAGS | own,
+        found.radius,
+        found.offset * scale,
+    )
+    if kind != SPHERE:
+        shapes.boxes[proxy].half_extents = found.half
+        if shape.flags & WEIGHED:
+            copy_record(found.moments, shapes.moments[proxy])
+    if kind > BOX:
+        copy_record(found.detail, shapes.details[proxy])
+    digest = record_at(AssetShape, found.asset).digest if found.asset else 1
+    if digest:
+        digest = (
+            hashed(
+                hashed(mixed(digest, own), address_of_record(found), 8),
+                address_of_record(found.detail) + 24,
+                11,
+            )
+            | 1
+        )
+    shapes.digests[proxy] = digest
+
+    (shape.friction, shape.restitution), (shape.member, shape.mask) = _SURFACE, _LAYERS
+    giver = _giver(tables, holder, owner, OF_SURFACE)
+    if giver >= 0:
+        shape.friction = value_of(f32, tables, giver, OF_SURFACE, 0)
+        shape.restitution = value_of(f32, tables, giver, OF_SURFACE, 1)
+    giver = _giver(tables, holder, owner, OF_LAYERS)
+    if giver >= 0:
+        shape.member, shape.mask = (
+            value_of(u32, tables, giver, OF_LAYERS, 0),
+            value_of(u32, tables, giver, OF_LAYERS, 1),
+        )
+    if WITH_ASSETS >> kind & 1 and not found.asset:
+        shape.member = shape.mask = 0
+    classify(shapes, proxy)
+    is_usable &= is_finite(scale) and 0.0 <= found.radius <= 2.0 * MAX_SIZE
+    return is_usable and 0.0 <= shape.friction <= 1e6 and 0.0 <= shape.restitution <= 1.0
+
+
+@inline
+def _signature(shapes: Shapes, proxy: int, pose: Pose) -> int:
+    """It is the same in any process, and does not depend on the bounds of voxels, which edits move."""
+    shape, signed = shapes.records[proxy], scratch(_Pose, 1)[0]
+    is_turned = shape.flags & (KIND_MASK | OFF_CENTRE) != 0
+    # Adding zero turns -0.0 into 0.0.
+    signed.position, signed.rotation, signed.scale = (
+        pose[0] + 0.0,
+        select(is_turned, pose[1] + 0.0, 0.0),
+        pose[2],
+    )
+    signed.friction, signed.restitution = shape.friction, shape.restitution
+    state = mixed(mixed(shapes.digests[proxy], shapes.holders[proxy]), shape.entity)
+    state = mixed(mixed(state, shape.flags & _SIGNED_FLAGS), i64(shape.member) << 32 | shape.mask)
+    return hashed(state, address_of_record(signed), 12)
+
+
+@kernel
+def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
+    """At rest, or along its path over the step. Returns whether its values are usable."""
+    shapes, tables, shape = scene.shapes, scene.tables, scene.shapes.records[proxy]
+    holder, owner, flags = shapes.holders[proxy] & INDEX_MASK, shape.entity & INDEX_MASK, shape.flags
+    pose = world_pose(tables, holder) if flags & CHILD else own_pose(tables, holder)
+    centre, turn, is_usable = pose[0], Quat(0.0, 0.0, 0.0, 1.0), True
+    if flags & (KIND_MASK | OFF_CENTRE):
+        turn, is_usable = normalize(pose[1]), is_rotation(pose[1])
+    if flags & OFF_CENTRE:
+        centre += rotate(turn, shapes.offsets[proxy])
+    velocity, margin = ZERO, shapes.margin if is_swept else 0.0
+    if is_swept and flags & (DYNAMIC | KINEMATIC):
+        velocity = value_of(Vec3, tables, owner, OF_VELOCITY, 0)
+        spin = shapes.spins[proxy] = value_of(Vec3, tables, owner, OF_VELOCITY, 1)
+        is_usable &= is_sane_speed(spin) and not (flags & DYNAMIC and form_of(flags) >= HALF_SPACE)
+        if flags & KINEMATIC:
+            velocity += cross(spin, centre - (pose[0] if owner == holder else world_pose(tables, owner)[0]))
+        if flags & KIND_MASK:
+            margin += shape.radius * min(length(spin) * shapes.dt, 1.0)
+    shape.centre, shape.velocity, shape.margin = centre, velocity, margin
+    shapes.bounds[proxy] = around_sweep(centre, velocity * shapes.dt, shape.radius + margin)
+    shapes.traits[proxy] = _traits(shape, velocity * shapes.dt)
+    if flags & KIND_MASK:
+        set_box(
+            shapes,
+            proxy,
+            select(flags & ALIGNED != 0, Quat(0.0, 0.0, 0.0, 1.0), turn),
+            shapes.boxes[proxy].half_extents,
+        )
+    if form_of(flags) >= HALF_SPACE:
+        detail = shapes.details[proxy]
+        detail.origin, detail.normal = pose[0], rotate(turn, detail.axis)
+    if scene.is_simulated and (not flags & DYNAMIC or shapes.signatures[proxy]):
+        signature = 0 if flags & DYNAMIC else _signature(shapes, proxy, pose)
+        if signature != shapes.signatures[proxy]:
+            atomic_add(scene.sums, owner, signature - shapes.signatures[proxy])
+            shapes.signatures[proxy] = signature
+            if not scene.marks[owner] & TOUCHED:
+                scene.touched[atomic_add(scene.touched_count, 0, 1)] = owner
+    return is_usable and is_finite(centre) and is_sane_speed(velocity)
+
+
+@kernel
+def _place_movers(scene: Scene, begin: int, end: int) -> int:
+    """Returns how many are parts of compound dynamic bodies, or more from bit 32 if some are unusable."""
+    shapes, tables, proxies, tally = scene.shapes, scene.tables, scene.movers.items, 0
+    is_swept = scene.motion == SWEPT
+    dt, margin = shapes.dt if is_swept else 0.0, shapes.margin if is_swept else 0.0
+    for at in range(begin, end):
+        proxy = i64(proxies[at])
+        prefetch(shapes.records, proxies[min(at + _AHEAD, end - 1)])
+        shape = shapes.records[proxy]
+        if shape.flags & (DYNAMIC | RIGID | CHILD) == DYNAMIC:  # The same as `place_proxy`, for the crowds.
+            index = shape.entity & INDEX_MASK
+            centre = shape.centre = value_of(Vec3, tables, index, OF_TRANSFORM, 0)
+            velocity = shape.velocity = select(is_swept, value_of(Vec3, tables, index, OF_VELOCITY, 0), ZERO)
+            shape.margin, shapes.traits[proxy] = margin, _traits(shape, velocity * dt)
+            shapes.bounds[proxy] = around_sweep(centre, velocity * dt, shape.radius + margin)
+            is_usable = is_finite(centre) & is_sane_speed(velocity)
+        else:
+            is_usable = place_proxy(scene, begin=proxy, end=is_swept) > 0
+            tally += shape.flags & (DYNAMIC | GROUPED) == DYNAMIC | GROUPED
+        if shapes.worlds and is_swept and shape.flags & DYNAMIC:
+            is_usable &= group_of(shapes, shape.entity) > 0
+        if not is_usable:
+            tally |= blame(scene, shapes.holders[proxy]) << 32
+    return tally
+
+
+@driver
+def place_movers(scene: Scene, motion: int, unused: int) -> int:
+    """`AT_REST` or `SWEPT`. It returns what `_place_movers` does."""
+    count, scene.motion, scene.moving.is_valid = scene.movers.count, motion, False
+    scene.version += 1
+    extend(scene, scene.touched_count[0] + count, "touched")
+    tally = run(scene.pool, _place_movers, scene, end=count, grain=256 if count < 8192 else 2048)
+    if tally >> 32:
+        scene.motion = STALE
+    return tally

@@ -1,0 +1,1 @@
+"""Many rays at once."""

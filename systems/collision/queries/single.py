@@ -1,0 +1,62 @@
+"""One probe at a time from Python, with no arrays to make or check."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import struct
+from typing import Any
+
+import numpy as np
+
+from serried.kernels.records import address_of, allocate, offset_of
+from serried.kernels.team import Team
+from serried.systems.collision.components import MAX_SIZE
+from serried.systems.collision.proxies import SENSOR
+from serried.systems.collision.queries.arguments import UNTURNED
+from serried.systems.collision.queries.searches import find_first
+from serried.systems.collision.scene import Scene
+from serried.systems.collision.shapes.routines import Probe
+
+NO_BODY = (0.0, 0.0, 0.0), 0.0, UNTURNED
+_ASKED = struct.Struct("15fIqqq")  # The first part of a `Probe`.
+_ANSWER = np.dtype(
+    {
+        name: (Probe.dtype[name], offset_of(Probe, name) - _ASKED.size)
+        for name in ("entity", "part", "distance", "point", "normal")
+    }
+)
+_NUMBERS = frozenset((float, int, np.float32, np.float64))
+
+
+class SingleProbe:
+    def __init__(self, team: Team) -> None:
+        self._memory = allocate(Probe, 1).view(np.uint8)
+        self._arguments = (ctypes.c_int64 * 2)(0, address_of(self._memory))
+        self.answer = self._memory[_ASKED.size :][: _ANSWER.itemsize].view(_ANSWER)
+
+    def set(self, origin: Any, direction: Any, half: Any, radius: Any, rotation: Any, *wanted: Any) -> bool:
+        """False unless each is one usable value."""
+        limit, mask, ignore, sensors, takes_any = wanted
+        try:
+            (x, y, z), (dx, dy, dz), sizes = origin, direction, (*half, radius)
+            if not _NUMBERS.issuperset(map(type, (x, y, z, dx, dy, dz, limit))):
+                x, y, z, dx, dy, dz, limit = map(_number, (x, y, z, dx, dy, dz, limit))
+            filters = limit, mask, ignore, 0 if sensors else SENSOR, takes_any
+            _ASKED.pack_into(self._memory, 0, x, y, z, dx, dy, dz, *sizes, *rotation, *filters)
+            is_usable = math.hypot(x, y, z, dx, dy, dz, *sizes) < 3e38 and 0 < math.hypot(*rotation) < 1e6
+            return is_usable and limit >= 0 and 0 <= min(sizes) <= max(sizes) <= MAX_SIZE and len(sizes) == 4
+        except (TypeError, ValueError, OverflowError, struct.error):
+            return False
+
+    def ask(self, scene: Scene, question: int) -> bool:
+        """Whether it hits."""
+        self._arguments[0] = scene.address
+        return find_first.checked(find_first.entry.call(self._arguments, question, 0)) > 0
+
+
+def _number(value: Any) -> float:
+    """It refuses an array of one, which would pass for a number and yet stands for a row of queries."""
+    if np.ndim(value) or isinstance(value, str | bytes):
+        raise TypeError
+    return float(value)

@@ -1,0 +1,149 @@
+"""Triangle meshes."""
+
+from serried.ecs.schema import component
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot, inverse, normalize
+from serried.kernels.primitives import lowest_bit, record_at, scratch, walking
+from serried.kernels.records import Array
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.broad.traversal import Descent, Sight, overlapped, reciprocal
+from serried.systems.collision.geometry.convex import FLAT, ZERO, box_reach, largest, set_flat, turned
+from serried.systems.collision.geometry.triangles import BATCH, Facet, Facets, Scenery, add_triangle
+from serried.systems.collision.proxies import Shapes
+from serried.systems.collision.shapes.routines import (
+    MISS,
+    AssetShape,
+    Probe,
+    ShapeKind,
+    measure_piece,
+    sweep_piece,
+)
+from serried.systems.collision.shapes.surfaces import (
+    describe_surface,
+    hit_in_frame,
+    is_within,
+    placing,
+    view_surface,
+)
+from serried.systems.collision.shapes.triangle_mesh import MeshView, Triangles
+from serried.systems.transform.components import Transform
+
+
+@component(requires=(Transform,))
+class MeshShape:
+    """Triangles in the entity's frame, which stop bodies from both sides."""
+
+    triangles: Triangles | str | None = None
+
+
+@kernel
+def _list_triangles(mesh: MeshView, walk: Facets, begin: int, end: int) -> int:
+    """Those whose boxes meet the walk's."""
+    centre, reach, depth = 0.5 * walk.low + 0.5 * walk.high, 0.5 * walk.high - 0.5 * walk.low, walk.inner
+    if not walk.outer:
+        walk.stack[0], walk.outer, depth = 0, 1, 1
+    while depth and walk.count <= BATCH - 8:
+        depth -= 1
+        node = mesh.nodes[walk.stack[depth]]
+        bits = overlapped(node, centre, reach)
+        while bits:
+            child = node.child[lowest_bit(bits)]
+            bits &= bits - 1
+            walk.work += 4
+            if child >= 0:
+                walk.stack[depth] = child
+                depth += 1
+            else:
+                a, b, c = mesh.corners[3 * ~child], mesh.corners[3 * ~child + 1], mesh.corners[3 * ~child + 2]
+                add_triangle(walk, a, b, c)
+    walk.inner = depth
+    return depth == 0
+
+
+@inline
+def _look_into_mesh(shapes: Shapes, probe: Probe, index: int, sight: Sight) -> tuple[MeshView, Vec3]:
+    """Its frame is turned with the mesh and not scaled, so distances hold. Also gives the direction."""
+    address, position, rotation, scale = placing(shapes, probe, index)
+    heading = turned(inverse(rotation), probe.direction)
+    sight.origin, sight.slowness = turned(inverse(rotation), -position), reciprocal(heading)
+    sight.reach, sight.scale = box_reach(inverse(rotation), probe.sight.reach), scale
+    sight.limit, sight.is_swept, sight.root = probe.sight.limit, probe.sight.is_swept, 0
+    return record_at(MeshView, record_at(Scenery, address).data), heading
+
+
+@inline
+def _triangle(mesh: MeshView, at: int, sight: Sight) -> tuple[Vec3, Vec3, Vec3]:
+    corners, scale, origin = mesh.corners, sight.scale, sight.origin
+    a, b, c = corners[3 * at] * scale, corners[3 * at + 1] * scale, corners[3 * at + 2] * scale
+    return a - origin, b - origin, c - origin
+
+
+@inline
+def _to_triangle(a: Vec3, b: Vec3, c: Vec3, heading: Vec3) -> float:
+    """Two triangles get the same number for the edge between them, so no ray slips through."""
+    depths = Vec3(dot(a, heading), dot(b, heading), dot(c, heading))
+    a, b, c = a - heading * depths.x, b - heading * depths.y, c - heading * depths.z
+    weights = Vec3(dot(cross(b, c), heading), dot(cross(c, a), heading), dot(cross(a, b), heading))
+    distance = dot(weights, depths) / (weights.x + weights.y + weights.z)
+    return distance if (largest(weights) <= 0.0 or largest(-weights) <= 0.0) and distance >= 0.0 else MISS
+
+
+@kernel
+def ray_at_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+    """The nearest triangle, from either side."""
+    sight = scratch(Sight, 1)[0]
+    mesh, heading = _look_into_mesh(shapes, probe, index, sight)
+    nearest, normal = MISS, heading
+    for at in walking(Descent, mesh.nodes, sight):
+        a, b, c = _triangle(mesh, at, sight)
+        distance = _to_triangle(a, b, c, heading)
+        if distance <= sight.limit:
+            nearest, normal = distance, cross(b - a, c - a)
+            sight.limit = -1.0 if probe.takes_any else distance
+    return hit_in_frame(shapes, probe, index, nearest, normalize(normal) * sight.scale)
+
+
+@kernel
+def inside_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+    """From inside a closed one, a ray crosses it an odd number of times."""
+    sight, heading, crossings = scratch(Sight, 1)[0], Vec3(0.2903742, 0.8271539, 0.4811436), 0
+    mesh = _look_into_mesh(shapes, probe, index, sight)[0]
+    sight.slowness, sight.is_swept, sight.limit = reciprocal(heading), True, 3e38 if mesh.is_closed else 0.0
+    for at in walking(Descent, mesh.nodes, sight):
+        a, b, c = _triangle(mesh, at, sight)
+        distance = _to_triangle(a, b, c, heading)
+        if distance < MISS and (distance == 0.0 or dot(cross(b - a, c - a), a) == 0.0):
+            return is_within(probe)
+        crossings += distance <= sight.limit
+    return crossings & 1 == 1 and is_within(probe)
+
+
+@inline
+def _set_triangle(probe: Probe, mesh: MeshView, at: int, sight: Sight, turn: Quat, corners: Array) -> None:
+    a, b, c = _triangle(mesh, at, sight)
+    corners[0], corners[1], corners[2] = turned(turn, a), turned(turn, b), turned(turn, c)
+    set_flat(probe.piece, corners, 3, turned(turn, normalize(cross(b - a, c - a))))
+
+
+@kernel
+def body_at_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+    """It serves both `SWEEP` and `GAP`."""
+    sight, corners, is_found = scratch(Sight, 1)[0], scratch(Facet, 1)[0].corners, False
+    mesh, rotation = _look_into_mesh(shapes, probe, index, sight)[0], placing(shapes, probe, index)[2]
+    for at in walking(Descent, mesh.nodes, sight):
+        _set_triangle(probe, mesh, at, sight, rotation, corners)
+        if dot(probe.piece.normal, probe.piece.normal) > 0.5 and (
+            sweep_piece(probe, ZERO, sight.limit) if sight.is_swept else measure_piece(probe, sight.limit)
+        ):
+            is_found, distance = True, probe.tried.distance
+            sight.limit = -1.0 if probe.takes_any or distance == 0.0 else distance
+    return is_found
+
+
+def _view(triangles: Triangles) -> tuple[AssetShape, object]:
+    return view_surface(triangles, _list_triangles, triangles._digest)
+
+
+KIND = ShapeKind(
+    MeshShape, 5, FLAT, describe_surface, ray_at_mesh, body_at_mesh, body_at_mesh, inside_mesh, _view
+)

@@ -1,0 +1,155 @@
+"""Blows, which change velocities outside the solver, and the mass properties behind them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.field_types import EntityId, vec3
+from serried.ecs.fields import FieldOptions
+from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
+from serried.ecs.terms import Read, With
+from serried.ecs.world import World
+from serried.kernels.kernel import kernel
+from serried.kernels.maths import cross
+from serried.kernels.records import Array, Bundle, span
+from serried.kernels.scalars import f32, i64, u8
+from serried.kernels.vectors import Vec3
+from serried.systems.collision.components import MAX_SPEED, Body, Impulse, Locks
+from serried.systems.collision.diagnosis import fault_among
+from serried.systems.collision.geometry.convex import each
+from serried.systems.collision.queries.arguments import Arguments
+from serried.systems.collision.scene import Scene
+from serried.systems.collision.tables import world_pose
+from serried.systems.collision.world import CollisionWorld
+from serried.systems.physics.bodies.inertia import Spread, inverted, times, weigh
+from serried.systems.physics.bodies.rigid import free_axes
+from serried.systems.transform.components import Velocity
+
+_ZERO = (0.0, 0.0, 0.0)
+_VECTOR = vec3, FieldOptions(_ZERO)
+_BLOWS = Arguments("apply_impulse", impulses=_VECTOR, points=_VECTOR, angular=_VECTOR)
+
+
+class MassProperties(NamedTuple):
+    """In the world's frame, with a row for each entity if there are many."""
+
+    mass: Array
+    centre: Array
+    inertia: Array  # 3 by 3, about the centre.
+
+
+class _Blows(Bundle):
+    # By blow. An array of length one stands for all.
+    target = span(i64)  # A row of the bodies.
+    impulses = span(Vec3)
+    points = span(Vec3)  # Empty for the centres of mass.
+    moments = span(Vec3)
+    # By body.
+    entity = span(i64)
+    mass = span(f32)
+    spreads = span(Spread)  # Empty if nothing turns them.
+    linear_locks = span(u8)
+    angular_locks = span(u8)
+    linear = span(Vec3)
+    angular = span(Vec3)
+
+
+@kernel
+def _strike(blows: _Blows, begin: int, end: int) -> None:
+    """On one thread, since a body may be struck several times."""
+    for at in range(begin, end):
+        row, impulse = blows.target[at], each(blows.impulses, at)
+        blows.linear[row] += impulse * free_axes(blows.linear_locks, row) / blows.mass[row]
+        if len(blows.spreads):
+            spread, moment = blows.spreads[row], each(blows.moments, at)
+            if len(blows.points):
+                moment += cross(each(blows.points, at) - spread.centre, impulse)
+            turnable = free_axes(blows.angular_locks, row) * (spread.is_aligned == 0)
+            diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+            blows.angular[row] += times(diagonal, products, moment) / blows.mass[row]
+
+
+@kernel
+def _weigh_all(scene: Scene, blows: _Blows, begin: int, end: int) -> None:
+    """Fill in `spreads`."""
+    for row in range(begin, end):
+        origin = world_pose(scene.tables, blows.entity[row] & INDEX_MASK)[0]
+        weigh(scene.shapes, blows.spreads[row], blows.entity[row], origin)
+
+
+def _spreads_of(world: World, ids: Array) -> Array:
+    blows = _Blows(entity=np.ascontiguousarray(ids), spreads=np.zeros(len(ids), Spread.dtype))
+    world._team.run(_weigh_all, CollisionWorld.of(world).at_rest().scene, blows, end=len(ids), grain=1024)
+    return blows.spreads
+
+
+def mass_properties(world: World, entities: Any) -> MassProperties:
+    """The mass, centre of mass and inertia of one body or many, from their shapes as they stand.
+
+    >>> world = sr.World()
+    >>> ball = world.spawn(sr.Sphere(radius=1, offset=(0, 3, 0)), sr.Body(mass=5))
+    >>> sr.mass_properties(world, ball).inertia.diagonal().round(5)
+    array([2., 2., 2.])
+    """
+    ids = as_ids(entities)
+    mass = world.read(np.atleast_1d(ids), Body).mass.astype(np.float64)
+    spreads = _spreads_of(world, np.atleast_1d(ids))
+    matrices = np.hstack([spreads["diagonal"], spreads["products"]])[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
+    found = MassProperties(mass, spreads["centre"], matrices * mass[:, None, None] + 0)
+    return MassProperties(*(column[0] for column in found)) if isinstance(ids, int) else found
+
+
+def apply_impulse(
+    world: World, entities: Any, impulses: Any = _ZERO, points: Any = None, *, angular: Any = _ZERO
+) -> None:
+    """Change bodies' velocities now, by blows at `points` in the world or else at their centres of mass.
+
+    Each argument is one for all, or one for each entity. An entity may be listed several times.
+
+    >>> world = sr.World()
+    >>> crate = world.spawn(sr.Box(), sr.Body(mass=6))
+    >>> sr.apply_impulse(world, crate, (0, 0, -12), points=(0.5, 0, 0))
+    >>> round(world.get(crate, sr.Velocity).angular.y, 2)
+    6.0
+    """
+    ids = np.atleast_1d(as_ids(entities))
+    count, given = _BLOWS.check(
+        impulses=impulses, points=_ZERO if points is None else points, angular=angular
+    )
+    if any(len(column) not in (1, len(ids)) for column in given.values()):
+        raise InvalidValue(f"apply_impulse got {len(ids)} entities and {count} rows of values")
+    ids, rows = np.unique(ids, return_inverse=True)
+    blows = _Blows(target=rows, impulses=given["impulses"], moments=given["angular"])
+    blows.update(mass=world.read(ids, Body).mass, **vars(world.read(ids, Velocity)))
+    if (is_locked := world.is_enabled(ids, Locks)).any():
+        locks, found = np.zeros((2, len(ids), 3), np.uint8), world.read(ids[is_locked], Locks)
+        locks[:, is_locked] = found.linear, found.angular
+        blows.update(linear_locks=locks[0].reshape(-1), angular_locks=locks[1].reshape(-1))
+    if points is not None:
+        blows.points = given["points"]
+    if points is not None or given["angular"].any():
+        blows.spreads = _spreads_of(world, ids)
+    _strike(blows, end=len(rows))
+    speeds = np.linalg.norm(np.array([blows.linear, blows.angular], np.float64), axis=2)
+    if not (is_sane := (speeds <= MAX_SPEED).all(axis=0)).all():
+        raise InvalidValue(
+            f"entity {entity_name(ids[is_sane.argmin()])}: an impulse takes it past {MAX_SPEED:g} m/s"
+        )
+    world.write(ids, Velocity(blows.linear, blows.angular))
+
+
+def deal_impulses(world: World) -> None:
+    """Apply each `Impulse`, and set it to zero."""
+    struck = [
+        ids[impulse.linear.any(axis=1) | impulse.angular.any(axis=1)]
+        for ids, impulse in world.query(EntityId, Read[Impulse], With[Body])
+    ]
+    if struck and len(ids := np.concatenate(struck)):
+        blows = world.read(ids, Impulse)
+        if not np.isfinite([blows.linear, blows.angular]).all():
+            raise fault_among(world, ids)
+        apply_impulse(world, ids, blows.linear, angular=blows.angular)
+        world.write(ids, Impulse(_ZERO, _ZERO))

@@ -1,0 +1,224 @@
+"""The bodies as the solver has them, by slot. One with no contact and no joint never leaves its table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import dot, inverse, length, normalize, rotate
+from serried.kernels.primitives import (
+    LANES,
+    clear_record,
+    gather,
+    lane_bits,
+    scatter,
+    scratch,
+    select,
+)
+from serried.kernels.records import Array, Record, Workspace, pointer, span, wide
+from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.vectors import Quat, Vec3, Vec4
+from serried.systems.collision.proxies import SHAPELESS
+from serried.systems.collision.scene import Scene
+from serried.systems.physics.bodies.inertia import Spread
+from serried.systems.physics.bodies.runs import Movers, MovingTables
+
+
+class Response(Record):
+    """How a body answers an impulse, fixed for the step. It is all zeros for one that is not dynamic."""
+
+    linear: Vec3  # The inverse mass along each axis.
+    diagonal: Vec3  # Of the inverse inertia.
+    products: Vec3
+    acceleration: Vec3
+    spin_up: Vec3
+
+
+class Bodies(Workspace):
+    """Each array by slot is a vector and a number, which one load brings into lanes.
+
+    They are apart so that a pass streams through only what it needs.
+    """
+
+    scene = pointer(Scene)
+    moving = pointer(MovingTables)
+    linear = span(Vec4)  # Velocity, and inverse mass.
+    angular = span(Vec4)  # Spin, and inverse inertia: the same about every axis, or zero.
+    shift = span(Vec4)  # How far it has moved in this step, and the distance from its centre to a contact.
+    linear_before = span(Vec4)  # At the start of the substep.
+    angular_before = span(Vec4)
+    slots: i64
+    # The slots of the bodies that have manifolds or joints come first, and have these too.
+    rigid_slots: i64  # A multiple of `LANES`.
+    responses = span(Response)
+    turned = span(Vec4)  # The sum of the substeps' small turns, by which contacts follow their gaps.
+    turns = span(Quat)  # Their product.
+    # The speed and spin that constraints which cannot all be met may bring it to, where zero is no limit. Then
+    # the most that a joint pulled in the last step times its lever, and the least inertia that its joints need.
+    limits = span(Vec4)
+    # By entity index.
+    slot_of = span(i32)  # Zero for one that has none.
+    spreads = span(Spread)
+    gravity: Vec3
+    dt: f32
+    substep: f32
+    slop: f32
+    most_speed: f32
+    max_push_speed: f32
+    bounce_threshold: f32
+
+
+class Softness(Record):
+    """A soft constraint, as a spring and a damper over one substep."""
+
+    bias_rate: f32
+    mass_scale: f32
+    impulse_scale: f32
+
+
+@inline
+def vector_of(packed: Vec4) -> Vec3:
+    return Vec3(packed.x, packed.y, packed.z)
+
+
+@inline
+def packed(vector: Vec3, number: float) -> Vec4:
+    return Vec4(vector.x, vector.y, vector.z, number)
+
+
+@inline
+def slot_in(bodies: Bodies, movers: Movers, row: int) -> int:
+    return bodies.slot_of[movers.entity[row] & INDEX_MASK] if len(movers.mass) else i32(0)
+
+
+@inline
+def is_plain(bodies: Bodies, movers: Movers, row: int, slot: int) -> bool:
+    """Whether it has no need of an inertia tensor: it is kinematic, a sphere with no joint, or a mere point."""
+    arm = bodies.scene.shapes.arms[movers.entity[row] & INDEX_MASK]
+    if arm >= 0.0:
+        return not (slot < bodies.rigid_slots and bodies.limits[slot].w > 0.0)
+    return not len(movers.mass) or (arm == SHAPELESS and not (slot or movers.is_steered))
+
+
+@inline
+def _damped(velocity: Vec3, rate: float, dt: float) -> Vec3:
+    """By the inverse of a series for exp."""
+    x = min(rate * dt, 1e6)
+    return velocity / (1.0 + x * (1.0 + x * (0.5 + x / 6.0)))
+
+
+@inline
+def advance_row(bodies: Bodies, movers: Movers, row: int, shift: Vec3, turn: Quat, is_turned: bool) -> None:
+    """Move it in the world's frame, and damp its new velocities."""
+    if movers.is_child:
+        spread = bodies.spreads[movers.entity[row] & INDEX_MASK]
+        x, y, z = rotate(inverse(spread.frame), shift) / spread.frame_scale
+        sizes, turn = spread.frame_scale, inverse(spread.frame) * (turn * spread.frame)
+        shift = Vec3(x if sizes.x else 0.0, y if sizes.y else 0.0, z if sizes.z else 0.0)
+    movers.position[row] += shift
+    if is_turned:
+        movers.rotation[row] = normalize(turn * movers.rotation[row])
+    if len(movers.linear_damping) and len(movers.mass):
+        movers.linear[row] = _damped(movers.linear[row], movers.linear_damping[row], bodies.dt)
+        movers.angular[row] = _damped(movers.angular[row], movers.angular_damping[row], bodies.dt)
+
+
+@kernel
+def clear_slots(bodies: Bodies, begin: int, end: int) -> None:
+    """To bodies at rest, with no mass."""
+    for slot in range(begin, end):
+        bodies.linear[slot] = bodies.angular[slot] = bodies.shift[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
+    for slot in range(max(begin, bodies.slots), end):
+        bodies.linear_before[slot] = bodies.angular_before[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
+    for slot in range(begin, min(end, bodies.rigid_slots)):
+        clear_record(bodies.responses[slot])
+        bodies.turned[slot], bodies.limits[slot], bodies.turns[slot] = 0.0, 0.0, Quat(0.0, 0.0, 0.0, 1.0)
+
+
+@kernel
+def start_substeps(bodies: Bodies, begin: int, end: int) -> None:
+    """As if the last substep had brought only gravity and forces; the warm start adds what contacts did."""
+    for slot in range(begin, min(end, bodies.rigid_slots)):
+        response = bodies.responses[slot]
+        bodies.linear_before[slot] = bodies.linear[slot] - packed(response.acceleration * bodies.substep, 0.0)
+        bodies.angular_before[slot] = bodies.angular[slot] - packed(response.spin_up * bodies.substep, 0.0)
+    for slot in range(max(begin, bodies.rigid_slots), end):
+        linear = bodies.linear[slot]
+        bodies.linear_before[slot] = linear - packed(
+            bodies.gravity * (bodies.substep if linear.w else 0.0), 0.0
+        )
+        bodies.angular_before[slot] = bodies.angular[slot]
+
+
+@inline
+def _repeat_change(now: Array, before: Array, slot: int) -> None:
+    value = now[slot]
+    now[slot], before[slot] = value + (value - before[slot]), value
+
+
+@kernel
+def accelerate(bodies: Bodies, begin: int, end: int) -> None:
+    """Apply gravity and the contacts' impulses so far.
+
+    Together they are just what the last substep did to each body, so this takes the place of a pass over
+    the contacts.
+    """
+    for slot in range(begin, end):
+        _repeat_change(bodies.linear, bodies.linear_before, slot)
+        _repeat_change(bodies.angular, bodies.angular_before, slot)
+
+
+class _Slots(Record):
+    lanes = wide(i32)
+
+
+@inline
+def _limited(now: Array, before: Array, slots: Any, most: Any) -> Any:
+    """The change goes into `before` too, since the next substep must not repeat it."""
+    velocity, number = gather(now, slots)
+    is_past = (most > 0.0) & (most * most < dot(velocity, velocity))
+    if lane_bits(is_past):
+        change, (earlier, other) = velocity * (most / length(velocity) - 1.0), gather(before, slots)
+        velocity = select(is_past, velocity + change, velocity)
+        scatter(now, slots, velocity, number)
+        scatter(before, slots, select(is_past, earlier + change, earlier), other)
+    return velocity
+
+
+@kernel
+def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
+    """`LANES` slots at a time."""
+    slots = scratch(_Slots, 1)[0].lanes
+    for first in range(begin, end, LANES):
+        for lane in range(LANES):
+            slots[lane] = first + lane
+        limits, (shift, arm), (turned, unused) = (
+            gather(bodies.limits, slots)[0],
+            gather(bodies.shift, slots),
+            gather(bodies.turned, slots),
+        )
+        velocity = _limited(bodies.linear, bodies.linear_before, slots, limits.x)
+        half = _limited(bodies.angular, bodies.angular_before, slots, limits.y) * (0.5 * bodies.substep)
+        scatter(bodies.shift, slots, shift + velocity * bodies.substep, arm)
+        scatter(bodies.turned, slots, turned + half * 2.0, unused)
+        # 1 - x²/3 is x / tan(x), nearly.
+        x, y, z, w = normalize(
+            Quat(half.x, half.y, half.z, 1.0 - dot(half, half) / 3.0) * turns_of(bodies, slots)
+        )
+        scatter(bodies.turns, slots, Vec3(x, y, z), w)
+
+
+@inline
+def turns_of(bodies: Bodies, slots: Any) -> Any:
+    (x, y, z), w = gather(bodies.turns, slots)
+    return Quat(x, y, z, w)
+
+
+@kernel
+def move_bodies(bodies: Bodies, begin: int, end: int) -> None:
+    """Through one substep."""
+    if begin < bodies.rigid_slots:
+        _move_rigid(bodies, begin=begin, end=min(end, bodies.rigid_slots))
+    for slot in range(max(begin, bodies.rigid_slots), end):
+        bodies.shift[slot] += packed(vector_of(bodies.linear[slot]) * bodies.substep, 0.0)

@@ -1,0 +1,239 @@
+"""Continuous collision: the last defence against tunnelling.
+
+Contacts are planes chosen for a body's path at the start of the step, and a body that is struck or deflected
+leaves that path. So each long move is checked afterwards against the walls, which are the static and
+kinematic solids, and cut short at the first. The body keeps its velocity, and strikes in the next step.
+"""
+
+from __future__ import annotations
+
+from serried.ecs.ids import INDEX_MASK
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import cross, dot, lerp, normalize, rotate
+from serried.kernels.primitives import address_in, reserve, run, span_at
+from serried.kernels.records import Record, Workspace, pointer, span
+from serried.kernels.scalars import f32, i32, i64, u8, u32
+from serried.kernels.team import Team
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.collision.broad.output import Pair, pairs_in
+from serried.systems.collision.broad.pair_search import (
+    PairSearch,
+    fill_tree,
+    new_pair_search,
+    seek,
+)
+from serried.systems.collision.contacts.records import CROSSING, NO_KEY, TOUCHING, WITH_MANIFOLDS, Contacts
+from serried.systems.collision.geometry.convex import ZERO
+from serried.systems.collision.narrow.convex_parts import (
+    CORE,
+    FRESH,
+    MISSED,
+    Pieces,
+    find_planes,
+    put_in_order,
+    take_pairs,
+)
+from serried.systems.collision.narrow.points import Candidates, meet
+from serried.systems.collision.narrow.tile_edges import MOST_SUNK
+from serried.systems.collision.proxies import (
+    BOX,
+    DYNAMIC,
+    GROUPED,
+    KIND_MASK,
+    KINEMATIC,
+    MOVING,
+    PICKY,
+    RIGID,
+    SENSOR,
+    Shape,
+    redirect,
+    thickness_of,
+)
+from serried.systems.physics.bodies.state import Bodies, packed, vector_of
+
+_LONG_MOVE = 0.5  # Of the least distance from a shape's centre to its surface.
+
+
+class Stop(Record):
+    """The first wall in a body's way."""
+
+    share: f32  # How much of its move relative to the wall it keeps.
+    wall_motion: Vec3
+    wall: u32  # Its `part`, which settles a tie.
+
+
+class Sweeps(Workspace):
+    search = pointer(PairSearch)
+    pieces = pointer(Pieces)
+    has_fast_spheres: i64
+    is_fast = span(u8)  # By place among the moving proxies.
+    fast = span(i32)
+    walls = span(i32)
+    stops = span(Stop)  # By slot.
+
+
+def new_sweeps(team: Team) -> Sweeps:
+    return Sweeps(search=new_pair_search(team), pieces=Pieces(pool=team.pool, is_sweep=True))
+
+
+@inline
+def _slot(bodies: Bodies, shape: Shape) -> int:
+    return (
+        bodies.slot_of[shape.entity & INDEX_MASK] if shape.flags & (DYNAMIC | SENSOR) == DYNAMIC else i32(0)
+    )
+
+
+@inline
+def _is_long(shift: Vec3, thickness: float) -> bool:
+    return dot(shift, shift) > _LONG_MOVE * _LONG_MOVE * thickness * thickness
+
+
+@kernel
+def _count_fast_spheres(bodies: Bodies, begin: int, end: int) -> int:
+    """A quick way to rule out most steps of a crowd."""
+    count = 0
+    for slot in range(begin, end):
+        count += _is_long(vector_of(bodies.shift[slot]), bodies.shift[slot].w) & (bodies.shift[slot].w > 0.0)
+    return count
+
+
+@kernel
+def _find_fast(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
+    """Returns the number of fast shapes, and gives them the paths that they took."""
+    shapes, count = bodies.scene.shapes, 0
+    for at in range(begin, end):
+        index, sweeps.is_fast[at] = i64(bodies.scene.movers.items[at]), False
+        if not (sweeps.has_fast_spheres or shapes.traits[index] & PICKY):
+            continue
+        shape = shapes.records[index]
+        slot = _slot(bodies, shape)
+        shift = vector_of(bodies.shift[slot])
+        if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots:
+            arm = shape.centre - bodies.spreads[shape.entity & INDEX_MASK].centre
+            shift += rotate(bodies.turns[slot], arm) - arm
+        if slot and _is_long(shift, thickness_of(shapes, index)):
+            redirect(shapes, index, shift)
+            sweeps.is_fast[at], sweeps.stops[slot].share, count = True, 1.0, count + 1
+    return count
+
+
+@inline
+def _offer(stop: Stop, share: float, wall_motion: Vec3, wall: int) -> None:
+    if share < stop.share or (share == stop.share < 1.0 and wall < stop.wall):
+        stop.share, stop.wall_motion, stop.wall = share, wall_motion, wall
+
+
+@kernel
+def _cut_short(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, end: int) -> int:
+    """For plain spheres. The other pairs are moved to the front, and it returns how many they are."""
+    shapes, pairs, others = bodies.scene.shapes, pairs_in(sweeps.search.found), 0
+    for at in range(begin, end):
+        mover, wall = i64(pairs[at].a), i64(pairs[at].b)
+        body, solid = shapes.records[mover], shapes.records[wall]
+        if solid.flags & SENSOR:
+            continue
+        if body.flags & RIGID or solid.flags & KIND_MASK > BOX:
+            pairs[others].a, pairs[others].b, others = mover, wall, others + 1
+            continue
+        slot, wall_motion = _slot(bodies, body), solid.velocity * shapes.dt
+        if solid.flags & KINEMATIC:
+            wall_motion += cross(shapes.spins[wall], body.centre - solid.centre) * shapes.dt
+        motion, depth = vector_of(bodies.shift[slot]) - wall_motion, (1.0 + MOST_SUNK) * shapes.slop
+        normal, gap, _, _ = meet(shapes, wall, mover, NO_KEY, motion, candidates.up, depth)
+        closing, gap = -dot(normal, motion), max(gap, 0.0)
+        if closing > gap + 2.0 * shapes.slop:
+            _offer(sweeps.stops[slot], gap / closing, wall_motion, solid.part)
+    return others
+
+
+@kernel
+def _cut_cores_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> None:
+    """A shape that turns is stopped only once its core strikes, since its corners could have turned away."""
+    shapes, pieces = bodies.scene.shapes, sweeps.pieces
+    for at in range(begin, end):
+        pair = pieces.pairs[at]
+        mover, wall = (pair.a, pair.b) if shapes.records[pair.a].flags & DYNAMIC else (pair.b, pair.a)
+        motion = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt
+        stop, solid = sweeps.stops[_slot(bodies, shapes.records[mover])], shapes.records[wall]
+        for which in range(pieces.starts[at], pieces.starts[at + 1]):
+            piece = pieces.records[which]
+            closing, gap = -dot(piece.normal, motion), max(piece.gap, 0.0)
+            if piece.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
+                _offer(stop, gap / closing, solid.velocity * shapes.dt, solid.part)
+
+
+@driver
+def _stop(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, count: int) -> None:
+    """Once some shapes are known to be fast."""
+    scene, shapes, search, pieces, fast, walls = (
+        bodies.scene,
+        bodies.scene.shapes,
+        sweeps.search,
+        sweeps.pieces,
+        0,
+        0,
+    )
+    reserve(sweeps, count + 1, "fast", "walls")
+    for at in range(count):
+        index = sweeps.fast[fast] = sweeps.walls[walls] = scene.movers.items[at]
+        fast += sweeps.is_fast[at]
+        walls += shapes.records[index].flags & MOVING == KINEMATIC
+    search.found.count, search.found.limit = 0, 1 << 40
+    seek(shapes, search, scene.still, sweeps.fast, fast, False)
+    if walls:
+        fill_tree(shapes, search.tree, sweeps.walls, 0, walls)
+        seek(shapes, search, search.tree, sweeps.fast, fast, False)
+    others = _cut_short(bodies, candidates, sweeps, end=search.found.count)
+    take_pairs(shapes, pieces, span_at(Pair, address_in(search.found.packed, 0), others))
+    for at in range(others):
+        put_in_order(shapes, pieces, at)
+        pieces.fates[at], pieces.hints[at] = FRESH, ZERO
+    if others:
+        find_planes(shapes, pieces)
+        _cut_cores_short(bodies, sweeps, end=others)
+    for at in range(fast):
+        slot = _slot(bodies, shapes.records[sweeps.fast[at]])
+        stop, shift = sweeps.stops[slot], bodies.shift[slot]
+        if stop.share < 1.0:
+            bodies.shift[slot] = packed(lerp(stop.wall_motion, vector_of(shift), stop.share), shift.w)
+            if slot < bodies.rigid_slots:
+                bodies.turns[slot] = normalize(
+                    bodies.turns[slot] * stop.share + Quat(0.0, 0.0, 0.0, 1.0 - stop.share)
+                )
+            stop.share = 1.0
+
+
+@driver
+def stop_at_walls(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, end: int) -> None:
+    """After the substeps, when the bodies' moves are known."""
+    pool, count = bodies.scene.pool, bodies.scene.movers.count
+    sweeps.has_fast_spheres = run(pool, _count_fast_spheres, bodies, end=bodies.slots, grain=8192)
+    reserve(sweeps, count, "is_fast")
+    reserve(sweeps, bodies.slots, "stops")
+    if run(pool, _find_fast, bodies, sweeps, end=count, grain=2048):
+        _stop(bodies, candidates, sweeps, end=count)
+
+
+@inline
+def _motion(bodies: Bodies, shape: Shape) -> Vec3:
+    slot = _slot(bodies, shape)
+    return vector_of(bodies.shift[slot]) if slot else shape.velocity * bodies.dt
+
+
+@kernel
+def confirm_crossings(
+    bodies: Bodies, candidates: Candidates, contacts: Contacts, begin: int, end: int
+) -> None:
+    """A body that was heading into a sensor touched it, unless something stopped the body short."""
+    shapes = bodies.scene.shapes
+    for index in range(begin, end):
+        load, pair, contact = contacts.loads[index], candidates.pairs[index], contacts.records[index]
+        if load.flags & CROSSING:
+            motion = _motion(bodies, shapes.records[pair.b]) - _motion(bodies, shapes.records[pair.a])
+            normal, gap = (
+                contact.normal * (1.0 if shapes.records[pair.a].entity == contact.a else -1.0),
+                contact.gap,
+            )
+            if not load.flags & WITH_MANIFOLDS:
+                normal, gap, _, _ = meet(shapes, pair.a, pair.b, NO_KEY, motion, candidates.up, shapes.slop)
+            load.flags |= TOUCHING * (gap + dot(normal, motion) <= 0.0)

@@ -1,0 +1,176 @@
+"""Islands of bodies at rest, which fall asleep whole. An island is the dynamic bodies that joints and pairs link."""
+
+from __future__ import annotations
+
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import dot
+from serried.kernels.primitives import reserve, run, walking
+from serried.kernels.records import Array, Workspace, pointer, span
+from serried.kernels.scalars import f32, i32, i64, u8
+from serried.systems.collision.contacts.dormant import Dormant, set_aside
+from serried.systems.collision.contacts.records import APART, NO_KEY, SENSED, Contacts
+from serried.systems.collision.geometry.convex import ZERO
+from serried.systems.collision.narrow.points import Candidates
+from serried.systems.collision.proxies import KINEMATIC, Shapes, may_touch
+from serried.systems.physics.bodies.runs import Runs, count_rows
+from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.joints.store import Joints
+
+_ADRIFT = 0.01  # The share of `sleep_speed` that counts as rest for an island that nothing holds.
+# A body's mood. An island takes the least of its bodies'.
+_NONE, _RESTLESS, _CALM, _STILL = range(4)
+
+
+class Islands(Workspace):
+    bodies = pointer(Bodies)
+    joints = pointer(Joints)
+    speed: f32
+    spin: f32
+    wait: f32
+    # By entity index.
+    calm = span(i64)  # The id, while it is calm, and else `NO_ENTITY`.
+    calm_for = span(f32)
+    moods = span(u8)  # All `_NONE` between steps.
+    is_held = span(u8)
+    roots = span(i32)  # The lowest index in the island, or an index on the way there.
+    # By row of the moving tables: the entity's index and then two bits of mood, or `_NONE`.
+    rows = span(i64)
+    # Those that are to sleep, and their islands.
+    falling = span(i64)
+    names = span(i64)
+
+
+@kernel
+def _time(islands: Islands, begin: int, end: int) -> int:
+    """Returns how many bodies have been calm for long enough."""
+    ready, dt = 0, islands.bodies.dt
+    for at in range(begin, end):
+        islands.rows[at] = _NONE
+    for movers in walking(Runs, islands.bodies.moving, begin, end):
+        for row in range(len(movers.mass)):
+            entity, linear, angular = (
+                movers.entity[row],
+                movers.linear[row] / islands.speed,
+                movers.angular[row] / islands.spin,
+            )
+            index, motion, mood = (
+                entity & INDEX_MASK,
+                max(dot(linear, linear), dot(angular, angular)),
+                _RESTLESS,
+            )
+            if motion > 1.0:
+                islands.calm[index] = NO_ENTITY
+            elif islands.calm[index] != entity:
+                islands.calm[index], islands.calm_for[index] = entity, 0.0
+            elif islands.calm_for[index] < islands.wait:
+                islands.calm_for[index] += dt
+            elif not len(movers.force) or (movers.force[row] == ZERO and movers.torque[row] == ZERO):
+                mood, ready = _STILL if motion <= _ADRIFT * _ADRIFT else _CALM, ready + 1
+            islands.rows[movers.first + row] = index << 2 | mood
+    return ready
+
+
+@inline
+def _root(roots: Array, index: int) -> int:
+    while roots[index] != index:
+        roots[index] = roots[roots[index]]
+        index = i64(roots[index])
+    return index
+
+
+@inline
+def is_moving(shapes: Shapes, index: int) -> bool:
+    shape, spin = shapes.records[index], shapes.spins[index]
+    return shape.flags & KINEMATIC != 0 and dot(shape.velocity, shape.velocity) + dot(spin, spin) > 0.0
+
+
+@inline
+def _join(islands: Islands, a: int, b: int, holds: bool, is_driven: bool) -> None:
+    """Two entity indices."""
+    a, b = a if a >= 0 and islands.moods[a] else -1, b if b >= 0 and islands.moods[b] else -1
+    if is_driven and max(a, b) >= 0:
+        islands.moods[max(a, b)] = _RESTLESS
+    if min(a, b) >= 0:
+        a, b = _root(islands.roots, a), _root(islands.roots, b)
+        islands.roots[max(a, b)] = min(a, b)
+    elif max(a, b) >= 0 and holds:
+        islands.is_held[max(a, b)] = True
+
+
+@kernel
+def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begin: int, end: int) -> None:
+    """Afterwards each body has its island's root, and that has the island's mood."""
+    shapes, joints, moods, roots = islands.bodies.scene.shapes, islands.joints, islands.moods, islands.roots
+    for at in range(end):
+        if islands.rows[at]:
+            index = islands.rows[at] >> 2
+            moods[index], roots[index], islands.is_held[index] = islands.rows[at] & 3, index, False
+    for at in range(contacts.count):
+        pair, contact, flags = candidates.pairs[at], contacts.records[at], contacts.loads[at].flags
+        is_contact = contacts.keys[at] != NO_KEY and not flags & APART
+        if not flags & SENSED and (is_contact or flags & APART or may_touch(shapes, pair.a, pair.b)):
+            a, b = contact.a & INDEX_MASK, contact.b & INDEX_MASK
+            is_driven = not (moods[a] and moods[b]) and (
+                is_moving(shapes, pair.a) or is_moving(shapes, pair.b)
+            )
+            _join(islands, a, b, is_contact, is_driven)
+    for at in range(joints.edges.count):
+        joint, ends = joints.records[joints.active.items[at]], joints.fittings[at].ends
+        if not joint.is_orphan:
+            is_driven = joint.tie.motor_force > 0.0 and joint.tie.motor_speed != ZERO
+            is_driven |= (
+                abs(ends[0].linear) + abs(ends[0].angular) + abs(ends[1].linear) + abs(ends[1].angular)
+                != ZERO
+            )
+            b = joint.owners[1] & INDEX_MASK if joint.is_dynamic[1] else -1
+            _join(islands, joint.owners[0] & INDEX_MASK if joint.is_dynamic[0] else -1, b, True, is_driven)
+    for at in range(end):
+        if islands.rows[at]:
+            index = islands.rows[at] >> 2
+            root = roots[index] = _root(roots, index)
+            moods[root], islands.is_held[root] = (
+                min(moods[root], moods[index]),
+                islands.is_held[root] | islands.is_held[index],
+            )
+
+
+@inline
+def _island_of(islands: Islands, index: int) -> int:
+    """Its name, if the entity at an index is to sleep; else `NO_ENTITY`."""
+    if not islands.moods[index]:
+        return NO_ENTITY
+    root = islands.roots[index]
+    return islands.calm[root] if islands.moods[root] + islands.is_held[root] >= _STILL else NO_ENTITY
+
+
+@driver
+def settle(
+    islands: Islands, candidates: Candidates, latest: Contacts, dormant: Dormant, begin: int, end: int
+) -> int:
+    """After a step: list the bodies that are to sleep, and set their contacts aside. Returns how many."""
+    rows, count = count_rows(islands.bodies.moving), 0
+    reserve(islands, rows, "rows", "falling", "names")
+    if not run(islands.bodies.scene.pool, _time, islands, end=rows, grain=4096):
+        return 0
+    _join_all(islands, candidates, latest, end=rows)
+    for at in range(rows):
+        if islands.rows[at] and _island_of(islands, islands.rows[at] >> 2) != NO_ENTITY:
+            islands.falling[count], islands.names[count] = (
+                islands.calm[islands.rows[at] >> 2],
+                _island_of(islands, islands.rows[at] >> 2),
+            )
+            count += 1
+    for row in range(latest.count if count else 0):
+        if latest.keys[row] != NO_KEY and not latest.loads[row].flags & (SENSED | APART):
+            contact = latest.records[row]
+            island = max(
+                _island_of(islands, contact.a & INDEX_MASK), _island_of(islands, contact.b & INDEX_MASK)
+            )
+            if island != NO_ENTITY:
+                set_aside(latest, dormant, begin=row, end=island)
+    for at in range(count):
+        islands.calm[islands.falling[at] & INDEX_MASK] = NO_ENTITY
+    for at in range(rows):
+        islands.moods[islands.rows[at] >> 2] = _NONE
+    return count

@@ -1,0 +1,75 @@
+"""Refusing joints that cannot be, and taking away those that are over."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from serried.ecs.editor import rejected
+from serried.ecs.errors import InvalidValue, StaleEntityError
+from serried.ecs.fields import Rejection
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.schema import schema_of
+from serried.ecs.world import World
+from serried.kernels.records import Array
+from serried.systems.physics.joints.components import JOINTS, JointBroken, JointMemory, JointState
+from serried.systems.physics.joints.store import Joints
+
+_KEPT = JointState, JointMemory
+
+
+def _named(ties: Array, is_bad: Array) -> str:
+    tie = ties[is_bad.argmax()]
+    return f"entity {entity_name(tie['entity'])}: {JOINTS[tie['kind']].__name__}"
+
+
+def _check_values(world: World, ties: Array) -> None:
+    """A system may have written anything in place."""
+    for kind in *JOINTS, *_KEPT:
+        if not len(ids := ties["entity"][world.has(ties["entity"], kind)]):
+            continue
+        values = world.read(ids, kind)
+        try:
+            for field in schema_of(kind).fields:
+                field.convert(getattr(values, field.name), len(ids))
+        except Rejection as rejection:
+            raise rejected(rejection, ids) from None
+    faults = {
+        "ties an entity to itself": ties["a"] == ties["b"],
+        "has an `axis` of zero": ~(abs(ties["axis"]) > 1e-15).any(axis=1),
+        "has `low` above `high`": (ties["low"] > ties["high"])
+        | (ties["low"] > 1e30)
+        | (ties["high"] < -1e30),
+    }
+    for reason, is_bad in faults.items():
+        if is_bad.any():
+            raise InvalidValue(f"{_named(ties, is_bad)} {reason}")
+
+
+def check_joints(world: World, joints: Joints) -> None:
+    """Those that are new or have changed. It raises for one that cannot be, until that is put right."""
+    ties = joints.records["tie"][joints.unchecked.items[: joints.unchecked.count]]
+    ties = ties[ties["entity"].argsort()]
+    if (has_several := sum(world.is_enabled(ties["entity"], kind).astype(int) for kind in JOINTS) > 1).any():
+        entity = entity_name(ties["entity"][has_several.argmax()])
+        raise InvalidValue(f"entity {entity} has several joints; give each an entity of its own")
+    _check_values(world, ties)
+    memory = world.read(ties["entity"], JointMemory)
+    is_new = (
+        ~world.read(ties["entity"], JointState).attached | (memory.a != ties["a"]) | (memory.b != ties["b"])
+    )
+    for end in "ab":
+        if (is_bad := is_new & ~world.is_alive(ties[end]) & (ties[end] != NO_ENTITY)).any():
+            dead = entity_name(ties[end][is_bad.argmax()])
+            raise StaleEntityError(f"{_named(ties, is_bad)}.{end} is {dead}, which is not a living entity")
+    joints.unchecked.count = 0
+
+
+def remove_broken(world: World, joints: Joints) -> None:
+    places = np.flatnonzero(joints.fittings["is_broken"][: joints.edges.count])
+    ties = joints.records["tie"][joints.active.items[places]]
+    order = ties["entity"].argsort()
+    ties, states = ties[order], joints.fittings[places[order]]
+    world.send(JointBroken(ids := ties["entity"], ties["b"], states["force"], states["torque"]), to=ties["a"])
+    world.remove(ids, *JOINTS, *_KEPT)
+    bare = world._store.table_with(frozenset()).number  # The table of entities with no component at all.
+    world.despawn(ids[world._store.directory.table[ids & INDEX_MASK] == bare])

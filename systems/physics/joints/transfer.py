@@ -1,0 +1,370 @@
+"""Joints on their way from the tables to the solver's batches, and back."""
+
+from __future__ import annotations
+
+from serried.ecs.directory import is_living
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import cross, inverse, length, normalize, rotate
+from serried.kernels.primitives import (
+    LANES,
+    address_in,
+    highest_bit,
+    lane_of,
+    maximum,
+    prefetch,
+    reserve,
+    run,
+    scratch,
+    select,
+    span_at,
+)
+from serried.kernels.records import Record, wide
+from serried.kernels.scalars import f32, i64, u8
+from serried.kernels.vectors import Quat, Vec3, Vec4
+from serried.systems.collision.broad.sorting import sort_keys
+from serried.systems.collision.contacts.records import DRIVEN, UNCOLOURED, UNSOLVED
+from serried.systems.collision.geometry.convex import ZERO
+from serried.systems.collision.narrow.dispatch import NarrowPhase, place_among_excluded
+from serried.systems.collision.scene import blame
+from serried.systems.collision.tables import column, layout_of, value_of
+from serried.systems.physics.bodies.state import Bodies, packed, turns_of
+from serried.systems.physics.joints.components import BALL, DISTANCE, MOST_ROWS, SLIDER
+from serried.systems.physics.joints.passes import total_impulse
+from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES
+from serried.systems.physics.joints.store import (
+    OF_MEMORY,
+    OF_STATE,
+    End,
+    Fitting,
+    Joint,
+    Joints,
+    Tie,
+    is_attached,
+    read_end,
+    refresh_joint,
+)
+from serried.systems.physics.solver.graph import Graph, assign_slots, colour_edges, lay_out_colours
+
+# A jointed body turns as if its mass lay at least this share of its lever from its centre.
+_LEAST_SIZE = 0.05
+
+
+class _Raw(Record):
+    """What a batch is worked out from."""
+
+    turn_a = wide(Quat)
+    turn_b = wide(Quat)
+    rest = wide(Quat)
+    anchor_a = wide(Vec3)
+    anchor_b = wide(Vec3)
+    centre_a = wide(Vec3)
+    centre_b = wide(Vec3)
+    axis = wide(Vec3)
+
+
+@inline
+def _attach(tie: Tie, state: Fitting) -> None:
+    a, b = state.ends[0], state.ends[1]
+    turn_a, turn_b = normalize(a.rotation), normalize(b.rotation)
+    from_b = (a.position - b.position) + rotate(turn_a, tie.anchor * a.scale)
+    state.anchor = rotate(inverse(turn_b), from_b) * b.scale / maximum(b.scale * b.scale, 1e-30)
+    state.rest, state.position = inverse(turn_b) * turn_a, 0.0
+    state.length = length(from_b - rotate(turn_b, tie.other_anchor * b.scale))
+    for load in range(MOST_ROWS):
+        state.loads[load] = 0.0
+
+
+@inline
+def _lever(end: End, anchor: Vec3) -> float:
+    arm = anchor * end.scale
+    return length(arm if end.owner_at == ZERO else rotate(normalize(end.rotation), arm) - end.owner_at)
+
+
+@kernel
+def _read_joints(joints: Joints, begin: int, end: int) -> int:
+    """Returns how many have no end that is dynamic, or one that sleeps; or more from bit 32 if some are unusable."""
+    tables, tally = joints.tables, 0
+    for at in range(begin, end):
+        joint, state, link = (
+            joints.records[joints.active.items[at]],
+            joints.fittings[at],
+            joints.edges.links[at],
+        )
+        tie, index = joint.tie, joint.tie.entity & INDEX_MASK
+        state.position, state.is_broken = value_of(f32, tables, index, OF_STATE, 0), joint.is_orphan
+        state.force, state.torque = (
+            value_of(Vec3, tables, index, OF_STATE, 1),
+            value_of(Vec3, tables, index, OF_STATE, 2),
+        )
+        link.a = joint.owners[0] & INDEX_MASK if joint.is_dynamic[0] else DRIVEN
+        link.b = joint.owners[1] & INDEX_MASK if joint.is_dynamic[1] else DRIVEN
+        is_solved = link.a != link.b and not joint.is_orphan
+        link.colour = UNSOLVED if not is_solved else UNCOLOURED if joints.is_regrouped else joint.colour
+        joints.edges.keys[at], tally = (
+            tie.entity,
+            tally + (not is_solved or max(joint.signed[0], joint.signed[1]) >= 0),
+        )
+        if joint.is_orphan:
+            continue
+        for side in range(2):
+            entity = tie.b if side else tie.a
+            if not read_end(
+                joints.scene.tables, state.ends[side], entity, joint.owners[side], joint.is_dynamic[side] != 0
+            ):
+                tally |= blame(joints.scene, entity) << 32
+        state.was_attached = is_attached(tables, tie)
+        if state.was_attached:
+            state.anchor, state.rest = (
+                value_of(Vec3, tables, index, OF_MEMORY, 2),
+                value_of(Quat, tables, index, OF_MEMORY, 3),
+            )
+            state.length, loads = (
+                value_of(f32, tables, index, OF_MEMORY, 4),
+                column(f32, layout_of(tables, index).books[OF_MEMORY], 5),
+            )
+            for load in range(MOST_ROWS):
+                state.loads[load] = loads[tables.places.row[index] * MOST_ROWS + load]
+        else:
+            _attach(tie, state)
+        state.levers[0] = _lever(state.ends[0], tie.anchor)
+        state.levers[1] = _lever(state.ends[1], select(tie.kind == DISTANCE, tie.other_anchor, state.anchor))
+        state.levers[1] += abs(state.position) if tie.kind == SLIDER else 0.0
+    return tally
+
+
+@driver
+def read_joints(joints: Joints, begin: int, end: int) -> int:
+    """At the start of a step. Returns whether their ends are usable."""
+    edges, active = joints.edges, joints.active
+    for is_again in range(2):
+        edges.count = active.count
+        reserve(joints, active.count, "fittings")
+        reserve(edges, active.count, "links", "keys")
+        tally = run(joints.scene.pool, _read_joints, joints, end=active.count, grain=256)
+        if tally >> 32 or is_again:
+            return not tally >> 32
+        # Those may have no more to do, and what moves at one end disturbs a sleeper at the other.
+        for at in range(active.count - 1 if tally else -1, -1, -1):
+            joint = joints.records[active.items[at]]
+            if edges.links[at].colour == UNSOLVED or max(joint.signed[0], joint.signed[1]) >= 0:
+                refresh_joint(joints, begin=joint.tie.entity & INDEX_MASK)
+        if edges.count == active.count:
+            break
+    return True
+
+
+@driver
+def exclude_jointed(joints: Joints, narrow: NarrowPhase, begin: int, end: int) -> None:
+    """Tell the narrow phase which entities are not to meet."""
+    size = 4 << highest_bit(joints.active.count + 1)
+    reserve(narrow, size, "excluded")
+    for at in range(size):
+        narrow.excluded[at] = 0
+    narrow.excluded_mask, count = size - 1, 0
+    for at in range(joints.active.count):
+        joint = joints.records[joints.active.items[at]]
+        if not (joint.tie.collide or joint.is_orphan) and joint.owners[1] != NO_ENTITY:
+            place, key = place_among_excluded(
+                narrow, joint.owners[0] & INDEX_MASK, joint.owners[1] & INDEX_MASK
+            )
+            narrow.excluded[place], count = key, count + 1
+    narrow.excluded_mask *= count > 0
+
+
+@inline
+def _deal(graph: Graph, joints: Joints, is_listing: bool) -> None:
+    """Each colour starts a new batch for each structure. `next_place` is its cursor."""
+    edges, cursors, structures = joints.edges, graph.next_place, graph.last_place
+    for at in range(edges.count):
+        index = joints.sorter.order[at]
+        colour, structure = edges.links[index].colour, joints.sorter.keys[index]
+        if colour != UNSOLVED:
+            place = cursors[colour] + (-cursors[colour] % LANES if structures[colour] != structure else 0)
+            cursors[colour], structures[colour] = place + 1, structure
+            if is_listing:
+                edges.by_place[place], joints.records[joints.active.items[index]].colour = index, colour
+
+
+@driver
+def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
+    """Give their bodies slots. Colours and lanes follow from the joints alone, so they last until those change."""
+    edges, count = joints.edges, joints.edges.count
+    if not count:
+        edges.colour_count = joints.is_regrouped = 0
+    elif not joints.is_regrouped:
+        assign_slots(graph, edges, end=count)
+    else:
+        colours = colour_edges(graph, edges)
+        reserve(joints.sorter, count, "keys")
+        for at in range(count):
+            joints.sorter.keys[at] = joints.records[joints.active.items[at]].tie.structure
+        sort_keys(joints.sorter, begin=STRUCTURES, end=count)
+        for colour in range(colours):
+            graph.next_place[colour] = 0
+        _deal(graph, joints, False)
+        for colour in range(colours):
+            graph.sizes[colour] = graph.next_place[colour]
+        lanes = LANES * lay_out_colours(graph, edges, colours)
+        reserve(edges, lanes, "by_place")
+        reserve(joints.batches, lanes // LANES, "records")
+        for place in range(lanes):
+            edges.by_place[place] = -1
+        _deal(graph, joints, True)
+        joints.is_regrouped = False
+
+
+@kernel
+def note_strains(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
+    """On one thread, since a body may have many joints."""
+    for at in range(begin, end):
+        link, state = joints.edges.links[at], joints.fittings[at]
+        force = length(state.force) if state.was_attached else 0.0
+        for side in range(2 if link.colour != UNSOLVED else 0):
+            slot, lever = link.b if side else link.a, state.levers[side]
+            limits, size = bodies.limits[slot], max(_LEAST_SIZE * lever, bodies.slop)
+            bodies.limits[slot] = Vec4(0.0, 0.0, max(limits.z, lever * force), max(limits.w, size * size))
+
+
+@inline
+def _centre(bodies: Bodies, joint: Joint, end: End, side: int, slot: int) -> Vec3:
+    """From the entity's origin to its centre of mass. A kinematic one's slot learns its motion here."""
+    if joint.is_dynamic[side]:
+        # One that has been despawned since the step began has not been weighed.
+        return end.owner_at + (
+            bodies.spreads[joint.owners[side] & INDEX_MASK].arm if bodies.linear[slot].w else ZERO
+        )
+    bodies.linear[slot], bodies.angular[slot] = packed(end.linear, 0.0), packed(end.angular, 0.0)
+    return end.owner_at
+
+
+@kernel
+def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
+    """By batch: copy each lane in, and then work out the rest for all at once."""
+    raw, by_place, last = scratch(_Raw, 1)[0], joints.edges.by_place, end * LANES - 1
+    for at in range(begin, end):
+        batch = joints.batches.records[at]
+        for lane in range(LANES):
+            ahead = max(by_place[min(at * LANES + lane + LANES, last)], 0)
+            prefetch(joints.fittings, ahead)
+            prefetch(joints.records, joints.active.items[ahead])
+            is_used = by_place[at * LANES + lane] >= 0
+            index = by_place[at * LANES + lane * is_used]
+            joint, state, link = (
+                joints.records[joints.active.items[index]],
+                joints.fittings[index],
+                joints.edges.links[index],
+            )
+            tie, a, b, slot_a, slot_b = (
+                joint.tie,
+                state.ends[0],
+                state.ends[1],
+                link.a * is_used,
+                link.b * is_used,
+            )
+            one, other, batch.a[lane], batch.b[lane] = (
+                bodies.responses[slot_a],
+                bodies.responses[slot_b],
+                slot_a,
+                slot_b,
+            )
+            batch.linear_a[lane], batch.diagonal_a[lane], batch.products_a[lane] = (
+                one.linear,
+                one.diagonal,
+                one.products,
+            )
+            batch.linear_b[lane], batch.diagonal_b[lane], batch.products_b[lane] = (
+                other.linear,
+                other.diagonal,
+                other.products,
+            )
+            raw.turn_a[lane], raw.turn_b[lane], raw.rest[lane], raw.axis[lane] = (
+                a.rotation,
+                b.rotation,
+                state.rest,
+                tie.axis,
+            )
+            raw.anchor_a[lane] = tie.anchor * a.scale
+            raw.anchor_b[lane] = select(tie.kind == DISTANCE, tie.other_anchor, state.anchor) * b.scale
+            raw.centre_a[lane], raw.centre_b[lane] = (
+                _centre(bodies, joint, a, 0, link.a),
+                _centre(bodies, joint, b, 1, link.b),
+            )
+            batch.apart[lane], batch.position[lane], batch.structure = (
+                a.position - b.position,
+                state.position,
+                tie.structure,
+            )
+            impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
+            for load in range(MOST_ROWS):
+                impulses[load * LANES + lane] = state.loads[load] * bodies.substep
+            if tie.structure > JOINT_KIND:
+                batch.motor_speed[lane], batch.motor_force[lane] = tie.motor_speed, tie.motor_force
+                batch.target[lane] = state.length if tie.kind == DISTANCE and tie.target < 0.0 else tie.target
+                batch.stiffness[lane], batch.damping[lane] = tie.stiffness, tie.damping
+                batch.low[lane], batch.high[lane], batch.swing[lane] = tie.low, tie.high, tie.swing
+        turn_a, turn_b, (x, y, z) = normalize(raw.turn_a), normalize(raw.turn_b), normalize(raw.axis)
+        batch.arm_a, batch.arm_b = (
+            rotate(turn_a, raw.anchor_a) - raw.centre_a,
+            rotate(turn_b, raw.anchor_b) - raw.centre_b,
+        )
+        batch.apart += raw.centre_a - raw.centre_b
+        onto_axis = normalize(select(x > -0.999999, Quat(0.0, -z, y, 1.0 + x), Quat(0.0, 1.0, 0.0, 0.0)))
+        batch.frame_a, batch.frame_b = turn_a * onto_axis, turn_b * normalize(raw.rest) * onto_axis
+        if batch.structure & (JOINT_KIND | HAS_MOTOR) == BALL | HAS_MOTOR:
+            batch.motor_speed = rotate(inverse(onto_axis), batch.motor_speed)
+        batch.count = batch.held = 0
+
+
+@kernel
+def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
+    """By batch: the forces that they bore."""
+    per_second = 1.0 / bodies.substep
+    for at in range(begin, end):
+        batch = joints.batches.records[at]
+        impulse = moment = batch.apart * 0.0
+        if batch.count:
+            impulse, moment, _ = total_impulse(batch, batch.impulses, batch.count)
+        torque = (moment - cross(rotate(turns_of(bodies, batch.a), batch.arm_a), impulse)) * per_second
+        impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
+        for lane in range(LANES):
+            if joints.edges.by_place[at * LANES + lane] >= 0:
+                state = joints.fittings[joints.edges.by_place[at * LANES + lane]]
+                state.position, state.force, state.torque = (
+                    batch.position[lane],
+                    lane_of(impulse, lane) * per_second,
+                    lane_of(torque, lane),
+                )
+                for load in range(MOST_ROWS):
+                    state.loads[load] = impulses[load * LANES + lane] * per_second
+
+
+@kernel
+def write_joints(joints: Joints, begin: int, end: int) -> int:
+    """Keep their states. Returns how many have broken, or lost an end."""
+    tables, broken = joints.tables, 0
+    for at in range(begin, end):
+        tie, state = joints.records[joints.active.items[at]].tie, joints.fittings[at]
+        # A system between the phases may have despawned it.
+        if not (
+            is_living(tables.places, tie.entity)
+            and layout_of(tables, tie.entity & INDEX_MASK).books[OF_STATE]
+        ):
+            state.is_broken = False
+        elif not state.is_broken:
+            books, row = (
+                layout_of(tables, tie.entity & INDEX_MASK).books,
+                tables.places.row[tie.entity & INDEX_MASK],
+            )
+            report, memory = books[OF_STATE], books[OF_MEMORY]
+            column(f32, report, 0)[row], column(u8, report, 3)[row] = state.position, True
+            column(Vec3, report, 1)[row], column(Vec3, report, 2)[row] = state.force, state.torque
+            if not state.was_attached:
+                column(i64, memory, 0)[row], column(i64, memory, 1)[row] = tie.a, tie.b
+                column(Vec3, memory, 2)[row], column(Quat, memory, 3)[row] = state.anchor, state.rest
+                column(f32, memory, 4)[row] = state.length
+            for load in range(MOST_ROWS):
+                column(f32, memory, 5)[row * MOST_ROWS + load] = state.loads[load]
+            state.is_broken = length(state.force) > tie.break_force or length(state.torque) > tie.break_torque
+        broken += state.is_broken
+    return broken

@@ -1,0 +1,273 @@
+"""Slots for the bodies that have contacts, and colours for the contacts.
+
+A contact keeps its colour from step to step, and new ones are coloured in the order of their keys. A body's
+contacts are solved in the order of their colours, so its path depends on its neighbours' ids and on nothing
+else: not on the tables, the grid, the threads or bodies elsewhere. Joints, manifolds and single points
+are solved one kind after another, so each kind is coloured by itself, over the same slots.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from serried.kernels.kernel import driver, host_function, inline, kernel
+from serried.kernels.primitives import LANES, lowest_bit, prefetch, reserve, run
+from serried.kernels.records import WORKSPACES, Workspace, span
+from serried.kernels.scalars import i32, i64
+from serried.kernels.team import Pool
+from serried.systems.collision.contacts.records import DRIVEN, FIXED, UNCOLOURED, UNSOLVED, Edges, Link
+
+# Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
+LASTING_COLOURS = 62
+_SLOTS, _NEW = 0, 1
+_CLASHING = -1
+
+
+class Graph(Workspace):
+    """Slot 0 is a body at rest, for `FIXED` ends and for lanes with no contact. It takes no colours.
+
+    A `DRIVEN` end gets a slot per contact, so that no two threads ever write to one.
+    """
+
+    slot_of = span(i32)  # That of `Bodies`.
+    taken = span(i64)  # By slot: a bit for each colour in use.
+    last_colour = span(i32)  # By slot: the highest past the lasting ones, or `_CLASHING`.
+    totals = span(i64)
+    holders = span(i32)  # By slot: the index of its entity.
+    new_contacts = span(i32)
+    new_keys = span(i64)
+    new_order = span(i64)
+    sizes = span(i64)  # By colour.
+    next_place = span(i64)
+    last_place = span(i64)
+
+
+@inline
+def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
+    """Slots are given in the order of the contacts, which the grid has sorted by place."""
+    if index == FIXED:
+        return 0, slots
+    graph.taken[slots], graph.last_colour[slots], graph.holders[slots] = 0, LASTING_COLOURS - 1, max(index, 0)
+    if index < 0:
+        return slots, slots + 1
+    is_new = i64(graph.slot_of[index] == 0)  # Nothing could predict a branch on this.
+    slot = graph.slot_of[index] = graph.slot_of[index] | slots & -is_new
+    return slot, slots + is_new
+
+
+@inline
+def _take(graph: Graph, link: Link, colour: int) -> None:
+    graph.taken[link.a] |= i64(link.a != 0) << colour
+    graph.taken[link.b] |= i64(link.b != 0) << colour
+
+
+@inline
+def _list_as_new(graph: Graph, edges: Edges, index: int) -> None:
+    new, edges.links[index].colour = graph.totals[_NEW], UNCOLOURED
+    graph.new_contacts[new], graph.new_keys[new], graph.totals[_NEW] = index, edges.keys[index], new + 1
+
+
+@kernel
+def _keep_colours(graph: Graph, edges: Edges, begin: int, end: int) -> int:
+    """Returns whether some clash, as they can if a body was static in the last step."""
+    slots, graph.totals[_NEW], clashes = graph.totals[_SLOTS], 0, False
+    for index in range(begin, end):
+        link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
+        prefetch(edges.links, index + 256)
+        prefetch(graph.slot_of, ahead.a)
+        prefetch(graph.slot_of, ahead.b)
+        colour = link.colour
+        if colour == UNSOLVED:
+            continue
+        link.a, slots = _slot(graph, link.a, slots)
+        link.b, slots = _slot(graph, link.b, slots)
+        if not 0 <= colour < LASTING_COLOURS:
+            _list_as_new(graph, edges, index)
+            continue
+        if (graph.taken[link.a] | graph.taken[link.b]) >> colour & 1:
+            for slot in link.a, link.b:
+                graph.last_colour[slot] = (
+                    _CLASHING if graph.taken[slot] >> colour & 1 else graph.last_colour[slot]
+                )
+            clashes = True
+        _take(graph, link, colour)
+        graph.sizes[colour] += 1
+    graph.totals[_SLOTS] = slots
+    return clashes
+
+
+@kernel
+def _give_up_clashing(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """All of a body's colours, since to keep the first of each would let the order of the edges show."""
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour >= 0 and _CLASHING in (graph.last_colour[link.a], graph.last_colour[link.b]):
+            graph.taken[link.a] &= ~(1 << link.colour)
+            graph.taken[link.b] &= ~(1 << link.colour)
+            graph.sizes[link.colour] -= 1
+            _list_as_new(graph, edges, index)
+
+
+@kernel
+def _colour_new(graph: Graph, edges: Edges, begin: int, end: int) -> int:
+    """Returns the number of colours."""
+    colours = LASTING_COLOURS
+    for at in range(begin, end):
+        link = edges.links[graph.new_contacts[graph.new_order[at]]]
+        colour = lowest_bit(~(graph.taken[link.a] | graph.taken[link.b]))
+        if colour < LASTING_COLOURS:
+            _take(graph, link, colour)
+        else:
+            colour = max(graph.last_colour[link.a], graph.last_colour[link.b]) + 1
+            graph.last_colour[link.a] = graph.last_colour[link.b] = colour
+            graph.last_colour[0] = LASTING_COLOURS - 1
+            if colour == colours:
+                graph.sizes[colour] = 0
+                colours += 1
+        link.colour = colour
+        graph.sizes[colour] += 1
+    return colours
+
+
+@kernel
+def _place(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """Give each edge a lane in a batch of its colour."""
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour != UNSOLVED:
+            link.place = graph.next_place[link.colour]
+            graph.next_place[link.colour] += 1
+
+
+@kernel
+def _place_and_list(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """Light work from the front of each colour and heavy from the back, so that few batches mix them."""
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour != UNSOLVED:
+            cursors, step = (graph.last_place, -1) if link.place else (graph.next_place, 1)
+            link.place = cursors[link.colour]
+            cursors[link.colour], edges.by_place[link.place] = link.place + step, index
+
+
+@driver
+def begin_graph(graph: Graph, slots: int, edge_count: int) -> None:
+    """Take back the last step's slots."""
+    if 8 * slots > len(graph.slot_of):
+        for index in range(len(graph.slot_of)):
+            graph.slot_of[index] = 0
+    else:
+        for slot in range(1, slots):
+            graph.slot_of[graph.holders[slot]] = 0
+    reserve(graph, 2, "totals")
+    reserve(graph, 2 * edge_count + 1 + LANES, "taken", "last_colour", "holders")
+    graph.totals[_SLOTS] = 1
+
+
+@inline
+def slot_count(graph: Graph) -> int:
+    return graph.totals[_SLOTS]
+
+
+@inline
+def fill_lanes(graph: Graph) -> int:
+    """Add slots with no body, up to a multiple of `LANES`. Returns how many there then are."""
+    while graph.totals[_SLOTS] % LANES:
+        graph.totals[_SLOTS] = _slot(graph, DRIVEN, graph.totals[_SLOTS])[1]
+    return graph.totals[_SLOTS]
+
+
+@kernel
+def assign_slots(graph: Graph, edges: Edges, begin: int, end: int) -> None:
+    """For edges whose colours and places still hold."""
+    slots = graph.totals[_SLOTS]
+    for index in range(begin, end):
+        link = edges.links[index]
+        if link.colour != UNSOLVED:
+            link.a, slots = _slot(graph, link.a, slots)
+            link.b, slots = _slot(graph, link.b, slots)
+    graph.totals[_SLOTS] = slots
+
+
+@host_function
+def _order_new(address: int, count: int, is_stable: int) -> None:
+    graph = WORKSPACES[address]
+    graph.new_order[:count] = graph.new_keys[:count].argsort(stable=bool(is_stable))
+
+
+@driver
+def colour_edges(graph: Graph, edges: Edges, has_ties: int, unused: int) -> int:
+    """Returns the number of colours, whose `sizes` it counts. Edges with one key go in the order that they have."""
+    count = edges.count
+    for slot in range(slot_count(graph)):
+        graph.taken[slot], graph.last_colour[slot] = 0, LASTING_COLOURS - 1
+    reserve(
+        graph,
+        count + LASTING_COLOURS,
+        "new_contacts",
+        "new_keys",
+        "new_order",
+        "sizes",
+        "next_place",
+        "last_place",
+    )
+    for colour in range(LASTING_COLOURS):
+        graph.sizes[colour] = 0
+    if _keep_colours(graph, edges, end=count):
+        _give_up_clashing(graph, edges, end=count)
+        for slot in range(slot_count(graph)):
+            graph.last_colour[slot] = LASTING_COLOURS - 1
+    new, keys, order = graph.totals[_NEW], graph.new_keys, graph.new_order
+    if new > 64:
+        _order_new(graph, begin=new, end=has_ties)
+    for start in range(new if new <= 64 else 0):
+        at = start
+        while at and keys[order[at - 1]] > keys[start]:
+            order[at], at = order[at - 1], at - 1
+        order[at] = start
+    return _colour_new(graph, edges, end=new)
+
+
+@inline
+def lay_out_colours(graph: Graph, edges: Edges, colours: int) -> int:
+    """In a driver: give each colour its batches. Returns how many there are in all."""
+    reserve(edges, colours, "stops")
+    batches = edges.colour_count = 0
+    for colour in range(colours):
+        graph.next_place[colour], graph.last_place[colour] = (
+            batches * LANES,
+            batches * LANES + graph.sizes[colour] - 1,
+        )
+        batches -= -graph.sizes[colour] // LANES
+        edges.stops[edges.colour_count] = batches
+        edges.colour_count += graph.sizes[colour] > 0
+    return batches
+
+
+@driver
+def place_edges(graph: Graph, edges: Edges, is_listed: int, unused: int) -> int:
+    """Colour them, and give each a lane. Returns the number of batches."""
+    batches = lay_out_colours(graph, edges, colour_edges(graph, edges, begin=is_listed) if edges.count else 0)
+    if is_listed and batches:
+        reserve(edges, batches * LANES, "by_place")
+        for colour in range(edges.colour_count):
+            for lane in range(LANES):
+                edges.by_place[edges.stops[colour] * LANES - 1 - lane] = -1
+        _place_and_list(graph, edges, end=edges.count)
+    elif batches:
+        _place(graph, edges, end=edges.count)
+    return batches
+
+
+@inline
+def run_colours(pool: Pool, job: Any, bodies: Any, batches: Any, edges: Edges, grain: int) -> int:
+    """One colour after another. Those too small to share out are run in order as one block."""
+    total = done = start = 0
+    for colour in range(edges.colour_count + 1):
+        stop = edges.stops[colour] if colour < edges.colour_count else start
+        if stop - start > 2 * grain or colour == edges.colour_count:
+            total += run(pool, job, bodies, batches, begin=done, end=start, grain=start)
+            share = max(grain, (stop - start) // (4 * pool.threads) + 1)
+            total, done = total + run(pool, job, bodies, batches, begin=start, end=stop, grain=share), stop
+        start = stop
+    return total

@@ -1,0 +1,174 @@
+"""The passes over the batches. Each works on eight contacts at once, and on its batches in order."""
+
+from typing import Any
+
+from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import cross, dot
+from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
+from serried.kernels.records import Array
+from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.solver.point_batches import Batches, Normals, fetch
+
+Lanes = Any
+_AHEAD = 4  # In batches.
+
+
+@inline
+def _apply_impulse(linear: Array, normals: Normals, impulse: Lanes) -> None:
+    velocity_a, inverse_a = gather(linear, normals.a)
+    velocity_b, inverse_b = gather(linear, normals.b)
+    scatter(linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+    scatter(linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+
+
+@inline
+def _spins(angular: Array, normals: Normals) -> Any:
+    return gather(angular, normals.a), gather(angular, normals.b)
+
+
+@inline
+def _apply_torque(
+    angular: Array, spins: Any, normals: Normals, drag: Lanes, arm_a: Lanes, arm_b: Lanes
+) -> None:
+    """Friction at the rim spins both bodies the same way."""
+    (spin_a, inverse_a), (spin_b, inverse_b) = spins
+    turn = cross(normals.normal, drag)
+    scatter(angular, normals.a, spin_a - turn * (arm_a * inverse_a), inverse_a)
+    scatter(angular, normals.b, spin_b - turn * (arm_b * inverse_b), inverse_b)
+
+
+@inline
+def _sliding(spins: Any, normal: Lanes, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
+    """The velocity of b's surface over a's."""
+    rim = spins[0][0] * arm_a + spins[1][0] * arm_b
+    return relative - normal * dot(relative, normal) - cross(rim, normal)
+
+
+@inline
+def within_cone(drag: Lanes, limit: Lanes) -> Lanes:
+    squared = dot(drag, drag)
+    return drag * select(squared > limit * limit, limit / sqrt(squared), 1.0)
+
+
+@kernel
+def warm_start(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """Apply the last step's impulses."""
+    for batch in range(begin, end):
+        normals, drag = batches.normals[batch], batches.frictions[batch].drag
+        fetch(batches, batch + _AHEAD)
+        _apply_impulse(bodies.linear, normals, normals.normal * normals.push + drag)
+        arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
+        _apply_torque(bodies.angular, _spins(bodies.angular, normals), normals, drag, arm_a, arm_b)
+
+
+@kernel
+def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """Before a move: let a gap close no further than to zero, and press an overlap out as a damped spring."""
+    per_second, soft = 1.0 / bodies.substep, batches.soft
+    for batch in range(begin, end):
+        normals = batches.normals[batch]
+        prefetch(batches.normals, batch + 2 * _AHEAD)
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        speed, gap = dot(velocity_b - velocity_a, normals.normal), normals.gap
+        spring = soft.mass_scale * (speed + maximum(gap * soft.bias_rate, -bodies.max_push_speed))
+        change = select(
+            gap > 0.0,
+            normals.mass * (speed + gap * per_second),
+            normals.mass * spring + soft.impulse_scale * normals.push,
+        )
+        push = maximum(normals.push - change, 0.0)
+        impulse, normals.push = normals.normal * (push - normals.push), push
+        scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+        scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+
+
+@kernel
+def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """After a move: apply friction, and take back the speed that the spring gave, which is false energy."""
+    per_second = 1.0 / bodies.substep
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        fetch(batches, batch + _AHEAD)
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        relative = velocity_b - velocity_a
+        gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
+        # A contact that has not yet struck is left for the next substep, in which it may bounce or pass by.
+        is_pending = (normals.push <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
+        allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
+        push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
+        spins = _spins(bodies.angular, normals)
+        slide = _sliding(spins, normals.normal, relative, arm_a, arm_b)
+        drag = within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
+        impulse = normals.normal * (push - normals.push) + (drag - frictions.drag)
+        scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+        scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+        _apply_torque(bodies.angular, spins, normals, drag - frictions.drag, arm_a, arm_b)
+        normals.push, frictions.drag = push, drag
+        frictions.total += push
+
+
+@kernel
+def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
+    """Before a substep: reflect the pairs that will strike in it. Returns how many batches had one.
+
+    Each bounce uses the velocities of the moment, so that at a restitution of 1 it conserves energy exactly,
+    however many meet at once. Restitution applied after solving, from the speeds before, does not.
+    """
+    bounced = 0
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        velocity_a, inverse_a = gather(bodies.linear, normals.a)
+        velocity_b, inverse_b = gather(bodies.linear, normals.b)
+        falls = select(inverse_b > 0.0, bodies.substep, 0.0) - select(inverse_a > 0.0, bodies.substep, 0.0)
+        relative = velocity_b - velocity_a + bodies.gravity * falls
+        speed, gap = (
+            dot(relative, normals.normal),
+            frictions.first_gap + dot(shift_b - shift_a, normals.normal),
+        )
+        closes = gap + speed * bodies.substep < 0.0
+        # After a bounce a body starts from behind the surface, as its mirror image; that is no overlap.
+        normals.gap = select(closes | (frictions.restitution <= 0.0), gap, maximum(gap, 1e-9))
+        strikes = closes & (speed < -bodies.bounce_threshold) & (frictions.restitution > 0.0)
+        if not lane_bits(strikes):
+            continue
+        bounced += 1
+        push = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
+        slide = _sliding(_spins(bodies.angular, normals), normals.normal, relative, arm_a, arm_b)
+        drag = within_cone(-slide * frictions.mass, frictions.friction * push)
+        impulse = normals.normal * push + drag
+        # It goes into `before` too, since the next substep must not repeat it.
+        for is_before in range(2):
+            _apply_impulse(bodies.linear_before if is_before else bodies.linear, normals, impulse)
+            angular = bodies.angular_before if is_before else bodies.angular
+            _apply_torque(angular, _spins(angular, normals), normals, drag, arm_a, arm_b)
+        # Until they strike the bodies keep their old velocities.
+        early = impulse * select(strikes, minimum(maximum(gap, 0.0) / -speed, bodies.substep), 0.0)
+        scatter(bodies.shift, normals.a, shift_a + early * inverse_a, arm_a)
+        scatter(bodies.shift, normals.b, shift_b - early * inverse_b, arm_b)
+        frictions.total += push
+    return bounced
+
+
+@kernel
+def untangle(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """After the substeps: move bodies that met deep inside each other, and leave their velocities alone.
+
+    Springs would fling a clump apart. Other contacts only resist being made deeper by these moves.
+    """
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        shift_a, arm_a = gather(bodies.shift, normals.a)
+        shift_b, arm_b = gather(bodies.shift, normals.b)
+        gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
+        wanted = minimum(frictions.tangle, bodies.max_push_speed * bodies.dt)
+        lack = select(frictions.tangle > 0.0, wanted, minimum(normals.gap, 0.0) - bodies.slop) - gap
+        if lane_bits(lack > 0.0):
+            move = normals.normal * (maximum(lack, 0.0) * normals.mass)
+            scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)
+            scatter(bodies.shift, normals.b, shift_b + move * gather(bodies.linear, normals.b)[1], arm_b)
