@@ -218,18 +218,25 @@ class Workspace(Bundle):
     """A bundle that drivers change. They can grow its arrays, and Python reads the integers that they set."""
 
     if TYPE_CHECKING:
+        _integers: ClassVar[dict[str, int]]  # The word of each.
 
         def __getattr__(self, name: str) -> Any: ...
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name, kind in cls.kinds.items():
-            if kind is np.int64:
-                setattr(cls, name, _word_property(offset_of(cls, name) // 8))
+        cls._integers = {name: offset_of(cls, name) // 8 for name, kind in cls.kinds.items() if kind is np.int64}
+        for name, word in cls._integers.items():
+            setattr(cls, name, _word_property(word))
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**fields)
         WORKSPACES[self.address] = self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._integers and type(value) is int:
+            self._words[self._integers[name]] = value
+        else:
+            super().__setattr__(name, value)
 
     def update(self, **fields: Any) -> None:
         for name, value in fields.items():

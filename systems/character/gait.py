@@ -299,7 +299,7 @@ def move(stage: Stage, crowd: Crowd, begin: int, end: int) -> None:
     set_block(mover.tip, ZERO, _UNTURNED, ZERO, 0.0)
     for row in range(begin, end):
         index = proxy_of(shapes, crowd.entity[row] & INDEX_MASK, _CAPSULE)
-        shape, radius = shapes.records[index], shapes.details[index].rounding
+        shape, radius = shapes.records[index], shapes.boxes[index].rounding
         core = Vec3(0.0, shapes.boxes[index].half_extents.y - radius, 0.0)
         set_block(mover.body, ZERO, stage.upright, core, radius)
         mover.entity, mover.member, mover.mask = shape.entity, shape.member, shape.mask

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,15 @@ from serried.ecs.asset import Asset, derived
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue, SerriedError
 from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema import schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.scene import REPLACED, Scene
+from serried.systems.collision.scene import Scene
 from serried.systems.collision.shapes.kinds import KINDS
 from serried.systems.collision.shapes.routines import AssetShape, ShapeKind
 from serried.systems.volumes.volume import Edits, Volume
 
 _MOST_BOXES = 4096  # Past this many edits, a volume counts as changed all over.
-_NO_INDICES = np.zeros(0, np.int64)
+_NO_INDICES, _NO_BOXES = np.zeros(0, np.int64), np.zeros((0, 2, 3), np.float32)
 
 
 class _Version:
@@ -43,8 +43,9 @@ class ShapeAssets:
         self._held: dict[int, _Held] = {}
         self._named: dict[int, Asset] = {}  # A name may come to stand for another asset.
         self._changed: set[int] = set()
-        # For the sleepers: the ids of holders, each with a low and a high corner in its frame.
-        self.edited: list[tuple[Array, Array]] = []
+        # For the sleepers: the boxes in which each volume has been edited since the last step, or None for all.
+        self.edited: dict[int, list[Array] | None] = {}
+        self.has_spare_volumes = False  # They are followed until a step, in case their holders come back.
 
     def copy(self) -> ShapeAssets:
         twin = ShapeAssets()
@@ -79,9 +80,7 @@ class ShapeAssets:
         scene.assets[wanted], scene.has_spare_assets = 0, True
         for number in wanted.tolist():
             asset = world.assets[number]
-            kinds = [
-                k for k in KINDS if k.view_asset and isinstance(asset, schema_of(k.component).fields[0].asset)
-            ]
+            kinds = [kind for kind in KINDS if kind.asset and isinstance(asset, kind.asset)]
             if not kinds:
                 raise InvalidValue(f"{number} is the number of {asset!r}, which no shape can hold")
             self._hold(scene, number, asset, kinds[0], None)
@@ -98,11 +97,12 @@ class ShapeAssets:
         found = [_NO_INDICES]
         for number in self._changed & self._held.keys():
             held, holders = self._held[number], scene.shapes.holders[_users(scene, number)]
-            is_same, boxes = _found(table, number) is held.asset, held.edits.take() if held.edits else ()
-            if not is_same or len(holders) * len(boxes) + len(self.edited) > _MOST_BOXES:
-                scene.marks[holders & INDEX_MASK] |= REPLACED
-            elif len(boxes):
-                self.edited.append((holders.repeat(len(boxes)), np.tile(boxes, (len(holders), 1, 1))))
+            is_same = _found(table, number) is held.asset
+            if held.edits and (batches := self.edited.get(number, [])) is not None:
+                batches = [*batches, held.edits.take()]
+                self.edited[number] = (
+                    batches if is_same and sum(map(len, batches)) + len(batches) <= _MOST_BOXES else None
+                )
             if is_same:
                 self._hold(scene, number, held.asset, held.kind, held.edits)
             else:
@@ -111,10 +111,29 @@ class ShapeAssets:
         self._changed.clear()
         return np.concatenate(found)
 
-    def drop_unused(self, scene: Scene) -> None:
-        numbers, scene.has_spare_assets = np.fromiter(self._held, np.int64), False
+    def edits(self, scene: Scene) -> Iterator[tuple[Array, Array, Array]]:
+        """Holders whose volumes have changed all over; and others, each with the corners of an edit."""
+        for number, batches in self.edited.items():
+            holders, boxes = (
+                scene.shapes.holders[_users(scene, number)],
+                np.concatenate([_NO_BOXES, *(batches or ())], dtype=np.float32),
+            )
+            if batches is None or len(holders) * len(boxes) > _MOST_BOXES:
+                yield holders, _NO_INDICES, _NO_BOXES
+            else:
+                yield _NO_INDICES, holders.repeat(len(boxes)), np.tile(boxes, (len(holders), 1, 1))
+
+    def drop_unused(self, scene: Scene, keeps_volumes: bool) -> None:
+        numbers, scene.has_spare_assets, self.has_spare_volumes = (
+            np.fromiter(self._held, np.int64),
+            False,
+            False,
+        )
         for number in numbers[scene.users.heads[numbers] < 0].tolist():
-            self._drop(scene, number)
+            if keeps_volumes and self._held[number].edits:
+                self.has_spare_volumes = True
+            else:
+                self._drop(scene, number)
 
     def _drop(self, scene: Scene, number: int) -> None:
         scene.assets[number] = 0

@@ -18,11 +18,11 @@ from serried.kernels.primitives import (
     scratch,
     select,
 )
-from serried.kernels.records import Record
+from serried.kernels.records import Record, offset_of
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.components import MAX_SIZE, Layers, Surface
-from serried.systems.collision.geometry.convex import HALF_SPACE, ZERO, is_finite, is_rotation
+from serried.systems.collision.geometry.convex import FLAT, HALF_SPACE, ZERO, is_finite, is_rotation
 from serried.systems.collision.proxies import (
     ALIGNED,
     ASLEEP,
@@ -45,10 +45,13 @@ from serried.systems.collision.proxies import (
     SPHERE,
     STEERED,
     STILL,
+    UNMOVED,
     WEIGHED,
+    Detail,
     Shape,
     Shapes,
     around_sweep,
+    digest_of_shape,
     form_of,
     group_of,
     is_sane_speed,
@@ -76,12 +79,16 @@ from serried.systems.transform.climbing import Pose
 _SIGNED_FLAGS = KIND_MASK | ALIGNED | KINEMATIC | SENSOR | ASLEEP
 _SURFACE, _LAYERS = (Surface.friction, Surface.restitution), (Layers.member, Layers.mask)
 _AHEAD = 8
+# The parts of a `Description` that hold no address.
+_SIZE_WORDS, _SCALE = offset_of(Description, "moments") // 4, offset_of(Detail, "scale")
+_DETAIL_WORDS = (Detail.dtype.itemsize - _SCALE) // 4
 
 
 class _Pose(Record):
     position: Vec3
     rotation: Quat
     scale: Vec3
+    offset: Vec3
     friction: f32
     restitution: f32
 
@@ -110,6 +117,7 @@ def _traits(shape: Shape, motion: Vec3) -> int:
     is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP) != 0)
     return (
         PICKY * (not is_easy)
+        | UNMOVED * (flags & DYNAMIC == 0)
         | STILL * (flags & MOVING == 0)
         | BOXED * (flags & KIND_MASK != 0)
         | ELABORATE * is_elaborate
@@ -148,22 +156,16 @@ def describe_proxy(scene: Scene, proxy: int) -> bool:
         found.offset * scale,
     )
     if kind != SPHERE:
-        shapes.boxes[proxy].half_extents = found.half
+        box, digest = shapes.boxes[proxy], record_at(AssetShape, found.asset).digest if found.asset else 1
+        box.half_extents, box.rounding, box.thickness = found.half, found.rounding, found.thickness
+        state = hashed(mixed(digest, own), address_of_record(found), _SIZE_WORDS)
+        box.digest = (
+            hashed(state, address_of_record(found.detail) + _SCALE, _DETAIL_WORDS) | 1 if digest else 0
+        )
         if shape.flags & WEIGHED:
             copy_record(found.moments, shapes.moments[proxy])
     if kind > BOX:
         copy_record(found.detail, shapes.details[proxy])
-    digest = record_at(AssetShape, found.asset).digest if found.asset else 1
-    if digest:
-        digest = (
-            hashed(
-                hashed(mixed(digest, own), address_of_record(found), 8),
-                address_of_record(found.detail) + 24,
-                11,
-            )
-            | 1
-        )
-    shapes.digests[proxy] = digest
 
     (shape.friction, shape.restitution), (shape.member, shape.mask) = _SURFACE, _LAYERS
     giver = _giver(tables, holder, owner, OF_SURFACE)
@@ -194,10 +196,11 @@ def _signature(shapes: Shapes, proxy: int, pose: Pose) -> int:
         select(is_turned, pose[1] + 0.0, 0.0),
         pose[2],
     )
+    signed.offset = shapes.offsets[proxy] * (form_of(shape.flags) != FLAT) + 0.0
     signed.friction, signed.restitution = shape.friction, shape.restitution
-    state = mixed(mixed(shapes.digests[proxy], shapes.holders[proxy]), shape.entity)
+    state = mixed(mixed(digest_of_shape(shapes, proxy), shapes.holders[proxy]), shape.entity)
     state = mixed(mixed(state, shape.flags & _SIGNED_FLAGS), i64(shape.member) << 32 | shape.mask)
-    return hashed(state, address_of_record(signed), 12)
+    return hashed(state, address_of_record(signed), 15)
 
 
 @kernel

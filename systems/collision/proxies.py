@@ -10,7 +10,7 @@ from typing import Any
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline
 from serried.kernels.maths import dot, length
-from serried.kernels.primitives import maximum, minimum, record_at, select
+from serried.kernels.primitives import address_of_record, maximum, minimum, record_at, select, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
@@ -59,6 +59,7 @@ PICKY = 1  # Two without it make a pair whenever their bounds meet.
 STILL = 2
 BOXED = 4  # It is no sphere.
 ELABORATE = 8  # Its contacts may need more than a single point.
+UNMOVED = 32  # It is not dynamic.
 FREE = 16  # No shape has this number now.
 
 NOT_ROUND, SHAPELESS = -1.0, -2.0
@@ -90,9 +91,7 @@ class Detail(Record):
     support: i64  # As in a `Convex`.
     face: i64
     scale: Vec3  # Signed.
-    rounding: f32  # The radius about its core.
     origin: Vec3  # Of the entity's frame.
-    thickness: f32  # The least distance from a convex shape's centre to its surface.
     axis: Vec3  # A plane's normal, in the entity's frame.
     normal: Vec3  # And in the world's.
 
@@ -123,7 +122,6 @@ class Shapes(Workspace):
     holders = span(i64)  # The entity that has the component.
     siblings = span(i32)  # The next proxy of that entity, or the next that is free; else -1.
     offsets = span(Vec3)  # From the holder's origin to the centre, scaled and not turned.
-    digests = span(i64)  # Of its kind and size. Zero if it can be edited in place.
     signatures = span(i64)  # Of all that could disturb a sleeper. Zero for a dynamic one.
     leaves = span(i32)  # Its node and lane in a kept tree, or -1.
     boxes = span(BoxShape)
@@ -162,11 +160,18 @@ def margin_between(shapes: Shapes, a: Shape, b: Shape) -> float:
 
 @inline
 def thickness_of(shapes: Shapes, index: int) -> float:
-    """The least distance from a convex shape's centre to its surface."""
-    kind = shapes.records[index].flags & KIND_MASK
-    if kind > BOX:
-        return shapes.details[index].thickness
-    return shapes.records[index].radius if kind == SPHERE else -largest(-shapes.boxes[index].half_extents)
+    shape = shapes.records[index]
+    return shapes.boxes[index].thickness if shape.flags & KIND_MASK else shape.radius
+
+
+@inline
+def digest_of_shape(shapes: Shapes, index: int) -> int:
+    shape = shapes.records[index]
+    return (
+        shapes.boxes[index].digest
+        if shape.flags & KIND_MASK
+        else span_at(u32, address_of_record(shape), 4)[3] | 1 << 32
+    )
 
 
 @inline
@@ -179,7 +184,7 @@ def place_piece(piece: Convex, shapes: Shapes, index: int, centre: Vec3) -> None
         set_block(piece, centre, box.rotation, box.half_extents, 0.0)
     piece.form, detail = form, shapes.details[index]
     if form == SEGMENT:
-        piece.half, piece.radius = Vec3(0.0, box.half_extents.y - detail.rounding, 0.0), detail.rounding
+        piece.half, piece.radius = Vec3(0.0, box.half_extents.y - box.rounding, 0.0), box.rounding
     elif form == CLOUD:
         set_cloud(piece, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
         piece.hull = detail.address

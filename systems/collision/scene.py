@@ -40,7 +40,6 @@ DIRTY = 1  # Anything about it may have changed.
 MOVED = 2  # Only its pose may have.
 SUSPECT = 4  # It differs from a column's copy.
 TOUCHED = 8  # It has been synced since physics last looked.
-REPLACED = 16  # It has had other voxels or heights since then.
 
 # What the bounds of the moving proxies hold.
 AT_REST, SWEPT, STALE = range(3)
@@ -69,6 +68,7 @@ class Scene(Workspace):
     # By entity index.
     marks = span(u8)
     stamps = span(i64)  # The `version` that last synced it.
+    volumes = span(i32)  # The sum of the numbers of the voxels and heightmaps that it holds.
     sums = span(i64)  # Of the signatures of the proxies that it owns.
     # Work in hand. Those that are dirty stay so until a sync has succeeded.
     dirty = span(i64)

@@ -12,7 +12,6 @@ from serried.kernels.primitives import (
     clear_record,
     extend,
     lowest_bit,
-    record_at,
     reserve,
     run,
     span_at,
@@ -57,7 +56,6 @@ from serried.systems.collision.scene import (
     OF_SHAPES,
     OF_TRANSFORM,
     OF_VELOCITY,
-    REPLACED,
     STALE,
     STEERING,
     SUSPECT,
@@ -68,8 +66,7 @@ from serried.systems.collision.scene import (
     owner_of,
     touch,
 )
-from serried.systems.collision.shapes.kinds import WITH_ASSETS
-from serried.systems.collision.shapes.routines import AssetShape
+from serried.systems.collision.shapes.kinds import WITH_ASSETS, WITH_VOLUMES
 from serried.systems.collision.tables import Tables, column, enabled_of, layout_of, value_of
 
 SYNCED, NEEDS_ASSETS, UNUSABLE = range(3)
@@ -223,8 +220,8 @@ def _set_asset(scene: Scene, proxy: int, number: int) -> None:
         scene.has_spare_assets |= old > 0 and users.heads[old] < 0
         if number >= 0:
             link(users, number, proxy)
-        if number > 0 and not record_at(AssetShape, scene.assets[number]).digest:
-            scene.marks[scene.shapes.holders[proxy] & INDEX_MASK] |= REPLACED
+        if WITH_VOLUMES >> (scene.shapes.records[proxy].part & KIND_MASK) & 1:
+            scene.volumes[scene.shapes.holders[proxy] & INDEX_MASK] += max(number, 0) - max(old, 0)
 
 
 @inline
@@ -274,9 +271,7 @@ def _make_room(scene: int, begin: int, count: int) -> None:
     shapes, kinds = owner.shapes, owner.shapes.records["flags"][: owner.shapes.count] & KIND_MASK
     for lists in shapes.owned, owner.users:
         lists.extend(count, "keys", "next", "previous")
-    shapes.extend(
-        count, "bounds", "traits", "holders", "siblings", "offsets", "digests", "signatures", "leaves"
-    )
+    shapes.extend(count, "bounds", "traits", "holders", "siblings", "offsets", "signatures", "leaves")
     for name, is_used in {"boxes": kinds > SPHERE, "moments": kinds > SPHERE, "details": kinds > BOX}.items():
         (shapes.extend if is_used.any() else shapes.reserve)(len(shapes.bounds), name)
     shapes.reserve(len(shapes.bounds), "spins")
@@ -412,7 +407,7 @@ def sync(scene: Scene, begin: int, end: int) -> int:
         if proxy >= 0 and _tree_of(scene, shapes.records[proxy].flags).is_valid:
             update_leaf(shapes, _tree_of(scene, shapes.records[proxy].flags), begin=proxy)
     for at in range(scene.dirty_count):
-        scene.marks[scene.dirty[at]] &= TOUCHED | REPLACED
+        scene.marks[scene.dirty[at]] &= TOUCHED
     scene.dirty_count = 0
     return SYNCED
 

@@ -77,7 +77,7 @@ class CollisionWorld:
         )
         self.scene.update(culprit=np.array([NO_CULPRIT]), touched_count=np.zeros(1, np.int64))
         self.watch, self.assets = self._store.writes.watch(frozenset(_SCHEMAS)), ShapeAssets()
-        self.borrowers: weakref.WeakSet[Any] = weakref.WeakSet()  # They need it to hold still.
+        self.borrowers: set[weakref.ref[Any]] = set()  # They need it to hold still.
         self.is_in_step = False  # Between the phases of physics, when nothing else may change it.
         self._original: CollisionWorld | None = None  # If this is a copy.
         self._aside: CollisionWorld | None = None
@@ -103,7 +103,7 @@ class CollisionWorld:
         vars(twin).update(
             vars(self), scene=self.scene.copy(), watch=self.watch.copy(), _noted=Noted(), _shadows={}
         )
-        vars(twin).update(borrowers=weakref.WeakSet(), is_in_step=False, _aside=None, _table_count=0)
+        vars(twin).update(borrowers=set(), is_in_step=False, _aside=None, _table_count=0)
         twin.assets, twin._original = self.assets.copy(), self._original or weakref.proxy(self)
         twin.scene.update(
             is_simulated=False, motion=STALE if self.scene.motion == SWEPT else self.scene.motion
@@ -112,13 +112,14 @@ class CollisionWorld:
 
     def release_borrowers(self) -> None:
         """Before anything changes."""
-        for borrower in list(self.borrowers):
-            borrower._keep(self.copy())
+        for reference in list(self.borrowers):
+            if (borrower := reference()) is not None:
+                borrower._keep(self.copy())
         self.borrowers.clear()
 
     def note_step(self) -> None:
         """Physics has moved things, which no watch hears of."""
-        self.scene.motion, self._steps, self.is_in_step = STALE, self._steps + 1, False
+        self.scene.motion, self._steps = STALE, self._steps + 1
 
     def is_current(self) -> bool:
         """As far as the tables' writers have told."""
@@ -134,7 +135,7 @@ class CollisionWorld:
                 lists.fit(limit)
             shapes.extend(limit, "first", blank=-1)
             shapes.extend(limit, "arms", blank=SHAPELESS)
-            scene.extend(limit, "marks", "stamps", "sums", blank=0)
+            scene.extend(limit, "marks", "stamps", "volumes", "sums", blank=0)
 
     def sync(self) -> None:
         """Catch up with the tables, apart from the poses of moving proxies. It raises for an unusable value."""
@@ -160,7 +161,7 @@ class CollisionWorld:
         if outcome != SYNCED:
             raise self.fault()
         if scene.has_spare_assets:
-            self.assets.drop_unused(scene)
+            self.assets.drop_unused(scene, keeps_volumes=bool(scene.is_simulated))
         self._table_count = len(store.tables)
 
     def _mark(self, written: Written) -> None:
@@ -217,7 +218,7 @@ class CollisionWorld:
     def at_rest(self) -> CollisionWorld:
         """This one or, amid a step, a stand-in, with every proxy where the tables have it now."""
         if self.is_in_step:
-            if self.is_current():
+            if self.scene.motion == SWEPT and self.is_current():
                 return self
             self._aside = self._aside or self.copy()
             return self._aside.at_rest()

@@ -30,6 +30,7 @@ from serried.systems.collision.narrow.convex_parts import (
     MISSED,
     Pieces,
     find_planes,
+    pieces_of,
     put_in_order,
     take_pairs,
 )
@@ -108,7 +109,7 @@ def _find_fast(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
         shape = shapes.records[index]
         slot = _slot(bodies, shape)
         shift = vector_of(bodies.shift[slot])
-        if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots:
+        if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots and bodies.linear[slot].w:
             arm = shape.centre - bodies.spreads[shape.entity & INDEX_MASK].centre
             shift += rotate(bodies.turns[slot], arm) - arm
         if slot and _is_long(shift, thickness_of(shapes, index)):
@@ -155,7 +156,8 @@ def _cut_cores_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> No
         mover, wall = (pair.a, pair.b) if shapes.records[pair.a].flags & DYNAMIC else (pair.b, pair.a)
         motion = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt
         stop, solid = sweeps.stops[_slot(bodies, shapes.records[mover])], shapes.records[wall]
-        for which in range(pieces.starts[at], pieces.starts[at + 1]):
+        first, last = pieces_of(pieces, at)
+        for which in range(first, last):
             piece = pieces.records[which]
             closing, gap = -dot(piece.normal, motion), max(piece.gap, 0.0)
             if piece.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):

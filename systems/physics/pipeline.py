@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from serried.ecs.resources import Time
 from serried.ecs.schema import schema_of
 from serried.ecs.world import World
@@ -75,7 +77,11 @@ def new_pipeline(world: World, scene: Scene) -> Pipeline:
     team, joints = world._team, new_joints(scene)
     bodies = Bodies(scene=scene, moving=MovingTables(tables=scene.tables))
     solver = Solver(
-        pool=team.pool, graph=Graph(), bodies=bodies, narrow=new_narrow_phase(team), joints=joints
+        pool=team.pool,
+        graph=Graph(totals=np.zeros(3, np.int64)),
+        bodies=bodies,
+        narrow=new_narrow_phase(team),
+        joints=joints,
     )
     solver.update(points=Batches(), manifolds=ManifoldBatches(), ccd=new_sweeps(team))
     pipeline = Pipeline(scene=scene, search=new_pair_search(team), solver=solver)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
 from typing import Any
 
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.ecs.occupancy import TableSelection
-from serried.ecs.resources import Time
 from serried.ecs.schema import schema_of
-from serried.ecs.system import Stage, system
+from serried.ecs.system import Stage
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.systems.collision.broad.pair_search import overcrowded
@@ -47,35 +47,36 @@ _TRANSFORM, _VELOCITY, _ASLEEP, _IMPULSE, _JOINT = map(
 
 
 class Stepper:
-    """The Python side of the `Pipeline`: it sees to what only Python can do."""
+    """The systems of physics. Each calls a phase of the `Pipeline`, and sees to what only Python can do."""
 
     def __init__(self, world: World) -> None:
-        store = self._store = world._store
-        self.collision, self.cache = CollisionWorld.of(world), ContactCache(world._team)
-        self.collision.simulate(frozenset(JOINT_SCHEMAS))
-        self.pipeline = pipeline = new_pipeline(world, self.collision.scene)
+        self._world, self._store = weakref.proxy(world), world._store
+        self._collision, self.cache = CollisionWorld.of(world), ContactCache(world._team)
+        self._collision.simulate(frozenset(JOINT_SCHEMAS))
+        self._pipeline = pipeline = new_pipeline(world, self._collision.scene)
         self.sleep = Sleep(world, pipeline.islands, pipeline.sleepers)
-        self.struck = TableSelection(store.occupancy, lambda table: _IMPULSE in table.schemas)
-        # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
-        self.reached: Any = None
+        self._struck = TableSelection(self._store.occupancy, lambda table: _IMPULSE in table.schemas)
         self._arguments = (ctypes.c_int64 * 1)(pipeline.address)
         self._layout: tuple[Any, ...] = ()
+        # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
+        self._reached: Kernel | None = None
 
-    def call(self, phase: Kernel) -> int:
-        return phase.checked(phase.entry.call(self._arguments, 0, 0))
+    def _call(self, phase: Kernel) -> int:
+        outcome = phase.entry.call(self._arguments, 0, 0)
+        return outcome if outcome >= 0 else phase.checked(outcome)
 
-    def look_at_tables(self) -> None:
+    def _look_at_tables(self) -> None:
         """Make room for every entity, and find the tables that move. Most steps have nothing to do here."""
-        store, pipeline, cache = self._store, self.pipeline, self.cache
+        store, pipeline, cache = self._store, self._pipeline, self.cache
         layout = len(store.tables), store.directory.used, _ASLEEP in store.switches.off, cache.dormant
-        if layout == self._layout and self.collision.watch.is_quiet():
+        if layout == self._layout and self._collision.watch.is_quiet():
             return
-        self.collision.look_at_tables()
+        self._collision.look_at_tables()
         bodies, joints, islands, limit = (
             pipeline.solver.bodies,
             pipeline.solver.joints,
             pipeline.islands,
-            len(self.collision.scene.sums),
+            len(self._collision.scene.sums),
         )
         if layout[::2] != self._layout[::2]:
             moving = (
@@ -84,7 +85,7 @@ class Stepper:
                 if t.schemas >= {_TRANSFORM, _VELOCITY} and (layout[2] or _ASLEEP not in t.schemas)
             )
             bodies.moving.numbers = np.array([table.number for table in moving], np.int64)
-            pipeline.has_joints = self.collision.watch.all_despawns = any(
+            pipeline.has_joints = self._collision.watch.all_despawns = any(
                 _JOINT in t.schemas for t in store.tables
             )
         if len(bodies.slot_of) < limit:
@@ -96,6 +97,7 @@ class Stepper:
             ):
                 owner.extend(limit, name, blank=blank)
             islands.extend(limit, "calm_for", "moods", "is_held", "roots", blank=0)
+            pipeline.sleepers.extend(limit, "volumes_seen", blank=0)
             bodies.reserve(limit, "spreads")
             pipeline.sleepers.members.fit(limit, limit)
         cache.dormant.ends.fit(limit)
@@ -106,89 +108,80 @@ class Stepper:
             )
         self._layout = layout
 
-    def sync(self) -> None:
-        self.look_at_tables()
-        self.collision.sync()
-
-
-@system(stage=Stage.PHYSICS)
-def broad_phase(world: World, stepper: Stepper, time: Time) -> None:
-    collision, pipeline = stepper.collision, stepper.pipeline
-    stepper.reached, collision.is_in_step = None, False
-    if not is_worth_a_step(time.dt, "physics takes"):
-        return
-    if stepper.struck.tables():
-        deal_impulses(world)
-    if collision.borrowers:
-        collision.release_borrowers()
-    # Each time that bodies wake it starts again, so that they take part in this very step.
-    while True:
-        stepper.sync()
-        if collision.assets.edited:
-            stepper.sleep.find_edited_boxes()
-        if (outcome := stepper.call(find_pairs)) == REPORT_FAULT:
-            raise collision.fault()
-        if outcome == CHECK_JOINTS:
-            check_joints(world, pipeline.solver.joints)
-            continue
-        if collision.assets.edited:
-            stepper.sleep.forget_edits()
-        if outcome == REPORT_CROWDING:
-            raise overcrowded(collision.scene.shapes, pipeline.search.found)
-        if outcome == DONE:
-            break
-        sleepers = pipeline.sleepers
-        woken, sleepers.woken_count = np.sort(sleepers.woken[: sleepers.woken_count]), 0
-        world.remove(woken, Asleep)
-    stepper.reached, collision.is_in_step = broad_phase, True
-
-
-@system(stage=Stage.PHYSICS, after=broad_phase)
-def narrow_phase(stepper: Stepper) -> None:
-    if stepper.reached is broad_phase:
-        stepper.reached = None
-        stepper.call(make_contacts)
-        stepper.reached = narrow_phase
-
-
-@system(stage=Stage.PHYSICS, after=narrow_phase)
-def solver(world: World, stepper: Stepper) -> None:
-    if stepper.reached is narrow_phase:
-        collision, cache, stepper.reached = stepper.collision, stepper.cache, None
+    def broad_phase(self) -> None:
+        world, collision, pipeline, sleep = self._world, self._collision, self._pipeline, self.sleep
+        self._reached, collision.is_in_step = None, False
+        if not is_worth_a_step(world._dt[0], "physics takes"):
+            return
+        if self._struck.tables():
+            deal_impulses(world)
         if collision.borrowers:
             collision.release_borrowers()
-        stepper.look_at_tables()
-        try:
-            outcome = stepper.call(move_all)
-        finally:
-            collision.note_step()
-        if outcome == REPORT_FAULT:
-            raise collision.fault()
-        cache.latest, cache.spare, stepper.reached = cache.spare, cache.latest, solver
-        if outcome == REMOVE_JOINTS:
-            remove_broken(world, stepper.pipeline.solver.joints)
+        # Each time that bodies wake it starts again, so that they take part in this very step.
+        while True:
+            self._look_at_tables()
+            collision.sync()
+            if has_edits := collision.assets.edited or sleep.has_earlier:
+                sleep.find_edited_boxes()
+            if (outcome := self._call(find_pairs)) == REPORT_FAULT:
+                raise collision.fault()
+            if outcome == CHECK_JOINTS:
+                check_joints(world, pipeline.solver.joints)
+                continue
+            if has_edits:
+                sleep.forget_edits()
+            if outcome == DONE:
+                break
+            if outcome == REPORT_CROWDING:
+                raise overcrowded(collision.scene.shapes, pipeline.search.found)
+            sleepers = pipeline.sleepers
+            woken, sleepers.woken_count = np.sort(sleepers.woken[: sleepers.woken_count]), 0
+            world.remove(woken, Asleep)
+        if collision.assets.has_spare_volumes:
+            collision.assets.drop_unused(collision.scene, keeps_volumes=False)
+        self._reached, collision.is_in_step = find_pairs, True
 
+    def narrow_phase(self) -> None:
+        if self._reached is find_pairs:
+            self._reached = None
+            self._call(make_contacts)
+            self._reached = make_contacts
 
-@system(stage=Stage.PHYSICS, after=solver)
-def contact_messages(world: World, stepper: Stepper) -> None:
-    if stepper.reached is solver:
-        send_contact_messages(world, stepper.cache)
+    def solver(self) -> None:
+        if self._reached is make_contacts:
+            collision, cache, self._reached = self._collision, self.cache, None
+            if collision.borrowers:
+                collision.release_borrowers()
+            self._look_at_tables()
+            try:
+                outcome = self._call(move_all)
+            finally:
+                collision.note_step()
+            if outcome == REPORT_FAULT:
+                raise collision.fault()
+            cache.latest, cache.spare, self._reached = cache.spare, cache.latest, move_all
+            if outcome == REMOVE_JOINTS:
+                remove_broken(self._world, self._pipeline.solver.joints)
 
+    def contact_messages(self) -> None:
+        if self._reached is move_all and self._world._post.channels:
+            send_contact_messages(self._world, self.cache)
 
-@system(stage=Stage.PHYSICS, after=contact_messages)
-def fall_asleep(world: World, stepper: Stepper) -> None:
-    is_due, stepper.reached = stepper.reached is solver, None
-    if is_due:
-        stepper.look_at_tables()
-    if is_due and (count := stepper.call(find_falling)):
-        pipeline, islands = stepper.pipeline, stepper.pipeline.islands
-        order = (islands.falling[:count] & INDEX_MASK).argsort()
-        world.write(ids := islands.falling[order], Velocity(0, 0))
-        world.add(ids, Asleep(islands.names[order]))
-        world.enable(ids, Asleep)
-        stepper.sync()
-        follow_touched(pipeline.sleepers, begin=pipeline.has_joints)
-        note_fallen(pipeline.sleepers, islands, end=count)
+    def fall_asleep(self) -> None:
+        is_due, self._reached, self._collision.is_in_step = self._reached is move_all, None, False
+        if not is_due:
+            return
+        self._look_at_tables()
+        if count := self._call(find_falling):
+            world, pipeline, islands = self._world, self._pipeline, self._pipeline.islands
+            order = (islands.falling[:count] & INDEX_MASK).argsort()
+            world.write(ids := islands.falling[order], Velocity(0, 0))
+            world.add(ids, Asleep(islands.names[order]))
+            world.enable(ids, Asleep)
+            self._look_at_tables()
+            self._collision.sync()
+            follow_touched(pipeline.sleepers, begin=pipeline.has_joints)
+            note_fallen(pipeline.sleepers, islands, end=count)
 
 
 class Physics:
@@ -217,7 +210,14 @@ class Physics:
         for resource in stepper, stepper.cache, stepper.sleep:
             world.set_resource(resource)
         world._store.after_restore.append(stepper.sleep.after_restore)
-        for each in broad_phase, narrow_phase, solver, contact_messages, fall_asleep:
-            world.add_system(each)
+        last: Any = ()
+        for each in (
+            stepper.broad_phase,
+            stepper.narrow_phase,
+            stepper.solver,
+            stepper.contact_messages,
+            stepper.fall_asleep,
+        ):
+            last = world.add_system(each, stage=Stage.PHYSICS, after=last)
         if not world.has_plugin(Transforms):
             world.install(Transforms())

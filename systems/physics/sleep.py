@@ -14,7 +14,6 @@ from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep
 from serried.systems.collision.contacts.cache import ContactCache
-from serried.systems.collision.scene import REPLACED
 from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.islands import Islands
 from serried.systems.physics.waking import Sleepers
@@ -31,6 +30,7 @@ _BLANK = {
     "edited": np.zeros(0, np.int64),
     "boxes": np.zeros((0, 2, 3), np.float32),
 }
+_EDITS = "replaced", "edited", "boxes"
 _NO_BOXES = np.zeros((0, 3), np.float32)
 
 
@@ -53,16 +53,14 @@ class Sleep:
     def __init__(self, world: World, islands: Islands, sleepers: Sleepers) -> None:
         self._world, self._collision = weakref.proxy(world), CollisionWorld.of(world)
         self._islands, self._sleepers = islands, sleepers
-        self._loaded: dict[str, Array] | None = None  # Until the tables have been restored too.
+        self._earlier, self.has_earlier = tuple(_BLANK[name] for name in _EDITS), False  # From before a save.
 
-    def _edits(self) -> tuple[Array, Array]:
-        """The holders of the volumes that have been edited since the last step, and the corners of each edit."""
-        ids, boxes = map(
-            np.concatenate,
-            zip((_BLANK["edited"], _BLANK["boxes"]), *self._collision.assets.edited, strict=True),
-        )
-        order = ids.argsort(stable=True)
-        return ids[order], boxes[order].astype(np.float32)
+    def _edits(self) -> dict[str, Array]:
+        """What has happened to volumes since the last step."""
+        found = self._collision.assets.edits(self._collision.scene)
+        replaced, edited, boxes = map(np.concatenate, zip(self._earlier, *found, strict=True))
+        order = edited.argsort(stable=True)
+        return {"replaced": replaced, "edited": edited[order], "boxes": boxes[order]}
 
     def save_state(self) -> dict[str, Array]:
         calm, sleepers = np.flatnonzero(self._islands.calm != NO_ENTITY), self._sleepers
@@ -71,13 +69,14 @@ class Sleep:
             return state
         with contextlib.suppress(SerriedError):  # It is for a step to report what is unusable.
             self._collision.sync()
-        live, (edited, boxes) = self._world._store.directory.live, self._edits()
-        replaced = live[np.flatnonzero(self._collision.scene.marks[: len(live)] & REPLACED)]
-        state |= {
+        live, volumes = self._world._store.directory.live, self._collision.scene.volumes
+        sleepers.extend(len(volumes), "volumes_seen", blank=0)
+        swapped = live[np.flatnonzero((volumes != sleepers.volumes_seen[: len(volumes)])[: len(live)])]
+        state |= self._edits() | {
             "signatures": np.trim_zeros(sleepers.seen, "b"),
             "gravity": sleepers._memory["gravity"].copy(),
         }
-        return state | {"replaced": replaced[replaced != NO_ENTITY], "edited": edited, "boxes": boxes}
+        return state | {"replaced": np.union1d(state["replaced"], swapped[swapped != NO_ENTITY])}
 
     def load_state(self, state: dict[str, Array]) -> None:
         state, islands, sleepers = _checked(state or _BLANK), self._islands, self._sleepers
@@ -88,22 +87,16 @@ class Sleep:
         sleepers.extend(len(signatures), "seen")
         sleepers.seen[: len(signatures)], sleepers.seen[len(signatures) :] = signatures, 0
         sleepers.gravity = state["gravity"]
-        self._loaded = (
-            {name: state[name].copy() for name in ("replaced", "edited", "boxes")}
-            if len(signatures)
-            else None
-        )
+        self._earlier, self.has_earlier = tuple(state[name].copy() for name in _EDITS), len(signatures) > 0
 
     def after_restore(self) -> None:
         """Edits count from now on, so the volumes have to be found at once."""
-        collision, scene, state, self._loaded = self._collision, self._collision.scene, self._loaded, None
-        collision.is_in_step = False
-        if state is not None:
+        collision, scene, self._collision.is_in_step = self._collision, self._collision.scene, False
+        if self.has_earlier:
             with contextlib.suppress(SerriedError):
                 collision.sync()
-            scene.marks &= ~np.uint8(REPLACED)
-            scene.marks[state["replaced"][self._world.is_alive(state["replaced"])] & INDEX_MASK] |= REPLACED
-            collision.assets.edited = [(state["edited"], state["boxes"])] * (len(state["edited"]) > 0)
+            self._sleepers.extend(len(scene.volumes), "volumes_seen", blank=0)
+            self._sleepers.volumes_seen[: len(scene.volumes)], collision.assets.edited = scene.volumes, {}
 
     def forget_entities(self, is_gone: Array) -> None:
         """By entity index."""
@@ -111,7 +104,8 @@ class Sleep:
 
     def find_edited_boxes(self) -> None:
         """Along the world's axes, for `wake_changed`."""
-        (ids, boxes), world = self._edits(), self._world
+        (replaced, ids, boxes), world = self._edits().values(), self._world
+        self._sleepers.volumes_seen[replaced[world.is_alive(replaced)] & INDEX_MASK] = -1
         frame, (low, high) = (
             world_transform(world, ids[world.is_alive(ids)]),
             boxes[world.is_alive(ids)].swapaxes(0, 1),
@@ -125,5 +119,9 @@ class Sleep:
         )
 
     def forget_edits(self) -> None:
-        self._collision.assets.edited = []
+        self._collision.assets.edited, self._earlier, self.has_earlier = (
+            {},
+            tuple(_BLANK[name] for name in _EDITS),
+            False,
+        )
         self._sleepers.update(centres=_NO_BOXES, reaches=_NO_BOXES)

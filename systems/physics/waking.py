@@ -13,7 +13,7 @@ from serried.ecs.schema import schema_of
 from serried.kernels.kernel import driver, inline
 from serried.kernels.primitives import extend, span_at, walking
 from serried.kernels.records import Workspace, pointer, span
-from serried.kernels.scalars import i64, u8
+from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Output, pairs_in
 from serried.systems.collision.broad.traversal import Overlapping
@@ -29,7 +29,6 @@ from serried.systems.collision.scene import (
     OF_GRAVITY_SCALE,
     OF_LOCKS,
     OF_VELOCITY,
-    REPLACED,
     TOUCHED,
     Scene,
     mixed,
@@ -53,6 +52,7 @@ class Sleepers(Workspace):
     count: i64
     members = pointer(Lists)  # Entity indices, by the index in their island's name.
     seen = span(i64)  # By entity index: its signature at the last step.
+    volumes_seen = span(i32)  # Likewise `Scene.volumes`, whose numbers hold only in this process.
     gravity: Vec3  # As they last knew it.
     woken = span(i64)  # Their ids. They leave `members` at once, and Python takes `Asleep` off.
     woken_count: i64
@@ -164,13 +164,17 @@ def wake_changed(sleepers: Sleepers, dormant: Dormant, latest: Contacts, wakes_a
         _wake_near(sleepers, dormant, latest, begin=-1, end=box)
     for at in range(scene.touched_count[0]):
         index = i64(scene.touched[at])
-        signature, is_replaced = _signature(sleepers, index), scene.marks[index] & REPLACED != 0
+        signature, is_replaced = (
+            _signature(sleepers, index),
+            scene.volumes[index] != sleepers.volumes_seen[index],
+        )
         if sleepers.count or dormant.live:
             if signature != sleepers.seen[index]:
                 _wake_around(sleepers, dormant, latest, index)
             if is_replaced and enabled_of(tables, index):
                 _wake_around(sleepers, dormant, latest, owner_of(tables, index))
-        sleepers.seen[index], scene.marks[index] = signature, scene.marks[index] & ~(TOUCHED | REPLACED)
+        sleepers.seen[index], scene.marks[index] = signature, scene.marks[index] & ~TOUCHED
+        sleepers.volumes_seen[index] = scene.volumes[index]
     scene.touched_count[0] = 0
 
 

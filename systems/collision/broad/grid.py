@@ -58,6 +58,9 @@ class Grid(Workspace):
     starts = span(i32)
     small: i64  # How many went in. The others follow them in `dealt`.
     crowding: i64
+    laid_out_for: i64  # The size, and the extent of most of the shapes.
+    width: f32
+    height: f32
     # For the sort. A band is a range of keys; the last is the key `size`, of the shapes that are too large.
     band_bits: i64
     bands: i64
@@ -319,7 +322,16 @@ def pairs_with_large(shapes: Shapes, grid: Grid, output: Output, begin: int, end
 
 @inline
 def _lay_out(grid: Grid, cutoff: float, width: float, height: float) -> None:
-    grid.cutoff = min(cutoff, 1e30)
+    """It keeps the last layout while that is nearly as good, so that pairs keep their order from step to step."""
+    is_same = cutoff <= grid.cutoff <= 1.04 * cutoff and grid.laid_out_for == grid.size
+    if is_same and abs(width - grid.width) <= 0.1 * width and abs(height - grid.height) <= 0.1 * height:
+        return
+    grid.cutoff, grid.width, grid.height, grid.laid_out_for = (
+        min(1.01 * cutoff, 1e30),
+        width,
+        height,
+        grid.size,
+    )
     grid.cells_per_metre = 1.0 / max(2.0001 * f64(grid.cutoff), f64(1e-3))
     columns = max(width * grid.cells_per_metre * 1.04 + 1.0, f64(3.0))
     rows = max(height * grid.cells_per_metre * 1.04 + 1.0, f64(3.0))
@@ -358,7 +370,7 @@ def build_grid(shapes: Shapes, grid: Grid, begin: int, count: int) -> None:
     while True:
         radius = largest_radius(sample, limit)
         _lay_out(
-            grid, radius * 1.03, width, height
+            grid, radius * 1.02, width, height
         )  # That takes in those just larger than any in the sample.
         _sort(shapes, grid, count)
         limit = 0.5 * radius

@@ -33,7 +33,7 @@ from serried.systems.collision.broad.output import (
     room_left,
     search,
 )
-from serried.systems.collision.broad.traversal import Overlapping
+from serried.systems.collision.broad.traversal import Overlapping, overlapped
 from serried.systems.collision.proxies import FREE, Shapes, bounding_box, group_of, may_touch
 
 STEP_PAIR_LIMIT, QUERY_PAIR_LIMIT = 8_000_000, 50_000_000  # And 16 for each shape.
@@ -73,6 +73,8 @@ def _seek(shapes: Shapes, seekers: Seekers, output: Output, begin: int, end: int
         a = i64(seekers.proxies[at])
         centre, reach = bounding_box(shapes, a)
         group = group_of(shapes, shapes.records[a].entity) if shapes.worlds else 0
+        if not (overlapped(tree.nodes[0], centre, reach + seekers.slack) or shapes.worlds):
+            continue
         for b in walking(Overlapping, tree, centre, reach + seekers.slack, group):
             if (b > a or not seekers.are_members) and may_touch(shapes, a, b):
                 count = keep(output, block, count, a, b)

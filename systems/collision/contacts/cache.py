@@ -104,7 +104,7 @@ def _load_raw(target: Contacts, state: Columns, title: str, team: Team) -> Conta
         target.reserve(len(manifolds) if name == "manifolds" else count, name)
     bulk.copy(team, [(getattr(target, name)[: len(each)], each) for name, each in given.items()])
     target.ranges[len(given["ranges"]) : count] = 0
-    target.update(count=count, manifold_count=len(manifolds))
+    target.update(count=count, indexed=-1, manifold_count=len(manifolds))
     return target
 
 

@@ -137,7 +137,7 @@ def _in_both(some: Array, others: Array) -> tuple[Array, Array]:
 
 def send_contact_messages(world: World, cache: ContactCache) -> None:
     """Only the kinds that have a subscriber are made."""
-    wanted = [kind for kind in (ContactBegin, ContactStay, ContactEnd) if world.has_subscribers(kind)]
+    wanted = list(filter(world.has_subscribers, (ContactBegin, ContactStay, ContactEnd)))
     if not wanted:
         return
     now, before = cache.latest, cache.spare

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import highest_bit, prefetch, reserve, scratch, sqrt
 from serried.kernels.records import Record, Workspace, fixed, span
 from serried.kernels.scalars import f32, i16, i32, i64, u64
@@ -120,6 +120,7 @@ class Contacts(Workspace):
     manifolds = span(Manifold)
     ranges = span(i64)  # Its first manifold, and then three bits for how many it has.
     # A chained hash table of the keys.
+    indexed: i64  # How many it has, or -1.
     shift: i64
     heads = span(i32)
     chain = span(i32)
@@ -225,14 +226,16 @@ def _chain_keys(contacts: Contacts, begin: int, end: int) -> None:
             contacts.chain[index], contacts.heads[bucket] = contacts.heads[bucket], index
 
 
-@inline
-def index_keys(contacts: Contacts) -> None:
-    """In a driver, before `recall` looks among them."""
-    bits = max(highest_bit(contacts.count) + 1, 4)
-    contacts.shift = 64 - bits
-    reserve(contacts, 1 << bits, "heads")
-    reserve(contacts, contacts.count, "chain")
-    _chain_keys(contacts, end=contacts.count)
+@driver
+def index_keys(contacts: Contacts, begin: int, end: int) -> None:
+    """Before `recall` looks among them. It has nothing to do unless some have been added since the last time."""
+    if contacts.indexed != contacts.count or not contacts.shift:
+        bits = max(highest_bit(contacts.count) + 1, 4)
+        contacts.shift, contacts.indexed = 64 - bits, -1
+        reserve(contacts, 1 << bits, "heads")
+        reserve(contacts, contacts.count, "chain")
+        _chain_keys(contacts, end=contacts.count)
+        contacts.indexed = contacts.count
 
 
 @inline

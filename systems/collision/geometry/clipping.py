@@ -60,10 +60,13 @@ def _hull_face(convex: Convex, hull: HullView, direction: Vec3) -> tuple[Vec3, i
     """
     scale, local = safe_scale(convex.scale), rotate(inverse(convex.rotation), direction)
     tip, planes = _tip(hull, local * scale), hull.wide_planes
+    shrink = 1.0 / scale
     scores, numbers = planes[0].number * 0.0 - 9.0, planes[0].number
     for at in range(len(planes)):
         is_away = planes[at].distance - dot(planes[at].vector, tip) > 1e-4 * hull.radius
-        normals = planes[at].vector * (1.0 / scale)
+        if lane_bits(is_away) == (1 << LANES) - 1 and at:
+            continue
+        normals = planes[at].vector * shrink
         these = dot(normals, local) / length(normals) - select(is_away, 2.0, 0.0)
         scores, numbers = maximum(these, scores), select(these > scores, planes[at].number, numbers)
     best = number_of_highest(scores, numbers)

@@ -8,14 +8,24 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length, normalize
-from serried.kernels.primitives import scratch, select
+from serried.kernels.primitives import record_at, scratch, select, sqrt
 from serried.kernels.records import Array, Record, fixed
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.clipping import facing
-from serried.systems.collision.geometry.convex import ZERO, Convex, support
+from serried.systems.collision.geometry.convex import (
+    CLOUD,
+    FLAT,
+    ZERO,
+    Convex,
+    HullView,
+    beyond_polygon,
+    largest,
+    support,
+    turned,
+)
 from serried.systems.collision.geometry.gjk import Gap, measure_cores
-from serried.systems.collision.geometry.sat import Separation, gap_along
+from serried.systems.collision.geometry.sat import Separation, clamped, gap_along
 
 _MOST_CORNERS, _MOST_FACES, _MOST_RIM = 64, 128, 192
 _LIFT, _SHALLOW = 20.0, 600.0  # In tolerances.
@@ -139,14 +149,25 @@ def _from_outside(a: Convex, b: Convex, cores: Gap, hint: Vec3, tolerance: float
         depth = -gap_along(a, b, hint) - (a.radius + b.radius)
         if not depth < _SHALLOW * tolerance:
             break
-        b.centre = centre + hint * max(depth + lift, 0.0)
-        measure_cores(a, b, cores)
-        b.centre, is_settled = centre, depth + lift <= 0.0 or dot(cores.normal, hint) > 0.9999
+        b.centre, cores.normal = centre + hint * max(depth + lift, 0.0), hint
+        is_flat = measure_cores(a, b, cores, begin=True) == 3  # The lift cannot have tilted that.
+        b.centre, is_settled = centre, is_flat or depth + lift <= 0.0 or dot(cores.normal, hint) > 0.9999
         cores.point_b -= hint * max(depth + lift, 0.0)
         if is_settled or cores.distance == 0.0:
             return cores.normal
         hint = cores.normal
     return ZERO
+
+
+@inline
+def _size(convex: Convex) -> float:
+    if convex.form == CLOUD:
+        return record_at(HullView, convex.hull).radius * largest(abs(convex.scale))
+    return (
+        length(convex.points[1] - convex.points[0])
+        if convex.form == FLAT
+        else largest(convex.half) + convex.radius
+    )
 
 
 @kernel
@@ -155,18 +176,63 @@ def of_any(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) 
     cores, tolerance, normal = scratch(Gap, 1)[0], found.tolerance, ZERO
     if found.hint != ZERO and not is_level:
         normal = _from_outside(a, b, cores, found.hint, tolerance)
+    is_exact = True
     if normal == ZERO:
         measure_cores(a, b, cores)
-        normal = cores.normal if cores.distance > tolerance else _shallowest(a, b, is_level, 0.25 * tolerance)
+        is_exact = cores.distance > tolerance
+        normal = cores.normal if is_exact else _shallowest(a, b, is_level, 0.25 * tolerance)
     found.witness = cores.point_b - b.centre
     # Rounding tilts a normal that should be a face's, and across a wide floor that is a large error.
     best, gap, found_as = normal, -3e38, normal
     for choice in range(3):
         if choice:
             convex, side = (b, -1.0) if choice == 1 else (a, 1.0)
-            normal = facing(convex, found_as * side)[0] * side
+            is_wide = (
+                convex.form != CLOUD or not is_exact or _size(convex) > 4.0 * _size(a if choice == 1 else b)
+            )
+            normal = facing(convex, found_as * side)[0] * side if is_wide else ZERO
         if dot(normal, found_as) > 0.9:
             this = gap_along(a, b, normal)
             if this > gap - 0.5 * tolerance:
                 best, gap = normal, this
     found.normal, found.gap = best, gap
+
+
+@kernel
+def of_facet_and_capsule(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
+    """The nearest of the core's ends to the polygon, and of the core to each edge."""
+    along, offset, reach = turned(b.rotation, Vec3(0.0, 1.0, 0.0)), b.centre - a.centre, b.half.y
+    height, rise = dot(offset - a.points[0], a.normal), dot(along, a.normal)
+    at = select(height * rise > 0.0, -reach, reach)
+    away = beyond_polygon(a.points, a.count, a.normal, offset + along * at)
+    is_through, least = abs(height) <= abs(rise) * reach, dot(away, away)
+    if is_through:
+        hole = beyond_polygon(a.points, a.count, a.normal, offset - along * (height / rise))
+        least = least if dot(hole, hole) > found.tolerance * found.tolerance else 0.0
+    if least > 0.0 and (is_through or least > 1.00001 * (height + rise * at) * (height + rise * at)):
+        other = beyond_polygon(a.points, a.count, a.normal, offset - along * at)
+        away, at, least = (other, -at, dot(other, other)) if dot(other, other) < least else (away, at, least)
+        for corner in range(a.count):
+            start = a.points[corner - 1 if corner else a.count - 1]
+            edge, apart = a.points[corner] - start, offset - start
+            squared, cosine, on_edge, on_core = (
+                dot(edge, edge),
+                dot(edge, along),
+                dot(apart, edge),
+                dot(apart, along),
+            )
+            share = max(min((on_edge - cosine * on_core) / max(squared - cosine * cosine, 1e-20), 1.0), 0.0)
+            place = clamped(share * cosine - on_core, reach)
+            other = apart + along * place - edge * max(min((on_edge + place * cosine) / squared, 1.0), 0.0)
+            away, at, least = (
+                (other, place, dot(other, other)) if dot(other, other) < least else (away, at, least)
+            )
+    if least <= found.tolerance * found.tolerance:
+        of_any(a, b, found, begin=is_level)
+        return
+    found.normal, found.gap, found.witness = away / sqrt(least), sqrt(least) - b.radius, along * at
+    if abs(height) - abs(rise) * reach > sqrt(least) - 0.5 * found.tolerance:  # The face is as good.
+        found.normal, found.gap = (
+            select(height < 0.0, -a.normal, a.normal),
+            abs(height) - abs(rise) * reach - b.radius,
+        )

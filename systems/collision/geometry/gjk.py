@@ -74,10 +74,11 @@ def _reduce(simplex: Array, count: int) -> tuple[Vec3, bool]:
 
 
 @kernel
-def measure_cores(a: Convex, b: Convex, gap: Gap, begin: int, end: int) -> None:
-    """The radii play no part, and nor does the range."""
+def measure_cores(a: Convex, b: Convex, gap: Gap, has_guess: int, unused: int) -> int:
+    """The radii play no part. It may start from a guess at the normal, in `gap`. Returns the simplex's size."""
     simplex, offset = scratch(_Corner, 4), b.centre - a.centre
     nearest = offset if dot(offset, offset) > 1e-20 else Vec3(0.0, 1.0, 0.0)
+    nearest = gap.normal if has_guess else nearest
     count, stalls, size, least = 0, 0, 0.0, 3e38
     for _ in range(_MOST_ROUNDS):
         on_a = support(a, nearest)
@@ -102,10 +103,11 @@ def measure_cores(a: Convex, b: Convex, gap: Gap, begin: int, end: int) -> None:
         if (is_enclosed and clearance <= 0.0) or not distance > _ROUNDING * size:
             gap.distance, gap.normal = 0.0, Vec3(0.0, 0.0, 0.0)
             gap.point_a = gap.point_b = a.centre + witness
-            return
+            return 0
         stalls += distance >= least
         # Among distances equal but for rounding, a later simplex has the truer direction.
         if distance <= least + _ROUNDING * size:
             gap.distance, gap.normal = distance, nearest / distance
             gap.point_a, gap.point_b = a.centre + witness, a.centre + witness + nearest
         least = min(least, distance)
+    return count

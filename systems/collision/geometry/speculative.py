@@ -15,7 +15,7 @@ from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.records import Record
-from serried.kernels.scalars import i64, u64
+from serried.kernels.scalars import f32, i64, u64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import largest, turned
 
@@ -24,9 +24,15 @@ _STEPS_AHEAD = 4.0  # How far a sphere looks along its path at a box.
 
 
 class BoxShape(Record):
+    """What every kind but a sphere has. It is one cache line."""
+
     rotation: Quat
     half_extents: Vec3
     reach: Vec3  # Half the size of an axis-aligned box around its sweep, about the centre of its bounds.
+    rounding: f32  # The radius about its core.
+    thickness: f32  # The least distance from a convex shape's centre to its surface.
+    digest: i64  # Of its kind and size. Zero if it can be edited in place.
+    padding: i64
 
 
 @inline

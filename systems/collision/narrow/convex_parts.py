@@ -10,7 +10,21 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
 from serried.kernels.kernel import driver, host_function, inline, kernel
 from serried.kernels.maths import cross, dot, length
-from serried.kernels.primitives import invoke, prefetch, record_at, reserve, run, scratch, select, walking
+from serried.kernels.primitives import (
+    address_in,
+    atomic_add,
+    atomic_load,
+    copy_record,
+    invoke,
+    prefetch,
+    record_at,
+    reserve,
+    run,
+    scratch,
+    select,
+    span_at,
+    walking,
+)
 from serried.kernels.records import Array, Record, Workspace, fixed, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.team import Pool
@@ -29,7 +43,7 @@ from serried.systems.collision.geometry.convex import (
     set_block,
     set_flat,
 )
-from serried.systems.collision.geometry.epa import of_any
+from serried.systems.collision.geometry.epa import of_any, of_facet_and_capsule
 from serried.systems.collision.geometry.sat import (
     Separation,
     gap_along,
@@ -55,9 +69,19 @@ from serried.systems.collision.proxies import (
 )
 
 PIECE_LIMIT = 4_000_000
+_FEW = 24  # Triangles that are listed before it is known where they go.
 CORE = 0.5  # Of a shape's thickness: the radius of the sphere that stands for it in a sweep.
-_ROUNDS, _SPHERE, _BOXES, _BOX_AND_CAPSULE, _FACET_AND_BOX, _HALF_SPACE, _ANY = range(7)
-_METHODS = of_rounds, of_sphere, of_boxes, of_box_and_capsule, of_facet_and_box, of_half_space, of_any
+_ROUNDS, _SPHERE, _BOXES, _BOX_AND_CAPSULE, _FACET_AND_BOX, _FACET_AND_CAPSULE, _HALF_SPACE, _ANY = range(8)
+_METHODS = (
+    of_rounds,
+    of_sphere,
+    of_boxes,
+    of_box_and_capsule,
+    of_facet_and_box,
+    of_facet_and_capsule,
+    of_half_space,
+    of_any,
+)
 
 
 def _method(first: int, second: int) -> int:
@@ -67,7 +91,7 @@ def _method(first: int, second: int) -> int:
         (BLOCK, BLOCK): _BOXES,
         (FLAT, BLOCK): _FACET_AND_BOX,
     }
-    special[BLOCK, SEGMENT] = _BOX_AND_CAPSULE
+    special |= {(BLOCK, SEGMENT): _BOX_AND_CAPSULE, (FLAT, SEGMENT): _FACET_AND_CAPSULE}
     return (
         _ROUNDS
         if first < BLOCK
@@ -102,6 +126,10 @@ class Piece(Record):
 FRESH, RECYCLED, STAYS_APART = range(3)
 
 
+class _Room(Record):
+    pieces = span(Piece)
+
+
 class Pieces(Workspace):
     pool = pointer(Pool)
     pairs = span(Pair)  # The first of each has the more elaborate kind.
@@ -110,9 +138,9 @@ class Pieces(Workspace):
     fates = span(u8)
     hints = span(Vec3)  # By pair: its last normal, or zero.
     is_stale = span(u8)  # By proxy: whether one of its pairs with what is not dynamic is `FRESH`.
-    starts = span(i64)  # By pair, and one more.
+    ranges = span(i64)  # By pair: its first piece, and from bit 32 how many it has.
+    claimed = span(i64)  # One word. Past the end of `records`, pieces are only counted.
     records = span(Piece)
-    is_listing: i64  # Else facets are only counted.
     is_sweep: i64  # A dynamic shape is its `CORE`, and all that matters is where it strikes.
 
 
@@ -174,53 +202,70 @@ def pushed_end(shapes: Shapes, pair: Pair) -> int:
 
 
 @kernel
-def _count_pieces(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> int:
-    """Returns how many pairs have triangles. Those of one shape may hide each other, so all are fresh or none."""
-    surfaces = 0
-    for index in range(begin, end):
-        pair = pieces.pairs[index]
-        if pieces.fates[index] != FRESH and (pieces.is_stale[pair.a] or pieces.is_stale[pair.b]):
-            pushed = pushed_end(shapes, pair)
-            pieces.fates[index] = FRESH if pushed >= 0 and pieces.is_stale[pushed] else pieces.fates[index]
-        is_fresh = pieces.starts[index + 1] = pieces.fates[index] == FRESH
-        pieces.near[index] *= not is_fresh
-        surfaces += is_fresh and form_of(shapes.records[pair.a].flags) == FLAT
-    if surfaces:
-        _list_facets(shapes, pieces, begin=begin, end=end)
-    return surfaces
-
-
-@kernel
-def _list_facets(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
-    """The triangles near each body that is paired with a surface."""
-    for index in range(begin, end):
-        pair, count = pieces.pairs[index], 0
-        scenery, body = shapes.records[pair.a], shapes.records[pair.b]
-        if pieces.fates[index] != FRESH or form_of(scenery.flags) != FLAT:
-            continue
-        detail, (middle, reach) = shapes.details[pair.a], bounding_box(shapes, pair.b)
-        more = length(scenery.velocity) * shapes.dt + min(
-            max(scenery.margin, shapes.margin), body.radius + shapes.margin
-        )
-        radius, origin, rotation = (
-            shapes.bounds[pair.b].w + more,
-            detail.origin - middle,
-            shapes.boxes[pair.a].rotation,
-        )
-        for facet in walking(Facets, detail.address, origin, rotation, detail.scale, reach + more):
-            away = beyond_polygon(facet.corners, facet.count, facet.normal, Vec3(0.0, 0.0, 0.0))
-            if dot(away, away) > radius * radius:
-                continue
-            if pieces.is_listing:
-                piece = pieces.records[pieces.starts[index] + count]
+def _list_facets(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) -> int:
+    """The triangles near a body, as far as there is room. Returns how many there are."""
+    scenery, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
+    detail, (middle, reach) = shapes.details[pair.a], bounding_box(shapes, pair.b)
+    more = length(scenery.velocity) * shapes.dt + min(
+        max(scenery.margin, shapes.margin), body.radius + shapes.margin
+    )
+    radius, rotation = shapes.bounds[pair.b].w + more, shapes.boxes[pair.a].rotation
+    for facet in walking(
+        Facets, detail.address, detail.origin - middle, rotation, detail.scale, reach + more
+    ):
+        away = beyond_polygon(facet.corners, facet.count, facet.normal, ZERO)
+        if dot(away, away) <= radius * radius:
+            if count < len(room.pieces):
+                piece = room.pieces[count]
                 piece.face, piece.count = facet.normal, facet.count
                 for at in range(4):
                     piece.corners[at] = facet.corners[at] + (middle - body.centre)
             count += 1
             if count > PIECE_LIMIT:
                 break
-        if not pieces.is_listing:
-            pieces.starts[index + 1] = count
+    return count
+
+
+@inline
+def pieces_of(pieces: Pieces, index: int) -> tuple[int, int]:
+    both = pieces.ranges[index]
+    return both & 0xFFFFFFFF, (both & 0xFFFFFFFF) + (both >> 32)
+
+
+@inline
+def _claim(shapes: Shapes, pieces: Pieces, index: int, spare: int) -> bool:
+    """Give a fresh pair its pieces. One that is convex takes `spare`. False if they do not fit."""
+    first, count, pair = spare, 1, pieces.pairs[index]
+    if form_of(shapes.records[pair.a].flags) == FLAT:
+        room, few = scratch(_Room, 1)[0], scratch(Piece, _FEW)
+        room.pieces = few
+        count = (
+            _list_facets(shapes, pair, room)
+            if atomic_load(pieces.claimed, 0) <= PIECE_LIMIT + len(pieces.pairs)
+            else 0
+        )
+        first = atomic_add(pieces.claimed, 0, count)
+        if first + count <= len(pieces.records):
+            room.pieces = span_at(Piece, address_in(pieces.records, first), count)
+            for at in range(count if count <= _FEW else 0):
+                copy_record(few[at], room.pieces[at])
+            if count > _FEW:
+                _list_facets(shapes, pair, room)
+    pieces.ranges[index] = count << 32 | first & 0xFFFFFFFF
+    return first + count <= len(pieces.records)
+
+
+@inline
+def _settle_fates(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> int:
+    """The solids around one shape may hide each other, so all are fresh or none. Returns how many are fresh."""
+    fresh = 0
+    for index in range(begin, end):
+        pair, pieces.ranges[index] = pieces.pairs[index], 0
+        if pieces.fates[index] != FRESH and (pieces.is_stale[pair.a] or pieces.is_stale[pair.b]):
+            pushed = pushed_end(shapes, pair)
+            pieces.fates[index] = FRESH if pushed >= 0 and pieces.is_stale[pushed] else pieces.fates[index]
+        fresh += pieces.fates[index] == FRESH
+    return fresh
 
 
 @inline
@@ -282,8 +327,10 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
     """A plane for each piece of the pairs that are fresh."""
     convexes, found = scratch(Convex, 2), scratch(Separation, 1)[0]
     a, b, found.tolerance, found.witness = convexes[0], convexes[1], 0.02 * shapes.slop, 0.0
+    spare = atomic_add(pieces.claimed, 0, _settle_fates(shapes, pieces, begin, end)) - 1
     for index in range(begin, end):
-        if pieces.fates[index] != FRESH:
+        spare += pieces.fates[index] == FRESH
+        if pieces.fates[index] != FRESH or not _claim(shapes, pieces, index, spare):
             continue
         look_ahead(shapes, pieces, index, end)
         pair, near = pieces.pairs[index], 0
@@ -299,7 +346,8 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
         )
         margin = margin_between(shapes, first, second) if is_solved else 0.0
         found.seed = i64(first.part) << 32 | second.part
-        for at in range(pieces.starts[index], pieces.starts[index + 1]):
+        start, stop = pieces_of(pieces, index)
+        for at in range(start, stop):
             piece = pieces.records[at]
             piece.pair, found.hint = index, select(form == FLAT, ZERO, pieces.hints[index])
             set_both(a, b, shapes, pieces, piece)
@@ -320,7 +368,7 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
 def take_pairs(shapes: Shapes, pieces: Pieces, pairs: Array) -> None:
     """In a driver. Each pair then needs `put_in_order`, a fate and a hint."""
     pieces.pairs = pairs
-    reserve(pieces, len(pairs) + 1, "methods", "near", "starts", "fates", "hints")
+    reserve(pieces, len(pairs) + 1, "methods", "near", "ranges", "fates", "hints")
     reserve(pieces, shapes.count, "is_stale")
     for index in range(len(pairs)):
         pieces.is_stale[pairs[index].a] = pieces.is_stale[pairs[index].b] = False
@@ -336,16 +384,16 @@ def _refuse(entity: int, unused: int) -> None:
 
 @driver
 def find_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
-    """For the pairs that are fresh."""
-    count, pieces.is_listing, pieces.starts[0] = len(pieces.pairs), False, 0
-    has_surfaces = run(pieces.pool, _count_pieces, shapes, pieces, end=count, grain=256) > 0
-    worst = most = 0
-    for index in range(count):
-        worst, most = (index, pieces.starts[index + 1]) if pieces.starts[index + 1] > most else (worst, most)
-        pieces.starts[index + 1] += pieces.starts[index]
-    if has_surfaces and pieces.starts[count] > PIECE_LIMIT:
-        _refuse(begin=shapes.records[pieces.pairs[worst].b].entity)
-    reserve(pieces, pieces.starts[count], "records")
-    pieces.is_listing, grain = True, 64 if pieces.starts[count] > 32 else count
-    run(pieces.pool, _list_facets, shapes, pieces, end=count * has_surfaces, grain=grain)
-    run(pieces.pool, _choose_planes, shapes, pieces, end=count * (pieces.starts[count] > 0), grain=grain)
+    """For the pairs that are fresh. If the pieces do not fit, it starts again with more room."""
+    count, worst = len(pieces.pairs), 0
+    reserve(pieces, 1, "claimed")
+    while True:
+        pieces.claimed[0] = 0
+        run(pieces.pool, _choose_planes, shapes, pieces, end=count, grain=128)
+        if pieces.claimed[0] > PIECE_LIMIT + count:
+            for index in range(count):
+                worst = index if pieces.ranges[index] > pieces.ranges[worst] else worst
+            _refuse(begin=shapes.records[pieces.pairs[worst].b].entity)
+        if pieces.claimed[0] <= len(pieces.records):
+            break
+        reserve(pieces, pieces.claimed[0] * 3 // 2, "records")

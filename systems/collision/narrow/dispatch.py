@@ -134,6 +134,7 @@ def find_contacts(
     candidates.pairs = seams.pairs = pairs_in(found)
     simple, count = _route(shapes, narrow, found.count, first_still)
     contacts.count, contacts.manifold_count, points.count, narrow.manifolds.count = count, 0, simple, 0
+    contacts.indexed = -1
     if not count:
         return 0
     reserve(contacts, count, "keys", "records", "loads", "surface_velocities")

@@ -25,10 +25,11 @@ from serried.systems.collision.narrow.convex_parts import (
     SHIELDED,
     Piece,
     Pieces,
+    pieces_of,
     pushed_end,
     set_both,
 )
-from serried.systems.collision.proxies import DYNAMIC, Shapes
+from serried.systems.collision.proxies import DYNAMIC, UNMOVED, Shapes
 
 _LOW = 0xFFFFFFFF
 _MOST = 16  # Planes for one shape.
@@ -106,7 +107,8 @@ def _shield(shapes: Shapes, pieces: Pieces, groups: Groups, begin: int, end: int
         if first and order[first - 1] >> 32 == shape:
             continue
         while stop < groups.count and order[stop] >> 32 == shape:
-            for at in range(pieces.starts[order[stop] & _LOW], pieces.starts[(order[stop] & _LOW) + 1]):
+            start, last = pieces_of(pieces, order[stop] & _LOW)
+            for at in range(start, last):
                 live, total = live + (pieces.records[at].state < MISSED), total + 1
             stop += 1
         pairs = span_at(i32, address_in(groups.sorted, first), stop - first)
@@ -115,7 +117,8 @@ def _shield(shapes: Shapes, pieces: Pieces, groups: Groups, begin: int, end: int
             for index in range(len(pairs)):
                 is_b = i64(pieces.pairs[pairs[index]].b == shape)
                 fixed, body, side = convexes[1 - is_b], convexes[is_b], 1.0 if is_b else -1.0
-                for at in range(pieces.starts[pairs[index]], pieces.starts[pairs[index] + 1]):
+                start, last = pieces_of(pieces, pairs[index])
+                for at in range(start, last):
                     piece, own = pieces.records[at], groups.own[at]
                     if piece.state >= (MISSED if stage == 2 else HIDDEN):
                         continue
@@ -149,12 +152,14 @@ def shield(shapes: Shapes, pieces: Pieces, groups: Groups, begin: int, end: int)
     """After `find_planes`."""
     count, groups.count = len(pieces.pairs), 0
     reserve(groups, count, "order", "sorted")
-    reserve(groups, pieces.starts[count], "own")
+    reserve(groups, pieces.claimed[0], "own")
+    order, found = groups.order, 0
     for index in range(count):
-        pair = pieces.pairs[index]
-        if pieces.fates[index] == FRESH and (pieces.is_stale[pair.a] or pieces.is_stale[pair.b]):
-            pushed = pushed_end(shapes, pair)
-            groups.order[groups.count] = pushed << 32 | index
-            groups.count += pushed >= 0
+        order[found], found = index, found + (pieces.fates[index] == FRESH)
+    for at in range(found):
+        pair = pieces.pairs[order[at]]
+        if (shapes.traits[pair.a] | shapes.traits[pair.b]) & UNMOVED and pushed_end(shapes, pair) >= 0:
+            order[groups.count] = pushed_end(shapes, pair) << 32 | order[at]
+            groups.count += 1
     sort_words(groups.order, groups.count)
     run(pieces.pool, _shield, shapes, pieces, groups, end=groups.count, grain=64)

@@ -39,6 +39,7 @@ from serried.systems.collision.narrow.convex_parts import (
     Piece,
     Pieces,
     look_ahead,
+    pieces_of,
     set_both,
 )
 from serried.systems.collision.narrow.recycling import note_origin, recycle
@@ -187,7 +188,8 @@ def _make(shapes: Shapes, pieces: Pieces, contacts: Contacts, index: int, row: i
     motion, margin = (other.velocity - one.velocity) * shapes.dt, margin_between(shapes, one, other)
     either, side = one.flags | other.flags, 1.0 if one.entity < other.entity else -1.0
     is_solved, is_touching, soonest = either & (DYNAMIC | SENSOR) == DYNAMIC, False, FAR
-    for at in range(pieces.starts[index], pieces.starts[index + 1]):
+    start, stop = pieces_of(pieces, index)
+    for at in range(start, stop):
         piece = pieces.records[at]
         if soonest == FAR:
             contact.normal = piece.normal * side

@@ -37,6 +37,7 @@ from serried.systems.collision.proxies import (
     DYNAMIC,
     SENSOR,
     Shapes,
+    digest_of_shape,
     form_of,
     is_sphere,
     margin_between,
@@ -44,7 +45,7 @@ from serried.systems.collision.proxies import (
     thickness_of,
 )
 
-_MOST_DRIFT, _MOST_DRIFT_SHARE = 2.0, 0.04  # In slops, and of the thinner shape's thickness.
+_MOST_DRIFT, _MOST_DRIFT_SHARE = 4.0, 0.06  # In slops, and of the thinner shape's thickness.
 
 
 @inline
@@ -62,7 +63,7 @@ def _turn_since(shapes: Shapes, index: int, first: Quat) -> Vec3:
 
 @inline
 def _digest(shapes: Shapes, pair: Pair) -> int:
-    a, b = shapes.digests[pair.a], shapes.digests[pair.b]
+    a, b = digest_of_shape(shapes, pair.a), digest_of_shape(shapes, pair.b)
     return (a + 2 * b) * (a != 0 and b != 0)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -188,16 +189,18 @@ class Space(_Questions, Service):
         # It borrows the world's own index. If that changes meanwhile it gets a copy, and keeps that up to date.
         context = self._context
         held, context.held = context.held, None
-        if held is None or context in held.borrowers:
+        if held is None or weakref.ref(context) in held.borrowers:
             self._finish(held)
             held = context.shared.at_rest()
-            held.borrowers.add(context)
-        context.held = held.at_rest() if context not in held.borrowers else held
+            held.borrowers.add(weakref.ref(context, held.borrowers.discard))
+        else:
+            held.at_rest()
+        context.held = held
         held.prepare_trees(WORTH_SORTING)
 
     def _finish(self, held: CollisionWorld | None = None) -> None:
         if (held := held or self._context.held) is not None:
-            held.borrowers.discard(self._context)
+            held.borrowers.discard(weakref.ref(self._context))
         self._context.held = None
 
     def _for_compiled_code(self, names: frozenset[str]) -> Bundle:

@@ -42,6 +42,7 @@ def _describe(shape: Description, book: int, row: int) -> int:
     """An aligned one is flagged, and is then never turned."""
     half = shape.half = column(Vec3, book, 0)[row] * abs(shape.detail.scale)
     shape.offset, shape.radius = column(Vec3, book, 1)[row], length(half)
+    shape.thickness = -largest(-half)
     shape.flags = ALIGNED * (column(u8, book, 2)[row] != 0)
     shape.moments.volume, shape.moments.variances = 8.0 * f64(half.x) * half.y * half.z, half * half / 3.0
     return largest(-half) <= 0.0

@@ -28,7 +28,7 @@ def _describe(shape: Description, book: int, row: int) -> int:
     """A segment, rounded."""
     scale, shape.offset = abs(shape.detail.scale), column(Vec3, book, 2)[row]
     r, h = column(f32, book, 0)[row] * max(scale.x, scale.z), column(f32, book, 1)[row] * scale.y
-    shape.half, shape.radius, shape.detail.rounding, shape.detail.thickness = Vec3(r, h + r, r), h + r, r, r
+    shape.half, shape.radius, shape.rounding, shape.thickness = Vec3(r, h + r, r), h + r, r, r
     caps = r / max(r + 1.5 * h, 1e-20)  # Their share of the volume.
     across = r * r * (0.25 - 0.05 * caps)
     along = (1.0 - caps) * h * h / 3.0 + caps * (h * h + 0.75 * h * r + 0.2 * r * r)

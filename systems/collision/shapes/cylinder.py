@@ -79,7 +79,7 @@ def _describe(shape: Description, book: int, row: int) -> int:
     """A curved core, with no rounding."""
     scale, shape.offset = abs(shape.detail.scale), column(Vec3, book, 2)[row]
     r, h = column(f32, book, 0)[row] * max(scale.x, scale.z), column(f32, book, 1)[row] * scale.y
-    shape.half, shape.radius, shape.detail.thickness = Vec3(r, h, r), sqrt(r * r + h * h), min(r, h)
+    shape.half, shape.radius, shape.thickness = Vec3(r, h, r), sqrt(r * r + h * h), min(r, h)
     shape.detail.support, shape.detail.face = link_to(_support), link_to(_face)
     shape.moments.volume = math.tau * f64(r) * r * h
     shape.moments.variances = Vec3(0.25 * r * r, h * h / 3.0, 0.25 * r * r)

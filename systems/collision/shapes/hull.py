@@ -47,7 +47,7 @@ def _describe(shape: Description, book: int, row: int) -> int:
             shape.detail.scale,
             shape.detail.scale,
         )
-        shape.detail.thickness, shape.moments.volume = (
+        shape.thickness, shape.moments.volume = (
             hull.thickness * -largest(-abs(scale)),
             abs(f64(hull.volume) * x * y * z),
         )

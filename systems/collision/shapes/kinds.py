@@ -15,6 +15,7 @@ from serried.systems.collision.shapes import (
     voxels,
 )
 from serried.systems.collision.shapes.routines import Probe
+from serried.systems.volumes.volume import Volume
 
 KINDS = tuple(each.KIND for each in (sphere, box, capsule, hull, plane, mesh, heightmap, voxels, cylinder))
 if [kind.code for kind in KINDS] != list(range(len(KINDS))):
@@ -23,6 +24,7 @@ if [kind.code for kind in KINDS] != list(range(len(KINDS))):
 SHAPES = tuple(kind.component for kind in KINDS)
 FORMS = tuple(kind.form for kind in KINDS)
 WITH_ASSETS = sum(1 << kind.code for kind in KINDS if kind.view_asset)
+WITH_VOLUMES = sum(1 << kind.code for kind in KINDS if issubclass(kind.asset or object, Volume))
 DESCRIBERS = tuple(kind.describe for kind in KINDS)
 _ROUTINES = tuple(each for k in KINDS for each in (k.ray_cast, k.shape_cast, k.distance, k.contains))
 

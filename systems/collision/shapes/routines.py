@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.schema import schema_of
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.maths import dot, length, normalize
 from serried.kernels.primitives import minimum, record_at, select
@@ -65,6 +66,8 @@ class Description(Record):
     radius: f32  # About its centre.
     offset: Vec3  # Not scaled.
     half: Vec3  # Of a box about its centre.
+    rounding: f32
+    thickness: f32
     moments: Moments
     detail: Detail
     asset: i64  # The address of an `AssetShape`, or 0.
@@ -83,6 +86,11 @@ class ShapeKind(NamedTuple):
     contains: Kernel
     # If the component's first field is an asset: its `AssetShape`, and what keeps that one's `data` alive.
     view_asset: Callable[[Any], tuple[AssetShape, object]] | None = None
+
+    @property
+    def asset(self) -> Any:
+        """The class of that asset, or None."""
+        return schema_of(self.component).fields[0].asset
 
 
 def digest_of(array: Array) -> int:

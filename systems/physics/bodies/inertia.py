@@ -93,7 +93,7 @@ def tumbled(spread: Spread, spin: Vec3, dt: float) -> tuple[Quat, Vec3]:
     turn, time, first = Quat(0.0, 0.0, 0.0, 1.0), dt / f32(pieces), momentum
     for _ in range(pieces):
         later, piece = momentum, turn
-        for _ in range(4):
+        for _ in range(1 + (angle > 3e-4) + (angle > 0.01) + (angle > 0.05)):  # Enough to reach rounding.
             middle = times(over_diagonal, over_products, (momentum + later) * 0.5) * (0.5 * time)
             piece = normalize(Quat(middle.x, middle.y, middle.z, 1.0 - dot(middle, middle) / 3.0))
             later = rotate(inverse(piece), momentum)

@@ -9,13 +9,24 @@ from typing import Any
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
-from serried.kernels.primitives import gather, maximum, minimum, scatter, scratch, select
-from serried.kernels.records import Array, Record, fixed, wide
-from serried.kernels.scalars import f32
+from serried.kernels.primitives import (
+    address_in,
+    gather,
+    maximum,
+    minimum,
+    prefetch,
+    scatter,
+    scratch,
+    select,
+    span_at,
+)
+from serried.kernels.records import Array, Record, fixed, offset_of, wide
+from serried.kernels.scalars import f32, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies, turns_of
-from serried.systems.physics.joints.components import MOST_ROWS
+from serried.systems.physics.joints.components import BALL, MOST_ROWS
+from serried.systems.physics.joints.point import along_point, lay_out_point, point_impulse, solve_point
 from serried.systems.physics.joints.rows import (
     MOTOR,
     SPRING,
@@ -27,6 +38,7 @@ from serried.systems.physics.joints.rows import (
 )
 
 Lanes = Any
+_SOLVED, _LAID_OUT = offset_of(JointBatch, "arm_a"), offset_of(JointBatch, "frame_a")  # In bytes.
 
 
 class _Numbers(Record):
@@ -46,12 +58,29 @@ def _plus(some: Any, more: Any) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline
-def total_impulse(batch: JointBatch, impulses: Array, count: int) -> tuple[Lanes, Lanes, Lanes]:
+def _total(batch: JointBatch, impulses: Array, count: int) -> tuple[Lanes, Lanes, Lanes]:
     """Of the first rows, of which there is at least one."""
     found = _along(batch.rows[0], impulses[batch.rows[0].load])
     for at in range(1, count):
         found = _plus(found, _along(batch.rows[at], impulses[batch.rows[at].load]))
     return found
+
+
+@inline
+def joint_impulse(batch: JointBatch) -> tuple[Lanes, Lanes, Lanes]:
+    """Of all its rows."""
+    if batch.structure == BALL:
+        return along_point(batch, point_impulse(batch))
+    none = batch.apart * 0.0
+    return _total(batch, batch.impulses, batch.count) if batch.count else (none, none, none)
+
+
+@inline
+def _fetch(batches: JointBatches, at: int, size: int) -> None:
+    """The start of a batch."""
+    memory = span_at(u8, address_in(batches.records, at), size)
+    for line in range(0, size, 64):
+        prefetch(memory, line)
 
 
 @inline
@@ -136,18 +165,22 @@ def follow_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) -
     """
     for at in range(begin, end):
         batch = batches.records[at]
+        _fetch(batches, at + 1, _LAID_OUT)
         is_first, none = batch.count == 0, batch.apart * 0.0
-        old = (none, none, none) if is_first else total_impulse(batch, batch.impulses, batch.count)
+        old = (none, none, none) if is_first else joint_impulse(batch)
         shift = gather(bodies.shift, batch.a)[0] - gather(bodies.shift, batch.b)[0]
-        lay_out(batch, shift, turns_of(bodies, batch.a), turns_of(bodies, batch.b))
-        _sweep(batch)
-        if batch.count:
-            new, sign = total_impulse(batch, batch.impulses, batch.count), 1.0 if is_first else -1.0
-            linear = bodies.linear if is_first else bodies.linear_before
-            angular = bodies.angular if is_first else bodies.angular_before
-            motion, numbers = _gathered(linear, angular, batch)
-            change = (new[0] - old[0]) * sign, (new[1] - old[1]) * sign, (new[2] - old[2]) * sign
-            _scatter(linear, angular, batch, _moved(batch, motion, change), numbers)
+        turn_a, turn_b, sign = turns_of(bodies, batch.a), turns_of(bodies, batch.b), 1.0 if is_first else -1.0
+        if batch.structure == BALL:
+            new = lay_out_point(batch, shift, turn_a, turn_b)
+        else:
+            lay_out(batch, shift, turn_a, turn_b)
+            _sweep(batch)
+            new = joint_impulse(batch)
+        linear = bodies.linear if is_first else bodies.linear_before
+        angular = bodies.angular if is_first else bodies.angular_before
+        motion, numbers = _gathered(linear, angular, batch)
+        change = (new[0] - old[0]) * sign, (new[1] - old[1]) * sign, (new[2] - old[2]) * sign
+        _scatter(linear, angular, batch, _moved(batch, motion, change), numbers)
 
 
 @inline
@@ -188,7 +221,9 @@ def _solve(bodies: Bodies, batches: JointBatches, batch: JointBatch, is_biased: 
     )
     rates, changes = numbers.rates, numbers.changes
     motion, masses = _gathered(bodies.linear, bodies.angular, batch)
-    if held:
+    if batch.structure == BALL:
+        motion, count = _moved(batch, motion, solve_point(batches, batch, motion, is_biased)), 0
+    elif held:
         worst = abs(batch.rows[0].error)
         for i in range(1, held if is_biased else 0):
             worst = maximum(worst, abs(batch.rows[i].error))
@@ -201,7 +236,7 @@ def _solve(bodies: Bodies, batches: JointBatches, batch: JointBatch, is_biased: 
             for j in range(held):
                 change += swept[i * count + j] * rates[j]
             changes[i], batch.impulses[i] = change, batch.impulses[i] + change
-        motion = _moved(batch, motion, total_impulse(batch, changes, held))
+        motion = _moved(batch, motion, _total(batch, changes, held))
     for at in range(held, count):
         row = batch.rows[at]
         if row.role != SPRING or is_biased:
@@ -221,6 +256,7 @@ def _solve(bodies: Bodies, batches: JointBatches, batch: JointBatch, is_biased: 
 def pull_together(bodies: Bodies, batches: JointBatches, begin: int, end: int) -> None:
     """Before a move: close the joints softly."""
     for at in range(begin, end):
+        _fetch(batches, at + 1, _SOLVED)
         _solve(bodies, batches, batches.records[at], True)
 
 
@@ -228,4 +264,5 @@ def pull_together(bodies: Bodies, batches: JointBatches, begin: int, end: int) -
 def relax_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) -> None:
     """After a move: take back the speed that closing them gave."""
     for at in range(begin, end):
+        _fetch(batches, at + 1, _SOLVED)
         _solve(bodies, batches, batches.records[at], False)

@@ -39,6 +39,17 @@ class Row(Record):
     padding = fixed(i32, 6)
 
 
+class PointRows(Record):
+    """In place of the rows of a ball joint with no motor and no limit, which only holds two points together."""
+
+    arm_a = wide(Vec3)
+    arm_b = wide(Vec3)
+    gap = wide(Vec3)
+    # The rows' effects on each other are L D Lᵀ: one over each pivot, or zero; and the entries yx, zx and zy of L.
+    shares = wide(Vec3)
+    factors = wide(Vec3)
+
+
 class JointBatch(Record):
     """A lane with no joint has no mass at either end, and then does nothing. Rows that hold come first."""
 
@@ -54,13 +65,14 @@ class JointBatch(Record):
     linear_b = wide(Vec3)
     diagonal_b = wide(Vec3)
     products_b = wide(Vec3)
+    impulses = fixed(wide(f32), MOST_ROWS)
+    point: PointRows
     arm_a = wide(Vec3)  # From the centre of mass to the anchor, at the start of the step.
     arm_b = wide(Vec3)
     apart = wide(Vec3)  # From b's centre of mass to a's.
     frame_a = wide(Quat)  # Its x is the axis. The two agree in the first pose.
     frame_b = wide(Quat)
     position = wide(f32)
-    impulses = fixed(wide(f32), MOST_ROWS)
     rows = fixed(Row, MOST_ROWS)
     # The rows' effects on each other, swept on those that hold (Goodnight, 1979): minus the inverse among
     # those, how they answer each other row, and what is then left of that row's own effect.
@@ -119,7 +131,7 @@ def _atan2(y: Lanes, x: Lanes) -> Lanes:
 
 
 @inline
-def _twist(relative: Lanes, before: Lanes) -> Lanes:
+def twist_of(relative: Lanes, before: Lanes) -> Lanes:
     """Of the angles that differ by whole turns, the nearest to the last."""
     angle = 2.0 * _atan2(relative.x, relative.w)
     return angle - math.tau * (((angle - before) / math.tau + 12582912.0) - 12582912.0)  # That rounds it.
@@ -137,9 +149,6 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
     for which in range(1 if kind == SLIDER else 0, 0 if kind == DISTANCE else 3):
         way = _axis(frame_b, which) if kind == SLIDER else none + Vec3(which == 0, which == 1, which == 2)
         _put(batch, HOLD, batch.count, way, cross(arm_a, way), cross(lever_b, way), dot(gap, way))
-    if structure == BALL:
-        batch.position = _twist(relative, batch.position)
-        return
     axis_a, axis_b = _axis(frame_a, 0), _axis(frame_b, 0)
     for which in range(1 if kind == HINGE else 0, 0 if kind in (BALL, DISTANCE) else 3):
         way, error = _axis(frame_b, which), relative[which] * select(relative.w >= 0.0, 2.0, -2.0)
@@ -155,7 +164,7 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
         about_a, about_b, batch.position = cross(arm_a, linear), cross(lever_b, linear), dot(gap, linear)
     else:
         about_a = (axis_a + axis_b) / maximum(1.0 + dot(axis_a, axis_b), 0.1)
-        linear, about_b, batch.position = none, about_a, _twist(relative, batch.position)
+        linear, about_b, batch.position = none, about_a, twist_of(relative, batch.position)
     if structure & (IS_ROD | HAS_SPRING):
         role, load = (HOLD, 0) if structure & IS_ROD else (SPRING, 5)
         _put(batch, role, load, linear, about_a, about_b, batch.position - batch.target)

@@ -30,8 +30,8 @@ from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import column, layout_of, value_of
 from serried.systems.physics.bodies.state import Bodies, packed, turns_of
 from serried.systems.physics.joints.components import BALL, DISTANCE, MOST_ROWS, SLIDER
-from serried.systems.physics.joints.passes import total_impulse
-from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES
+from serried.systems.physics.joints.passes import joint_impulse
+from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES, twist_of
 from serried.systems.physics.joints.store import (
     OF_MEMORY,
     OF_STATE,
@@ -322,9 +322,13 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
     per_second = 1.0 / bodies.substep
     for at in range(begin, end):
         batch = joints.batches.records[at]
-        impulse = moment = batch.apart * 0.0
-        if batch.count:
-            impulse, moment, _ = total_impulse(batch, batch.impulses, batch.count)
+        impulse, moment, _ = joint_impulse(batch)
+        if batch.structure == BALL:
+            frame_a, frame_b = (
+                turns_of(bodies, batch.a) * batch.frame_a,
+                turns_of(bodies, batch.b) * batch.frame_b,
+            )
+            batch.position = twist_of(inverse(frame_b) * frame_a, batch.position)
         torque = (moment - cross(rotate(turns_of(bodies, batch.a), batch.arm_a), impulse)) * per_second
         impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
         for lane in range(LANES):

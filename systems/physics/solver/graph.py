@@ -10,16 +10,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, host_function, inline, kernel
+from serried.kernels.kernel import driver, host_function, inline, kernel, vectorised_kernel
 from serried.kernels.primitives import LANES, lowest_bit, prefetch, reserve, run
 from serried.kernels.records import WORKSPACES, Workspace, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.team import Pool
-from serried.systems.collision.contacts.records import DRIVEN, FIXED, UNCOLOURED, UNSOLVED, Edges, Link
+from serried.systems.collision.contacts.records import DRIVEN, UNCOLOURED, UNSOLVED, Edges, Link
 
 # Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
 LASTING_COLOURS = 62
-_SLOTS, _NEW = 0, 1
+_SLOTS, _NEW, _NOTED = range(3)
 _CLASHING = -1
 
 
@@ -33,7 +33,7 @@ class Graph(Workspace):
     taken = span(i64)  # By slot: a bit for each colour in use.
     last_colour = span(i32)  # By slot: the highest past the lasting ones, or `_CLASHING`.
     totals = span(i64)
-    holders = span(i32)  # By slot: the index of its entity.
+    holders = span(i32)  # The entities that have slots, unless it is quicker to clear them all.
     new_contacts = span(i32)
     new_keys = span(i64)
     new_order = span(i64)
@@ -45,11 +45,8 @@ class Graph(Workspace):
 @inline
 def _slot(graph: Graph, index: int, slots: int) -> tuple[int, int]:
     """Slots are given in the order of the contacts, which the grid has sorted by place."""
-    if index == FIXED:
-        return 0, slots
-    graph.taken[slots], graph.last_colour[slots], graph.holders[slots] = 0, LASTING_COLOURS - 1, max(index, 0)
     if index < 0:
-        return slots, slots + 1
+        return slots * (index == DRIVEN), slots + (index == DRIVEN)
     is_new = i64(graph.slot_of[index] == 0)  # Nothing could predict a branch on this.
     slot = graph.slot_of[index] = graph.slot_of[index] | slots & -is_new
     return slot, slots + is_new
@@ -70,29 +67,24 @@ def _list_as_new(graph: Graph, edges: Edges, index: int) -> None:
 @kernel
 def _keep_colours(graph: Graph, edges: Edges, begin: int, end: int) -> int:
     """Returns whether some clash, as they can if a body was static in the last step."""
-    slots, graph.totals[_NEW], clashes = graph.totals[_SLOTS], 0, False
+    graph.totals[_NEW], clashes, taken = 0, False, graph.taken
     for index in range(begin, end):
-        link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
-        prefetch(edges.links, index + 256)
-        prefetch(graph.slot_of, ahead.a)
-        prefetch(graph.slot_of, ahead.b)
-        colour = link.colour
-        if colour == UNSOLVED:
-            continue
-        link.a, slots = _slot(graph, link.a, slots)
-        link.b, slots = _slot(graph, link.b, slots)
+        link = edges.links[index]
+        a, b, colour = link.a, link.b, link.colour
         if not 0 <= colour < LASTING_COLOURS:
-            _list_as_new(graph, edges, index)
+            if colour != UNSOLVED:
+                _list_as_new(graph, edges, index)
             continue
-        if (graph.taken[link.a] | graph.taken[link.b]) >> colour & 1:
-            for slot in link.a, link.b:
-                graph.last_colour[slot] = (
-                    _CLASHING if graph.taken[slot] >> colour & 1 else graph.last_colour[slot]
-                )
+        of_a, of_b, size = taken[a], taken[b], graph.sizes[colour]
+        if (of_a | of_b) >> colour & 1:
+            for slot in a, b:
+                graph.last_colour[slot] = _CLASHING if taken[slot] >> colour & 1 else graph.last_colour[slot]
             clashes = True
-        _take(graph, link, colour)
-        graph.sizes[colour] += 1
-    graph.totals[_SLOTS] = slots
+        taken[a], taken[b], graph.sizes[colour] = (
+            of_a | i64(a != 0) << colour,
+            of_b | i64(b != 0) << colour,
+            size + 1,
+        )
     return clashes
 
 
@@ -151,17 +143,15 @@ def _place_and_list(graph: Graph, edges: Edges, begin: int, end: int) -> None:
 
 
 @driver
-def begin_graph(graph: Graph, slots: int, edge_count: int) -> None:
+def begin_graph(graph: Graph, begin: int, edge_count: int) -> None:
     """Take back the last step's slots."""
-    if 8 * slots > len(graph.slot_of):
-        for index in range(len(graph.slot_of)):
-            graph.slot_of[index] = 0
-    else:
-        for slot in range(1, slots):
-            graph.slot_of[graph.holders[slot]] = 0
-    reserve(graph, 2, "totals")
+    slot_of, noted = graph.slot_of, graph.totals[_NOTED]
+    for index in range(len(slot_of) if noted < 0 else 0):
+        slot_of[index] = 0
+    for at in range(noted):
+        slot_of[graph.holders[at]] = 0
+    graph.totals[_SLOTS], graph.totals[_NOTED] = 1, 0 if 32 * edge_count < len(slot_of) else -1
     reserve(graph, 2 * edge_count + 1 + LANES, "taken", "last_colour", "holders")
-    graph.totals[_SLOTS] = 1
 
 
 @inline
@@ -179,14 +169,29 @@ def fill_lanes(graph: Graph) -> int:
 
 @kernel
 def assign_slots(graph: Graph, edges: Edges, begin: int, end: int) -> None:
-    """For edges whose colours and places still hold."""
-    slots = graph.totals[_SLOTS]
-    for index in range(begin, end):
+    """It puts them in the links, in place of the entities."""
+    slots, noted = graph.totals[_SLOTS], graph.totals[_NOTED]
+    for index in range(begin, end if noted >= 0 else 0):
         link = edges.links[index]
         if link.colour != UNSOLVED:
-            link.a, slots = _slot(graph, link.a, slots)
-            link.b, slots = _slot(graph, link.b, slots)
-    graph.totals[_SLOTS] = slots
+            graph.holders[noted], graph.holders[noted + 1], noted = max(link.a, 0), max(link.b, 0), noted + 2
+    for index in range(begin, end):
+        link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
+        prefetch(edges.links, index + 256)
+        prefetch(graph.slot_of, ahead.a)
+        prefetch(graph.slot_of, ahead.b)
+        a, b = link.a, link.b
+        if link.colour != UNSOLVED:
+            link.a, slots = _slot(graph, a, slots)
+            link.b, slots = _slot(graph, b, slots)
+    graph.totals[_SLOTS], graph.totals[_NOTED] = slots, noted
+
+
+@vectorised_kernel
+def _reset(graph: Graph, begin: int, end: int) -> None:
+    """No slot has a colour."""
+    for slot in range(begin, end):
+        graph.taken[slot], graph.last_colour[slot] = 0, LASTING_COLOURS - 1
 
 
 @host_function
@@ -199,8 +204,8 @@ def _order_new(address: int, count: int, is_stable: int) -> None:
 def colour_edges(graph: Graph, edges: Edges, has_ties: int, unused: int) -> int:
     """Returns the number of colours, whose `sizes` it counts. Edges with one key go in the order that they have."""
     count = edges.count
-    for slot in range(slot_count(graph)):
-        graph.taken[slot], graph.last_colour[slot] = 0, LASTING_COLOURS - 1
+    assign_slots(graph, edges, end=count)
+    _reset(graph, end=slot_count(graph))
     reserve(
         graph,
         count + LASTING_COLOURS,

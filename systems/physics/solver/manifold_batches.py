@@ -80,6 +80,13 @@ class ManifoldBatches(Workspace):
 
 
 @inline
+def fetch_batch(batches: ManifoldBatches, batch: int) -> None:
+    """A pass reads a record in no order that the processor could foresee."""
+    prefetch(batches.patches, batch)
+    prefetch(batches.grips, batch)
+
+
+@inline
 def least(four: Any) -> Any:
     return minimum(minimum(four.x, four.y), minimum(four.z, four.w))
 
@@ -132,7 +139,7 @@ def _arm(shapes: Shapes, bodies: Bodies, index: int, slot: int) -> Vec3:
     """From the centre of mass to the shape's centre. A kinematic shape's slot learns its motion here."""
     if index >= 0:
         shape = shapes.records[index]
-        if shape.flags & DYNAMIC:
+        if shape.flags & DYNAMIC and bodies.linear[slot].w:  # Else it has gone since the step began.
             return shape.centre - bodies.spreads[shape.entity & INDEX_MASK].centre
         if shape.flags & KINEMATIC:
             bodies.linear[slot], bodies.angular[slot] = (
@@ -208,6 +215,7 @@ def fill_manifolds(
     by_place, last = edges.by_place, end * LANES - 1
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
+        fetch_batch(batches, batch + 1)
         for lane in range(LANES):
             index, later = (
                 by_place[batch * LANES + lane],

@@ -7,7 +7,7 @@ from typing import Any
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import gather, lane_bits, maximum, minimum, scatter, select
+from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.physics.bodies.inertia import times
@@ -17,6 +17,7 @@ from serried.systems.physics.solver.manifold_batches import (
     Patch,
     answer,
     answer_at,
+    fetch_batch,
     least,
     parting,
     total,
@@ -97,6 +98,7 @@ def warm_start(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
     """Apply the last step's impulses."""
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
+        fetch_batch(batches, batch + 1)
         impulse, moment = _pushed(patch, patch.push)
         moment += cross(grip.middle, grip.drag) + patch.normal * grip.twist
         both = _gathered(bodies.linear, bodies.angular, patch)
@@ -109,6 +111,7 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
     per_second, softness = 1.0 / bodies.substep, batches.soft.impulse_scale / batches.soft.mass_scale
     for batch in range(begin, end):
         patch = batches.patches[batch]
+        prefetch(batches.patches, batch + 1)
         both = _gathered(bodies.linear, bodies.angular, patch)
         velocity, spin = _relative(both, patch)
         gap = patch.gap
@@ -128,6 +131,7 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
+        fetch_batch(batches, batch + 1)
         shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
         gap = patch.gap = grip.first_gap + parting(patch, shift, turn)
         both = _gathered(bodies.linear, bodies.angular, patch)
@@ -164,6 +168,7 @@ def bounce(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> in
     bounced = 0
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
+        fetch_batch(batches, batch + 1)
         shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
         both = _gathered(bodies.linear, bodies.angular, patch)
         velocity, spin = _relative(both, patch)
@@ -207,6 +212,7 @@ def untangle(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> 
     """After the substeps: move bodies that met deep inside each other."""
     for batch in range(begin, end):
         patch, grip = batches.patches[batch], batches.grips[batch]
+        fetch_batch(batches, batch + 1)
         shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
         gap = least(grip.first_gap + parting(patch, shift, turn))
         wanted = minimum(grip.tangle, bodies.max_push_speed * bodies.dt)

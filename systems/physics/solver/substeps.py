@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, inline
+from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import LANES, clear_record, link_to, reserve, run
 from serried.kernels.records import Workspace, pointer
 from serried.kernels.scalars import i64
 from serried.kernels.team import Pool
-from serried.systems.collision.contacts.records import NEED_BITS, Contacts, Edges
+from serried.systems.collision.contacts.records import NEED_BITS, Contacts, Edges, index_keys
 from serried.systems.collision.narrow.dispatch import NarrowPhase
 from serried.systems.physics.bodies.runs import count_rows
 from serried.systems.physics.bodies.state import Bodies, accelerate, clear_slots, move_bodies, start_substeps
@@ -57,6 +57,7 @@ class Solver(Workspace):
     manifolds = pointer(ManifoldBatches)
     ccd = pointer(Sweeps)
     substeps: i64
+    room: i64  # The slots, and the stand-ins after them.
 
 
 @inline
@@ -106,7 +107,7 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
         solver.narrow.manifolds,
     )
     graph.slot_of = bodies.slot_of
-    begin_graph(graph, begin=bodies.slots, end=points.count + manifolds.count + joints.edges.count)
+    begin_graph(graph, end=points.count + manifolds.count + joints.edges.count)
     place_joints(graph, joints)
     batches = place_edges(graph, manifolds, begin=True)
     reserve(solver.manifolds, batches, "patches", "grips")
@@ -120,10 +121,18 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
         clear_record(solver.points.normals[points.stops[colour] - 1])
         clear_record(solver.points.frictions[points.stops[colour] - 1])
     bodies.slots = slot_count(graph)
-    room = bodies.slots + (stand_in_for(batches * LANES) + STAND_INS if batches else 0)
+    room = solver.room = bodies.slots + (stand_in_for(batches * LANES) + STAND_INS if batches else 0)
     reserve(bodies, room, "linear", "angular", "shift", "linear_before", "angular_before")
     reserve(bodies, bodies.rigid_slots, "responses", "turned", "turns", "limits")
-    run(solver.pool, clear_slots, bodies, end=room, grain=_BODY_GRAIN)
+
+
+@kernel
+def _lay_out_and_index(solver: Solver, contacts: Contacts, begin: int, end: int) -> None:
+    """Two jobs that each take one thread. The second is for the next step."""
+    if begin == 0:
+        _lay_out(solver)
+    if end == 2:
+        index_keys(contacts)
 
 
 @inline
@@ -143,7 +152,8 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     )
     if not (rows or contacts.count or joints.edges.count):
         return SOLVED
-    _lay_out(solver)
+    run(pool, _lay_out_and_index, solver, contacts, end=2, grain=1 if contacts.count > 2048 else 2)
+    run(pool, clear_slots, bodies, end=solver.room, grain=_BODY_GRAIN)
     if joints.edges.count:
         note_strains(bodies, joints, end=joints.edges.count)
     grain = _BODY_GRAIN if rows > 8 * _BODY_GRAIN else _RIGID_GRAIN
