@@ -127,7 +127,10 @@ def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
 
 
 def driver(function: Callable[..., Any]) -> Kernel:
-    """One that runs other kernels in turn. It may assign to its bundles' fields, and `reserve` their arrays."""
+    """One that runs other kernels in turn.
+
+    It may assign to its bundles' fields, and `reserve` their arrays.
+    """
     return Kernel(function, is_driver=True)
 
 

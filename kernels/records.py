@@ -224,7 +224,8 @@ class Workspace(Bundle):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._integers = {name: offset_of(cls, name) // 8 for name, kind in cls.kinds.items() if kind is np.int64}
+        names = [name for name, kind in cls.kinds.items() if kind is np.int64]
+        cls._integers = {name: offset_of(cls, name) // 8 for name in names}
         for name, word in cls._integers.items():
             setattr(cls, name, _word_property(word))
 

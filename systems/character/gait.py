@@ -178,14 +178,14 @@ def _fly(stage: Stage, mover: Mover, gait: _Gait, motion: Vec3, ignore: int, can
 
 
 @inline
-def _footing_key(part: int) -> int:
-    """A shape's `part` as saves hold it: the low three bits of its kind, its entity's index, and the rest."""
-    return (part & KIND_MASK) >> 3 << 48 | part >> KIND_BITS << 3 | part & 7
+def _footing_key(key: int) -> int:
+    """A shape's `key` as saves hold it: the low three bits of its kind, its entity's index, and the rest."""
+    return (key & KIND_MASK) >> 3 << 48 | key >> KIND_BITS << 3 | key & 7
 
 
 @inline
 def _frame(shapes: Shapes, index: int) -> tuple[Vec3, Quat]:
-    """The centre of scenery moves when it is edited, and its origin does not."""
+    """The centre of a surface moves when it is edited, and its origin does not."""
     shape = shapes.records[index]
     origin = shapes.details[index].origin if form_of(shape.flags) == FLAT else shape.centre
     return origin, _UNTURNED if is_sphere(shapes, index) else shapes.boxes[index].rotation
@@ -203,10 +203,15 @@ def _carried(stage: Stage, crowd: Crowd, row: int) -> Vec3:
 
 @inline
 def _look_around(stage: Stage, mover: Mover, travel: float, climb: float) -> None:
-    sight, body = mover.sight, mover.body
-    sight.origin, mover.at = sight.origin + mover.at, ZERO
-    sight.reach = abs(stage.up) * (body.half.y + climb) + (body.radius + travel)
-    sight.limit, sight.is_swept, sight.scale, mover.range = 0.0, False, Vec3(1.0, 1.0, 1.0), travel + climb
+    tree_query, body = mover.tree_query, mover.body
+    tree_query.origin, mover.at = tree_query.origin + mover.at, ZERO
+    tree_query.reach = abs(stage.up) * (body.half.y + climb) + (body.radius + travel)
+    tree_query.limit, tree_query.is_swept, tree_query.scale, mover.range = (
+        0.0,
+        False,
+        Vec3(1.0, 1.0, 1.0),
+        travel + climb,
+    )
     gather(stage, mover, begin=1)
 
 
@@ -247,9 +252,9 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
         crowd.ground[row], crowd.ground_normal[row], crowd.drift[row] = shape.entity, ground.normal, ZERO
         # Under its axis, at the height of the contact.
         foot = mover.at + stage.up * dot(ground.point - mover.at, stage.up)
-        local = turned(inverse(rotation), mover.sight.origin - origin + foot)
+        local = turned(inverse(rotation), mover.tree_query.origin - origin + foot)
         crowd.part[row], crowd.local[row], crowd.place[row] = (
-            _footing_key(i64(shape.part)),
+            _footing_key(i64(shape.key)),
             local,
             origin + turned(rotation, local),
         )
@@ -275,7 +280,7 @@ def _step(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> No
 
     start, gait.drift = mover.at, drift
     foot = dot(start, up) - mover.body.half.y - mover.body.radius
-    gait.level = dot(crowd.place[row] + carry - mover.sight.origin, up)
+    gait.level = dot(crowd.place[row] + carry - mover.tree_query.origin, up)
     gait.level = gait.level if abs(gait.level - foot) <= mover.body.radius + 2.0 * skin else foot
     _stride(stage, mover, gait.obstacle, stride)
     wall = gait.obstacle.shape
@@ -303,10 +308,10 @@ def move(stage: Stage, crowd: Crowd, begin: int, end: int) -> None:
         core = Vec3(0.0, shapes.boxes[index].half_extents.y - radius, 0.0)
         set_block(mover.body, ZERO, stage.upright, core, radius)
         mover.entity, mover.member, mover.mask = shape.entity, shape.member, shape.mask
-        mover.sight.origin, mover.at = shape.centre, ZERO
+        mover.tree_query.origin, mover.at = shape.centre, ZERO
         mover.floor, gait.step_height = cos(crowd.max_slope[row]) - 1e-5, crowd.step_height[row]
         _step(stage, crowd, row, mover, gait)
-        moved = mover.sight.origin - shape.centre + mover.at
+        moved = mover.tree_query.origin - shape.centre + mover.at
         crowd.position[row], crowd.velocity[row] = crowd.position[row] + moved, moved / stage.dt
 
 

@@ -1,4 +1,4 @@
-"""The convex pieces within a character's reach for one step.
+"""The convex parts within a character's reach for one step.
 
 They are gathered once and swept many times. If they do not all fit, each sweep gathers them again, a batch
 at a time. Nothing may depend on their order, which is the tree's.
@@ -10,20 +10,20 @@ from serried.kernels.records import Bundle, Record, fixed, pointer
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import Character, CharacterFooting
-from serried.systems.collision.broad.traversal import Sight
+from serried.systems.collision.broad.traversal import TreeQuery
 from serried.systems.collision.geometry.convex import FLAT, ZERO, Convex, set_flat
 from serried.systems.collision.geometry.distance import separate
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.geometry.triangles import Facets
+from serried.systems.collision.geometry.triangles import TriangleWalk
 from serried.systems.collision.proxies import (
     HAS_BODY,
     SENSOR,
     Shapes,
     form_of,
     group_of,
-    set_piece,
+    set_part,
 )
-from serried.systems.collision.scene import Scene, SceneDescent
+from serried.systems.collision.scene import Scene, SceneTraversal
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.shapes.surfaces import is_in_solid
 from serried.systems.collision.tables import Tables, enabled_of
@@ -49,7 +49,7 @@ class Stage(Bundle):
     tables = pointer(Tables)  # For `COMPONENTS`.
 
 
-class Piece(Record):
+class ConvexPart(Record):
     convex: Convex
     corners = fixed(Vec3, 4)
     # With its centre at c, the character is at least `gap + dot(normal, c)` away.
@@ -66,7 +66,10 @@ class Strike(Record):
 
 
 class Mover(Record):
-    """One character in one step. Places are from `sight.origin`, where its surroundings were gathered."""
+    """One character in one step.
+
+    Places are from `tree_query.origin`, where its surroundings were gathered.
+    """
 
     entity: i64
     member: u32
@@ -80,15 +83,15 @@ class Mover(Record):
     strike: Strike
     gap: Gap
     # Gathering.
-    sight: Sight
+    tree_query: TreeQuery
     range: f32
     count: i64
     is_whole: i64  # This batch is all that there is.
     is_last: i64
-    scenery: i64  # The shape whose facets are being listed, or -1.
-    pieces = fixed(Piece, _BATCH)
-    descent: SceneDescent
-    facets: Facets
+    surface: i64  # The shape whose triangles are being listed, or -1.
+    parts = fixed(ConvexPart, _BATCH)
+    traversal: SceneTraversal
+    triangles: TriangleWalk
 
 
 @inline
@@ -104,25 +107,25 @@ def role_of(stage: Stage, shape: int) -> int:
 
 
 @inline
-def measure(stage: Stage, mover: Mover, piece: Piece, body: Convex, centre: Vec3) -> Gap:
+def measure(stage: Stage, mover: Mover, part: ConvexPart, body: Convex, centre: Vec3) -> Gap:
     body.centre = centre
-    separate(piece.convex, body, mover.gap)
+    separate(part.convex, body, mover.gap)
     return mover.gap
 
 
 @kernel
 def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
     """The next batch."""
-    shapes, scene, sight = shapes_on(stage), stage.scene, mover.sight
+    shapes, scene, tree_query = shapes_on(stage), stage.scene, mover.tree_query
     if is_first:
-        mover.scenery, mover.is_buried = -1, False
-        sight.root = group_of(shapes, mover.entity)
-        mover.descent.start(scene, sight)
+        mover.surface, mover.is_buried = -1, False
+        tree_query.root = group_of(shapes, mover.entity)
+        mover.traversal.start(scene, tree_query)
     mover.count, mover.is_last = 0, False
     while mover.count < _BATCH:
-        piece, index, is_new = mover.pieces[mover.count], mover.scenery, mover.scenery < 0
+        part, index, is_new = mover.parts[mover.count], mover.surface, mover.surface < 0
         if is_new:
-            is_found, index = mover.descent.advance(scene, sight)
+            is_found, index = mover.traversal.advance(scene, tree_query)
             if not is_found:
                 mover.is_last = True
                 break
@@ -132,33 +135,33 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
             if not (shape.member & mover.mask and shape.mask & mover.member):
                 continue
         if form_of(shapes.records[index].flags) < FLAT:
-            set_piece(piece.convex, shapes, index, sight.origin)
-        elif not _next_facet(stage, mover, piece, index, is_new):
+            set_part(part.convex, shapes, index, tree_query.origin)
+        elif not _next_triangle(stage, mover, part, index, is_new):
             continue
-        gap = measure(stage, mover, piece, mover.body, ZERO)
-        piece.normal, piece.gap, piece.shape = gap.normal, gap.distance, index
+        gap = measure(stage, mover, part, mover.body, ZERO)
+        part.normal, part.gap, part.shape = gap.normal, gap.distance, index
         mover.count += gap.distance <= mover.range
     mover.is_whole = is_first and mover.is_last
 
 
 @inline
-def _next_facet(stage: Stage, mover: Mover, piece: Piece, index: int, is_new: bool) -> bool:
+def _next_triangle(stage: Stage, mover: Mover, part: ConvexPart, index: int, is_new: bool) -> bool:
     shapes = shapes_on(stage)
-    detail, rotation, reach = shapes.details[index], shapes.boxes[index].rotation, mover.sight.reach
-    position = detail.origin - mover.sight.origin
+    detail, rotation, reach = shapes.details[index], shapes.boxes[index].rotation, mover.tree_query.reach
+    position = detail.origin - mover.tree_query.origin
     if is_new:
-        mover.facets.start(detail.address, position, rotation, detail.scale, reach)
+        mover.triangles.start(detail.address, position, rotation, detail.scale, reach)
         mover.is_buried |= is_in_solid(shapes, index, -position - stage.up * mover.body.half.y)
-    is_found, facet = mover.facets.advance(detail.address, position, rotation, detail.scale, reach)
-    mover.scenery = index if is_found else -1
+    is_found, triangle = mover.triangles.advance(detail.address, position, rotation, detail.scale, reach)
+    mover.surface = index if is_found else -1
     for at in range(4):
-        piece.corners[at] = facet.corners[at]
-    set_flat(piece.convex, piece.corners, facet.count, facet.normal)
+        part.corners[at] = triangle.corners[at]
+    set_flat(part.convex, part.corners, triangle.count, triangle.normal)
     return is_found
 
 
-class Pieces(Record):
-    """`for piece in walking(Pieces, stage, mover)`."""
+class ConvexParts(Record):
+    """`for part in walking(ConvexParts, stage, mover)`."""
 
     at: i64
 
@@ -169,11 +172,11 @@ class Pieces(Record):
             gather(stage, mover, begin=1)
 
     @inline
-    def advance(self, stage: Stage, mover: Mover) -> tuple[bool, Piece]:
+    def advance(self, stage: Stage, mover: Mover) -> tuple[bool, ConvexPart]:
         while self.at == mover.count:
             if mover.is_last:
-                return False, mover.pieces[0]
+                return False, mover.parts[0]
             self.at = 0
             gather(stage, mover, begin=0)
         self.at += 1
-        return True, mover.pieces[self.at - 1]
+        return True, mover.parts[self.at - 1]

@@ -13,9 +13,9 @@ from serried.kernels.vectors import Vec3
 from serried.systems.character.surroundings import (
     BODY,
     CHARACTER,
+    ConvexPart,
+    ConvexParts,
     Mover,
-    Piece,
-    Pieces,
     Stage,
     measure,
     role_of,
@@ -37,7 +37,7 @@ class Path(Record):
 
 @inline
 def _comes_first(stage: Stage, shape: int, other: int) -> bool:
-    return other < 0 or shapes_on(stage).records[shape].part < shapes_on(stage).records[other].part
+    return other < 0 or shapes_on(stage).records[shape].key < shapes_on(stage).records[other].key
 
 
 @kernel
@@ -47,16 +47,16 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
     body, level = mover.tip if path.is_tip else mover.body, 0.5 * skin
     # It looks a little farther than it goes, or a slow character would creep into the skin.
     first, strike.shape, strike.fraction = 1.0 + 2.0 * skin / size, -1, 1.0
-    for piece in walking(Pieces, stage, mover):
+    for part in walking(ConvexParts, stage, mover):
         # The plane that was found in gathering rules most of them out.
-        least = piece.gap + dot(piece.normal, start) + min(dot(piece.normal, motion) * first, 0.0)
+        least = part.gap + dot(part.normal, start) + min(dot(part.normal, motion) * first, 0.0)
         if least > 1.1 * level and not path.is_tip:
             continue
-        if shapes_on(stage).records[piece.shape].entity == path.ignore:
+        if shapes_on(stage).records[part.shape].entity == path.ignore:
             continue
         time = 0.0
         for _ in range(_MOST_ADVANCES):
-            gap = measure(stage, mover, piece, body, start + motion * time)
+            gap = measure(stage, mover, part, body, start + motion * time)
             closing = -dot(gap.normal, motion)
             if closing <= 1e-4 * size:
                 break
@@ -65,8 +65,8 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
             if time > first:
                 break
             if gap.distance <= 1.01 * level:
-                if time < first or _comes_first(stage, piece.shape, strike.shape):
-                    first, strike.fraction, strike.shape = time, max(clear, 0.0), piece.shape
+                if time < first or _comes_first(stage, part.shape, strike.shape):
+                    first, strike.fraction, strike.shape = time, max(clear, 0.0), part.shape
                     strike.normal, strike.point = gap.normal, gap.point_a
                 break
     return strike.fraction < 1.0
@@ -111,10 +111,10 @@ def _push_from(stage: Stage, mover: Mover, normal: Vec3, depth: float, last: Vec
 
 
 @inline
-def _way_out(stage: Stage, mover: Mover, piece: Piece) -> tuple[Vec3, float]:
-    """A normal and the gap along it, where the capsule's very axis is in a piece."""
-    convex, body, shape = piece.convex, mover.body, shapes_on(stage).records[piece.shape]
-    if role_of(stage, piece.shape) == CHARACTER:
+def _way_out(stage: Stage, mover: Mover, part: ConvexPart) -> tuple[Vec3, float]:
+    """A normal and the gap along it, where the capsule's very axis is in a part."""
+    convex, body, shape = part.convex, mover.body, shapes_on(stage).records[part.shape]
+    if role_of(stage, part.shape) == CHARACTER:
         aside = turned(stage.upright, Vec3(1.0 if mover.entity > shape.entity else -1.0, 0.0, 0.0))
         return aside, -body.radius - convex.radius
     best, widest = stage.up, -3e38
@@ -133,21 +133,21 @@ def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
     skin, last, earlier = stage.skin, ZERO, ZERO
     for turn in range(_MOST_PUSHES):
         deepest, out, culprit = 0.1 * skin, ZERO, -1
-        for piece in walking(Pieces, stage, mover):
-            if piece.gap + dot(piece.normal, mover.at) >= 0.9 * skin:
+        for part in walking(ConvexParts, stage, mover):
+            if part.gap + dot(part.normal, mover.at) >= 0.9 * skin:
                 continue
-            role = role_of(stage, piece.shape)
+            role = role_of(stage, part.shape)
             if role == CHARACTER and (turn or not takes_characters):
                 continue
-            gap = measure(stage, mover, piece, mover.body, mover.at)
+            gap = measure(stage, mover, part, mover.body, mover.at)
             normal, distance = gap.normal, gap.distance
             if dot(normal, normal) == 0.0:
-                normal, distance = _way_out(stage, mover, piece)
+                normal, distance = _way_out(stage, mover, part)
             depth = (
                 -skin - distance if role == BODY else (skin - distance) * (0.5 if role == CHARACTER else 1.0)
             )
-            if depth > deepest or (depth == deepest and _comes_first(stage, piece.shape, culprit)):
-                deepest, out, culprit = depth, normal, piece.shape
+            if depth > deepest or (depth == deepest and _comes_first(stage, part.shape, culprit)):
+                deepest, out, culprit = depth, normal, part.shape
         if culprit < 0:
             break
         mover.at += _push_from(stage, mover, out, deepest, last, earlier)

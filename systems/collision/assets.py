@@ -43,7 +43,8 @@ class ShapeAssets:
         self._held: dict[int, _Held] = {}
         self._named: dict[int, Asset] = {}  # A name may come to stand for another asset.
         self._changed: set[int] = set()
-        # For the sleepers: the boxes in which each volume has been edited since the last step, or None for all.
+        # For the sleepers: the boxes in which each volume has been edited since the last step, or None for
+        # all.
         self.edited: dict[int, list[Array] | None] = {}
         self.has_spare_volumes = False  # They are followed until a step, in case their holders come back.
 

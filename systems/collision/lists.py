@@ -66,7 +66,7 @@ class Nodes(Record):
         return node >= 0, node
 
 
-class Roll(Workspace):
+class SparseSet(Workspace):
     """A set of numbers in one array, in no particular order."""
 
     count: i64
@@ -75,23 +75,23 @@ class Roll(Workspace):
 
 
 @inline
-def is_listed(roll: Roll, item: int) -> bool:
-    rank = roll.ranks[item] if item < len(roll.ranks) else i32(-1)
-    return 0 <= rank < roll.count and roll.items[rank] == item
+def is_listed(members: SparseSet, item: int) -> bool:
+    rank = members.ranks[item] if item < len(members.ranks) else i32(-1)
+    return 0 <= rank < members.count and members.items[rank] == item
 
 
 @inline
-def set_listed(roll: Roll, item: int, is_wanted: bool) -> bool:
+def set_listed(members: SparseSet, item: int, is_wanted: bool) -> bool:
     """In a driver. Returns whether that changed anything."""
-    if is_listed(roll, item) == is_wanted:
+    if is_listed(members, item) == is_wanted:
         return False
     if is_wanted:
-        extend(roll, item + 1, "ranks")
-        extend(roll, roll.count + 1, "items")
-        roll.items[roll.count], roll.ranks[item] = item, roll.count
-        roll.count += 1
+        extend(members, item + 1, "ranks")
+        extend(members, members.count + 1, "items")
+        members.items[members.count], members.ranks[item] = item, members.count
+        members.count += 1
     else:
-        roll.count -= 1
-        last, rank = roll.items[roll.count], roll.ranks[item]
-        roll.items[rank], roll.ranks[last] = last, rank
+        members.count -= 1
+        last, rank = members.items[members.count], members.ranks[item]
+        members.items[rank], members.ranks[last] = last, rank
     return True

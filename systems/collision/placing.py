@@ -139,7 +139,7 @@ def describe_proxy(scene: Scene, proxy: int) -> bool:
     holder, owner, kind = (
         shapes.holders[proxy] & INDEX_MASK,
         shape.entity & INDEX_MASK,
-        shape.part & KIND_MASK,
+        shape.key & KIND_MASK,
     )
     found, number = scratch(Description, 1)[0], scene.users.keys[proxy]
     clear_record(found)

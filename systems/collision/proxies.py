@@ -31,7 +31,8 @@ from serried.systems.collision.geometry.convex import (
 from serried.systems.collision.geometry.speculative import BoxShape
 from serried.systems.collision.lists import Lists
 
-# A proxy's flags start with its kind's code, and then the form of its core. These two kinds have special paths.
+# A proxy's flags start with its kind's code, and then the form of its core. These two kinds have special
+# paths.
 SPHERE, BOX = 0, 1
 KIND_BITS = 4
 KIND_MASK = (1 << KIND_BITS) - 1
@@ -76,7 +77,7 @@ class Shape(Record):
     velocity: Vec3
     margin: f32  # Its share of the gap within which a contact is kept in case it closes. Zero at rest.
     entity: i64  # The owner, which for a part is an ancestor.
-    part: u32  # The index of the entity that has the shape's component, then `KIND_BITS` of kind.
+    key: u32  # The index of the entity that has the shape's component, then `KIND_BITS` of kind.
     flags: u32
     friction: f32
     restitution: f32
@@ -87,7 +88,7 @@ class Shape(Record):
 class Detail(Record):
     """What the kinds past spheres and boxes have besides their boxes."""
 
-    address: i64  # Of a `HullView` or a `Scenery`.
+    address: i64  # Of a `HullView` or a `TriangleSource`.
     support: i64  # As in a `Convex`.
     face: i64
     scale: Vec3  # Signed.
@@ -131,7 +132,7 @@ class Shapes(Workspace):
     # By entity index.
     first = span(i32)  # The first proxy that it holds, or -1.
     arms = span(f32)  # The radius of a plain dynamic sphere; else `NOT_ROUND`, or `SHAPELESS`.
-    owned = pointer(Lists)  # For an owner with a `Velocity`, they are in falling order of `part`.
+    owned = pointer(Lists)  # For an owner with a `Velocity`, they are in falling order of `key`.
 
 
 @inline
@@ -148,7 +149,7 @@ def is_sphere(shapes: Shapes, index: int) -> bool:
 def proxy_of(shapes: Shapes, holder: int, kind: int) -> int:
     """By the index of an entity. It is -1 if that has no such shape."""
     proxy = i64(shapes.first[holder]) if 0 <= holder < len(shapes.first) else -1
-    while proxy >= 0 and shapes.records[proxy].part & KIND_MASK != kind:
+    while proxy >= 0 and shapes.records[proxy].key & KIND_MASK != kind:
         proxy = i64(shapes.siblings[proxy])
     return proxy
 
@@ -175,27 +176,27 @@ def digest_of_shape(shapes: Shapes, index: int) -> int:
 
 
 @inline
-def place_piece(piece: Convex, shapes: Shapes, index: int, centre: Vec3) -> None:
+def place_part(part: Convex, shapes: Shapes, index: int, centre: Vec3) -> None:
     """A shape that is no surface, with its centre here."""
     form, box = form_of(shapes.records[index].flags), shapes.boxes[index]
     if form == POINT:
-        set_block(piece, centre, Quat(0.0, 0.0, 0.0, 1.0), ZERO, shapes.records[index].radius)
+        set_block(part, centre, Quat(0.0, 0.0, 0.0, 1.0), ZERO, shapes.records[index].radius)
     else:
-        set_block(piece, centre, box.rotation, box.half_extents, 0.0)
-    piece.form, detail = form, shapes.details[index]
+        set_block(part, centre, box.rotation, box.half_extents, 0.0)
+    part.form, detail = form, shapes.details[index]
     if form == SEGMENT:
-        piece.half, piece.radius = Vec3(0.0, box.half_extents.y - box.rounding, 0.0), box.rounding
+        part.half, part.radius = Vec3(0.0, box.half_extents.y - box.rounding, 0.0), box.rounding
     elif form == CLOUD:
-        set_cloud(piece, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
-        piece.hull = detail.address
+        set_cloud(part, centre, box.rotation, detail.scale, record_at(HullView, detail.address).corners)
+        part.hull = detail.address
     elif form > CLOUD:
-        piece.support, piece.face, piece.normal = detail.support, detail.face, detail.normal
+        part.support, part.face, part.normal = detail.support, detail.face, detail.normal
 
 
 @inline
-def set_piece(piece: Convex, shapes: Shapes, index: int, origin: Vec3) -> None:
+def set_part(part: Convex, shapes: Shapes, index: int, origin: Vec3) -> None:
     """The same, relative to `origin`."""
-    place_piece(piece, shapes, index, shapes.records[index].centre - origin)
+    place_part(part, shapes, index, shapes.records[index].centre - origin)
 
 
 @inline

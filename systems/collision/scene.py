@@ -9,7 +9,7 @@ from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import i32, i64, u8, u32, u64
 from serried.kernels.team import Pool
 from serried.systems.collision.broad.bvh import Node, Tree, nodes_of
-from serried.systems.collision.broad.traversal import Descent, Sight
+from serried.systems.collision.broad.traversal import Traversal, TreeQuery
 from serried.systems.collision.components import (
     Asleep,
     Body,
@@ -22,7 +22,7 @@ from serried.systems.collision.components import (
     Sensor,
     Surface,
 )
-from serried.systems.collision.lists import Lists, Roll
+from serried.systems.collision.lists import Lists, SparseSet
 from serried.systems.collision.proxies import Shapes
 from serried.systems.collision.shapes.kinds import SHAPES
 from serried.systems.collision.tables import Tables, enabled_of, layout_of, parent_of
@@ -53,8 +53,8 @@ class Scene(Workspace):
     shapes = pointer(Shapes)
     still = pointer(Tree)
     moving = pointer(Tree)  # For queries. A step has no use for it.
-    movers = pointer(Roll)  # The proxies that are `MOVING`.
-    followers = pointer(Roll)  # Still proxies under an ancestor that moves.
+    movers = pointer(SparseSet)  # The proxies that are `MOVING`.
+    followers = pointer(SparseSet)  # Still proxies under an ancestor that moves.
     users = pointer(Lists)  # Proxies, by the number of their asset.
     attached = pointer(Lists)  # By entity index, whatever else has to hear that it has moved.
     assets = span(i64)  # By number: the address of an `AssetShape`; 0; or -1 if one is wanted.
@@ -140,23 +140,23 @@ def owner_of(tables: Tables, index: int) -> int:
     return index
 
 
-class SceneDescent(Record):
-    """`for proxy in walking(SceneDescent, scene, sight)`: a `Descent` of one tree, and then of the other."""
+class SceneTraversal(Record):
+    """`for proxy in walking(SceneTraversal, scene, tree_query)`: one tree, and then the other."""
 
-    descent: Descent
+    traversal: Traversal
     nodes = span(Node)
     is_last: i64
 
     @inline
-    def start(self, scene: Scene, sight: Sight) -> None:
+    def start(self, scene: Scene, tree_query: TreeQuery) -> None:
         self.nodes, self.is_last = nodes_of(scene.still), not scene.movers.count
-        self.descent.start(self.nodes, sight)
+        self.traversal.start(self.nodes, tree_query)
 
     @inline
-    def advance(self, scene: Scene, sight: Sight) -> tuple[bool, int]:
+    def advance(self, scene: Scene, tree_query: TreeQuery) -> tuple[bool, int]:
         while True:
-            is_found, proxy = self.descent.advance(self.nodes, sight)
+            is_found, proxy = self.traversal.advance(self.nodes, tree_query)
             if is_found or self.is_last:
                 return is_found, proxy
             self.nodes, self.is_last = nodes_of(scene.moving), True
-            self.descent.start(self.nodes, sight)
+            self.traversal.start(self.nodes, tree_query)

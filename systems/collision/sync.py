@@ -113,7 +113,10 @@ def _copy_changed(kind: Any, new: int, old: int, count: int) -> bool:
 
 @kernel
 def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
-    """A row's copy is void if its entity has been synced for another reason since. Returns how many differ."""
+    """A row's copy is void if its entity has been synced for another reason since.
+
+    Returns how many differ.
+    """
     ids, cells, size, found = (
         column(i64, shadow.book, 0),
         column_at(shadow.book, shadow.position),
@@ -205,7 +208,7 @@ def _set_owner(scene: Scene, proxy: int, entity: int) -> None:
     if entity:
         owner, shape.entity = entity & INDEX_MASK, entity
         for other in walking(Nodes, owned, owner):
-            if not shape.flags & WEIGHED or shapes.records[other].part < shape.part:
+            if not shape.flags & WEIGHED or shapes.records[other].key < shape.key:
                 break
             before = other
         link(owned, owner, proxy, before)
@@ -220,7 +223,7 @@ def _set_asset(scene: Scene, proxy: int, number: int) -> None:
         scene.has_spare_assets |= old > 0 and users.heads[old] < 0
         if number >= 0:
             link(users, number, proxy)
-        if WITH_VOLUMES >> (scene.shapes.records[proxy].part & KIND_MASK) & 1:
+        if WITH_VOLUMES >> (scene.shapes.records[proxy].key & KIND_MASK) & 1:
             scene.volumes[scene.shapes.holders[proxy] & INDEX_MASK] += max(number, 0) - max(old, 0)
 
 
@@ -255,7 +258,7 @@ def _add(scene: Scene, entity: int, kind: int) -> int:
         scene.first_free = shapes.siblings[proxy]
     shape, scene.proxy_count = shapes.records[proxy], scene.proxy_count + 1
     clear_record(shape)
-    shape.part, shapes.holders[proxy], shapes.signatures[proxy] = (
+    shape.key, shapes.holders[proxy], shapes.signatures[proxy] = (
         (entity & INDEX_MASK) << KIND_BITS | kind,
         entity,
         0,
@@ -302,7 +305,7 @@ def _restructure(scene: Scene, index: int, unused: int) -> None:
     while proxy >= 0 or kinds:
         following = i64(shapes.siblings[proxy]) if proxy >= 0 else -1
         proxy = proxy if proxy >= 0 else _add(scene, begin=entity, end=lowest_bit(kinds))
-        kind = i64(shapes.records[proxy].part & KIND_MASK)
+        kind = i64(shapes.records[proxy].key & KIND_MASK)
         if shapes.holders[proxy] == entity and kinds >> kind & 1:
             shapes.siblings[proxy], shapes.first[index], kinds = shapes.first[index], proxy, kinds ^ 1 << kind
         else:
@@ -316,7 +319,7 @@ def _restructure(scene: Scene, index: int, unused: int) -> None:
     follows = flags & (CHILD | MOVING) == CHILD and is_carried(tables, index)
     while proxy >= 0:
         shape = shapes.records[proxy]
-        old, kind, shape.flags = shape.flags, i64(shape.part & KIND_MASK), shape.flags & SHAPE_FLAGS | flags
+        old, kind, shape.flags = shape.flags, i64(shape.key & KIND_MASK), shape.flags & SHAPE_FLAGS | flags
         if (old & MOVING == 0) != (flags & MOVING == 0):
             remove_leaf(shapes, _tree_of(scene, old), proxy)
         if shape.entity != tables.places.live[owner] or (old ^ flags) & WEIGHED:
@@ -330,7 +333,10 @@ def _restructure(scene: Scene, index: int, unused: int) -> None:
 
 @kernel
 def _refresh(scene: Scene, begin: int, end: int) -> int:
-    """Returns how many have new bounds, or more from bit 32 if some are unusable. The others leave the list."""
+    """Returns how many have new bounds, or more from bit 32 if some are unusable.
+
+    The others leave the list.
+    """
     shapes, tally = scene.shapes, 0
     for at in range(begin, end):
         proxy = i64(scene.changed[at])

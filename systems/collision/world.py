@@ -19,7 +19,7 @@ from serried.systems.collision.broad.bvh import new_tree
 from serried.systems.collision.components import Asleep, Body, Damping, Force, GravityScale, Locks
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.collision.geometry.convex import HALF_SPACE
-from serried.systems.collision.lists import Lists, Roll
+from serried.systems.collision.lists import Lists, SparseSet
 from serried.systems.collision.placing import place_movers
 from serried.systems.collision.proxies import DYNAMIC, FREE, KIND_MASK, SHAPELESS, Shapes
 from serried.systems.collision.scene import (
@@ -73,7 +73,7 @@ class CollisionWorld:
             first_free=-1,
         )
         self.scene.update(
-            still=new_tree(team, True), moving=new_tree(team, True), movers=Roll(), followers=Roll()
+            still=new_tree(team, True), moving=new_tree(team, True), movers=SparseSet(), followers=SparseSet()
         )
         self.scene.update(culprit=np.array([NO_CULPRIT]), touched_count=np.zeros(1, np.int64))
         self.watch, self.assets = self._store.writes.watch(frozenset(_SCHEMAS)), ShapeAssets()
@@ -138,7 +138,10 @@ class CollisionWorld:
             scene.extend(limit, "marks", "stamps", "volumes", "sums", blank=0)
 
     def sync(self) -> None:
-        """Catch up with the tables, apart from the poses of moving proxies. It raises for an unusable value."""
+        """Catch up with the tables, apart from the poses of moving proxies.
+
+        It raises for an unusable value.
+        """
         scene, store = self.scene, self._store
         if self.is_current() and not (scene.motion == STALE and scene.followers.count):
             return
@@ -198,10 +201,10 @@ class CollisionWorld:
             (shapes.holders[: shapes.count] == entity) & (shapes.traits[: shapes.count] != FREE)
         ]
         for shape in records[records["flags"] & DYNAMIC != 0]:
-            if (kind := KINDS[shape["part"] & KIND_MASK]).form >= HALF_SPACE:
+            if (kind := KINDS[shape["key"] & KIND_MASK]).form >= HALF_SPACE:
                 return InvalidValue(
-                    f"entity {entity_name(entity)}: a {kind.component.__name__} cannot be part of a dynamic body; "
-                    "use a Hull, or a group of convex shapes"
+                    f"entity {entity_name(entity)}: a {kind.component.__name__} cannot be part of a "
+                    "dynamic body; use a Hull, or a group of convex shapes"
                 )
             if (
                 shapes.worlds
@@ -210,8 +213,8 @@ class CollisionWorld:
                 < shapes.world_size * shapes.worlds
             ):
                 return InvalidValue(
-                    f"entity {entity_name(shape['entity'])} has a Body and is in none of the Worlds, so all of "
-                    "them would push it. Put it in the template, or make it with worlds.spawn()"
+                    f"entity {entity_name(shape['entity'])} has a Body and is in none of the Worlds, so "
+                    "all of them would push it. Put it in the template, or make it with worlds.spawn()"
                 )
         return fault_among(self._world, np.array([entity]))
 

@@ -1,8 +1,8 @@
 """Moving bodies, and keeping them apart or together.
 
-`plugin` has the systems, each of which is one call of a driver in `pipeline`. In `solver`, `graph` colours the
-contacts so that those of one colour share no body, each colour is packed into batches of lanes, and the passes
-hold the arithmetic. `islands` puts bodies to sleep, and `waking` wakes them.
+`plugin` has the systems, each of which is one call of a driver in `pipeline`. In `solver`, `graph` colours
+the contacts so that those of one colour share no body, each colour is packed into batches of lanes, and the
+passes hold the arithmetic. `islands` puts bodies to sleep, and `waking` wakes them.
 """
 
 from serried.systems.physics.bodies.impulses import MassProperties, apply_impulse, mass_properties

@@ -16,21 +16,16 @@ from serried.kernels.scalars import f32, i32, i64, u8, u32
 from serried.kernels.team import Team
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.output import Pair, pairs_in
-from serried.systems.collision.broad.pair_search import (
-    PairSearch,
-    fill_tree,
-    new_pair_search,
-    seek,
-)
+from serried.systems.collision.broad.pair_search import PairSearch, fill_tree, new_pair_search, seek
 from serried.systems.collision.contacts.records import CROSSING, NO_KEY, TOUCHING, WITH_MANIFOLDS, Contacts
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.narrow.convex_parts import (
     CORE,
     FRESH,
     MISSED,
-    Pieces,
+    ConvexParts,
     find_planes,
-    pieces_of,
+    parts_of,
     put_in_order,
     take_pairs,
 )
@@ -60,12 +55,12 @@ class Stop(Record):
 
     share: f32  # How much of its move relative to the wall it keeps.
     wall_motion: Vec3
-    wall: u32  # Its `part`, which settles a tie.
+    wall: u32  # Its `key`, which settles a tie.
 
 
 class Sweeps(Workspace):
     search = pointer(PairSearch)
-    pieces = pointer(Pieces)
+    parts = pointer(ConvexParts)
     has_fast_spheres: i64
     is_fast = span(u8)  # By place among the moving proxies.
     fast = span(i32)
@@ -74,7 +69,7 @@ class Sweeps(Workspace):
 
 
 def new_sweeps(team: Team) -> Sweeps:
-    return Sweeps(search=new_pair_search(team), pieces=Pieces(pool=team.pool, is_sweep=True))
+    return Sweeps(search=new_pair_search(team), parts=ConvexParts(pool=team.pool, is_sweep=True))
 
 
 @inline
@@ -110,7 +105,7 @@ def _find_fast(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
         slot = _slot(bodies, shape)
         shift = vector_of(bodies.shift[slot])
         if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots and bodies.linear[slot].w:
-            arm = shape.centre - bodies.spreads[shape.entity & INDEX_MASK].centre
+            arm = shape.centre - bodies.inertias[shape.entity & INDEX_MASK].centre
             shift += rotate(bodies.turns[slot], arm) - arm
         if slot and _is_long(shift, thickness_of(shapes, index)):
             redirect(shapes, index, shift)
@@ -143,35 +138,35 @@ def _cut_short(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: in
         normal, gap, _, _ = meet(shapes, wall, mover, NO_KEY, motion, candidates.up, depth)
         closing, gap = -dot(normal, motion), max(gap, 0.0)
         if closing > gap + 2.0 * shapes.slop:
-            _offer(sweeps.stops[slot], gap / closing, wall_motion, solid.part)
+            _offer(sweeps.stops[slot], gap / closing, wall_motion, solid.key)
     return others
 
 
 @kernel
 def _cut_cores_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> None:
     """A shape that turns is stopped only once its core strikes, since its corners could have turned away."""
-    shapes, pieces = bodies.scene.shapes, sweeps.pieces
+    shapes, parts = bodies.scene.shapes, sweeps.parts
     for at in range(begin, end):
-        pair = pieces.pairs[at]
+        pair = parts.pairs[at]
         mover, wall = (pair.a, pair.b) if shapes.records[pair.a].flags & DYNAMIC else (pair.b, pair.a)
         motion = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt
         stop, solid = sweeps.stops[_slot(bodies, shapes.records[mover])], shapes.records[wall]
-        first, last = pieces_of(pieces, at)
+        first, last = parts_of(parts, at)
         for which in range(first, last):
-            piece = pieces.records[which]
-            closing, gap = -dot(piece.normal, motion), max(piece.gap, 0.0)
-            if piece.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
-                _offer(stop, gap / closing, solid.velocity * shapes.dt, solid.part)
+            part = parts.records[which]
+            closing, gap = -dot(part.normal, motion), max(part.gap, 0.0)
+            if part.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
+                _offer(stop, gap / closing, solid.velocity * shapes.dt, solid.key)
 
 
 @driver
 def _stop(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, count: int) -> None:
     """Once some shapes are known to be fast."""
-    scene, shapes, search, pieces, fast, walls = (
+    scene, shapes, search, parts, fast, walls = (
         bodies.scene,
         bodies.scene.shapes,
         sweeps.search,
-        sweeps.pieces,
+        sweeps.parts,
         0,
         0,
     )
@@ -186,12 +181,12 @@ def _stop(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, co
         fill_tree(shapes, search.tree, sweeps.walls, 0, walls)
         seek(shapes, search, search.tree, sweeps.fast, fast, False)
     others = _cut_short(bodies, candidates, sweeps, end=search.found.count)
-    take_pairs(shapes, pieces, span_at(Pair, address_in(search.found.packed, 0), others))
+    take_pairs(shapes, parts, span_at(Pair, address_in(search.found.packed, 0), others))
     for at in range(others):
-        put_in_order(shapes, pieces, at)
-        pieces.fates[at], pieces.hints[at] = FRESH, ZERO
+        put_in_order(shapes, parts, at)
+        parts.actions[at], parts.hints[at] = FRESH, ZERO
     if others:
-        find_planes(shapes, pieces)
+        find_planes(shapes, parts)
         _cut_cores_short(bodies, sweeps, end=others)
     for at in range(fast):
         slot = _slot(bodies, shapes.records[sweeps.fast[at]])

@@ -1,4 +1,7 @@
-"""Islands of bodies at rest, which fall asleep whole. An island is the dynamic bodies that joints and pairs link."""
+"""Islands of bodies at rest, which fall asleep whole.
+
+An island is the dynamic bodies that joints and pairs link.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from serried.systems.physics.bodies.state import Bodies
 from serried.systems.physics.joints.store import Joints
 
 _ADRIFT = 0.01  # The share of `sleep_speed` that counts as rest for an island that nothing holds.
-# A body's mood. An island takes the least of its bodies'.
+# How far a body is at rest. An island takes the least of its bodies'.
 _NONE, _RESTLESS, _CALM, _STILL = range(4)
 
 
@@ -31,10 +34,10 @@ class Islands(Workspace):
     # By entity index.
     calm = span(i64)  # The id, while it is calm, and else `NO_ENTITY`.
     calm_for = span(f32)
-    moods = span(u8)  # All `_NONE` between steps.
+    rests = span(u8)  # All `_NONE` between steps.
     is_held = span(u8)
     roots = span(i32)  # The lowest index in the island, or an index on the way there.
-    # By row of the moving tables: the entity's index and then two bits of mood, or `_NONE`.
+    # By row of the moving tables: the entity's index and then two bits of rest, or `_NONE`.
     rows = span(i64)
     # Those that are to sleep, and their islands.
     falling = span(i64)
@@ -54,7 +57,7 @@ def _time(islands: Islands, begin: int, end: int) -> int:
                 movers.linear[row] / islands.speed,
                 movers.angular[row] / islands.spin,
             )
-            index, motion, mood = (
+            index, motion, rest = (
                 entity & INDEX_MASK,
                 max(dot(linear, linear), dot(angular, angular)),
                 _RESTLESS,
@@ -66,8 +69,8 @@ def _time(islands: Islands, begin: int, end: int) -> int:
             elif islands.calm_for[index] < islands.wait:
                 islands.calm_for[index] += dt
             elif not len(movers.force) or (movers.force[row] == ZERO and movers.torque[row] == ZERO):
-                mood, ready = _STILL if motion <= _ADRIFT * _ADRIFT else _CALM, ready + 1
-            islands.rows[movers.first + row] = index << 2 | mood
+                rest, ready = _STILL if motion <= _ADRIFT * _ADRIFT else _CALM, ready + 1
+            islands.rows[movers.first + row] = index << 2 | rest
     return ready
 
 
@@ -88,9 +91,9 @@ def is_moving(shapes: Shapes, index: int) -> bool:
 @inline
 def _join(islands: Islands, a: int, b: int, holds: bool, is_driven: bool) -> None:
     """Two entity indices."""
-    a, b = a if a >= 0 and islands.moods[a] else -1, b if b >= 0 and islands.moods[b] else -1
+    a, b = a if a >= 0 and islands.rests[a] else -1, b if b >= 0 and islands.rests[b] else -1
     if is_driven and max(a, b) >= 0:
-        islands.moods[max(a, b)] = _RESTLESS
+        islands.rests[max(a, b)] = _RESTLESS
     if min(a, b) >= 0:
         a, b = _root(islands.roots, a), _root(islands.roots, b)
         islands.roots[max(a, b)] = min(a, b)
@@ -100,25 +103,25 @@ def _join(islands: Islands, a: int, b: int, holds: bool, is_driven: bool) -> Non
 
 @kernel
 def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begin: int, end: int) -> None:
-    """Afterwards each body has its island's root, and that has the island's mood."""
-    shapes, joints, moods, roots = islands.bodies.scene.shapes, islands.joints, islands.moods, islands.roots
+    """Afterwards each body has its island's root, and that has the island's rest."""
+    shapes, joints, rests, roots = islands.bodies.scene.shapes, islands.joints, islands.rests, islands.roots
     for at in range(end):
         if islands.rows[at]:
             index = islands.rows[at] >> 2
-            moods[index], roots[index], islands.is_held[index] = islands.rows[at] & 3, index, False
+            rests[index], roots[index], islands.is_held[index] = islands.rows[at] & 3, index, False
     for at in range(contacts.count):
         pair, contact, flags = candidates.pairs[at], contacts.records[at], contacts.loads[at].flags
         is_contact = contacts.keys[at] != NO_KEY and not flags & APART
         if not flags & SENSED and (is_contact or flags & APART or may_touch(shapes, pair.a, pair.b)):
             a, b = contact.a & INDEX_MASK, contact.b & INDEX_MASK
-            is_driven = not (moods[a] and moods[b]) and (
+            is_driven = not (rests[a] and rests[b]) and (
                 is_moving(shapes, pair.a) or is_moving(shapes, pair.b)
             )
             _join(islands, a, b, is_contact, is_driven)
     for at in range(joints.edges.count):
-        joint, ends = joints.records[joints.active.items[at]], joints.fittings[at].ends
+        joint, ends = joints.records[joints.active.items[at]], joints.data[at].ends
         if not joint.is_orphan:
-            is_driven = joint.tie.motor_force > 0.0 and joint.tie.motor_speed != ZERO
+            is_driven = joint.definition.motor_force > 0.0 and joint.definition.motor_speed != ZERO
             is_driven |= (
                 abs(ends[0].linear) + abs(ends[0].angular) + abs(ends[1].linear) + abs(ends[1].angular)
                 != ZERO
@@ -129,8 +132,8 @@ def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begi
         if islands.rows[at]:
             index = islands.rows[at] >> 2
             root = roots[index] = _root(roots, index)
-            moods[root], islands.is_held[root] = (
-                min(moods[root], moods[index]),
+            rests[root], islands.is_held[root] = (
+                min(rests[root], rests[index]),
                 islands.is_held[root] | islands.is_held[index],
             )
 
@@ -138,10 +141,10 @@ def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begi
 @inline
 def _island_of(islands: Islands, index: int) -> int:
     """Its name, if the entity at an index is to sleep; else `NO_ENTITY`."""
-    if not islands.moods[index]:
+    if not islands.rests[index]:
         return NO_ENTITY
     root = islands.roots[index]
-    return islands.calm[root] if islands.moods[root] + islands.is_held[root] >= _STILL else NO_ENTITY
+    return islands.calm[root] if islands.rests[root] + islands.is_held[root] >= _STILL else NO_ENTITY
 
 
 @driver
@@ -172,5 +175,5 @@ def settle(
     for at in range(count):
         islands.calm[islands.falling[at] & INDEX_MASK] = NO_ENTITY
     for at in range(rows):
-        islands.moods[islands.rows[at] >> 2] = _NONE
+        islands.rests[islands.rows[at] >> 2] = _NONE
     return count

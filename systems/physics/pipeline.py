@@ -188,7 +188,7 @@ def find_pairs(pipeline: Pipeline, begin: int, end: int) -> int:
     sleepers.gravity = gravity
     if sleepers.woken_count:
         return WAKE
-    found.limit = STEP_PAIR_LIMIT + 16 * scene.proxy_count
+    found.count, found.limit = 0, STEP_PAIR_LIMIT + 16 * scene.proxy_count
     pairs_among(shapes, search, begin=address_in(scene.movers.items, 0), end=scene.movers.count)
     pipeline.first_still = found.count
     seek(shapes, search, scene.still, scene.movers.items, scene.movers.count, False)

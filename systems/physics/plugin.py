@@ -96,9 +96,9 @@ class Stepper:
                 (pipeline.sleepers, "seen", 0),
             ):
                 owner.extend(limit, name, blank=blank)
-            islands.extend(limit, "calm_for", "moods", "is_held", "roots", blank=0)
+            islands.extend(limit, "calm_for", "rests", "is_held", "roots", blank=0)
             pipeline.sleepers.extend(limit, "volumes_seen", blank=0)
-            bodies.reserve(limit, "spreads")
+            bodies.reserve(limit, "inertias")
             pipeline.sleepers.members.fit(limit, limit)
         cache.dormant.ends.fit(limit)
         joints.tables.look_at(store, JOINT_SCHEMAS)

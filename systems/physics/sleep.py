@@ -48,7 +48,7 @@ def _checked(state: dict[str, Array]) -> dict[str, Array]:
 
 
 class Sleep:
-    """A release that makes signatures in another way still reads a save: its sleepers wake, and settle again."""
+    """If a save's signatures were made in another way, its sleepers wake and settle again."""
 
     def __init__(self, world: World, islands: Islands, sleepers: Sleepers) -> None:
         self._world, self._collision = weakref.proxy(world), CollisionWorld.of(world)

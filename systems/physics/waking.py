@@ -1,8 +1,8 @@
 """Waking the sleepers that something has disturbed.
 
-Each entity that is not awake has a signature: a hash of all that physics reads of it. Only those that have been
-synced since the last step are compared with the signatures of that step. So a write that changes nothing wakes
-nothing, a query leaves no trace, and a save remembers what was disturbed before it.
+Each entity that is not awake has a signature: a hash of all that physics reads of it. Only those that have
+been synced since the last step are compared with the signatures of that step. So a write that changes nothing
+wakes nothing, a query leaves no trace, and a save remembers what was disturbed before it.
 """
 
 from __future__ import annotations

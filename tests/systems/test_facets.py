@@ -13,7 +13,7 @@ from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import Convex, set_cloud
 from serried.systems.collision.geometry.gjk import Gap, measure_cores
-from serried.systems.collision.geometry.triangles import Facet, Facets
+from serried.systems.collision.geometry.triangles import Triangle, TriangleWalk
 from serried.systems.collision.shapes import heightmap, mesh, voxels
 from tests.systems.pieces import CUBE, between
 
@@ -62,13 +62,13 @@ class Listing(Bundle):
     rotation: Quat
     scale: Vec3
     reach: Vec3
-    found = span(Facet)
+    found = span(Triangle)
 
 
 @kernel
 def list_all(job: Listing, begin: int, end: int) -> int:
     count = 0
-    for facet in walking(Facets, job.scenery, job.position, job.rotation, job.scale, job.reach):
+    for facet in walking(TriangleWalk, job.scenery, job.position, job.rotation, job.scale, job.reach):
         copy, count = job.found[count], count + 1
         copy.normal, copy.count = facet.normal, facet.count
         for at in range(4):
@@ -82,7 +82,7 @@ def facets(asset, position=(0, 0, 0), rotation=(0, 0, 0, 1), scale=(1, 1, 1), re
         mesh if isinstance(asset, sr.Triangles) else heightmap if isinstance(asset, sr.Heightmap) else voxels
     )
     shape, _kept = kind.KIND.view_asset(asset)
-    job.update(scenery=shape.data, found=np.zeros(9000, Facet.dtype))
+    job.update(scenery=shape.data, found=np.zeros(9000, Triangle.dtype))
     return job.found[: list_all(job, end=0)]
 
 

@@ -306,7 +306,7 @@ def test_too_many_findings_are_refused(monkeypatch):
     world = sr.World()
     world.spawn_batch(100, sr.Sphere())
     assert len(sr.overlap_sphere(world, np.zeros((600, 3)), 1).entity) == 60_000
-    monkeypatch.setattr(results, "MOST_FINDINGS", 50_000)
+    monkeypatch.setattr(results, "MOST_RESULTS", 50_000)
     with pytest.raises(sr.SerriedError, match="more than 50,000"):
         sr.overlap_sphere(world, np.zeros((600, 3)), 1)
 

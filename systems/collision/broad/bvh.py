@@ -1,8 +1,8 @@
 """A bounding-volume hierarchy with a child per lane, which is built in bulk and then edited in place.
 
-A build sorts the shapes along a Morton curve and splits them where their codes first differ (Lauterbach et al.,
-"Fast BVH construction on GPUs", 2009). Edits make a tree worse, so it is built again once there have been
-about as many as it has leaves.
+A build sorts the shapes along a Morton curve and splits them where their codes first differ (Lauterbach et
+al., "Fast BVH construction on GPUs", 2009). Edits make a tree worse, so it is built again once there have
+been about as many as it has leaves.
 """
 
 from __future__ import annotations
@@ -224,7 +224,10 @@ def _choose_frame(shapes: Shapes, tree: Tree, count: int) -> None:
 
 @driver
 def build_tree(shapes: Shapes, tree: Tree, sorts: int, count: int) -> None:
-    """Over the first `count` members, whose order it changes. Unsorted, it is quicker to make than to search."""
+    """Over the first `count` members, whose order it changes.
+
+    Unsorted, it is quicker to make than to search.
+    """
     tree.is_valid, tree.index_bits, tree.root_count = False, highest_bit(shapes.count) + 1, shapes.worlds + 1
     reserve(tree, count, "codes")
     reserve(tree, count + tree.root_count, "nodes")

@@ -29,12 +29,7 @@ from serried.kernels.scalars import f32, f64, i32, i64
 from serried.kernels.team import Pool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Output, finish, keep, room_left
-from serried.systems.collision.broad.sampling import (
-    Sample,
-    largest_radius,
-    quantile,
-    take_sample,
-)
+from serried.systems.collision.broad.sampling import Sample, largest_radius, quantile, take_sample
 from serried.systems.collision.broad.sorting import Sorter, sort_by_world
 from serried.systems.collision.proxies import PICKY, Shapes, bounding_box, may_touch
 
@@ -322,7 +317,7 @@ def pairs_with_large(shapes: Shapes, grid: Grid, output: Output, begin: int, end
 
 @inline
 def _lay_out(grid: Grid, cutoff: float, width: float, height: float) -> None:
-    """It keeps the last layout while that is nearly as good, so that pairs keep their order from step to step."""
+    """It keeps the last layout while that is nearly as good, so that pairs keep their order."""
     is_same = cutoff <= grid.cutoff <= 1.04 * cutoff and grid.laid_out_for == grid.size
     if is_same and abs(width - grid.width) <= 0.1 * width and abs(height - grid.height) <= 0.1 * height:
         return

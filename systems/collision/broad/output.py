@@ -13,6 +13,7 @@ import numpy as np
 from serried.kernels.kernel import Kernel, driver, inline, kernel
 from serried.kernels.primitives import (
     address_in,
+    address_of_record,
     atomic_add,
     atomic_load,
     extend,
@@ -88,6 +89,13 @@ def keep(output: Output, block: int, count: int, a: int, b: int) -> int:
     pair = record_at(Pair, new_item(output, block, count))
     pair.a, pair.b = a, b
     return count + 1
+
+
+@inline
+def swap_if(pair: Pair, is_swapped: bool) -> None:
+    """By indexing, since either order is as likely, and LLVM would make a branch of a choice."""
+    ends = span_at(i32, address_of_record(pair), 2)
+    pair.a, pair.b = ends[i64(is_swapped)], ends[1 - is_swapped]
 
 
 @inline

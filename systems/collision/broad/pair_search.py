@@ -9,7 +9,16 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.primitives import address_in, address_of_record, record_at, reserve, span_at, walking
+from serried.kernels.primitives import (
+    address_in,
+    address_of_record,
+    prefetch,
+    record_at,
+    reserve,
+    scratch,
+    span_at,
+    walking,
+)
 from serried.kernels.records import Array, Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.team import Team
@@ -37,6 +46,7 @@ from serried.systems.collision.broad.traversal import Overlapping, overlapped
 from serried.systems.collision.proxies import FREE, Shapes, bounding_box, group_of, may_touch
 
 STEP_PAIR_LIMIT, QUERY_PAIR_LIMIT = 8_000_000, 50_000_000  # And 16 for each shape.
+_BURST = 128  # Seekers that are tried on the root first, while the records of those that pass are fetched.
 _TREE_SEARCH = 12  # What one search of the tree costs, in the grid's tests of a run.
 _FEW = 400  # Up to so many shapes in a world, testing every two is quicker than anything cleverer.
 
@@ -67,17 +77,22 @@ def new_pair_search(team: Team) -> PairSearch:
 def _seek(shapes: Shapes, seekers: Seekers, output: Output, begin: int, end: int) -> None:
     """Pairs of a seeker and a leaf."""
     block, room, count, tree = begin // output.grain, room_left(output), 0, record_at(Tree, seekers.tree)
-    for at in range(begin, end):
-        if count > room:
-            break
-        a = i64(seekers.proxies[at])
-        centre, reach = bounding_box(shapes, a)
-        group = group_of(shapes, shapes.records[a].entity) if shapes.worlds else 0
-        if not (overlapped(tree.nodes[0], centre, reach + seekers.slack) or shapes.worlds):
-            continue
-        for b in walking(Overlapping, tree, centre, reach + seekers.slack, group):
-            if (b > a or not seekers.are_members) and may_touch(shapes, a, b):
-                count = keep(output, block, count, a, b)
+    near = scratch(i32, _BURST)
+    for start in range(begin, end, _BURST):
+        found = 0
+        for at in range(start, min(start + _BURST, end) if count <= room else 0):
+            a = near[found] = seekers.proxies[at]
+            centre, reach = bounding_box(shapes, a)
+            if overlapped(tree.nodes[0], centre, reach + seekers.slack) or shapes.worlds:
+                prefetch(shapes.records, a)
+                found += 1
+        for at in range(found):
+            a = near[at]
+            centre, reach = bounding_box(shapes, a)
+            group = group_of(shapes, shapes.records[a].entity) if shapes.worlds else 0
+            for b in walking(Overlapping, tree, centre, reach + seekers.slack, group):
+                if count <= room and (b > a or not seekers.are_members) and may_touch(shapes, a, b):
+                    count = keep(output, block, count, a, b)
     finish(output, block, count)
 
 
@@ -147,8 +162,8 @@ def _search_worlds(shapes: Shapes, pairs: PairSearch, begin: int, count: int) ->
 
 @driver
 def pairs_among(shapes: Shapes, pairs: PairSearch, members: int, count: int) -> None:
-    """Start afresh, with the pairs among the proxies at an address."""
-    pairs.grid.members, pairs.found.count = span_at(i32, members, count), 0
+    """Add the pairs among the proxies at an address."""
+    pairs.grid.members = span_at(i32, members, count)
     if shapes.worlds:
         _search_worlds(shapes, pairs, end=count)
     elif count > _FEW:

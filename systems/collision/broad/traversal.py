@@ -1,4 +1,4 @@
-"""Searches of a tree: for all that a box overlaps, or nearest first within a limit that the caller shortens."""
+"""Searches of a tree: for all that a box overlaps, or nearest first within a shrinking limit."""
 
 from serried.kernels.kernel import inline
 from serried.kernels.maths import length
@@ -21,7 +21,7 @@ from serried.systems.collision.geometry.triangles import STACK
 _ERROR = 2e-6
 
 
-class Sight(Record):
+class TreeQuery(Record):
     """A box that looks along a line, or else all around."""
 
     origin: Vec3
@@ -42,38 +42,38 @@ def reciprocal(direction: Vec3) -> Vec3:
     )
 
 
-class Descent(Record):
-    """`for index in walking(Descent, nodes, sight)`."""
+class Traversal(Record):
+    """`for index in walking(Traversal, nodes, tree_query)`."""
 
     top: i64
     children = fixed(i32, STACK)
     entries = fixed(f32, STACK)
 
     @inline
-    def start(self, nodes: Array, sight: Sight) -> None:
+    def start(self, nodes: Array, tree_query: TreeQuery) -> None:
         self.top, self.children[0], self.entries[0] = min(len(nodes), 1), 0, 0.0
-        if self.top and sight.root:
-            self.top, self.children[1], self.entries[1] = 2, sight.root, 0.0
+        if self.top and tree_query.root:
+            self.top, self.children[1], self.entries[1] = 2, tree_query.root, 0.0
 
     @inline
-    def advance(self, nodes: Array, sight: Sight) -> tuple[bool, int]:
+    def advance(self, nodes: Array, tree_query: TreeQuery) -> tuple[bool, int]:
         while self.top:
             self.top -= 1
             child, entry = self.children[self.top], self.entries[self.top]
-            while entry <= sight.limit:
+            while entry <= tree_query.limit:
                 if child < 0:
                     return True, i64(~child)
                 node = nodes[child]
-                offsets = node.centre * sight.scale - sight.origin
-                reach = node.reach * abs(sight.scale) + sight.reach + abs(offsets) * _ERROR
-                if sight.is_swept:
-                    middles, halves = offsets * sight.slowness, reach * abs(sight.slowness)
+                offsets = node.centre * tree_query.scale - tree_query.origin
+                reach = node.reach * abs(tree_query.scale) + tree_query.reach + abs(offsets) * _ERROR
+                if tree_query.is_swept:
+                    middles, halves = offsets * tree_query.slowness, reach * abs(tree_query.slowness)
                     near, far = middles - halves, middles + halves
                     enter = maximum(near.x, maximum(near.y, maximum(near.z, 0.0)))
-                    is_met = enter <= minimum(far.x, minimum(far.y, minimum(far.z, sight.limit)))
+                    is_met = enter <= minimum(far.x, minimum(far.y, minimum(far.z, tree_query.limit)))
                 else:
                     enter = length(maximum(abs(offsets) - reach, 0.0))
-                    is_met = enter <= sight.limit
+                    is_met = enter <= tree_query.limit
                 met = lane_bits(is_met) & node.used
                 if not met:
                     break
@@ -93,7 +93,10 @@ def overlapped(node: Node, centre: Vec3, reach: Vec3) -> int:
 
 
 class Overlapping(Record):
-    """`for proxy in walking(Overlapping, tree, centre, reach, group)`. What is in no world meets every world."""
+    """`for proxy in walking(Overlapping, tree, centre, reach, group)`.
+
+    What is in no world meets every world.
+    """
 
     top: i64
     node: i64

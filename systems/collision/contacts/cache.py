@@ -11,12 +11,7 @@ from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import u8
 from serried.kernels.team import Team
 from serried.systems.collision.contacts.dormant import Dormant, link_rows
-from serried.systems.collision.contacts.records import (
-    MOST_MANIFOLDS,
-    NO_KEY,
-    WITH_MANIFOLDS,
-    Contacts,
-)
+from serried.systems.collision.contacts.records import MOST_MANIFOLDS, NO_KEY, WITH_MANIFOLDS, Contacts
 from serried.systems.collision.contacts.saved_form import Columns, from_state, to_state
 from serried.systems.collision.lists import Lists
 from serried.systems.collision.proxies import KIND_BITS

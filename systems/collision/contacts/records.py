@@ -20,7 +20,7 @@ WAS_TOUCHING = 2
 SENSED = 4  # One of the shapes is a sensor.
 IN_GROUP = 8  # The two entities may have other contacts.
 CARRIED = 16  # The shape that is not dynamic moves, and `Contacts.surface_velocities` says how.
-TANGLED = 32  # It began deep, as when bodies are spawned in each other, and still is.
+INITIAL_OVERLAP = 32  # It began deep, as when bodies are spawned in each other, and still is.
 CROSSING = 64  # A sensor and a dynamic body that will meet in the step, unless something stops the body.
 WITH_MANIFOLDS = 128  # `Contacts.ranges` says which are its.
 APART = 256  # It is no contact, and only keeps a normal that may part the two again.
@@ -55,8 +55,10 @@ class Load(Record):
     """The half of a contact that the solver writes and the next step reads."""
 
     generations: i64  # Of the two entities, which a key leaves out.
-    push: f32  # The forces on b at the end of the step. Unlike impulses, they hold for any length of step.
-    drag: Vec3
+    normal_force: (
+        f32  # The forces on b at the end of the step. Unlike impulses, they hold for any length of step.
+    )
+    friction_force: Vec3
     impulse: f32  # Along the normal, over the whole step.
     colour: i16
     flags: i16
@@ -70,9 +72,9 @@ class Manifold(Record):
     points = fixed(Vec3, 4)  # From the centre of shape b.
     gaps: Vec4
     between: Vec3  # From the centre of shape a to that of b, when they meet.
-    tangle: f32
-    pushes: Vec4  # As in a `Load`.
-    drag: Vec3
+    initial_overlap: f32
+    normal_forces: Vec4  # As in a `Load`.
+    friction_force: Vec3
     twist: f32
     colour: i32
     friction: f32
@@ -112,7 +114,7 @@ class Contacts(Workspace):
     """By pair of the broad phase. A pair that turned out to be no contact has `NO_KEY`, or is `APART`."""
 
     count: i64
-    keys = span(i64)  # The two shapes' `part`.
+    keys = span(i64)  # The two shapes' `key`.
     records = span(Contact)
     loads = span(Load)
     surface_velocities = span(Vec3)
@@ -152,14 +154,21 @@ def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> No
     contact.friction, contact.restitution = blend(a, b)
     load.generations = generations_of(a.entity, b.entity)
     load.flags = flags | (SENSED if either & SENSOR else 0) | (IN_GROUP if either & GROUPED else 0)
-    load.push, load.drag, load.impulse, load.colour = 0.0, Vec3(0.0, 0.0, 0.0), 0.0, UNSOLVED
+    load.normal_force, load.friction_force, load.impulse, load.colour = (
+        0.0,
+        Vec3(0.0, 0.0, 0.0),
+        0.0,
+        UNSOLVED,
+    )
 
 
 @inline
 def tallied(can_bounce: bool, flags: int) -> int:
     """Three counts, which add up over the blocks of a kernel."""
     return (
-        can_bounce + (i64(flags & TANGLED != 0) << NEED_BITS) + (i64(flags & CROSSING != 0) << 2 * NEED_BITS)
+        can_bounce
+        + (i64(flags & INITIAL_OVERLAP != 0) << NEED_BITS)
+        + (i64(flags & CROSSING != 0) << 2 * NEED_BITS)
     )
 
 
@@ -190,7 +199,7 @@ def recall(contacts: Contacts, previous: Contacts, begin: int, end: int) -> None
 
     Strays are looked up together, where each loop asks for the memory that the next one needs.
     """
-    strays, guess, misses = scratch(i32, _STRETCH), 0, 0
+    strays, guess, misses = scratch(i32, _STRETCH), begin, 0
     for start in range(begin, end, _STRETCH):
         count = 0
         for index in range(start, min(start + _STRETCH, end)):
@@ -228,7 +237,10 @@ def _chain_keys(contacts: Contacts, begin: int, end: int) -> None:
 
 @driver
 def index_keys(contacts: Contacts, begin: int, end: int) -> None:
-    """Before `recall` looks among them. It has nothing to do unless some have been added since the last time."""
+    """Before `recall` looks among them.
+
+    It has nothing to do unless some have been added since the last time.
+    """
     if contacts.indexed != contacts.count or not contacts.shift:
         bits = max(highest_bit(contacts.count) + 1, 4)
         contacts.shift, contacts.indexed = 64 - bits, -1

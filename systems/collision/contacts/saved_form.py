@@ -12,8 +12,8 @@ from serried.kernels.records import Array
 from serried.systems.collision.contacts.records import (
     APART,
     IN_GROUP,
+    INITIAL_OVERLAP,
     SENSED,
-    TANGLED,
     TOUCHING,
     WITH_MANIFOLDS,
     Contact,
@@ -26,11 +26,30 @@ from serried.systems.collision.shapes.kinds import KINDS
 
 Columns = dict[str, Array]
 VERSION = 2
-_FLAGS = {"touching": TOUCHING, "sensed": SENSED, "of group": IN_GROUP, "tangled": TANGLED, "apart": APART}
-_FIELDS = {"records": ("a", "b", "normal", "gap", "point"), "loads": ("push", "drag", "impulse", "colour")}
-_MANIFOLD_FIELDS = "normal", "count", "points", "pushes", "drag", "twist", "colour"
+_FLAGS = {
+    "touching": TOUCHING,
+    "sensed": SENSED,
+    "of group": IN_GROUP,
+    "tangled": INITIAL_OVERLAP,
+    "apart": APART,
+}
+# The fields that are saved, and the names that some of them have in a save.
+_FIELDS = {
+    "records": ("a", "b", "normal", "gap", "point"),
+    "loads": ("normal_force", "friction_force", "impulse", "colour"),
+}
 _REUSE_FIELDS = "between", "first_gaps", "offset", "middle", "rotation_a", "rotation_b", "digest"
-_MANIFOLD_FIELDS += _REUSE_FIELDS
+_MANIFOLD_FIELDS = (
+    "normal",
+    "count",
+    "points",
+    "normal_forces",
+    "friction_force",
+    "twist",
+    "colour",
+    *_REUSE_FIELDS,
+)
+_SAVED_AS = {"normal_force": "push", "normal_forces": "pushes", "friction_force": "drag"}
 
 
 def _zeroed(count: int, manifold_count: int) -> tuple[Columns, Columns]:
@@ -54,10 +73,14 @@ def to_state(own: Columns, theirs: Columns) -> Columns:
         "holders": (parts >> KIND_BITS).astype(np.int32),
         "kinds": (parts & KIND_MASK).astype(np.uint8),
         "island": own["island"],
-        **{name: own[record][name] for record, names in _FIELDS.items() for name in names},
+        **{
+            _SAVED_AS.get(name, name): own[record][name]
+            for record, names in _FIELDS.items()
+            for name in names
+        },
         **{name: own["loads"]["flags"] & bit != 0 for name, bit in _FLAGS.items()},
         "manifold contact": own["key"].searchsorted(theirs["key"][their_order]).astype(np.int32),
-        **{f"manifold {name}": manifolds[name] for name in _MANIFOLD_FIELDS},
+        **{f"manifold {_SAVED_AS.get(name, name)}": manifolds[name] for name in _MANIFOLD_FIELDS},
     }
 
 
@@ -92,11 +115,11 @@ def from_state(state: Columns) -> tuple[Columns, Columns]:
         raise ValueError("a contact is there twice")
     for record, names in _FIELDS.items():
         for name in names:
-            own[record][name] = state[name]
+            own[record][name] = state[_SAVED_AS.get(name, name)]
     own["loads"]["generations"] = generations_of(state["a"], state["b"])
     own["loads"]["flags"] = sum(state[name] * bit for name, bit in _FLAGS.items())
     own["loads"]["flags"][rows] |= WITH_MANIFOLDS
     theirs |= {"key": own["key"][rows], "island": own["island"][rows]}
     for name in _MANIFOLD_FIELDS:
-        theirs["manifolds"][name] = state[f"manifold {name}"]
+        theirs["manifolds"][name] = state[f"manifold {_SAVED_AS.get(name, name)}"]
     return own, theirs

@@ -1,4 +1,4 @@
-"""The face that a convex piece turns towards another, and the points at which two such faces meet."""
+"""The face that a convex part turns towards another, and the points at which two such faces meet."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def _curved_face(polygon: Polygon, convex: Convex, direction: Vec3) -> Vec3:
 
 @inline
 def facing(convex: Convex, direction: Vec3) -> tuple[Vec3, int]:
-    """The normal of the face towards a direction, or zero for a round piece; and for a hull, which it is."""
+    """The normal of the face towards a direction, or zero for a round part; and for a hull, which it is."""
     if convex.form == CLOUD:
         return _hull_face(convex, record_at(HullView, convex.hull), direction)
     if convex.form == CURVED:

@@ -1,4 +1,4 @@
-"""One description for every convex piece: a core, and a radius by which it is rounded."""
+"""One description for every convex part: a core, and a radius by which it is rounded."""
 
 from typing import Any
 

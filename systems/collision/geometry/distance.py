@@ -1,4 +1,4 @@
-"""How far a convex body is from a convex piece of the world."""
+"""How far a convex body is from a convex part of the world."""
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, length
@@ -19,14 +19,14 @@ from serried.systems.collision.geometry.gjk import Gap, measure_cores
 
 
 @inline
-def _by_projection(piece: Convex, body: Convex, gap: Gap) -> bool:
+def _by_projection(part: Convex, body: Convex, gap: Gap) -> bool:
     """Project onto each in turn. Where they meet by a face or a rounded part, that ends at once."""
     point = body.centre - turned(body.rotation, Vec3(0.0, body.half.y, 0.0))
     for _ in range(3):
-        if piece.form == FLAT:
-            out = beyond_polygon(piece.points, piece.count, piece.normal, point - piece.centre)
+        if part.form == FLAT:
+            out = beyond_polygon(part.points, part.count, part.normal, point - part.centre)
         else:
-            out = beyond_block(piece, point)
+            out = beyond_block(part, point)
         back = -out if body.half == Vec3(0.0, 0.0, 0.0) else beyond_block(body, point - out)
         if dot(out + back, out + back) <= 1e-8 * dot(out, out) or dot(back, back) == 0.0:
             gap.distance, gap.point_a = length(out) * (dot(back, back) > 0.0), point - out
@@ -37,16 +37,16 @@ def _by_projection(piece: Convex, body: Convex, gap: Gap) -> bool:
 
 
 @kernel
-def separate(piece: Convex, body: Convex, gap: Gap, begin: int, end: int) -> None:
-    """The distance between their surfaces, the normal out of the piece, and `point_a` on it.
+def separate(part: Convex, body: Convex, gap: Gap, begin: int, end: int) -> None:
+    """The distance between their surfaces, the normal out of the part, and `point_a` on it.
 
     In overlap the distance is negative, and if the cores overlap too the normal is zero.
     """
-    if piece.form == HALF_SPACE:
-        lowest = body.centre + support(body, -piece.normal)
-        gap.distance, gap.normal = dot(lowest - piece.centre, piece.normal), piece.normal
-        gap.point_a = lowest - piece.normal * gap.distance
-    elif body.form > BLOCK or piece.form in (CLOUD, CURVED) or not _by_projection(piece, body, gap):
-        measure_cores(piece, body, gap)
-    gap.distance -= piece.radius + body.radius
-    gap.point_a += gap.normal * piece.radius
+    if part.form == HALF_SPACE:
+        lowest = body.centre + support(body, -part.normal)
+        gap.distance, gap.normal = dot(lowest - part.centre, part.normal), part.normal
+        gap.point_a = lowest - part.normal * gap.distance
+    elif body.form > BLOCK or part.form in (CLOUD, CURVED) or not _by_projection(part, body, gap):
+        measure_cores(part, body, gap)
+    gap.distance -= part.radius + body.radius
+    gap.point_a += gap.normal * part.radius

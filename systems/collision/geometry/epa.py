@@ -1,4 +1,4 @@
-"""The separation of any two convex pieces.
+"""The separation of any two convex parts.
 
 It comes from GJK while their cores are apart, and else from a polytope that is expanded within the set of all
 `a - b` (van den Bergen, "Proximity queries and penetration depth computation on 3D game objects", 2001).
@@ -15,6 +15,7 @@ from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.clipping import facing
 from serried.systems.collision.geometry.convex import (
     CLOUD,
+    CURVED,
     FLAT,
     ZERO,
     Convex,
@@ -64,12 +65,12 @@ def _next_direction(corners: Array, count: int) -> Vec3:
 
 
 @inline
-def _grow(faces: Array, count: int, corners: Array, tip: int, rim: Array) -> int:
+def _grow(faces: Array, count: int, corners: Array, tip: int, rim: Array, least: float) -> int:
     """Replace the faces that the new corner sees. Returns the number of faces, or 0 if there is no room."""
     kept = edges = 0
     for at in range(count):
         face = faces[at]
-        if dot(face.normal, corners[tip] - corners[face.p]) <= 0.0 and face.distance < 3e38:
+        if dot(face.normal, corners[tip] - corners[face.p]) <= least and face.distance < 3e38:
             same = faces[kept]
             same.normal, same.distance, same.p, same.q, same.r = (
                 face.normal,
@@ -131,7 +132,7 @@ def _shallowest(a: Convex, b: Convex, is_level: int, tolerance: float) -> Vec3:
             for at in range(3):
                 _set_face(faces[at], corners, at, 3, (at + 1) % 3)
             _set_face(faces[3], corners, 0, 1, 2)
-        face_count = 4 if count == 4 else _grow(faces, face_count, corners, count - 1, rim)
+        face_count = 4 if count == 4 else _grow(faces, face_count, corners, count - 1, rim, 0.25 * tolerance)
         reached = 3e38
         for at in range(face_count):
             if faces[at].distance < reached:
@@ -142,12 +143,15 @@ def _shallowest(a: Convex, b: Convex, is_level: int, tolerance: float) -> Vec3:
 
 
 @inline
-def _from_outside(a: Convex, b: Convex, cores: Gap, hint: Vec3, tolerance: float) -> Vec3:
-    """The way out of a shallow overlap, or zero. GJK finds it far sooner, once B is lifted clear along `hint`."""
+def _from_outside(a: Convex, b: Convex, cores: Gap, hint: Vec3, tolerance: float, deepest: float) -> Vec3:
+    """The way out of a shallow overlap, or zero.
+
+    GJK finds it far sooner, once B is lifted clear along `hint`.
+    """
     centre, lift = b.centre, _LIFT * tolerance
     for _ in range(4):
         depth = -gap_along(a, b, hint) - (a.radius + b.radius)
-        if not depth < _SHALLOW * tolerance:
+        if not depth < deepest:
             break
         b.centre, cores.normal = centre + hint * max(depth + lift, 0.0), hint
         is_flat = measure_cores(a, b, cores, begin=True) == 3  # The lift cannot have tilted that.
@@ -172,15 +176,17 @@ def _size(convex: Convex) -> float:
 
 @kernel
 def of_any(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
-    """Any two pieces with support points."""
+    """Any two parts with support points."""
     cores, tolerance, normal = scratch(Gap, 1)[0], found.tolerance, ZERO
     if found.hint != ZERO and not is_level:
-        normal = _from_outside(a, b, cores, found.hint, tolerance)
+        normal = _from_outside(a, b, cores, found.hint, tolerance, _SHALLOW * tolerance)
     is_exact = True
     if normal == ZERO:
         measure_cores(a, b, cores)
         is_exact = cores.distance > tolerance
         normal = cores.normal if is_exact else _shallowest(a, b, is_level, 0.25 * tolerance)
+        if not is_exact and CURVED in (a.form, b.form):
+            _from_outside(a, b, cores, normal, tolerance, 3e38)  # For the witness.
     found.witness = cores.point_b - b.centre
     # Rounding tilts a normal that should be a face's, and across a wide floor that is a large error.
     best, gap, found_as = normal, -3e38, normal
@@ -199,7 +205,7 @@ def of_any(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) 
 
 
 @kernel
-def of_facet_and_capsule(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
+def of_triangle_and_capsule(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
     """The nearest of the core's ends to the polygon, and of the core to each edge."""
     along, offset, reach = turned(b.rotation, Vec3(0.0, 1.0, 0.0)), b.centre - a.centre, b.half.y
     height, rise = dot(offset - a.points[0], a.normal), dot(along, a.normal)

@@ -75,7 +75,10 @@ def _reduce(simplex: Array, count: int) -> tuple[Vec3, bool]:
 
 @kernel
 def measure_cores(a: Convex, b: Convex, gap: Gap, has_guess: int, unused: int) -> int:
-    """The radii play no part. It may start from a guess at the normal, in `gap`. Returns the simplex's size."""
+    """The radii play no part.
+
+    It may start from a guess at the normal, in `gap`. Returns the simplex's size.
+    """
     simplex, offset = scratch(_Corner, 4), b.centre - a.centre
     nearest = offset if dot(offset, offset) > 1e-20 else Vec3(0.0, 1.0, 0.0)
     nearest = gap.normal if has_guess else nearest

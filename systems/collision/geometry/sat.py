@@ -1,4 +1,4 @@
-"""The axis along which two convex pieces are farthest apart, or overlap least, for each sort of pair.
+"""The axis along which two convex parts are farthest apart, or overlap least, for each sort of pair.
 
 Each is a kernel of its own, so a program compiles only those that its shapes need. In place
 of a range they take `is_level`: the two are level in z, and are then never pressed apart along it.
@@ -64,7 +64,7 @@ def of_rounds(a: Convex, b: Convex, found: Separation, is_level: int, unused: in
 
 @kernel
 def of_sphere(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
-    """With a box or a facet."""
+    """With a box or a triangle."""
     offset = b.centre - a.centre
     if a.form <= BLOCK:
         normal, distance = point_to_box(rotate(inverse(a.rotation), offset), a.half)
@@ -100,7 +100,7 @@ def _unless(is_out: Vec3, gaps: Vec3) -> Vec3:
 def _across_edges(edge: Vec3, half: Vec3, apart: Vec3, others: Vec3, forbidden: Vec3) -> Vec3:
     """The gaps along the cross products of an edge with the axes of the box in whose frame all this is.
 
-    The other piece lies at `apart`, and `others` from there, both times the lengths of those products.
+    The other part lies at `apart`, and `others` from there, both times the lengths of those products.
     """
     x, y, z = abs(edge)
     own = Vec3(half.y * z + half.z * y, half.x * z + half.z * x, half.x * y + half.y * x)
@@ -171,7 +171,7 @@ def of_box_and_capsule(a: Convex, b: Convex, found: Separation, is_level: int, u
 
 
 @kernel
-def of_facet_and_box(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
+def of_triangle_and_box(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
     """By separating axes, in the box's frame."""
     into_b, offset, none = inverse(b.rotation), a.centre - b.centre, Vec3(0.0, 0.0, 0.0)
     p, q = rotate(into_b, a.points[0] + offset), rotate(into_b, a.points[1] + offset)

@@ -15,25 +15,27 @@ STACK = 1024  # A search of a tree holds at most seven nodes of each level.
 UNLIMITED = 1 << 62
 
 
-class Scenery(Bundle):
+class TriangleSource(Bundle):
     """A `Triangles`, a `Heightmap` or a `Voxels`."""
 
     data: i64  # The address of the asset's own bundle.
-    lister: i64  # A link to a kernel that takes that and a `Facets`, and returns whether it has finished.
+    lister: (
+        i64  # A link to a kernel that takes that and a `TriangleWalk`, and returns whether it has finished.
+    )
     is_inside: i64  # For a solid, a link to a kernel that takes it and a `Gap`, and judges `point_a`; else 0.
 
 
-class Facet(Record):
+class Triangle(Record):
     corners = fixed(Vec3, 4)  # Anticlockwise about the normal. A triangle's fourth is its third again.
     normal: Vec3
     count: i32
 
 
-class Facets(Record):
-    """`for facet in walking(Facets, scenery, position, rotation, scale, reach)`.
+class TriangleWalk(Record):
+    """`for triangle in walking(TriangleWalk, surface, position, rotation, scale, reach)`.
 
     The box is about the origin, on the world's axes, so `position` is the entity's less the box's centre, and
-    the corners come relative to that too. A facet lasts until the next.
+    the corners come relative to that too. A triangle lasts until the next.
     """
 
     low: Vec3  # The box, in the asset's frame.
@@ -45,11 +47,11 @@ class Facets(Record):
     budget: i64  # Past this much work it gives up.
     outer: i64  # Where a lister left off. Both start at zero.
     inner: i64
-    batch = fixed(Facet, BATCH)
+    batch = fixed(Triangle, BATCH)
     stack = fixed(i32, STACK)
 
     @inline
-    def start(self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3) -> None:
+    def start(self, surface: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3) -> None:
         centre = turned(inverse(rotation), -position) / safe_scale(scale)
         half = box_reach(inverse(rotation), reach) / abs(safe_scale(scale))
         half += (largest(half) + abs(centre)) * 1e-6
@@ -59,11 +61,11 @@ class Facets(Record):
 
     @inline
     def advance(
-        self, scenery: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3
-    ) -> tuple[bool, Facet]:
+        self, surface: int, position: Vec3, rotation: Quat, scale: Vec3, reach: Vec3
+    ) -> tuple[bool, Triangle]:
         while self.at < self.count or not (self.is_done or self.work > self.budget):
             if self.at == self.count:
-                source, self.at, self.count = record_at(Scenery, scenery), 0, 0
+                source, self.at, self.count = record_at(TriangleSource, surface), 0, 0
                 self.is_done = invoke(source.lister, source.data, self, 0, 0)
             else:
                 self.at += 1
@@ -73,21 +75,21 @@ class Facets(Record):
 
 
 @inline
-def _place(facet: Facet, position: Vec3, rotation: Quat, scale: Vec3) -> bool:
+def _place(triangle: Triangle, position: Vec3, rotation: Quat, scale: Vec3) -> bool:
     """Into the frame of the box. False if it is left with no area."""
-    corners, last = facet.corners, facet.count - 1
+    corners, last = triangle.corners, triangle.count - 1
     if scale.x * scale.y * scale.z < 0.0:
         corners[1], corners[last] = corners[last], corners[1]
     normal = cross((corners[1] - corners[0]) * scale, (corners[2] - corners[0]) * scale)
-    for at in range(facet.count):
+    for at in range(triangle.count):
         corners[at] = position + turned(rotation, corners[at] * scale)
-    corners[3], facet.normal = corners[last], turned(rotation, normalize(normal))
+    corners[3], triangle.normal = corners[last], turned(rotation, normalize(normal))
     return dot(normal, normal) > 0.0
 
 
 @inline
-def add_triangle(walk: Facets, a: Vec3, b: Vec3, c: Vec3) -> None:
-    facet = walk.batch[walk.count]
-    facet.corners[0], facet.corners[1], facet.corners[2] = a, b, c
-    facet.count = 3
+def add_triangle(walk: TriangleWalk, a: Vec3, b: Vec3, c: Vec3) -> None:
+    triangle = walk.batch[walk.count]
+    triangle.corners[0], triangle.corners[1], triangle.corners[2] = a, b, c
+    triangle.count = 3
     walk.count += 1

@@ -1,6 +1,6 @@
-"""Pairs that the single-point path cannot take, as convex pieces with a plane each.
+"""Pairs that the single-point path cannot take, as convex parts with a plane each.
 
-A pair of convex shapes is one piece, and scenery gives one for each facet nearby. A piece is measured about
+A pair of convex shapes is one part, and surface gives one for each triangle nearby. A part is measured about
 the centre of its second shape. As in `geometry`, the plane is taken where the paths meet.
 """
 
@@ -29,7 +29,7 @@ from serried.kernels.records import Array, Record, Workspace, fixed, pointer, sp
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.team import Pool
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.broad.output import Pair
+from serried.systems.collision.broad.output import Pair, swap_if
 from serried.systems.collision.contacts.records import MOST_MANIFOLDS
 from serried.systems.collision.geometry.convex import (
     BLOCK,
@@ -43,19 +43,19 @@ from serried.systems.collision.geometry.convex import (
     set_block,
     set_flat,
 )
-from serried.systems.collision.geometry.epa import of_any, of_facet_and_capsule
+from serried.systems.collision.geometry.epa import of_any, of_triangle_and_capsule
 from serried.systems.collision.geometry.sat import (
     Separation,
     gap_along,
     of_box_and_capsule,
     of_boxes,
-    of_facet_and_box,
     of_half_space,
     of_rounds,
     of_sphere,
+    of_triangle_and_box,
 )
 from serried.systems.collision.geometry.speculative import CREEP
-from serried.systems.collision.geometry.triangles import Facets, Scenery
+from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
 from serried.systems.collision.proxies import (
     DYNAMIC,
     SENSOR,
@@ -64,21 +64,23 @@ from serried.systems.collision.proxies import (
     bounding_box,
     form_of,
     margin_between,
-    place_piece,
+    place_part,
     thickness_of,
 )
 
-PIECE_LIMIT = 4_000_000
+PART_LIMIT = 4_000_000
 _FEW = 24  # Triangles that are listed before it is known where they go.
 CORE = 0.5  # Of a shape's thickness: the radius of the sphere that stands for it in a sweep.
-_ROUNDS, _SPHERE, _BOXES, _BOX_AND_CAPSULE, _FACET_AND_BOX, _FACET_AND_CAPSULE, _HALF_SPACE, _ANY = range(8)
+_ROUNDS, _SPHERE, _BOXES, _BOX_AND_CAPSULE, _TRIANGLE_AND_BOX, _TRIANGLE_AND_CAPSULE, _HALF_SPACE, _ANY = (
+    range(8)
+)
 _METHODS = (
     of_rounds,
     of_sphere,
     of_boxes,
     of_box_and_capsule,
-    of_facet_and_box,
-    of_facet_and_capsule,
+    of_triangle_and_box,
+    of_triangle_and_capsule,
     of_half_space,
     of_any,
 )
@@ -89,9 +91,9 @@ def _method(first: int, second: int) -> int:
         (BLOCK, POINT): _SPHERE,
         (FLAT, POINT): _SPHERE,
         (BLOCK, BLOCK): _BOXES,
-        (FLAT, BLOCK): _FACET_AND_BOX,
+        (FLAT, BLOCK): _TRIANGLE_AND_BOX,
     }
-    special |= {(BLOCK, SEGMENT): _BOX_AND_CAPSULE, (FLAT, SEGMENT): _FACET_AND_CAPSULE}
+    special |= {(BLOCK, SEGMENT): _BOX_AND_CAPSULE, (FLAT, SEGMENT): _TRIANGLE_AND_CAPSULE}
     return (
         _ROUNDS
         if first < BLOCK
@@ -102,22 +104,22 @@ def _method(first: int, second: int) -> int:
 
 
 _METHOD_BY_FORMS = tuple(_method(*divmod(both, 8)) for both in range(56))
-# What is known of a piece's plane.
+# What is known of a part's plane.
 DIRECT = 0  # It is the best at the start of the step.
 AHEAD = 1  # It is from later on.
-SHIELDED = 2  # It is a neighbour's.
+INTERNAL = 2  # It is a neighbour's.
 MISSED = 3  # The two do not come near.
-HIDDEN = 4  # The facet is turned away.
+HIDDEN = 4  # The triangle is turned away.
 
 
-class Piece(Record):
+class ConvexPart(Record):
     pair: i32
     state: i32
     normal: Vec3  # From a to b.
     gap: f32  # Along it, at the start of the step.
     distance: f32  # The true gap then, which may be wider.
     witness: Vec3
-    corners = fixed(Vec3, 4)  # Of a facet.
+    corners = fixed(Vec3, 4)  # Of a triangle.
     face: Vec3
     count: i32
 
@@ -127,55 +129,55 @@ FRESH, RECYCLED, STAYS_APART = range(3)
 
 
 class _Room(Record):
-    pieces = span(Piece)
+    parts = span(ConvexPart)
 
 
-class Pieces(Workspace):
+class ConvexParts(Workspace):
     pool = pointer(Pool)
     pairs = span(Pair)  # The first of each has the more elaborate kind.
     methods = span(u8)  # By pair.
-    near = span(u8)  # By pair: how many of its pieces are not missed, up to `MOST_MANIFOLDS`.
-    fates = span(u8)
+    near = span(u8)  # By pair: how many of its parts are not missed, up to `MOST_MANIFOLDS`.
+    actions = span(u8)
     hints = span(Vec3)  # By pair: its last normal, or zero.
     is_stale = span(u8)  # By proxy: whether one of its pairs with what is not dynamic is `FRESH`.
-    ranges = span(i64)  # By pair: its first piece, and from bit 32 how many it has.
-    claimed = span(i64)  # One word. Past the end of `records`, pieces are only counted.
-    records = span(Piece)
+    ranges = span(i64)  # By pair: its first part, and from bit 32 how many it has.
+    claimed = span(i64)  # One word. Past the end of `records`, parts are only counted.
+    records = span(ConvexPart)
     is_sweep: i64  # A dynamic shape is its `CORE`, and all that matters is where it strikes.
 
 
 @inline
-def _form(shapes: Shapes, pieces: Pieces, index: int) -> int:
+def _form(shapes: Shapes, parts: ConvexParts, index: int) -> int:
     flags = shapes.records[index].flags
-    return POINT if pieces.is_sweep and flags & DYNAMIC else form_of(flags)
+    return POINT if parts.is_sweep and flags & DYNAMIC else form_of(flags)
 
 
 @inline
 def set_convex(
-    convex: Convex, shapes: Shapes, pieces: Pieces, index: int, piece: Piece, centre: Vec3
+    convex: Convex, shapes: Shapes, parts: ConvexParts, index: int, part: ConvexPart, centre: Vec3
 ) -> None:
     flags = shapes.records[index].flags
-    if pieces.is_sweep and flags & DYNAMIC:
+    if parts.is_sweep and flags & DYNAMIC:
         set_block(convex, centre, Quat(0.0, 0.0, 0.0, 1.0), ZERO, CORE * thickness_of(shapes, index))
         convex.form = POINT
     elif form_of(flags) < FLAT:
-        place_piece(convex, shapes, index, centre)
+        place_part(convex, shapes, index, centre)
     else:
-        set_flat(convex, piece.corners, piece.count, piece.face)
+        set_flat(convex, part.corners, part.count, part.face)
 
 
 @inline
-def set_both(a: Convex, b: Convex, shapes: Shapes, pieces: Pieces, piece: Piece) -> None:
-    pair = pieces.pairs[piece.pair]
+def set_both(a: Convex, b: Convex, shapes: Shapes, parts: ConvexParts, part: ConvexPart) -> None:
+    pair = parts.pairs[part.pair]
     offset = shapes.records[pair.a].centre - shapes.records[pair.b].centre
     for is_b in range(2):  # A loop, so that it is compiled once.
         convex, index = (b, pair.b) if is_b else (a, pair.a)
-        set_convex(convex, shapes, pieces, index, piece, offset * (1.0 - f32(is_b)))
+        set_convex(convex, shapes, parts, index, part, offset * (1.0 - f32(is_b)))
 
 
 @inline
-def look_ahead(shapes: Shapes, pieces: Pieces, index: int, end: int) -> None:
-    pair = pieces.pairs[min(index + 6, end - 1)]
+def look_ahead(shapes: Shapes, parts: ConvexParts, index: int, end: int) -> None:
+    pair = parts.pairs[min(index + 6, end - 1)]
     prefetch(shapes.records, pair.a)
     prefetch(shapes.records, pair.b)
     prefetch(shapes.boxes, pair.a)
@@ -183,15 +185,14 @@ def look_ahead(shapes: Shapes, pieces: Pieces, index: int, end: int) -> None:
 
 
 @inline
-def put_in_order(shapes: Shapes, pieces: Pieces, index: int) -> None:
+def put_in_order(shapes: Shapes, parts: ConvexParts, index: int) -> None:
     """The later form comes first, or else the larger shape. It also chooses the pair's method."""
-    pair = pieces.pairs[index]
+    pair = parts.pairs[index]
     one, other = shapes.records[pair.a], shapes.records[pair.b]
-    first, second = _form(shapes, pieces, pair.a), _form(shapes, pieces, pair.b)
-    is_second_larger = (other.radius > one.radius) | (other.radius == one.radius) & (other.part < one.part)
-    swap = (pair.a ^ pair.b) * ((second > first) | (second == first) & is_second_larger)
-    pair.a, pair.b = pair.a ^ swap, pair.b ^ swap
-    pieces.methods[index] = _METHOD_BY_FORMS[max(first, second) << 3 | min(first, second)]
+    first, second = _form(shapes, parts, pair.a), _form(shapes, parts, pair.b)
+    is_second_larger = (other.radius > one.radius) | (other.radius == one.radius) & (other.key < one.key)
+    swap_if(pair, (second > first) | (second == first) & is_second_larger)
+    parts.methods[index] = _METHOD_BY_FORMS[max(first, second) << 3 | min(first, second)]
 
 
 @inline
@@ -202,83 +203,86 @@ def pushed_end(shapes: Shapes, pair: Pair) -> int:
 
 
 @kernel
-def _list_facets(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) -> int:
+def _list_nearby(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) -> int:
     """The triangles near a body, as far as there is room. Returns how many there are."""
-    scenery, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
+    surface, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
     detail, (middle, reach) = shapes.details[pair.a], bounding_box(shapes, pair.b)
-    more = length(scenery.velocity) * shapes.dt + min(
-        max(scenery.margin, shapes.margin), body.radius + shapes.margin
+    more = length(surface.velocity) * shapes.dt + min(
+        max(surface.margin, shapes.margin), body.radius + shapes.margin
     )
     radius, rotation = shapes.bounds[pair.b].w + more, shapes.boxes[pair.a].rotation
-    for facet in walking(
-        Facets, detail.address, detail.origin - middle, rotation, detail.scale, reach + more
+    for triangle in walking(
+        TriangleWalk, detail.address, detail.origin - middle, rotation, detail.scale, reach + more
     ):
-        away = beyond_polygon(facet.corners, facet.count, facet.normal, ZERO)
+        away = beyond_polygon(triangle.corners, triangle.count, triangle.normal, ZERO)
         if dot(away, away) <= radius * radius:
-            if count < len(room.pieces):
-                piece = room.pieces[count]
-                piece.face, piece.count = facet.normal, facet.count
+            if count < len(room.parts):
+                part = room.parts[count]
+                part.face, part.count = triangle.normal, triangle.count
                 for at in range(4):
-                    piece.corners[at] = facet.corners[at] + (middle - body.centre)
+                    part.corners[at] = triangle.corners[at] + (middle - body.centre)
             count += 1
-            if count > PIECE_LIMIT:
+            if count > PART_LIMIT:
                 break
     return count
 
 
 @inline
-def pieces_of(pieces: Pieces, index: int) -> tuple[int, int]:
-    both = pieces.ranges[index]
+def parts_of(parts: ConvexParts, index: int) -> tuple[int, int]:
+    both = parts.ranges[index]
     return both & 0xFFFFFFFF, (both & 0xFFFFFFFF) + (both >> 32)
 
 
 @inline
-def _claim(shapes: Shapes, pieces: Pieces, index: int, spare: int) -> bool:
-    """Give a fresh pair its pieces. One that is convex takes `spare`. False if they do not fit."""
-    first, count, pair = spare, 1, pieces.pairs[index]
+def _claim(shapes: Shapes, parts: ConvexParts, index: int, spare: int) -> bool:
+    """Give a fresh pair its parts. One that is convex takes `spare`. False if they do not fit."""
+    first, count, pair = spare, 1, parts.pairs[index]
     if form_of(shapes.records[pair.a].flags) == FLAT:
-        room, few = scratch(_Room, 1)[0], scratch(Piece, _FEW)
-        room.pieces = few
+        room, few = scratch(_Room, 1)[0], scratch(ConvexPart, _FEW)
+        room.parts = few
         count = (
-            _list_facets(shapes, pair, room)
-            if atomic_load(pieces.claimed, 0) <= PIECE_LIMIT + len(pieces.pairs)
+            _list_nearby(shapes, pair, room)
+            if atomic_load(parts.claimed, 0) <= PART_LIMIT + len(parts.pairs)
             else 0
         )
-        first = atomic_add(pieces.claimed, 0, count)
-        if first + count <= len(pieces.records):
-            room.pieces = span_at(Piece, address_in(pieces.records, first), count)
+        first = atomic_add(parts.claimed, 0, count)
+        if first + count <= len(parts.records):
+            room.parts = span_at(ConvexPart, address_in(parts.records, first), count)
             for at in range(count if count <= _FEW else 0):
-                copy_record(few[at], room.pieces[at])
+                copy_record(few[at], room.parts[at])
             if count > _FEW:
-                _list_facets(shapes, pair, room)
-    pieces.ranges[index] = count << 32 | first & 0xFFFFFFFF
-    return first + count <= len(pieces.records)
+                _list_nearby(shapes, pair, room)
+    parts.ranges[index] = count << 32 | first & 0xFFFFFFFF
+    return first + count <= len(parts.records)
 
 
 @inline
-def _settle_fates(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> int:
-    """The solids around one shape may hide each other, so all are fresh or none. Returns how many are fresh."""
+def _spread_freshness(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> int:
+    """The solids around one shape may hide each other, so all are fresh or none.
+
+    Returns how many are fresh.
+    """
     fresh = 0
     for index in range(begin, end):
-        pair, pieces.ranges[index] = pieces.pairs[index], 0
-        if pieces.fates[index] != FRESH and (pieces.is_stale[pair.a] or pieces.is_stale[pair.b]):
+        pair, parts.ranges[index] = parts.pairs[index], 0
+        if parts.actions[index] != FRESH and (parts.is_stale[pair.a] or parts.is_stale[pair.b]):
             pushed = pushed_end(shapes, pair)
-            pieces.fates[index] = FRESH if pushed >= 0 and pieces.is_stale[pushed] else pieces.fates[index]
-        fresh += pieces.fates[index] == FRESH
+            parts.actions[index] = FRESH if pushed >= 0 and parts.is_stale[pushed] else parts.actions[index]
+        fresh += parts.actions[index] == FRESH
     return fresh
 
 
 @inline
-def _from_behind(a: Convex, b: Convex, piece: Piece, is_deep: bool) -> None:
-    """Ground and voxels are solid behind a facet. They lift out what has sunk right under it."""
+def _from_behind(a: Convex, b: Convex, part: ConvexPart, is_deep: bool) -> None:
+    """Ground and voxels are solid behind a triangle. They lift out what has sunk right under it."""
     depth, away = (
-        dot(piece.corners[0], piece.face),
-        beyond_polygon(piece.corners, piece.count, piece.face, b.centre),
+        dot(part.corners[0], part.face),
+        beyond_polygon(part.corners, part.count, part.face, b.centre),
     )
-    is_near = is_deep or depth <= 0.5 * length(piece.corners[1] - piece.corners[0])
-    is_under = length(cross(away, piece.face)) <= 1e-3 * depth
-    piece.normal, piece.state = piece.face, SHIELDED if is_near and is_under else HIDDEN
-    piece.gap = piece.distance = gap_along(a, b, piece.face)
+    is_near = is_deep or depth <= 0.5 * length(part.corners[1] - part.corners[0])
+    is_under = length(cross(away, part.face)) <= 1e-3 * depth
+    part.normal, part.state = part.face, INTERNAL if is_near and is_under else HIDDEN
+    part.gap = part.distance = gap_along(a, b, part.face)
 
 
 @inline
@@ -287,7 +291,7 @@ def _follow(
     a: Convex,
     b: Convex,
     found: Separation,
-    piece: Piece,
+    part: ConvexPart,
     motion: Vec3,
     graze: float,
     margin: float,
@@ -302,18 +306,18 @@ def _follow(
         closing = -dot(normal, motion)
         gap = found.gap + closing * time
         if turn == 0:
-            piece.distance, piece.state = gap, DIRECT
+            part.distance, part.state = gap, DIRECT
         elif closing <= 0.0 and gap < -graze:
             # B passes by. This blend of the last two planes stays clear, being square to the path.
-            blend = normal * last_closing - piece.normal * closing
+            blend = normal * last_closing - part.normal * closing
             if dot(blend, blend) > 1e-6 * last_closing * last_closing:
-                gap = (gap * last_closing - piece.gap * closing) / length(blend)
-                piece.normal, piece.gap = blend / length(blend), max(gap, min(piece.distance, 1e-6))
-                piece.state = AHEAD
+                gap = (gap * last_closing - part.gap * closing) / length(blend)
+                part.normal, part.gap = blend / length(blend), max(gap, min(part.distance, 1e-6))
+                part.state = AHEAD
             break
-        elif dot(normal, piece.normal) < 0.99999:
-            piece.state = AHEAD
-        piece.normal, piece.gap, piece.witness = normal, gap, found.witness
+        elif dot(normal, part.normal) < 0.99999:
+            part.state = AHEAD
+        part.normal, part.gap, part.witness = normal, gap, found.witness
         is_head_on = gap > 0.0 or closing * closing > 0.1 * dot(motion, motion)
         is_reached = is_head_on and closing > max(gap - margin, 0.25 * gap, CREEP)
         if not is_reached or found.gap <= 0.1 * found.tolerance - 0.5 * graze:
@@ -323,20 +327,20 @@ def _follow(
 
 
 @kernel
-def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
-    """A plane for each piece of the pairs that are fresh."""
+def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> None:
+    """A plane for each part of the pairs that are fresh."""
     convexes, found = scratch(Convex, 2), scratch(Separation, 1)[0]
     a, b, found.tolerance, found.witness = convexes[0], convexes[1], 0.02 * shapes.slop, 0.0
-    spare = atomic_add(pieces.claimed, 0, _settle_fates(shapes, pieces, begin, end)) - 1
+    spare = atomic_add(parts.claimed, 0, _spread_freshness(shapes, parts, begin, end)) - 1
     for index in range(begin, end):
-        spare += pieces.fates[index] == FRESH
-        if pieces.fates[index] != FRESH or not _claim(shapes, pieces, index, spare):
+        spare += parts.actions[index] == FRESH
+        if parts.actions[index] != FRESH or not _claim(shapes, parts, index, spare):
             continue
-        look_ahead(shapes, pieces, index, end)
-        pair, near = pieces.pairs[index], 0
+        look_ahead(shapes, parts, index, end)
+        pair, near = parts.pairs[index], 0
         first, second = shapes.records[pair.a], shapes.records[pair.b]
         form, motion = form_of(first.flags), (second.velocity - first.velocity) * shapes.dt
-        is_solved = (first.flags | second.flags) & (DYNAMIC | SENSOR) == DYNAMIC and not pieces.is_sweep
+        is_solved = (first.flags | second.flags) & (DYNAMIC | SENSOR) == DYNAMIC and not parts.is_sweep
         # Shapes too thin to overlap by a graze are made to strike by a part of their size.
         thickness = max(
             thickness_of(shapes, pair.b), thickness_of(shapes, pair.a) if form < HALF_SPACE else 0.0
@@ -345,55 +349,57 @@ def _choose_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None
             min(shapes.slop, 0.25 * thickness if thickness else 0.02 * second.radius) if is_solved else 0.0
         )
         margin = margin_between(shapes, first, second) if is_solved else 0.0
-        found.seed = i64(first.part) << 32 | second.part
-        start, stop = pieces_of(pieces, index)
+        found.seed = i64(first.key) << 32 | second.key
+        start, stop = parts_of(parts, index)
         for at in range(start, stop):
-            piece = pieces.records[at]
-            piece.pair, found.hint = index, select(form == FLAT, ZERO, pieces.hints[index])
-            set_both(a, b, shapes, pieces, piece)
-            if first.flags & SOLID_BEHIND and dot(piece.corners[0], piece.face) > 0.0:
-                _from_behind(a, b, piece, not record_at(Scenery, shapes.details[pair.a].address).is_inside)
-                near += piece.state < MISSED
+            part = parts.records[at]
+            part.pair, found.hint = index, select(form == FLAT, ZERO, parts.hints[index])
+            set_both(a, b, shapes, parts, part)
+            if first.flags & SOLID_BEHIND and dot(part.corners[0], part.face) > 0.0:
+                _from_behind(
+                    a, b, part, not record_at(TriangleSource, shapes.details[pair.a].address).is_inside
+                )
+                near += part.state < MISSED
                 continue
-            _follow(_METHODS[pieces.methods[index]], a, b, found, piece, motion, graze, margin)
-            nearest = piece.gap + min(dot(piece.normal, motion), 0.0)
-            is_met = piece.distance <= 0.0 or piece.gap > 0.0 >= nearest
+            _follow(_METHODS[parts.methods[index]], a, b, found, part, motion, graze, margin)
+            nearest = part.gap + min(dot(part.normal, motion), 0.0)
+            is_met = part.distance <= 0.0 or part.gap > 0.0 >= nearest
             if not (nearest < margin if is_solved else is_met):
-                piece.state = MISSED
-            near += piece.state < MISSED
-        pieces.near[index] = min(near, MOST_MANIFOLDS)
+                part.state = MISSED
+            near += part.state < MISSED
+        parts.near[index] = min(near, MOST_MANIFOLDS)
 
 
 @inline
-def take_pairs(shapes: Shapes, pieces: Pieces, pairs: Array) -> None:
-    """In a driver. Each pair then needs `put_in_order`, a fate and a hint."""
-    pieces.pairs = pairs
-    reserve(pieces, len(pairs) + 1, "methods", "near", "ranges", "fates", "hints")
-    reserve(pieces, shapes.count, "is_stale")
+def take_pairs(shapes: Shapes, parts: ConvexParts, pairs: Array) -> None:
+    """In a driver. Each pair then needs `put_in_order`, a action and a hint."""
+    parts.pairs = pairs
+    reserve(parts, len(pairs) + 1, "methods", "near", "ranges", "actions", "hints")
+    reserve(parts, shapes.count, "is_stale")
     for index in range(len(pairs)):
-        pieces.is_stale[pairs[index].a] = pieces.is_stale[pairs[index].b] = False
+        parts.is_stale[pairs[index].a] = parts.is_stale[pairs[index].b] = False
 
 
 @host_function
 def _refuse(entity: int, unused: int) -> None:
     raise InvalidValue(
-        f"shapes are near more than {PIECE_LIMIT:,} triangles and voxel faces, which is the limit. "
+        f"shapes are near more than {PART_LIMIT:,} triangles and voxel faces, which is the limit. "
         f"Entity {entity_name(entity)} is near the most: is it very large, or very fast?"
     )
 
 
 @driver
-def find_planes(shapes: Shapes, pieces: Pieces, begin: int, end: int) -> None:
-    """For the pairs that are fresh. If the pieces do not fit, it starts again with more room."""
-    count, worst = len(pieces.pairs), 0
-    reserve(pieces, 1, "claimed")
+def find_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> None:
+    """For the pairs that are fresh. If the parts do not fit, it starts again with more room."""
+    count, worst = len(parts.pairs), 0
+    reserve(parts, 1, "claimed")
     while True:
-        pieces.claimed[0] = 0
-        run(pieces.pool, _choose_planes, shapes, pieces, end=count, grain=128)
-        if pieces.claimed[0] > PIECE_LIMIT + count:
+        parts.claimed[0] = 0
+        run(parts.pool, _choose_planes, shapes, parts, end=count, grain=128)
+        if parts.claimed[0] > PART_LIMIT + count:
             for index in range(count):
-                worst = index if pieces.ranges[index] > pieces.ranges[worst] else worst
-            _refuse(begin=shapes.records[pieces.pairs[worst].b].entity)
-        if pieces.claimed[0] <= len(pieces.records):
+                worst = index if parts.ranges[index] > parts.ranges[worst] else worst
+            _refuse(begin=shapes.records[parts.pairs[worst].b].entity)
+        if parts.claimed[0] <= len(parts.records):
             break
-        reserve(pieces, pieces.claimed[0] * 3 // 2, "records")
+        reserve(parts, parts.claimed[0] * 3 // 2, "records")

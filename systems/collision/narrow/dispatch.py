@@ -12,12 +12,12 @@ from serried.kernels.vectors import Vec4
 from serried.systems.collision.broad.output import Output, Pair, pairs_in
 from serried.systems.collision.contacts.records import Contacts, Edges, index_keys
 from serried.systems.collision.geometry.convex import HALF_SPACE
-from serried.systems.collision.narrow.convex_parts import Pieces, find_planes, take_pairs
-from serried.systems.collision.narrow.internal_edges import Groups, shield
+from serried.systems.collision.narrow.convex_parts import ConvexParts, find_planes, take_pairs
+from serried.systems.collision.narrow.internal_edges import EdgeGroups, fix_internal_edges
 from serried.systems.collision.narrow.manifolds import find_manifolds
 from serried.systems.collision.narrow.points import Candidates, find_points
-from serried.systems.collision.narrow.recycling import choose_fates
-from serried.systems.collision.narrow.tile_edges import Seams, survey
+from serried.systems.collision.narrow.recycling import choose_actions
+from serried.systems.collision.narrow.tile_edges import TileEdges, survey
 from serried.systems.collision.proxies import (
     ASLEEP,
     BOX,
@@ -41,12 +41,12 @@ class NarrowPhase(Workspace):
 
     pool = pointer(Pool)
     candidates = pointer(Candidates)
-    seams = pointer(Seams)
-    pieces = pointer(Pieces)
-    groups = pointer(Groups)
+    tiles = pointer(TileEdges)
+    parts = pointer(ConvexParts)
+    groups = pointer(EdgeGroups)
     points = pointer(Edges)
     manifolds = pointer(Edges)
-    routes = span(u8)
+    choices = span(u8)
     spare = span(Pair)
     # A hash set of the pairs of entity indices that are not to meet, with zero for a free place.
     excluded = span(i64)
@@ -56,9 +56,9 @@ class NarrowPhase(Workspace):
 def new_narrow_phase(team: Team) -> NarrowPhase:
     parts = {
         "candidates": Candidates(),
-        "seams": Seams(),
-        "pieces": Pieces(pool=team.pool),
-        "groups": Groups(),
+        "tiles": TileEdges(),
+        "parts": ConvexParts(pool=team.pool),
+        "groups": EdgeGroups(),
     }
     return NarrowPhase(pool=team.pool, points=Edges(), manifolds=Edges(), **parts)
 
@@ -74,42 +74,42 @@ def place_among_excluded(narrow: NarrowPhase, a: int, b: int) -> tuple[int, int]
 
 
 @kernel
-def _choose_routes(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> int:
+def _choose_paths(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> int:
     """Returns how many are not for single points."""
     pairs, others = narrow.candidates.pairs, 0
     for index in range(begin, end):
-        pair, route = pairs[index], _SINGLE_POINT
+        pair, choice = pairs[index], _SINGLE_POINT
         if (shapes.traits[pair.a] | shapes.traits[pair.b]) & ELABORATE or narrow.excluded_mask:
             a, b = shapes.records[pair.a], shapes.records[pair.b]
             either = a.flags | b.flags
             if either & KIND_MASK > BOX or either & (RIGID | SENSOR) == RIGID:
-                route = _MANIFOLDS if min(form_of(a.flags), form_of(b.flags)) < HALF_SPACE else _NOWHERE
+                choice = _MANIFOLDS if min(form_of(a.flags), form_of(b.flags)) < HALF_SPACE else _NOWHERE
             if (
                 either & (SENSOR | ASLEEP) == ASLEEP
             ):  # One that is still asleep has no contact but with a sensor.
-                route = _NOWHERE
+                choice = _NOWHERE
             if narrow.excluded_mask and not either & SENSOR:
                 at = place_among_excluded(narrow, a.entity & INDEX_MASK, b.entity & INDEX_MASK)[0]
-                route = _NOWHERE if narrow.excluded[at] else route
-        narrow.routes[index], others = route, others + (route != _SINGLE_POINT)
+                choice = _NOWHERE if narrow.excluded[at] else choice
+        narrow.choices[index], others = choice, others + (choice != _SINGLE_POINT)
     return others
 
 
 @inline
-def _route(shapes: Shapes, narrow: NarrowPhase, count: int, first_still: int) -> tuple[int, int]:
+def _dispatch(shapes: Shapes, narrow: NarrowPhase, count: int, first_still: int) -> tuple[int, int]:
     """Put the pairs for single points first. Returns how many they are, and how many are kept in all."""
-    pairs, simple, others, narrow.seams.first = narrow.candidates.pairs, 0, 0, first_still
-    reserve(narrow, count, "routes", "spare")
-    if not run(narrow.pool, _choose_routes, shapes, narrow, end=count, grain=2048):
+    pairs, simple, others, narrow.tiles.first = narrow.candidates.pairs, 0, 0, first_still
+    reserve(narrow, count, "choices", "spare")
+    if not run(narrow.pool, _choose_paths, shapes, narrow, end=count, grain=2048):
         return count, count
     words, spare = span_at(i64, address_in(pairs, 0), count), span_at(i64, address_in(narrow.spare, 0), count)
     for index in range(count):
         if index == first_still:
-            narrow.seams.first = simple
+            narrow.tiles.first = simple
         words[simple] = spare[others] = words[index]
         simple, others = (
-            simple + (narrow.routes[index] == _SINGLE_POINT),
-            others + (narrow.routes[index] == _MANIFOLDS),
+            simple + (narrow.choices[index] == _SINGLE_POINT),
+            others + (narrow.choices[index] == _MANIFOLDS),
         )
     for index in range(others):
         words[simple + index] = spare[index]
@@ -130,9 +130,9 @@ def find_contacts(
 
     Returns the solver's optional passes that some contact calls for, `tallied`.
     """
-    candidates, seams, pieces, points = narrow.candidates, narrow.seams, narrow.pieces, narrow.points
-    candidates.pairs = seams.pairs = pairs_in(found)
-    simple, count = _route(shapes, narrow, found.count, first_still)
+    candidates, tiles, parts, points = narrow.candidates, narrow.tiles, narrow.parts, narrow.points
+    candidates.pairs = tiles.pairs = pairs_in(found)
+    simple, count = _dispatch(shapes, narrow, found.count, first_still)
     contacts.count, contacts.manifold_count, points.count, narrow.manifolds.count = count, 0, simple, 0
     contacts.indexed = -1
     if not count:
@@ -143,14 +143,14 @@ def find_contacts(
     candidates.places = span_at(Vec4, address_in(shapes.records, 0), 4 * shapes.count)
     candidates.paths = span_at(Vec4, address_in(candidates.places, 1), 4 * shapes.count - 1)
     index_keys(previous)
-    survey(narrow.pool, shapes, seams, simple)
+    survey(narrow.pool, shapes, tiles, simple)
     needs = run(
-        narrow.pool, find_points, shapes, candidates, seams, contacts, previous, end=simple, grain=512
+        narrow.pool, find_points, shapes, candidates, tiles, contacts, previous, end=simple, grain=512
     )
     if count > simple:
-        take_pairs(shapes, pieces, span_at(Pair, address_in(candidates.pairs, simple), count - simple))
-        run(narrow.pool, choose_fates, shapes, pieces, contacts, previous, end=count - simple, grain=256)
-        find_planes(shapes, pieces)
-        shield(shapes, pieces, narrow.groups)
-        needs |= find_manifolds(shapes, pieces, narrow.manifolds, contacts, previous)
+        take_pairs(shapes, parts, span_at(Pair, address_in(candidates.pairs, simple), count - simple))
+        run(narrow.pool, choose_actions, shapes, parts, contacts, previous, end=count - simple, grain=256)
+        find_planes(shapes, parts)
+        fix_internal_edges(shapes, parts, narrow.groups)
+        needs |= find_manifolds(shapes, parts, narrow.manifolds, contacts, previous)
     return needs

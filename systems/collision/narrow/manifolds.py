@@ -1,4 +1,4 @@
-"""From pieces with planes to manifolds of up to four points, each with the forces of the last step's."""
+"""From parts with planes to manifolds of up to four points, each with the forces of the last step's."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from serried.systems.collision.contacts.records import (
     APART,
     CROSSING,
     FAR,
+    INITIAL_OVERLAP,
     NO_KEY,
-    TANGLED,
     TOUCHING,
     UNCOLOURED,
     UNSOLVED,
@@ -29,17 +29,25 @@ from serried.systems.collision.contacts.records import (
     tallied,
 )
 from serried.systems.collision.geometry.clipping import MOST_CLIPPED, clip, find_face
-from serried.systems.collision.geometry.convex import BLOCK, HALF_SPACE, ZERO, Convex, Polygon, support
+from serried.systems.collision.geometry.convex import (
+    BLOCK,
+    CURVED,
+    HALF_SPACE,
+    ZERO,
+    Convex,
+    Polygon,
+    support,
+)
 from serried.systems.collision.narrow.convex_parts import (
     DIRECT,
     FRESH,
+    INTERNAL,
     MISSED,
     RECYCLED,
-    SHIELDED,
-    Piece,
-    Pieces,
+    ConvexPart,
+    ConvexParts,
     look_ahead,
-    pieces_of,
+    parts_of,
     set_both,
 )
 from serried.systems.collision.narrow.recycling import note_origin, recycle
@@ -71,11 +79,11 @@ def _add(cloud: _Cloud, point: Vec3, gap: float) -> None:
 
 
 @inline
-def _touch(cloud: _Cloud, a: Convex, b: Convex, piece: Piece, gap: float, slop: float) -> None:
-    """Where the two meet, as they stand. `gap` is theirs along the piece's normal."""
-    normal, is_round, cloud.count = piece.normal, b.form < BLOCK, 0
+def _touch(cloud: _Cloud, a: Convex, b: Convex, part: ConvexPart, gap: float, slop: float) -> None:
+    """Where the two meet, as they stand. `gap` is theirs along the part's normal."""
+    normal, is_round, cloud.count = part.normal, b.form < BLOCK, 0
     if is_round and b.half.y <= 0.0:
-        if piece.state != SHIELDED or piece.gap == piece.distance:
+        if part.state != INTERNAL or part.gap == part.distance:
             _add(cloud, -normal * (b.radius + 0.5 * gap), gap)
         return
     faces = scratch(Polygon, 3)
@@ -97,14 +105,14 @@ def _touch(cloud: _Cloud, a: Convex, b: Convex, piece: Piece, gap: float, slop: 
             this = dot(corner - reference.corners[0], plane) / facing - (a.radius + b.radius)
             _add(cloud, corner - normal * (side * (b.radius + 0.5 * this)), max(this, gap))
             least, deepest = (this, at) if this < least else (least, deepest)
-    if least <= gap + 0.05 * slop or piece.state == SHIELDED:
+    if least <= gap + 0.05 * slop or part.state == INTERNAL:
         return
     # The faces do not show where they are nearest.
-    if is_round:
-        _add(cloud, piece.witness - normal * (b.radius + 0.5 * gap), gap)
-    elif piece.state == DIRECT and gap <= 0.0 and cloud.count:
+    if is_round or CURVED in (a.form, b.form):
+        _add(cloud, part.witness - normal * (b.radius + 0.5 * gap), gap)
+    elif part.state == DIRECT and gap <= 0.0 and cloud.count:
         cloud.gaps[deepest] = gap
-    elif piece.state == DIRECT and gap <= 0.0:
+    elif part.state == DIRECT and gap <= 0.0:
         _add(cloud, support(b, -normal) - normal * (0.5 * gap), gap)
 
 
@@ -169,53 +177,53 @@ def _inherit(manifold: Manifold, previous: Contacts, before: int, taken: int) ->
     if best < 0:
         return taken
     old = previous.manifolds[best]
-    manifold.drag, manifold.twist, manifold.colour = old.drag, old.twist, old.colour
+    manifold.friction_force, manifold.twist, manifold.colour = old.friction_force, old.twist, old.colour
     for source in range(old.count):
         target, least = 0, 3e38
         for at in range(manifold.count):
             away = manifold.points[at] - old.points[source]
             target, least = (at, dot(away, away)) if dot(away, away) < least else (target, least)
-        manifold.pushes[target] += old.pushes[source]
+        manifold.normal_forces[target] += old.normal_forces[source]
     return taken | 1 << best - first
 
 
 @kernel
-def _make(shapes: Shapes, pieces: Pieces, contacts: Contacts, index: int, row: int) -> int:
+def _make(shapes: Shapes, parts: ConvexParts, contacts: Contacts, index: int, row: int) -> int:
     """The manifolds of a fresh pair, in the room that its range gives. Returns the contact's flags."""
-    convexes, cloud, pair = scratch(Convex, 2), scratch(_Cloud, 1)[0], pieces.pairs[index]
+    convexes, cloud, pair = scratch(Convex, 2), scratch(_Cloud, 1)[0], parts.pairs[index]
     a, b, manifolds, contact = convexes[0], convexes[1], contacts.manifolds, contacts.records[row]
     one, other, first, count = shapes.records[pair.a], shapes.records[pair.b], contacts.ranges[row] >> 3, 0
     motion, margin = (other.velocity - one.velocity) * shapes.dt, margin_between(shapes, one, other)
     either, side = one.flags | other.flags, 1.0 if one.entity < other.entity else -1.0
     is_solved, is_touching, soonest = either & (DYNAMIC | SENSOR) == DYNAMIC, False, FAR
-    start, stop = pieces_of(pieces, index)
+    start, stop = parts_of(parts, index)
     for at in range(start, stop):
-        piece = pieces.records[at]
+        part = parts.records[at]
         if soonest == FAR:
-            contact.normal = piece.normal * side
-        if piece.state >= MISSED:
+            contact.normal = part.normal * side
+        if part.state >= MISSED:
             continue
-        set_both(a, b, shapes, pieces, piece)
-        normal, closing = piece.normal, -dot(piece.normal, motion)
-        time = piece.gap / closing if 0.0 < piece.gap < closing else 0.0
+        set_both(a, b, shapes, parts, part)
+        normal, closing = part.normal, -dot(part.normal, motion)
+        time = part.gap / closing if 0.0 < part.gap < closing else 0.0
         a.centre -= motion * time
-        _touch(cloud, a, b, piece, piece.gap - closing * time, shapes.slop)
+        _touch(cloud, a, b, part, part.gap - closing * time, shapes.slop)
         if not (is_solved or cloud.count):
-            _add(cloud, support(b, -normal) - normal * b.radius, piece.gap - closing * time)
+            _add(cloud, support(b, -normal) - normal * b.radius, part.gap - closing * time)
         nearest, middle, weights = FAR, Vec3(0.0, 0.0, 0.0), 0.0
         for point in range(cloud.count):
-            cloud.gaps[point] = max(cloud.gaps[point] + closing * time, piece.gap)
+            cloud.gaps[point] = max(cloud.gaps[point] + closing * time, part.gap)
             nearest = min(nearest, cloud.gaps[point])
         if not cloud.count or (is_solved and nearest - max(closing, 0.0) >= margin):
             continue
-        is_touching |= piece.distance <= 0.0
+        is_touching |= part.distance <= 0.0
         if nearest - max(closing, 0.0) < soonest:
             for point in range(cloud.count):
                 weight = max(1.0 - (cloud.gaps[point] - nearest) / shapes.slop, 0.0)
                 middle, weights = middle + cloud.points[point] * weight, weights + weight
             soonest, contact.gap, contact.normal = nearest - max(closing, 0.0), nearest, normal * side
             contact.point = other.centre + other.velocity * (time * shapes.dt) + middle / weights
-        place, is_known = _place_for(manifolds, first, count, pieces.near[index], normal, nearest)
+        place, is_known = _place_for(manifolds, first, count, parts.near[index], normal, nearest)
         if is_solved and place >= 0:
             manifold, count = manifolds[place], max(count, place + 1 - first)
             for point in range(manifold.count if is_known else 0):
@@ -246,15 +254,21 @@ def _reuse(shapes: Shapes, pair: Pair, contacts: Contacts, previous: Contacts, r
 
 @kernel
 def _build(
-    shapes: Shapes, pieces: Pieces, edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int
+    shapes: Shapes,
+    parts: ConvexParts,
+    edges: Edges,
+    contacts: Contacts,
+    previous: Contacts,
+    begin: int,
+    end: int,
 ) -> int:
     """Each pair's contact, its manifolds and their edges. Returns what the block needs, `tallied`."""
-    first_row, can_bounce, all_flags = contacts.count - len(pieces.pairs), False, 0
+    first_row, can_bounce, all_flags = contacts.count - len(parts.pairs), False, 0
     for index in range(begin, end):
-        look_ahead(shapes, pieces, index, end)
+        look_ahead(shapes, parts, index, end)
         ahead = contacts.records[first_row + min(index + 4, end - 1)].previous
         prefetch(previous.manifolds, manifolds_of(previous, ahead)[0] if ahead >= 0 else 0)
-        row, pair, fate = first_row + index, pieces.pairs[index], pieces.fates[index]
+        row, pair, action = first_row + index, parts.pairs[index], parts.actions[index]
         one, other, contact, load = (
             shapes.records[pair.a],
             shapes.records[pair.b],
@@ -262,11 +276,11 @@ def _build(
             contacts.loads[row],
         )
         low, high, side = (one, other, 1.0) if one.entity < other.entity else (other, one, -1.0)
-        contact.normal, contact.gap, contact.point, flags = pieces.hints[index] * side, 0.0, ZERO, APART
-        if fate == RECYCLED:
+        contact.normal, contact.gap, contact.point, flags = parts.hints[index] * side, 0.0, ZERO, APART
+        if action == RECYCLED:
             flags = _reuse(shapes, pair, contacts, previous, row)
-        elif fate == FRESH:
-            flags = _make(shapes, pieces, contacts, begin=index, end=row)
+        elif action == FRESH:
+            flags = _make(shapes, parts, contacts, begin=index, end=row)
         first, stop, taken = (
             contacts.ranges[row] >> 3,
             (contacts.ranges[row] >> 3) + (contacts.ranges[row] & 7),
@@ -276,21 +290,26 @@ def _build(
             i64(previous.loads[contact.previous].flags) if contact.previous >= 0 and flags != APART else 0
         )
         is_deep = stop > first and contact.gap < -2.0 * shapes.slop
-        flags |= WAS_TOUCHING * (before & TOUCHING) | TANGLED * (
-            is_deep and before & (TOUCHING | TANGLED) != TOUCHING
+        flags |= WAS_TOUCHING * (before & TOUCHING) | INITIAL_OVERLAP * (
+            is_deep and before & (TOUCHING | INITIAL_OVERLAP) != TOUCHING
         )
         describe(contact, load, low, high, flags | WITH_MANIFOLDS)
         if flags == APART and form_of(one.flags) >= HALF_SPACE:
             contacts.keys[row] = NO_KEY
         can_bounce, all_flags = can_bounce | (stop > first and contact.restitution > 0.0), all_flags | flags
-        for place in range(stop, first + pieces.near[index]):
+        for place in range(stop, first + parts.near[index]):
             edges.links[place].colour = UNSOLVED
         for place in range(first, stop):
             link, manifold = edges.links[place], contacts.manifolds[place]
-            if fate == FRESH:
-                manifold.pushes, manifold.drag, manifold.twist, manifold.colour = 0.0, 0.0, 0.0, UNCOLOURED
+            if action == FRESH:
+                manifold.normal_forces, manifold.friction_force, manifold.twist, manifold.colour = (
+                    0.0,
+                    0.0,
+                    0.0,
+                    UNCOLOURED,
+                )
                 taken = _inherit(manifold, previous, contact.previous, taken) if contact.previous >= 0 else 0
-            manifold.tangle = max(-_nearest(manifold), 0.0) if flags & TANGLED else 0.0
+            manifold.initial_overlap = max(-_nearest(manifold), 0.0) if flags & INITIAL_OVERLAP else 0.0
             manifold.friction, manifold.restitution = contact.friction, contact.restitution
             manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
             manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
@@ -305,22 +324,28 @@ def _build(
 
 @driver
 def find_manifolds(
-    shapes: Shapes, pieces: Pieces, edges: Edges, contacts: Contacts, previous: Contacts, begin: int, end: int
+    shapes: Shapes,
+    parts: ConvexParts,
+    edges: Edges,
+    contacts: Contacts,
+    previous: Contacts,
+    begin: int,
+    end: int,
 ) -> int:
-    """Once the pieces have their planes. Returns what they need, `tallied`."""
-    count, total = len(pieces.pairs), 0
+    """Once the parts have their planes. Returns what they need, `tallied`."""
+    count, total = len(parts.pairs), 0
     reserve(contacts, contacts.count, "ranges")
     for index in range(count):
-        contacts.ranges[contacts.count - count + index] = total << 3 | pieces.near[index]
-        total += pieces.near[index]
+        contacts.ranges[contacts.count - count + index] = total << 3 | parts.near[index]
+        total += parts.near[index]
     edges.count = contacts.manifold_count = total
     reserve(edges, total, "links", "keys")
     reserve(contacts, total, "manifolds")
     return run(
-        pieces.pool,
+        parts.pool,
         _build,
         shapes,
-        pieces,
+        parts,
         edges,
         contacts,
         previous,

@@ -4,26 +4,40 @@ from __future__ import annotations
 
 from typing import Any
 
+from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
-from serried.kernels.primitives import LANES, gather, lane_bits, lane_of, maximum, minimum, prefetch, scratch
-from serried.kernels.records import Record, Workspace, span, wide
+from serried.kernels.primitives import (
+    LANES,
+    address_of_record,
+    gather,
+    lane_bits,
+    lane_of,
+    maximum,
+    minimum,
+    prefetch,
+    scratch,
+    span_at,
+)
+from serried.kernels.records import Record, Workspace, offset_of, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3, Vec4
-from serried.systems.collision.broad.output import Pair
+from serried.systems.collision.broad.output import Pair, swap_if
 from serried.systems.collision.contacts.records import (
     CARRIED,
     CROSSING,
+    INITIAL_OVERLAP,
     NO_KEY,
-    TANGLED,
     TOUCHING,
     UNCOLOURED,
     UNSOLVED,
     WAS_TOUCHING,
     Contacts,
     Link,
+    blend,
     describe,
     end_of,
+    generations_of,
     recall,
     tallied,
 )
@@ -34,13 +48,16 @@ from serried.systems.collision.geometry.speculative import (
     point_between_boxes,
     spheres_meet,
 )
-from serried.systems.collision.narrow.tile_edges import BESIDE, Seams, is_shielded, motion_that_fits
+from serried.systems.collision.narrow.tile_edges import BESIDE, TileEdges, is_internal_edge, motion_that_fits
 from serried.systems.collision.proxies import (
+    CHILD,
     DYNAMIC,
+    HAS_BODY,
     KIND_BITS,
     KIND_MASK,
     KINEMATIC,
     SENSOR,
+    WEIGHED,
     Shapes,
     comes_within,
     group_of,
@@ -49,6 +66,7 @@ from serried.systems.collision.proxies import (
 )
 
 _BATCHES = 4
+_HARMLESS = HAS_BODY | WEIGHED | CHILD
 _COINCIDENT = 1e-18  # The square of a distance between centres that gives no direction.
 # Of the margins. Past such a gap, `may_touch` has its say, since the grid may have left it out.
 _SURELY_NEAR = 0.99
@@ -75,12 +93,16 @@ class _Batch(Record):
     # A bit for each lane.
     may_touch: i64
     are_apart: i64
+    in_contact: i64  # If they are solved.
+
+
+_NORMAL, _POINT = offset_of(_Batch, "normal"), offset_of(_Batch, "point")
 
 
 @inline
-def _part_in_any_world(shapes: Shapes, index: int) -> int:
+def _key_in_any_world(shapes: Shapes, index: int) -> int:
     shape = shapes.records[index]
-    return i64(shape.part) - (max(group_of(shapes, shape.entity) - 1, 0) * shapes.world_size << KIND_BITS)
+    return i64(shape.key) - (max(group_of(shapes, shape.entity) - 1, 0) * shapes.world_size << KIND_BITS)
 
 
 @inline
@@ -103,7 +125,7 @@ def meet(
         normal, gap, time = box_meets_sphere(box, offset * side, ball.radius, motion * side, up, slop)
     elif dot(offset, offset) < _COINCIDENT:
         if shapes.worlds:
-            key = _part_in_any_world(shapes, a) << 32 | _part_in_any_world(shapes, b)
+            key = _key_in_any_world(shapes, a) << 32 | _key_in_any_world(shapes, b)
         normal, gap, time = arbitrary_direction(key), -(first.radius + second.radius), 0.0
     else:
         normal, gap, time = spheres_meet(offset, first.radius + second.radius, motion)
@@ -115,13 +137,6 @@ def meet(
 def _midway(centre: Vec3, radius: Any, normal: Vec3, gap: Any, motion: Vec3, time: Any) -> Vec3:
     """Between a sphere and what it meets, given its centre at that time."""
     return centre - normal * (radius + 0.5 * (gap + dot(normal, motion) * time))
-
-
-@inline
-def _put_in_order(shapes: Shapes, pair: Pair) -> None:
-    """With no branch, since either order is as likely."""
-    swap = (pair.a ^ pair.b) * (shapes.records[pair.a].entity > shapes.records[pair.b].entity)
-    pair.a, pair.b = pair.a ^ swap, pair.b ^ swap
 
 
 @inline
@@ -142,6 +157,7 @@ def _meet_as_spheres(shapes: Shapes, candidates: Candidates, batch: _Batch) -> N
     batch.point = _midway(centre_b + velocity_b * (time * shapes.dt), radius_b, normal, gap, motion, time)
     is_near = comes_within(offset, motion, (radius_a + margin_a) + (radius_b + margin_b))
     batch.may_touch = lane_bits(is_near | (gap < _SURELY_NEAR * (margin_a + margin_b)))
+    batch.in_contact = batch.may_touch & lane_bits(batch.nearest < margin_a + margin_b)
     batch.are_apart = lane_bits(dot(offset, offset) >= _COINCIDENT)
 
 
@@ -149,7 +165,7 @@ def _meet_as_spheres(shapes: Shapes, candidates: Candidates, batch: _Batch) -> N
 def _measure(
     shapes: Shapes,
     candidates: Candidates,
-    seams: Seams,
+    tiles: TileEdges,
     contacts: Contacts,
     index: int,
     batch: _Batch,
@@ -158,7 +174,7 @@ def _measure(
     pair, link, contact = candidates.pairs[index], candidates.links[index], contacts.records[index]
     first, second = i64(pair.a), i64(pair.b)
     a, b = shapes.records[first], shapes.records[second]
-    either, key = a.flags | b.flags, i64(a.part) << 32 | b.part
+    either, key = a.flags | b.flags, i64(a.key) << 32 | b.key
     is_solved, has_box = either & (DYNAMIC | SENSOR) == DYNAMIC, either & KIND_MASK != 0
     margin = margin_between(shapes, a, b)
     if not has_box and batch.are_apart >> lane & 1:
@@ -168,15 +184,15 @@ def _measure(
     else:
         fitting = motion = (b.velocity - a.velocity) * shapes.dt
         is_beside, slop = (
-            has_box and is_solved and index >= seams.first and seams.stances[index] == BESIDE,
+            has_box and is_solved and index >= tiles.first and tiles.stances[index] == BESIDE,
             shapes.slop,
         )
         if is_beside:
-            fitting, slop = motion_that_fits(shapes, seams, first, second, motion)
+            fitting, slop = motion_that_fits(shapes, tiles, first, second, motion)
         normal, gap, true_gap, point = meet(shapes, first, second, key, fitting, candidates.up, slop)
         nearest = gap + min(dot(normal, motion), 0.0)
         is_possible = gap < _SURELY_NEAR * margin or may_touch(shapes, first, second)
-        if is_beside and is_shielded(shapes, seams, first, second):
+        if is_beside and is_internal_edge(shapes, tiles, first, second):
             is_possible = False
 
     is_met = (true_gap <= 0.0) | (gap > 0.0) & (nearest <= 0.0)
@@ -198,24 +214,76 @@ def _measure(
 
 
 @inline
+def _vector_in(batch: _Batch, start: int, lane: int) -> Vec3:
+    floats = span_at(f32, address_of_record(batch) + start, 3 * LANES)
+    return Vec3(floats[lane], floats[LANES + lane], floats[2 * LANES + lane])
+
+
+@inline
+def _measure_plain(
+    shapes: Shapes, candidates: Candidates, contacts: Contacts, index: int, batch: _Batch, lane: int
+) -> None:
+    """The same for two dynamic spheres with different centres, which is most of a crowd."""
+    pair, link, contact, load = (
+        candidates.pairs[index],
+        candidates.links[index],
+        contacts.records[index],
+        contacts.loads[index],
+    )
+    a, b, gap, is_contact = (
+        shapes.records[pair.a],
+        shapes.records[pair.b],
+        batch.gap[lane],
+        batch.in_contact >> lane & 1,
+    )
+    one, other, key, friction, restitution = (
+        a.entity,
+        b.entity,
+        i64(a.key) << 32 | b.key,
+        a.friction,
+        max(a.restitution, b.restitution),
+    )
+    if friction != b.friction:
+        friction = blend(a, b)[0]
+    contacts.keys[index], link.colour = key | is_contact - 1, UNSOLVED + is_contact
+    link.a, link.b, contact.a, contact.b = one & INDEX_MASK, other & INDEX_MASK, one, other
+    contact.normal, contact.gap, contact.point = (
+        _vector_in(batch, _NORMAL, lane),
+        gap,
+        _vector_in(batch, _POINT, lane),
+    )
+    contact.friction, contact.restitution, load.generations = (
+        friction,
+        restitution,
+        generations_of(one, other),
+    )
+    load.normal_force, load.friction_force, load.impulse, load.colour = 0.0, 0.0, 0.0, UNSOLVED
+    load.flags = is_contact & (gap <= 0.0)
+
+
+@inline
 def _carry_over(link: Link, contacts: Contacts, previous: Contacts, index: int, slop: float) -> None:
     contact, load, flags_before = contacts.records[index], contacts.loads[index], 0
     if contact.previous >= 0 and previous.loads[contact.previous].generations == load.generations:
         before = previous.loads[contact.previous]
         flags_before = i64(before.flags)
         if link.colour == UNCOLOURED and before.colour >= 0:
-            load.push, load.drag, link.colour = before.push, before.drag, before.colour
+            load.normal_force, load.friction_force, link.colour = (
+                before.normal_force,
+                before.friction_force,
+                before.colour,
+            )
     load.flags |= WAS_TOUCHING * (flags_before & TOUCHING)
     is_deep = contact.gap < -2.0 * slop and link.colour != UNSOLVED
-    if is_deep and flags_before & (TOUCHING | TANGLED) != TOUCHING:
-        load.flags |= TANGLED
+    if is_deep and flags_before & (TOUCHING | INITIAL_OVERLAP) != TOUCHING:
+        load.flags |= INITIAL_OVERLAP
 
 
 @kernel
 def find_points(
     shapes: Shapes,
     candidates: Candidates,
-    seams: Seams,
+    tiles: TileEdges,
     contacts: Contacts,
     previous: Contacts,
     begin: int,
@@ -227,7 +295,7 @@ def find_points(
         count = min(end - start, _BATCHES * LANES)
         for at in range(count + (-count & LANES - 1)):
             pair = candidates.pairs[start + min(at, count - 1)]
-            _put_in_order(shapes, pair)
+            swap_if(pair, shapes.records[pair.a].entity > shapes.records[pair.b].entity)
             batches[at >> 3].a[at & 7], batches[at >> 3].b[at & 7] = 4 * pair.a, 4 * pair.b
         for at in range(count + LANES - 1 >> 3):
             _meet_as_spheres(shapes, candidates, batches[at])
@@ -235,7 +303,16 @@ def find_points(
             ahead = candidates.pairs[min(start + at + _BATCHES * LANES, end - 1)]
             prefetch(shapes.records, ahead.a)
             prefetch(shapes.records, ahead.b)
-            _measure(shapes, candidates, seams, contacts, start + at, batches[at >> 3], at & 7)
+            pair, batch = candidates.pairs[start + at], batches[at >> 3]
+            is_plain = (
+                shapes.records[pair.a].flags & ~_HARMLESS
+                == shapes.records[pair.b].flags & ~_HARMLESS
+                == DYNAMIC
+            )
+            if is_plain and batch.are_apart >> (at & 7) & 1:
+                _measure_plain(shapes, candidates, contacts, start + at, batch, at & 7)
+            else:
+                _measure(shapes, candidates, tiles, contacts, start + at, batch, at & 7)
     recall(contacts, previous, begin, end)
     can_bounce, flags = False, 0
     for index in range(begin, end):

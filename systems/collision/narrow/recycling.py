@@ -15,7 +15,7 @@ from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.broad.output import Pair
 from serried.systems.collision.contacts.records import (
     APART,
-    TANGLED,
+    INITIAL_OVERLAP,
     Contacts,
     Manifold,
     generations_of,
@@ -28,7 +28,7 @@ from serried.systems.collision.narrow.convex_parts import (
     FRESH,
     RECYCLED,
     STAYS_APART,
-    Pieces,
+    ConvexParts,
     look_ahead,
     pushed_end,
     put_in_order,
@@ -41,7 +41,7 @@ from serried.systems.collision.proxies import (
     form_of,
     is_sphere,
     margin_between,
-    set_piece,
+    set_part,
     thickness_of,
 )
 
@@ -118,23 +118,23 @@ def recycle(shapes: Shapes, pair: Pair, manifold: Manifold) -> None:
 def _stays_apart(shapes: Shapes, pair: Pair, axis: Vec3) -> bool:
     one, other, convexes = shapes.records[pair.a], shapes.records[pair.b], scratch(Convex, 2)
     for is_b in range(2):
-        set_piece(convexes[is_b], shapes, pair.b if is_b else pair.a, other.centre)
+        set_part(convexes[is_b], shapes, pair.b if is_b else pair.a, other.centre)
     closing = min(dot(axis, other.velocity - one.velocity) * shapes.dt, 0.0)
     return gap_along(convexes[0], convexes[1], axis) + closing > margin_between(shapes, one, other)
 
 
 @kernel
-def choose_fates(
-    shapes: Shapes, pieces: Pieces, contacts: Contacts, previous: Contacts, begin: int, end: int
+def choose_actions(
+    shapes: Shapes, parts: ConvexParts, contacts: Contacts, previous: Contacts, begin: int, end: int
 ) -> None:
     """Match each pair with the last step's contact. These pairs are the last of the contacts."""
-    first = contacts.count - len(pieces.pairs)
+    first = contacts.count - len(parts.pairs)
     for index in range(begin, end):
-        look_ahead(shapes, pieces, index, end)
-        put_in_order(shapes, pieces, index)
-        one, other = shapes.records[pieces.pairs[index].a], shapes.records[pieces.pairs[index].b]
+        look_ahead(shapes, parts, index, end)
+        put_in_order(shapes, parts, index)
+        one, other = shapes.records[parts.pairs[index].a], shapes.records[parts.pairs[index].b]
         low, high = (one, other) if one.entity < other.entity else (other, one)
-        contacts.keys[first + index] = i64(low.part) << 32 | high.part
+        contacts.keys[first + index] = i64(low.key) << 32 | high.key
         contacts.loads[first + index].generations = generations_of(low.entity, high.entity)
     recall(contacts, previous, first + begin, first + end)
     for index in range(first + begin, first + end):
@@ -148,19 +148,22 @@ def choose_fates(
         else:
             contact.previous = -1
     for index in range(begin, end):
-        pair, before, fate, hint = pieces.pairs[index], contacts.records[first + index].previous, FRESH, ZERO
+        pair, before, action, hint = parts.pairs[index], contacts.records[first + index].previous, FRESH, ZERO
         one, other = shapes.records[pair.a], shapes.records[pair.b]
         flags = i64(previous.loads[before].flags) if before >= 0 else APART
         if before >= 0:
             hint = previous.records[before].normal * (1.0 if one.entity < other.entity else -1.0)
         if flags & APART and form_of(one.flags) < HALF_SPACE:
             hint = hint if before >= 0 else normalize(other.centre - one.centre)
-            fate = STAYS_APART if _stays_apart(shapes, pair, hint) else FRESH
-            hint, pieces.near[index] = select(before >= 0 or fate == STAYS_APART, hint, ZERO), 0
-        elif not flags & (APART | TANGLED) and (one.flags | other.flags) & (DYNAMIC | SENSOR) == DYNAMIC:
+            action = STAYS_APART if _stays_apart(shapes, pair, hint) else FRESH
+            hint, parts.near[index] = select(before >= 0 or action == STAYS_APART, hint, ZERO), 0
+        elif (
+            not flags & (APART | INITIAL_OVERLAP)
+            and (one.flags | other.flags) & (DYNAMIC | SENSOR) == DYNAMIC
+        ):
             start, stop = manifolds_of(previous, before)
             if stop > start and _can_recycle(shapes, pair, previous.manifolds[start]):
-                fate, pieces.near[index] = RECYCLED, stop - start
-        pieces.fates[index], pieces.hints[index] = fate, hint
-        if fate == FRESH and pushed_end(shapes, pair) >= 0:
-            pieces.is_stale[pushed_end(shapes, pair)] = True
+                action, parts.near[index] = RECYCLED, stop - start
+        parts.actions[index], parts.hints[index] = action, hint
+        if action == FRESH and pushed_end(shapes, pair) >= 0:
+            parts.is_stale[pushed_end(shapes, pair)] = True

@@ -19,7 +19,7 @@ from serried.systems.collision.geometry.convex import largest
 from serried.systems.collision.proxies import BOXED, STILL, Shapes, is_sphere
 
 _NO_LIMIT = 1e30
-MOST_SUNK = 4.0  # In slops: how deep in a wall a body may be pressed, and still slide over its seams.
+MOST_SUNK = 4.0  # In slops: how deep in a wall a body may be pressed, and still slide from tile to tile.
 # A pair has no tile; or the body is before a face of it, which is upright; or it is not.
 _NO_TILE, _FACING, BESIDE = range(3)
 
@@ -31,7 +31,7 @@ class Room(Record):
     backward: Vec3
 
 
-class Seams(Workspace):
+class TileEdges(Workspace):
     pairs = span(Pair)
     first: i64  # No pair before it has a still shape.
     stances = span(u8)  # By pair.
@@ -69,29 +69,29 @@ def _faced_side(shapes: Shapes, tile: int, body: int) -> Vec3:
 
 
 @kernel
-def _find_stances(shapes: Shapes, seams: Seams, begin: int, end: int) -> int:
+def _find_stances(shapes: Shapes, tiles: TileEdges, begin: int, end: int) -> int:
     """Returns how many are `BESIDE`."""
     count = 0
     for index in range(begin, end):
-        tile, body = _tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)
+        tile, body = _tile_first(shapes, tiles.pairs[index].a, tiles.pairs[index].b)
         stance = _NO_TILE
         if tile >= 0:
             stance = _FACING if largest(abs(_faced_side(shapes, tile, body))) > 0.0 else BESIDE
-        seams.stances[index], count = stance, count + (stance == BESIDE)
+        tiles.stances[index], count = stance, count + (stance == BESIDE)
     return count
 
 
 @kernel
-def _measure_rooms(shapes: Shapes, seams: Seams, begin: int, end: int) -> None:
+def _measure_rooms(shapes: Shapes, tiles: TileEdges, begin: int, end: int) -> None:
     """On one thread, since a body may face several tiles."""
     for index in range(begin, end):
-        if seams.stances[index] != _NO_TILE:
-            room = seams.rooms[_tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)[1]]
+        if tiles.stances[index] != _NO_TILE:
+            room = tiles.rooms[_tile_first(shapes, tiles.pairs[index].a, tiles.pairs[index].b)[1]]
             room.forward, room.backward = _NO_LIMIT, _NO_LIMIT
     for index in range(begin, end):
-        if seams.stances[index] == _FACING:
-            tile, body = _tile_first(shapes, seams.pairs[index].a, seams.pairs[index].b)
-            side, room = _faced_side(shapes, tile, body), seams.rooms[body]
+        if tiles.stances[index] == _FACING:
+            tile, body = _tile_first(shapes, tiles.pairs[index].a, tiles.pairs[index].b)
+            side, room = _faced_side(shapes, tile, body), tiles.rooms[body]
             offset = shapes.records[body].centre - shapes.records[tile].centre
             gaps = abs(offset) - _half_size(shapes, tile) - _half_size(shapes, body)
             room.forward = minimum(room.forward, gaps + minimum(side + 1.0, 1.0) * _NO_LIMIT)
@@ -99,31 +99,31 @@ def _measure_rooms(shapes: Shapes, seams: Seams, begin: int, end: int) -> None:
 
 
 @inline
-def survey(pool: Pool, shapes: Shapes, seams: Seams, count: int) -> None:
+def survey(pool: Pool, shapes: Shapes, tiles: TileEdges, count: int) -> None:
     """In a driver, for the first `count` pairs."""
-    reserve(seams, count, "stances")
-    if run(pool, _find_stances, shapes, seams, begin=seams.first, end=count, grain=4096):
-        reserve(seams, shapes.count, "rooms")
-        _measure_rooms(shapes, seams, begin=seams.first, end=count)
+    reserve(tiles, count, "stances")
+    if run(pool, _find_stances, shapes, tiles, begin=tiles.first, end=count, grain=4096):
+        reserve(tiles, shapes.count, "rooms")
+        _measure_rooms(shapes, tiles, begin=tiles.first, end=count)
 
 
 @inline
-def motion_that_fits(shapes: Shapes, seams: Seams, a: int, b: int, motion: Vec3) -> tuple[Vec3, float]:
+def motion_that_fits(shapes: Shapes, tiles: TileEdges, a: int, b: int, motion: Vec3) -> tuple[Vec3, float]:
     """For a pair that is `BESIDE`: the motion with which to choose a plane, and the depth of a graze."""
     body = _tile_first(shapes, a, b)[1]
-    room, sign = seams.rooms[body], 1.0 if body == b else -1.0
+    room, sign = tiles.rooms[body], 1.0 if body == b else -1.0
     fitting = maximum(minimum(motion * sign, maximum(room.forward, 0.0)), -maximum(room.backward, 0.0))
     sunk = largest(maximum(-minimum(room.forward, room.backward), 0.0))
     return fitting * sign, shapes.slop + min(sunk, MOST_SUNK * shapes.slop)
 
 
 @inline
-def is_shielded(shapes: Shapes, seams: Seams, a: int, b: int) -> bool:
+def is_internal_edge(shapes: Shapes, tiles: TileEdges, a: int, b: int) -> bool:
     """Whether a sphere cannot reach a tile that it is `BESIDE`, as another is flush with it or before it."""
     tile, body = _tile_first(shapes, a, b)
     if not is_sphere(shapes, body):
         return False
-    offset, room = shapes.records[body].centre - shapes.records[tile].centre, seams.rooms[body]
+    offset, room = shapes.records[body].centre - shapes.records[tile].centre, tiles.rooms[body]
     gaps = abs(offset) - _half_size(shapes, tile) - shapes.records[body].radius
     for axis in range(3):
         if gaps[axis] + shapes.slop >= (room.backward[axis] if offset[axis] > 0.0 else room.forward[axis]):

@@ -13,7 +13,7 @@ from serried.ecs.world import World
 from serried.kernels.records import Array, Bundle
 from serried.kernels.team import Team
 from serried.systems.collision.proxies import SENSOR
-from serried.systems.collision.queries.searches import Probes
+from serried.systems.collision.queries.searches import ShapeQueries
 from serried.systems.collision.scene import Scene
 from serried.systems.collision.world import CollisionWorld
 
@@ -60,18 +60,18 @@ class QueryContext:
     def collision(self) -> CollisionWorld:
         return self.held or self.shared.at_rest()
 
-    def probes(
+    def queries(
         self, question: int, count: int, sensors: bool, given: dict[str, Array]
-    ) -> tuple[Scene, Probes]:
+    ) -> tuple[Scene, ShapeQueries]:
         """From checked arguments, with the trees ready."""
         fields = _A_POINT | given
         for name in fields.keys() & ("centres", "points"):
             fields["origins"] = fields.pop(name)
         if "half_heights" in fields:
             fields["half_extents"] = fields.pop("half_heights")[:, None] * np.array([0, 1, 0], np.float32)
-        probes = self.bundle(Probes)
-        probes.update(**fields, question=question, excluded=0 if sensors else SENSOR, takes_any=False)
-        return self.collision().prepare_trees(count), probes
+        queries = self.bundle(ShapeQueries)
+        queries.update(**fields, question=question, excluded=0 if sensors else SENSOR, takes_any=False)
+        return self.collision().prepare_trees(count), queries
 
     def _keep(self, copy: CollisionWorld) -> None:
         """The shared one is about to change."""

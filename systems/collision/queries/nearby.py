@@ -21,8 +21,8 @@ from serried.systems.collision.queries.arguments import checked
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.queries.neighbours import Neighbours
 from serried.systems.collision.queries.point_grid import MOST_NEAREST, Around, Nearest, PointGrid
-from serried.systems.collision.queries.results import GRAIN, Finder, new_finding
-from serried.systems.collision.queries.searches import Probes, all_of_each, nearest_of_each
+from serried.systems.collision.queries.results import GRAIN, ResultBuffer, new_result
+from serried.systems.collision.queries.searches import ShapeQueries, all_of_each, nearest_of_each
 from serried.systems.collision.shapes.routines import GAP, MISS
 
 if TYPE_CHECKING:
@@ -38,43 +38,43 @@ class Nearby(NamedTuple):
 
 
 @kernel
-def _around_each(grid: PointGrid, probes: Probes, findings: Output, begin: int, end: int) -> None:
-    """The points within each probe's radius."""
-    count, room = 0, room_left(findings)
+def _around_each(grid: PointGrid, queries: ShapeQueries, results: Output, begin: int, end: int) -> None:
+    """The points within each query's radius."""
+    count, room = 0, room_left(results)
     for row in range(begin, end):
-        point, radius = each(probes.origins, row), each(probes.max_distance, row)
+        point, radius = each(queries.origins, row), each(queries.max_distance, row)
         for other in walking(
-            Around, grid, point, radius if count <= room else -1.0, each(probes.ignore, row)
+            Around, grid, point, radius if count <= room else -1.0, each(queries.ignore, row)
         ):
-            new_finding(findings, count, row, other.entity, other.distance)
+            new_result(results, count, row, other.entity, other.distance)
             count += 1
-    finish(findings, begin // GRAIN, count)
+    finish(results, begin // GRAIN, count)
 
 
 @kernel
-def _nearest_each(grid: PointGrid, probes: Probes, begin: int, end: int) -> None:
-    """The `k` points nearest to each probe."""
+def _nearest_each(grid: PointGrid, queries: ShapeQueries, begin: int, end: int) -> None:
+    """The `k` points nearest to each query."""
     for row in range(begin, end):
-        point, limit, at = each(probes.origins, row), each(probes.max_distance, row), row * probes.k
-        for other in walking(Nearest, grid, point, probes.k, limit, each(probes.ignore, row)):
-            probes.entity[at], probes.distance[at], at = other.entity, other.distance, at + 1
+        point, limit, at = each(queries.origins, row), each(queries.max_distance, row), row * queries.k
+        for other in walking(Nearest, grid, point, queries.k, limit, each(queries.ignore, row)):
+            queries.entity[at], queries.distance[at], at = other.entity, other.distance, at + 1
 
 
 def _prepared(
     space: QueryContext, among: Any, count: int, sensors: bool, given: dict[str, Array]
-) -> tuple[Any, Probes]:
-    """What to search in, and the probes."""
+) -> tuple[Any, ShapeQueries]:
+    """What to search in, and the queries."""
     if among is None:
-        return space.probes(GAP, count, sensors, given)
+        return space.queries(GAP, count, sensors, given)
     if (given["mask"] != ALL_LAYERS).any():
         raise InvalidValue("`mask` chooses shapes and `among` chooses entities; give one of them")
     if isinstance(among, type) and among in space.neighbours:
         space.neighbours[among].refresh()
     else:
         space.neighbours[among] = Neighbours(space.world, among)
-    probes = space.bundle(Probes)
-    probes.update(origins=given["points"], max_distance=given["max_distance"], ignore=given["ignore"])
-    return space.neighbours[among]._grid, probes
+    queries = space.bundle(ShapeQueries)
+    queries.update(origins=given["points"], max_distance=given["max_distance"], ignore=given["ignore"])
+    return space.neighbours[among]._grid, queries
 
 
 def neighbours(
@@ -103,7 +103,7 @@ def neighbours(
         _prepared(space, among, count, sensors, given),
         all_of_each if among is None else _around_each,
     )
-    return Nearby(*space.kept(Finder).run(job, *bundles, count=count, has_repeats=among is None)[:3])
+    return Nearby(*space.kept(ResultBuffer).run(job, *bundles, count=count, has_repeats=among is None)[:3])
 
 
 def nearest(
@@ -123,10 +123,10 @@ def nearest(
     """
     space, k = QueryContext.of(world), checks.whole_number("nearest: `k`", k, 1, MOST_NEAREST)
     count, given = checked("nearest", points=points, max_distance=max_distance, mask=mask, ignore=ignore)
-    searched, probes = _prepared(space, among, count, sensors, given)
+    searched, queries = _prepared(space, among, count, sensors, given)
     entity, distance = np.full((count, k), NO_ENTITY, np.int64), np.full((count, k), MISS, np.float32)
-    probes.update(k=k, entity=entity.reshape(-1), distance=distance.reshape(-1))
+    queries.update(k=k, entity=entity.reshape(-1), distance=distance.reshape(-1))
     space.team.run(
-        nearest_of_each if among is None else _nearest_each, searched, probes, end=count, grain=128
+        nearest_of_each if among is None else _nearest_each, searched, queries, end=count, grain=128
     )
     return Nearby(np.broadcast_to(np.arange(count)[:, None], (count, k)), entity, distance)

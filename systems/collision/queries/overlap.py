@@ -10,7 +10,7 @@ from serried.kernels.records import Array
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext
-from serried.systems.collision.queries.results import Finder
+from serried.systems.collision.queries.results import ResultBuffer
 from serried.systems.collision.queries.searches import all_of_each
 from serried.systems.collision.shapes.routines import GAP, INSIDE
 
@@ -28,10 +28,10 @@ class Overlaps(NamedTuple):
 def _overlaps(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> Overlaps:
     space = QueryContext.of(world)
     count, given = checked(query, **arguments)
-    scene, probes = space.probes(question, count, sensors, given)
-    probes.takes_any = True
-    found = space.kept(Finder).run(
-        all_of_each, scene, probes, count=count, has_repeats=True, by_distance=False
+    scene, queries = space.queries(question, count, sensors, given)
+    queries.takes_any = True
+    found = space.kept(ResultBuffer).run(
+        all_of_each, scene, queries, count=count, has_repeats=True, by_distance=False
     )
     return Overlaps(found.query, found.entity)
 

@@ -34,7 +34,7 @@ from serried.systems.collision.broad.pair_search import (
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.geometry.convex import BLOCK, FLAT, HALF_SPACE, POINT, ZERO, largest, set_flat
 from serried.systems.collision.geometry.speculative import point_to_box
-from serried.systems.collision.geometry.triangles import Facets, Scenery
+from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
 from serried.systems.collision.proxies import (
     FREE,
     GROUPED,
@@ -42,12 +42,12 @@ from serried.systems.collision.proxies import (
     Shapes,
     bounding_box,
     form_of,
-    set_piece,
+    set_part,
 )
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.scene import Scene
 from serried.systems.collision.shapes.kinds import try_shape
-from serried.systems.collision.shapes.routines import GAP, Probe
+from serried.systems.collision.shapes.routines import GAP, ShapeQuery
 
 if TYPE_CHECKING:
     from serried.systems.collision.queries.space import Space
@@ -56,52 +56,52 @@ if TYPE_CHECKING:
 _FORM_AND_KIND = 8 * (KIND_MASK + 1) - 1
 
 
-class Verdicts(Bundle):
+class PairTests(Bundle):
     pairs = span(Pair)
     entities = span(i64)  # Two for each pair. The first is -1 if they do not overlap.
 
 
 @inline
-def _touches(shapes: Shapes, probe: Probe, origin: Vec3, reach: Vec3, index: int) -> bool:
-    """Whether `probe.body`, which is about `origin`, overlaps a shape."""
-    sight, probe.origin, probe.direction = probe.sight, origin, ZERO
-    sight.origin, sight.reach, sight.limit, sight.is_swept = origin, reach, 0.0, False
-    probe.mask, probe.ignore, probe.excluded, probe.takes_any = ALL_LAYERS, NO_ENTITY, 0, True
-    return try_shape(shapes, probe, GAP, index)
+def _touches(shapes: Shapes, query: ShapeQuery, origin: Vec3, reach: Vec3, index: int) -> bool:
+    """Whether `query.body`, which is about `origin`, overlaps a shape."""
+    tree_query, query.origin, query.direction = query.tree_query, origin, ZERO
+    tree_query.origin, tree_query.reach, tree_query.limit, tree_query.is_swept = origin, reach, 0.0, False
+    query.mask, query.ignore, query.excluded, query.takes_any = ALL_LAYERS, NO_ENTITY, 0, True
+    return try_shape(shapes, query, GAP, index)
 
 
 @kernel
 def _convex_overlaps(shapes: Shapes, a: int, b: int) -> int:
     """The form of A is no later than that of B."""
-    probe = scratch(Probe, 1)[0]
+    query = scratch(ShapeQuery, 1)[0]
     centre, reach = bounding_box(shapes, a)
     if form_of(shapes.records[a].flags) == HALF_SPACE:
         one, other = shapes.details[a].normal, shapes.details[b].normal
         is_facing = dot(one, other) < 0.0 and largest(abs(cross(one, other))) < 1e-6
         return not is_facing or dot(shapes.records[b].centre - centre, one) <= 0.0
-    set_piece(probe.body, shapes, a, centre)
-    return _touches(shapes, probe, centre, reach, b)
+    set_part(query.body, shapes, a, centre)
+    return _touches(shapes, query, centre, reach, b)
 
 
 @kernel
-def _scenery_overlaps(shapes: Shapes, a: int, b: int) -> int:
-    """Each facet of A that is within the bounds of both is tried on B."""
-    probe = scratch(Probe, 1)[0]
+def _surface_overlaps(shapes: Shapes, a: int, b: int) -> int:
+    """Each triangle of A that is within the bounds of both is tried on B."""
+    query = scratch(ShapeQuery, 1)[0]
     (centre_a, reach_a), (centre_b, reach_b) = bounding_box(shapes, a), bounding_box(shapes, b)
     low, high = (
         maximum(centre_a - reach_a, centre_b - reach_b),
         minimum(centre_a + reach_a, centre_b + reach_b),
     )
     centre, detail, rotation = 0.5 * (low + high), shapes.details[a], shapes.boxes[a].rotation
-    for facet in walking(
-        Facets, detail.address, detail.origin - centre, rotation, detail.scale, 0.5 * (high - low)
+    for triangle in walking(
+        TriangleWalk, detail.address, detail.origin - centre, rotation, detail.scale, 0.5 * (high - low)
     ):
-        middle, reach = (facet.corners[0] + facet.corners[2]) * 0.5, ZERO
-        for at in range(facet.count):
-            facet.corners[at] -= middle
-            reach = maximum(reach, abs(facet.corners[at]))
-        set_flat(probe.body, facet.corners, facet.count, facet.normal)
-        if _touches(shapes, probe, centre + middle, reach, b):
+        middle, reach = (triangle.corners[0] + triangle.corners[2]) * 0.5, ZERO
+        for at in range(triangle.count):
+            triangle.corners[at] -= middle
+            reach = maximum(reach, abs(triangle.corners[at]))
+        set_flat(query.body, triangle.corners, triangle.count, triangle.normal)
+        if _touches(shapes, query, centre + middle, reach, b):
             return True
     return False
 
@@ -124,33 +124,33 @@ def _overlap(shapes: Shapes, a: int, b: int) -> bool:
         return point_to_box(offset, box.half_extents)[1] <= one.radius
     if first < HALF_SPACE or second == HALF_SPACE:
         return _convex_overlaps(shapes, begin=a, end=b) > 0
-    if first == FLAT and _scenery_overlaps(shapes, begin=a, end=b):
+    if first == FLAT and _surface_overlaps(shapes, begin=a, end=b):
         return True
     # Only a solid can hold the other whole.
-    is_solid = first == HALF_SPACE or record_at(Scenery, shapes.details[a].address).is_inside != 0
-    return is_solid and _scenery_overlaps(shapes, begin=b, end=a) > 0
+    is_solid = first == HALF_SPACE or record_at(TriangleSource, shapes.details[a].address).is_inside != 0
+    return is_solid and _surface_overlaps(shapes, begin=b, end=a) > 0
 
 
 @kernel
-def _judge(shapes: Shapes, verdicts: Verdicts, begin: int, end: int) -> int:
+def _test_pairs(shapes: Shapes, tests: PairTests, begin: int, end: int) -> int:
     """Returns how many pairs fail, plus 2**32 for each that is of a group and so may be a repeat."""
     tally = 0
     for at in range(begin, end):
-        pair, ahead = verdicts.pairs[at], verdicts.pairs[min(at + 16, end - 1)]
+        pair, ahead = tests.pairs[at], tests.pairs[min(at + 16, end - 1)]
         prefetch(shapes.records, ahead.a)
         prefetch(shapes.records, ahead.b)
         one, other = shapes.records[pair.a], shapes.records[pair.b]
         low, high = min(one.entity, other.entity), max(one.entity, other.entity)
         overlaps = _overlap(shapes, pair.a, pair.b)
-        verdicts.entities[2 * at], verdicts.entities[2 * at + 1] = low if overlaps else -1, high
+        tests.entities[2 * at], tests.entities[2 * at + 1] = low if overlaps else -1, high
         tally += (not overlaps) + (i64((one.flags | other.flags) & GROUPED != 0) << 32)
     return tally
 
 
 @kernel
-def _close_up(verdicts: Verdicts, begin: int, end: int) -> int:
+def _close_up(tests: PairTests, begin: int, end: int) -> int:
     """Move the last pairs into the places of those that failed. Returns how many are left."""
-    entities = verdicts.entities
+    entities = tests.entities
     for at in range(end - 1, -1, -1):
         if entities[2 * at] < 0:
             end -= 1
@@ -187,15 +187,15 @@ def overlapping_pairs(world: World | Space) -> Array:
     True
     """
     space = QueryContext.of(world)
-    scene, search, verdicts = space.collision().scene, space.kept(new_pair_search), space.bundle(Verdicts)
+    scene, search, tests = space.collision().scene, space.kept(new_pair_search), space.bundle(PairTests)
     shapes, found = scene.shapes, search.found
-    found.limit = QUERY_PAIR_LIMIT + 16 * scene.proxy_count
+    found.update(count=0, limit=QUERY_PAIR_LIMIT + 16 * scene.proxy_count)
     _search_all(scene, search)
     if found.count > found.limit:
         raise overcrowded(shapes, found)
     (pairs,) = allocate_together([np.dtype((np.int64, 2))], found.count)
-    verdicts.update(pairs=found.packed.view(Pair.dtype), entities=pairs.reshape(-1))
-    tally = space.team.run(_judge, shapes, verdicts, end=found.count, grain=2048)
+    tests.update(pairs=found.packed.view(Pair.dtype), entities=pairs.reshape(-1))
+    tally = space.team.run(_test_pairs, shapes, tests, end=found.count, grain=2048)
     if tally & 0xFFFFFFFF:
-        pairs = pairs[: _close_up(verdicts, end=found.count)]
+        pairs = pairs[: _close_up(tests, end=found.count)]
     return _sorted_without_repeats(pairs) if tally >> 32 else pairs

@@ -15,17 +15,17 @@ from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Output, new_item, new_output, search_from_python
 
-MOST_FINDINGS = 50_000_000
+MOST_RESULTS = 50_000_000
 GRAIN = 256
 
 
-class Finding(Record):
+class QueryResult(Record):
     query: i32
     distance: f32
     entity: i64
     part: i64
     normal: Vec3
-    key: u32  # The shape's `part`, which settles a tie.
+    key: u32  # The shape's `key`, which settles a tie.
 
 
 class _Columns(Bundle):
@@ -48,17 +48,17 @@ class Found(NamedTuple):
 
 
 @inline
-def new_finding(output: Output, count: int, query: int, entity: int, distance: float) -> Finding:
+def new_result(output: Output, count: int, query: int, entity: int, distance: float) -> QueryResult:
     """The next of a block that has `count` so far."""
-    finding = record_at(Finding, new_item(output, query // GRAIN, count))
-    finding.query, finding.entity, finding.distance, finding.key = query, entity, distance, 0
-    return finding
+    result = record_at(QueryResult, new_item(output, query // GRAIN, count))
+    result.query, result.entity, result.distance, result.key = query, entity, distance, 0
+    return result
 
 
 @inline
 def _sort(found: Array, first: int, stop: int, by_distance: bool) -> None:
     """Shell's sort, by entity and distance in either order."""
-    stride, held = 1, scratch(Finding, 1)[0]
+    stride, held = 1, scratch(QueryResult, 1)[0]
     while 9 * stride < stop - first:
         stride = 3 * stride + 1
     while stride:
@@ -84,14 +84,14 @@ def _sort(found: Array, first: int, stop: int, by_distance: bool) -> None:
 
 
 @inline
-def _findings(output: Output) -> Array:
-    return span_at(Finding, address_in(output.packed, 0), output.count)
+def _results(output: Output) -> Array:
+    return span_at(QueryResult, address_in(output.packed, 0), output.count)
 
 
 @kernel
 def _tidy(output: Output, columns: _Columns, begin: int, end: int) -> None:
-    """Sort each query's findings, and keep the nearest for each entity."""
-    found = _findings(output)
+    """Sort each query's results, and keep the nearest for each entity."""
+    found = _results(output)
     for block in range(begin, end):
         first = kept = output.blocks[block].start
         last = first + output.blocks[block].count
@@ -115,21 +115,21 @@ def _to_columns(output: Output, columns: _Columns, begin: int, end: int) -> None
     """By block."""
     for block in range(begin, end):
         for at in range(output.blocks[block].count):
-            finding, row = _findings(output)[output.blocks[block].start + at], columns.places[block] + at
+            result, row = _results(output)[output.blocks[block].start + at], columns.places[block] + at
             columns.query[row], columns.entity[row], columns.distance[row] = (
-                finding.query,
-                finding.entity,
-                finding.distance,
+                result.query,
+                result.entity,
+                result.distance,
             )
             if len(columns.normal):
-                columns.normal[row], columns.part[row] = finding.normal, finding.part
+                columns.normal[row], columns.part[row] = result.normal, result.part
 
 
-class Finder:
+class ResultBuffer:
     """It keeps memory between calls, and nothing that affects a result."""
 
     def __init__(self, team: Team) -> None:
-        self._team, self._output, self._columns = team, new_output(team, Finding), _Columns()
+        self._team, self._output, self._columns = team, new_output(team, QueryResult), _Columns()
 
     def run(
         self,
@@ -142,10 +142,10 @@ class Finder:
     ) -> Found:
         """`job` takes the bundles and an `Output`."""
         team, output, columns, blocks = self._team, self._output, self._columns, -(-count // GRAIN)
-        output.update(limit=MOST_FINDINGS, count=0)
+        output.update(limit=MOST_RESULTS, count=0)
         search_from_python(team, output, job, *bundles, end=count, grain=GRAIN)
-        if output.count > MOST_FINDINGS:
-            raise InvalidValue(f"the query finds more than {MOST_FINDINGS:,} overlaps, which is the limit")
+        if output.count > MOST_RESULTS:
+            raise InvalidValue(f"the query finds more than {MOST_RESULTS:,} overlaps, which is the limit")
         columns.update(has_repeats=has_repeats, by_distance=by_distance)
         team.run(_tidy, output, columns, end=blocks, grain=4)
         counts = output.blocks["count"][:blocks]

@@ -1,4 +1,4 @@
-"""Probes through the tree: for the nearest shape, for all, and for the nearest few."""
+"""ShapeQueries through the tree: for the nearest shape, for all, and for the nearest few."""
 
 from serried.ecs.ids import NO_ENTITY
 from serried.kernels.kernel import inline, kernel
@@ -8,14 +8,14 @@ from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.output import Output, finish, room_left
 from serried.systems.collision.geometry.convex import each
-from serried.systems.collision.queries.results import GRAIN, new_finding
-from serried.systems.collision.scene import Scene, SceneDescent
+from serried.systems.collision.queries.results import GRAIN, new_result
+from serried.systems.collision.scene import Scene, SceneTraversal
 from serried.systems.collision.shapes.kinds import try_shape
-from serried.systems.collision.shapes.routines import MISS, Probe, aim
+from serried.systems.collision.shapes.routines import MISS, ShapeQuery, aim
 
 
-class Probes(Bundle):
-    """Of what is asked, an array of length one stands for every probe."""
+class ShapeQueries(Bundle):
+    """Of what is asked, an array of length one stands for every query."""
 
     question: i64
     excluded: i64
@@ -38,77 +38,81 @@ class Probes(Bundle):
 
 
 @inline
-def _load(probe: Probe, probes: Probes, row: int) -> None:
-    probe.origin, probe.direction = each(probes.origins, row), each(probes.directions, row)
-    probe.half, probe.radius = each(probes.half_extents, row), each(probes.radii, row)
-    probe.rotation, probe.limit = each(probes.rotations, row), each(probes.max_distance, row)
-    probe.mask, probe.ignore = each(probes.mask, row), each(probes.ignore, row)
-    probe.excluded, probe.takes_any = probes.excluded, probes.takes_any
+def _load(query: ShapeQuery, queries: ShapeQueries, row: int) -> None:
+    query.origin, query.direction = each(queries.origins, row), each(queries.directions, row)
+    query.half, query.radius = each(queries.half_extents, row), each(queries.radii, row)
+    query.rotation, query.limit = each(queries.rotations, row), each(queries.max_distance, row)
+    query.mask, query.ignore = each(queries.mask, row), each(queries.ignore, row)
+    query.excluded, query.takes_any = queries.excluded, queries.takes_any
 
 
 @kernel
-def find_first(scene: Scene, probe: Probe, question: int, end: int) -> int:
-    """Answer one probe, and say whether it hit. Of shapes as near, the lowest id wins."""
-    aim(scene.shapes, probe, question)
+def find_first(scene: Scene, query: ShapeQuery, question: int, end: int) -> int:
+    """Answer one query, and say whether it hit. Of shapes as near, the lowest id wins."""
+    aim(scene.shapes, query, question)
     best = 0
-    for index in walking(SceneDescent, scene, probe.sight):
-        if try_shape(scene.shapes, probe, question, index):
+    for index in walking(SceneTraversal, scene, query.tree_query):
+        if try_shape(scene.shapes, query, question, index):
             tried, entity, key = (
-                probe.tried,
+                query.tried,
                 scene.shapes.records[index].entity,
-                i64(scene.shapes.records[index].part),
+                i64(scene.shapes.records[index].key),
             )
-            if tried.distance < probe.distance or (
-                tried.distance == probe.distance
-                and (entity < probe.entity or (entity == probe.entity and key < best))
+            if tried.distance < query.distance or (
+                tried.distance == query.distance
+                and (entity < query.entity or (entity == query.entity and key < best))
             ):
                 best = key
-                probe.entity, probe.part, probe.distance = entity, scene.shapes.holders[index], tried.distance
-                probe.point, probe.normal = probe.origin + tried.point, tried.normal + 0.0
+                query.entity, query.part, query.distance = entity, scene.shapes.holders[index], tried.distance
+                query.point, query.normal = query.origin + tried.point, tried.normal + 0.0
                 # With a little to spare, rounding cannot hide a tie.
-                probe.sight.limit = (
-                    -1.0 if probe.takes_any else min(probe.sight.limit, tried.distance * 1.00001)
+                query.tree_query.limit = (
+                    -1.0 if query.takes_any else min(query.tree_query.limit, tried.distance * 1.00001)
                 )
-    return probe.entity != NO_ENTITY
+    return query.entity != NO_ENTITY
 
 
 @kernel
-def first_of_each(scene: Scene, probes: Probes, begin: int, end: int) -> None:
+def first_of_each(scene: Scene, queries: ShapeQueries, begin: int, end: int) -> None:
     """`find_first`, for many."""
-    probe = scratch(Probe, 1)[0]
+    query = scratch(ShapeQuery, 1)[0]
     for row in range(begin, end):
-        _load(probe, probes, row)
-        find_first(scene, probe, begin=probes.question)
-        probes.entity[row], probes.part[row], probes.distance[row] = probe.entity, probe.part, probe.distance
-        probes.point[row], probes.normal[row] = probe.point, probe.normal
+        _load(query, queries, row)
+        find_first(scene, query, begin=queries.question)
+        queries.entity[row], queries.part[row], queries.distance[row] = (
+            query.entity,
+            query.part,
+            query.distance,
+        )
+        queries.point[row], queries.normal[row] = query.point, query.normal
 
 
 @kernel
-def all_of_each(scene: Scene, probes: Probes, findings: Output, begin: int, end: int) -> None:
-    """Every shape within each probe's limit."""
-    probe, count, room = scratch(Probe, 1)[0], 0, room_left(findings)
+def all_of_each(scene: Scene, queries: ShapeQueries, results: Output, begin: int, end: int) -> None:
+    """Every shape within each query's limit."""
+    query, count, room = scratch(ShapeQuery, 1)[0], 0, room_left(results)
     for row in range(begin, end):
         if count > room:
             break
-        _load(probe, probes, row)
-        aim(scene.shapes, probe, probes.question)
-        for index in walking(SceneDescent, scene, probe.sight):
-            if try_shape(scene.shapes, probe, probes.question, index):
-                shape, tried = scene.shapes.records[index], probe.tried
-                finding, count = new_finding(findings, count, row, shape.entity, tried.distance), count + 1
-                finding.normal, finding.part, finding.key = (
+        _load(query, queries, row)
+        aim(scene.shapes, query, queries.question)
+        for index in walking(SceneTraversal, scene, query.tree_query):
+            if try_shape(scene.shapes, query, queries.question, index):
+                shape, tried = scene.shapes.records[index], query.tried
+                result, count = new_result(results, count, row, shape.entity, tried.distance), count + 1
+                result.normal, result.part, result.key = (
                     tried.normal + 0.0,
                     scene.shapes.holders[index],
-                    shape.part,
+                    shape.key,
                 )
-    finish(findings, begin // GRAIN, count)
+    finish(results, begin // GRAIN, count)
 
 
 @inline
-def _rank(probes: Probes, first: int, entity: int, distance: float) -> None:
+def _rank(queries: ShapeQueries, first: int, entity: int, distance: float) -> None:
     """Into a sorted row, in place of its last or of the same entity's other shape."""
-    entities, distances, at = probes.entity, probes.distance, first
-    while at < first + probes.k - 1 and entities[at] != entity and distances[at] < MISS:
+    entities, distances, at = queries.entity, queries.distance, first
+    while at < first + queries.k - 1 and entities[at] != entity and distances[at] < MISS:
         at += 1
     if distance > distances[at] or (distance == distances[at] and entity > entities[at]):
         return
@@ -120,13 +124,13 @@ def _rank(probes: Probes, first: int, entity: int, distance: float) -> None:
 
 
 @kernel
-def nearest_of_each(scene: Scene, probes: Probes, begin: int, end: int) -> None:
+def nearest_of_each(scene: Scene, queries: ShapeQueries, begin: int, end: int) -> None:
     """The answers have `k` to a row, and start as misses."""
-    probe, k = scratch(Probe, 1)[0], probes.k
+    query, k = scratch(ShapeQuery, 1)[0], queries.k
     for row in range(begin, end):
-        _load(probe, probes, row)
-        aim(scene.shapes, probe, probes.question)
-        for index in walking(SceneDescent, scene, probe.sight):
-            if try_shape(scene.shapes, probe, probes.question, index):
-                _rank(probes, row * k, scene.shapes.records[index].entity, probe.tried.distance)
-                probe.sight.limit = min(probe.sight.limit, probes.distance[row * k + k - 1])
+        _load(query, queries, row)
+        aim(scene.shapes, query, queries.question)
+        for index in walking(SceneTraversal, scene, query.tree_query):
+            if try_shape(scene.shapes, query, queries.question, index):
+                _rank(queries, row * k, scene.shapes.records[index].entity, query.tried.distance)
+                query.tree_query.limit = min(query.tree_query.limit, queries.distance[row * k + k - 1])

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 def _first(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QueryContext.of(world)
     count, given = checked(query, **arguments)
-    (scene, probes), hits = space.probes(question, count, sensors, given), blank_hits(count)
-    probes.update(**vars(hits))
-    space.team.run(first_of_each, scene, probes, end=count, grain=64)
+    (scene, queries), hits = space.queries(question, count, sensors, given), blank_hits(count)
+    queries.update(**vars(hits))
+    space.team.run(first_of_each, scene, queries, end=count, grain=64)
     return hits
 
 

@@ -1,4 +1,4 @@
-"""One probe at a time from Python, with no arrays to make or check."""
+"""One query at a time from Python, with no arrays to make or check."""
 
 from __future__ import annotations
 
@@ -16,22 +16,22 @@ from serried.systems.collision.proxies import SENSOR
 from serried.systems.collision.queries.arguments import UNTURNED
 from serried.systems.collision.queries.searches import find_first
 from serried.systems.collision.scene import Scene
-from serried.systems.collision.shapes.routines import Probe
+from serried.systems.collision.shapes.routines import ShapeQuery
 
 NO_BODY = (0.0, 0.0, 0.0), 0.0, UNTURNED
-_ASKED = struct.Struct("15fIqqq")  # The first part of a `Probe`.
+_ASKED = struct.Struct("15fIqqq")  # The first part of a `ShapeQuery`.
 _ANSWER = np.dtype(
     {
-        name: (Probe.dtype[name], offset_of(Probe, name) - _ASKED.size)
+        name: (ShapeQuery.dtype[name], offset_of(ShapeQuery, name) - _ASKED.size)
         for name in ("entity", "part", "distance", "point", "normal")
     }
 )
 _NUMBERS = frozenset((float, int, np.float32, np.float64))
 
 
-class SingleProbe:
+class SingleQuery:
     def __init__(self, team: Team) -> None:
-        self._memory = allocate(Probe, 1).view(np.uint8)
+        self._memory = allocate(ShapeQuery, 1).view(np.uint8)
         self._arguments = (ctypes.c_int64 * 2)(0, address_of(self._memory))
         self.answer = self._memory[_ASKED.size :][: _ANSWER.itemsize].view(_ANSWER)
 

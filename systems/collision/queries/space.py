@@ -24,9 +24,9 @@ from serried.systems.collision.proxies import SENSOR
 from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.queries.searches import find_first
-from serried.systems.collision.queries.single import SingleProbe
+from serried.systems.collision.queries.single import SingleQuery
 from serried.systems.collision.scene import Scene
-from serried.systems.collision.shapes.routines import GAP, RAY, SWEEP, Probe
+from serried.systems.collision.shapes.routines import GAP, RAY, SWEEP, ShapeQuery
 from serried.systems.collision.world import WORTH_SORTING, CollisionWorld
 
 _ZERO = 0.0, 0.0, 0.0
@@ -153,12 +153,12 @@ class CompiledSpace(_Questions, Bundle):
 
     @inline
     def _first(self, question: int, takes_any: bool, body: Any, wanted: Any) -> Hit | None:
-        probe, scene = scratch(Probe, 1)[0], record_at(Scene, self._scene)
-        probe.origin, probe.direction, probe.half, probe.radius, probe.rotation = body
-        probe.limit, probe.mask, probe.ignore, sensors = wanted
-        probe.excluded, probe.takes_any = 0 if sensors else SENSOR, takes_any
-        if find_first(scene, probe, begin=question):
-            return Hit(probe.entity, probe.distance, probe.point, probe.normal, probe.part)
+        query, scene = scratch(ShapeQuery, 1)[0], record_at(Scene, self._scene)
+        query.origin, query.direction, query.half, query.radius, query.rotation = body
+        query.limit, query.mask, query.ignore, sensors = wanted
+        query.excluded, query.takes_any = 0 if sensors else SENSOR, takes_any
+        if find_first(scene, query, begin=question):
+            return Hit(query.entity, query.distance, query.point, query.normal, query.part)
         return None
 
 
@@ -178,7 +178,7 @@ class Space(_Questions, Service):
     def __init__(self, world: World) -> None:
         self._world = checks.instance("the argument of Space", world, World)
         self._context = QueryContext(world)
-        self._compiled, self._single = CompiledSpace(), SingleProbe(world._team)
+        self._compiled, self._single = CompiledSpace(), SingleQuery(world._team)
         self.refresh()
 
     def __repr__(self) -> str:
@@ -186,7 +186,8 @@ class Space(_Questions, Service):
 
     def refresh(self) -> None:
         """Catch up with the world."""
-        # It borrows the world's own index. If that changes meanwhile it gets a copy, and keeps that up to date.
+        # It borrows the world's own index. If that changes meanwhile it gets a copy, and keeps that up to
+        # date.
         context = self._context
         held, context.held = context.held, None
         if held is None or weakref.ref(context) in held.borrowers:

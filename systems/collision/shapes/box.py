@@ -15,8 +15,8 @@ from serried.systems.collision.proxies import ALIGNED, BOX, Shapes
 from serried.systems.collision.shapes.routines import (
     MISS,
     Description,
-    Probe,
     ShapeKind,
+    ShapeQuery,
     measure_convex,
     ray_hit,
     sweep_convex,
@@ -66,12 +66,12 @@ def to_box(origin: Vec3, direction: Vec3, box: BoxShape) -> tuple[float, Vec3]:
 
 
 @kernel
-def ray_at_box(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_box(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """By slabs."""
     distance, normal = to_box(
-        probe.origin - shapes.records[index].centre, probe.direction, shapes.boxes[index]
+        query.origin - shapes.records[index].centre, query.direction, shapes.boxes[index]
     )
-    return ray_hit(probe, distance, normal)
+    return ray_hit(query, distance, normal)
 
 
 KIND = ShapeKind(Box, BOX, BLOCK, _describe, ray_at_box, sweep_convex, measure_convex, measure_convex)

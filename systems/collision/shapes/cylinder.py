@@ -16,8 +16,8 @@ from serried.systems.collision.proxies import Shapes
 from serried.systems.collision.shapes.routines import (
     MISS,
     Description,
-    Probe,
     ShapeKind,
+    ShapeQuery,
     measure_convex,
     ray_hit,
     sweep_convex,
@@ -87,11 +87,11 @@ def _describe(shape: Description, book: int, row: int) -> int:
 
 
 @kernel
-def _ray_cast(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def _ray_cast(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """The stretch of the ray that is both between the caps and within the tube."""
     rotation, (radius, height, _) = shapes.boxes[index].rotation, shapes.boxes[index].half_extents
-    start = turned(inverse(rotation), probe.origin - shapes.records[index].centre)
-    heading, level = turned(inverse(rotation), probe.direction), Vec3(1.0, 0.0, 1.0)
+    start = turned(inverse(rotation), query.origin - shapes.records[index].centre)
+    heading, level = turned(inverse(rotation), query.direction), Vec3(1.0, 0.0, 1.0)
     enter, leave, normal = 0.0, MISS, Vec3(0.0, select(heading.y > 0.0, -1.0, 1.0), 0.0)
     if heading.y != 0.0:
         enter, leave = (normal.y * height - start.y) / heading.y, (-normal.y * height - start.y) / heading.y
@@ -110,7 +110,7 @@ def _ray_cast(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
         if along - half > enter:
             enter, normal = along - half, normalize(nearest - heading * level * half)
             normal = select(radius > 0.0, normal, -heading)
-    return max(enter, 0.0) <= leave and ray_hit(probe, max(enter, 0.0), turned(rotation, normal))
+    return max(enter, 0.0) <= leave and ray_hit(query, max(enter, 0.0), turned(rotation, normal))
 
 
 KIND = ShapeKind(Cylinder, 8, CURVED, _describe, _ray_cast, sweep_convex, measure_convex, measure_convex)

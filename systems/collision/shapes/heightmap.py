@@ -6,9 +6,9 @@ from serried.kernels.primitives import record_at
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.convex import FLAT, is_finite, largest
-from serried.systems.collision.geometry.triangles import BATCH, Facets, add_triangle
+from serried.systems.collision.geometry.triangles import BATCH, TriangleWalk, add_triangle
 from serried.systems.collision.proxies import Shapes
-from serried.systems.collision.shapes.routines import AssetShape, Probe, ShapeKind
+from serried.systems.collision.shapes.routines import AssetShape, ShapeKind, ShapeQuery
 from serried.systems.collision.shapes.surfaces import (
     describe_surface,
     hit_in_frame,
@@ -37,7 +37,7 @@ class HeightShape:
 
 
 @kernel
-def _list_ground(grid: HeightGrid, walk: Facets, begin: int, end: int) -> int:
+def _list_ground(grid: HeightGrid, walk: TriangleWalk, begin: int, end: int) -> int:
     """The two triangles of each cell under the box."""
     low, high = walk.low, walk.high
     far = Vec3(f32(grid.columns - 1) * grid.spacing, grid.highest, f32(grid.rows - 1) * grid.spacing)
@@ -60,23 +60,23 @@ def _list_ground(grid: HeightGrid, walk: Facets, begin: int, end: int) -> int:
 
 
 @kernel
-def ray_at_heights(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_heights(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """From cell to cell."""
-    data, start, heading = ray_in_frame(shapes, probe, index)
+    data, start, heading = ray_in_frame(shapes, query, index)
     if not is_finite(start):
         return False
-    distance, normal = walk_heights(record_at(HeightGrid, data), start, heading, probe.sight.limit)
-    return hit_in_frame(shapes, probe, index, f32(distance), normal)
+    distance, normal = walk_heights(record_at(HeightGrid, data), start, heading, query.tree_query.limit)
+    return hit_in_frame(shapes, query, index, f32(distance), normal)
 
 
 @kernel
-def under_heights(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def under_heights(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """Down to the lowest of its samples."""
-    data, point, _ = ray_in_frame(shapes, probe, index)
+    data, point, _ = ray_in_frame(shapes, query, index)
     grid = record_at(HeightGrid, data)
     across, along = f32(grid.columns - 1) * grid.spacing, f32(grid.rows - 1) * grid.spacing
     is_over = 0.0 <= point.x <= across and 0.0 <= point.z <= along and point.y >= grid.lowest
-    return is_over and point.y <= surface_at(grid, point.x, point.z)[0] and is_within(probe)
+    return is_over and point.y <= surface_at(grid, point.x, point.z)[0] and is_within(query)
 
 
 def _view(heightmap: Heightmap) -> tuple[AssetShape, object]:

@@ -16,8 +16,8 @@ from serried.systems.collision.shapes.routines import (
     MISS,
     AssetShape,
     Description,
-    Probe,
     ShapeKind,
+    ShapeQuery,
     digest_of,
     fit_asset,
     measure_convex,
@@ -63,11 +63,11 @@ def _view(polyhedron: Polyhedron) -> tuple[AssetShape, object]:
 
 
 @kernel
-def ray_at_hull(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_hull(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """It clips the ray by each plane."""
     rotation, scale = shapes.boxes[index].rotation, safe_scale(shapes.details[index].scale)
-    start = turned(inverse(rotation), probe.origin - shapes.records[index].centre) / scale
-    heading = turned(inverse(rotation), probe.direction) / scale
+    start = turned(inverse(rotation), query.origin - shapes.records[index].centre) / scale
+    heading = turned(inverse(rotation), query.direction) / scale
     planes, enter, leave, face = record_at(HullView, shapes.details[index].address).planes, 0.0, MISS, scale
     for at in range(len(planes)):
         x, y, z, height = planes[at]
@@ -78,7 +78,7 @@ def ray_at_hull(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
             leave = min(leave, -above / rate)
         elif rate < 0.0 and -above / rate > enter:
             enter, face = -above / rate, Vec3(x, y, z)
-    return enter <= leave and ray_hit(probe, enter, turned(rotation, normalize(face / scale)))
+    return enter <= leave and ray_hit(query, enter, turned(rotation, normalize(face / scale)))
 
 
 KIND = ShapeKind(Hull, 3, CLOUD, _describe, ray_at_hull, sweep_convex, measure_convex, measure_convex, _view)

@@ -1,4 +1,7 @@
-"""The table of routines, with a row for each kind of shape. To add a kind, write its file and list it here."""
+"""The table of routines, with a row for each kind of shape.
+
+To add a kind, write its file and list it here.
+"""
 
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import invoke
@@ -14,7 +17,7 @@ from serried.systems.collision.shapes import (
     sphere,
     voxels,
 )
-from serried.systems.collision.shapes.routines import Probe
+from serried.systems.collision.shapes.routines import ShapeQuery
 from serried.systems.volumes.volume import Volume
 
 KINDS = tuple(each.KIND for each in (sphere, box, capsule, hull, plane, mesh, heightmap, voxels, cylinder))
@@ -30,9 +33,9 @@ _ROUTINES = tuple(each for k in KINDS for each in (k.ray_cast, k.shape_cast, k.d
 
 
 @inline
-def try_shape(shapes: Shapes, probe: Probe, question: int, index: int) -> bool:
-    """Put a probe's question to one shape, unless the probe cannot see it."""
+def try_shape(shapes: Shapes, query: ShapeQuery, question: int, index: int) -> bool:
+    """Put a query's question to one shape, unless the query cannot see it."""
     shape = shapes.records[index]
-    if not shape.member & probe.mask or shape.flags & probe.excluded or shape.entity == probe.ignore:
+    if not shape.member & query.mask or shape.flags & query.excluded or shape.entity == query.ignore:
         return False
-    return invoke(_ROUTINES[4 * (shape.flags & KIND_MASK) + question], shapes, probe, index, 0) > 0
+    return invoke(_ROUTINES[4 * (shape.flags & KIND_MASK) + question], shapes, query, index, 0) > 0

@@ -6,17 +6,23 @@ from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import lowest_bit, record_at, scratch, walking
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.broad.traversal import Descent, Sight, overlapped, reciprocal
+from serried.systems.collision.broad.traversal import Traversal, TreeQuery, overlapped, reciprocal
 from serried.systems.collision.geometry.convex import FLAT, ZERO, box_reach, largest, set_flat, turned
-from serried.systems.collision.geometry.triangles import BATCH, Facet, Facets, Scenery, add_triangle
+from serried.systems.collision.geometry.triangles import (
+    BATCH,
+    Triangle,
+    TriangleSource,
+    TriangleWalk,
+    add_triangle,
+)
 from serried.systems.collision.proxies import Shapes
 from serried.systems.collision.shapes.routines import (
     MISS,
     AssetShape,
-    Probe,
     ShapeKind,
-    measure_piece,
-    sweep_piece,
+    ShapeQuery,
+    measure_part,
+    sweep_part,
 )
 from serried.systems.collision.shapes.surfaces import (
     describe_surface,
@@ -37,7 +43,7 @@ class MeshShape:
 
 
 @kernel
-def _list_triangles(mesh: MeshView, walk: Facets, begin: int, end: int) -> int:
+def _list_triangles(mesh: MeshView, walk: TriangleWalk, begin: int, end: int) -> int:
     """Those whose boxes meet the walk's."""
     centre, reach, depth = 0.5 * walk.low + 0.5 * walk.high, 0.5 * walk.high - 0.5 * walk.low, walk.inner
     if not walk.outer:
@@ -61,19 +67,25 @@ def _list_triangles(mesh: MeshView, walk: Facets, begin: int, end: int) -> int:
 
 
 @inline
-def _look_into_mesh(shapes: Shapes, probe: Probe, index: int, sight: Sight) -> tuple[MeshView, Vec3]:
+def _look_into_mesh(
+    shapes: Shapes, query: ShapeQuery, index: int, tree_query: TreeQuery
+) -> tuple[MeshView, Vec3]:
     """Its frame is turned with the mesh and not scaled, so distances hold. Also gives the direction."""
-    address, position, rotation, scale = placing(shapes, probe, index)
-    heading = turned(inverse(rotation), probe.direction)
-    sight.origin, sight.slowness = turned(inverse(rotation), -position), reciprocal(heading)
-    sight.reach, sight.scale = box_reach(inverse(rotation), probe.sight.reach), scale
-    sight.limit, sight.is_swept, sight.root = probe.sight.limit, probe.sight.is_swept, 0
-    return record_at(MeshView, record_at(Scenery, address).data), heading
+    address, position, rotation, scale = placing(shapes, query, index)
+    heading = turned(inverse(rotation), query.direction)
+    tree_query.origin, tree_query.slowness = turned(inverse(rotation), -position), reciprocal(heading)
+    tree_query.reach, tree_query.scale = box_reach(inverse(rotation), query.tree_query.reach), scale
+    tree_query.limit, tree_query.is_swept, tree_query.root = (
+        query.tree_query.limit,
+        query.tree_query.is_swept,
+        0,
+    )
+    return record_at(MeshView, record_at(TriangleSource, address).data), heading
 
 
 @inline
-def _triangle(mesh: MeshView, at: int, sight: Sight) -> tuple[Vec3, Vec3, Vec3]:
-    corners, scale, origin = mesh.corners, sight.scale, sight.origin
+def _triangle(mesh: MeshView, at: int, tree_query: TreeQuery) -> tuple[Vec3, Vec3, Vec3]:
+    corners, scale, origin = mesh.corners, tree_query.scale, tree_query.origin
     a, b, c = corners[3 * at] * scale, corners[3 * at + 1] * scale, corners[3 * at + 2] * scale
     return a - origin, b - origin, c - origin
 
@@ -89,54 +101,62 @@ def _to_triangle(a: Vec3, b: Vec3, c: Vec3, heading: Vec3) -> float:
 
 
 @kernel
-def ray_at_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """The nearest triangle, from either side."""
-    sight = scratch(Sight, 1)[0]
-    mesh, heading = _look_into_mesh(shapes, probe, index, sight)
+    tree_query = scratch(TreeQuery, 1)[0]
+    mesh, heading = _look_into_mesh(shapes, query, index, tree_query)
     nearest, normal = MISS, heading
-    for at in walking(Descent, mesh.nodes, sight):
-        a, b, c = _triangle(mesh, at, sight)
+    for at in walking(Traversal, mesh.nodes, tree_query):
+        a, b, c = _triangle(mesh, at, tree_query)
         distance = _to_triangle(a, b, c, heading)
-        if distance <= sight.limit:
+        if distance <= tree_query.limit:
             nearest, normal = distance, cross(b - a, c - a)
-            sight.limit = -1.0 if probe.takes_any else distance
-    return hit_in_frame(shapes, probe, index, nearest, normalize(normal) * sight.scale)
+            tree_query.limit = -1.0 if query.takes_any else distance
+    return hit_in_frame(shapes, query, index, nearest, normalize(normal) * tree_query.scale)
 
 
 @kernel
-def inside_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def inside_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """From inside a closed one, a ray crosses it an odd number of times."""
-    sight, heading, crossings = scratch(Sight, 1)[0], Vec3(0.2903742, 0.8271539, 0.4811436), 0
-    mesh = _look_into_mesh(shapes, probe, index, sight)[0]
-    sight.slowness, sight.is_swept, sight.limit = reciprocal(heading), True, 3e38 if mesh.is_closed else 0.0
-    for at in walking(Descent, mesh.nodes, sight):
-        a, b, c = _triangle(mesh, at, sight)
+    tree_query, heading, crossings = scratch(TreeQuery, 1)[0], Vec3(0.2903742, 0.8271539, 0.4811436), 0
+    mesh = _look_into_mesh(shapes, query, index, tree_query)[0]
+    tree_query.slowness, tree_query.is_swept, tree_query.limit = (
+        reciprocal(heading),
+        True,
+        3e38 if mesh.is_closed else 0.0,
+    )
+    for at in walking(Traversal, mesh.nodes, tree_query):
+        a, b, c = _triangle(mesh, at, tree_query)
         distance = _to_triangle(a, b, c, heading)
         if distance < MISS and (distance == 0.0 or dot(cross(b - a, c - a), a) == 0.0):
-            return is_within(probe)
-        crossings += distance <= sight.limit
-    return crossings & 1 == 1 and is_within(probe)
+            return is_within(query)
+        crossings += distance <= tree_query.limit
+    return crossings & 1 == 1 and is_within(query)
 
 
 @inline
-def _set_triangle(probe: Probe, mesh: MeshView, at: int, sight: Sight, turn: Quat, corners: Array) -> None:
-    a, b, c = _triangle(mesh, at, sight)
+def _set_triangle(
+    query: ShapeQuery, mesh: MeshView, at: int, tree_query: TreeQuery, turn: Quat, corners: Array
+) -> None:
+    a, b, c = _triangle(mesh, at, tree_query)
     corners[0], corners[1], corners[2] = turned(turn, a), turned(turn, b), turned(turn, c)
-    set_flat(probe.piece, corners, 3, turned(turn, normalize(cross(b - a, c - a))))
+    set_flat(query.convex, corners, 3, turned(turn, normalize(cross(b - a, c - a))))
 
 
 @kernel
-def body_at_mesh(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def body_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """It serves both `SWEEP` and `GAP`."""
-    sight, corners, is_found = scratch(Sight, 1)[0], scratch(Facet, 1)[0].corners, False
-    mesh, rotation = _look_into_mesh(shapes, probe, index, sight)[0], placing(shapes, probe, index)[2]
-    for at in walking(Descent, mesh.nodes, sight):
-        _set_triangle(probe, mesh, at, sight, rotation, corners)
-        if dot(probe.piece.normal, probe.piece.normal) > 0.5 and (
-            sweep_piece(probe, ZERO, sight.limit) if sight.is_swept else measure_piece(probe, sight.limit)
+    tree_query, corners, is_found = scratch(TreeQuery, 1)[0], scratch(Triangle, 1)[0].corners, False
+    mesh, rotation = _look_into_mesh(shapes, query, index, tree_query)[0], placing(shapes, query, index)[2]
+    for at in walking(Traversal, mesh.nodes, tree_query):
+        _set_triangle(query, mesh, at, tree_query, rotation, corners)
+        if dot(query.convex.normal, query.convex.normal) > 0.5 and (
+            sweep_part(query, ZERO, tree_query.limit)
+            if tree_query.is_swept
+            else measure_part(query, tree_query.limit)
         ):
-            is_found, distance = True, probe.tried.distance
-            sight.limit = -1.0 if probe.takes_any or distance == 0.0 else distance
+            is_found, distance = True, query.tried.distance
+            tree_query.limit = -1.0 if query.takes_any or distance == 0.0 else distance
     return is_found
 
 

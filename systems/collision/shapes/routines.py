@@ -1,7 +1,7 @@
 """What a kind of shape has to provide, and the routines that serve every convex kind.
 
-A query's routine is a kernel `(shapes, probe, proxy, unused)`. If the shape is within the probe's limit, it
-fills in `probe.tried` and returns true.
+A query's routine is a kernel `(shapes, query, proxy, unused)`. If the shape is within the query's limit, it
+fills in `query.tried` and returns true.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from serried.kernels.primitives import minimum, record_at, select
 from serried.kernels.records import Array, Bundle, Record
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.broad.traversal import Sight, reciprocal
+from serried.systems.collision.broad.traversal import TreeQuery, reciprocal
 from serried.systems.collision.components import MAX_SIZE
 from serried.systems.collision.geometry.convex import (
     FLAT,
@@ -33,15 +33,9 @@ from serried.systems.collision.geometry.convex import (
 )
 from serried.systems.collision.geometry.distance import separate
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.proxies import (
-    Detail,
-    Moments,
-    Shapes,
-    group_of,
-    set_piece,
-)
+from serried.systems.collision.proxies import Detail, Moments, Shapes, group_of, set_part
 
-# What a probe asks of a shape: where a ray meets it, where a moving body does, how far it is from a body,
+# What a query asks of a shape: where a ray meets it, where a moving body does, how far it is from a body,
 # and whether it contains a point.
 RAY, SWEEP, GAP, INSIDE = range(4)
 MISS = math.inf
@@ -52,7 +46,7 @@ _MOST_ADVANCES = 64
 class AssetShape(Bundle):
     """What a shape needs of its asset, unscaled."""
 
-    data: i64  # The address of a `HullView` or a `Scenery`.
+    data: i64  # The address of a `HullView` or a `TriangleSource`.
     digest: i64  # Of its contents. Zero if it is edited in place.
     middle: Vec3
     half: Vec3
@@ -60,7 +54,10 @@ class AssetShape(Bundle):
 
 
 class Description(Record):
-    """A shape in its entity's frame, with the scale applied. Its kind is given zeros, the scale and the asset."""
+    """A shape in its entity's frame, with the scale applied.
+
+    Its kind is given zeros, the scale and the asset.
+    """
 
     flags: u32
     radius: f32  # About its centre.
@@ -99,11 +96,11 @@ def digest_of(array: Array) -> int:
 
 class Outcome(Record):
     distance: f32
-    point: Vec3  # From the probe's origin.
+    point: Vec3  # From the query's origin.
     normal: Vec3
 
 
-class Probe(Record):
+class ShapeQuery(Record):
     # What is asked. The body is a box of `half`, rounded by `radius`.
     origin: Vec3
     direction: Vec3
@@ -122,65 +119,70 @@ class Probe(Record):
     point: Vec3
     normal: Vec3
     # Working memory, relative to `origin`.
-    sight: Sight
+    tree_query: TreeQuery
     tried: Outcome
     body: Convex
-    piece: Convex
+    convex: Convex
     gap: Gap
 
 
 @inline
-def aim(shapes: Shapes, probe: Probe, question: int) -> None:
-    """A query sees the world of the entity that it ignores. With values that make no sense, nothing is within the limit."""
-    sight, longest = probe.sight, largest(abs(probe.direction))
-    probe.direction, rotation = normalize(probe.direction / max(longest, 1e-37)), normalize(probe.rotation)
-    set_block(probe.body, ZERO, rotation, probe.half, probe.radius)
-    sight.origin, sight.reach = probe.origin, box_reach(rotation, probe.half) + probe.radius
-    sight.scale, sight.root = Vec3(1.0, 1.0, 1.0), group_of(shapes, probe.ignore)
-    sight.slowness, sight.is_swept = reciprocal(probe.direction), question <= SWEEP
-    sight.limit = minimum(_FARTHEST if longest > 0.0 or question > SWEEP else 0.0, probe.limit)
-    is_sane = is_finite(probe.origin + probe.direction) and dot(rotation, rotation) > 0.5
-    if not (is_sane and largest(-probe.half) <= 0.0 <= probe.radius and largest(sight.reach) < _FARTHEST):
-        sight.limit = -1.0
-    probe.entity = probe.part = NO_ENTITY
-    probe.distance, probe.point, probe.normal = MISS, ZERO, ZERO
+def aim(shapes: Shapes, query: ShapeQuery, question: int) -> None:
+    """A query sees the world of the entity that it ignores.
+
+    With values that make no sense, nothing is within the limit.
+    """
+    tree_query, longest = query.tree_query, largest(abs(query.direction))
+    query.direction, rotation = normalize(query.direction / max(longest, 1e-37)), normalize(query.rotation)
+    set_block(query.body, ZERO, rotation, query.half, query.radius)
+    tree_query.origin, tree_query.reach = query.origin, box_reach(rotation, query.half) + query.radius
+    tree_query.scale, tree_query.root = Vec3(1.0, 1.0, 1.0), group_of(shapes, query.ignore)
+    tree_query.slowness, tree_query.is_swept = reciprocal(query.direction), question <= SWEEP
+    tree_query.limit = minimum(_FARTHEST if longest > 0.0 or question > SWEEP else 0.0, query.limit)
+    is_sane = is_finite(query.origin + query.direction) and dot(rotation, rotation) > 0.5
+    if not (
+        is_sane and largest(-query.half) <= 0.0 <= query.radius and largest(tree_query.reach) < _FARTHEST
+    ):
+        tree_query.limit = -1.0
+    query.entity = query.part = NO_ENTITY
+    query.distance, query.point, query.normal = MISS, ZERO, ZERO
 
 
 @inline
-def ray_hit(probe: Probe, distance: float, normal: Vec3) -> bool:
+def ray_hit(query: ShapeQuery, distance: float, normal: Vec3) -> bool:
     """From inside, the normal is against the ray."""
-    if not distance <= probe.sight.limit:
+    if not distance <= query.tree_query.limit:
         return False
-    probe.tried.distance, probe.tried.point = distance, probe.direction * distance
-    probe.tried.normal = select(distance > 0.0, normal, -probe.direction)
+    query.tried.distance, query.tried.point = distance, query.direction * distance
+    query.tried.normal = select(distance > 0.0, normal, -query.direction)
     return True
 
 
 @inline
-def _face_or(probe: Probe, normal: Vec3, tolerance: float) -> Vec3:
-    """A corner that lands on the seam between two facets has met their face, and not an edge."""
-    piece, body = probe.piece, probe.body
-    face = select(dot(piece.normal, probe.direction) > 0.0, -piece.normal, piece.normal)
-    height = dot(body.centre + support(body, -face) - piece.points[0], face)
-    return select(height >= -tolerance and dot(face, probe.direction) < -1e-3, face, normal)
+def _face_or(query: ShapeQuery, normal: Vec3, tolerance: float) -> Vec3:
+    """A corner that lands on the seam between two triangles has met their face, and not an edge."""
+    part, body = query.convex, query.body
+    face = select(dot(part.normal, query.direction) > 0.0, -part.normal, part.normal)
+    height = dot(body.centre + support(body, -face) - part.points[0], face)
+    return select(height >= -tolerance and dot(face, query.direction) < -1e-3, face, normal)
 
 
 @inline
-def sweep_piece(probe: Probe, origin: Vec3, limit: float) -> bool:
-    """Try `probe.piece`, which is relative to a point `origin` from the probe's.
+def sweep_part(query: ShapeQuery, origin: Vec3, limit: float) -> bool:
+    """Try `query.convex`, which is relative to a point `origin` from the query's.
 
     Distance along a line is convex, so Newton's steps from the start never pass the first touch.
     """
-    gap, direction, travelled, normal = probe.gap, probe.direction, 0.0, -probe.direction
+    gap, direction, travelled, normal = query.gap, query.direction, 0.0, -query.direction
     for turn in range(_MOST_ADVANCES):
-        probe.body.centre = direction * travelled - origin
-        separate(probe.piece, probe.body, gap)
+        query.body.centre = direction * travelled - origin
+        separate(query.convex, query.body, gap)
         if gap.distance <= 0.0 and not turn:
             gap.point_a = -origin
             break
         # Cores that all but touch have no direction between them, and then the last plane stands.
         is_near = turn > 0 and gap.distance <= 1e-5 + 5e-7 * travelled
-        if not is_near or gap.distance + probe.piece.radius + probe.body.radius > 1e-3:
+        if not is_near or gap.distance + query.convex.radius + query.body.radius > 1e-3:
             normal = gap.normal
         if is_near:
             break
@@ -188,17 +190,17 @@ def sweep_piece(probe: Probe, origin: Vec3, limit: float) -> bool:
         if not (closing > 0.0 and gap.distance <= (limit - travelled) * closing):
             return False
         travelled = min(travelled + gap.distance / closing, limit)
-    if probe.piece.form == FLAT and probe.body.radius == 0.0 and travelled > 0.0:
-        normal = _face_or(probe, normal, 1e-4 + 2e-6 * travelled)
-    probe.tried.distance, probe.tried.point, probe.tried.normal = travelled, gap.point_a + origin, normal
+    if query.convex.form == FLAT and query.body.radius == 0.0 and travelled > 0.0:
+        normal = _face_or(query, normal, 1e-4 + 2e-6 * travelled)
+    query.tried.distance, query.tried.point, query.tried.normal = travelled, gap.point_a + origin, normal
     return True
 
 
 @inline
-def measure_piece(probe: Probe, limit: float) -> bool:
-    """Try `probe.piece`. In overlap the distance, the point and the normal are zero."""
-    gap, tried = probe.gap, probe.tried
-    separate(probe.piece, probe.body, gap)
+def measure_part(query: ShapeQuery, limit: float) -> bool:
+    """Try `query.convex`. In overlap the distance, the point and the normal are zero."""
+    gap, tried = query.gap, query.tried
+    separate(query.convex, query.body, gap)
     if not gap.distance <= limit:
         return False
     tried.distance, is_outside = max(gap.distance, 0.0), gap.distance > 0.0
@@ -207,17 +209,17 @@ def measure_piece(probe: Probe, limit: float) -> bool:
 
 
 @kernel
-def sweep_convex(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def sweep_convex(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """A ray or a shape cast, by conservative advancement."""
-    set_piece(probe.piece, shapes, index, probe.origin)
-    return sweep_piece(probe, ZERO, probe.sight.limit)
+    set_part(query.convex, shapes, index, query.origin)
+    return sweep_part(query, ZERO, query.tree_query.limit)
 
 
 @kernel
-def measure_convex(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
-    """The distance from the probe's body."""
-    set_piece(probe.piece, shapes, index, probe.origin)
-    return measure_piece(probe, probe.sight.limit)
+def measure_convex(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
+    """The distance from the query's body."""
+    set_part(query.convex, shapes, index, query.origin)
+    return measure_part(query, query.tree_query.limit)
 
 
 @inline

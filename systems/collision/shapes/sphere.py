@@ -14,8 +14,8 @@ from serried.systems.collision.proxies import SPHERE, Shapes
 from serried.systems.collision.shapes.routines import (
     MISS,
     Description,
-    Probe,
     ShapeKind,
+    ShapeQuery,
     is_size,
     measure_convex,
     ray_hit,
@@ -55,13 +55,13 @@ def to_sphere(origin: Vec3, direction: Vec3, radius: float) -> float:
 
 
 @kernel
-def ray_at_sphere(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_sphere(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """In closed form."""
     shape = shapes.records[index]
-    start = probe.origin - shape.centre
-    distance = to_sphere(start, probe.direction, shape.radius)
-    outward = normalize(start + probe.direction * distance) if shape.radius > 0.0 else -probe.direction
-    return ray_hit(probe, distance, outward)
+    start = query.origin - shape.centre
+    distance = to_sphere(start, query.direction, shape.radius)
+    outward = normalize(start + query.direction * distance) if shape.radius > 0.0 else -query.direction
+    return ray_hit(query, distance, outward)
 
 
 KIND = ShapeKind(

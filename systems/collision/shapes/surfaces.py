@@ -6,70 +6,55 @@ import numpy as np
 
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.maths import dot, inverse, length, normalize
-from serried.kernels.primitives import (
-    invoke,
-    maximum,
-    minimum,
-    record_at,
-    scratch,
-    select,
-    sqrt,
-    walking,
-)
+from serried.kernels.primitives import invoke, maximum, minimum, record_at, scratch, select, sqrt, walking
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.geometry.convex import (
-    ZERO,
-    largest,
-    safe_scale,
-    set_flat,
-    turned,
-)
+from serried.systems.collision.geometry.convex import ZERO, largest, safe_scale, set_flat, turned
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.geometry.triangles import UNLIMITED, Facets, Scenery
+from serried.systems.collision.geometry.triangles import UNLIMITED, TriangleSource, TriangleWalk
 from serried.systems.collision.proxies import SOLID_BEHIND, Shapes, bounding_box
 from serried.systems.collision.shapes.routines import (
     AssetShape,
     Description,
-    Probe,
+    ShapeQuery,
     fit_asset,
-    measure_piece,
+    measure_part,
     ray_hit,
-    sweep_piece,
+    sweep_part,
 )
 
 _LITTLE_WORK, _MUCH_WORK = 32, 512  # For one stretch of a sweep.
 
 
 @inline
-def placing(shapes: Shapes, probe: Probe, index: int) -> tuple[int, Vec3, Quat, Vec3]:
-    """The address of the `Scenery`, and the entity's pose from the probe's origin."""
+def placing(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Quat, Vec3]:
+    """The address of the `TriangleSource`, and the entity's pose from the query's origin."""
     detail = shapes.details[index]
     return (
         detail.address,
-        detail.origin - probe.origin,
+        detail.origin - query.origin,
         shapes.boxes[index].rotation,
         safe_scale(detail.scale),
     )
 
 
 @inline
-def ray_in_frame(shapes: Shapes, probe: Probe, index: int) -> tuple[int, Vec3, Vec3]:
-    """The address of the asset's bundle, and the probe's origin and direction in the asset's frame."""
-    address, position, rotation, scale = placing(shapes, probe, index)
-    start, heading = turned(inverse(rotation), -position), turned(inverse(rotation), probe.direction)
-    return record_at(Scenery, address).data, start / scale, heading / scale
+def ray_in_frame(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Vec3]:
+    """The address of the asset's bundle, and the query's origin and direction in the asset's frame."""
+    address, position, rotation, scale = placing(shapes, query, index)
+    start, heading = turned(inverse(rotation), -position), turned(inverse(rotation), query.direction)
+    return record_at(TriangleSource, address).data, start / scale, heading / scale
 
 
 @inline
-def hit_in_frame(shapes: Shapes, probe: Probe, index: int, distance: float, normal: Vec3) -> bool:
-    _, _, rotation, scale = placing(shapes, probe, index)
+def hit_in_frame(shapes: Shapes, query: ShapeQuery, index: int, distance: float, normal: Vec3) -> bool:
+    _, _, rotation, scale = placing(shapes, query, index)
     normal = turned(rotation, normalize(normal / scale))
-    return ray_hit(probe, distance, select(dot(normal, probe.direction) > 0.0, -normal, normal))
+    return ray_hit(query, distance, select(dot(normal, query.direction) > 0.0, -normal, normal))
 
 
 @inline
-def is_within(probe: Probe) -> bool:
-    probe.tried.distance, probe.tried.point, probe.tried.normal = 0.0, ZERO, ZERO
+def is_within(query: ShapeQuery) -> bool:
+    query.tried.distance, query.tried.point, query.tried.normal = 0.0, ZERO, ZERO
     return True
 
 
@@ -77,43 +62,46 @@ def is_within(probe: Probe) -> bool:
 def is_in_solid(shapes: Shapes, index: int, point: Vec3) -> bool:
     """For a point from a surface's origin, along the world's axes."""
     detail, asked = shapes.details[index], scratch(Gap, 1)[0]
-    surface = record_at(Scenery, detail.address)
+    surface = record_at(TriangleSource, detail.address)
     asked.point_a = turned(inverse(shapes.boxes[index].rotation), point) / safe_scale(detail.scale)
     return surface.is_inside != 0 and invoke(surface.is_inside, surface.data, asked, 0, 0) > 0
 
 
 @inline
-def _is_buried(shapes: Shapes, probe: Probe, index: int) -> bool:
+def _is_buried(shapes: Shapes, query: ShapeQuery, index: int) -> bool:
     """Then no face need be near."""
-    return is_in_solid(shapes, index, probe.origin - shapes.details[index].origin) and is_within(probe)
+    return is_in_solid(shapes, index, query.origin - shapes.details[index].origin) and is_within(query)
 
 
 @kernel
-def sweep_cells(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """Along the path a stretch at a time, in longer ones where there is little to look at."""
-    if _is_buried(shapes, probe, index):
-        return ray_hit(probe, 0.0, probe.direction)
-    address, position, rotation, scale = placing(shapes, probe, index)
-    (centre, reach), sight = bounding_box(shapes, index), probe.sight
-    middles = (centre - probe.origin) * sight.slowness
-    halves = (reach + sight.reach + abs(centre - probe.origin) * 1e-5) * abs(sight.slowness)
-    now, limit = maximum(largest(middles - halves), 0.0), minimum(-largest(-middles - halves), sight.limit)
-    walk, stretch, is_found = scratch(Facets, 1)[0], 0.0, False
+    if _is_buried(shapes, query, index):
+        return ray_hit(query, 0.0, query.direction)
+    address, position, rotation, scale = placing(shapes, query, index)
+    (centre, reach), tree_query = bounding_box(shapes, index), query.tree_query
+    middles = (centre - query.origin) * tree_query.slowness
+    halves = (reach + tree_query.reach + abs(centre - query.origin) * 1e-5) * abs(tree_query.slowness)
+    now, limit = (
+        maximum(largest(middles - halves), 0.0),
+        minimum(-largest(-middles - halves), tree_query.limit),
+    )
+    walk, stretch, is_found = scratch(TriangleWalk, 1)[0], 0.0, False
     while now <= limit:
-        shortest = max(2.0 * largest(sight.reach), -largest(-abs(scale)), 1e-6 * now)
+        shortest = max(2.0 * largest(tree_query.reach), -largest(-abs(scale)), 1e-6 * now)
         stretch = max(stretch, shortest)
         then = min(now + stretch, limit)
-        middle = probe.direction * (0.5 * (now + then))
-        half = sight.reach + abs(probe.direction) * (0.5 * (then - now)) + 1e-6 * then
+        middle = query.direction * (0.5 * (now + then))
+        half = tree_query.reach + abs(query.direction) * (0.5 * (then - now)) + 1e-6 * then
         walk.start(address, position - middle, rotation, scale, half)
         walk.budget = _MUCH_WORK if stretch > shortest else UNLIMITED
         while True:
-            is_more, facet = walk.advance(address, position - middle, rotation, scale, half)
+            is_more, triangle = walk.advance(address, position - middle, rotation, scale, half)
             if not is_more:
                 break
-            set_flat(probe.piece, facet.corners, facet.count, facet.normal)
-            if sweep_piece(probe, middle, limit):
-                is_found, limit = True, probe.tried.distance
+            set_flat(query.convex, triangle.corners, triangle.count, triangle.normal)
+            if sweep_part(query, middle, limit):
+                is_found, limit = True, query.tried.distance
         if not walk.is_done:
             stretch *= 0.25
         elif then >= limit:
@@ -124,25 +112,25 @@ def sweep_cells(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
 
 
 @kernel
-def measure_cells(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
-    """In ever larger boxes, until one holds a facet that nothing outside it could beat."""
-    if _is_buried(shapes, probe, index):
+def measure_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
+    """In ever larger boxes, until one holds a triangle that nothing outside it could beat."""
+    if _is_buried(shapes, query, index):
         return True
-    address, position, rotation, scale = placing(shapes, probe, index)
-    (centre, reach), sight = bounding_box(shapes, index), probe.sight
-    outside = maximum(abs(centre - probe.origin) - reach - sight.reach, 0.0)
-    least, limit = length(outside), min(sight.limit, length(abs(centre - probe.origin) + reach))
+    address, position, rotation, scale = placing(shapes, query, index)
+    (centre, reach), tree_query = bounding_box(shapes, index), query.tree_query
+    outside = maximum(abs(centre - query.origin) - reach - tree_query.reach, 0.0)
+    least, limit = length(outside), min(tree_query.limit, length(abs(centre - query.origin) + reach))
     is_found = False
     beyond = max(-largest(-abs(scale)), 1e-6 * least)
     while least <= limit:
         radius = min(least + beyond, limit)
         # What is within the radius lies in a cap of that ball, where the bounds cut it.
-        half = sqrt(outside * outside + (radius - least) * (radius + least)) * 1.00001 + sight.reach
-        for facet in walking(Facets, address, position, rotation, scale, half):
-            set_flat(probe.piece, facet.corners, facet.count, facet.normal)
-            if measure_piece(probe, limit):
-                is_found, limit = True, probe.tried.distance
-                if probe.takes_any or limit == 0.0:
+        half = sqrt(outside * outside + (radius - least) * (radius + least)) * 1.00001 + tree_query.reach
+        for triangle in walking(TriangleWalk, address, position, rotation, scale, half):
+            set_flat(query.convex, triangle.corners, triangle.count, triangle.normal)
+            if measure_part(query, limit):
+                is_found, limit = True, query.tried.distance
+                if query.takes_any or limit == 0.0:
                     return True
         if limit <= radius:
             break
@@ -163,6 +151,6 @@ def view_surface(
 ) -> tuple[AssetShape, object]:
     """As the asset is now."""
     view, (low, high) = asset._view(), np.asarray(asset.bounds, np.float32).astype(np.float64)
-    surface = Scenery(data=view.address, lister=lister.link(), is_inside=is_inside)
+    surface = TriangleSource(data=view.address, lister=lister.link(), is_inside=is_inside)
     bounds = {"middle": (low + high) / 2, "half": (high - low) / 2 * 1.000001, "radius": np.inf}
     return AssetShape(data=surface.address, digest=digest, **bounds), (surface, view)

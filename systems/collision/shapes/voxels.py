@@ -7,9 +7,9 @@ from serried.kernels.scalars import f32, f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.convex import FLAT, is_finite, largest
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.geometry.triangles import BATCH, Facets
+from serried.systems.collision.geometry.triangles import BATCH, TriangleWalk
 from serried.systems.collision.proxies import Shapes
-from serried.systems.collision.shapes.routines import AssetShape, Probe, ShapeKind
+from serried.systems.collision.shapes.routines import AssetShape, ShapeKind, ShapeQuery
 from serried.systems.collision.shapes.surfaces import (
     describe_surface,
     hit_in_frame,
@@ -47,24 +47,24 @@ def _step(side: int) -> tuple[int, int, int]:
 
 
 @inline
-def _add_face(walk: Facets, x: int, y: int, z: int, side: int) -> None:
+def _add_face(walk: TriangleWalk, x: int, y: int, z: int, side: int) -> None:
     (nx, ny, nz), axis = _step(side), side >> 1
-    outward, facet = Vec3(nx, ny, nz), walk.batch[walk.count]
+    outward, triangle = Vec3(nx, ny, nz), walk.batch[walk.count]
     middle = Vec3(x, y, z) + 0.5 + outward * 0.5
     half = 0.5 - abs(outward) * 0.5
     if largest(maximum(walk.low - (middle + half), middle - half - walk.high)) > 0.0:
         return
-    facet.count = 4
+    triangle.count = 4
     ux, uy, uz = _step(2 * (axis + 1 if axis < 2 else 0))
     for edge in range(4):
         vx, vy, vz = ny * uz - nz * uy, nz * ux - nx * uz, nx * uy - ny * ux
-        facet.corners[edge] = middle + Vec3(ux - vx, uy - vy, uz - vz) * 0.5
+        triangle.corners[edge] = middle + Vec3(ux - vx, uy - vy, uz - vz) * 0.5
         ux, uy, uz = vx, vy, vz
     walk.count += 1
 
 
 @inline
-def _list_block(grid: VoxelGrid, walk: Facets, bx: int, by: int, bz: int, slot: int) -> bool:
+def _list_block(grid: VoxelGrid, walk: TriangleWalk, bx: int, by: int, bz: int, slot: int) -> bool:
     size, height = grid.size, grid.height
     x0, y0, z0 = bx * size, by * height, bz * size
     if (
@@ -110,7 +110,7 @@ def _block_at(grid: VoxelGrid, point: Vec3) -> tuple[int, int, int]:
 
 
 @kernel
-def _list_faces(grid: VoxelGrid, walk: Facets, begin: int, end: int) -> int:
+def _list_faces(grid: VoxelGrid, walk: TriangleWalk, begin: int, end: int) -> int:
     """It goes through the blocks in the box, or through all that there are if those are fewer."""
     (x0, y0, z0), (x1, y1, z1) = _block_at(grid, walk.low), _block_at(grid, walk.high)
     wide, tall, deep = x1 - x0 + 1, y1 - y0 + 1, z1 - z0 + 1
@@ -129,13 +129,15 @@ def _list_faces(grid: VoxelGrid, walk: Facets, begin: int, end: int) -> int:
 
 
 @kernel
-def ray_at_voxels(shapes: Shapes, probe: Probe, index: int, end: int) -> int:
+def ray_at_voxels(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """From voxel to voxel."""
-    data, start, heading = ray_in_frame(shapes, probe, index)
+    data, start, heading = ray_in_frame(shapes, query, index)
     if not is_finite(start):
         return False
-    distance, _, _, _, normal = walk_ray(record_at(VoxelGrid, data), start, heading, probe.sight.limit, SOLID)
-    return hit_in_frame(shapes, probe, index, f32(distance), normal)
+    distance, _, _, _, normal = walk_ray(
+        record_at(VoxelGrid, data), start, heading, query.tree_query.limit, SOLID
+    )
+    return hit_in_frame(shapes, query, index, f32(distance), normal)
 
 
 @kernel

@@ -24,7 +24,7 @@ from serried.systems.collision.queries.arguments import Arguments
 from serried.systems.collision.scene import Scene
 from serried.systems.collision.tables import world_pose
 from serried.systems.collision.world import CollisionWorld
-from serried.systems.physics.bodies.inertia import Spread, inverted, times, weigh
+from serried.systems.physics.bodies.inertia import Inertia, inverted, times, weigh
 from serried.systems.physics.bodies.rigid import free_axes
 from serried.systems.transform.components import Velocity
 
@@ -50,7 +50,7 @@ class _Blows(Bundle):
     # By body.
     entity = span(i64)
     mass = span(f32)
-    spreads = span(Spread)  # Empty if nothing turns them.
+    inertias = span(Inertia)  # Empty if nothing turns them.
     linear_locks = span(u8)
     angular_locks = span(u8)
     linear = span(Vec3)
@@ -63,27 +63,27 @@ def _strike(blows: _Blows, begin: int, end: int) -> None:
     for at in range(begin, end):
         row, impulse = blows.target[at], each(blows.impulses, at)
         blows.linear[row] += impulse * free_axes(blows.linear_locks, row) / blows.mass[row]
-        if len(blows.spreads):
-            spread, moment = blows.spreads[row], each(blows.moments, at)
+        if len(blows.inertias):
+            inertia, moment = blows.inertias[row], each(blows.moments, at)
             if len(blows.points):
-                moment += cross(each(blows.points, at) - spread.centre, impulse)
-            turnable = free_axes(blows.angular_locks, row) * (spread.is_aligned == 0)
-            diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+                moment += cross(each(blows.points, at) - inertia.centre, impulse)
+            turnable = free_axes(blows.angular_locks, row) * (inertia.is_aligned == 0)
+            diagonal, products = inverted(inertia.diagonal, inertia.products, turnable)
             blows.angular[row] += times(diagonal, products, moment) / blows.mass[row]
 
 
 @kernel
 def _weigh_all(scene: Scene, blows: _Blows, begin: int, end: int) -> None:
-    """Fill in `spreads`."""
+    """Fill in `inertias`."""
     for row in range(begin, end):
         origin = world_pose(scene.tables, blows.entity[row] & INDEX_MASK)[0]
-        weigh(scene.shapes, blows.spreads[row], blows.entity[row], origin)
+        weigh(scene.shapes, blows.inertias[row], blows.entity[row], origin)
 
 
-def _spreads_of(world: World, ids: Array) -> Array:
-    blows = _Blows(entity=np.ascontiguousarray(ids), spreads=np.zeros(len(ids), Spread.dtype))
+def _inertias_of(world: World, ids: Array) -> Array:
+    blows = _Blows(entity=np.ascontiguousarray(ids), inertias=np.zeros(len(ids), Inertia.dtype))
     world._team.run(_weigh_all, CollisionWorld.of(world).at_rest().scene, blows, end=len(ids), grain=1024)
-    return blows.spreads
+    return blows.inertias
 
 
 def mass_properties(world: World, entities: Any) -> MassProperties:
@@ -96,9 +96,9 @@ def mass_properties(world: World, entities: Any) -> MassProperties:
     """
     ids = as_ids(entities)
     mass = world.read(np.atleast_1d(ids), Body).mass.astype(np.float64)
-    spreads = _spreads_of(world, np.atleast_1d(ids))
-    matrices = np.hstack([spreads["diagonal"], spreads["products"]])[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
-    found = MassProperties(mass, spreads["centre"], matrices * mass[:, None, None] + 0)
+    inertias = _inertias_of(world, np.atleast_1d(ids))
+    matrices = np.hstack([inertias["diagonal"], inertias["products"]])[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
+    found = MassProperties(mass, inertias["centre"], matrices * mass[:, None, None] + 0)
     return MassProperties(*(column[0] for column in found)) if isinstance(ids, int) else found
 
 
@@ -131,7 +131,7 @@ def apply_impulse(
     if points is not None:
         blows.points = given["points"]
     if points is not None or given["angular"].any():
-        blows.spreads = _spreads_of(world, ids)
+        blows.inertias = _inertias_of(world, ids)
     _strike(blows, end=len(rows))
     speeds = np.linalg.norm(np.array([blows.linear, blows.angular], np.float64), axis=2)
     if not (is_sane := (speeds <= MAX_SPEED).all(axis=0)).all():

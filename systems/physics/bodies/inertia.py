@@ -33,7 +33,7 @@ SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
 _TURN_PER_PIECE, _MOST_PIECES = 0.2, 16  # Of a free turn, in radians.
 
 
-class Spread(Record):
+class Inertia(Record):
     """How a body's mass lies, along the world's axes."""
 
     centre: Vec3
@@ -74,9 +74,9 @@ def inverted(diagonal: Vec3, products: Vec3, free: Vec3) -> tuple[Vec3, Vec3]:
 
 
 @inline
-def wobbles(spread: Spread, spin: Vec3, dt: float) -> bool:
+def wobbles(inertia: Inertia, spin: Vec3, dt: float) -> bool:
     """Whether its spin changes as it turns, and slowly enough to follow."""
-    momentum, squared = times(spread.diagonal, spread.products, spin), dot(spin, spin)
+    momentum, squared = times(inertia.diagonal, inertia.products, spin), dot(spin, spin)
     wobble, most = cross(momentum, spin), 2.0 * _TURN_PER_PIECE * _MOST_PIECES
     return (
         dot(wobble, wobble) > 1e-12 * dot(momentum, momentum) * squared and squared * dt * dt <= most * most
@@ -84,9 +84,9 @@ def wobbles(spread: Spread, spin: Vec3, dt: float) -> bool:
 
 
 @inline
-def tumbled(spread: Spread, spin: Vec3, dt: float) -> tuple[Quat, Vec3]:
+def tumbled(inertia: Inertia, spin: Vec3, dt: float) -> tuple[Quat, Vec3]:
     """The turn and the new spin, by the implicit midpoint rule, which keeps angular momentum and energy."""
-    diagonal, products, angle = spread.diagonal, spread.products, length(spin) * dt
+    diagonal, products, angle = inertia.diagonal, inertia.products, length(spin) * dt
     momentum = times(diagonal, products, spin)
     pieces = min(i64(angle / _TURN_PER_PIECE) + 1, _MOST_PIECES)
     over_diagonal, over_products = inverted(diagonal, products, Vec3(1.0, 1.0, 1.0))
@@ -127,11 +127,11 @@ def _moments(shapes: Shapes, index: int) -> tuple[float, Vec3, Vec3]:
 
 
 @inline
-def weigh(shapes: Shapes, spread: Spread, entity: int, origin: Vec3) -> None:
+def weigh(shapes: Shapes, inertia: Inertia, entity: int, origin: Vec3) -> None:
     """Merge each of a body's shapes into the moments so far. One with none has its mass about its origin."""
     first = i64(shapes.owned.heads[entity & INDEX_MASK])
     if first < 0 or shapes.records[first].entity != entity:
-        spread.centre, spread.diagonal, spread.products, spread.is_aligned = (
+        inertia.centre, inertia.diagonal, inertia.products, inertia.is_aligned = (
             origin,
             SHAPELESS_INERTIA,
             0.0,
@@ -151,26 +151,26 @@ def weigh(shapes: Shapes, spread: Spread, entity: int, origin: Vec3) -> None:
             own = (own + away * away * share) * (1.0 - share) + its_own * share
             mixed = (mixed + _products(away, away) * share) * (1.0 - share) + its_mixed * share
         index = i64(shapes.owned.next[index]) if flags & GROUPED else -1
-    spread.centre, spread.products, spread.is_aligned = origin + mean, -mixed, flags & ALIGNED != 0
+    inertia.centre, inertia.products, inertia.is_aligned = origin + mean, -mixed, flags & ALIGNED != 0
     # Even a line needs some inertia about itself.
     least = 1e-4 * (own.x + own.y + own.z) * (flags & (KIND_MASK | GROUPED) != 0)
-    spread.diagonal = Vec3(own.y + own.z, own.x + own.z, own.x + own.y) + least
+    inertia.diagonal = Vec3(own.y + own.z, own.x + own.z, own.x + own.y) + least
 
 
 @kernel
 def swing_parts(scene: Scene, begin: int, end: int) -> None:
     """Add a compound body's turn to the paths of its shapes. Its first shape does the work for all."""
-    shapes, spread = scene.shapes, scratch(Spread, 1)[0]
+    shapes, inertia = scene.shapes, scratch(Inertia, 1)[0]
     for at in range(begin, end):
         first = scene.movers.items[at]
         if (
             shapes.records[first].flags & (DYNAMIC | GROUPED) == DYNAMIC | GROUPED
             and shapes.owned.previous[first] < 0
         ):
-            weigh(shapes, spread, shapes.records[first].entity, ZERO)
+            weigh(shapes, inertia, shapes.records[first].entity, ZERO)
             for index in walking(Nodes, shapes.owned, shapes.records[first].entity & INDEX_MASK):
                 shape, spin = shapes.records[index], shapes.spins[index]
                 if shape.flags & DYNAMIC:
-                    arm, turn = shape.centre - spread.centre, min(length(spin) * shapes.dt, 1.0)
+                    arm, turn = shape.centre - inertia.centre, min(length(spin) * shapes.dt, 1.0)
                     shape.margin += 0.5 * turn * turn * length(arm)
                     redirect(shapes, index, (shape.velocity + cross(spin, arm)) * shapes.dt)

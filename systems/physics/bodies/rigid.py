@@ -13,7 +13,7 @@ from serried.systems.collision.geometry.convex import ZERO, is_rotation, largest
 from serried.systems.collision.proxies import is_sane_speed
 from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import world_pose
-from serried.systems.physics.bodies.inertia import Spread, inverted, times, tumbled, weigh, wobbles
+from serried.systems.physics.bodies.inertia import Inertia, inverted, times, tumbled, weigh, wobbles
 from serried.systems.physics.bodies.runs import Movers, Runs
 from serried.systems.physics.bodies.state import (
     Bodies,
@@ -36,7 +36,7 @@ def free_axes(locks: Array, row: int) -> Vec3:
 
 
 @inline
-def _brace(spread: Spread, limits: Vec4, turnable: Vec3, mass: float, substep: float) -> None:
+def _brace(inertia: Inertia, limits: Vec4, turnable: Vec3, mass: float, substep: float) -> None:
     """A taut joint turns a body like a spring, and one too stiff for a substep would shake it ever harder.
 
     So the body gets the inertia to bear it (Andrews et al., "Geometric stiffness for real-time constrained
@@ -44,15 +44,15 @@ def _brace(spread: Spread, limits: Vec4, turnable: Vec3, mass: float, substep: f
     """
     needed = max(4.0 * limits.z / mass * substep * substep, limits.w)
     if needed > 0.0:
-        ease = largest(inverted(spread.diagonal, spread.products, turnable)[0])
-        spread.diagonal += max(needed - (1.0 / ease if ease else 0.0), 0.0)
+        ease = largest(inverted(inertia.diagonal, inertia.products, turnable)[0])
+        inertia.diagonal += max(needed - (1.0 / ease if ease else 0.0), 0.0)
 
 
 @inline
-def _respond(response: Response, spread: Spread, movers: Movers, bodies: Bodies, row: int) -> None:
+def _respond(response: Response, inertia: Inertia, movers: Movers, bodies: Bodies, row: int) -> None:
     per_kilogram, free = 1.0 / movers.mass[row], free_axes(movers.linear_locks, row)
-    turnable = free_axes(movers.angular_locks, row) * (spread.is_aligned == 0)
-    diagonal, products = inverted(spread.diagonal, spread.products, turnable)
+    turnable = free_axes(movers.angular_locks, row) * (inertia.is_aligned == 0)
+    diagonal, products = inverted(inertia.diagonal, inertia.products, turnable)
     response.linear = free * per_kilogram
     response.diagonal, response.products = diagonal * per_kilogram, products * per_kilogram
     pull = bodies.gravity * (movers.gravity_scale[row] if len(movers.gravity_scale) else 1.0)
@@ -75,18 +75,22 @@ def load_rigid(bodies: Bodies, begin: int, end: int) -> int:
             )
             if is_round and not slot:
                 continue
-            spread, mass, origin = bodies.spreads[entity & INDEX_MASK], movers.mass[row], movers.position[row]
+            inertia, mass, origin = (
+                bodies.inertias[entity & INDEX_MASK],
+                movers.mass[row],
+                movers.position[row],
+            )
             if movers.is_child:
                 origin = world_pose(scene.tables, entity & INDEX_MASK)[0]
-            weigh(scene.shapes, spread, entity, origin)
-            limits, turnable, spread.arm = (
+            weigh(scene.shapes, inertia, entity, origin)
+            limits, turnable, inertia.arm = (
                 bodies.limits[slot],
                 free_axes(movers.angular_locks, row),
-                spread.centre - origin,
+                inertia.centre - origin,
             )
-            _brace(spread, limits, turnable, mass, bodies.substep)
+            _brace(inertia, limits, turnable, mass, bodies.substep)
             response = bodies.responses[slot] if slot else spare[0]
-            _respond(response, spread, movers, bodies, row)
+            _respond(response, inertia, movers, bodies, row)
             gain, spin_gain = response.acceleration * bodies.dt, response.spin_up * bodies.dt
             if not (is_sane_speed(gain) and is_sane_speed(spin_gain) and is_rotation(movers.rotation[row])):
                 unusable += blame(scene, entity)
@@ -108,7 +112,7 @@ def store_rigid(bodies: Bodies, begin: int, end: int) -> None:
     response, dt = scratch(Response, 1)[0], bodies.dt
     for movers in walking(Runs, bodies.moving, begin, end):
         for row in range(len(movers.mass)):
-            slot, spread = slot_in(bodies, movers, row), bodies.spreads[movers.entity[row] & INDEX_MASK]
+            slot, inertia = slot_in(bodies, movers, row), bodies.inertias[movers.entity[row] & INDEX_MASK]
             if is_plain(bodies, movers, row, slot):
                 continue
             turnable, slot = (
@@ -121,7 +125,7 @@ def store_rigid(bodies: Bodies, begin: int, end: int) -> None:
                 if dot(velocity, velocity) > limits.x * limits.x or dot(spin, spin) > limits.y * limits.y:
                     velocity, spin = clamp_length(velocity, limits.x), clamp_length(spin, limits.y)
             else:
-                _respond(response, spread, movers, bodies, row)
+                _respond(response, inertia, movers, bodies, row)
                 velocity, gain = (
                     movers.linear[row] * free_axes(movers.linear_locks, row),
                     response.spin_up * (0.5 * dt),
@@ -129,12 +133,12 @@ def store_rigid(bodies: Bodies, begin: int, end: int) -> None:
                 shift = velocity * dt + response.acceleration * (dt * 0.5 * (dt + bodies.substep))
                 velocity, spin = velocity + response.acceleration * dt, movers.angular[row] * turnable + gain
             turn = bodies.turns[slot]
-            if dot(turnable, turnable) == 3.0 and not spread.is_aligned and wobbles(spread, spin, dt):
-                free_turn, spin = tumbled(spread, spin, dt)
+            if dot(turnable, turnable) == 3.0 and not inertia.is_aligned and wobbles(inertia, spin, dt):
+                free_turn, spin = tumbled(inertia, spin, dt)
                 turn = turn if slot else free_turn
             elif not slot and spin != ZERO:
                 turn = axis_angle(spin, length(spin) * dt)
             movers.linear[row], movers.angular[row] = velocity, spin + gain
-            if spread.arm != ZERO:
-                shift += spread.arm - rotate(turn, spread.arm)
+            if inertia.arm != ZERO:
+                shift += inertia.arm - rotate(turn, inertia.arm)
             advance_row(bodies, movers, row, shift, turn, turn.x != 0.0 or turn.y != 0.0 or turn.z != 0.0)

@@ -7,21 +7,13 @@ from typing import Any
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, inverse, length, normalize, rotate
-from serried.kernels.primitives import (
-    LANES,
-    clear_record,
-    gather,
-    lane_bits,
-    scatter,
-    scratch,
-    select,
-)
+from serried.kernels.primitives import LANES, clear_record, gather, lane_bits, scatter, scratch, select
 from serried.kernels.records import Array, Record, Workspace, pointer, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.proxies import SHAPELESS
 from serried.systems.collision.scene import Scene
-from serried.systems.physics.bodies.inertia import Spread
+from serried.systems.physics.bodies.inertia import Inertia
 from serried.systems.physics.bodies.runs import Movers, MovingTables
 
 
@@ -54,12 +46,13 @@ class Bodies(Workspace):
     responses = span(Response)
     turned = span(Vec4)  # The sum of the substeps' small turns, by which contacts follow their gaps.
     turns = span(Quat)  # Their product.
-    # The speed and spin that constraints which cannot all be met may bring it to, where zero is no limit. Then
-    # the most that a joint pulled in the last step times its lever, and the least inertia that its joints need.
+    # The speed and spin that constraints which cannot all be met may bring it to, where zero is no limit.
+    # Then the most that a joint pulled in the last step times its lever, and the least inertia that its
+    # joints need.
     limits = span(Vec4)
     # By entity index.
     slot_of = span(i32)  # Zero for one that has none.
-    spreads = span(Spread)
+    inertias = span(Inertia)
     gravity: Vec3
     dt: f32
     substep: f32
@@ -94,7 +87,7 @@ def slot_in(bodies: Bodies, movers: Movers, row: int) -> int:
 
 @inline
 def is_plain(bodies: Bodies, movers: Movers, row: int, slot: int) -> bool:
-    """Whether it has no need of an inertia tensor: it is kinematic, a sphere with no joint, or a mere point."""
+    """Whether it needs no inertia tensor: it is kinematic, a sphere with no joint, or a mere point."""
     arm = bodies.scene.shapes.arms[movers.entity[row] & INDEX_MASK]
     if arm >= 0.0:
         return not (slot < bodies.rigid_slots and bodies.limits[slot].w > 0.0)
@@ -112,9 +105,9 @@ def _damped(velocity: Vec3, rate: float, dt: float) -> Vec3:
 def advance_row(bodies: Bodies, movers: Movers, row: int, shift: Vec3, turn: Quat, is_turned: bool) -> None:
     """Move it in the world's frame, and damp its new velocities."""
     if movers.is_child:
-        spread = bodies.spreads[movers.entity[row] & INDEX_MASK]
-        x, y, z = rotate(inverse(spread.frame), shift) / spread.frame_scale
-        sizes, turn = spread.frame_scale, inverse(spread.frame) * (turn * spread.frame)
+        inertia = bodies.inertias[movers.entity[row] & INDEX_MASK]
+        x, y, z = rotate(inverse(inertia.frame), shift) / inertia.frame_scale
+        sizes, turn = inertia.frame_scale, inverse(inertia.frame) * (turn * inertia.frame)
         shift = Vec3(x if sizes.x else 0.0, y if sizes.y else 0.0, z if sizes.z else 0.0)
     movers.position[row] += shift
     if is_turned:

@@ -28,14 +28,14 @@ def _fetch(bodies: Bodies, slot: int) -> None:
 
 @inline
 def _note_frame(bodies: Bodies, index: int) -> bool:
-    spread, parent = bodies.spreads[index], parent_of(bodies.scene.tables, index)
-    _, rotation, spread.frame_scale = (
+    inertia, parent = bodies.inertias[index], parent_of(bodies.scene.tables, index)
+    _, rotation, inertia.frame_scale = (
         world_pose(bodies.scene.tables, parent)
         if parent >= 0
         else (ZERO, Quat(0.0, 0.0, 0.0, 1.0), ZERO + 1.0)
     )
-    spread.frame = normalize(rotation)
-    return is_rotation(rotation) and is_finite(spread.frame_scale)
+    inertia.frame = normalize(rotation)
+    return is_rotation(rotation) and is_finite(inertia.frame_scale)
 
 
 @kernel

@@ -17,15 +17,15 @@ from serried.systems.physics.joints.store import Joints
 _KEPT = JointState, JointMemory
 
 
-def _named(ties: Array, is_bad: Array) -> str:
-    tie = ties[is_bad.argmax()]
-    return f"entity {entity_name(tie['entity'])}: {JOINTS[tie['kind']].__name__}"
+def _named(definitions: Array, is_bad: Array) -> str:
+    definition = definitions[is_bad.argmax()]
+    return f"entity {entity_name(definition['entity'])}: {JOINTS[definition['kind']].__name__}"
 
 
-def _check_values(world: World, ties: Array) -> None:
+def _check_values(world: World, definitions: Array) -> None:
     """A system may have written anything in place."""
     for kind in *JOINTS, *_KEPT:
-        if not len(ids := ties["entity"][world.has(ties["entity"], kind)]):
+        if not len(ids := definitions["entity"][world.has(definitions["entity"], kind)]):
             continue
         values = world.read(ids, kind)
         try:
@@ -34,42 +34,51 @@ def _check_values(world: World, ties: Array) -> None:
         except Rejection as rejection:
             raise rejected(rejection, ids) from None
     faults = {
-        "ties an entity to itself": ties["a"] == ties["b"],
-        "has an `axis` of zero": ~(abs(ties["axis"]) > 1e-15).any(axis=1),
-        "has `low` above `high`": (ties["low"] > ties["high"])
-        | (ties["low"] > 1e30)
-        | (ties["high"] < -1e30),
+        "ties an entity to itself": definitions["a"] == definitions["b"],
+        "has an `axis` of zero": ~(abs(definitions["axis"]) > 1e-15).any(axis=1),
+        "has `low` above `high`": (definitions["low"] > definitions["high"])
+        | (definitions["low"] > 1e30)
+        | (definitions["high"] < -1e30),
     }
     for reason, is_bad in faults.items():
         if is_bad.any():
-            raise InvalidValue(f"{_named(ties, is_bad)} {reason}")
+            raise InvalidValue(f"{_named(definitions, is_bad)} {reason}")
 
 
 def check_joints(world: World, joints: Joints) -> None:
     """Those that are new or have changed. It raises for one that cannot be, until that is put right."""
-    ties = joints.records["tie"][joints.unchecked.items[: joints.unchecked.count]]
-    ties = ties[ties["entity"].argsort()]
-    if (has_several := sum(world.is_enabled(ties["entity"], kind).astype(int) for kind in JOINTS) > 1).any():
-        entity = entity_name(ties["entity"][has_several.argmax()])
+    definitions = joints.records["definition"][joints.unchecked.items[: joints.unchecked.count]]
+    definitions = definitions[definitions["entity"].argsort()]
+    if (
+        has_several := sum(world.is_enabled(definitions["entity"], kind).astype(int) for kind in JOINTS) > 1
+    ).any():
+        entity = entity_name(definitions["entity"][has_several.argmax()])
         raise InvalidValue(f"entity {entity} has several joints; give each an entity of its own")
-    _check_values(world, ties)
-    memory = world.read(ties["entity"], JointMemory)
+    _check_values(world, definitions)
+    memory = world.read(definitions["entity"], JointMemory)
     is_new = (
-        ~world.read(ties["entity"], JointState).attached | (memory.a != ties["a"]) | (memory.b != ties["b"])
+        ~world.read(definitions["entity"], JointState).attached
+        | (memory.a != definitions["a"])
+        | (memory.b != definitions["b"])
     )
     for end in "ab":
-        if (is_bad := is_new & ~world.is_alive(ties[end]) & (ties[end] != NO_ENTITY)).any():
-            dead = entity_name(ties[end][is_bad.argmax()])
-            raise StaleEntityError(f"{_named(ties, is_bad)}.{end} is {dead}, which is not a living entity")
+        if (is_bad := is_new & ~world.is_alive(definitions[end]) & (definitions[end] != NO_ENTITY)).any():
+            dead = entity_name(definitions[end][is_bad.argmax()])
+            raise StaleEntityError(
+                f"{_named(definitions, is_bad)}.{end} is {dead}, which is not a living entity"
+            )
     joints.unchecked.count = 0
 
 
 def remove_broken(world: World, joints: Joints) -> None:
-    places = np.flatnonzero(joints.fittings["is_broken"][: joints.edges.count])
-    ties = joints.records["tie"][joints.active.items[places]]
-    order = ties["entity"].argsort()
-    ties, states = ties[order], joints.fittings[places[order]]
-    world.send(JointBroken(ids := ties["entity"], ties["b"], states["force"], states["torque"]), to=ties["a"])
+    places = np.flatnonzero(joints.data["is_broken"][: joints.edges.count])
+    definitions = joints.records["definition"][joints.active.items[places]]
+    order = definitions["entity"].argsort()
+    definitions, states = definitions[order], joints.data[places[order]]
+    world.send(
+        JointBroken(ids := definitions["entity"], definitions["b"], states["force"], states["torque"]),
+        to=definitions["a"],
+    )
     world.remove(ids, *JOINTS, *_KEPT)
     bare = world._store.table_with(frozenset()).number  # The table of entities with no component at all.
     world.despawn(ids[world._store.directory.table[ids & INDEX_MASK] == bare])

@@ -40,12 +40,13 @@ class Row(Record):
 
 
 class PointRows(Record):
-    """In place of the rows of a ball joint with no motor and no limit, which only holds two points together."""
+    """The rows of a ball joint with no motor and no limit, which only holds two points together."""
 
     arm_a = wide(Vec3)
     arm_b = wide(Vec3)
     gap = wide(Vec3)
-    # The rows' effects on each other are L D Lᵀ: one over each pivot, or zero; and the entries yx, zx and zy of L.
+    # The rows' effects on each other are L D Lᵀ: one over each pivot, or zero; and the entries yx, zx and zy
+    # of L.
     shares = wide(Vec3)
     factors = wide(Vec3)
 

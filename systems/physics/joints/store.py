@@ -27,7 +27,7 @@ from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.sorting import Sorter
 from serried.systems.collision.contacts.records import Edges
 from serried.systems.collision.geometry.convex import ZERO, is_finite, is_rotation
-from serried.systems.collision.lists import Nodes, Roll, is_listed, link, set_listed, unlink
+from serried.systems.collision.lists import Nodes, SparseSet, is_listed, link, set_listed, unlink
 from serried.systems.collision.scene import (
     OF_ASLEEP,
     OF_BODY,
@@ -60,7 +60,7 @@ _RENAMED = {"motor_torque": "motor_force", "length": "target"}
 _MOST_FIELDS = 16
 
 
-class Tie(Record):
+class JointDef(Record):
     """A joint of any kind, as its component has it."""
 
     entity: i64
@@ -85,8 +85,8 @@ class Tie(Record):
 
 
 class Joint(Record):
-    tie: Tie
-    digest: i64  # Of the tie that last passed the checks.
+    definition: JointDef
+    digest: i64  # Of the definition that last passed the checks.
     owners = fixed(i64, 2)  # What its two entities move with, or `NO_ENTITY`.
     is_dynamic = fixed(i32, 2)  # Whether each is dynamic and awake.
     signed = fixed(i32, 2)  # The index of each owner that is asleep, or -1.
@@ -106,7 +106,7 @@ class End(Record):
     owner_at: Vec3  # From it to its owner, if it is a part.
 
 
-class Fitting(Record):
+class JointData(Record):
     """A joint within a step: its ends, its `JointState` and its `JointMemory`."""
 
     ends = fixed(End, 2)
@@ -122,13 +122,13 @@ class Fitting(Record):
     is_broken: i32
 
 
-_TIE_WORDS, _END_WORDS = Tie.dtype.itemsize // 4, End.dtype.itemsize // 4
+_DEFINITION_WORDS, _END_WORDS = JointDef.dtype.itemsize // 4, End.dtype.itemsize // 4
 
 
 class _Reading(Record):
-    """How to read one kind of joint: the defaults, and each field's size and its offset in a `Tie`."""
+    """How to read one kind of joint: the defaults, and each field's size and its offset in a `JointDef`."""
 
-    blank: Tie
+    blank: JointDef
     count: i64
     offsets = fixed(i32, _MOST_FIELDS)
     sizes = fixed(i32, _MOST_FIELDS)
@@ -143,12 +143,12 @@ class Joints(Workspace):
     slot_of = span(i32)  # By entity index, or -1.
     records = span(Joint)  # By slot. The nodes of `Scene.attached` are twice these, plus one for `b`.
     slot_count: i64
-    spare = pointer(Roll)
-    unchecked = pointer(Roll)  # Those that Python has to check before a step.
-    active = pointer(Roll)  # Those with an end that can move, or that are yet to be attached.
+    spare = pointer(SparseSet)
+    unchecked = pointer(SparseSet)  # Those that Python has to check before a step.
+    active = pointer(SparseSet)  # Those with an end that can move, or that are yet to be attached.
     is_regrouped: i64  # Whether those have to be coloured again.
     # By place among the active ones.
-    fittings = span(Fitting)
+    data = span(JointData)
     edges = pointer(Edges)
     sorter = pointer(Sorter)
     batches = pointer(JointBatches)
@@ -161,48 +161,58 @@ def new_joints(scene: Scene) -> Joints:
     for reading, kind in zip(readings, JOINTS, strict=True):
         reading["count"] = len(fields := schema_of(kind).fields)
         reading["offsets"][: len(fields)] = [
-            offset_of(Tie, _RENAMED.get(each.name, each.name)) for each in fields
+            offset_of(JointDef, _RENAMED.get(each.name, each.name)) for each in fields
         ]
         reading["sizes"][: len(fields)] = [each.type.size for each in fields]
     joints = Joints(
-        scene=scene, tables=Tables(), readings=readings, spare=Roll(), unchecked=Roll(), active=Roll()
+        scene=scene,
+        tables=Tables(),
+        readings=readings,
+        spare=SparseSet(),
+        unchecked=SparseSet(),
+        active=SparseSet(),
     )
     joints.update(edges=Edges(), sorter=Sorter(), batches=JointBatches())
     return joints
 
 
 @inline
-def _structure(tie: Tie) -> int:
-    if tie.stiffness > UNLIMITED:
-        return tie.kind | IS_ROD
+def _structure(definition: JointDef) -> int:
+    if definition.stiffness > UNLIMITED:
+        return definition.kind | IS_ROD
     structure = (
-        tie.kind | HAS_SPRING * (tie.stiffness + tie.damping > 0.0) | HAS_MOTOR * (tie.motor_force > 0.0)
+        definition.kind
+        | HAS_SPRING * (definition.stiffness + definition.damping > 0.0)
+        | HAS_MOTOR * (definition.motor_force > 0.0)
     )
     return (
         structure
-        | HAS_LIMIT * (tie.low > -UNLIMITED or tie.high < UNLIMITED)
-        | HAS_SWING * (tie.swing < math.pi)
+        | HAS_LIMIT * (definition.low > -UNLIMITED or definition.high < UNLIMITED)
+        | HAS_SWING * (definition.swing < math.pi)
     )
 
 
 @inline
-def _read_tie(joints: Joints, tie: Tie, index: int, kind: int) -> None:
+def _read_definition(joints: Joints, definition: JointDef, index: int, kind: int) -> None:
     tables, reading = joints.tables, joints.readings[kind]
     book, row = layout_of(tables, index).books[_OF_JOINTS + kind], tables.places.row[index]
-    copy_record(reading.blank, tie)
+    copy_record(reading.blank, definition)
     for at in range(reading.count):
         size = i64(reading.sizes[at])
-        copy_cell(column_at(book, at) + row * size, address_of_record(tie) + reading.offsets[at], size)
-    tie.entity, tie.kind = tables.places.live[index], kind
-    tie.a, tie.structure = tie.entity if tie.a == NO_ENTITY else tie.a, _structure(tie)
+        copy_cell(column_at(book, at) + row * size, address_of_record(definition) + reading.offsets[at], size)
+    definition.entity, definition.kind = tables.places.live[index], kind
+    definition.a, definition.structure = (
+        definition.entity if definition.a == NO_ENTITY else definition.a,
+        _structure(definition),
+    )
 
 
 @inline
-def is_attached(tables: Tables, tie: Tie) -> bool:
-    index = tie.entity & INDEX_MASK
+def is_attached(tables: Tables, definition: JointDef) -> bool:
+    index = definition.entity & INDEX_MASK
     is_same = (
-        value_of(i64, tables, index, OF_MEMORY, 0) == tie.a
-        and value_of(i64, tables, index, OF_MEMORY, 1) == tie.b
+        value_of(i64, tables, index, OF_MEMORY, 0) == definition.a
+        and value_of(i64, tables, index, OF_MEMORY, 1) == definition.b
     )
     return is_same and value_of(u8, tables, index, OF_STATE, 3) != 0
 
@@ -261,7 +271,7 @@ def _look_at_ends(joints: Joints, joint: Joint, slot: int) -> bool:
     """Returns whether one of them can move."""
     scene, tables, end, can_move = joints.scene, joints.scene.tables, scratch(End, 1)[0], False
     for side in range(2):
-        entity, owner, enabled = joint.tie.b if side else joint.tie.a, NO_ENTITY, 0
+        entity, owner, enabled = joint.definition.b if side else joint.definition.a, NO_ENTITY, 0
         if is_living(tables.places, entity):
             link(scene.attached, entity & INDEX_MASK, 2 * slot + side)
             owner = tables.places.live[owner_of(tables, entity & INDEX_MASK)]
@@ -276,7 +286,11 @@ def _look_at_ends(joints: Joints, joint: Joint, slot: int) -> bool:
         joint.signed[side] = owner & INDEX_MASK if enabled >> OF_ASLEEP & 1 else -1
     for side in range(2 if max(joint.signed[0], joint.signed[1]) >= 0 and not joint.is_orphan else 0):
         read_end(
-            tables, end, joint.tie.b if side else joint.tie.a, joint.owners[side], joint.is_dynamic[side] != 0
+            tables,
+            end,
+            joint.definition.b if side else joint.definition.a,
+            joint.owners[side],
+            joint.is_dynamic[side] != 0,
         )
         joint.signature = hashed(
             mixed(joint.signature, joint.is_dynamic[side]), address_of_record(end), _END_WORDS
@@ -303,19 +317,32 @@ def refresh_joint(joints: Joints, index: int, unused: int) -> None:
         scene.attached.keys[2 * slot] = scene.attached.keys[2 * slot + 1] = -1
     else:
         return
-    joint, tie, is_active, is_doubtful = joints.records[slot], joints.records[slot].tie, False, False
+    joint, definition, is_active, is_doubtful = (
+        joints.records[slot],
+        joints.records[slot].definition,
+        False,
+        False,
+    )
     joints.slot_of[index], scene.stamps[index] = slot if kinds else -1, scene.version + 1
     if kinds:
-        before = tie.entity, tie.structure, tie.collide, joint.is_orphan
-        _read_tie(joints, tie, index, lowest_bit(kinds))
-        digest, is_new = hashed(1, address_of_record(tie), _TIE_WORDS), not is_attached(tables, tie)
+        before = definition.entity, definition.structure, definition.collide, joint.is_orphan
+        _read_definition(joints, definition, index, lowest_bit(kinds))
+        digest, is_new = (
+            hashed(1, address_of_record(definition), _DEFINITION_WORDS),
+            not is_attached(tables, definition),
+        )
         joint.signature, joint.is_orphan = mixed(digest, is_new), False
         is_active = _look_at_ends(joints, joint, slot) or is_new or joint.is_orphan != 0
         joint.signature *= joint.is_orphan == 0
         _sign(scene, joint, 1)
         is_doubtful = digest != joint.digest or kinds & kinds - 1 != 0 or (is_new and joint.is_orphan != 0)
         is_doubtful |= not _is_state_finite(tables, index) or is_listed(joints.unchecked, slot)
-        joints.is_regrouped |= before != (tie.entity, tie.structure, tie.collide, joint.is_orphan)
+        joints.is_regrouped |= before != (
+            definition.entity,
+            definition.structure,
+            definition.collide,
+            joint.is_orphan,
+        )
         joint.digest = digest
     set_listed(joints.spare, slot, not kinds)
     set_listed(joints.unchecked, slot, is_doubtful)
@@ -331,6 +358,6 @@ def refresh_joints_of(joints: Joints, index: int) -> None:
     count = 0
     for node in walking(Nodes, attached, index):
         extend(joints.sorter, count + 1, "keys")
-        joints.sorter.keys[count], count = joints.records[node >> 1].tie.entity & INDEX_MASK, count + 1
+        joints.sorter.keys[count], count = joints.records[node >> 1].definition.entity & INDEX_MASK, count + 1
     for at in range(count):
         refresh_joint(joints, begin=joints.sorter.keys[at])

@@ -36,10 +36,10 @@ from serried.systems.physics.joints.store import (
     OF_MEMORY,
     OF_STATE,
     End,
-    Fitting,
     Joint,
+    JointData,
+    JointDef,
     Joints,
-    Tie,
     is_attached,
     read_end,
     refresh_joint,
@@ -64,13 +64,13 @@ class _Raw(Record):
 
 
 @inline
-def _attach(tie: Tie, state: Fitting) -> None:
+def _attach(definition: JointDef, state: JointData) -> None:
     a, b = state.ends[0], state.ends[1]
     turn_a, turn_b = normalize(a.rotation), normalize(b.rotation)
-    from_b = (a.position - b.position) + rotate(turn_a, tie.anchor * a.scale)
+    from_b = (a.position - b.position) + rotate(turn_a, definition.anchor * a.scale)
     state.anchor = rotate(inverse(turn_b), from_b) * b.scale / maximum(b.scale * b.scale, 1e-30)
     state.rest, state.position = inverse(turn_b) * turn_a, 0.0
-    state.length = length(from_b - rotate(turn_b, tie.other_anchor * b.scale))
+    state.length = length(from_b - rotate(turn_b, definition.other_anchor * b.scale))
     for load in range(MOST_ROWS):
         state.loads[load] = 0.0
 
@@ -83,15 +83,15 @@ def _lever(end: End, anchor: Vec3) -> float:
 
 @kernel
 def _read_joints(joints: Joints, begin: int, end: int) -> int:
-    """Returns how many have no end that is dynamic, or one that sleeps; or more from bit 32 if some are unusable."""
+    """Returns how many have no dynamic end, or one that sleeps. Bit 32 is for an unusable end."""
     tables, tally = joints.tables, 0
     for at in range(begin, end):
         joint, state, link = (
             joints.records[joints.active.items[at]],
-            joints.fittings[at],
+            joints.data[at],
             joints.edges.links[at],
         )
-        tie, index = joint.tie, joint.tie.entity & INDEX_MASK
+        definition, index = joint.definition, joint.definition.entity & INDEX_MASK
         state.position, state.is_broken = value_of(f32, tables, index, OF_STATE, 0), joint.is_orphan
         state.force, state.torque = (
             value_of(Vec3, tables, index, OF_STATE, 1),
@@ -102,18 +102,18 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
         is_solved = link.a != link.b and not joint.is_orphan
         link.colour = UNSOLVED if not is_solved else UNCOLOURED if joints.is_regrouped else joint.colour
         joints.edges.keys[at], tally = (
-            tie.entity,
+            definition.entity,
             tally + (not is_solved or max(joint.signed[0], joint.signed[1]) >= 0),
         )
         if joint.is_orphan:
             continue
         for side in range(2):
-            entity = tie.b if side else tie.a
+            entity = definition.b if side else definition.a
             if not read_end(
                 joints.scene.tables, state.ends[side], entity, joint.owners[side], joint.is_dynamic[side] != 0
             ):
                 tally |= blame(joints.scene, entity) << 32
-        state.was_attached = is_attached(tables, tie)
+        state.was_attached = is_attached(tables, definition)
         if state.was_attached:
             state.anchor, state.rest = (
                 value_of(Vec3, tables, index, OF_MEMORY, 2),
@@ -126,10 +126,12 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             for load in range(MOST_ROWS):
                 state.loads[load] = loads[tables.places.row[index] * MOST_ROWS + load]
         else:
-            _attach(tie, state)
-        state.levers[0] = _lever(state.ends[0], tie.anchor)
-        state.levers[1] = _lever(state.ends[1], select(tie.kind == DISTANCE, tie.other_anchor, state.anchor))
-        state.levers[1] += abs(state.position) if tie.kind == SLIDER else 0.0
+            _attach(definition, state)
+        state.levers[0] = _lever(state.ends[0], definition.anchor)
+        state.levers[1] = _lever(
+            state.ends[1], select(definition.kind == DISTANCE, definition.other_anchor, state.anchor)
+        )
+        state.levers[1] += abs(state.position) if definition.kind == SLIDER else 0.0
     return tally
 
 
@@ -139,7 +141,7 @@ def read_joints(joints: Joints, begin: int, end: int) -> int:
     edges, active = joints.edges, joints.active
     for is_again in range(2):
         edges.count = active.count
-        reserve(joints, active.count, "fittings")
+        reserve(joints, active.count, "data")
         reserve(edges, active.count, "links", "keys")
         tally = run(joints.scene.pool, _read_joints, joints, end=active.count, grain=256)
         if tally >> 32 or is_again:
@@ -148,7 +150,7 @@ def read_joints(joints: Joints, begin: int, end: int) -> int:
         for at in range(active.count - 1 if tally else -1, -1, -1):
             joint = joints.records[active.items[at]]
             if edges.links[at].colour == UNSOLVED or max(joint.signed[0], joint.signed[1]) >= 0:
-                refresh_joint(joints, begin=joint.tie.entity & INDEX_MASK)
+                refresh_joint(joints, begin=joint.definition.entity & INDEX_MASK)
         if edges.count == active.count:
             break
     return True
@@ -164,7 +166,7 @@ def exclude_jointed(joints: Joints, narrow: NarrowPhase, begin: int, end: int) -
     narrow.excluded_mask, count = size - 1, 0
     for at in range(joints.active.count):
         joint = joints.records[joints.active.items[at]]
-        if not (joint.tie.collide or joint.is_orphan) and joint.owners[1] != NO_ENTITY:
+        if not (joint.definition.collide or joint.is_orphan) and joint.owners[1] != NO_ENTITY:
             place, key = place_among_excluded(
                 narrow, joint.owners[0] & INDEX_MASK, joint.owners[1] & INDEX_MASK
             )
@@ -188,7 +190,10 @@ def _deal(graph: Graph, joints: Joints, is_listing: bool) -> None:
 
 @driver
 def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
-    """Give their bodies slots. Colours and lanes follow from the joints alone, so they last until those change."""
+    """Give their bodies slots.
+
+    Colours and lanes follow from the joints alone, so they last until those change.
+    """
     edges, count = joints.edges, joints.edges.count
     if not count:
         edges.colour_count = joints.is_regrouped = 0
@@ -198,7 +203,7 @@ def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
         colours = colour_edges(graph, edges)
         reserve(joints.sorter, count, "keys")
         for at in range(count):
-            joints.sorter.keys[at] = joints.records[joints.active.items[at]].tie.structure
+            joints.sorter.keys[at] = joints.records[joints.active.items[at]].definition.structure
         sort_keys(joints.sorter, begin=STRUCTURES, end=count)
         for colour in range(colours):
             graph.next_place[colour] = 0
@@ -218,7 +223,7 @@ def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
 def note_strains(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
     """On one thread, since a body may have many joints."""
     for at in range(begin, end):
-        link, state = joints.edges.links[at], joints.fittings[at]
+        link, state = joints.edges.links[at], joints.data[at]
         force = length(state.force) if state.was_attached else 0.0
         for side in range(2 if link.colour != UNSOLVED else 0):
             slot, lever = link.b if side else link.a, state.levers[side]
@@ -232,7 +237,7 @@ def _centre(bodies: Bodies, joint: Joint, end: End, side: int, slot: int) -> Vec
     if joint.is_dynamic[side]:
         # One that has been despawned since the step began has not been weighed.
         return end.owner_at + (
-            bodies.spreads[joint.owners[side] & INDEX_MASK].arm if bodies.linear[slot].w else ZERO
+            bodies.inertias[joint.owners[side] & INDEX_MASK].arm if bodies.linear[slot].w else ZERO
         )
     bodies.linear[slot], bodies.angular[slot] = packed(end.linear, 0.0), packed(end.angular, 0.0)
     return end.owner_at
@@ -246,17 +251,17 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
         batch = joints.batches.records[at]
         for lane in range(LANES):
             ahead = max(by_place[min(at * LANES + lane + LANES, last)], 0)
-            prefetch(joints.fittings, ahead)
+            prefetch(joints.data, ahead)
             prefetch(joints.records, joints.active.items[ahead])
             is_used = by_place[at * LANES + lane] >= 0
             index = by_place[at * LANES + lane * is_used]
             joint, state, link = (
                 joints.records[joints.active.items[index]],
-                joints.fittings[index],
+                joints.data[index],
                 joints.edges.links[index],
             )
-            tie, a, b, slot_a, slot_b = (
-                joint.tie,
+            definition, a, b, slot_a, slot_b = (
+                joint.definition,
                 state.ends[0],
                 state.ends[1],
                 link.a * is_used,
@@ -282,10 +287,12 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                 a.rotation,
                 b.rotation,
                 state.rest,
-                tie.axis,
+                definition.axis,
             )
-            raw.anchor_a[lane] = tie.anchor * a.scale
-            raw.anchor_b[lane] = select(tie.kind == DISTANCE, tie.other_anchor, state.anchor) * b.scale
+            raw.anchor_a[lane] = definition.anchor * a.scale
+            raw.anchor_b[lane] = (
+                select(definition.kind == DISTANCE, definition.other_anchor, state.anchor) * b.scale
+            )
             raw.centre_a[lane], raw.centre_b[lane] = (
                 _centre(bodies, joint, a, 0, link.a),
                 _centre(bodies, joint, b, 1, link.b),
@@ -293,16 +300,27 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
             batch.apart[lane], batch.position[lane], batch.structure = (
                 a.position - b.position,
                 state.position,
-                tie.structure,
+                definition.structure,
             )
             impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
             for load in range(MOST_ROWS):
                 impulses[load * LANES + lane] = state.loads[load] * bodies.substep
-            if tie.structure > JOINT_KIND:
-                batch.motor_speed[lane], batch.motor_force[lane] = tie.motor_speed, tie.motor_force
-                batch.target[lane] = state.length if tie.kind == DISTANCE and tie.target < 0.0 else tie.target
-                batch.stiffness[lane], batch.damping[lane] = tie.stiffness, tie.damping
-                batch.low[lane], batch.high[lane], batch.swing[lane] = tie.low, tie.high, tie.swing
+            if definition.structure > JOINT_KIND:
+                batch.motor_speed[lane], batch.motor_force[lane] = (
+                    definition.motor_speed,
+                    definition.motor_force,
+                )
+                batch.target[lane] = (
+                    state.length
+                    if definition.kind == DISTANCE and definition.target < 0.0
+                    else definition.target
+                )
+                batch.stiffness[lane], batch.damping[lane] = definition.stiffness, definition.damping
+                batch.low[lane], batch.high[lane], batch.swing[lane] = (
+                    definition.low,
+                    definition.high,
+                    definition.swing,
+                )
         turn_a, turn_b, (x, y, z) = normalize(raw.turn_a), normalize(raw.turn_b), normalize(raw.axis)
         batch.arm_a, batch.arm_b = (
             rotate(turn_a, raw.anchor_a) - raw.centre_a,
@@ -333,7 +351,7 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
         impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
         for lane in range(LANES):
             if joints.edges.by_place[at * LANES + lane] >= 0:
-                state = joints.fittings[joints.edges.by_place[at * LANES + lane]]
+                state = joints.data[joints.edges.by_place[at * LANES + lane]]
                 state.position, state.force, state.torque = (
                     batch.position[lane],
                     lane_of(impulse, lane) * per_second,
@@ -348,27 +366,29 @@ def write_joints(joints: Joints, begin: int, end: int) -> int:
     """Keep their states. Returns how many have broken, or lost an end."""
     tables, broken = joints.tables, 0
     for at in range(begin, end):
-        tie, state = joints.records[joints.active.items[at]].tie, joints.fittings[at]
+        definition, state = joints.records[joints.active.items[at]].definition, joints.data[at]
         # A system between the phases may have despawned it.
         if not (
-            is_living(tables.places, tie.entity)
-            and layout_of(tables, tie.entity & INDEX_MASK).books[OF_STATE]
+            is_living(tables.places, definition.entity)
+            and layout_of(tables, definition.entity & INDEX_MASK).books[OF_STATE]
         ):
             state.is_broken = False
         elif not state.is_broken:
             books, row = (
-                layout_of(tables, tie.entity & INDEX_MASK).books,
-                tables.places.row[tie.entity & INDEX_MASK],
+                layout_of(tables, definition.entity & INDEX_MASK).books,
+                tables.places.row[definition.entity & INDEX_MASK],
             )
             report, memory = books[OF_STATE], books[OF_MEMORY]
             column(f32, report, 0)[row], column(u8, report, 3)[row] = state.position, True
             column(Vec3, report, 1)[row], column(Vec3, report, 2)[row] = state.force, state.torque
             if not state.was_attached:
-                column(i64, memory, 0)[row], column(i64, memory, 1)[row] = tie.a, tie.b
+                column(i64, memory, 0)[row], column(i64, memory, 1)[row] = definition.a, definition.b
                 column(Vec3, memory, 2)[row], column(Quat, memory, 3)[row] = state.anchor, state.rest
                 column(f32, memory, 4)[row] = state.length
             for load in range(MOST_ROWS):
                 column(f32, memory, 5)[row * MOST_ROWS + load] = state.loads[load]
-            state.is_broken = length(state.force) > tie.break_force or length(state.torque) > tie.break_torque
+            state.is_broken = (
+                length(state.force) > definition.break_force or length(state.torque) > definition.break_torque
+            )
         broken += state.is_broken
     return broken

@@ -202,7 +202,10 @@ def _order_new(address: int, count: int, is_stable: int) -> None:
 
 @driver
 def colour_edges(graph: Graph, edges: Edges, has_ties: int, unused: int) -> int:
-    """Returns the number of colours, whose `sizes` it counts. Edges with one key go in the order that they have."""
+    """Returns the number of colours, whose `sizes` it counts.
+
+    Edges with one key go in the order that they have.
+    """
     count = edges.count
     assign_slots(graph, edges, end=count)
     _reset(graph, end=slot_count(graph))

@@ -30,7 +30,7 @@ from serried.systems.physics.solver.graph import LASTING_COLOURS
 Lanes = Any
 
 
-class Patch(Record):
+class ManifoldNormals(Record):
     """What every pass reads. A lane or a point with no contact has no `own`, and then does nothing."""
 
     a = wide(i32)
@@ -53,10 +53,10 @@ class Patch(Record):
     straight = wide(f32)  # The share of `own` that is not from turning.
     least_give = wide(f32)  # Its points together must be no stiffer than a sphere's one.
     gap = wide(Vec4)
-    push = wide(Vec4)
+    normal_impulse = wide(Vec4)
 
 
-class Grip(Record):
+class ManifoldFrictions(Record):
     """What only the passes after a move read."""
 
     first_gap = wide(Vec4)
@@ -65,25 +65,25 @@ class Grip(Record):
     friction = wide(f32)
     mass = wide(f32)
     twist_mass = wide(f32)
-    drag = wide(Vec3)
+    friction_impulse = wide(Vec3)
     twist = wide(f32)
     total = wide(f32)
     restitution = wide(f32)
-    tangle = wide(f32)
+    initial_overlap = wide(f32)
     fall = wide(Vec3)  # What forces add to the relative velocity in a substep.
 
 
 class ManifoldBatches(Workspace):
-    patches = span(Patch)
-    grips = span(Grip)
+    normals = span(ManifoldNormals)
+    frictions = span(ManifoldFrictions)
     soft: Softness
 
 
 @inline
 def fetch_batch(batches: ManifoldBatches, batch: int) -> None:
     """A pass reads a record in no order that the processor could foresee."""
-    prefetch(batches.patches, batch)
-    prefetch(batches.grips, batch)
+    prefetch(batches.normals, batch)
+    prefetch(batches.frictions, batch)
 
 
 @inline
@@ -108,24 +108,24 @@ def where_positive(test: Lanes, if_so: Lanes, if_not: Lanes) -> Lanes:
 
 
 @inline
-def parting(patch: Patch, velocity: Lanes, spin: Lanes) -> Lanes:
+def parting(normals: ManifoldNormals, velocity: Lanes, spin: Lanes) -> Lanes:
     """Along the normal, at each point."""
-    swing = cross(patch.normal, spin)
-    return patch.x * swing.x + patch.y * swing.y + patch.z * swing.z + dot(velocity, patch.normal)
+    swing = cross(normals.normal, spin)
+    return normals.x * swing.x + normals.y * swing.y + normals.z * swing.z + dot(velocity, normals.normal)
 
 
 @inline
-def answer(patch: Patch, impulse: Lanes, moment: Lanes) -> tuple[Lanes, Lanes]:
+def answer(normals: ManifoldNormals, impulse: Lanes, moment: Lanes) -> tuple[Lanes, Lanes]:
     """What an impulse adds to the relative velocity at B's centre, and to the relative spin."""
-    spin_a = times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse))
-    velocity = (patch.linear_a + patch.linear_b) * impulse + cross(spin_a, patch.between)
-    return velocity, spin_a + times(patch.diagonal_b, patch.products_b, moment)
+    spin_a = times(normals.diagonal_a, normals.products_a, moment + cross(normals.between, impulse))
+    velocity = (normals.linear_a + normals.linear_b) * impulse + cross(spin_a, normals.between)
+    return velocity, spin_a + times(normals.diagonal_b, normals.products_b, moment)
 
 
 @inline
-def answer_at(patch: Patch, point: Lanes, impulse: Lanes) -> Lanes:
+def answer_at(normals: ManifoldNormals, point: Lanes, impulse: Lanes) -> Lanes:
     """What an impulse at a point adds to the relative velocity there."""
-    velocity, spin = answer(patch, impulse, cross(point, impulse))
+    velocity, spin = answer(normals, impulse, cross(point, impulse))
     return velocity + cross(spin, point)
 
 
@@ -140,7 +140,7 @@ def _arm(shapes: Shapes, bodies: Bodies, index: int, slot: int) -> Vec3:
     if index >= 0:
         shape = shapes.records[index]
         if shape.flags & DYNAMIC and bodies.linear[slot].w:  # Else it has gone since the step began.
-            return shape.centre - bodies.spreads[shape.entity & INDEX_MASK].centre
+            return shape.centre - bodies.inertias[shape.entity & INDEX_MASK].centre
         if shape.flags & KINEMATIC:
             bodies.linear[slot], bodies.angular[slot] = (
                 packed(shape.velocity, 0.0),
@@ -150,55 +150,67 @@ def _arm(shapes: Shapes, bodies: Bodies, index: int, slot: int) -> Vec3:
 
 
 @inline
-def _answers_to(patch: Patch, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
-    velocity, spin = answer(patch, patch.normal, cross(Vec3(x, y, z), patch.normal))
-    return parting(patch, velocity, spin)
+def _answers_to(normals: ManifoldNormals, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    velocity, spin = answer(normals, normals.normal, cross(Vec3(x, y, z), normals.normal))
+    return parting(normals, velocity, spin)
 
 
 @inline
-def _sliding_mass(patch: Patch, point: Lanes) -> Lanes:
+def _sliding_mass(normals: ManifoldNormals, point: Lanes) -> Lanes:
     """The least along any tangent. One number keeps the drag against the slide, which a matrix would not."""
-    normal = patch.normal
+    normal = normals.normal
     first = normalize(cross(normal, select(abs(normal.x) < 0.6, Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0))))
     second = cross(normal, first)
-    of_first = answer_at(patch, point, first)
-    mean = 0.5 * (dot(of_first, first) + dot(answer_at(patch, point, second), second))
+    of_first = answer_at(normals, point, first)
+    mean = 0.5 * (dot(of_first, first) + dot(answer_at(normals, point, second), second))
     p, r = dot(of_first, first) / mean - 1.0, dot(of_first, second) / mean
-    is_free = mean > 1e-6 * _largest(patch.linear_a + patch.linear_b)
+    is_free = mean > 1e-6 * _largest(normals.linear_a + normals.linear_b)
     return select(is_free, 1.0 / (mean * (1.0 + sqrt(p * p + r * r))), 0.0)
 
 
 @inline
-def _prepare(patch: Patch, grip: Grip, slop: float, substep: float) -> None:
-    x, y, z, normal, gaps = patch.x, patch.y, patch.z, patch.normal, grip.first_gap
-    first, second = _answers_to(patch, x.x, y.x, z.x), _answers_to(patch, x.y, y.y, z.y)
-    third, fourth = _answers_to(patch, x.z, y.z, z.z), _answers_to(patch, x.w, y.w, z.w)
+def _prepare(normals: ManifoldNormals, frictions: ManifoldFrictions, slop: float, substep: float) -> None:
+    x, y, z, normal, gaps = normals.x, normals.y, normals.z, normals.normal, frictions.first_gap
+    first, second = _answers_to(normals, x.x, y.x, z.x), _answers_to(normals, x.y, y.y, z.y)
+    third, fourth = _answers_to(normals, x.z, y.z, z.z), _answers_to(normals, x.w, y.w, z.w)
     own, none, linear = (
         Vec4(first.x, second.y, third.z, fourth.w),
         Vec4(0.0, 0.0, 0.0, 0.0),
-        patch.linear_a + patch.linear_b,
+        normals.linear_a + normals.linear_b,
     )
     # A point along whose normal nothing can move is left out.
-    patch.own = where_positive(minimum(own - 1e-5 * _largest(linear), 0.5 * FAR - gaps), own, none)
-    patch.from_first, patch.among_rest = Vec3(first.y, first.z, first.w), Vec3(third.w, second.w, second.z)
-    patch.straight = dot(normal * normal, linear)
+    normals.own = where_positive(minimum(own - 1e-5 * _largest(linear), 0.5 * FAR - gaps), own, none)
+    normals.from_first, normals.among_rest = (
+        Vec3(first.y, first.z, first.w),
+        Vec3(third.w, second.w, second.z),
+    )
+    normals.straight = dot(normal * normal, linear)
     # Were it to follow `straight`, a push nearly along a locked axis would fling the body sideways.
-    patch.least_give *= _largest(linear)
-    patch.gap, patch.push = gaps, where_positive(patch.own, patch.push * substep, none)
+    normals.least_give *= _largest(linear)
+    normals.gap, normals.normal_impulse = (
+        gaps,
+        where_positive(normals.own, normals.normal_impulse * substep, none),
+    )
 
     weights = maximum(1.0 - (gaps - least(gaps)) / slop, 0.0)
-    middle = grip.middle = Vec3(dot(x, weights), dot(y, weights), dot(z, weights)) / total(weights)
+    middle = frictions.middle = Vec3(dot(x, weights), dot(y, weights), dot(z, weights)) / total(weights)
     x, y, z = x - middle.x, y - middle.y, z - middle.z
     heights = x * normal.x + y * normal.y + z * normal.z
-    grip.levers, grip.mass = (
+    frictions.levers, frictions.mass = (
         sqrt(maximum(x * x + y * y + z * z - heights * heights, 0.0)),
-        _sliding_mass(patch, middle),
+        _sliding_mass(normals, middle),
     )
-    diagonal = patch.diagonal_a + patch.diagonal_b
-    twisting = dot(normal, times(diagonal, patch.products_a + patch.products_b, normal))
-    grip.twist_mass = select(twisting > 1e-5 * _largest(diagonal), 1.0 / twisting, 0.0)
-    grip.drag = (grip.drag - normal * dot(grip.drag, normal)) * substep
-    grip.twist, grip.fall, grip.total = grip.twist * substep, grip.fall * substep, 0.0
+    diagonal = normals.diagonal_a + normals.diagonal_b
+    twisting = dot(normal, times(diagonal, normals.products_a + normals.products_b, normal))
+    frictions.twist_mass = select(twisting > 1e-5 * _largest(diagonal), 1.0 / twisting, 0.0)
+    frictions.friction_impulse = (
+        frictions.friction_impulse - normal * dot(frictions.friction_impulse, normal)
+    ) * substep
+    frictions.twist, frictions.fall, frictions.total = (
+        frictions.twist * substep,
+        frictions.fall * substep,
+        0.0,
+    )
 
 
 @kernel
@@ -214,7 +226,7 @@ def fill_manifolds(
     """By batch: copy each lane in, and then work out the rest for all at once."""
     by_place, last = edges.by_place, end * LANES - 1
     for batch in range(begin, end):
-        patch, grip = batches.patches[batch], batches.grips[batch]
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
         for lane in range(LANES):
             index, later = (
@@ -231,27 +243,33 @@ def fill_manifolds(
             link, manifold = edges.links[index], contacts.manifolds[index]
             a, b, points = bodies.responses[link.a], bodies.responses[link.b], manifold.points
             arm = _arm(shapes, bodies, manifold.shape_b, link.b)
-            patch.between[lane] = manifold.between + _arm(shapes, bodies, manifold.shape_a, link.a) - arm
-            patch.a[lane], patch.b[lane], patch.normal[lane] = link.a, link.b, manifold.normal
-            patch.x[lane] = Vec4(points[0].x, points[1].x, points[2].x, points[3].x) + arm.x
-            patch.y[lane] = Vec4(points[0].y, points[1].y, points[2].y, points[3].y) + arm.y
-            patch.z[lane] = Vec4(points[0].z, points[1].z, points[2].z, points[3].z) + arm.z
-            patch.linear_a[lane], patch.diagonal_a[lane], patch.products_a[lane] = (
+            normals.between[lane] = manifold.between + _arm(shapes, bodies, manifold.shape_a, link.a) - arm
+            normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, manifold.normal
+            normals.x[lane] = Vec4(points[0].x, points[1].x, points[2].x, points[3].x) + arm.x
+            normals.y[lane] = Vec4(points[0].y, points[1].y, points[2].y, points[3].y) + arm.y
+            normals.z[lane] = Vec4(points[0].z, points[1].z, points[2].z, points[3].z) + arm.z
+            normals.linear_a[lane], normals.diagonal_a[lane], normals.products_a[lane] = (
                 a.linear,
                 a.diagonal,
                 a.products,
             )
-            patch.linear_b[lane], patch.diagonal_b[lane], patch.products_b[lane] = (
+            normals.linear_b[lane], normals.diagonal_b[lane], normals.products_b[lane] = (
                 b.linear,
                 b.diagonal,
                 b.products,
             )
-            patch.least_give[lane], patch.push[lane] = f32(manifold.count), manifold.pushes
-            grip.first_gap[lane], grip.tangle[lane] = manifold.gaps + manifold.tangle, manifold.tangle
-            grip.drag[lane], grip.twist[lane] = manifold.drag, manifold.twist
-            grip.friction[lane], grip.restitution[lane] = manifold.friction, manifold.restitution
-            grip.fall[lane] = b.acceleration - a.acceleration
-        _prepare(patch, grip, shapes.slop, bodies.substep)
+            normals.least_give[lane], normals.normal_impulse[lane] = (
+                f32(manifold.count),
+                manifold.normal_forces,
+            )
+            frictions.first_gap[lane], frictions.initial_overlap[lane] = (
+                manifold.gaps + manifold.initial_overlap,
+                manifold.initial_overlap,
+            )
+            frictions.friction_impulse[lane], frictions.twist[lane] = manifold.friction_force, manifold.twist
+            frictions.friction[lane], frictions.restitution[lane] = manifold.friction, manifold.restitution
+            frictions.fall[lane] = b.acceleration - a.acceleration
+        _prepare(normals, frictions, shapes.slop, bodies.substep)
 
 
 @kernel
@@ -271,15 +289,17 @@ def drain_manifolds(
         first, stop = manifolds_of(contacts, index)
         for at in range(first, stop):
             link, manifold = edges.links[at], contacts.manifolds[at]
-            patch, grip = batches.patches[link.place // LANES], batches.grips[link.place // LANES]
+            normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
             lane = link.place & (LANES - 1)
-            manifold.pushes = lane_of(patch.push, lane) * per_second
-            manifold.drag, manifold.twist = (
-                lane_of(grip.drag, lane) * per_second,
-                grip.twist[lane] * per_second,
+            manifold.normal_forces = lane_of(normals.normal_impulse, lane) * per_second
+            manifold.friction_force, manifold.twist = (
+                lane_of(frictions.friction_impulse, lane) * per_second,
+                frictions.twist[lane] * per_second,
             )
             manifold.colour = min(link.colour, LASTING_COLOURS)
-            load.impulse += grip.total[lane]
-            nearest = min(nearest, least(maximum(lane_of(grip.first_gap, lane), lane_of(patch.gap, lane))))
+            load.impulse += frictions.total[lane]
+            nearest = min(
+                nearest, least(maximum(lane_of(frictions.first_gap, lane), lane_of(normals.gap, lane)))
+            )
         lingers = (load.flags & WAS_TOUCHING != 0) & (nearest < shapes.slop)
         load.flags |= TOUCHING * ((load.impulse > 0.0) | lingers)

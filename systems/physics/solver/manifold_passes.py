@@ -14,7 +14,7 @@ from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies
 from serried.systems.physics.solver.manifold_batches import (
     ManifoldBatches,
-    Patch,
+    ManifoldNormals,
     answer,
     answer_at,
     fetch_batch,
@@ -31,27 +31,29 @@ _NONE = Vec4(0.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def _gathered(linear: Array, angular: Array, patch: Patch) -> tuple[Any, Any, Any, Any]:
+def _gathered(linear: Array, angular: Array, normals: ManifoldNormals) -> tuple[Any, Any, Any, Any]:
     return (
-        gather(linear, patch.a),
-        gather(linear, patch.b),
-        gather(angular, patch.a),
-        gather(angular, patch.b),
+        gather(linear, normals.a),
+        gather(linear, normals.b),
+        gather(angular, normals.a),
+        gather(angular, normals.b),
     )
 
 
 @inline
-def _relative(both: Any, patch: Patch) -> tuple[Lanes, Lanes]:
+def _relative(both: Any, normals: ManifoldNormals) -> tuple[Lanes, Lanes]:
     """B's motion as A sees it: that of B's centre, and its turning."""
     (velocity_a, _), (velocity_b, _), (spin_a, _), (spin_b, _) = both
-    return velocity_b - velocity_a - cross(spin_a, patch.between), spin_b - spin_a
+    return velocity_b - velocity_a - cross(spin_a, normals.between), spin_b - spin_a
 
 
 @inline
-def _pushed(patch: Patch, push: Lanes) -> tuple[Lanes, Lanes]:
+def _pushed(normals: ManifoldNormals, normal_impulse: Lanes) -> tuple[Lanes, Lanes]:
     """The impulse on B of a push at each point, and its moment about B's centre."""
-    moment = Vec3(dot(patch.x, push), dot(patch.y, push), dot(patch.z, push))
-    return patch.normal * total(push), cross(moment, patch.normal)
+    moment = Vec3(
+        dot(normals.x, normal_impulse), dot(normals.y, normal_impulse), dot(normals.z, normal_impulse)
+    )
+    return normals.normal * total(normal_impulse), cross(moment, normals.normal)
 
 
 @inline
@@ -61,26 +63,30 @@ def _add(column: Array, slots: Any, change: Lanes) -> None:
 
 
 @inline
-def _apply(linear: Array, angular: Array, both: Any, patch: Patch, impulse: Lanes, moment: Lanes) -> None:
-    turn_a = times(patch.diagonal_a, patch.products_a, moment + cross(patch.between, impulse))
-    scatter(linear, patch.a, both[0][0] - impulse * patch.linear_a, both[0][1])
-    scatter(linear, patch.b, both[1][0] + impulse * patch.linear_b, both[1][1])
-    scatter(angular, patch.a, both[2][0] - turn_a, both[2][1])
-    scatter(angular, patch.b, both[3][0] + times(patch.diagonal_b, patch.products_b, moment), both[3][1])
+def _apply(
+    linear: Array, angular: Array, both: Any, normals: ManifoldNormals, impulse: Lanes, moment: Lanes
+) -> None:
+    turn_a = times(normals.diagonal_a, normals.products_a, moment + cross(normals.between, impulse))
+    scatter(linear, normals.a, both[0][0] - impulse * normals.linear_a, both[0][1])
+    scatter(linear, normals.b, both[1][0] + impulse * normals.linear_b, both[1][1])
+    scatter(angular, normals.a, both[2][0] - turn_a, both[2][1])
+    scatter(
+        angular, normals.b, both[3][0] + times(normals.diagonal_b, normals.products_b, moment), both[3][1]
+    )
 
 
 @inline
-def _settled(patch: Patch, rates: Lanes, gives: Lanes) -> Lanes:
-    """The pushes, none negative, that bring `rates + gives * push` to zero at each point that pushes."""
-    push, first, rest = patch.push, patch.from_first, patch.among_rest
-    own = patch.own
+def _settled(normals: ManifoldNormals, rates: Lanes, gives: Lanes) -> Lanes:
+    """The impulses, none negative, that bring `rates + gives * impulse` to zero wherever there is one."""
+    normal_impulse, first, rest = normals.normal_impulse, normals.from_first, normals.among_rest
+    own = normals.own
     if not lane_bits(own.y + own.z + own.w > 0.0):  # The same bits, sooner.
         mass = select(own.x > 0.0, 1.0 / (own.x + gives.x), 0.0)
-        return Vec4(maximum(-mass * (rates.x - push.x * own.x), 0.0), 0.0, 0.0, 0.0)
+        return Vec4(maximum(-mass * (rates.x - normal_impulse.x * own.x), 0.0), 0.0, 0.0, 0.0)
     masses = where_positive(own, 1.0 / (own + gives), _NONE)
     # With the points' own pushes taken out, each can be set afresh from the other three.
-    base = rates - push * own
-    p, q, r, s = push
+    base = rates - normal_impulse * own
+    p, q, r, s = normal_impulse
     free_p = base.x - (first.x * q + first.y * r + first.z * s)
     free_q = base.y - (first.x * p + rest.z * r + rest.y * s)
     free_r = base.z - (first.y * p + rest.z * q + rest.x * s)
@@ -97,12 +103,12 @@ def _settled(patch: Patch, rates: Lanes, gives: Lanes) -> Lanes:
 def warm_start(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
     """Apply the last step's impulses."""
     for batch in range(begin, end):
-        patch, grip = batches.patches[batch], batches.grips[batch]
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        impulse, moment = _pushed(patch, patch.push)
-        moment += cross(grip.middle, grip.drag) + patch.normal * grip.twist
-        both = _gathered(bodies.linear, bodies.angular, patch)
-        _apply(bodies.linear, bodies.angular, both, patch, impulse + grip.drag, moment)
+        impulse, moment = _pushed(normals, normals.normal_impulse)
+        moment += cross(frictions.middle, frictions.friction_impulse) + normals.normal * frictions.twist
+        both = _gathered(bodies.linear, bodies.angular, normals)
+        _apply(bodies.linear, bodies.angular, both, normals, impulse + frictions.friction_impulse, moment)
 
 
 @kernel
@@ -110,19 +116,19 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
     """Before a move: close gaps no further than to zero, and press overlaps out softly."""
     per_second, softness = 1.0 / bodies.substep, batches.soft.impulse_scale / batches.soft.mass_scale
     for batch in range(begin, end):
-        patch = batches.patches[batch]
-        prefetch(batches.patches, batch + 1)
-        both = _gathered(bodies.linear, bodies.angular, patch)
-        velocity, spin = _relative(both, patch)
-        gap = patch.gap
+        normals = batches.normals[batch]
+        prefetch(batches.normals, batch + 1)
+        both = _gathered(bodies.linear, bodies.angular, normals)
+        velocity, spin = _relative(both, normals)
+        gap = normals.gap
         bias = where_positive(
             gap, gap * per_second, maximum(gap * batches.soft.bias_rate, -bodies.max_push_speed)
         )
-        gives = where_positive(gap, _NONE, maximum(patch.own, patch.least_give) * softness)
-        push = _settled(patch, parting(patch, velocity, spin) + bias, gives)
-        impulse, moment = _pushed(patch, push - patch.push)
-        _apply(bodies.linear, bodies.angular, both, patch, impulse, moment)
-        patch.push = push
+        gives = where_positive(gap, _NONE, maximum(normals.own, normals.least_give) * softness)
+        normal_impulse = _settled(normals, parting(normals, velocity, spin) + bias, gives)
+        impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
+        _apply(bodies.linear, bodies.angular, both, normals, impulse, moment)
+        normals.normal_impulse = normal_impulse
 
 
 @kernel
@@ -130,35 +136,51 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
     """After a move: apply friction, and take back the speed that the springs gave."""
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
-        patch, grip = batches.patches[batch], batches.grips[batch]
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
-        gap = patch.gap = grip.first_gap + parting(patch, shift, turn)
-        both = _gathered(bodies.linear, bodies.angular, patch)
-        velocity, spin = _relative(both, patch)
-        is_pending = (total(patch.push) <= 0.0) & ((least(gap) > 0.0) | (grip.restitution > 0.0))
-        allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
-        push = _settled(patch, parting(patch, velocity, spin) + allowed, _NONE)
-        impulse, moment = _pushed(patch, push - patch.push)
-        more_velocity, more_spin = answer(patch, impulse, moment)
-        spin, normal, load = spin + more_spin, patch.normal, total(push)
-        slide = velocity + more_velocity + cross(spin, grip.middle)
-        drag = within_cone(
-            grip.drag - (slide - normal * dot(slide, normal)) * grip.mass, grip.friction * load
+        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
+        gap = normals.gap = frictions.first_gap + parting(normals, shift, turn)
+        both = _gathered(bodies.linear, bodies.angular, normals)
+        velocity, spin = _relative(both, normals)
+        is_pending = (total(normals.normal_impulse) <= 0.0) & (
+            (least(gap) > 0.0) | (frictions.restitution > 0.0)
         )
-        impulse, moment = impulse + (drag - grip.drag), moment + cross(grip.middle, drag - grip.drag)
-        spin += answer(patch, drag - grip.drag, cross(grip.middle, drag - grip.drag))[1]
-        most = grip.friction * dot(push, grip.levers)
-        twist = maximum(minimum(grip.twist - dot(spin, normal) * grip.twist_mass, most), -most)
-        _apply(bodies.linear, bodies.angular, both, patch, impulse, moment + normal * (twist - grip.twist))
-        patch.push, grip.drag, grip.twist = push, drag, twist
-        grip.total += load
+        allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
+        normal_impulse = _settled(normals, parting(normals, velocity, spin) + allowed, _NONE)
+        impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
+        more_velocity, more_spin = answer(normals, impulse, moment)
+        spin, normal, load = spin + more_spin, normals.normal, total(normal_impulse)
+        slide = velocity + more_velocity + cross(spin, frictions.middle)
+        friction_impulse = within_cone(
+            frictions.friction_impulse - (slide - normal * dot(slide, normal)) * frictions.mass,
+            frictions.friction * load,
+        )
+        impulse, moment = (
+            impulse + (friction_impulse - frictions.friction_impulse),
+            moment + cross(frictions.middle, friction_impulse - frictions.friction_impulse),
+        )
+        spin += answer(
+            normals,
+            friction_impulse - frictions.friction_impulse,
+            cross(frictions.middle, friction_impulse - frictions.friction_impulse),
+        )[1]
+        most = frictions.friction * dot(normal_impulse, frictions.levers)
+        twist = maximum(minimum(frictions.twist - dot(spin, normal) * frictions.twist_mass, most), -most)
+        _apply(
+            bodies.linear, bodies.angular, both, normals, impulse, moment + normal * (twist - frictions.twist)
+        )
+        normals.normal_impulse, frictions.friction_impulse, frictions.twist = (
+            normal_impulse,
+            friction_impulse,
+            twist,
+        )
+        frictions.total += load
 
 
 @inline
-def _stopping(patch: Patch, point: Lanes, speed: Lanes, direction: Lanes) -> Lanes:
+def _stopping(normals: ManifoldNormals, point: Lanes, speed: Lanes, direction: Lanes) -> Lanes:
     """How many times `direction` an impulse at a point has to be, to take away `speed` along it."""
-    effect = dot(answer_at(patch, point, direction), direction)
+    effect = dot(answer_at(normals, point, direction), direction)
     return select(effect > 0.0, -speed / effect, 0.0)
 
 
@@ -167,59 +189,68 @@ def bounce(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> in
     """One blow at the middle of the points that strike, so that a box that lands flat leaves flat."""
     bounced = 0
     for batch in range(begin, end):
-        patch, grip = batches.patches[batch], batches.grips[batch]
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
-        both = _gathered(bodies.linear, bodies.angular, patch)
-        velocity, spin = _relative(both, patch)
+        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
+        both = _gathered(bodies.linear, bodies.angular, normals)
+        velocity, spin = _relative(both, normals)
         gap, speeds = (
-            grip.first_gap + parting(patch, shift, turn),
-            parting(patch, velocity + grip.fall, spin),
+            frictions.first_gap + parting(normals, shift, turn),
+            parting(normals, velocity + frictions.fall, spin),
         )
         sinks = -(gap + speeds * bodies.substep)
-        patch.gap = select(grip.restitution > 0.0, where_positive(sinks, gap, maximum(gap, 1e-9)), gap)
+        normals.gap = select(frictions.restitution > 0.0, where_positive(sinks, gap, maximum(gap, 1e-9)), gap)
         weights = where_positive(
-            minimum(minimum(sinks, -speeds - bodies.bounce_threshold), patch.own), -speeds, _NONE
+            minimum(minimum(sinks, -speeds - bodies.bounce_threshold), normals.own), -speeds, _NONE
         )
-        strikes = (total(weights) > 0.0) & (grip.restitution > 0.0)
+        strikes = (total(weights) > 0.0) & (frictions.restitution > 0.0)
         if not lane_bits(strikes):
             continue
         bounced += 1
         weights = select(strikes, weights / total(weights), weights * 0.0)
-        point = Vec3(dot(patch.x, weights), dot(patch.y, weights), dot(patch.z, weights))
-        speed, normal = dot(speeds, weights), patch.normal
-        push = (1.0 + grip.restitution) * _stopping(patch, point, speed, normal)
-        more_velocity, more_spin = answer(patch, normal * push, cross(point, normal * push))
+        point = Vec3(dot(normals.x, weights), dot(normals.y, weights), dot(normals.z, weights))
+        speed, normal = dot(speeds, weights), normals.normal
+        normal_impulse = (1.0 + frictions.restitution) * _stopping(normals, point, speed, normal)
+        more_velocity, more_spin = answer(
+            normals, normal * normal_impulse, cross(point, normal * normal_impulse)
+        )
         slide = velocity + more_velocity + cross(spin + more_spin, point)
         slide -= normal * dot(slide, normal)
-        drag = within_cone(slide * _stopping(patch, point, dot(slide, slide), slide), grip.friction * push)
-        impulse = normal * push + drag
+        friction_impulse = within_cone(
+            slide * _stopping(normals, point, dot(slide, slide), slide), frictions.friction * normal_impulse
+        )
+        impulse = normal * normal_impulse + friction_impulse
         for is_before in range(2):
             linear = bodies.linear_before if is_before else bodies.linear
             angular = bodies.angular_before if is_before else bodies.angular
-            _apply(linear, angular, _gathered(linear, angular, patch), patch, impulse, cross(point, impulse))
+            _apply(
+                linear, angular, _gathered(linear, angular, normals), normals, impulse, cross(point, impulse)
+            )
         early = impulse * select(
             strikes, minimum(maximum(dot(gap, weights), 0.0) / -speed, bodies.substep), 0.0
         )
-        _add(bodies.shift, patch.a, early * patch.linear_a)
-        _add(bodies.shift, patch.b, -early * patch.linear_b)
-        grip.total += push
+        _add(bodies.shift, normals.a, early * normals.linear_a)
+        _add(bodies.shift, normals.b, -early * normals.linear_b)
+        frictions.total += normal_impulse
     return bounced
 
 
 @kernel
-def untangle(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
+def depenetrate(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
     """After the substeps: move bodies that met deep inside each other."""
     for batch in range(begin, end):
-        patch, grip = batches.patches[batch], batches.grips[batch]
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, patch), patch)
-        gap = least(grip.first_gap + parting(patch, shift, turn))
-        wanted = minimum(grip.tangle, bodies.max_push_speed * bodies.dt)
-        lack = select(grip.tangle > 0.0, wanted, minimum(least(patch.gap), 0.0) - bodies.slop) - gap
+        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
+        gap = least(frictions.first_gap + parting(normals, shift, turn))
+        wanted = minimum(frictions.initial_overlap, bodies.max_push_speed * bodies.dt)
+        lack = (
+            select(frictions.initial_overlap > 0.0, wanted, minimum(least(normals.gap), 0.0) - bodies.slop)
+            - gap
+        )
         # With locked axes, a body that can move only nearly across the normal would have to go too far.
-        is_free = patch.straight > 0.03 * dot(patch.linear_a + patch.linear_b, Vec3(1.0, 1.0, 1.0))
+        is_free = normals.straight > 0.03 * dot(normals.linear_a + normals.linear_b, Vec3(1.0, 1.0, 1.0))
         if lane_bits((lack > 0.0) & is_free):
-            move = patch.normal * select(is_free, maximum(lack, 0.0) / patch.straight, 0.0)
-            _add(bodies.shift, patch.a, -move * patch.linear_a)
-            _add(bodies.shift, patch.b, move * patch.linear_b)
+            move = normals.normal * select(is_free, maximum(lack, 0.0) / normals.straight, 0.0)
+            _add(bodies.shift, normals.a, -move * normals.linear_a)
+            _add(bodies.shift, normals.b, move * normals.linear_b)

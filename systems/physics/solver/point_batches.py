@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
-from serried.kernels.primitives import LANES, lane_of, prefetch
+from serried.kernels.primitives import LANES, gather, lane_of, prefetch, select
 from serried.kernels.records import Record, Workspace, span, wide
-from serried.kernels.scalars import f32, i32
+from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts.records import (
     CARRIED,
-    TANGLED,
+    INITIAL_OVERLAP,
     TOUCHING,
     UNSOLVED,
     WAS_TOUCHING,
@@ -35,7 +35,7 @@ class Normals(Record):
     normal = wide(Vec3)
     gap = wide(f32)  # As of the bodies' last move.
     mass = wide(f32)
-    push = wide(f32)  # The impulse of a substep, on b.
+    normal_impulse = wide(f32)  # The impulse of a substep, on b.
 
 
 class Frictions(Record):
@@ -44,16 +44,17 @@ class Frictions(Record):
     first_gap = wide(f32)
     friction = wide(f32)
     mass = wide(f32)
-    drag = wide(Vec3)  # The friction impulse of a substep, on b.
+    friction_impulse = wide(Vec3)  # The friction impulse of a substep, on b.
     total = wide(f32)  # Of the normal impulses in this step.
     restitution = wide(f32)
-    tangle = wide(f32)  # An overlap that is hidden from the spring, for `untangle` to undo.
+    initial_overlap = wide(f32)  # An overlap that is hidden from the spring, for `depenetrate` to undo.
 
 
 class Batches(Workspace):
     normals = span(Normals)
     frictions = span(Frictions)
     soft: Softness
+    is_prepared: i64
 
 
 @inline
@@ -85,24 +86,61 @@ def fill_points(
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
         if lane == 0:
             fetch(batches, link.place // LANES + 1)
-        inverse_mass = bodies.linear[link.a].w + bodies.linear[link.b].w
-        if load.flags & CARRIED:
-            carrier = link.a if bodies.linear[link.a].w == 0.0 else link.b
-            if inverse_mass > 0.0:
-                bodies.linear[carrier] = packed(contacts.surface_velocities[index], 0.0)
-        arm_a, arm_b = bodies.shift[link.a].w, bodies.shift[link.b].w
-        turning = bodies.angular[link.a].w * arm_a * arm_a + bodies.angular[link.b].w * arm_b * arm_b
-        normal = contact.normal
-        stand_in, normals.normal[lane] = bodies.slots + stand_in_for(link.place), normal
-        normals.a[lane], normals.b[lane] = link.a if link.a else stand_in, link.b if link.b else stand_in
-        tangle = frictions.tangle[lane] = -contact.gap if load.flags & TANGLED else 0.0
-        normals.gap[lane] = frictions.first_gap[lane] = contact.gap + tangle
-        normals.mass[lane] = 1.0 / inverse_mass if inverse_mass > 0.0 else 0.0
-        normals.push[lane] = load.push * bodies.substep
-        frictions.mass[lane] = 1.0 / (inverse_mass + turning) if inverse_mass > 0.0 else 0.0
-        frictions.drag[lane] = (load.drag - normal * dot(load.drag, normal)) * bodies.substep
-        frictions.friction[lane], frictions.restitution[lane] = contact.friction, contact.restitution
-        frictions.total[lane] = 0.0
+        a, b, stand_in, overlap = (
+            link.a,
+            link.b,
+            bodies.slots + stand_in_for(link.place),
+            -contact.gap * (load.flags & INITIAL_OVERLAP != 0),
+        )
+        if load.flags & CARRIED and bodies.linear[a].w + bodies.linear[b].w > 0.0:
+            bodies.linear[a if bodies.linear[a].w == 0.0 else b] = packed(
+                contacts.surface_velocities[index], 0.0
+            )
+        normal, gap, friction, restitution = (
+            contact.normal,
+            contact.gap + overlap,
+            contact.friction,
+            contact.restitution,
+        )
+        normal_force, friction_force = load.normal_force, load.friction_force
+        normals.a[lane], normals.b[lane], normals.normal[lane] = (
+            a if a else stand_in,
+            b if b else stand_in,
+            normal,
+        )
+        normals.normal_impulse[lane], frictions.friction_impulse[lane] = normal_force, friction_force
+        frictions.first_gap[lane], frictions.initial_overlap[lane] = gap, overlap
+        frictions.friction[lane], frictions.restitution[lane] = friction, restitution
+
+
+@inline
+def prepare_batch(bodies: Bodies, normals: Normals, frictions: Frictions) -> None:
+    """Work out the rest, and turn the last step's forces into impulses."""
+    arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
+    inverse_mass, force = (
+        gather(bodies.linear, normals.a)[1] + gather(bodies.linear, normals.b)[1],
+        frictions.friction_impulse,
+    )
+    turning = (
+        gather(bodies.angular, normals.a)[1] * arm_a * arm_a
+        + gather(bodies.angular, normals.b)[1] * arm_b * arm_b
+    )
+    normals.mass = select(inverse_mass > 0.0, 1.0 / inverse_mass, 0.0)
+    frictions.mass = select(inverse_mass > 0.0, 1.0 / (inverse_mass + turning), 0.0)
+    normals.gap, normals.normal_impulse, frictions.total = (
+        frictions.first_gap,
+        normals.normal_impulse * bodies.substep,
+        0.0,
+    )
+    frictions.friction_impulse = (force - normals.normal * dot(force, normals.normal)) * bodies.substep
+
+
+@kernel
+def prepare_points(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """For a step with bounces. In any other the warm start comes first, and does this on its way."""
+    for batch in range(begin, end):
+        fetch(batches, batch + 4)
+        prepare_batch(bodies, batches.normals[batch], batches.frictions[batch])
 
 
 @kernel
@@ -119,7 +157,10 @@ def drain_points(
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
         if lane == 0:
             fetch(batches, link.place // LANES + 1)
-        load.push, load.drag = normals.push[lane] * per_second, lane_of(frictions.drag, lane) * per_second
+        load.normal_force, load.friction_force = (
+            normals.normal_impulse[lane] * per_second,
+            lane_of(frictions.friction_impulse, lane) * per_second,
+        )
         load.impulse, load.colour = frictions.total[lane], min(link.colour, LASTING_COLOURS)
         # A resting contact that lifts by a hair has not ended.
         lingers = (load.flags & WAS_TOUCHING != 0) & (

@@ -7,7 +7,7 @@ from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
 from serried.kernels.records import Array
 from serried.systems.physics.bodies.state import Bodies
-from serried.systems.physics.solver.point_batches import Batches, Normals, fetch
+from serried.systems.physics.solver.point_batches import Batches, Normals, fetch, prepare_batch
 
 Lanes = Any
 _AHEAD = 4  # In batches.
@@ -28,11 +28,11 @@ def _spins(angular: Array, normals: Normals) -> Any:
 
 @inline
 def _apply_torque(
-    angular: Array, spins: Any, normals: Normals, drag: Lanes, arm_a: Lanes, arm_b: Lanes
+    angular: Array, spins: Any, normals: Normals, friction_impulse: Lanes, arm_a: Lanes, arm_b: Lanes
 ) -> None:
     """Friction at the rim spins both bodies the same way."""
     (spin_a, inverse_a), (spin_b, inverse_b) = spins
-    turn = cross(normals.normal, drag)
+    turn = cross(normals.normal, friction_impulse)
     scatter(angular, normals.a, spin_a - turn * (arm_a * inverse_a), inverse_a)
     scatter(angular, normals.b, spin_b - turn * (arm_b * inverse_b), inverse_b)
 
@@ -45,20 +45,24 @@ def _sliding(spins: Any, normal: Lanes, relative: Lanes, arm_a: Lanes, arm_b: La
 
 
 @inline
-def within_cone(drag: Lanes, limit: Lanes) -> Lanes:
-    squared = dot(drag, drag)
-    return drag * select(squared > limit * limit, limit / sqrt(squared), 1.0)
+def within_cone(friction_impulse: Lanes, limit: Lanes) -> Lanes:
+    squared = dot(friction_impulse, friction_impulse)
+    return friction_impulse * select(squared > limit * limit, limit / sqrt(squared), 1.0)
 
 
 @kernel
 def warm_start(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     """Apply the last step's impulses."""
     for batch in range(begin, end):
-        normals, drag = batches.normals[batch], batches.frictions[batch].drag
+        if not batches.is_prepared:
+            prepare_batch(bodies, batches.normals[batch], batches.frictions[batch])
+        normals, friction_impulse = batches.normals[batch], batches.frictions[batch].friction_impulse
         fetch(batches, batch + _AHEAD)
-        _apply_impulse(bodies.linear, normals, normals.normal * normals.push + drag)
+        _apply_impulse(bodies.linear, normals, normals.normal * normals.normal_impulse + friction_impulse)
         arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
-        _apply_torque(bodies.angular, _spins(bodies.angular, normals), normals, drag, arm_a, arm_b)
+        _apply_torque(
+            bodies.angular, _spins(bodies.angular, normals), normals, friction_impulse, arm_a, arm_b
+        )
 
 
 @kernel
@@ -75,10 +79,13 @@ def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         change = select(
             gap > 0.0,
             normals.mass * (speed + gap * per_second),
-            normals.mass * spring + soft.impulse_scale * normals.push,
+            normals.mass * spring + soft.impulse_scale * normals.normal_impulse,
         )
-        push = maximum(normals.push - change, 0.0)
-        impulse, normals.push = normals.normal * (push - normals.push), push
+        normal_impulse = maximum(normals.normal_impulse - change, 0.0)
+        impulse, normals.normal_impulse = (
+            normals.normal * (normal_impulse - normals.normal_impulse),
+            normal_impulse,
+        )
         scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
 
@@ -97,18 +104,26 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         relative = velocity_b - velocity_a
         gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
         # A contact that has not yet struck is left for the next substep, in which it may bounce or pass by.
-        is_pending = (normals.push <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
+        is_pending = (normals.normal_impulse <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
         allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
-        push = maximum(normals.push - normals.mass * (dot(relative, normals.normal) + allowed), 0.0)
+        normal_impulse = maximum(
+            normals.normal_impulse - normals.mass * (dot(relative, normals.normal) + allowed), 0.0
+        )
         spins = _spins(bodies.angular, normals)
         slide = _sliding(spins, normals.normal, relative, arm_a, arm_b)
-        drag = within_cone(frictions.drag - slide * frictions.mass, frictions.friction * push)
-        impulse = normals.normal * (push - normals.push) + (drag - frictions.drag)
+        friction_impulse = within_cone(
+            frictions.friction_impulse - slide * frictions.mass, frictions.friction * normal_impulse
+        )
+        impulse = normals.normal * (normal_impulse - normals.normal_impulse) + (
+            friction_impulse - frictions.friction_impulse
+        )
         scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
-        _apply_torque(bodies.angular, spins, normals, drag - frictions.drag, arm_a, arm_b)
-        normals.push, frictions.drag = push, drag
-        frictions.total += push
+        _apply_torque(
+            bodies.angular, spins, normals, friction_impulse - frictions.friction_impulse, arm_a, arm_b
+        )
+        normals.normal_impulse, frictions.friction_impulse = normal_impulse, friction_impulse
+        frictions.total += normal_impulse
 
 
 @kernel
@@ -138,25 +153,25 @@ def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
         if not lane_bits(strikes):
             continue
         bounced += 1
-        push = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
+        normal_impulse = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
         slide = _sliding(_spins(bodies.angular, normals), normals.normal, relative, arm_a, arm_b)
-        drag = within_cone(-slide * frictions.mass, frictions.friction * push)
-        impulse = normals.normal * push + drag
+        friction_impulse = within_cone(-slide * frictions.mass, frictions.friction * normal_impulse)
+        impulse = normals.normal * normal_impulse + friction_impulse
         # It goes into `before` too, since the next substep must not repeat it.
         for is_before in range(2):
             _apply_impulse(bodies.linear_before if is_before else bodies.linear, normals, impulse)
             angular = bodies.angular_before if is_before else bodies.angular
-            _apply_torque(angular, _spins(angular, normals), normals, drag, arm_a, arm_b)
+            _apply_torque(angular, _spins(angular, normals), normals, friction_impulse, arm_a, arm_b)
         # Until they strike the bodies keep their old velocities.
         early = impulse * select(strikes, minimum(maximum(gap, 0.0) / -speed, bodies.substep), 0.0)
         scatter(bodies.shift, normals.a, shift_a + early * inverse_a, arm_a)
         scatter(bodies.shift, normals.b, shift_b - early * inverse_b, arm_b)
-        frictions.total += push
+        frictions.total += normal_impulse
     return bounced
 
 
 @kernel
-def untangle(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+def depenetrate(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     """After the substeps: move bodies that met deep inside each other, and leave their velocities alone.
 
     Springs would fling a clump apart. Other contacts only resist being made deeper by these moves.
@@ -166,8 +181,8 @@ def untangle(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         shift_a, arm_a = gather(bodies.shift, normals.a)
         shift_b, arm_b = gather(bodies.shift, normals.b)
         gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
-        wanted = minimum(frictions.tangle, bodies.max_push_speed * bodies.dt)
-        lack = select(frictions.tangle > 0.0, wanted, minimum(normals.gap, 0.0) - bodies.slop) - gap
+        wanted = minimum(frictions.initial_overlap, bodies.max_push_speed * bodies.dt)
+        lack = select(frictions.initial_overlap > 0.0, wanted, minimum(normals.gap, 0.0) - bodies.slop) - gap
         if lane_bits(lack > 0.0):
             move = normals.normal * (maximum(lack, 0.0) * normals.mass)
             scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)

@@ -33,6 +33,7 @@ from serried.systems.physics.solver.point_batches import (
     Batches,
     drain_points,
     fill_points,
+    prepare_points,
     stand_in_for,
 )
 
@@ -77,6 +78,15 @@ def _substeps(solver: Solver, needs: int, unused: int) -> None:
     """Joints go before contacts in each pass, so that contacts have the last word."""
     pool, bodies, slots = solver.pool, solver.bodies, solver.bodies.slots
     grain = _BODY_GRAIN if slots > 4 * _BODY_GRAIN else 4 * _RIGID_GRAIN
+    solver.points.is_prepared = needs & _NEED != 0
+    run(
+        pool,
+        prepare_points,
+        bodies,
+        solver.points,
+        end=_batch_count(solver.narrow.points) * solver.points.is_prepared,
+        grain=256,
+    )
     run(pool, start_substeps, bodies, end=slots, grain=grain)
     for substep in range(solver.substeps):
         for _ in range(_BOUNCE_ROUNDS if needs & _NEED else 0):
@@ -93,7 +103,7 @@ def _substeps(solver: Solver, needs: int, unused: int) -> None:
         _each_joint(solver, link_to(relax_joints))
         _each_contact(solver, link_to(manifold_passes.relax), link_to(point_passes.relax))
     if needs >> NEED_BITS & _NEED:
-        _each_contact(solver, link_to(manifold_passes.untangle), link_to(point_passes.untangle))
+        _each_contact(solver, link_to(manifold_passes.depenetrate), link_to(point_passes.depenetrate))
 
 
 @driver
@@ -110,10 +120,10 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
     begin_graph(graph, end=points.count + manifolds.count + joints.edges.count)
     place_joints(graph, joints)
     batches = place_edges(graph, manifolds, begin=True)
-    reserve(solver.manifolds, batches, "patches", "grips")
+    reserve(solver.manifolds, batches, "normals", "frictions")
     for colour in range(manifolds.colour_count):
-        clear_record(solver.manifolds.patches[manifolds.stops[colour] - 1])
-        clear_record(solver.manifolds.grips[manifolds.stops[colour] - 1])
+        clear_record(solver.manifolds.normals[manifolds.stops[colour] - 1])
+        clear_record(solver.manifolds.frictions[manifolds.stops[colour] - 1])
     bodies.rigid_slots = fill_lanes(graph)
     batches = place_edges(graph, points, begin=False)
     reserve(solver.points, batches, "normals", "frictions")

@@ -27,11 +27,11 @@ from serried.systems.collision.broad.traversal import reciprocal
 from serried.systems.collision.geometry.convex import each
 from serried.systems.collision.geometry.triangles import STACK
 from serried.systems.collision.proxies import Shapes, group_of
-from serried.systems.collision.queries.rays.state import Flight, Rays, launch, report, try_any
+from serried.systems.collision.queries.rays.state import Rays, RayState, launch, report, try_any
 from serried.systems.collision.shapes.routines import MISS
 
 _ERROR = 1e-6  # Relative to the distance along a ray.
-_IN_FLIGHT = 4
+_INTERLEAVED = 4
 _ORDER_BITS = 15
 _SORT_FROM = 4096  # Rays from which it pays to take them in the order of the tree.
 
@@ -39,7 +39,7 @@ _SORT_FROM = 4096  # Rays from which it pays to take them in the order of the tr
 class _Path(Record):
     """A ray on its way through the tree."""
 
-    flight: Flight
+    state: RayState
     slowness: Vec3  # One over the direction.
     entry: f32  # The distance at which it enters `child`, or inf if it has to go back to its stack.
     child: i32
@@ -51,15 +51,15 @@ class _Path(Record):
 @inline
 def _open_node(path: _Path, node: Node) -> None:
     """Go on to the nearest child that the ray meets, and push the others. A NaN rules nothing out."""
-    flight = path.flight
-    offsets = node.centre - flight.origin
+    state = path.state
+    offsets = node.centre - state.origin
     middles, halves = offsets * path.slowness, node.reach * abs(path.slowness)
     near, far = middles - halves, middles + halves
     enter = maximum(near.x, maximum(near.y, maximum(near.z, 0.0))) * (1.0 - _ERROR)
-    leave = minimum(far.x, minimum(far.y, minimum(far.z, flight.limit)))
+    leave = minimum(far.x, minimum(far.y, minimum(far.z, state.limit)))
     # Half the rays that meet a sphere's box miss the sphere, and its record is far away in memory.
-    along = dot(offsets, flight.direction)
-    aside, radius = offsets - along * flight.direction, node.radius + abs(along) * _ERROR
+    along = dot(offsets, state.direction)
+    aside, radius = offsets - along * state.direction, node.radius + abs(along) * _ERROR
     passes_by = (dot(aside, aside) > radius * radius) & (node.radius < NO_SPHERE)
     met = lane_bits(enter <= leave) & ~lane_bits(passes_by) & node.used
     entry = least_lane(select(enter <= leave, select(passes_by, MISS, enter), MISS))
@@ -82,32 +82,32 @@ def _assign_keys(tree: Tree, rays: Rays, sorter: Sorter, begin: int, end: int) -
 @kernel
 def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
     """Several rays take a step in turn. Each step waits on the one before, so a lone ray idles the core."""
-    paths = scratch(_Path, _IN_FLIGHT)
-    for turn in range(_IN_FLIGHT):
+    paths = scratch(_Path, _INTERLEAVED)
+    for turn in range(_INTERLEAVED):
         path = paths[turn]
-        path.top, path.entry, path.flight.ray, path.flight.limit = 0, MISS, -1, 0.0
+        path.top, path.entry, path.state.ray, path.state.limit = 0, MISS, -1, 0.0
     launched = landed = begin
     while landed < end:
-        for turn in range(_IN_FLIGHT):
+        for turn in range(_INTERLEAVED):
             path = paths[turn]
-            flight = path.flight
-            while path.entry > flight.limit and path.top:
+            state = path.state
+            while path.entry > state.limit and path.top:
                 path.top -= 1
                 path.child, path.entry = path.children[path.top], path.entries[path.top]
-            if path.entry > flight.limit:
-                if flight.ray >= 0:
-                    report(flight, shapes, rays)
-                    flight.ray, landed = -1, landed + 1
+            if path.entry > state.limit:
+                if state.ray >= 0:
+                    report(state, shapes, rays)
+                    state.ray, landed = -1, landed + 1
                 if launched == end:
                     continue
-                launch(flight, rays, launched)
-                path.slowness, path.child, path.entry = reciprocal(flight.direction), 0, 0.0
+                launch(state, rays, launched)
+                path.slowness, path.child, path.entry = reciprocal(state.direction), 0, 0.0
                 launched += 1
                 if shapes.worlds:
-                    root = path.children[0] = group_of(shapes, flight.ignore)
+                    root = path.children[0] = group_of(shapes, state.ignore)
                     path.entries[0], path.top = 0.0, root > 0
             if path.child < 0:
-                try_any(flight, shapes, rays, ~path.child)
+                try_any(state, shapes, rays, ~path.child)
                 path.entry = MISS
             else:
                 _open_node(path, tree.nodes[path.child])

@@ -24,9 +24,9 @@ from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.queries.rays import bvh as ray_bvh
 from serried.systems.collision.queries.rays import grid as ray_grid
 from serried.systems.collision.queries.rays.state import Rays
-from serried.systems.collision.queries.results import Finder
+from serried.systems.collision.queries.results import ResultBuffer
 from serried.systems.collision.queries.searches import all_of_each
-from serried.systems.collision.queries.single import NO_BODY, SingleProbe
+from serried.systems.collision.queries.single import NO_BODY, SingleQuery
 from serried.systems.collision.scene import Scene
 from serried.systems.collision.shapes.routines import RAY
 
@@ -63,7 +63,7 @@ def blank_hits(count: int) -> RayHits:
     return RayHits(*allocate_together(_HIT_COLUMNS, count))
 
 
-class _Crowd:
+class _SphereGrid:
     """The grid of a scene's spheres and the tree of its other shapes, for as long as nothing changes."""
 
     def __init__(self, team: Team) -> None:
@@ -86,9 +86,9 @@ def _cast_all(query: str, space: QueryContext, sensors: bool, **arguments: Any) 
     scene, hits = collision.scene, blank_hits(count)
     rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")
     rays.update(order=np.arange(count, dtype=np.int32), has_answers=False)
-    if ray_grid.is_worth_trying(scene, count) and (crowd := space.kept(_Crowd)).suits(scene, team):
-        ray_grid.cast(crowd.grid, scene.shapes, rays, sorter, team)
-        rays.has_answers, trees = True, [crowd.tree]
+    if ray_grid.is_worth_trying(scene, count) and (spheres := space.kept(_SphereGrid)).suits(scene, team):
+        ray_grid.cast(spheres.grid, scene.shapes, rays, sorter, team)
+        rays.has_answers, trees = True, [spheres.tree]
     else:
         trees = [collision.prepare_trees(count).still, scene.moving]
     for tree in trees:
@@ -101,7 +101,7 @@ def _cast_all(query: str, space: QueryContext, sensors: bool, **arguments: Any) 
 def _cast(query: str, world: Any, origins: Any, directions: Any, *wanted: Any) -> RayHits:
     """Games cast one ray at a time too, and then most of the cost would be in making ready for many."""
     space, (max_distance, mask, ignore, sensors) = QueryContext.of(world), wanted
-    single = space.kept(SingleProbe)
+    single = space.kept(SingleQuery)
     if single.set(origins, directions, *NO_BODY, *wanted, query == "raycast_any"):
         single.ask(space.collision().prepare_trees(1), RAY)
         row = single.answer.copy()
@@ -163,9 +163,9 @@ def raycast_all(
     """Where each ray first meets each entity along it."""
     space, rays = QueryContext.of(world), {"origins": origins, "directions": directions}
     count, given = checked("raycast_all", **rays, max_distance=max_distance, mask=mask, ignore=ignore)
-    scene, probes = space.probes(RAY, count, sensors, given)
-    found = space.kept(Finder).run(
-        all_of_each, scene, probes, count=count, has_repeats=True, with_normals=True
+    scene, queries = space.queries(RAY, count, sensors, given)
+    found = space.kept(ResultBuffer).run(
+        all_of_each, scene, queries, count=count, has_repeats=True, with_normals=True
     )
     starts, ways = (given[name].take(found.query, axis=0, mode="clip") for name in rays)
     points = starts + normalize(ways.astype(np.float64)) * found.distance[:, None]

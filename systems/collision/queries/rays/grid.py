@@ -1,9 +1,9 @@
 """A dense grid of spheres, for very many rays through a crowd that is spread about evenly.
 
 A ray steps from cell to cell (Amanatides and Woo, 1987) and tests a cell's spheres in one go, which is
-quicker than a descent of the tree. What does not suit the grid is left to the tree. The hits are the same.
+quicker than a traversal of the tree. What does not suit the grid is left to the tree. The hits are the same.
 
-Nothing could predict which cell ends a ray, so a volley of rays goes in rounds: all test their cells, the few
+Nothing could predict which cell ends a ray, so a batch of rays goes in rounds: all test their cells, the few
 spheres that pass are tried, and all step on. No ray waits on another, and memory is fetched for many at once.
 """
 
@@ -37,15 +37,15 @@ from serried.systems.collision.broad.sorting import Sorter
 from serried.systems.collision.broad.traversal import reciprocal
 from serried.systems.collision.geometry.convex import each, largest
 from serried.systems.collision.proxies import BOXED, FREE, Shapes
-from serried.systems.collision.queries.rays.state import Flight, Rays, launch, report, try_sphere
+from serried.systems.collision.queries.rays.state import Rays, RayState, launch, report, try_sphere
 from serried.systems.collision.scene import Scene
 
 _LEAST = 4096  # Rays, and spheres, for which it is worth making.
 _EXACT = 1 << 24  # Spheres and bins are numbered in lanes of floats.
 _PER_CELL, _CROWDED = 5.5, 24
 _LONGEST = 1024  # Cells along an axis, over which a ray's rounding stays within the padding.
-_PACKETS = 7  # A bit for each ray of a volley fits a positive int64.
-_VOLLEY = _PACKETS * LANES
+_PACKETS = 7  # A bit for each ray of a batch fits a positive int64.
+_BATCH_RAYS = _PACKETS * LANES
 _BAR_BITS = 3
 _BATCH = 512
 _AHEAD = 16
@@ -89,15 +89,15 @@ class _Packet(Record):
     bin = wide(f32)  # The next to test, or zero once it has tested all of the cell's.
 
 
-class _Volley(Record):
+class _RayBatch(Record):
     packets = fixed(_Packet, _PACKETS)
     # By ray.
-    flights = fixed(Flight, _VOLLEY)
-    bins = fixed(i64, _VOLLEY)  # The one to test.
-    bits = fixed(i64, _VOLLEY)  # Which of its spheres passed.
+    states = fixed(RayState, _BATCH_RAYS)
+    bins = fixed(i64, _BATCH_RAYS)  # The one to test.
+    bits = fixed(i64, _BATCH_RAYS)  # Which of its spheres passed.
     # Those of all the rays, each with its ray.
-    spheres = fixed(i32, _VOLLEY * LANES)
-    askers = fixed(f32, _VOLLEY * LANES)
+    spheres = fixed(i32, _BATCH_RAYS * LANES)
+    askers = fixed(f32, _BATCH_RAYS * LANES)
 
 
 @kernel
@@ -223,75 +223,75 @@ def _step(grid: RayGrid, packet: _Packet) -> int:
 
 
 @inline
-def _test(shapes: Shapes, flight: Flight, spheres: Array) -> int:
+def _test(shapes: Shapes, state: RayState, spheres: Array) -> int:
     """A bit for each that the ray may hit. Their bounds are a little larger than they are."""
     centres, radii = gather(shapes.bounds, spheres)
-    offsets = centres - flight.origin
-    along = dot(offsets, flight.direction)
-    aside = offsets - along * flight.direction
+    offsets = centres - state.origin
+    along = dot(offsets, state.direction)
+    aside = offsets - along * state.direction
     return lane_bits((dot(aside, aside) <= radii * radii) & (along >= -radii))
 
 
 @inline
-def _test_bins(shapes: Shapes, grid: RayGrid, volley: _Volley, flying: int) -> int:
+def _test_bins(shapes: Shapes, grid: RayGrid, batch: _RayBatch, active: int) -> int:
     """Lists the spheres that the rays may hit, and returns how many there are."""
     passed = count = 0
-    while flying:
-        ray, flying = lowest_bit(flying), flying & flying - 1
-        packet, which = volley.packets[ray >> 3], volley.bins[ray]
+    while active:
+        ray, active = lowest_bit(active), active & active - 1
+        packet, which = batch.packets[ray >> 3], batch.bins[ray]
         packet.bin[ray & 7] = grid.links[which]
-        bits = volley.bits[ray] = _test(shapes, volley.flights[ray], grid.bins[which].spheres)
+        bits = batch.bits[ray] = _test(shapes, batch.states[ray], grid.bins[which].spheres)
         passed |= i64(bits != 0) << ray
     while passed:
         ray, passed = lowest_bit(passed), passed & passed - 1
-        bits, spheres = volley.bits[ray], grid.bins[volley.bins[ray]].spheres
+        bits, spheres = batch.bits[ray], grid.bins[batch.bins[ray]].spheres
         prefetch(shapes.records, spheres[lowest_bit(bits)])
         prefetch(shapes.records, spheres[highest_bit(bits)])
-        append_lanes(volley.askers, count, load_lanes(grid.corners, 0) * 0.0 + f32(ray), bits)
-        count = append_lanes(volley.spheres, count, spheres, bits)
+        append_lanes(batch.askers, count, load_lanes(grid.corners, 0) * 0.0 + f32(ray), bits)
+        count = append_lanes(batch.spheres, count, spheres, bits)
     return count
 
 
 @inline
-def _fetch_bins(grid: RayGrid, volley: _Volley, flying: int) -> None:
-    while flying:
-        ray, flying = lowest_bit(flying), flying & flying - 1
-        which = volley.bins[ray] = i64(volley.packets[ray >> 3].bin[ray & 7])
+def _fetch_bins(grid: RayGrid, batch: _RayBatch, active: int) -> None:
+    while active:
+        ray, active = lowest_bit(active), active & active - 1
+        which = batch.bins[ray] = i64(batch.packets[ray >> 3].bin[ray & 7])
         prefetch(grid.bins, which)
         prefetch(grid.links, which)
 
 
 @kernel
 def _cast(shapes: Shapes, grid: RayGrid, rays: Rays, begin: int, end: int) -> None:
-    """A volley at a time."""
-    volley = scratch(_Volley, 1)[0]
-    flights, packets = volley.flights, volley.packets
-    for first in range(begin, end, _VOLLEY):
-        size, flying = min(end - first, _VOLLEY), 0
+    """A batch at a time."""
+    batch = scratch(_RayBatch, 1)[0]
+    states, packets = batch.states, batch.packets
+    for first in range(begin, end, _BATCH_RAYS):
+        size, active = min(end - first, _BATCH_RAYS), 0
         for ray in range(size):
-            flight, packet, lane = flights[ray], packets[ray >> 3], ray & 7
-            launch(flight, rays, first + ray)
-            packet.start[lane], packet.slowness[lane] = flight.origin, flight.direction
-            packet.limit[lane] = flight.limit
+            state, packet, lane = states[ray], packets[ray >> 3], ray & 7
+            launch(state, rays, first + ray)
+            packet.start[lane], packet.slowness[lane] = state.origin, state.direction
+            packet.limit[lane] = state.limit
         for at in range(_PACKETS):
-            flying |= _enter(grid, packets[at]) << at * LANES
-        flying &= (1 << size) - 1
-        _fetch_bins(grid, volley, flying)
-        while flying:
+            active |= _enter(grid, packets[at]) << at * LANES
+        active &= (1 << size) - 1
+        _fetch_bins(grid, batch, active)
+        while active:
             # The step comes between a test and its trials, so that each waits less for its memory.
-            count, onward, in_reach = _test_bins(shapes, grid, volley, flying), 0, 0
+            count, onward, in_reach = _test_bins(shapes, grid, batch, active), 0, 0
             for at in range(_PACKETS):
                 onward |= _step(grid, packets[at]) << at * LANES
-            _fetch_bins(grid, volley, flying & onward)
+            _fetch_bins(grid, batch, active & onward)
             for at in range(count):
-                ray = i64(volley.askers[at])
-                try_sphere(flights[ray], shapes, rays, i64(volley.spheres[at]))
-                packets[ray >> 3].limit[ray & 7] = flights[ray].limit
+                ray = i64(batch.askers[at])
+                try_sphere(states[ray], shapes, rays, i64(batch.spheres[at]))
+                packets[ray >> 3].limit[ray & 7] = states[ray].limit
             for at in range(_PACKETS):
                 in_reach |= lane_bits(packets[at].entry <= packets[at].limit) << at * LANES
-            flying &= onward & in_reach
+            active &= onward & in_reach
         for ray in range(size):
-            report(flights[ray], shapes, rays)
+            report(states[ray], shapes, rays)
 
 
 def is_worth_trying(scene: Scene, rays: int) -> bool:
@@ -348,4 +348,4 @@ def cast(grid: RayGrid, shapes: Shapes, rays: Rays, sorter: Sorter, team: Team) 
     sorter.make_room(count)
     team.run(_assign_keys, grid, rays, sorter, end=count, grain=8192)
     rays.order = sorter.sort(count, grid.columns * rows * slabs)[0]
-    team.run(_cast, shapes, grid, rays, end=count, grain=16 * _VOLLEY)
+    team.run(_cast, shapes, grid, rays, end=count, grain=16 * _BATCH_RAYS)
