@@ -18,6 +18,20 @@ def _own_data_folder(tmp_path_factory, monkeypatch, request):
     monkeypatch.setenv("SERRIED_DATA_DIR", str(folder))
 
 
+@pytest.fixture
+def spoilt_memory(monkeypatch):
+    """Kernels' fresh arrays hold NaN and -1, so that reading what was never written shows."""
+    from serried.kernels import records
+
+    def spoilt(dtypes, length, allocate=records.allocate_together):
+        arrays = allocate(dtypes, length)
+        for array in arrays:
+            array.view("u1")[...] = 0xFF
+        return arrays
+
+    monkeypatch.setattr(records, "allocate_together", spoilt)
+
+
 def unavailable(reason):
     (pytest.fail if os.environ.get("SERRIED_SKIP_NOTHING") else pytest.skip)(reason)
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import serried as sr
-from serried.kernels import records
 from tests.systems.stage import (
     DT,
     G,
@@ -334,15 +333,8 @@ def test_joints_and_sleep_give_the_same_bits_after_a_restore(reference, steps_be
 
 
 def test_joints_and_sleep_give_the_same_bits_whatever_the_tables_and_fresh_memory_hold(
-    reference, monkeypatch
+    reference, spoilt_memory
 ):
-    def poisoned(dtypes, length, allocate=records.allocate_together):
-        arrays = allocate(dtypes, length)
-        for array in arrays:
-            array.view(np.uint8)[...] = 0xFF
-        return arrays
-
-    monkeypatch.setattr(records, "allocate_together", poisoned)
     (world, ids), rng = lively_world(), np.random.default_rng(0)
     for _ in range(90):
         world.add(rng.choice(ids, 100), sr.Layers())

@@ -1,0 +1,199 @@
+"""What is kept between steps hears of every change, and outlives nothing that it describes."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import serried as sr
+from serried.ecs.schema import all_declared, schema_of
+from serried.kernels.kernel import Kernel
+from serried.systems.collision.proxies import KIND_MASK
+from serried.systems.collision.shapes.kinds import KINDS, SHAPES
+from tests.systems.convex_oracle import SIGNS
+from tests.systems.stage import DT, ball, crate, floor, physics_world, position, run, solids, velocity
+
+
+@sr.component
+class Chosen:
+    pass
+
+
+@sr.system(compiled=True, every=sr.NEVER)
+def lower(transform: sr.Transform, chosen: Chosen) -> None:
+    transform.position.y -= 0.25
+
+
+def lower_by_a_system(world, column):
+    world.add_system(lower)
+    return lambda: world.run_system(lower)
+
+
+def lower_through(wrap):
+    def writer(world, column):
+        kept = wrap(column)
+
+        def write():
+            kept[0, 1] -= 0.25
+
+        return write
+
+    return writer
+
+
+WRITERS = {
+    "slice": lower_through(lambda column: column[:1]),
+    "memoryview": lower_through(memoryview),
+    "out": lambda world, column: lambda: np.subtract(column, (0, 0.25, 0), out=column),
+    "compiled": lower_by_a_system,
+}
+
+
+def writer_for(world, entity, way):
+    """It lowers the entity by a quarter, through something that was taken many steps before."""
+    world.add(entity, Chosen())
+    [write] = [WRITERS[way](world, view.position) for view, _ in world.query(sr.Transform, Chosen)]
+    run(world, 20)
+    return write
+
+
+@pytest.mark.parametrize("way", WRITERS)
+@pytest.mark.parametrize("moved", ["support", "sleeper"])
+def test_a_write_in_place_wakes_a_sleeper_in_the_same_step(way, moved):
+    world = physics_world()
+    ids = {"support": floor(world), "sleeper": crate(world, (0, 0.5, 0))}
+    run(world, 60)
+    write = writer_for(world, ids[moved], way)
+    assert world.has(ids["sleeper"], sr.Asleep)
+    write()
+    world.step(DT)
+    assert not world.has(ids["sleeper"], sr.Asleep)
+    assert position(world, ids["sleeper"])[1] != pytest.approx(0.5 if moved == "support" else 0.25, abs=1e-3)
+
+
+@pytest.mark.parametrize("way", WRITERS)
+@pytest.mark.parametrize("is_parent", [False, True])
+def test_a_ray_sees_each_write_in_place_to_a_static_shape(way, is_parent):
+    world = physics_world()
+    entity = world.spawn(sr.Transform())
+    world.add(world.spawn(sr.Parent(entity)) if is_parent else entity, sr.Box())
+    write = writer_for(world, entity, way)
+    for count in range(3):
+        assert sr.raycast(world, (0, 9, 0), (0, -1, 0)).distance[0] == 8.5 + count / 4
+        write()
+
+
+@pytest.mark.parametrize("kind", ["box", "hull"])
+def test_a_resting_stack_does_not_creep(kind):
+    world = physics_world(sleep=False)
+    floor(world)
+    places = [(0.05 * (at % 2), 0.5 + at, 0.03 * at) for at in range(5)]
+    ids = world.spawn_batch(5, sr.Transform(places), solids()[kind], sr.Body())
+    run(world, 300)
+    settled = position(world, ids)
+    run(world, 3000)
+    assert position(world, ids) == pytest.approx(settled, abs=2e-4)
+
+
+def test_a_slow_body_leaves_the_ledge_that_it_slides_along():
+    """It moves less in a step than a manifold may drift."""
+    world = physics_world(sleep=False)
+    world.spawn(sr.Transform((0, -0.5, 0)), sr.Box(), sr.Surface(friction=0))
+    body = crate(world, (0.9, 0.5, 0), sr.Locks(angular=True), velocity=(0.02, 0, 0))
+    run(world, 280)
+    assert position(world, body)[1] == pytest.approx(0.5, abs=0.002)
+    run(world, 100)
+    assert position(world, body)[1] < -1
+
+
+def hull(height):
+    return sr.Polyhedron(SIGNS * (0.5, height, 0.5))
+
+
+# Each keeps the shape's centre where it is, and changes its half height.
+RESIZES = {
+    "box": ("box", lambda world, it, to: world.write(it, sr.Box((0.5, to, 0.5)))),
+    "scale of a box": ("box", lambda world, it, to: world.write(it, sr.Transform(scale=(1, 2 * to, 1)))),
+    "scale of a hull": ("hull", lambda world, it, to: world.write(it, sr.Transform(scale=(1, 2 * to, 1)))),
+    "capsule": ("capsule", lambda world, it, to: world.write(it, sr.Capsule(half_height=to - 0.25))),
+    "other hull": ("hull", lambda world, it, to: world.write(it, sr.Hull(hull(to)))),
+    "edited hull": (
+        "hull",
+        lambda world, it, to: world.get(it, sr.Hull).polyhedron.update(points=hull(to).points),
+    ),
+}
+
+
+@pytest.mark.parametrize("to", [0.492, 0.508])
+@pytest.mark.parametrize("is_support", [False, True])
+@pytest.mark.parametrize("name", RESIZES)
+def test_a_reused_manifold_does_not_outlive_a_change_of_shape(name, is_support, to):
+    (kind, resize), world = RESIZES[name], physics_world(sleep=False)
+    support = world.spawn(sr.Transform((0, -0.5, 0)), solids()[kind if is_support else "box"])
+    shape = solids()["box" if is_support else kind]
+    body = world.spawn(sr.Transform((0, 0.5, 0)), shape, sr.Body(), sr.Locks(angular=True))
+    run(world, 60)
+    resize(world, support if is_support else body, to)
+    run(world, 60)
+    assert position(world, body)[1] == pytest.approx(to, abs=0.001)
+
+
+@pytest.mark.parametrize("way", ["despawn", "remove", "swap"])
+def test_a_hull_that_nothing_uses_is_released(way):
+    world, polyhedron = physics_world(), hull(0.5)
+    floor(world)
+    body = world.spawn(sr.Transform((0, 0.5, 0)), sr.Hull(polyhedron), sr.Body())
+    run(world, 60)
+    assert sr.raycast(world, (0, 9, 0), (0, -1, 0)).entity[0] == body
+    polyhedron = weakref.ref(polyhedron)
+    {
+        "despawn": lambda: world.despawn(body),
+        "remove": lambda: world.remove(body, sr.Hull),
+        "swap": lambda: world.write(body, sr.Hull(hull(0.4))),
+    }[way]()
+    run(world, 600)
+    gc.collect()
+    assert polyhedron() is None
+
+
+@pytest.mark.parametrize("way", ["despawn", "remove", "disable"])
+def test_a_box_that_goes_amid_its_first_step_leaves_its_neighbour_whole(way, spoilt_memory):
+    world = physics_world()
+    floor(world)
+    doomed, above = crate(world, (0, 0.5, 0)), crate(world, (0, 1.5, 0))
+
+    def meddle():
+        getattr(world, way)(doomed, *[sr.Body] * (way != "despawn"))
+
+    world.add_system(meddle, stage=sr.Stage.PHYSICS, after="narrow_phase", before="solver")
+    world.step(DT)
+    assert position(world, above) == pytest.approx((0, 1.5, 0), abs=0.005)
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_query_after_the_solver_sees_the_new_poses_and_puts_nothing_to_sleep(asks):
+    world = physics_world()
+    lift = world.spawn(sr.Box(), sr.Velocity((0, 0.03, 0)))
+    rider = ball(world, (0, 1, 0))
+
+    def look():
+        top = sr.raycast(world, (0.45, 9, 0.45), (0, -1, 0)).point[0, 1]
+        assert top == pytest.approx(position(world, lift)[1] + 0.5, abs=1e-5)
+
+    if asks:
+        world.add_system(look, stage=sr.Stage.PHYSICS, after="solver", before="fall_asleep")
+    for _ in range(60):
+        world.step(DT)
+        assert not world.has(rider, sr.Asleep)
+    assert velocity(world, rider)[1] == pytest.approx(0.03, abs=0.002)
+
+
+def test_every_kind_of_shape_has_a_complete_row():
+    declared = {s.cls for s in all_declared("component") if ".collision.shapes." in s.cls.__module__}
+    assert declared == set(SHAPES) and len(KINDS) <= KIND_MASK + 1
+    for kind in KINDS:
+        routines = kind.describe, kind.ray_cast, kind.shape_cast, kind.distance, kind.contains
+        assert all(isinstance(each, Kernel) for each in routines)
+        assert (kind.view_asset is not None) == bool(schema_of(kind.component).fields[0].asset)
+        assert getattr(sr, kind.component.__name__) is kind.component
