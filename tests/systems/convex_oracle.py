@@ -11,7 +11,14 @@ from scipy.spatial.transform import Rotation
 import serried as sr
 
 SIGNS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-CONVEX = "sphere", "capsule", "box", "aligned", "hull"
+CONVEX = "sphere", "capsule", "box", "aligned", "hull", "cylinder"
+
+
+def cylinder_points(radius, half_height):
+    """A prism whose sides stray from the cylinder's, in and out, by 0.015% of the radius."""
+    angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+    rim = np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)]) * 2 / (1 + np.cos(angles[1] / 2))
+    return np.vstack([rim * radius + (0, y, 0) for y in (-half_height, half_height)])
 
 
 @dataclass
@@ -51,6 +58,9 @@ def random_shape(kind, rng, is_degenerate=False):
     elif kind == "capsule":
         component, core = sr.Capsule(size[0], size[1]), np.array([(0, -1, 0), (0, 1, 0)]) * size[1]
         radius = size[0] * abs(scale[::2]).max()
+    elif kind == "cylinder":
+        component = sr.Cylinder(size[0], size[1])
+        core = cylinder_points(size[0] * abs(scale[::2]).max(), size[1] * scale[1]) / scale
     elif kind == "hull":
         core = (
             SIGNS * (size + 0.25) if is_degenerate else rng.normal(size=(rng.integers(4, 24), 3)) * size * 0.6

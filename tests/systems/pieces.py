@@ -9,8 +9,9 @@ from scipy.optimize import nnls
 from scipy.spatial.transform import Rotation
 
 import serried as sr
+from tests.systems.convex_oracle import cylinder_points
 
-KINDS = "sphere", "box", "capsule", "hull", "plane", "mesh", "heights", "voxels"
+KINDS = "sphere", "box", "capsule", "hull", "plane", "mesh", "heights", "voxels", "cylinder"
 CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
@@ -68,6 +69,11 @@ def figure(kind, rng, spread=1.0):
             sr.Capsule(0.4, 0.9),
             [[(0, -0.9, 0), (0, 0.9, 0)]],
             0.4 * abs(scale[::2]).max(),
+        )
+    elif kind == "cylinder":
+        shape, clouds = (
+            sr.Cylinder(0.6, 0.8),
+            [cylinder_points(0.6 * abs(scale[::2]).max(), 0.8 * scale[1]) / scale],
         )
     elif kind == "hull":
         shape, clouds = sr.Hull(sr.Polyhedron(points := rng.uniform(-1, 1.4, (9, 3)))), [points]

@@ -117,6 +117,7 @@ RESIZES = {
     "scale of a box": ("box", lambda world, it, to: world.write(it, sr.Transform(scale=(1, 2 * to, 1)))),
     "scale of a hull": ("hull", lambda world, it, to: world.write(it, sr.Transform(scale=(1, 2 * to, 1)))),
     "capsule": ("capsule", lambda world, it, to: world.write(it, sr.Capsule(half_height=to - 0.25))),
+    "cylinder": ("cylinder", lambda world, it, to: world.write(it, sr.Cylinder(half_height=to))),
     "other hull": ("hull", lambda world, it, to: world.write(it, sr.Hull(hull(to)))),
     "edited hull": (
         "hull",
@@ -130,8 +131,9 @@ RESIZES = {
 @pytest.mark.parametrize("name", RESIZES)
 def test_a_reused_manifold_does_not_outlive_a_change_of_shape(name, is_support, to):
     (kind, resize), world = RESIZES[name], physics_world(sleep=False)
-    support = world.spawn(sr.Transform((0, -0.5, 0)), solids()[kind if is_support else "box"])
-    shape = solids()["box" if is_support else kind]
+    shapes = solids() | {"cylinder": sr.Cylinder()}
+    support = world.spawn(sr.Transform((0, -0.5, 0)), shapes[kind if is_support else "box"])
+    shape = shapes["box" if is_support else kind]
     body = world.spawn(sr.Transform((0, 0.5, 0)), shape, sr.Body(), sr.Locks(angular=True))
     run(world, 60)
     resize(world, support if is_support else body, to)

@@ -178,7 +178,7 @@ def test_among_many_shapes_each_query_gives_what_the_shapes_give_one_by_one():
             assert found.normal[firsts] == pytest.approx(hits.normal[is_found[:, 0]], abs=1e-4)
         elif query is sr.closest_point:
             assert (sr.nearest(world, origins, 4).entity == ids[order[:, :4]]).all()
-            assert sr.nearest(world, origins, 20).distance[:, :15] == pytest.approx(ranked)
+            assert sr.nearest(world, origins, 20).distance[:, : len(ids)] == pytest.approx(ranked)
             found, is_found = sr.neighbours(world, origins, 2), ranked <= 2
         else:
             continue
@@ -286,8 +286,8 @@ def test_extreme_arguments_end_and_give_no_nan(extreme):
             sr.closest_point(world, origin),
         ):
             assert not any(np.isnan(column).any() for column in vars(hits).values())
-        assert len(sr.overlap_capsule(world, origin, size, size).entity) <= 8
-        assert len(sr.contains_point(world, origin).entity) <= 8
+        assert len(sr.overlap_capsule(world, origin, size, size).entity) <= len(KINDS)
+        assert len(sr.contains_point(world, origin).entity) <= len(KINDS)
 
 
 def test_results_have_the_same_bits_at_any_thread_count():

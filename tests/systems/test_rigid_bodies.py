@@ -44,7 +44,7 @@ def momenta(world, ids):
 
 
 def contains(shape, points):
-    if type(shape.component) is sr.Box or type(shape.component) is sr.Hull:
+    if type(shape.component) in (sr.Box, sr.Hull):
         from scipy.spatial import ConvexHull
 
         planes = ConvexHull(shape.points).equations
@@ -373,6 +373,7 @@ def test_a_bad_impulse_is_refused(arguments, complaint):
         (sr.Damping, "linear"),
         (sr.Impulse, "angular"),
         (sr.Capsule, "radius"),
+        (sr.Cylinder, "half_height"),
     ],
 )
 def test_nan_made_by_a_system_is_named_and_nothing_moves(component, name):

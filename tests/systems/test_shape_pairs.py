@@ -153,7 +153,7 @@ def rough_ground(sort, rng):
 
 
 @pytest.mark.parametrize("sort", ["mesh", "heights", "voxels"])
-@pytest.mark.parametrize("kind", ["sphere", "capsule", "box", "hull"])
+@pytest.mark.parametrize("kind", ["sphere", "capsule", "box", "hull", "cylinder"])
 def test_scenery_is_met_where_its_nearest_piece_is(sort, kind):
     """Each shape is lowered to within a centimetre of the ground, which is turned, scaled and mirrored."""
     rng = np.random.default_rng(6)
