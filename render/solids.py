@@ -161,3 +161,13 @@ def wire_box() -> Arrays:
         "positions": (np.arange(8)[:, None] >> np.arange(3) & 1) * 2.0 - 1,
         "indices": [(at, at | bit) for at in range(8) for bit in (1, 2, 4) if not at & bit],
     }
+
+
+def wire_cylinder() -> Arrays:
+    """Two rims and four lines between them, with a radius and a half height of 1."""
+    (x, z), at = _ring(32).T, np.arange(32)
+    loop = np.column_stack([at, np.roll(at, -1)])
+    return {
+        "positions": np.vstack([np.column_stack([x, np.full(32, y), z]) for y in (-1, 1)]),
+        "indices": np.vstack([loop, loop + 32, np.column_stack([at, at + 32])[::8]]),
+    }

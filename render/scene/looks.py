@@ -12,8 +12,7 @@ from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType
 from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
-from serried.render import solids
-from serried.render.geometry import Draw, Geometry, Impostor, LevelsOfDetail
+from serried.render.geometry import Draw, Geometry, LevelsOfDetail
 from serried.render.material import MAPS, Material
 from serried.render.mesh import Mesh
 from serried.render.scene import shape_looks
@@ -21,8 +20,8 @@ from serried.render.scene.instances import LookRecord, LookTable, index_looks, l
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import Picture
 
-# Numbers that are not the world's: geometries,
-SPHERE, BOX, WIRE_SPHERE, WIRE_BOX, LINES = range(-1, -6, -1)
+# Numbers that are not the world's: a geometry, besides those of `shape_looks`,
+LINES = -1
 # and materials.
 AS_SPRITE, UNLIT = -1, -2
 
@@ -93,8 +92,6 @@ class Looks:
     def _geometry(self, number: int) -> Any:
         if number <= shape_looks.FIRST:
             return self._shape_meshes[number]
-        if number in _MAKERS and number not in self._built_in:
-            self._built_in[number] = _MAKERS[number]()
         return self._built_in[number] if number in self._built_in else self._world.assets[number]
 
     def refresh(self, wanted: set[tuple[int, int]]) -> bool:
@@ -143,11 +140,3 @@ class Looks:
             frame_sizes=np.concatenate([np.zeros((0, 2)), *(look.frame_sizes for look in looks)], dtype="f4"),
         )
         index_looks(self.table, end=len(looks))
-
-
-_MAKERS: dict[int, Any] = {
-    SPHERE: lambda: LevelsOfDetail([Mesh.sphere(1.0), Impostor(1.0)], [12]),
-    BOX: lambda: Mesh.cube(2.0),
-    WIRE_SPHERE: lambda: Mesh(**solids.wire_sphere()),
-    WIRE_BOX: lambda: Mesh(**solids.wire_box()),
-}

@@ -15,36 +15,24 @@ from serried.ecs.world import World
 from serried.kernels.records import Array, Span, dtype_of
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.mesh import Mesh
-from serried.render.scene import looks, shape_looks
+from serried.render.scene import looks
 from serried.render.scene.inheritance import inherited_visibility, inherited_wireframe
 from serried.render.scene.instances import Rows
+from serried.render.scene.shape_looks import Columns, shape_columns
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import Scenery
+from serried.systems.collision import HeightShape, VoxelShape
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.contacts.cache import ContactCache
 from serried.systems.collision.contacts.events import contacts
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.capsule import Capsule
-from serried.systems.collision.shapes.heightmap import HeightShape
-from serried.systems.collision.shapes.hull import Hull
-from serried.systems.collision.shapes.mesh import MeshShape
-from serried.systems.collision.shapes.plane import Plane
-from serried.systems.collision.shapes.sphere import Sphere
-from serried.systems.collision.shapes.voxels import VoxelShape
+from serried.systems.collision.shapes.kinds import SHAPES
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
 
-Columns = dict[str, Any]
 _PLACED = EntityId, Read[Transform], Read[Parent] | None, Read[Visibility] | None
-# For each kind of collision shape: its solid, its outline, and the fields that size it.
-_SHAPES: dict[Any, tuple[int, int, tuple[str, ...]]] = {
-    Sphere: (looks.SPHERE, looks.WIRE_SPHERE, ("offset", "radius")),
-    Box: (looks.BOX, looks.WIRE_BOX, ("offset", "half_extents")),
-    **dict.fromkeys((Capsule, Hull, Plane, MeshShape), (0, 0, ())),  # `shape_looks` has theirs.
-}
-_OUTLINED = _SHAPES | dict.fromkeys((HeightShape, VoxelShape), (0, 0, ()))  # `Scenery` has their solids.
+_SOLIDS = [kind for kind in SHAPES if kind not in (HeightShape, VoxelShape)]  # `Scenery` draws those two.
 _READ: Any = Read  # For classes that a type checker cannot know.
-_VISUALS = Read[Visual], *_PLACED, *(_READ[kind] | None for kind in _SHAPES)
+_VISUALS = Read[Visual], *_PLACED, *(_READ[kind] | None for kind in _SOLIDS)
 _SPRITES = Read[Sprite], *_PLACED
 _CONTACT_COLOR = 1.0, 0.25, 0.2, 1.0
 
@@ -76,11 +64,9 @@ def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> It
         columns["casts_shadow"] = visual.casts_shadow.view(np.uint8)
         if with_models := np.count_nonzero(visual.model):
             yield columns
-        for (kind, (solid, _, sizes)), shape in zip(_SHAPES.items(), shapes, strict=True):
+        for kind, shape in zip(_SOLIDS, shapes, strict=True):
             if shape is not None and with_models < len(ids):
-                sized = {name: getattr(shape, name) for name in sizes}
-                sized |= {"shape": _number(solid), "only_bare": True}
-                yield columns | sized | shape_looks.sized(world, kind, shape, columns, is_outline=False)
+                yield shape_columns(world, kind, shape, columns, is_outline=False) | {"only_bare": True}
     for sprite, *place in world.query(*_SPRITES):
         columns = _placed(world, has_limits, *place)
         columns.update(
@@ -112,7 +98,7 @@ def _placed(world: World, has_limits: bool, ids: Array, transform: Any, parent: 
 
 
 def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
-    for kind, (_, outline, sizes) in _OUTLINED.items():
+    for kind in SHAPES:
         terms = _READ[kind], Read[Wireframe] | None, *_PLACED[:3]
         for shape, wireframe, ids, transform, parent in world.query(*terms):
             if not of_all and wireframe is None and parent is None:
@@ -120,11 +106,8 @@ def _outlines(world: World, of_all: bool) -> Iterator[Columns]:
             colors = np.tile(np.array(Wireframe.color, np.float32), (len(ids), 1))
             outlined, own_colors = inherited_wireframe(world, ids)
             colors[outlined] = own_colors
-            columns = _placed(world, False, ids, transform, parent, None)
-            columns.update({name: getattr(shape, name) for name in sizes}, color=colors)
-            columns |= {"shape": _number(outline)} | shape_looks.sized(
-                world, kind, shape, columns, is_outline=True
-            )
+            placed = _placed(world, False, ids, transform, parent, None) | {"color": colors}
+            columns = shape_columns(world, kind, shape, placed, is_outline=True)
             yield columns | {"shape": (outlined | of_all) * columns["shape"]}
 
 

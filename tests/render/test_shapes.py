@@ -9,6 +9,7 @@ SIZE, DISTANCE = 96, 8.0
 CORNERS = np.random.default_rng(0).normal(size=(12, 3))
 SHAPES = {
     "capsule": lambda: sr.Capsule(0.6, 1.1, offset=(0.5, 0.2, 0)),
+    "cylinder": lambda: sr.Cylinder(0.9, 1.1, offset=(0.5, 0.2, 0)),
     "aligned box": lambda: sr.Box((1.5, 0.7, 0.5), offset=(0.5, 0.2, 0), aligned=True),
     "hull": lambda: sr.Hull(sr.Polyhedron(CORNERS), offset=(0.5, 0.2, 0)),
     "mesh": lambda: sr.MeshShape(
@@ -34,7 +35,7 @@ def drawn_and_hit(shape, look):
     return drawn, np.isfinite(hits.distance).reshape(SIZE, SIZE)
 
 
-@pytest.mark.parametrize("name", list(SHAPES)[:5])
+@pytest.mark.parametrize("name", list(SHAPES)[:-1])
 def test_a_visual_covers_its_shape(gpu, name):
     drawn, hit = drawn_and_hit(SHAPES[name](), sr.Visual(color=(1, 0, 1)))
     assert 200 < hit.sum() < 0.9 * SIZE**2 and (drawn != hit).sum() < 0.2 * hit.sum()
