@@ -23,10 +23,8 @@ from serried.game.triggers import Trigger
 from serried.kernels.vectors import Vec4
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
+from serried.systems.collision import Box, Capsule, Cylinder, Sphere
 from serried.systems.collision.components import Body, Locks, Sensor, Surface
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.capsule import Capsule
-from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.colors import WHITE
 from serried.systems.transform.components import Transform
 
@@ -289,6 +287,8 @@ class Entity(Object):
             reach /= max(abs(self.scale)) or 1
             if (capsule := self.components.get(Capsule)) is not None:
                 reach = max(reach, capsule.half_height + capsule.radius)
+            if (cylinder := self.components.get(Cylinder)) is not None:
+                reach = max(reach, cylinder.half_height, cylinder.radius)
             self.components[Movable].stride = 4 * reach
 
     def teleport(self, position: Any) -> None:

@@ -64,6 +64,11 @@ def test_a_hitbox_takes_the_shape_that_it_names(tmp_path, shape, hits):
     assert inside(world, (0, 0, 1.95), (0.45, 0, 1.4), (0.45, 0.45, 0), (1.5, 0, 0), (0, 0, 2.1)) == hits
 
 
+def test_a_hitbox_of_another_shape_is_refused_with_the_choices(tmp_path):
+    with pytest.raises(sr.SerriedError, match=r"capsule.*cylinder|cylinder.*capsule"):
+        load(tmp_path, ("Leg", {}), ("Hitbox.Leg.Cylinder", {}))
+
+
 @pytest.mark.parametrize("socket", ["SocketChestRightArm", "Socket.RightArm.Fixed.Chest"])
 def test_a_socket_that_names_a_missing_part_stays_open_for_one_from_another_file(tmp_path, socket):
     world, _, kit = load(tmp_path, ("Chest", {}), (socket, {"translation": [2, 0, 0]}))

@@ -415,10 +415,11 @@ def test_a_copy_of_a_mask_is_on_no_entity(copier):
     assert twin.intersect_ray((20, 0, 0), (-1, 0, 0)) == (5, 0, 0)
 
 
-def test_a_movable_capsule_that_is_moved_by_position_is_stopped_by_a_wall():
+@pytest.mark.parametrize("shape", [sr.Capsule, sr.Cylinder])
+def test_a_movable_shape_with_no_mask_that_is_moved_by_position_is_stopped_by_a_wall(shape):
     game, area = begun()
     thing_at(area, (2, 0, 0), sr.BoxMask((0.05, 5, 5)), solid=True)
-    (walker := thing_at(area, (0, 0, 0))).components.add(sr.Capsule)
+    (walker := thing_at(area, (0, 0, 0))).components.add(shape)
     walker.movable = True
     for _ in range(10):
         game.tick()
