@@ -27,13 +27,17 @@ def blank_world():
     return world
 
 
+def labelled(world):
+    ids = world.query(Label).ids()
+    return dict(zip(world.read(ids, Label).text, ids.tolist(), strict=True))
+
+
 @pytest.fixture
 def opened():
     """It was saved after two seconds, just as the voxel under "doomed" was dug away."""
     world = blank_world()
     world.load(GOLDEN)
-    ids = world.query(Label).ids()
-    return world, dict(zip(world.read(ids, Label).text, ids.tolist(), strict=True))
+    return world, labelled(world)
 
 
 def test_it_has_its_settings_and_every_shape(opened):
@@ -103,6 +107,39 @@ def test_its_characters_ride_and_fall_on(opened):
     world.step(DT)
     expected = [(0, 0, 1.5), (0, -G * (2 + DT / 2), 0)]
     assert world.read(pair, sr.Character).velocity == pytest.approx(np.array(expected), abs=0.01)
+
+
+def test_version_1_is_written_again_as_version_2_with_nothing_lost(opened, tmp_path):
+    world, _ = opened
+    world.save(tmp_path / "again.save")
+    (again := blank_world()).load(tmp_path / "again.save")
+    state = again.resource(ContactCache).save_state()
+    assert state["format"].tolist() == [2] and not (state["apart"].any() or state["manifold digest"].any())
+    for each in world, again:
+        run(each, 30)
+    assert again.state_hash() == world.state_hash()
+
+
+def test_version_2_opens_whole_and_rests_on():
+    """It is version 1 two seconds later, with a sleeping cylinder, and a box that hovers near a hull."""
+    (world := blank_world()).load(GOLDEN.with_name("version_2_physics.save"))
+    ids, found = labelled(world), sr.contacts(world)
+    state = world.resource(ContactCache).save_state()
+    assert state["apart"].any() and state["manifold digest"].any() and state["kinds"].max() == 8
+    assert world.get(ids["drum"], sr.Cylinder).half_height == 0.75 and world.has(ids["drum"], sr.Asleep)
+    supports = SLEEPERS | AWAKE | {"drum": "plane"}
+    del supports["doomed"]
+    for body, support in supports.items():
+        [impulse] = found.impulse[(found.a == ids[support]) & (found.b == ids[body])]
+        assert impulse == pytest.approx((4 if body == "lower" else 2) * G * DT, rel=0.02)
+    resting, news = [ids[name] for name in supports], []
+    for kind in sr.ContactBegin, sr.ContactEnd:
+        world.subscribe(kind, news.append)
+    before = position(world, resting)
+    for _ in range(20):
+        world.step(DT)
+        assert abs(velocity(world, resting)).max() < 0.005
+    assert position(world, resting) == pytest.approx(before, abs=1e-3) and not news
 
 
 @pytest.mark.parametrize(
