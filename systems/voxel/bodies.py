@@ -30,9 +30,10 @@ _GRAIN = 2048
 _NO_STRIKES = np.zeros(0, Strike.dtype)
 
 
-def move_boxes(world: World, voxels: Voxels, boxes: Boxes, gravity: Any, dt: float) -> None:
+def move_boxes(world: World, voxels: Voxels, gravity: Any, dt: float) -> None:
     is_heard = world.has_subscribers(VoxelCollision)
-    boxes.update(gravity=gravity, dt=dt, is_endless=isinstance(voxels, Chunks))
+    # It must not outlive the call: while a column can be written, each query has to compare it.
+    boxes = Boxes(gravity=gravity, dt=dt, is_endless=isinstance(voxels, Chunks))
     for ids, transform, body in world.query(EntityId, Transform, VoxelBody, Without[Parent]):
         boxes.update(position=transform.position, grounded=body.grounded.view(np.uint8))
         for name in "half_extents", "velocity", "step_height", "gravity_scale", "friction", "touching":

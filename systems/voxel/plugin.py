@@ -27,7 +27,7 @@ from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelBody, VoxelSettings
 from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
 from serried.systems.voxel.streaming import Streamer, Viewer
-from serried.systems.voxel.sweep import MAX_POSITION, Boxes
+from serried.systems.voxel.sweep import MAX_POSITION
 from serried.systems.voxel.workers import Workers
 
 _VIEWERS = EntityId, Read[Transform], Read[RenderDistance], Read[Parent] | None
@@ -58,7 +58,6 @@ class VoxelWorld:
         self._count = None if workers is None else checks.whole_number("workers", workers, 0, 256)
         self._world: World | None = None
         self._streamer: Streamer | None = None
-        self._boxes = Boxes()
 
     def __repr__(self) -> str:
         return f"VoxelWorld({self.voxels!r})"
@@ -132,7 +131,7 @@ def steer_voxel_players(world: World, devices: Input | None, settings: VoxelSett
 @system(stage=Stage.PHYSICS)
 def move_voxel_bodies(world: World, ground: VoxelWorld, settings: VoxelSettings, time: Time) -> None:
     if time.dt > 1e-9 and world.query(VoxelBody).count():
-        move_boxes(world, ground.voxels, ground._boxes, settings.gravity, time.dt)
+        move_boxes(world, ground.voxels, settings.gravity, time.dt)
 
 
 @system(stage=Stage.PHYSICS, after=move_voxel_bodies)

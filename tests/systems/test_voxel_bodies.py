@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import serried as sr
+from serried.ecs.schema import schema_of
 
 Key, Mouse = sr.Key, sr.MouseButton
 
@@ -207,3 +208,12 @@ def test_the_player_picks_breaks_and_places_but_not_inside_itself(playing):
     assert [each[1:] for each in heard if each[0] is sr.VoxelBroken] == [(-3, 5)]
     assert [each[1] for each in heard if each[0] is sr.VoxelPlaced] == [-3, -2, -1]
     assert [each[1] for each in heard if each[0] is sr.VoxelPicked] == [-3, -4, -3, -2, -1]
+
+
+def test_no_column_stays_writable_after_a_step():
+    """Each query would have to compare it."""
+    (world := sr.World()).install(sr.VoxelWorld(sr.SparseVoxels()))
+    world.spawn(sr.VoxelBody())
+    world.step()
+    watch = world._store.writes.watch(frozenset({schema_of(sr.Transform)}))
+    assert watch.take().everything and watch.is_quiet()
