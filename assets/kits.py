@@ -19,12 +19,8 @@ from serried.kernels.records import Array
 from serried.render.animation.hierarchy import Node
 from serried.render.animation.model import Model
 from serried.render.components import Visual
+from serried.systems.collision import Box, Capsule, Hull, Polyhedron, Sphere
 from serried.systems.collision.components import Body, Group
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.capsule import Capsule
-from serried.systems.collision.shapes.hull import Hull
-from serried.systems.collision.shapes.polyhedron import Polyhedron
-from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.things.parts import Part, Socket, attach, require_direct
 from serried.systems.transform.components import Transform
 

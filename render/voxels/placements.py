@@ -19,9 +19,8 @@ from serried.kernels.scalars import f32, i32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.components import Visibility, Visual
 from serried.render.scene.inheritance import inherited_visibility
+from serried.systems.collision import HeightShape, VoxelShape
 from serried.systems.collision.components import ALL_LAYERS
-from serried.systems.collision.shapes.heightmap import HeightShape
-from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.terrain.components import Terrain
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import Interpolation, Past, blended, drawn_transform

@@ -17,10 +17,8 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec3
+from serried.systems.collision import Box, HeightShape, VoxelShape
 from serried.systems.collision.components import Body
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.heightmap import HeightShape
-from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.terrain.components import Terrain, TerrainPart
 from serried.systems.volumes.grid import SOLID, VoxelGrid, bounds_of
 from serried.systems.volumes.heightmap import Heightmap

@@ -17,9 +17,8 @@ from serried.game.objects import Object
 from serried.game.vectors import Triple, as_triple
 from serried.kernels.vectors import Vec3
 from serried.render.components import Wireframe
+from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import MAX_SIZE
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.sphere import Sphere
 
 
 def as_half_extents(given: Any) -> Triple:

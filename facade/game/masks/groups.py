@@ -14,9 +14,8 @@ from serried.game.masks.parts import Part
 from serried.game.masks.shapes import BoxMask, ShapeMask, SphereMask
 from serried.game.objects import Object
 from serried.render.components import Wireframe
+from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import Group
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.transform.components import Transform
 
 

@@ -12,9 +12,8 @@ from serried.ecs.world import World
 from serried.game.masks.parts import ZERO, Part
 from serried.game.vectors import Triple
 from serried.render.cameras.camera import axes_of
+from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import Group
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 

@@ -17,9 +17,8 @@ from serried.game.objects import Object
 from serried.game.vectors import as_triple, writing_back
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.vectors import Vec3, Vector
+from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import MAX_SIZE
-from serried.systems.collision.shapes.box import Box
-from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.transform.propagation import world_transform
 
 
