@@ -74,8 +74,8 @@ CHECKSUMS = {
     "project/specimens_1.save": 0x7F62772F,
     "project/specimens_2.save": 0xCE640C8E,
     "systems/version_1_kit.save": 0xDB848F13,
-    "systems/version_1_physics.save": 0x2600EA13,
-    "systems/version_2_physics.save": 0x29FCEDB4,
+    "systems/physics/version_1_physics.save": 0x2600EA13,
+    "systems/physics/version_2_physics.save": 0x29FCEDB4,
     "systems/version_1_landscape.save": 0xE4D6AB10,
 }
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import serried as sr
 from serried.systems.collision.queries.rays import grid as ray_grid
-from tests.systems.oracle import random_solids, ray_distance
+from tests.systems.collision.oracle import random_solids, ray_distance
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

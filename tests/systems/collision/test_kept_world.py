@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import serried as sr
-from tests.systems.brute_force import GRAZE, as_set, distances, pairs_of, ray_distances, solids_of
-from tests.systems.meddling import ACTIONS, GROUNDS, SCENERY, Meddler
+from tests.systems.collision.brute_force import GRAZE, as_set, distances, pairs_of, ray_distances, solids_of
+from tests.systems.collision.meddling import ACTIONS, GROUNDS, SCENERY, Meddler
 
 
 class Questions:

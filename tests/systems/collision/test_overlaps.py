@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import serried as sr
-from tests.systems.oracle import Solid, clearance, random_solids, sphere_pairs
+from tests.systems.collision.oracle import Solid, clearance, random_solids, sphere_pairs
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 seeds = st.integers(0, 2**32)
