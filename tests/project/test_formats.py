@@ -112,6 +112,6 @@ def test_the_golden_file_opens_and_is_of_the_version_that_is_written(name, tmp_p
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_an_older_release_would_refuse_it(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(f"serried.{FORMATS[name][0]}.VERSION", 0)
+    monkeypatch.setattr(importlib.import_module(f"serried.{FORMATS[name][0]}"), "VERSION", 0)
     with pytest.raises(sr.SerriedError, match=r"version|unknown format"):
         opened(name, tmp_path)
