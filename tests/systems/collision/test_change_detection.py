@@ -12,7 +12,18 @@ from serried.kernels.kernel import Kernel
 from serried.systems.collision.proxies import KIND_MASK
 from serried.systems.collision.shapes.kinds import KINDS, SHAPES
 from tests.systems.convex_oracle import SIGNS
-from tests.systems.stage import DT, ball, crate, floor, physics_world, position, run, solids, velocity
+from tests.systems.stage import (
+    DT,
+    ball,
+    crate,
+    flat_ground,
+    floor,
+    physics_world,
+    position,
+    run,
+    solids,
+    velocity,
+)
 
 
 @sr.component
@@ -160,17 +171,18 @@ def test_a_hull_that_nothing_uses_is_released(way):
 
 
 @pytest.mark.parametrize("way", ["despawn", "remove", "disable"])
-def test_a_box_that_goes_amid_its_first_step_leaves_its_neighbour_whole(way, spoilt_memory):
+def test_a_box_that_goes_amid_its_first_step_leaves_its_neighbours_whole(way, spoilt_memory):
     world = physics_world()
     floor(world)
-    doomed, above = crate(world, (0, 0.5, 0)), crate(world, (0, 1.5, 0))
+    places = np.array([(0, 0.495, 0), (0, 1.49, 0), (0, 2.485, 0)])
+    below, doomed, above = (crate(world, place, sr.Sphere(0.2)) for place in places)
 
     def meddle():
         getattr(world, way)(doomed, *[sr.Body] * (way != "despawn"))
 
     world.add_system(meddle, stage=sr.Stage.PHYSICS, after="narrow_phase", before="solver")
     world.step(DT)
-    assert position(world, above) == pytest.approx((0, 1.5, 0), abs=0.005)
+    assert position(world, [below, above]) == pytest.approx(places[::2], abs=0.01)
 
 
 @pytest.mark.parametrize("asks", [False, True])
@@ -189,6 +201,28 @@ def test_a_query_after_the_solver_sees_the_new_poses_and_puts_nothing_to_sleep(a
         world.step(DT)
         assert not world.has(rider, sr.Asleep)
     assert velocity(world, rider)[1] == pytest.approx(0.03, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    "order", [("swap", "ask", "edit"), ("edit", "ask", "swap"), ("edit", "ask", "despawn")]
+)
+def test_a_query_between_changes_to_the_ground_leaves_no_trace(order):
+    def outcome(asks):
+        world = physics_world()
+        ground = flat_ground(world, "heights")
+        crate(world, (3, 0.5, 3))
+        run(world, 60)
+        actions = {
+            "swap": lambda: world.write(ground, sr.HeightShape(sr.Heightmap(np.zeros((9, 9))))),
+            "edit": lambda: world.get(ground, sr.HeightShape).heightmap.sculpt(2, 2, 1, 0.5),
+            "ask": lambda: asks and sr.raycast(world, (0, 9, 0), (0, -1, 0)),
+            "despawn": lambda: world.despawn(ground),
+        }
+        for name in order:
+            actions[name]()
+        return world.state_hash()
+
+    assert outcome(asks=True) == outcome(asks=False)
 
 
 def test_every_kind_of_shape_has_a_complete_row():
