@@ -18,7 +18,8 @@ from serried.render.scene.instances import (
     gather_sprites,
 )
 from serried.render.scene.looks import Looks
-from serried.render.scene.sources import Columns, sources
+from serried.render.scene.shape_looks import Columns
+from serried.render.scene.sources import sources
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import Scenery
 from serried.systems.collision.diagnosis import fault_among
