@@ -11,6 +11,7 @@ import atexit
 import ctypes
 import os
 import threading
+from collections.abc import Callable
 
 from serried.kernels.kernel import Kernel, host_function, inline, kernel
 from serried.kernels.machine_code import Entry
@@ -169,9 +170,15 @@ class _Helpers:
 # Like cores, helpers belong to the process: a thousand worlds share them.
 _helpers: dict[int, _Helpers] = {}
 
-atexit.register(lambda: [each.close() for each in _helpers.values()])
+
+def _for_all_helpers(act: Callable[[_Helpers], None]) -> None:
+    for each in _helpers.values():
+        act(each)
+
+
+atexit.register(_for_all_helpers, _Helpers.close)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: [each.forget_threads() for each in _helpers.values()])
+    os.register_at_fork(after_in_child=lambda: _for_all_helpers(_Helpers.forget_threads))
 
 
 class Team:

@@ -46,9 +46,8 @@ def refuel_compiled(fuel: Fuel) -> None:
 
 def pairs(scene: Shapes, threads: int) -> Movable:
     world = sr.World()
-    spheres = world.spawn_batch(
-        len(scene.position), sr.Transform(position=scene.position), sr.Sphere(radius=scene.radius)
-    )
+    balls = sr.Sphere(radius=scene.radius)  # type: ignore[arg-type]
+    spheres = world.spawn_batch(len(scene.position), sr.Transform(position=scene.position), balls)
     boxes = [
         world.spawn(sr.Transform(position=centre), sr.Box(half_extents=half))
         for centre, half in zip(scene.box_centre, scene.box_half_extents, strict=True)

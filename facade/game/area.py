@@ -14,7 +14,6 @@ from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
-from serried.game.masks.reader import ShapeReader
 from serried.game.movable import harden_bodies, settle_moves, sweep_moves
 from serried.game.objects import Object, id_in
 from serried.game.roster import Roster
@@ -49,7 +48,7 @@ class Area:
         self.overlay_height: int = game.overlay_size[1]
         self.scene = Scene(self)
         self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
-        self._is_2d, self._shapes = False, ShapeReader(world)
+        self._is_2d = False
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
         self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.

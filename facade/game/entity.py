@@ -14,7 +14,6 @@ from serried.ecs.schema import component
 from serried.game.flat import ShownAsShape
 from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
-from serried.game.masks.parts import parts_meet
 from serried.game.movable import BareMask, Movable
 from serried.game.objects import Object, after_loops, id_in
 from serried.game.scene import Scenery, as_components
@@ -27,6 +26,7 @@ from serried.systems.collision import Box, Capsule, Cylinder, Sphere
 from serried.systems.collision.components import Body, Locks, Sensor, Surface
 from serried.systems.colors import WHITE
 from serried.systems.transform.components import Transform
+from serried.systems.transform.propagation import world_transform
 
 if TYPE_CHECKING:
     from serried.game.area import Area
@@ -244,10 +244,7 @@ class Entity(Object):
         """Whether their masks meet now. One that has gone from the world meets nothing."""
         if not isinstance(other, Object):
             return _mask_of(self).is_colliding_with(other)
-        return parts_meet(
-            self.area._shapes.read(self.id) or _mask_of(self)._parts(),
-            other.area._shapes.read(other.id) or _mask_of(other)._parts(),
-        )
+        return _mask_of(self)._meets(_mask_of(other)._parts())
 
     @property
     def solid(self) -> bool:
@@ -283,7 +280,7 @@ class Entity(Object):
 
     def _measure_stride(self) -> None:
         if self.movable:
-            reach = max((max(*half, radius) for _, half, radius in self.mask._parts()), default=0)
+            reach = self.mask._reach(world_transform(self.area.world, self.id).scale)
             reach /= max(abs(self.scale)) or 1
             if (capsule := self.components.get(Capsule)) is not None:
                 reach = max(reach, capsule.half_height + capsule.radius)
@@ -317,6 +314,8 @@ class Entity(Object):
 
 
 def _mask_of(thing: Object) -> Mask:
+    if (mask := getattr(thing, "_mask", None)) is not None and mask._is_current():
+        return mask
     if not thing.area.world.is_alive(thing.id):
         return EmptyMask()
     return thing.mask if isinstance(thing, Entity) else mask_in_tables(thing)

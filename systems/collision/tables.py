@@ -11,7 +11,7 @@ from serried.ecs.directory import Places
 from serried.ecs.hierarchy import Links
 from serried.ecs.ids import MAX_ENTITIES, NO_ENTITY
 from serried.ecs.schema import Schema
-from serried.ecs.store import Store
+from serried.ecs.structure import Structure
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import lowest_bit, scratch, span_at
 from serried.kernels.records import Array, Record, Workspace, address_of, fixed, pointer, span
@@ -44,7 +44,7 @@ class Tables(Workspace):
     disabled = span(_Disabled)
     some_disabled: i64  # A bit for each component that some entity has off.
 
-    def look_at(self, store: Store, schemas: tuple[Schema, ...]) -> None:
+    def look_at(self, store: Structure, schemas: tuple[Schema, ...]) -> None:
         """Catch up with new tables and with what is disabled."""
         if (known := len(self.layouts)) != len(store.tables):
             layouts = np.zeros(len(store.tables), Layout.dtype)

@@ -20,7 +20,7 @@ from serried.systems.physics.waking import Sleepers
 from serried.systems.transform.propagation import world_transform
 
 VERSION = 1
-_BLANK = {
+_BLANK: dict[str, Array] = {
     "format": np.array([VERSION], np.int64),
     "calm": np.zeros(0, np.int64),
     "calm for": np.zeros(0, np.float32),
@@ -76,7 +76,10 @@ class Sleep:
             "signatures": np.trim_zeros(sleepers.seen, "b"),
             "gravity": sleepers._memory["gravity"].copy(),
         }
-        return state | {"replaced": np.union1d(state["replaced"], swapped[swapped != NO_ENTITY])}
+        replaced = np.union1d(state["replaced"], swapped[swapped != NO_ENTITY])
+        # Whether a new volume's edits were heard depends on when it was synced, and they add nothing.
+        kept = ~np.isin(state["edited"], replaced)
+        return state | {"replaced": replaced, "edited": state["edited"][kept], "boxes": state["boxes"][kept]}
 
     def load_state(self, state: dict[str, Array]) -> None:
         state, islands, sleepers = _checked(state or _BLANK), self._islands, self._sleepers

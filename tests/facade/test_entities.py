@@ -86,6 +86,12 @@ def test_masks_agree_with_the_bulk_queries(seed):
     entities = [thing_at(area, rng.uniform(-2, 2, 3), random_mask(rng), solid=True) for _ in range(30)]
     for each in entities[::2]:
         each.rotation, each.scale = sr.normalize(rng.normal(size=4)), rng.uniform(0.5, 1.5, 3)
+    for each in entities[::6]:
+        each.mask = None
+        each.components.add(sr.Box(rng.uniform(0.1, 1.5, 3)))  # Unlike a mask's, it turns.
+    for each in entities[1::6]:
+        if sr.Sphere in each.components:
+            area.world.disable(each.id, sr.Sphere)
     pairs = {(a.id, b.id) for a in entities for b in entities if a.id < b.id and a.is_colliding_with(b)}
     assert pairs == set(map(tuple, sr.overlapping_pairs(area.world).tolist())) and len(pairs) > 15
     for point, direction in rng.uniform(-3, 3, (20, 2, 3)).tolist():
@@ -102,6 +108,19 @@ def test_masks_agree_with_the_bulk_queries(seed):
         assert min(hits, default=np.inf) == pytest.approx(
             sr.raycast(area.world, point, direction).distance[0], abs=1e-4
         )
+
+
+def test_masks_meet_across_areas_and_off_any_entity():
+    (_, one), (_, other) = begun(), begun()
+    box, ball = thing_at(one, (0, 0, 0), sr.BoxMask(1)), thing_at(other, (2, 0, 0), sr.SphereMask(1))
+    assert box.is_colliding_with(ball) and ball.mask.is_colliding_with(sr.BoxMask(1))
+    ball.position.y = 1.01
+    assert not box.is_colliding_with(ball) and not sr.BoxMask(1).is_colliding_with(ball.mask)
+    assert sr.BoxMask(1).intersects_sphere((2, 1, 0), 1) and not sr.BoxMask(1).intersects_sphere(
+        (2, 1.01, 0), 1
+    )
+    assert sr.BoxMask(1).intersects_box((3, 3, 3), 2) and not sr.BoxMask(1).intersects_box((3, 3, 3.01), 2)
+    assert sr.BoxMask((1, 2, 3), (0, 1, 0)).intersect_ray((0.5, 9, 0), (0, -2, 0)) == (0.5, 3, 0)
 
 
 def test_a_mask_is_live_on_one_entity_copied_to_a_second_and_whole_afterwards():

@@ -1,7 +1,7 @@
 """Masks: an entity's shapes, for questions about one or two of them.
 
-On an entity a mask is a view of its `Sphere` or `Box`, so physics, triggers and rays meet the same shape.
-The questions are answered in Python, since a call into the bulk queries costs ten times their budget.
+On an entity a mask is a view of its `Sphere` or `Box`, and the collision world answers for it. So physics,
+triggers and rays meet the same shape.
 """
 
 from serried.game.masks.base import EmptyMask, Mask

@@ -12,13 +12,15 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, SerriedError
-from serried.game.masks.parts import ZERO, Part, distance_to, parts_meet
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.table import Table
 from serried.game.objects import Object
 from serried.game.vectors import Triple, as_triple
 from serried.kernels.vectors import Vec3
 from serried.render.components import Wireframe
 from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import MAX_SIZE
+from serried.systems.collision.queries.chosen import ChosenShape
 
 
 def as_half_extents(given: Any) -> Triple:
@@ -32,6 +34,12 @@ def _kinds_in(table: Any) -> tuple[bool, bool]:
     return Sphere in table.by_class, Box in table.by_class
 
 
+def _table_of(thing: Object) -> Table | None:
+    store = thing.area.world._store
+    is_alive = store.directory.is_alive(thing.id)
+    return store.tables[store.directory.table_at[thing.id & INDEX_MASK]] if is_alive else None
+
+
 class Mask:
     """On an entity it follows that entity; on none, its offset is its place. Touching counts as meeting."""
 
@@ -40,28 +48,39 @@ class Mask:
     _version = 0
     _wants_outline = False
 
-    def _parts(self) -> Sequence[Part]:
+    def _parts(self) -> Sequence[ChosenShape]:
         return ()
+
+    def _reach(self, scale: Any) -> float:
+        """Its largest radius or half extent, at a scale."""
+        return 0.0
+
+    def _meets(self, others: Sequence[ChosenShape]) -> bool:
+        for part in self._parts():
+            for other in others:
+                if part.overlaps(other):
+                    return True
+        return False
 
     def is_colliding_with(self, other: Mask) -> bool:
         """Whether the two touch or overlap."""
         if not isinstance(other, Mask):
             raise InvalidType(f"is_colliding_with takes a mask, not {other!r:.60}")
-        return parts_meet(self._parts(), other._parts())
+        return self._meets(other._parts())
 
     def intersects_box(self, centre: Any, half_extents: Any) -> bool:
         """Whether it touches or overlaps a box that keeps to the world's axes."""
-        return parts_meet(self._parts(), [(as_triple("centre", centre), as_half_extents(half_extents), 0.0)])
+        return self._meets([ChosenShape.loose(as_triple("centre", centre), as_half_extents(half_extents))])
 
     def intersects_sphere(self, centre: Any, radius: float) -> bool:
         """Whether it touches or overlaps a sphere."""
         if not (type(radius) in (int, float) and 0 <= radius <= MAX_SIZE):
             radius = checks.number("radius", radius, 0, MAX_SIZE)
-        return parts_meet(self._parts(), [(as_triple("centre", centre), ZERO, radius)])
+        return self._meets([ChosenShape.loose(as_triple("centre", centre), radius=radius)])
 
     def contains_point(self, point: Any) -> bool:
         """Whether a point is in it or on its surface."""
-        return parts_meet(self._parts(), [(as_triple("point", point), ZERO, 0.0)])
+        return self._meets([ChosenShape.loose(as_triple("point", point))])
 
     def intersect_ray(self, origin: Any, direction: Any) -> Vec3 | None:
         """The first point of the mask along a ray, which from inside is the origin; or None."""
@@ -70,7 +89,7 @@ class Mask:
         if not (length := math.hypot(u, v, w)):
             return Vec3(*origin) if self.contains_point(origin) else None
         unit = u, v, w = u / length, v / length, w / length
-        far = min([distance_to(part, origin, unit) for part in self._parts()], default=math.inf)
+        far = min([part.distance_along(origin, unit) for part in self._parts()], default=math.inf)
         return None if far == math.inf else Vec3(x + u * far, y + v * far, z + w * far)
 
     def update(self, thing: Any) -> None:
@@ -95,14 +114,14 @@ class Mask:
 
     def _bind(self, owner: Object, holder: Object) -> None:
         """Become a view of what is in the tables."""
-        self._holder, self._table = holder, holder.area._shapes.table_of(holder.id)
+        self._holder, self._table = holder, _table_of(holder)
         self._version = -1
 
     def _is_current(self) -> bool:
         """False once the world's own calls have given its entity a shape, or taken one or the entity away."""
         if (before := self._table) is not None and before.version == self._version:
             return True
-        now = None if self._holder is None else self._holder.area._shapes.table_of(self._holder.id)
+        now = None if self._holder is None else _table_of(self._holder)
         if before is None or now is None or _kinds_in(now) != _kinds_in(before):
             return False
         self._table, self._version = now, now.version

@@ -10,12 +10,12 @@ from serried.ecs import checks
 from serried.ecs.hierarchy import Parent
 from serried.ecs.schema import component
 from serried.game.masks.base import EmptyMask, Mask
-from serried.game.masks.parts import Part
 from serried.game.masks.shapes import BoxMask, ShapeMask, SphereMask
 from serried.game.objects import Object
 from serried.render.components import Wireframe
 from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import Group
+from serried.systems.collision.queries.chosen import ChosenShape
 from serried.systems.transform.components import Transform
 
 
@@ -37,8 +37,11 @@ class GroupMask(Mask):
     def __repr__(self) -> str:
         return f"GroupMask({', '.join(map(repr, self.masks))})"
 
-    def _parts(self) -> Sequence[Part]:
+    def _parts(self) -> Sequence[ChosenShape]:
         return [each._parts()[0] for each in self.masks]
+
+    def _reach(self, scale: Any) -> float:
+        return max((each._reach(scale) for each in self.masks), default=0.0)
 
     def update(self, thing: Any) -> None:
         for each in self.masks:

@@ -12,13 +12,15 @@ from serried.ecs import checks
 from serried.ecs.errors import SerriedError
 from serried.game.masks.base import Mask, as_half_extents
 from serried.game.masks.bounds import extent_of
-from serried.game.masks.parts import ZERO, Part
 from serried.game.objects import Object
 from serried.game.vectors import as_triple, writing_back
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.vectors import Vec3, Vector
 from serried.systems.collision import Box, Sphere
 from serried.systems.collision.components import MAX_SIZE
+from serried.systems.collision.proxies import BOX, SPHERE
+from serried.systems.collision.queries.chosen import ChosenShape
+from serried.systems.collision.world import CollisionWorld
 from serried.systems.transform.propagation import world_transform
 
 
@@ -29,6 +31,7 @@ class ShapeMask(Mask):
     _size: ClassVar[str]  # The name of that field.
     _own: dict[str, Any]
     _owner: Any = None  # The entity that it follows: its holder, or that one's parent.
+    _held: tuple[ChosenShape, ...] = ()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._get(self._size)}, offset={self._get('offset')})"
@@ -45,13 +48,14 @@ class ShapeMask(Mask):
             setattr(self._holder.components[self._kind], name, value)
             self._owner._reshaped()
 
-    def _parts(self) -> Sequence[Part]:
-        if (holder := self._holder) is not None:
-            child = None if holder is self._owner else holder.id
-            if found := holder.area._shapes.read(self._owner.id, self._kind, child):
-                return found
+    def _parts(self) -> Sequence[ChosenShape]:
+        if self._is_current():
+            return self._held
         offset, size = self._get("offset"), self._get(self._size)  # These say why, if its shape has gone.
-        return ((offset, size, 0.0) if self._kind is Box else (offset, ZERO, size),)
+        return self._held or (ChosenShape.loose(offset, **{"half" if self._kind is Box else "radius": size}),)
+
+    def _reach(self, scale: Any) -> float:
+        return float(np.max(np.abs(scale) * self._get(self._size)))
 
     @property
     def offset(self) -> Vec3:
@@ -78,7 +82,8 @@ class ShapeMask(Mask):
 
     def _bind(self, owner: Object, holder: Object) -> None:
         super()._bind(owner, holder)
-        self._owner = owner
+        collision, code = CollisionWorld.of(holder.area.world), BOX if self._kind is Box else SPHERE
+        self._owner, self._held = owner, (ChosenShape.held(collision, holder.id, code),)
 
     def _recall(self) -> None:
         super()._recall()
@@ -90,7 +95,7 @@ class ShapeMask(Mask):
 
     def _unbind(self) -> None:
         super()._unbind()
-        self._owner = None
+        self._owner, self._held = None, ()
 
 
 class SphereMask(ShapeMask):

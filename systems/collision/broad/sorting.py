@@ -64,7 +64,7 @@ def sort_by_world(shapes: Shapes, sorter: Sorter, members: int, count: int) -> N
 def sort_in_python(address: int, count: int) -> None:
     """NumPy's sort of the words at an address uses lanes, and is worth the trip."""
     memory = ctypes.cast(address, ctypes.POINTER(ctypes.c_int64 * (1 << 40))).contents
-    np.frombuffer(memory, np.int64, count).sort()
+    np.frombuffer(memoryview(memory), np.int64, count).sort()
 
 
 @inline

@@ -78,6 +78,7 @@ def of_sphere(a: Convex, b: Convex, found: Separation, is_level: int, unused: in
 
 @kernel
 def of_half_space(a: Convex, b: Convex, found: Separation, is_level: int, unused: int) -> None:
+    """A half space and any convex part. Only its normal can part them."""
     found.normal, found.witness = a.normal, support(b, -a.normal)
     found.gap = dot(b.centre - a.centre + found.witness, a.normal) - b.radius
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
-from serried.kernels.kernel import driver, host_function, inline, kernel
+from serried.kernels.kernel import Kernel, driver, host_function, inline, kernel
 from serried.kernels.maths import cross, dot, length
 from serried.kernels.primitives import (
     address_in,
@@ -287,7 +287,7 @@ def _from_behind(a: Convex, b: Convex, part: ConvexPart, is_deep: bool) -> None:
 
 @inline
 def _follow(
-    entry: int,
+    method: Kernel,
     a: Convex,
     b: Convex,
     found: Separation,
@@ -301,7 +301,7 @@ def _follow(
     time = closing = 0.0
     for turn in range(10):
         b.centre = motion * time
-        invoke(entry, a, b, found, i64(is_level), 0)
+        invoke(method, a, b, found, i64(is_level), 0)
         normal, last_closing, found.hint = found.normal, closing, found.normal
         closing = -dot(normal, motion)
         gap = found.gap + closing * time

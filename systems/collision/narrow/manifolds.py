@@ -108,7 +108,9 @@ def _touch(cloud: _Cloud, a: Convex, b: Convex, part: ConvexPart, gap: float, sl
     if least <= gap + 0.05 * slop or part.state == INTERNAL:
         return
     # The faces do not show where they are nearest.
-    if is_round or CURVED in (a.form, b.form):
+    # The witness of a floor that lies ahead is where they will meet later, and would trip what rolls there.
+    is_ahead = part.state != DIRECT and part.distance > 0.0 and part.gap <= slop
+    if is_round or (CURVED in (a.form, b.form) and not is_ahead):
         _add(cloud, part.witness - normal * (b.radius + 0.5 * gap), gap)
     elif part.state == DIRECT and gap <= 0.0 and cloud.count:
         cloud.gaps[deepest] = gap

@@ -22,7 +22,7 @@ from serried.systems.collision.contacts.records import (
     manifolds_of,
     recall,
 )
-from serried.systems.collision.geometry.convex import HALF_SPACE, ZERO, Convex
+from serried.systems.collision.geometry.convex import CURVED, HALF_SPACE, ZERO, Convex
 from serried.systems.collision.geometry.sat import gap_along
 from serried.systems.collision.narrow.convex_parts import (
     FRESH,
@@ -46,6 +46,7 @@ from serried.systems.collision.proxies import (
 )
 
 _MOST_DRIFT, _MOST_DRIFT_SHARE = 4.0, 0.06  # In slops, and of the thinner shape's thickness.
+_MOST_TILT = 5e-4  # In radians, of a curved shape, whose points run round its rim as it tilts.
 
 
 @inline
@@ -101,7 +102,10 @@ def _can_recycle(shapes: Shapes, pair: Pair, old: Manifold) -> bool:
     if not old.digest or old.digest != _digest(shapes, pair):
         return False
     shift, turn_a, turn_b = _drift(shapes, pair, old)
-    swing = length(turn_a) * shapes.records[pair.a].radius + length(turn_b) * shapes.records[pair.b].radius
+    a, b = shapes.records[pair.a], shapes.records[pair.b]
+    if CURVED in (form_of(a.flags), form_of(b.flags)) and length(turn_b - turn_a) > _MOST_TILT:
+        return False
+    swing = length(turn_a) * a.radius + length(turn_b) * b.radius
     return length(shift) + swing < _allowance(shapes, pair)
 
 

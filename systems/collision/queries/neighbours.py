@@ -92,6 +92,7 @@ def _note(question: _Question, count: int, other: Neighbour) -> int:
 
 @kernel
 def _list_within(grid: PointGrid, question: _Question, begin: int, end: int) -> int:
+    """Note those within the radius, and return how many there are."""
     count = 0
     for other in walking(Around, grid, question.point, question.radius, question.ignore):
         count = _note(question, count, other)
@@ -100,6 +101,7 @@ def _list_within(grid: PointGrid, question: _Question, begin: int, end: int) -> 
 
 @kernel
 def _list_nearest(grid: PointGrid, question: _Question, begin: int, k: int) -> int:
+    """Note up to `k`, nearest first, and return how many there are."""
     count = 0
     for other in walking(Nearest, grid, question.point, k, question.radius, question.ignore):
         count = _note(question, count, other)

@@ -107,7 +107,7 @@ def _surface_overlaps(shapes: Shapes, a: int, b: int) -> int:
 
 
 @inline
-def _overlap(shapes: Shapes, a: int, b: int) -> bool:
+def proxies_overlap(shapes: Shapes, a: int, b: int) -> bool:
     one, other = shapes.records[a], shapes.records[b]
     if not (one.flags | other.flags) & KIND_MASK:
         # In float64, where the answer for float32 spheres is as good as exact.
@@ -141,7 +141,7 @@ def _test_pairs(shapes: Shapes, tests: PairTests, begin: int, end: int) -> int:
         prefetch(shapes.records, ahead.b)
         one, other = shapes.records[pair.a], shapes.records[pair.b]
         low, high = min(one.entity, other.entity), max(one.entity, other.entity)
-        overlaps = _overlap(shapes, pair.a, pair.b)
+        overlaps = proxies_overlap(shapes, pair.a, pair.b)
         tests.entities[2 * at], tests.entities[2 * at + 1] = low if overlaps else -1, high
         tally += (not overlaps) + (i64((one.flags | other.flags) & GROUPED != 0) << 32)
     return tally

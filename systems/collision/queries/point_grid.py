@@ -128,6 +128,7 @@ def _spread_out(grid: PointGrid, points: _Points, begin: int, end: int) -> int:
 
 @kernel
 def _assign_keys(grid: PointGrid, points: _Points, sorter: Sorter, begin: int, end: int) -> None:
+    """A point's key is the number of its cell."""
     for at in range(begin, end):
         x, y, z = _cell(grid, points.positions[at])
         sorter.keys[at] = _row(grid, y, z) + (x & grid.columns - 1)
@@ -135,6 +136,7 @@ def _assign_keys(grid: PointGrid, points: _Points, sorter: Sorter, begin: int, e
 
 @kernel
 def _fill_slots(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
+    """Copy the points into sorted order."""
     for slot in range(begin, end):
         at, ahead = points.order[slot], points.order[min(slot + 16, end - 1)]
         prefetch(points.positions, ahead)

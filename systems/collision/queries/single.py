@@ -20,10 +20,12 @@ from serried.systems.collision.shapes.routines import ShapeQuery
 
 NO_BODY = (0.0, 0.0, 0.0), 0.0, UNTURNED
 _ASKED = struct.Struct("15fIqqq")  # The first part of a `ShapeQuery`.
+_ANSWERED = "entity", "part", "distance", "point", "normal"
 _ANSWER = np.dtype(
     {
-        name: (ShapeQuery.dtype[name], offset_of(ShapeQuery, name) - _ASKED.size)
-        for name in ("entity", "part", "distance", "point", "normal")
+        "names": _ANSWERED,
+        "formats": [ShapeQuery.dtype[name] for name in _ANSWERED],
+        "offsets": [offset_of(ShapeQuery, name) - _ASKED.size for name in _ANSWERED],
     }
 )
 _NUMBERS = frozenset((float, int, np.float32, np.float64))

@@ -27,7 +27,7 @@ class Plane:
 @kernel
 def _describe(shape: Description, book: int, row: int) -> int:
     """Scaling tilts its normal the opposite way to its points."""
-    scale, shape.half, shape.radius = shape.detail.scale, _REACH, 1.7320508 * _REACH
+    scale, shape.half, shape.radius = shape.detail.scale, Vec3(_REACH, _REACH, _REACH), 1.7320508 * _REACH
     slope = column(Vec3, book, 0)[row] * scale / maximum(scale * scale, 1e-30)
     shape.flags, shape.detail.axis = ALIGNED, normalize(slope / largest(abs(slope)))
     return dot(shape.detail.axis, shape.detail.axis) > 0.5

@@ -9,8 +9,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.schema import schema_of
 from serried.kernels.kernel import Kernel, inline, kernel
@@ -91,7 +89,7 @@ class ShapeKind(NamedTuple):
 
 
 def digest_of(array: Array) -> int:
-    return int.from_bytes(hashlib.blake2b(np.ascontiguousarray(array), digest_size=7).digest(), "little") | 1
+    return int.from_bytes(hashlib.blake2b(array.tobytes(), digest_size=7).digest(), "little") | 1
 
 
 class Outcome(Record):

@@ -131,12 +131,8 @@ def weigh(shapes: Shapes, inertia: Inertia, entity: int, origin: Vec3) -> None:
     """Merge each of a body's shapes into the moments so far. One with none has its mass about its origin."""
     first = i64(shapes.owned.heads[entity & INDEX_MASK])
     if first < 0 or shapes.records[first].entity != entity:
-        inertia.centre, inertia.diagonal, inertia.products, inertia.is_aligned = (
-            origin,
-            SHAPELESS_INERTIA,
-            0.0,
-            False,
-        )
+        inertia.centre, inertia.diagonal = origin, Vec3(1.0, 1.0, 1.0) * SHAPELESS_INERTIA
+        inertia.products, inertia.is_aligned = Vec3(0.0, 0.0, 0.0), False
         return
     origin, total, flags, index = shapes.records[first].centre, f64(0.0), 0, first
     mean = own = mixed = ZERO

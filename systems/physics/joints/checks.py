@@ -49,9 +49,8 @@ def check_joints(world: World, joints: Joints) -> None:
     """Those that are new or have changed. It raises for one that cannot be, until that is put right."""
     definitions = joints.records["definition"][joints.unchecked.items[: joints.unchecked.count]]
     definitions = definitions[definitions["entity"].argsort()]
-    if (
-        has_several := sum(world.is_enabled(definitions["entity"], kind).astype(int) for kind in JOINTS) > 1
-    ).any():
+    has_several = np.sum([world.is_enabled(definitions["entity"], kind) for kind in JOINTS], axis=0) > 1
+    if has_several.any():
         entity = entity_name(definitions["entity"][has_several.argmax()])
         raise InvalidValue(f"entity {entity} has several joints; give each an entity of its own")
     _check_values(world, definitions)

@@ -228,7 +228,7 @@ def read_end(tables: Tables, end: End, entity: int, owner: int, is_dynamic: bool
         ZERO,
     )
     if entity == NO_ENTITY:
-        end.position, end.rotation, end.scale = ZERO, Quat(0.0, 0.0, 0.0, 1.0), 1.0
+        end.position, end.rotation, end.scale = ZERO, Quat(0.0, 0.0, 0.0, 1.0), Vec3(1.0, 1.0, 1.0)
         return True
     end.position, end.rotation, end.scale = world_pose(tables, index)
     if owner != index:

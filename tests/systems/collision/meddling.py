@@ -185,8 +185,8 @@ class Meddler:
                 self.world.enable(ids[self.world.has(ids, kind)][:: self.pick(1, 1, 1, 2)], kind)
 
     def take_away_and_return(self):
-        world, kind = self.world, self.pick(*SHAPES, sr.Body, sr.Group, sr.Asleep)
-        for entity in self.some(kind, most=1).tolist():
+        world, kind = self.world, self.pick(*SHAPES, *GROUNDS, sr.Body, sr.Group, sr.Asleep)
+        for entity in [self._ground(kind)] if kind in GROUNDS else self.some(kind, most=1).tolist():
             if self.rng.random() < 0.5:
                 world.disable(entity, kind)
                 self.look()

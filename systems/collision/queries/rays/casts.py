@@ -169,4 +169,6 @@ def raycast_all(
     )
     starts, ways = (given[name].take(found.query, axis=0, mode="clip") for name in rays)
     points = starts + normalize(ways.astype(np.float64)) * found.distance[:, None]
-    return AllHits(*found[:3], points.astype(np.float32), found.normal, found.part)
+    return AllHits(
+        found.query, found.entity, found.distance, points.astype(np.float32), found.normal, found.part
+    )
