@@ -17,6 +17,7 @@ from serried.kernels.records import Array
 
 T = TypeVar("T")
 _new = object.__new__
+_WORTH_GROUPING = 512  # So many writes may be noted as columns, which tells a reader their fields.
 
 
 class Access(Editor):
@@ -111,7 +112,11 @@ class Access(Editor):
         if PARENT_FIELD in values:
             store.directory.require(parents_in(values).reshape(-1))
             store.hierarchy.attach(as_array(ids), parents_in(values))
-        if store.writes.logs:
+        is_bulk = type(ids) is not int and len(as_array(ids)) >= _WORTH_GROUPING
+        if store.writes.logs and is_bulk and PARENT_FIELD not in values:
+            for table, _, rows in store.by_table(as_array(ids)):
+                store.writes.note_rows(table, rows, list(values))
+        elif store.writes.logs:
             store.writes.note(ids, schemas)
         if type(ids) is int:
             index, directory = ids & INDEX_MASK, store.directory

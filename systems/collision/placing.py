@@ -246,6 +246,17 @@ def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
     return is_usable and is_finite(centre) and is_sane_speed(velocity)
 
 
+@inline
+def move_proxy(scene: Scene, proxy: int) -> bool:
+    """As `place_proxy` at rest, in a scene that is not simulated. It is quicker for a plain sphere."""
+    shapes, shape = scene.shapes, scene.shapes.records[proxy]
+    if shape.flags & (KIND_MASK | OFF_CENTRE | CHILD | MOVING):
+        return place_proxy(scene, begin=proxy, end=False) > 0
+    centre = shape.centre = value_of(Vec3, scene.tables, shape.entity & INDEX_MASK, OF_TRANSFORM, 0)
+    shapes.bounds[proxy] = around_sweep(centre, ZERO, shape.radius)
+    return is_finite(centre)
+
+
 @kernel
 def _place_movers(scene: Scene, begin: int, end: int) -> int:
     """Returns how many are parts of compound dynamic bodies, or more from bit 32 if some are unusable."""

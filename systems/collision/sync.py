@@ -24,7 +24,7 @@ from serried.systems.collision.broad.pair_search import fill_tree
 from serried.systems.collision.broad.sorting import sort_words
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.lists import Nodes, link, set_listed, unlink
-from serried.systems.collision.placing import classify, describe_proxy, place_proxy
+from serried.systems.collision.placing import classify, describe_proxy, move_proxy, place_proxy
 from serried.systems.collision.proxies import (
     ASLEEP,
     BOX,
@@ -111,6 +111,17 @@ def _copy_changed(kind: Any, new: int, old: int, count: int) -> bool:
     return differs
 
 
+@inline
+def _place_at_once(scene: Scene, index: int) -> bool:
+    """While no tree and no step has to hear of it, a move needs none of the serial passes of a sync."""
+    if scene.marks[index] & DIRTY or _has_children(scene.tables, index):
+        return False
+    proxy, scene.stamps[index] = i64(scene.shapes.first[index]), scene.version + 1
+    while proxy >= 0 and move_proxy(scene, proxy):
+        proxy = i64(scene.shapes.siblings[proxy])
+    return proxy < 0
+
+
 @kernel
 def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
     """A row's copy is void if its entity has been synced for another reason since.
@@ -123,6 +134,7 @@ def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
         shadow.size,
         0,
     )
+    is_unheard = not (scene.is_simulated or scene.still.is_valid or scene.moving.is_valid)
     for row in range(begin, end):
         index, new, old = ids[row] & INDEX_MASK, cells + row * size, address_in(shadow.cells, row * size)
         differs = _copy_changed(u8, new, old, size) if size & 3 else _copy_changed(u32, new, old, size >> 2)
@@ -133,6 +145,8 @@ def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
             or scene.stamps[index] > shadow.version
         ):
             shadow.ids[row] = ids[row]
+            if is_unheard and shadow.mark == MOVED and _place_at_once(scene, index):
+                continue
             is_heeded = (
                 shadow.mark == DIRTY or scene.shapes.first[index] >= 0 or scene.attached.heads[index] >= 0
             )

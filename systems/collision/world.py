@@ -175,7 +175,8 @@ class CollisionWorld:
         if self._follows_all != (follows_all := store.hierarchy.in_use or self.watch.all_despawns):
             self._follows_all, self._shadows = follows_all, {}
         are_switched = not _SWITCHES_MOTION.isdisjoint(store.switches.off)
-        for table, field in written.columns:
+        # Poses come last, since a move that is placed at once voids the other copies of its row.
+        for table, field in sorted(written.columns, key=lambda each: each[1] in _POSE):
             kinds = table.by_class
             if Velocity in kinds and field in _POSE:
                 scene.motion = STALE
@@ -220,6 +221,8 @@ class CollisionWorld:
 
     def at_rest(self) -> CollisionWorld:
         """This one or, amid a step, a stand-in, with every proxy where the tables have it now."""
+        if self.scene.motion == AT_REST and not (self.is_in_step or self._original) and self.is_current():
+            return self
         if self.is_in_step:
             if self.scene.motion == SWEPT and self.is_current():
                 return self

@@ -11,6 +11,7 @@ from serried.ecs.schema import all_declared, schema_of
 from serried.kernels.kernel import Kernel
 from serried.systems.collision.proxies import KIND_MASK
 from serried.systems.collision.shapes.kinds import KINDS, SHAPES
+from tests.systems.collision.brute_force import as_set, pairs_of, solids_of
 from tests.systems.convex_oracle import SIGNS
 from tests.systems.stage import (
     DT,
@@ -223,6 +224,45 @@ def test_a_query_between_changes_to_the_ground_leaves_no_trace(order):
         return world.state_hash()
 
     assert outcome(asks=True) == outcome(asks=False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pairs_follow_writes_in_bulk_in_a_world_with_no_trees(seed):
+    rng, world, count = np.random.default_rng(seed), sr.World(), 1200
+    ids = world.spawn_batch(count, sr.Transform(), sr.Sphere())
+    world.write(ids, sr.Transform(position=rng.uniform(0, 16, (count, 3))))
+    world.write(ids[::7], sr.Sphere(offset=(0.3, 0, 0)))
+    world.add(ids[:20], sr.Parent(ids[20:40]))
+    for _ in range(12):
+        chosen = rng.permutation(ids)[: rng.choice([5, 550, count])]
+        values = {
+            "position": rng.uniform(0, 16, (len(chosen), 3)),
+            "rotation": sr.normalize(rng.normal(size=(len(chosen), 4))),
+            "scale": rng.uniform(0.5, 1.5, (len(chosen), 1)).repeat(3, axis=1),
+        }
+        world.write(ids, sr.Transform(position=world.read(ids, sr.Transform).position[::-1] + 1e-3))
+        world.write(chosen, sr.Transform(**{name: values[name] for name in values if rng.random() < 0.6}))
+        (world.add if rng.random() < 0.5 else world.remove)(rng.permutation(ids)[:50], Chosen)
+        must, may = pairs_of(solids_of(world))
+        assert must <= as_set(*sr.overlapping_pairs(world).T) <= may
+    for (transform,) in world.query(sr.Transform):
+        transform.position[:] = np.nan
+    with pytest.raises(ValueError, match="position"):
+        sr.overlapping_pairs(world)
+
+
+def test_a_write_in_bulk_wakes_the_sleepers_that_it_changes_and_no_others():
+    world = physics_world()
+    world.spawn(sr.Plane())
+    places = np.array([(2 * x, 0.5, 2 * z) for x in range(25) for z in range(25)])
+    ids = world.spawn_batch(len(places), sr.Transform(places), sr.Sphere(), sr.Body())
+    run(world, 40)
+    kicks = np.zeros((len(ids), 3))
+    kicks[::9, 1] = 3
+    assert world.has(ids, sr.Asleep).all()
+    world.write(ids, sr.Velocity(kicks))
+    run(world, 1)
+    assert (world.has(ids, sr.Asleep) == (kicks[:, 1] == 0)).all()
 
 
 def test_every_kind_of_shape_has_a_complete_row():
