@@ -12,6 +12,7 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.ecs.occupancy import TableSelection
 from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage
+from serried.ecs.table import Table
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.systems.collision.broad.pair_search import overcrowded
@@ -46,6 +47,10 @@ _TRANSFORM, _VELOCITY, _ASLEEP, _IMPULSE, _JOINT = map(
 )
 
 
+def _can_move(table: Table) -> bool:
+    return table.schemas >= {_TRANSFORM, _VELOCITY}
+
+
 class Stepper:
     """The systems of physics. Each calls a phase of the `Pipeline`, and sees to what only Python can do."""
 
@@ -60,6 +65,11 @@ class Stepper:
         self._layout: tuple[Any, ...] = ()
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
         self._reached: Kernel | None = None
+        self._movable = TableSelection(self._store.occupancy, _can_move)
+        self._awake = TableSelection(
+            self._store.occupancy, lambda t: _can_move(t) and _ASLEEP not in t.schemas
+        )
+        self._moving: list[Table] | None = None
 
     def _call(self, phase: Kernel) -> int:
         outcome = phase.entry.call(self._arguments, 0, 0)
@@ -68,7 +78,11 @@ class Stepper:
     def _look_at_tables(self) -> None:
         """Make room for every entity, and find the tables that move. Most steps have nothing to do here."""
         store, pipeline, cache = self._store, self._pipeline, self.cache
-        layout = len(store.tables), store.directory.used, _ASLEEP in store.switches.off, cache.dormant
+        layout = len(store.tables), store.directory.used, cache.dormant
+        moving = (self._movable if _ASLEEP in store.switches.off else self._awake).tables()
+        if moving is not self._moving:
+            self._moving, numbers = moving, np.array([table.number for table in moving], np.int64)
+            pipeline.solver.bodies.moving.numbers = numbers
         if layout == self._layout and self._collision.watch.is_quiet():
             return
         self._collision.look_at_tables()
@@ -78,13 +92,7 @@ class Stepper:
             pipeline.islands,
             len(self._collision.scene.sums),
         )
-        if layout[::2] != self._layout[::2]:
-            moving = (
-                t
-                for t in store.tables
-                if t.schemas >= {_TRANSFORM, _VELOCITY} and (layout[2] or _ASLEEP not in t.schemas)
-            )
-            bodies.moving.numbers = np.array([table.number for table in moving], np.int64)
+        if layout[:1] != self._layout[:1]:
             pipeline.has_joints = self._collision.watch.all_despawns = any(
                 _JOINT in t.schemas for t in store.tables
             )
@@ -102,7 +110,7 @@ class Stepper:
             pipeline.sleepers.members.fit(limit, limit)
         cache.dormant.ends.fit(limit)
         joints.tables.look_at(store, JOINT_SCHEMAS)
-        if layout[3:] != self._layout[3:]:
+        if layout[2:] != self._layout[2:]:
             pipeline.update(
                 first=cache.latest, second=cache.spare, dormant=cache.dormant, is_second_latest=False
             )
