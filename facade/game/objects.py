@@ -193,8 +193,10 @@ class Object:
         place = self.world_position
         offset = Vec3(*as_triple("a point", in_space(point, place.z))) - place
         if (parent := self.components.get(Parent)) is not None:
-            frame = world_transform(self.area.world, parent.entity).rotation
-            offset = Vec3(*rotate(inverse(normalize(frame)), offset))
+            frame = world_transform(self.area.world, parent.entity)
+            offset = Vec3(
+                *rotate(inverse(normalize(frame.rotation)), offset) * np.where(frame.scale < 0, -1, 1)
+            )
         if any((offset.x, offset.y) if self.area.is_2d else offset):
             self.forward = offset
 

@@ -45,6 +45,7 @@ from serried.systems.collision.proxies import (
     SPHERE,
     STEERED,
     STILL,
+    TURNING,
     UNMOVED,
     WEIGHED,
     Detail,
@@ -114,7 +115,7 @@ def _traits(shape: Shape, motion: Vec3) -> int:
     flags, radius = shape.flags, shape.radius
     is_easy = (shape.member & shape.mask & 1 != 0) & (flags & (KIND_MASK | GROUPED | RIGID) == 0)
     is_easy &= (dot(motion, motion) <= 0.25 * radius * radius) & (radius > 1e-6)
-    is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP) != 0)
+    is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP | TURNING) != 0)
     return (
         PICKY * (not is_easy)
         | UNMOVED * (flags & DYNAMIC == 0)
@@ -214,15 +215,23 @@ def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
         turn, is_usable = normalize(pose[1]), is_rotation(pose[1])
     if flags & OFF_CENTRE:
         centre += rotate(turn, shapes.offsets[proxy])
-    velocity, margin = ZERO, shapes.margin if is_swept else 0.0
+    velocity, margin, is_turning = ZERO, shapes.margin if is_swept else 0.0, False
     if is_swept and flags & (DYNAMIC | KINEMATIC):
         velocity = value_of(Vec3, tables, owner, OF_VELOCITY, 0)
         spin = shapes.spins[proxy] = value_of(Vec3, tables, owner, OF_VELOCITY, 1)
         is_usable &= is_sane_speed(spin) and not (flags & DYNAMIC and form_of(flags) >= HALF_SPACE)
+        pivot, turn_size = ZERO, min(length(spin) * shapes.dt, 2.0)
         if flags & KINEMATIC:
-            velocity += cross(spin, centre - (pose[0] if owner == holder else world_pose(tables, owner)[0]))
+            pivot = (pose[0] if owner == holder else world_pose(tables, owner)[0]) - centre
+            velocity, margin = (
+                velocity + cross(pivot, spin),
+                margin + 0.5 * turn_size * turn_size * length(pivot),
+            )
+            is_turning = turn_size > 0.0 and (flags & KIND_MASK != 0 or pivot != ZERO)
         if flags & KIND_MASK:
-            margin += shape.radius * min(length(spin) * shapes.dt, 1.0)
+            margin += shape.radius * min(turn_size, 1.0)
+        shapes.pivots[proxy] = pivot
+    shape.flags = flags & ~TURNING | TURNING * is_turning
     shape.centre, shape.velocity, shape.margin = centre, velocity, margin
     shapes.bounds[proxy] = around_sweep(centre, velocity * shapes.dt, shape.radius + margin)
     shapes.traits[proxy] = _traits(shape, velocity * shapes.dt)

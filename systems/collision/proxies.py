@@ -9,7 +9,7 @@ from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline
-from serried.kernels.maths import dot, length
+from serried.kernels.maths import clamp_length, cross, dot, length
 from serried.kernels.primitives import address_of_record, maximum, minimum, record_at, select, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8, u32
@@ -53,6 +53,7 @@ WEIGHED = 1 << 19  # Its owner has a `Velocity`, and so may be asked for its mas
 # What follows from those.
 GROUPED = 1 << 17  # Its owner has other shapes too, or is another entity.
 RIGID = 1 << 18  # Dynamic, and more than a lone, centred sphere that only gravity pulls.
+TURNING = 1 << 20  # Kinematic, with a surface that a spin moves in this step.
 MOVING = DYNAMIC | KINEMATIC | SENSOR  # A step places these, and finds their pairs. The others are still.
 
 # A proxy's traits, which spare a search the trip to its record.
@@ -129,6 +130,7 @@ class Shapes(Workspace):
     details = span(Detail)
     moments = span(Moments)  # If its owner has a `Velocity`.
     spins = span(Vec3)  # In a step, for kinematic and rigid shapes.
+    pivots = span(Vec3)  # Likewise: from its centre to the point about which it turns.
     # By entity index.
     first = span(i32)  # The first proxy that it holds, or -1.
     arms = span(f32)  # The radius of a plain dynamic sphere; else `NOT_ROUND`, or `SHAPELESS`.
@@ -157,6 +159,22 @@ def proxy_of(shapes: Shapes, holder: int, kind: int) -> int:
 @inline
 def margin_between(shapes: Shapes, a: Shape, b: Shape) -> float:
     return max(a.margin, shapes.margin) + max(b.margin, shapes.margin)
+
+
+@inline
+def velocity_near(shapes: Shapes, index: int, point: Vec3) -> Vec3:
+    """A kinematic shape that turns comes at a body with the velocity that it has there."""
+    shape = shapes.records[index]
+    if not shape.flags & TURNING:
+        return shape.velocity
+    return shape.velocity + cross(shapes.spins[index], clamp_length(point - shape.centre, shape.radius))
+
+
+@inline
+def motion_between(shapes: Shapes, a: int, b: int) -> Vec3:
+    """B's move over the step, as A sees it."""
+    near_a, near_b = shapes.records[a].centre, shapes.records[b].centre
+    return (velocity_near(shapes, b, near_a) - velocity_near(shapes, a, near_b)) * shapes.dt
 
 
 @inline

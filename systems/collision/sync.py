@@ -291,7 +291,7 @@ def _make_room(scene: int, begin: int, count: int) -> None:
     shapes.extend(count, "bounds", "traits", "holders", "siblings", "offsets", "signatures", "leaves")
     for name, is_used in {"boxes": kinds > SPHERE, "moments": kinds > SPHERE, "details": kinds > BOX}.items():
         (shapes.extend if is_used.any() else shapes.reserve)(len(shapes.bounds), name)
-    shapes.reserve(len(shapes.bounds), "spins")
+    shapes.reserve(len(shapes.bounds), "spins", "pivots")
     shapes.extend(count, "records")  # Last, since its length stands for all.
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.maths import cross, dot, lerp, normalize, rotate
+from serried.kernels.maths import dot, lerp, normalize, rotate
 from serried.kernels.primitives import address_in, reserve, run, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32
@@ -31,6 +31,7 @@ from serried.systems.collision.narrow.convex_parts import (
 )
 from serried.systems.collision.narrow.points import Candidates, meet
 from serried.systems.collision.narrow.tile_edges import MOST_SUNK
+from serried.systems.collision.narrow.turning import swings_far
 from serried.systems.collision.proxies import (
     BOX,
     DYNAMIC,
@@ -41,9 +42,12 @@ from serried.systems.collision.proxies import (
     PICKY,
     RIGID,
     SENSOR,
+    TURNING,
     Shape,
+    motion_between,
     redirect,
     thickness_of,
+    velocity_near,
 )
 from serried.systems.physics.bodies.state import Bodies, packed, vector_of
 
@@ -126,14 +130,14 @@ def _cut_short(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: in
     for at in range(begin, end):
         mover, wall = i64(pairs[at].a), i64(pairs[at].b)
         body, solid = shapes.records[mover], shapes.records[wall]
-        if solid.flags & SENSOR:
+        if solid.flags & SENSOR or (
+            solid.flags & TURNING and swings_far(shapes, mover, wall)
+        ):  # A straight path says nothing of that.
             continue
-        if body.flags & RIGID or solid.flags & KIND_MASK > BOX:
+        if body.flags & RIGID or solid.flags & KIND_MASK > BOX or solid.flags & TURNING:
             pairs[others].a, pairs[others].b, others = mover, wall, others + 1
             continue
         slot, wall_motion = _slot(bodies, body), solid.velocity * shapes.dt
-        if solid.flags & KINEMATIC:
-            wall_motion += cross(shapes.spins[wall], body.centre - solid.centre) * shapes.dt
         motion, depth = vector_of(bodies.shift[slot]) - wall_motion, (1.0 + MOST_SUNK) * shapes.slop
         normal, gap, _, _ = meet(shapes, wall, mover, NO_KEY, motion, candidates.up, depth)
         closing, gap = -dot(normal, motion), max(gap, 0.0)
@@ -149,14 +153,15 @@ def _cut_cores_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> No
     for at in range(begin, end):
         pair = parts.pairs[at]
         mover, wall = (pair.a, pair.b) if shapes.records[pair.a].flags & DYNAMIC else (pair.b, pair.a)
-        motion = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt
+        motion = motion_between(shapes, pair.a, pair.b)
+        wall_motion = velocity_near(shapes, wall, shapes.records[mover].centre) * shapes.dt
         stop, solid = sweeps.stops[_slot(bodies, shapes.records[mover])], shapes.records[wall]
         first, last = parts_of(parts, at)
         for which in range(first, last):
             part = parts.records[which]
             closing, gap = -dot(part.normal, motion), max(part.gap, 0.0)
             if part.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
-                _offer(stop, gap / closing, solid.velocity * shapes.dt, solid.key)
+                _offer(stop, gap / closing, wall_motion, solid.key)
 
 
 @driver

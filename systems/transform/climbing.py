@@ -52,11 +52,19 @@ def local_pose(places: Places, books: Array, index: int) -> Pose:
 
 
 @inline
+def reflected(rotation: Quat, scale: Vec3) -> Quat:
+    """A rotation as seen in the mirror that the signs of a scale make."""
+    x, y, z = scale.x < 0.0, scale.y < 0.0, scale.z < 0.0
+    i, j, k, w = rotation
+    return Quat(-i if y != z else i, -j if x != z else j, -k if x != y else k, w)
+
+
+@inline
 def within(parent: Pose, child: Pose) -> Pose:
     """A child's position, rotation and scale, in the frame that its parent's are in."""
     (origin, turn, size), (position, rotation, scale) = parent, child
     turn = normalize(turn)
-    return origin + rotate(turn, position * size), turn * rotation, scale * size
+    return origin + rotate(turn, position * size), turn * reflected(rotation, size), scale * size
 
 
 @kernel

@@ -26,6 +26,7 @@ from serried.ecs.values import checked
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.contacts.events import contacts
+from serried.systems.physics.joints.attaching import joints_attached
 from serried.systems.worlds import streams
 from serried.systems.worlds.layout import InWorld, Layout
 
@@ -63,7 +64,8 @@ class Worlds:
             raise InvalidValue(
                 f"{count:,} worlds of {self._size:,} entities: the total must be 1 to {MAX_ENTITIES:,}"
             )
-        self._layout = Layout(template._store, 0, template.index_limit, self._size)
+        with joints_attached(template):  # Else each episode's first pose would move their limits.
+            self._layout = Layout(template._store, 0, template.index_limit, self._size)
         self._world: World | None = None
         self._first = 0
         self._streams, self._began = np.zeros(count, np.uint64), np.zeros(count, np.int64)

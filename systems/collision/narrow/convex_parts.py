@@ -56,6 +56,7 @@ from serried.systems.collision.geometry.sat import (
 )
 from serried.systems.collision.geometry.speculative import CREEP
 from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
+from serried.systems.collision.narrow.turning import swings_far, time_of_impact
 from serried.systems.collision.proxies import (
     DYNAMIC,
     SENSOR,
@@ -64,8 +65,10 @@ from serried.systems.collision.proxies import (
     bounding_box,
     form_of,
     margin_between,
+    motion_between,
     place_part,
     thickness_of,
+    velocity_near,
 )
 
 PART_LIMIT = 4_000_000
@@ -119,6 +122,7 @@ class ConvexPart(Record):
     gap: f32  # Along it, at the start of the step.
     distance: f32  # The true gap then, which may be wider.
     witness: Vec3
+    time: f32  # If a sweep that turns has met them, the share of the step at which it did. `gap` is of then.
     corners = fixed(Vec3, 4)  # Of a triangle.
     face: Vec3
     count: i32
@@ -207,9 +211,8 @@ def _list_nearby(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) 
     """The triangles near a body, as far as there is room. Returns how many there are."""
     surface, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
     detail, (middle, reach) = shapes.details[pair.a], bounding_box(shapes, pair.b)
-    more = length(surface.velocity) * shapes.dt + min(
-        max(surface.margin, shapes.margin), body.radius + shapes.margin
-    )
+    more = length(velocity_near(shapes, pair.a, body.centre)) * shapes.dt
+    more += min(max(surface.margin, shapes.margin), body.radius + shapes.margin)
     radius, rotation = shapes.bounds[pair.b].w + more, shapes.boxes[pair.a].rotation
     for triangle in walking(
         TriangleWalk, detail.address, detail.origin - middle, rotation, detail.scale, reach + more
@@ -339,7 +342,7 @@ def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> 
         look_ahead(shapes, parts, index, end)
         pair, near = parts.pairs[index], 0
         first, second = shapes.records[pair.a], shapes.records[pair.b]
-        form, motion = form_of(first.flags), (second.velocity - first.velocity) * shapes.dt
+        form, motion = form_of(first.flags), motion_between(shapes, pair.a, pair.b)
         is_solved = (first.flags | second.flags) & (DYNAMIC | SENSOR) == DYNAMIC and not parts.is_sweep
         # Shapes too thin to overlap by a graze are made to strike by a part of their size.
         thickness = max(
@@ -354,6 +357,14 @@ def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> 
         for at in range(start, stop):
             part = parts.records[at]
             part.pair, found.hint = index, select(form == FLAT, ZERO, parts.hints[index])
+            part.time = 0.0
+            if is_solved and swings_far(shapes, pair.a, pair.b):
+                part.time = time_of_impact(_METHODS[parts.methods[index]], a, b, found, shapes, pair)
+                if part.time:
+                    part.normal, part.witness, part.state = found.normal, found.witness, DIRECT
+                    part.gap, part.distance, near = found.gap, shapes.slop, near + 1
+                    continue
+                found.hint = parts.hints[index]
             set_both(a, b, shapes, parts, part)
             if first.flags & SOLID_BEHIND and dot(part.corners[0], part.face) > 0.0:
                 _from_behind(

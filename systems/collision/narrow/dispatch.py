@@ -21,10 +21,12 @@ from serried.systems.collision.narrow.tile_edges import TileEdges, survey
 from serried.systems.collision.proxies import (
     ASLEEP,
     BOX,
+    DYNAMIC,
     ELABORATE,
     KIND_MASK,
     RIGID,
     SENSOR,
+    TURNING,
     Shapes,
     form_of,
 )
@@ -82,7 +84,9 @@ def _choose_paths(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> 
         if (shapes.traits[pair.a] | shapes.traits[pair.b]) & ELABORATE or narrow.excluded_mask:
             a, b = shapes.records[pair.a], shapes.records[pair.b]
             either = a.flags | b.flags
-            if either & KIND_MASK > BOX or either & (RIGID | SENSOR) == RIGID:
+            if either & KIND_MASK > BOX or (
+                either & (RIGID | TURNING) and either & (DYNAMIC | SENSOR) == DYNAMIC
+            ):
                 choice = _MANIFOLDS if min(form_of(a.flags), form_of(b.flags)) < HALF_SPACE else _NOWHERE
             if (
                 either & (SENSOR | ASLEEP) == ASLEEP

@@ -51,6 +51,7 @@ from serried.systems.collision.narrow.convex_parts import (
     set_both,
 )
 from serried.systems.collision.narrow.recycling import note_origin, recycle
+from serried.systems.collision.narrow.turning import place_at_time, turn_of
 from serried.systems.collision.proxies import (
     DYNAMIC,
     GROUPED,
@@ -59,6 +60,7 @@ from serried.systems.collision.proxies import (
     Shapes,
     form_of,
     margin_between,
+    motion_between,
 )
 
 _SAME_NORMAL = 0.9995
@@ -116,6 +118,23 @@ def _touch(cloud: _Cloud, a: Convex, b: Convex, part: ConvexPart, gap: float, sl
         cloud.gaps[deepest] = gap
     elif part.state == DIRECT and gap <= 0.0:
         _add(cloud, support(b, -normal) - normal * (0.5 * gap), gap)
+
+
+@inline
+def _rewind(cloud: _Cloud, shapes: Shapes, pair: Pair, part: ConvexPart, centre_a: Vec3) -> float:
+    """From the gaps at a time of impact to those at the start that close just then.
+
+    Returns the most closing.
+    """
+    if not cloud.count:
+        _add(cloud, part.witness, part.gap)
+    motion, most = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt, 0.0
+    for at in range(cloud.count):
+        point = cloud.points[at]
+        swing = cross(turn_of(shapes, pair.b), point) - cross(turn_of(shapes, pair.a), point - centre_a)
+        closing = max(-dot(part.normal, motion + swing), 0.0)
+        cloud.gaps[at], most = cloud.gaps[at] + closing * part.time, max(closing, most)
+    return most
 
 
 @inline
@@ -195,7 +214,7 @@ def _make(shapes: Shapes, parts: ConvexParts, contacts: Contacts, index: int, ro
     convexes, cloud, pair = scratch(Convex, 2), scratch(_Cloud, 1)[0], parts.pairs[index]
     a, b, manifolds, contact = convexes[0], convexes[1], contacts.manifolds, contacts.records[row]
     one, other, first, count = shapes.records[pair.a], shapes.records[pair.b], contacts.ranges[row] >> 3, 0
-    motion, margin = (other.velocity - one.velocity) * shapes.dt, margin_between(shapes, one, other)
+    motion, margin = motion_between(shapes, pair.a, pair.b), margin_between(shapes, one, other)
     either, side = one.flags | other.flags, 1.0 if one.entity < other.entity else -1.0
     is_solved, is_touching, soonest = either & (DYNAMIC | SENSOR) == DYNAMIC, False, FAR
     start, stop = parts_of(parts, index)
@@ -205,11 +224,17 @@ def _make(shapes: Shapes, parts: ConvexParts, contacts: Contacts, index: int, ro
             contact.normal = part.normal * side
         if part.state >= MISSED:
             continue
-        set_both(a, b, shapes, parts, part)
-        normal, closing = part.normal, -dot(part.normal, motion)
+        normal, closing = part.normal, 0.0 if part.time else -dot(part.normal, motion)
         time = part.gap / closing if 0.0 < part.gap < closing else 0.0
-        a.centre -= motion * time
+        moved, between = other.velocity * (time * shapes.dt), other.centre - one.centre + motion * time
+        if part.time:
+            moved = place_at_time(a, b, shapes, pair, part.time)
+        else:
+            set_both(a, b, shapes, parts, part)
+            a.centre -= motion * time
         _touch(cloud, a, b, part, part.gap - closing * time, shapes.slop)
+        if part.time:
+            between, closing = -a.centre, _rewind(cloud, shapes, pair, part, a.centre)
         if not (is_solved or cloud.count):
             _add(cloud, support(b, -normal) - normal * b.radius, part.gap - closing * time)
         nearest, middle, weights = FAR, Vec3(0.0, 0.0, 0.0), 0.0
@@ -224,14 +249,14 @@ def _make(shapes: Shapes, parts: ConvexParts, contacts: Contacts, index: int, ro
                 weight = max(1.0 - (cloud.gaps[point] - nearest) / shapes.slop, 0.0)
                 middle, weights = middle + cloud.points[point] * weight, weights + weight
             soonest, contact.gap, contact.normal = nearest - max(closing, 0.0), nearest, normal * side
-            contact.point = other.centre + other.velocity * (time * shapes.dt) + middle / weights
+            contact.point = other.centre + moved + middle / weights
         place, is_known = _place_for(manifolds, first, count, parts.near[index], normal, nearest)
         if is_solved and place >= 0:
             manifold, count = manifolds[place], max(count, place + 1 - first)
             for point in range(manifold.count if is_known else 0):
                 _add(cloud, manifold.points[point], manifold.gaps[point])
             if not is_known:
-                manifold.normal, manifold.between = normal, other.centre - one.centre + motion * time
+                manifold.normal, manifold.between = normal, between
             _reduce(cloud, manifold, 2.0 * shapes.slop)
     contacts.ranges[row] = first << 3 | count
     for place in range(first, first + count):

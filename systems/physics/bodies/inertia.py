@@ -31,6 +31,8 @@ from serried.systems.collision.shapes.sphere import SPHERE_VOLUME
 
 SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
 _TURN_PER_PIECE, _MOST_PIECES = 0.2, 16  # Of a free turn, in radians.
+_MOST_ROUNDS = 12
+MOST_TUMBLE = 2.0 * _TURN_PER_PIECE * _MOST_PIECES
 
 
 class Inertia(Record):
@@ -77,7 +79,7 @@ def inverted(diagonal: Vec3, products: Vec3, free: Vec3) -> tuple[Vec3, Vec3]:
 def wobbles(inertia: Inertia, spin: Vec3, dt: float) -> bool:
     """Whether its spin changes as it turns, and slowly enough to follow."""
     momentum, squared = times(inertia.diagonal, inertia.products, spin), dot(spin, spin)
-    wobble, most = cross(momentum, spin), 2.0 * _TURN_PER_PIECE * _MOST_PIECES
+    wobble, most = cross(momentum, spin), MOST_TUMBLE
     return (
         dot(wobble, wobble) > 1e-12 * dot(momentum, momentum) * squared and squared * dt * dt <= most * most
     )
@@ -93,10 +95,12 @@ def tumbled(inertia: Inertia, spin: Vec3, dt: float) -> tuple[Quat, Vec3]:
     turn, time, first = Quat(0.0, 0.0, 0.0, 1.0), dt / f32(pieces), momentum
     for _ in range(pieces):
         later, piece = momentum, turn
-        for _ in range(1 + (angle > 3e-4) + (angle > 0.01) + (angle > 0.05)):  # Enough to reach rounding.
+        for _ in range(_MOST_ROUNDS):
             middle = times(over_diagonal, over_products, (momentum + later) * 0.5) * (0.5 * time)
             piece = normalize(Quat(middle.x, middle.y, middle.z, 1.0 - dot(middle, middle) / 3.0))
-            later = rotate(inverse(piece), momentum)
+            later, guess = rotate(inverse(piece), momentum), later
+            if dot(later - guess, later - guess) <= 1e-13 * dot(momentum, momentum):
+                break
         turn, momentum = turn * piece, later
     # As a change, so that rounding in the inverse does not build up from step to step.
     return turn, rotate(turn, spin + times(over_diagonal, over_products, momentum - first))
@@ -168,5 +172,6 @@ def swing_parts(scene: Scene, begin: int, end: int) -> None:
                 shape, spin = shapes.records[index], shapes.spins[index]
                 if shape.flags & DYNAMIC:
                     arm, turn = shape.centre - inertia.centre, min(length(spin) * shapes.dt, 1.0)
+                    shapes.pivots[index] = -arm
                     shape.margin += 0.5 * turn * turn * length(arm)
                     redirect(shapes, index, (shape.velocity + cross(spin, arm)) * shapes.dt)

@@ -13,7 +13,15 @@ from serried.systems.collision.geometry.convex import ZERO, is_rotation, largest
 from serried.systems.collision.proxies import is_sane_speed
 from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import world_pose
-from serried.systems.physics.bodies.inertia import Inertia, inverted, times, tumbled, weigh, wobbles
+from serried.systems.physics.bodies.inertia import (
+    MOST_TUMBLE,
+    Inertia,
+    inverted,
+    times,
+    tumbled,
+    weigh,
+    wobbles,
+)
 from serried.systems.physics.bodies.runs import Movers, Runs
 from serried.systems.physics.bodies.state import (
     Bodies,
@@ -26,6 +34,7 @@ from serried.systems.physics.bodies.state import (
 )
 
 _MOST_TURN = 1.5  # In radians a substep. Past it, a joint's rows no longer point the right way.
+_GYROSCOPIC_TURN = 0.1  # In radians a step. Under it, the inertia is turned once, after the substeps.
 
 
 @inline
@@ -60,6 +69,13 @@ def _respond(response: Response, inertia: Inertia, movers: Movers, bodies: Bodie
     if len(movers.force):
         response.acceleration += movers.force[row] * response.linear
         response.spin_up = times(response.diagonal, response.products, movers.torque[row])
+
+
+@inline
+def _can_tumble(inertia: Inertia, turnable: Vec3) -> bool:
+    x, y, z = inertia.diagonal
+    is_even = x == y == z and inertia.products == ZERO
+    return dot(turnable, turnable) == 3.0 and not (inertia.is_aligned or is_even)
 
 
 @kernel
@@ -102,7 +118,13 @@ def load_rigid(bodies: Bodies, begin: int, end: int) -> int:
             bodies.linear[slot] = packed(movers.linear[row] * free_axes(movers.linear_locks, row), 1.0 / mass)
             # Single points must not find it easier to turn than its joints do.
             ease = min(bodies.angular[slot].w, largest(response.diagonal))
-            bodies.angular[slot] = packed(movers.angular[row] * turnable, ease)
+            bodies.angular[slot], response.index = (
+                packed(movers.angular[row] * turnable, ease),
+                entity & INDEX_MASK,
+            )
+            is_fast = length(movers.angular[row]) * bodies.dt > _GYROSCOPIC_TURN
+            if is_fast and _can_tumble(inertia, turnable) and most_spin * bodies.substep < MOST_TUMBLE:
+                bodies.turned[slot] = packed(ZERO, 1.0)
     return unusable
 
 
@@ -133,7 +155,7 @@ def store_rigid(bodies: Bodies, begin: int, end: int) -> None:
                 shift = velocity * dt + response.acceleration * (dt * 0.5 * (dt + bodies.substep))
                 velocity, spin = velocity + response.acceleration * dt, movers.angular[row] * turnable + gain
             turn = bodies.turns[slot]
-            if dot(turnable, turnable) == 3.0 and not inertia.is_aligned and wobbles(inertia, spin, dt):
+            if not bodies.turned[slot].w and _can_tumble(inertia, turnable) and wobbles(inertia, spin, dt):
                 free_turn, spin = tumbled(inertia, spin, dt)
                 turn = turn if slot else free_turn
             elif not slot and spin != ZERO:

@@ -6,15 +6,26 @@ from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import dot, inverse, length, normalize, rotate
-from serried.kernels.primitives import LANES, clear_record, gather, lane_bits, scatter, scratch, select
+from serried.kernels.maths import clamp_length, dot, inverse, length, normalize, rotate
+from serried.kernels.primitives import (
+    LANES,
+    clear_record,
+    gather,
+    lane_bits,
+    lowest_bit,
+    scatter,
+    scratch,
+    select,
+)
 from serried.kernels.records import Array, Record, Workspace, pointer, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.systems.collision.proxies import SHAPELESS
+from serried.systems.collision.components import MAX_SPEED
+from serried.systems.collision.proxies import SHAPELESS, is_sane_speed
 from serried.systems.collision.scene import Scene
-from serried.systems.physics.bodies.inertia import Inertia
+from serried.systems.physics.bodies.inertia import Inertia, tumbled
 from serried.systems.physics.bodies.runs import Movers, MovingTables
+from serried.systems.transform.climbing import reflected
 
 
 class Response(Record):
@@ -25,6 +36,7 @@ class Response(Record):
     products: Vec3
     acceleration: Vec3
     spin_up: Vec3
+    index: i32  # Of its entity.
 
 
 class Bodies(Workspace):
@@ -44,7 +56,9 @@ class Bodies(Workspace):
     # The slots of the bodies that have manifolds or joints come first, and have these too.
     rigid_slots: i64  # A multiple of `LANES`.
     responses = span(Response)
-    turned = span(Vec4)  # The sum of the substeps' small turns, by which contacts follow their gaps.
+    # The sum of the substeps' small turns, by which contacts follow their gaps. Then 1 if it spins so fast
+    # that its inertia has to turn with it in every substep.
+    turned = span(Vec4)
     turns = span(Quat)  # Their product.
     # The speed and spin that constraints which cannot all be met may bring it to, where zero is no limit.
     # Then the most that a joint pulled in the last step times its lever, and the least inertia that its
@@ -107,11 +121,16 @@ def advance_row(bodies: Bodies, movers: Movers, row: int, shift: Vec3, turn: Qua
     if movers.is_child:
         inertia = bodies.inertias[movers.entity[row] & INDEX_MASK]
         x, y, z = rotate(inverse(inertia.frame), shift) / inertia.frame_scale
-        sizes, turn = inertia.frame_scale, inverse(inertia.frame) * (turn * inertia.frame)
+        sizes = inertia.frame_scale
+        turn = reflected(inverse(inertia.frame) * (turn * inertia.frame), sizes)
         shift = Vec3(x if sizes.x else 0.0, y if sizes.y else 0.0, z if sizes.z else 0.0)
     movers.position[row] += shift
     if is_turned:
         movers.rotation[row] = normalize(turn * movers.rotation[row])
+    # A steady force or torque must not bring it to a speed that the next step would refuse.
+    if not (is_sane_speed(movers.linear[row]) & is_sane_speed(movers.angular[row])):
+        movers.linear[row] = clamp_length(movers.linear[row], 0.99 * MAX_SPEED)
+        movers.angular[row] = clamp_length(movers.angular[row], 0.99 * MAX_SPEED)
     if len(movers.linear_damping) and len(movers.mass):
         movers.linear[row] = _damped(movers.linear[row], movers.linear_damping[row], bodies.dt)
         movers.angular[row] = _damped(movers.angular[row], movers.angular_damping[row], bodies.dt)
@@ -180,13 +199,27 @@ def _limited(now: Array, before: Array, slots: Any, most: Any) -> Any:
 
 
 @kernel
+def _tumble(bodies: Bodies, slot: int, unused: int) -> None:
+    """Turn a body through a substep as if it were free, so that it keeps its angular momentum."""
+    turn, before, inertia = (
+        bodies.turns[slot],
+        bodies.angular[slot],
+        bodies.inertias[bodies.responses[slot].index],
+    )
+    more, spin = tumbled(inertia, rotate(inverse(turn), vector_of(before)), bodies.substep)
+    change = packed(rotate(turn, spin) - vector_of(before), 0.0)
+    bodies.turns[slot], bodies.angular[slot] = normalize(turn * more), before + change
+    bodies.angular_before[slot] += change
+
+
+@kernel
 def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
     """`LANES` slots at a time."""
     slots = scratch(_Slots, 1)[0].lanes
     for first in range(begin, end, LANES):
         for lane in range(LANES):
             slots[lane] = first + lane
-        limits, (shift, arm), (turned, unused) = (
+        limits, (shift, arm), (turned, is_gyroscope) = (
             gather(bodies.limits, slots)[0],
             gather(bodies.shift, slots),
             gather(bodies.turned, slots),
@@ -194,12 +227,15 @@ def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
         velocity = _limited(bodies.linear, bodies.linear_before, slots, limits.x)
         half = _limited(bodies.angular, bodies.angular_before, slots, limits.y) * (0.5 * bodies.substep)
         scatter(bodies.shift, slots, shift + velocity * bodies.substep, arm)
-        scatter(bodies.turned, slots, turned + half * 2.0, unused)
+        scatter(bodies.turned, slots, turned + half * 2.0, is_gyroscope)
         # 1 - x²/3 is x / tan(x), nearly.
-        x, y, z, w = normalize(
-            Quat(half.x, half.y, half.z, 1.0 - dot(half, half) / 3.0) * turns_of(bodies, slots)
-        )
+        turn, gyroscopes = turns_of(bodies, slots), lane_bits(is_gyroscope > 0.0)
+        later = normalize(Quat(half.x, half.y, half.z, 1.0 - dot(half, half) / 3.0) * turn)
+        x, y, z, w = select(is_gyroscope > 0.0, turn, later)
         scatter(bodies.turns, slots, Vec3(x, y, z), w)
+        while gyroscopes:
+            _tumble(bodies, begin=first + lowest_bit(gyroscopes))
+            gyroscopes &= gyroscopes - 1
 
 
 @inline

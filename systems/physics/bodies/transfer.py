@@ -7,7 +7,6 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import axis_angle, dot, length, normalize
 from serried.kernels.primitives import prefetch, walking
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.systems.collision.components import MAX_SPEED
 from serried.systems.collision.geometry.convex import ZERO, is_finite, is_rotation
 from serried.systems.collision.proxies import is_sane_speed
 from serried.systems.collision.scene import blame
@@ -90,9 +89,7 @@ def store_bodies(bodies: Bodies, begin: int, end: int) -> None:
                 continue
             if slot:
                 shift, movers.linear[row] = vector_of(bodies.shift[slot]), vector_of(bodies.linear[slot])
-                spin = movers.angular[row] = vector_of(bodies.angular[slot])
-                if not is_sane_speed(spin):  # A speck that rolls.
-                    movers.angular[row] = normalize(spin) * (0.99 * MAX_SPEED)
+                movers.angular[row] = vector_of(bodies.angular[slot])
             else:
                 shift = movers.linear[row] * bodies.dt + fall
                 movers.linear[row] += gain

@@ -11,7 +11,6 @@ from serried.kernels.primitives import (
     address_in,
     highest_bit,
     lane_of,
-    maximum,
     prefetch,
     reserve,
     run,
@@ -29,6 +28,7 @@ from serried.systems.collision.narrow.dispatch import NarrowPhase, place_among_e
 from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import column, layout_of, value_of
 from serried.systems.physics.bodies.state import Bodies, packed, turns_of
+from serried.systems.physics.joints.attaching import first_pose
 from serried.systems.physics.joints.components import BALL, DISTANCE, MOST_ROWS, SLIDER
 from serried.systems.physics.joints.passes import joint_impulse
 from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES, twist_of
@@ -65,12 +65,13 @@ class _Raw(Record):
 
 @inline
 def _attach(definition: JointDef, state: JointData) -> None:
-    a, b = state.ends[0], state.ends[1]
-    turn_a, turn_b = normalize(a.rotation), normalize(b.rotation)
-    from_b = (a.position - b.position) + rotate(turn_a, definition.anchor * a.scale)
-    state.anchor = rotate(inverse(turn_b), from_b) * b.scale / maximum(b.scale * b.scale, 1e-30)
-    state.rest, state.position = inverse(turn_b) * turn_a, 0.0
-    state.length = length(from_b - rotate(turn_b, definition.other_anchor * b.scale))
+    a, b, state.position = state.ends[0], state.ends[1], 0.0
+    state.anchor, state.rest, state.length = first_pose(
+        (a.position, a.rotation, a.scale),
+        (b.position, b.rotation, b.scale),
+        definition.anchor,
+        definition.other_anchor,
+    )
     for load in range(MOST_ROWS):
         state.loads[load] = 0.0
 
