@@ -9,7 +9,7 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import reserve, run, walking
-from serried.kernels.records import Array, Workspace, pointer, span
+from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.systems.collision.contacts.dormant import Dormant, set_aside
 from serried.systems.collision.contacts.records import APART, NO_KEY, SENSED, Contacts
@@ -19,6 +19,7 @@ from serried.systems.collision.proxies import KINEMATIC, Shapes, may_touch
 from serried.systems.physics.bodies.runs import Runs, count_rows
 from serried.systems.physics.bodies.state import Bodies
 from serried.systems.physics.joints.store import Joints
+from serried.systems.physics.solver.levels import root_of
 
 _ADRIFT = 0.01  # The share of `sleep_speed` that counts as rest for an island that nothing holds.
 # How far a body is at rest. An island takes the least of its bodies'.
@@ -75,14 +76,6 @@ def _time(islands: Islands, begin: int, end: int) -> int:
 
 
 @inline
-def _root(roots: Array, index: int) -> int:
-    while roots[index] != index:
-        roots[index] = roots[roots[index]]
-        index = i64(roots[index])
-    return index
-
-
-@inline
 def is_moving(shapes: Shapes, index: int) -> bool:
     shape, spin = shapes.records[index], shapes.spins[index]
     return shape.flags & KINEMATIC != 0 and dot(shape.velocity, shape.velocity) + dot(spin, spin) > 0.0
@@ -95,7 +88,7 @@ def _join(islands: Islands, a: int, b: int, holds: bool, is_driven: bool) -> Non
     if is_driven and max(a, b) >= 0:
         islands.rests[max(a, b)] = _RESTLESS
     if min(a, b) >= 0:
-        a, b = _root(islands.roots, a), _root(islands.roots, b)
+        a, b = root_of(islands.roots, a), root_of(islands.roots, b)
         islands.roots[max(a, b)] = min(a, b)
     elif max(a, b) >= 0 and holds:
         islands.is_held[max(a, b)] = True
@@ -131,7 +124,7 @@ def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begi
     for at in range(end):
         if islands.rows[at]:
             index = islands.rows[at] >> 2
-            root = roots[index] = _root(roots, index)
+            root = roots[index] = root_of(roots, index)
             rests[root], islands.is_held[root] = (
                 min(rests[root], rests[index]),
                 islands.is_held[root] | islands.is_held[index],

@@ -11,7 +11,7 @@ from serried.ecs.schema import schema_of
 from serried.ecs.world import World
 from serried.kernels.kernel import driver, inline
 from serried.kernels.maths import length
-from serried.kernels.primitives import address_in, run
+from serried.kernels.primitives import address_in, highest_bit, run
 from serried.kernels.records import Workspace, pointer
 from serried.kernels.scalars import f32, f64, i32, i64, u8
 from serried.kernels.vectors import Vec3
@@ -23,7 +23,7 @@ from serried.systems.collision.broad.pair_search import (
     seek,
 )
 from serried.systems.collision.contacts.dormant import Dormant
-from serried.systems.collision.contacts.records import Contacts
+from serried.systems.collision.contacts.records import LEVELS, Contacts
 from serried.systems.collision.lists import Lists
 from serried.systems.collision.narrow.dispatch import find_contacts, new_narrow_phase
 from serried.systems.collision.placing import place_movers
@@ -39,8 +39,9 @@ from serried.systems.physics.joints.store import new_joints
 from serried.systems.physics.joints.transfer import exclude_jointed, read_joints, write_joints
 from serried.systems.physics.settings import STRONGEST_GRAVITY, PhysicsSettings
 from serried.systems.physics.solver.graph import Graph
+from serried.systems.physics.solver.levels import Levels
 from serried.systems.physics.solver.manifold_batches import ManifoldBatches
-from serried.systems.physics.solver.point_batches import Batches
+from serried.systems.physics.solver.point_batches import Batches, Strikes
 from serried.systems.physics.solver.substeps import SOLVED, Solver, solve
 from serried.systems.physics.waking import Sleepers, follow_touched, wake_changed, wake_paired
 
@@ -48,6 +49,8 @@ _MARGIN = 0.01  # Each shape's, in metres, besides what gravity can move it in a
 _SLOP = 0.005
 _DAMPING_RATIO, _MANIFOLD_DAMPING_RATIO, _JOINT_DAMPING_RATIO = 10.0, 7.0, 2.0
 _MANIFOLD_SHARE = 0.94  # Of the frequency. Stacks that can rock start to shake a little sooner than piles.
+_FIRM, _MOST_SUBSTEPS = PhysicsSettings.contact_hertz, 256
+_JOINT_GAP = 0.01  # In metres: the widest that is allowed.
 _JOINT_SPEED, _MOST_SPEED = 30.0, 2000.0  # In m/s.
 # What a phase leaves for Python to do.
 DONE, REPORT_FAULT, CHECK_JOINTS, WAKE, REPORT_CROWDING, REMOVE_JOINTS = range(6)
@@ -83,7 +86,12 @@ def new_pipeline(world: World, scene: Scene) -> Pipeline:
         narrow=new_narrow_phase(team),
         joints=joints,
     )
-    solver.update(points=Batches(), manifolds=ManifoldBatches(), ccd=new_sweeps(team))
+    solver.update(
+        points=Batches(strikes=Strikes()),
+        manifolds=ManifoldBatches(strikes=Strikes()),
+        ccd=new_sweeps(team),
+        levels=Levels(),
+    )
     pipeline = Pipeline(scene=scene, search=new_pair_search(team), solver=solver)
     pipeline.update(
         islands=Islands(bodies=bodies, joints=joints),
@@ -146,6 +154,11 @@ def _configure(pipeline: Pipeline) -> None:
         solver.manifolds.soft, _MANIFOLD_SHARE * min(hertz, 0.25 / substep), _MANIFOLD_DAMPING_RATIO, substep
     )
     _soften(solver.joints.batches.soft, f64(math.inf), _JOINT_DAMPING_RATIO, substep)
+    # Contacts that have been softened on purpose are left so.
+    levels, rate = solver.levels, math.tau * min(hertz, 0.25 / substep)
+    levels.highest = min(highest_bit(_MOST_SUBSTEPS // solver.substeps), LEVELS - 1) * (hertz >= _FIRM)
+    levels.compliance, rate = 1.0 / (rate * rate), math.tau * 0.25 / substep
+    levels.gravity, solver.joints.compliance = strength, 1.0 / (rate * rate * _JOINT_GAP * unit)
     islands = pipeline.islands
     islands.spin, islands.wait = column(f32, settings, 6)[0], column(f32, settings, 7)[0]
     islands.speed = islands.spin * unit

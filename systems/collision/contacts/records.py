@@ -8,9 +8,9 @@ from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import highest_bit, prefetch, reserve, scratch, sqrt
 from serried.kernels.records import Record, Workspace, fixed, span
-from serried.kernels.scalars import f32, i16, i32, i64, u64
+from serried.kernels.scalars import f32, i16, i32, i64, u8, u64
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.systems.collision.proxies import DYNAMIC, GROUPED, KINEMATIC, SENSOR, Shape
+from serried.systems.collision.proxies import DYNAMIC, GROUPED, KINEMATIC, SENSOR, Shape, Shapes, thickness_of
 
 NO_KEY = -1
 
@@ -24,15 +24,23 @@ INITIAL_OVERLAP = 32  # It began deep, as when bodies are spawned in each other,
 CROSSING = 64  # A sensor and a dynamic body that will meet in the step, unless something stops the body.
 WITH_MANIFOLDS = 128  # `Contacts.ranges` says which are its.
 APART = 256  # It is no contact, and only keeps a normal that may part the two again.
+SUNK = 512  # Its shapes have sunk into each other far enough to make a stack sway.
+CRUSHED = 1024  # Or far enough to show in a heap.
+LEVEL_SHIFT = 11  # From here, how many times its island's substeps were doubled.
+LEVELS = 5
+LEVEL_BITS = 7 << LEVEL_SHIFT
 
 MOST_MANIFOLDS = 7  # For one contact.
 FAR = 1e12  # The gap of a point that is not in use.
-NEED_BITS = 20  # Enough to count blocks.
+NEED_BITS = 15  # Enough to count blocks.
+BOUNCES, OVERLAPS, CROSSINGS, STRAINS = range(4)  # What the solver may need a pass for.
 
 # Colours that are not colours.
 UNCOLOURED, UNSOLVED = -1, -2
 # An end of a `Link` that is not dynamic: one that may move, and one that is sure not to.
 DRIVEN, FIXED = -1, -2
+
+SUNK_STRAIN, CRUSHED_STRAIN = 0.003, 0.04
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 _NEAR, _STRETCH = 6, 256  # How many contacts `recall` looks ahead, and how many it takes at a time.
@@ -105,7 +113,9 @@ class Edges(Workspace):
     count: i64
     colour_count: i64
     stops = span(i64)  # For each colour in use, the batch after its last.
+    firsts = span(i64)  # For each level, the first of those colours; and one more.
     links = span(Link)
+    levels = span(u8)  # By edge, in a step in which some island has extra substeps.
     keys = span(i64)  # New ones are coloured in this order.
     by_place = span(i32)  # The edge in each lane, or -1. Single points have no need of it.
 
@@ -164,12 +174,26 @@ def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> No
 
 @inline
 def tallied(can_bounce: bool, flags: int) -> int:
-    """Three counts, which add up over the blocks of a kernel."""
+    """Four counts, which add up over the blocks of a kernel."""
     return (
         can_bounce
-        + (i64(flags & INITIAL_OVERLAP != 0) << NEED_BITS)
-        + (i64(flags & CROSSING != 0) << 2 * NEED_BITS)
+        + (i64(flags & INITIAL_OVERLAP != 0) << OVERLAPS * NEED_BITS)
+        + (i64(flags & CROSSING != 0) << CROSSINGS * NEED_BITS)
+        + (i64(flags & (SUNK | CRUSHED | LEVEL_BITS) != 0) << STRAINS * NEED_BITS)
     )
+
+
+@inline
+def is_needed(needs: int, which: int) -> bool:
+    return needs >> which * NEED_BITS & (1 << NEED_BITS) - 1 != 0
+
+
+@inline
+def thinner_of(shapes: Shapes, a: int, b: int) -> float:
+    """The thickness against which a contact's depth counts as a strain."""
+    one = thickness_of(shapes, a) if shapes.records[a].flags & DYNAMIC else 3e38
+    other = thickness_of(shapes, b) if shapes.records[b].flags & DYNAMIC else 3e38
+    return max(min(one, other), 4.0 * shapes.slop)
 
 
 @inline

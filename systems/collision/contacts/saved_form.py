@@ -13,6 +13,9 @@ from serried.systems.collision.contacts.records import (
     APART,
     IN_GROUP,
     INITIAL_OVERLAP,
+    LEVEL_BITS,
+    LEVEL_SHIFT,
+    LEVELS,
     SENSED,
     TOUCHING,
     WITH_MANIFOLDS,
@@ -79,16 +82,18 @@ def to_state(own: Columns, theirs: Columns) -> Columns:
             for name in names
         },
         **{name: own["loads"]["flags"] & bit != 0 for name, bit in _FLAGS.items()},
+        "level": ((own["loads"]["flags"] & LEVEL_BITS) >> LEVEL_SHIFT).astype(np.uint8),
         "manifold contact": own["key"].searchsorted(theirs["key"][their_order]).astype(np.int32),
         **{f"manifold {_SAVED_AS.get(name, name)}": manifolds[name] for name in _MANIFOLD_FIELDS},
     }
 
 
 def _from_version_1(state: Columns, blank: Columns) -> Columns:
-    """It had no pairs that were apart, and no manifold could be reused."""
+    """It had no pairs that were apart and no extra substeps, and no manifold could be reused."""
     count, added = len(state["manifold contact"]), [f"manifold {name}" for name in _REUSE_FIELDS]
     zeros = {name: np.zeros((count, *blank[name].shape[1:]), blank[name].dtype) for name in added}
-    return state | zeros | {"format": blank["format"], "apart": np.zeros(len(state["a"]), np.bool_)}
+    zeros |= {name: np.zeros(len(state["a"]), blank[name].dtype) for name in ("apart", "level")}
+    return state | zeros | {"format": blank["format"]}
 
 
 def from_state(state: Columns) -> tuple[Columns, Columns]:
@@ -101,6 +106,7 @@ def from_state(state: Columns) -> tuple[Columns, Columns]:
         raise ValueError(f"its contacts have format version {state['format']}, and this is {VERSION}")
     count, rows = len(state["a"]), state["manifold contact"]
     limits = {"holders": MAX_ENTITIES, "kinds": len(KINDS), "manifold contact": count, "manifold count": 5}
+    limits["level"] = LEVELS
     for name, expected in blank.items():
         column, length = state[name], len(rows) if name.startswith("manifold") else count
         is_valid = column.dtype == expected.dtype and column.shape == (length, *expected.shape[1:])
@@ -118,6 +124,7 @@ def from_state(state: Columns) -> tuple[Columns, Columns]:
             own[record][name] = state[_SAVED_AS.get(name, name)]
     own["loads"]["generations"] = generations_of(state["a"], state["b"])
     own["loads"]["flags"] = sum(state[name] * bit for name, bit in _FLAGS.items())
+    own["loads"]["flags"] |= state["level"].astype(np.int16) << LEVEL_SHIFT
     own["loads"]["flags"][rows] |= WITH_MANIFOLDS
     theirs |= {"key": own["key"][rows], "island": own["island"][rows]}
     for name in _MANIFOLD_FIELDS:

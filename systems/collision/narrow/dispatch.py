@@ -10,7 +10,7 @@ from serried.kernels.scalars import i64, u8
 from serried.kernels.team import Pool, Team
 from serried.kernels.vectors import Vec4
 from serried.systems.collision.broad.output import Output, Pair, pairs_in
-from serried.systems.collision.contacts.records import Contacts, Edges, index_keys
+from serried.systems.collision.contacts.records import NEED_BITS, Contacts, Edges, index_keys
 from serried.systems.collision.geometry.convex import HALF_SPACE
 from serried.systems.collision.narrow.convex_parts import ConvexParts, find_planes, take_pairs
 from serried.systems.collision.narrow.internal_edges import EdgeGroups, fix_internal_edges
@@ -149,7 +149,15 @@ def find_contacts(
     index_keys(previous)
     survey(narrow.pool, shapes, tiles, simple)
     needs = run(
-        narrow.pool, find_points, shapes, candidates, tiles, contacts, previous, end=simple, grain=512
+        narrow.pool,
+        find_points,
+        shapes,
+        candidates,
+        tiles,
+        contacts,
+        previous,
+        end=simple,
+        grain=512 + (simple >> NEED_BITS - 1),
     )
     if count > simple:
         take_pairs(shapes, parts, span_at(Pair, address_in(candidates.pairs, simple), count - simple))

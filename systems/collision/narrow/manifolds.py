@@ -12,9 +12,15 @@ from serried.systems.collision.broad.output import Pair
 from serried.systems.collision.contacts.records import (
     APART,
     CROSSING,
+    CRUSHED,
+    CRUSHED_STRAIN,
     FAR,
     INITIAL_OVERLAP,
+    LEVEL_BITS,
+    NEED_BITS,
     NO_KEY,
+    SUNK,
+    SUNK_STRAIN,
     TOUCHING,
     UNCOLOURED,
     UNSOLVED,
@@ -27,6 +33,7 @@ from serried.systems.collision.contacts.records import (
     end_of,
     manifolds_of,
     tallied,
+    thinner_of,
 )
 from serried.systems.collision.geometry.clipping import MOST_CLIPPED, clip, find_face
 from serried.systems.collision.geometry.convex import (
@@ -320,6 +327,14 @@ def _build(
         flags |= WAS_TOUCHING * (before & TOUCHING) | INITIAL_OVERLAP * (
             is_deep and before & (TOUCHING | INITIAL_OVERLAP) != TOUCHING
         )
+        if stop > first and not flags & INITIAL_OVERLAP:
+            is_placed = contact.previous < 0 and contact.gap < shapes.slop  # So its load is yet to show.
+            strain = -contact.gap / thinner_of(shapes, pair.a, pair.b)
+            flags |= (
+                SUNK * (strain > SUNK_STRAIN or is_placed)
+                | CRUSHED * (strain > CRUSHED_STRAIN)
+                | before & LEVEL_BITS
+            )
         describe(contact, load, low, high, flags | WITH_MANIFOLDS)
         if flags == APART and form_of(one.flags) >= HALF_SPACE:
             contacts.keys[row] = NO_KEY
@@ -377,5 +392,5 @@ def find_manifolds(
         contacts,
         previous,
         end=count,
-        grain=64 if count < 4096 else 256,
+        grain=64 if count < 4096 else 256 + (count >> NEED_BITS - 1),
     )

@@ -26,7 +26,10 @@ from serried.systems.collision.broad.output import Pair, swap_if
 from serried.systems.collision.contacts.records import (
     CARRIED,
     CROSSING,
+    CRUSHED,
+    CRUSHED_STRAIN,
     INITIAL_OVERLAP,
+    LEVEL_BITS,
     NO_KEY,
     TOUCHING,
     UNCOLOURED,
@@ -40,6 +43,7 @@ from serried.systems.collision.contacts.records import (
     generations_of,
     recall,
     tallied,
+    thinner_of,
 )
 from serried.systems.collision.geometry.speculative import (
     arbitrary_direction,
@@ -204,6 +208,9 @@ def _measure(
     flags = TOUCHING * (is_contact & ((true_gap <= 0.0) | (either & DYNAMIC == 0)))
     if either & SENSOR and is_contact and not flags:
         flags = CROSSING
+    flags |= CRUSHED * (
+        is_solved and is_contact and gap < -CRUSHED_STRAIN * thinner_of(shapes, first, second)
+    )
     if is_solved and either & KINEMATIC:
         carrier = first if a.flags & KINEMATIC else second
         swing = cross(shapes.spins[carrier], point - shapes.records[carrier].centre)
@@ -258,7 +265,8 @@ def _measure_plain(
         generations_of(one, other),
     )
     load.normal_force, load.friction_force, load.impulse, load.colour = 0.0, 0.0, 0.0, UNSOLVED
-    load.flags = is_contact & (gap <= 0.0)
+    is_crushed = gap < -CRUSHED_STRAIN * max(min(a.radius, b.radius), 4.0 * shapes.slop)
+    load.flags = is_contact * (TOUCHING * (gap <= 0.0) | CRUSHED * is_crushed)
 
 
 @inline
@@ -273,10 +281,12 @@ def _carry_over(link: Link, contacts: Contacts, previous: Contacts, index: int, 
                 before.friction_force,
                 before.colour,
             )
-    load.flags |= WAS_TOUCHING * (flags_before & TOUCHING)
+    load.flags |= WAS_TOUCHING * (flags_before & TOUCHING) | flags_before & LEVEL_BITS * (
+        link.colour != UNSOLVED
+    )
     is_deep = contact.gap < -2.0 * slop and link.colour != UNSOLVED
     if is_deep and flags_before & (TOUCHING | INITIAL_OVERLAP) != TOUCHING:
-        load.flags |= INITIAL_OVERLAP
+        load.flags = load.flags & ~CRUSHED | INITIAL_OVERLAP
 
 
 @kernel

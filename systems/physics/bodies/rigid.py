@@ -30,6 +30,7 @@ from serried.systems.physics.bodies.state import (
     is_plain,
     packed,
     slot_in,
+    substep_of,
     vector_of,
 )
 
@@ -104,7 +105,7 @@ def load_rigid(bodies: Bodies, begin: int, end: int) -> int:
                 free_axes(movers.angular_locks, row),
                 inertia.centre - origin,
             )
-            _brace(inertia, limits, turnable, mass, bodies.substep)
+            _brace(inertia, limits, turnable, mass, substep_of(bodies, slot))
             response = bodies.responses[slot] if slot else spare[0]
             _respond(response, inertia, movers, bodies, row)
             gain, spin_gain = response.acceleration * bodies.dt, response.spin_up * bodies.dt

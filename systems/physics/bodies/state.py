@@ -13,16 +13,19 @@ from serried.kernels.primitives import (
     gather,
     lane_bits,
     lowest_bit,
+    maximum,
     scatter,
     scratch,
     select,
 )
 from serried.kernels.records import Array, Record, Workspace, pointer, span, wide
-from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.components import MAX_SPEED
+from serried.systems.collision.contacts.records import LEVELS, Link
 from serried.systems.collision.proxies import SHAPELESS, is_sane_speed
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import OF_BODY, Scene
+from serried.systems.collision.tables import Tables, enabled_of, value_of
 from serried.systems.physics.bodies.inertia import Inertia, tumbled
 from serried.systems.physics.bodies.runs import Movers, MovingTables
 from serried.systems.transform.climbing import reflected
@@ -52,7 +55,12 @@ class Bodies(Workspace):
     shift = span(Vec4)  # How far it has moved in this step, and the distance from its centre to a contact.
     linear_before = span(Vec4)  # At the start of the substep.
     angular_before = span(Vec4)
+    strikes = span(u8)  # How many bounces it has in this round, up to two.
     slots: i64
+    # Where the rigid slots of each level start, and then where the others of each do; and one more.
+    level_starts = span(i64)
+    level: i64  # That is being solved.
+    rescale: f32
     # The slots of the bodies that have manifolds or joints come first, and have these too.
     rigid_slots: i64  # A multiple of `LANES`.
     responses = span(Response)
@@ -100,12 +108,33 @@ def slot_in(bodies: Bodies, movers: Movers, row: int) -> int:
 
 
 @inline
+def substep_of(bodies: Bodies, slot: int) -> float:
+    """For a rigid slot, outside the substeps."""
+    level = 0
+    while slot >= bodies.level_starts[level + 1] and level < LEVELS - 1:
+        level += 1
+    return bodies.substep / f32(1 << level)
+
+
+@inline
 def is_plain(bodies: Bodies, movers: Movers, row: int, slot: int) -> bool:
     """Whether it needs no inertia tensor: it is kinematic, a sphere with no joint, or a mere point."""
     arm = bodies.scene.shapes.arms[movers.entity[row] & INDEX_MASK]
     if arm >= 0.0:
         return not (slot < bodies.rigid_slots and bodies.limits[slot].w > 0.0)
     return not len(movers.mass) or (arm == SHAPELESS and not (slot or movers.is_steered))
+
+
+@inline
+def mass_of(tables: Tables, index: int) -> float:
+    """It is huge for what is not dynamic, as a body may have become since the step began."""
+    is_body = index >= 0 and enabled_of(tables, index) >> OF_BODY & 1 != 0
+    return maximum(value_of(f32, tables, index, OF_BODY, 0), 1e-9) if is_body else 1e30
+
+
+@inline
+def inverse_masses(tables: Tables, link: Link) -> float:
+    return 1.0 / mass_of(tables, link.a) + 1.0 / mass_of(tables, link.b)
 
 
 @inline
@@ -141,6 +170,7 @@ def clear_slots(bodies: Bodies, begin: int, end: int) -> None:
     """To bodies at rest, with no mass."""
     for slot in range(begin, end):
         bodies.linear[slot] = bodies.angular[slot] = bodies.shift[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
+        bodies.strikes[slot] = 0
     for slot in range(max(begin, bodies.slots), end):
         bodies.linear_before[slot] = bodies.angular_before[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
     for slot in range(begin, min(end, bodies.rigid_slots)):

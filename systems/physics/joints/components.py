@@ -10,7 +10,9 @@ from serried.ecs.field_types import EntityId, array, f32, quat, vec3
 from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.schema import component, message
+from serried.kernels.scalars import u8
 from serried.systems.collision.components import MAX_FORCE, MAX_SIZE, MAX_SPEED
+from serried.systems.collision.contacts.records import LEVELS
 
 MOST_ROWS = 8
 
@@ -25,6 +27,7 @@ class JointMemory:
     rest: quat = (0.0, 0.0, 0.0, 1.0)  # The rotation of `a` in b's frame.
     length: f32 = 0.0
     loads: Annotated[Any, array(f32, MOST_ROWS)] = (0.0,) * MOST_ROWS  # The force in each row.
+    level: u8 = field(0, max=LEVELS - 1)  # How many times its island's substeps were doubled.
 
 
 @component(requires=(JointMemory,))

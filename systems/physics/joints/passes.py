@@ -266,3 +266,11 @@ def relax_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) ->
     for at in range(begin, end):
         _fetch(batches, at + 1, _SOLVED)
         _solve(bodies, batches, batches.records[at], False)
+
+
+@kernel
+def rescale_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) -> None:
+    """For a substep that is `Bodies.rescale` times as long."""
+    for at in range(begin, end):
+        for load in range(MOST_ROWS):
+            batches.records[at].impulses[load] *= bodies.rescale

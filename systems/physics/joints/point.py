@@ -44,7 +44,9 @@ def lay_out_point(
         rotate(turn_a, batch.arm_a),
         rotate(turn_b, batch.arm_b),
     )
-    rows.arm_a, rows.arm_b, rows.gap, batch.count = arm_a, arm_b, batch.apart + shift + (arm_a - arm_b), 3
+    rows.gap, batch.count = batch.apart + shift + (arm_a - arm_b), 3
+    arm_b += rows.gap  # As in `lay_out`.
+    rows.arm_a, rows.arm_b = arm_a, arm_b
     turning = (dot(arm_a, arm_a) - arm_a * arm_a) * dot(batch.diagonal_a, ones) + (
         dot(arm_b, arm_b) - arm_b * arm_b
     ) * dot(batch.diagonal_b, ones)

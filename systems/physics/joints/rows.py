@@ -146,7 +146,8 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
     frame_a, frame_b = turn_a * batch.frame_a, turn_b * batch.frame_b
     gap, relative = batch.apart + shift + (arm_a - arm_b), inverse(frame_b) * frame_a
     batch.count = batch.held = 0
-    lever_b = arm_b + gap if kind == SLIDER else arm_b
+    # Both ends are pulled at one point, or a joint that has opened would make angular momentum.
+    lever_b = arm_b if kind == DISTANCE else arm_b + gap
     for which in range(1 if kind == SLIDER else 0, 0 if kind == DISTANCE else 3):
         way = _axis(frame_b, which) if kind == SLIDER else none + Vec3(which == 0, which == 1, which == 2)
         _put(batch, HOLD, batch.count, way, cross(arm_a, way), cross(lever_b, way), dot(gap, way))

@@ -92,6 +92,7 @@ class Joint(Record):
     signed = fixed(i32, 2)  # The index of each owner that is asleep, or -1.
     signature: i64  # What it has added to their `Scene.sums`.
     colour: i32
+    level: i32  # For which its lane was chosen.
     is_orphan: i32  # One of its entities is gone.
 
 
@@ -120,6 +121,10 @@ class JointData(Record):
     length: f32
     loads = fixed(f32, MOST_ROWS)
     is_broken: i32
+    stretch: (
+        f32  # How far its last force would open it with no extra substeps, as a share of what is allowed.
+    )
+    level: i32
 
 
 _DEFINITION_WORDS, _END_WORDS = JointDef.dtype.itemsize // 4, End.dtype.itemsize // 4
@@ -147,8 +152,11 @@ class Joints(Workspace):
     unchecked = pointer(SparseSet)  # Those that Python has to check before a step.
     active = pointer(SparseSet)  # Those with an end that can move, or that are yet to be attached.
     is_regrouped: i64  # Whether those have to be coloured again.
+    top: i64  # The highest level in the last step.
+    compliance: f32  # `JointData.stretch` for each unit of acceleration that it bears.
     # By place among the active ones.
     data = span(JointData)
+    doubts = span(u8)  # The high byte of the flags that a contact in its state would have.
     edges = pointer(Edges)
     sorter = pointer(Sorter)
     batches = pointer(JointBatches)

@@ -22,12 +22,20 @@ from serried.kernels.records import Record, wide
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.broad.sorting import sort_keys
-from serried.systems.collision.contacts.records import DRIVEN, UNCOLOURED, UNSOLVED
+from serried.systems.collision.contacts.records import (
+    CRUSHED,
+    DRIVEN,
+    LEVEL_SHIFT,
+    LEVELS,
+    SUNK,
+    UNCOLOURED,
+    UNSOLVED,
+)
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.narrow.dispatch import NarrowPhase, place_among_excluded
 from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import column, layout_of, value_of
-from serried.systems.physics.bodies.state import Bodies, packed, turns_of
+from serried.systems.physics.bodies.state import Bodies, inverse_masses, packed, turns_of
 from serried.systems.physics.joints.attaching import first_pose
 from serried.systems.physics.joints.components import BALL, DISTANCE, MOST_ROWS, SLIDER
 from serried.systems.physics.joints.passes import joint_impulse
@@ -44,7 +52,7 @@ from serried.systems.physics.joints.store import (
     read_end,
     refresh_joint,
 )
-from serried.systems.physics.solver.graph import Graph, assign_slots, colour_edges, lay_out_colours
+from serried.systems.physics.solver.graph import Graph, colour_edges, lay_out_colours
 
 # A jointed body turns as if its mass lay at least this share of its lever from its centre.
 _LEAST_SIZE = 0.05
@@ -106,6 +114,7 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             definition.entity,
             tally + (not is_solved or max(joint.signed[0], joint.signed[1]) >= 0),
         )
+        state.stretch, state.level, joints.doubts[at] = 0.0, 0, 0
         if joint.is_orphan:
             continue
         for side in range(2):
@@ -126,8 +135,17 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             )
             for load in range(MOST_ROWS):
                 state.loads[load] = loads[tables.places.row[index] * MOST_ROWS + load]
+            state.level = min(value_of(u8, tables, index, OF_MEMORY, 6), LEVELS - 1) * is_solved
+            state.stretch = (
+                length(state.force) * inverse_masses(joints.scene.tables, link) * joints.compliance
+            )
+            doubts = (
+                SUNK * (state.stretch > 1.0) | CRUSHED * (state.stretch > 5.0) | state.level << LEVEL_SHIFT
+            )
+            joints.doubts[at] = doubts >> 8
         else:
             _attach(definition, state)
+            joints.doubts[at] = SUNK >> 8  # It has yet to show what it bears.
         state.levers[0] = _lever(state.ends[0], definition.anchor)
         state.levers[1] = _lever(
             state.ends[1], select(definition.kind == DISTANCE, definition.other_anchor, state.anchor)
@@ -142,7 +160,7 @@ def read_joints(joints: Joints, begin: int, end: int) -> int:
     edges, active = joints.edges, joints.active
     for is_again in range(2):
         edges.count = active.count
-        reserve(joints, active.count, "data")
+        reserve(joints, active.count, "data", "doubts")
         reserve(edges, active.count, "links", "keys")
         tally = run(joints.scene.pool, _read_joints, joints, end=active.count, grain=256)
         if tally >> 32 or is_again:
@@ -176,7 +194,7 @@ def exclude_jointed(joints: Joints, narrow: NarrowPhase, begin: int, end: int) -
 
 
 @inline
-def _deal(graph: Graph, joints: Joints, is_listing: bool) -> None:
+def _deal(graph: Graph, joints: Joints, colours: int, is_listing: bool) -> None:
     """Each colour starts a new batch for each structure. `next_place` is its cursor."""
     edges, cursors, structures = joints.edges, graph.next_place, graph.last_place
     for at in range(edges.count):
@@ -186,37 +204,40 @@ def _deal(graph: Graph, joints: Joints, is_listing: bool) -> None:
             place = cursors[colour] + (-cursors[colour] % LANES if structures[colour] != structure else 0)
             cursors[colour], structures[colour] = place + 1, structure
             if is_listing:
-                edges.by_place[place], joints.records[joints.active.items[index]].colour = index, colour
+                edges.by_place[place], joints.records[joints.active.items[index]].colour = (
+                    index,
+                    colour % colours,
+                )
 
 
 @driver
 def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
-    """Give their bodies slots.
-
-    Colours and lanes follow from the joints alone, so they last until those change.
-    """
+    """Colours and lanes follow from the joints and their levels alone, so they last until those change."""
     edges, count = joints.edges, joints.edges.count
+    for at in range(count if graph.top or joints.top else 0):
+        joint, level = joints.records[joints.active.items[at]], i64(edges.levels[at]) if graph.top else 0
+        joints.is_regrouped, joint.level = joints.is_regrouped | (joint.level != level), level
+    joints.top = graph.top
     if not count:
-        edges.colour_count = joints.is_regrouped = 0
-    elif not joints.is_regrouped:
-        assign_slots(graph, edges, end=count)
-    else:
+        joints.is_regrouped = lay_out_colours(graph, edges, 0)
+    elif joints.is_regrouped:
         colours = colour_edges(graph, edges)
         reserve(joints.sorter, count, "keys")
         for at in range(count):
-            joints.sorter.keys[at] = joints.records[joints.active.items[at]].definition.structure
+            joint = joints.records[joints.active.items[at]]
+            joints.sorter.keys[at], joint.level = joint.definition.structure, joint.level * (graph.top > 0)
         sort_keys(joints.sorter, begin=STRUCTURES, end=count)
-        for colour in range(colours):
+        for colour in range(colours * (graph.top + 1)):
             graph.next_place[colour] = 0
-        _deal(graph, joints, False)
-        for colour in range(colours):
+        _deal(graph, joints, colours, False)
+        for colour in range(colours * (graph.top + 1)):
             graph.sizes[colour] = graph.next_place[colour]
         lanes = LANES * lay_out_colours(graph, edges, colours)
         reserve(edges, lanes, "by_place")
         reserve(joints.batches, lanes // LANES, "records")
         for place in range(lanes):
             edges.by_place[place] = -1
-        _deal(graph, joints, True)
+        _deal(graph, joints, colours, True)
         joints.is_regrouped = False
 
 
@@ -388,6 +409,7 @@ def write_joints(joints: Joints, begin: int, end: int) -> int:
                 column(f32, memory, 4)[row] = state.length
             for load in range(MOST_ROWS):
                 column(f32, memory, 5)[row * MOST_ROWS + load] = state.loads[load]
+            column(u8, memory, 6)[row] = state.level
             state.is_broken = (
                 length(state.force) > definition.break_force or length(state.torque) > definition.break_torque
             )

@@ -15,7 +15,7 @@ from serried.kernels.primitives import LANES, lowest_bit, prefetch, reserve, run
 from serried.kernels.records import WORKSPACES, Workspace, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.team import Pool
-from serried.systems.collision.contacts.records import DRIVEN, UNCOLOURED, UNSOLVED, Edges, Link
+from serried.systems.collision.contacts.records import DRIVEN, LEVELS, UNCOLOURED, UNSOLVED, Edges, Link
 
 # Colours that fit a body's bit set. A contact that finds none free goes after all its bodies' others.
 LASTING_COLOURS = 62
@@ -29,6 +29,8 @@ class Graph(Workspace):
     A `DRIVEN` end gets a slot per contact, so that no two threads ever write to one.
     """
 
+    top: i64  # The highest level of substeps in use.
+    level: i64  # For which slots are being given.
     slot_of = span(i32)  # That of `Bodies`.
     taken = span(i64)  # By slot: a bit for each colour in use.
     last_colour = span(i32)  # By slot: the highest past the lasting ones, or `_CLASHING`.
@@ -151,7 +153,7 @@ def begin_graph(graph: Graph, begin: int, edge_count: int) -> None:
     for at in range(noted):
         slot_of[graph.holders[at]] = 0
     graph.totals[_SLOTS], graph.totals[_NOTED] = 1, 0 if 32 * edge_count < len(slot_of) else -1
-    reserve(graph, 2 * edge_count + 1 + LANES, "taken", "last_colour", "holders")
+    reserve(graph, 2 * edge_count + 1 + LANES * LEVELS, "taken", "last_colour", "holders")
 
 
 @inline
@@ -169,11 +171,11 @@ def fill_lanes(graph: Graph) -> int:
 
 @kernel
 def assign_slots(graph: Graph, edges: Edges, begin: int, end: int) -> None:
-    """It puts them in the links, in place of the entities."""
-    slots, noted = graph.totals[_SLOTS], graph.totals[_NOTED]
+    """For the edges of one level. It puts them in the links, in place of the entities."""
+    slots, noted, top, level = graph.totals[_SLOTS], graph.totals[_NOTED], graph.top, graph.level
     for index in range(begin, end if noted >= 0 else 0):
         link = edges.links[index]
-        if link.colour != UNSOLVED:
+        if link.colour != UNSOLVED and not (graph.top and edges.levels[index] != graph.level):
             graph.holders[noted], graph.holders[noted + 1], noted = max(link.a, 0), max(link.b, 0), noted + 2
     for index in range(begin, end):
         link, ahead = edges.links[index], edges.links[min(index + 16, end - 1)]
@@ -181,7 +183,7 @@ def assign_slots(graph: Graph, edges: Edges, begin: int, end: int) -> None:
         prefetch(graph.slot_of, ahead.a)
         prefetch(graph.slot_of, ahead.b)
         a, b = link.a, link.b
-        if link.colour != UNSOLVED:
+        if link.colour != UNSOLVED and not (top and edges.levels[index] != level):
             link.a, slots = _slot(graph, a, slots)
             link.b, slots = _slot(graph, b, slots)
     graph.totals[_SLOTS], graph.totals[_NOTED] = slots, noted
@@ -204,14 +206,13 @@ def _order_new(address: int, count: int, is_stable: int) -> None:
 def colour_edges(graph: Graph, edges: Edges, has_ties: int, unused: int) -> int:
     """Returns the number of colours, whose `sizes` it counts.
 
-    Edges with one key go in the order that they have.
+    Edges with one key go in the order that they have. Each level then gets that many colours of its own.
     """
     count = edges.count
-    assign_slots(graph, edges, end=count)
     _reset(graph, end=slot_count(graph))
     reserve(
         graph,
-        count + LASTING_COLOURS,
+        (count + LASTING_COLOURS) * (graph.top + 1),
         "new_contacts",
         "new_keys",
         "new_order",
@@ -233,29 +234,45 @@ def colour_edges(graph: Graph, edges: Edges, has_ties: int, unused: int) -> int:
         while at and keys[order[at - 1]] > keys[start]:
             order[at], at = order[at - 1], at - 1
         order[at] = start
-    return _colour_new(graph, edges, end=new)
+    colours = _colour_new(graph, edges, end=new)
+    for colour in range(colours, colours * (graph.top + 1)):
+        graph.sizes[colour] = 0
+    for index in range(count if graph.top else 0):
+        link = edges.links[index]
+        if link.colour != UNSOLVED:
+            graph.sizes[link.colour] -= 1
+            link.colour += edges.levels[index] * colours
+            graph.sizes[link.colour] += 1
+    return colours
 
 
 @inline
 def lay_out_colours(graph: Graph, edges: Edges, colours: int) -> int:
     """In a driver: give each colour its batches. Returns how many there are in all."""
-    reserve(edges, colours, "stops")
-    batches = edges.colour_count = 0
-    for colour in range(colours):
-        graph.next_place[colour], graph.last_place[colour] = (
-            batches * LANES,
-            batches * LANES + graph.sizes[colour] - 1,
-        )
-        batches -= -graph.sizes[colour] // LANES
-        edges.stops[edges.colour_count] = batches
-        edges.colour_count += graph.sizes[colour] > 0
+    reserve(edges, colours * (graph.top + 1), "stops")
+    reserve(edges, LEVELS + 1, "firsts")
+    batches = edges.colour_count = edges.firsts[0] = 0
+    for level in range(LEVELS):
+        for colour in range(level * colours, (level + 1) * colours * (level <= graph.top)):
+            graph.next_place[colour] = batches * LANES
+            graph.last_place[colour] = batches * LANES + graph.sizes[colour] - 1
+            batches -= -graph.sizes[colour] // LANES
+            edges.stops[edges.colour_count] = batches
+            edges.colour_count += graph.sizes[colour] > 0
+        edges.firsts[level + 1] = edges.colour_count
     return batches
+
+
+@inline
+def batches_before(edges: Edges, level: int) -> int:
+    return edges.stops[edges.firsts[level] - 1] if edges.firsts[level] else 0
 
 
 @driver
 def place_edges(graph: Graph, edges: Edges, is_listed: int, unused: int) -> int:
     """Colour them, and give each a lane. Returns the number of batches."""
-    batches = lay_out_colours(graph, edges, colour_edges(graph, edges, begin=is_listed) if edges.count else 0)
+    colours = colour_edges(graph, edges, begin=is_listed) if edges.count else 0
+    batches = lay_out_colours(graph, edges, colours)
     if is_listed and batches:
         reserve(edges, batches * LANES, "by_place")
         for colour in range(edges.colour_count):
@@ -264,16 +281,23 @@ def place_edges(graph: Graph, edges: Edges, is_listed: int, unused: int) -> int:
         _place_and_list(graph, edges, end=edges.count)
     elif batches:
         _place(graph, edges, end=edges.count)
+    for index in range(edges.count if graph.top else 0):
+        link = edges.links[index]
+        link.colour -= edges.levels[index] * colours
     return batches
 
 
 @inline
 def run_colours(pool: Pool, job: Any, bodies: Any, batches: Any, edges: Edges, grain: int) -> int:
-    """One colour after another. Those too small to share out are run in order as one block."""
-    total = done = start = 0
-    for colour in range(edges.colour_count + 1):
-        stop = edges.stops[colour] if colour < edges.colour_count else start
-        if stop - start > 2 * grain or colour == edges.colour_count:
+    """Those of `bodies.level`, one after another.
+
+    Any too small to share out are run in order as one block.
+    """
+    total, last = 0, edges.firsts[bodies.level + 1]
+    done = start = batches_before(edges, bodies.level)
+    for colour in range(edges.firsts[bodies.level], last + 1):
+        stop = edges.stops[colour] if colour < last else start
+        if stop - start > 2 * grain or colour == last:
             total += run(pool, job, bodies, batches, begin=done, end=start, grain=start)
             share = max(grain, (stop - start) // (4 * pool.threads) + 1)
             total, done = total + run(pool, job, bodies, batches, begin=start, end=stop, grain=share), stop

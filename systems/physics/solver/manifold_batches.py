@@ -11,7 +11,7 @@ from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, normalize
 from serried.kernels.primitives import LANES, lane_of, maximum, minimum, prefetch, select, sqrt
-from serried.kernels.records import Record, Workspace, span, wide
+from serried.kernels.records import Record, Workspace, pointer, span, wide
 from serried.kernels.scalars import f32, i32
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.collision.contacts.records import (
@@ -26,6 +26,7 @@ from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies, Softness, packed
 from serried.systems.physics.solver.graph import LASTING_COLOURS
+from serried.systems.physics.solver.point_batches import Strikes
 
 Lanes = Any
 
@@ -74,6 +75,7 @@ class ManifoldFrictions(Record):
 
 
 class ManifoldBatches(Workspace):
+    strikes = pointer(Strikes)
     normals = span(ManifoldNormals)
     frictions = span(ManifoldFrictions)
     soft: Softness

@@ -16,7 +16,6 @@ from serried.systems.physics.solver.manifold_batches import (
     ManifoldBatches,
     ManifoldNormals,
     answer,
-    answer_at,
     fetch_batch,
     least,
     parting,
@@ -31,7 +30,7 @@ _NONE = Vec4(0.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def _gathered(linear: Array, angular: Array, normals: ManifoldNormals) -> tuple[Any, Any, Any, Any]:
+def gather_both(linear: Array, angular: Array, normals: ManifoldNormals) -> tuple[Any, Any, Any, Any]:
     return (
         gather(linear, normals.a),
         gather(linear, normals.b),
@@ -41,7 +40,7 @@ def _gathered(linear: Array, angular: Array, normals: ManifoldNormals) -> tuple[
 
 
 @inline
-def _relative(both: Any, normals: ManifoldNormals) -> tuple[Lanes, Lanes]:
+def relative_motion(both: Any, normals: ManifoldNormals) -> tuple[Lanes, Lanes]:
     """B's motion as A sees it: that of B's centre, and its turning."""
     (velocity_a, _), (velocity_b, _), (spin_a, _), (spin_b, _) = both
     return velocity_b - velocity_a - cross(spin_a, normals.between), spin_b - spin_a
@@ -57,13 +56,13 @@ def _pushed(normals: ManifoldNormals, normal_impulse: Lanes) -> tuple[Lanes, Lan
 
 
 @inline
-def _add(column: Array, slots: Any, change: Lanes) -> None:
+def add_to(column: Array, slots: Any, change: Lanes) -> None:
     vector, number = gather(column, slots)
     scatter(column, slots, vector + change, number)
 
 
 @inline
-def _apply(
+def apply_to_both(
     linear: Array, angular: Array, both: Any, normals: ManifoldNormals, impulse: Lanes, moment: Lanes
 ) -> None:
     turn_a = times(normals.diagonal_a, normals.products_a, moment + cross(normals.between, impulse))
@@ -107,8 +106,10 @@ def warm_start(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
         fetch_batch(batches, batch + 1)
         impulse, moment = _pushed(normals, normals.normal_impulse)
         moment += cross(frictions.middle, frictions.friction_impulse) + normals.normal * frictions.twist
-        both = _gathered(bodies.linear, bodies.angular, normals)
-        _apply(bodies.linear, bodies.angular, both, normals, impulse + frictions.friction_impulse, moment)
+        both = gather_both(bodies.linear, bodies.angular, normals)
+        apply_to_both(
+            bodies.linear, bodies.angular, both, normals, impulse + frictions.friction_impulse, moment
+        )
 
 
 @kernel
@@ -118,8 +119,8 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
     for batch in range(begin, end):
         normals = batches.normals[batch]
         prefetch(batches.normals, batch + 1)
-        both = _gathered(bodies.linear, bodies.angular, normals)
-        velocity, spin = _relative(both, normals)
+        both = gather_both(bodies.linear, bodies.angular, normals)
+        velocity, spin = relative_motion(both, normals)
         gap = normals.gap
         bias = where_positive(
             gap, gap * per_second, maximum(gap * batches.soft.bias_rate, -bodies.max_push_speed)
@@ -127,7 +128,7 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
         gives = where_positive(gap, _NONE, maximum(normals.own, normals.least_give) * softness)
         normal_impulse = _settled(normals, parting(normals, velocity, spin) + bias, gives)
         impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
-        _apply(bodies.linear, bodies.angular, both, normals, impulse, moment)
+        apply_to_both(bodies.linear, bodies.angular, both, normals, impulse, moment)
         normals.normal_impulse = normal_impulse
 
 
@@ -138,10 +139,10 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
+        shift, turn = relative_motion(gather_both(bodies.shift, bodies.turned, normals), normals)
         gap = normals.gap = frictions.first_gap + parting(normals, shift, turn)
-        both = _gathered(bodies.linear, bodies.angular, normals)
-        velocity, spin = _relative(both, normals)
+        both = gather_both(bodies.linear, bodies.angular, normals)
+        velocity, spin = relative_motion(both, normals)
         is_pending = (total(normals.normal_impulse) <= 0.0) & (
             (least(gap) > 0.0) | (frictions.restitution > 0.0)
         )
@@ -166,7 +167,7 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
         )[1]
         most = frictions.friction * dot(normal_impulse, frictions.levers)
         twist = maximum(minimum(frictions.twist - dot(spin, normal) * frictions.twist_mass, most), -most)
-        _apply(
+        apply_to_both(
             bodies.linear, bodies.angular, both, normals, impulse, moment + normal * (twist - frictions.twist)
         )
         normals.normal_impulse, frictions.friction_impulse, frictions.twist = (
@@ -177,71 +178,13 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
         frictions.total += load
 
 
-@inline
-def _stopping(normals: ManifoldNormals, point: Lanes, speed: Lanes, direction: Lanes) -> Lanes:
-    """How many times `direction` an impulse at a point has to be, to take away `speed` along it."""
-    effect = dot(answer_at(normals, point, direction), direction)
-    return select(effect > 0.0, -speed / effect, 0.0)
-
-
-@kernel
-def bounce(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> int:
-    """One blow at the middle of the points that strike, so that a box that lands flat leaves flat."""
-    bounced = 0
-    for batch in range(begin, end):
-        normals, frictions = batches.normals[batch], batches.frictions[batch]
-        fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
-        both = _gathered(bodies.linear, bodies.angular, normals)
-        velocity, spin = _relative(both, normals)
-        gap, speeds = (
-            frictions.first_gap + parting(normals, shift, turn),
-            parting(normals, velocity + frictions.fall, spin),
-        )
-        sinks = -(gap + speeds * bodies.substep)
-        normals.gap = select(frictions.restitution > 0.0, where_positive(sinks, gap, maximum(gap, 1e-9)), gap)
-        weights = where_positive(
-            minimum(minimum(sinks, -speeds - bodies.bounce_threshold), normals.own), -speeds, _NONE
-        )
-        strikes = (total(weights) > 0.0) & (frictions.restitution > 0.0)
-        if not lane_bits(strikes):
-            continue
-        bounced += 1
-        weights = select(strikes, weights / total(weights), weights * 0.0)
-        point = Vec3(dot(normals.x, weights), dot(normals.y, weights), dot(normals.z, weights))
-        speed, normal = dot(speeds, weights), normals.normal
-        normal_impulse = (1.0 + frictions.restitution) * _stopping(normals, point, speed, normal)
-        more_velocity, more_spin = answer(
-            normals, normal * normal_impulse, cross(point, normal * normal_impulse)
-        )
-        slide = velocity + more_velocity + cross(spin + more_spin, point)
-        slide -= normal * dot(slide, normal)
-        friction_impulse = within_cone(
-            slide * _stopping(normals, point, dot(slide, slide), slide), frictions.friction * normal_impulse
-        )
-        impulse = normal * normal_impulse + friction_impulse
-        for is_before in range(2):
-            linear = bodies.linear_before if is_before else bodies.linear
-            angular = bodies.angular_before if is_before else bodies.angular
-            _apply(
-                linear, angular, _gathered(linear, angular, normals), normals, impulse, cross(point, impulse)
-            )
-        early = impulse * select(
-            strikes, minimum(maximum(dot(gap, weights), 0.0) / -speed, bodies.substep), 0.0
-        )
-        _add(bodies.shift, normals.a, early * normals.linear_a)
-        _add(bodies.shift, normals.b, -early * normals.linear_b)
-        frictions.total += normal_impulse
-    return bounced
-
-
 @kernel
 def depenetrate(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
     """After the substeps: move bodies that met deep inside each other."""
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = _relative(_gathered(bodies.shift, bodies.turned, normals), normals)
+        shift, turn = relative_motion(gather_both(bodies.shift, bodies.turned, normals), normals)
         gap = least(frictions.first_gap + parting(normals, shift, turn))
         wanted = minimum(frictions.initial_overlap, bodies.max_push_speed * bodies.dt)
         lack = (
@@ -252,5 +195,15 @@ def depenetrate(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) 
         is_free = normals.straight > 0.03 * dot(normals.linear_a + normals.linear_b, Vec3(1.0, 1.0, 1.0))
         if lane_bits((lack > 0.0) & is_free):
             move = normals.normal * select(is_free, maximum(lack, 0.0) / normals.straight, 0.0)
-            _add(bodies.shift, normals.a, -move * normals.linear_a)
-            _add(bodies.shift, normals.b, move * normals.linear_b)
+            add_to(bodies.shift, normals.a, -move * normals.linear_a)
+            add_to(bodies.shift, normals.b, move * normals.linear_b)
+
+
+@kernel
+def rescale(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
+    """For a substep that is `Bodies.rescale` times as long."""
+    for batch in range(begin, end):
+        normals, frictions = batches.normals[batch], batches.frictions[batch]
+        normals.normal_impulse *= bodies.rescale
+        frictions.friction_impulse *= bodies.rescale
+        frictions.twist, frictions.fall = frictions.twist * bodies.rescale, frictions.fall * bodies.rescale

@@ -9,8 +9,8 @@ from __future__ import annotations
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import LANES, gather, lane_of, prefetch, select
-from serried.kernels.records import Record, Workspace, span, wide
-from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.records import Record, Workspace, pointer, span, wide
+from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.contacts.records import (
     CARRIED,
@@ -50,7 +50,28 @@ class Frictions(Record):
     initial_overlap = wide(f32)  # An overlap that is hidden from the spring, for `depenetrate` to undo.
 
 
+class Strike(Record):
+    """The bounces of a batch in one round. A lane with none has no `mass`."""
+
+    target = wide(f32)  # The speed at which they are to part.
+    mass = wide(f32)
+    impulse = wide(f32)
+    delay = wide(f32)  # From the start of the substep.
+    is_shared = wide(f32)  # Whether one of its bodies has another.
+    point = wide(Vec3)  # Of a manifold.
+
+
+class Strikes(Workspace):
+    """By batch. A step with no restitution leaves them alone."""
+
+    records = span(Strike)
+    # A bit for each lane.
+    struck = span(u8)
+    shared = span(u8)
+
+
 class Batches(Workspace):
+    strikes = pointer(Strikes)
     normals = span(Normals)
     frictions = span(Frictions)
     soft: Softness

@@ -14,7 +14,7 @@ _AHEAD = 4  # In batches.
 
 
 @inline
-def _apply_impulse(linear: Array, normals: Normals, impulse: Lanes) -> None:
+def apply_to_points(linear: Array, normals: Normals, impulse: Lanes) -> None:
     velocity_a, inverse_a = gather(linear, normals.a)
     velocity_b, inverse_b = gather(linear, normals.b)
     scatter(linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
@@ -22,12 +22,12 @@ def _apply_impulse(linear: Array, normals: Normals, impulse: Lanes) -> None:
 
 
 @inline
-def _spins(angular: Array, normals: Normals) -> Any:
+def spins_of(angular: Array, normals: Normals) -> Any:
     return gather(angular, normals.a), gather(angular, normals.b)
 
 
 @inline
-def _apply_torque(
+def apply_rim_torque(
     angular: Array, spins: Any, normals: Normals, friction_impulse: Lanes, arm_a: Lanes, arm_b: Lanes
 ) -> None:
     """Friction at the rim spins both bodies the same way."""
@@ -38,7 +38,7 @@ def _apply_torque(
 
 
 @inline
-def _sliding(spins: Any, normal: Lanes, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
+def sliding_of(spins: Any, normal: Lanes, relative: Lanes, arm_a: Lanes, arm_b: Lanes) -> Lanes:
     """The velocity of b's surface over a's."""
     rim = spins[0][0] * arm_a + spins[1][0] * arm_b
     return relative - normal * dot(relative, normal) - cross(rim, normal)
@@ -58,10 +58,10 @@ def warm_start(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
             prepare_batch(bodies, batches.normals[batch], batches.frictions[batch])
         normals, friction_impulse = batches.normals[batch], batches.frictions[batch].friction_impulse
         fetch(batches, batch + _AHEAD)
-        _apply_impulse(bodies.linear, normals, normals.normal * normals.normal_impulse + friction_impulse)
+        apply_to_points(bodies.linear, normals, normals.normal * normals.normal_impulse + friction_impulse)
         arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
-        _apply_torque(
-            bodies.angular, _spins(bodies.angular, normals), normals, friction_impulse, arm_a, arm_b
+        apply_rim_torque(
+            bodies.angular, spins_of(bodies.angular, normals), normals, friction_impulse, arm_a, arm_b
         )
 
 
@@ -109,8 +109,8 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         normal_impulse = maximum(
             normals.normal_impulse - normals.mass * (dot(relative, normals.normal) + allowed), 0.0
         )
-        spins = _spins(bodies.angular, normals)
-        slide = _sliding(spins, normals.normal, relative, arm_a, arm_b)
+        spins = spins_of(bodies.angular, normals)
+        slide = sliding_of(spins, normals.normal, relative, arm_a, arm_b)
         friction_impulse = within_cone(
             frictions.friction_impulse - slide * frictions.mass, frictions.friction * normal_impulse
         )
@@ -119,55 +119,11 @@ def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         )
         scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
-        _apply_torque(
+        apply_rim_torque(
             bodies.angular, spins, normals, friction_impulse - frictions.friction_impulse, arm_a, arm_b
         )
         normals.normal_impulse, frictions.friction_impulse = normal_impulse, friction_impulse
         frictions.total += normal_impulse
-
-
-@kernel
-def bounce(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
-    """Before a substep: reflect the pairs that will strike in it. Returns how many batches had one.
-
-    Each bounce uses the velocities of the moment, so that at a restitution of 1 it conserves energy exactly,
-    however many meet at once. Restitution applied after solving, from the speeds before, does not.
-    """
-    bounced = 0
-    for batch in range(begin, end):
-        normals, frictions = batches.normals[batch], batches.frictions[batch]
-        shift_a, arm_a = gather(bodies.shift, normals.a)
-        shift_b, arm_b = gather(bodies.shift, normals.b)
-        velocity_a, inverse_a = gather(bodies.linear, normals.a)
-        velocity_b, inverse_b = gather(bodies.linear, normals.b)
-        falls = select(inverse_b > 0.0, bodies.substep, 0.0) - select(inverse_a > 0.0, bodies.substep, 0.0)
-        relative = velocity_b - velocity_a + bodies.gravity * falls
-        speed, gap = (
-            dot(relative, normals.normal),
-            frictions.first_gap + dot(shift_b - shift_a, normals.normal),
-        )
-        closes = gap + speed * bodies.substep < 0.0
-        # After a bounce a body starts from behind the surface, as its mirror image; that is no overlap.
-        normals.gap = select(closes | (frictions.restitution <= 0.0), gap, maximum(gap, 1e-9))
-        strikes = closes & (speed < -bodies.bounce_threshold) & (frictions.restitution > 0.0)
-        if not lane_bits(strikes):
-            continue
-        bounced += 1
-        normal_impulse = select(strikes, -(1.0 + frictions.restitution) * speed * normals.mass, 0.0)
-        slide = _sliding(_spins(bodies.angular, normals), normals.normal, relative, arm_a, arm_b)
-        friction_impulse = within_cone(-slide * frictions.mass, frictions.friction * normal_impulse)
-        impulse = normals.normal * normal_impulse + friction_impulse
-        # It goes into `before` too, since the next substep must not repeat it.
-        for is_before in range(2):
-            _apply_impulse(bodies.linear_before if is_before else bodies.linear, normals, impulse)
-            angular = bodies.angular_before if is_before else bodies.angular
-            _apply_torque(angular, _spins(angular, normals), normals, friction_impulse, arm_a, arm_b)
-        # Until they strike the bodies keep their old velocities.
-        early = impulse * select(strikes, minimum(maximum(gap, 0.0) / -speed, bodies.substep), 0.0)
-        scatter(bodies.shift, normals.a, shift_a + early * inverse_a, arm_a)
-        scatter(bodies.shift, normals.b, shift_b - early * inverse_b, arm_b)
-        frictions.total += normal_impulse
-    return bounced
 
 
 @kernel
@@ -187,3 +143,11 @@ def depenetrate(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
             move = normals.normal * (maximum(lack, 0.0) * normals.mass)
             scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)
             scatter(bodies.shift, normals.b, shift_b + move * gather(bodies.linear, normals.b)[1], arm_b)
+
+
+@kernel
+def rescale(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """For a substep that is `Bodies.rescale` times as long."""
+    for batch in range(begin, end):
+        batches.normals[batch].normal_impulse *= bodies.rescale
+        batches.frictions[batch].friction_impulse *= bodies.rescale

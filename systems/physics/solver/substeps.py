@@ -7,26 +7,46 @@ from typing import Any
 from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import LANES, clear_record, link_to, reserve, run
 from serried.kernels.records import Workspace, pointer
-from serried.kernels.scalars import i64
+from serried.kernels.scalars import f32, i64
 from serried.kernels.team import Pool
-from serried.systems.collision.contacts.records import NEED_BITS, Contacts, Edges, index_keys
+from serried.systems.collision.contacts.records import (
+    BOUNCES,
+    CROSSINGS,
+    LEVELS,
+    OVERLAPS,
+    STRAINS,
+    Contacts,
+    index_keys,
+    is_needed,
+)
 from serried.systems.collision.narrow.dispatch import NarrowPhase
 from serried.systems.physics.bodies.runs import count_rows
 from serried.systems.physics.bodies.state import Bodies, accelerate, clear_slots, move_bodies, start_substeps
 from serried.systems.physics.bodies.transfer import load_bodies, store_bodies
 from serried.systems.physics.ccd import Sweeps, confirm_crossings, stop_at_walls
-from serried.systems.physics.joints.passes import follow_joints, pull_together, relax_joints
+from serried.systems.physics.joints.passes import follow_joints, pull_together, relax_joints, rescale_joints
 from serried.systems.physics.joints.store import Joints
 from serried.systems.physics.joints.transfer import drain_joints, fill_joints, note_strains, place_joints
 from serried.systems.physics.solver import manifold_passes, point_passes
+from serried.systems.physics.solver.bounces import (
+    deal_manifold_strikes,
+    deal_point_strikes,
+    find_manifold_strikes,
+    find_point_strikes,
+    share_manifold_strikes,
+    share_point_strikes,
+)
 from serried.systems.physics.solver.graph import (
     Graph,
+    assign_slots,
+    batches_before,
     begin_graph,
     fill_lanes,
     place_edges,
     run_colours,
     slot_count,
 )
+from serried.systems.physics.solver.levels import Levels, choose_levels
 from serried.systems.physics.solver.manifold_batches import ManifoldBatches, drain_manifolds, fill_manifolds
 from serried.systems.physics.solver.point_batches import (
     STAND_INS,
@@ -39,7 +59,7 @@ from serried.systems.physics.solver.point_batches import (
 
 # Bounces within a substep that set off others. Those still left are stopped without a bounce.
 _BOUNCE_ROUNDS = 6
-_NEED = (1 << NEED_BITS) - 1
+_SHARING_ITERATIONS = 24
 # In batches, or in slots and rows.
 _POINT_GRAIN, _MANIFOLD_GRAIN, _JOINT_GRAIN = 32, 8, 8
 _BODY_GRAIN, _RIGID_GRAIN = 4096, 256
@@ -51,6 +71,7 @@ class Solver(Workspace):
 
     pool = pointer(Pool)
     graph = pointer(Graph)
+    levels = pointer(Levels)
     bodies = pointer(Bodies)
     narrow = pointer(NarrowPhase)
     joints = pointer(Joints)
@@ -73,37 +94,89 @@ def _each_joint(solver: Solver, job: Any) -> None:
     run_colours(solver.pool, job, solver.bodies, solver.joints.batches, solver.joints.edges, _JOINT_GRAIN)
 
 
+@inline
+def _each_body(solver: Solver, job: Any) -> None:
+    bodies = solver.bodies
+    for at in bodies.level, LEVELS + bodies.level:
+        first, stop = bodies.level_starts[at], bodies.level_starts[at + 1]
+        grain = _BODY_GRAIN if stop - first > 4 * _BODY_GRAIN else 4 * _RIGID_GRAIN
+        if stop > first:
+            run(solver.pool, job, bodies, begin=first, end=stop, grain=grain)
+
+
+@driver
+def _rescale(solver: Solver, level: int, is_finer: int) -> None:
+    """Into the shorter substeps of a level, or back. Springs stiffen with the rate."""
+    bodies = solver.bodies
+    factor = bodies.rescale = 1.0 / f32(1 << level) if is_finer else f32(1 << level)
+    bodies.substep *= factor
+    for soft in solver.points.soft, solver.manifolds.soft, solver.joints.batches.soft:
+        soft.bias_rate /= factor
+    _each_joint(solver, link_to(rescale_joints))
+    run_colours(
+        solver.pool, link_to(manifold_passes.rescale), bodies, solver.manifolds, solver.narrow.manifolds, 256
+    )
+    if not is_finer:  # They start as forces.
+        run_colours(
+            solver.pool, link_to(point_passes.rescale), bodies, solver.points, solver.narrow.points, 256
+        )
+
+
+@driver
+def _bounce(solver: Solver, begin: int, end: int) -> None:
+    """Round after round, until nothing more strikes."""
+    for _ in range(_BOUNCE_ROUNDS):
+        if not _each_contact(solver, link_to(find_manifold_strikes), link_to(find_point_strikes)):
+            break
+        for _ in range(_SHARING_ITERATIONS):
+            if not _each_contact(solver, link_to(share_manifold_strikes), link_to(share_point_strikes)):
+                break
+        _each_contact(solver, link_to(deal_manifold_strikes), link_to(deal_point_strikes))
+
+
 @driver
 def _substeps(solver: Solver, needs: int, unused: int) -> None:
-    """Joints go before contacts in each pass, so that contacts have the last word."""
-    pool, bodies, slots = solver.pool, solver.bodies, solver.bodies.slots
-    grain = _BODY_GRAIN if slots > 4 * _BODY_GRAIN else 4 * _RIGID_GRAIN
-    solver.points.is_prepared = needs & _NEED != 0
-    run(
-        pool,
-        prepare_points,
-        bodies,
-        solver.points,
-        end=_batch_count(solver.narrow.points) * solver.points.is_prepared,
-        grain=256,
-    )
-    run(pool, start_substeps, bodies, end=slots, grain=grain)
-    for substep in range(solver.substeps):
-        for _ in range(_BOUNCE_ROUNDS if needs & _NEED else 0):
-            if not _each_contact(solver, link_to(manifold_passes.bounce), link_to(point_passes.bounce)):
-                break
-        run(pool, accelerate, bodies, end=slots, grain=grain)
+    """Those of one level. Joints go before contacts in each pass, so that contacts have the last word."""
+    bodies, points, can_bounce = solver.bodies, solver.narrow.points, is_needed(needs, BOUNCES)
+    solver.points.is_prepared = can_bounce
+    if can_bounce:
+        first, stop = batches_before(points, bodies.level), batches_before(points, bodies.level + 1)
+        run(solver.pool, prepare_points, bodies, solver.points, begin=first, end=stop, grain=256)
+    _each_body(solver, link_to(start_substeps))
+    for substep in range(solver.substeps << bodies.level):
+        if can_bounce:
+            _bounce(solver)
+        _each_body(solver, link_to(accelerate))
         if substep == 0:
             _each_joint(solver, link_to(follow_joints))
             _each_contact(solver, link_to(manifold_passes.warm_start), link_to(point_passes.warm_start))
         _each_joint(solver, link_to(pull_together))
         _each_contact(solver, link_to(manifold_passes.push_apart), link_to(point_passes.push_apart))
-        run(pool, move_bodies, bodies, end=slots, grain=grain)
+        _each_body(solver, link_to(move_bodies))
         _each_joint(solver, link_to(follow_joints))
         _each_joint(solver, link_to(relax_joints))
         _each_contact(solver, link_to(manifold_passes.relax), link_to(point_passes.relax))
-    if needs >> NEED_BITS & _NEED:
+    if is_needed(needs, OVERLAPS):
         _each_contact(solver, link_to(manifold_passes.depenetrate), link_to(point_passes.depenetrate))
+
+
+@driver
+def _give_slots(solver: Solver, begin: int, end: int) -> None:
+    """Level by level: first to the bodies with joints or manifolds, and then to the others."""
+    graph, bodies, joints, narrow = solver.graph, solver.bodies, solver.joints.edges, solver.narrow
+    graph.slot_of, graph.top = bodies.slot_of, solver.levels.top
+    begin_graph(graph, end=narrow.points.count + narrow.manifolds.count + joints.count)
+    reserve(bodies, 2 * LEVELS + 1, "level_starts")
+    bodies.level_starts[0] = 0
+    for at in range(2 * LEVELS):
+        graph.level = at % LEVELS
+        if graph.level <= graph.top and at < LEVELS:
+            assign_slots(graph, joints, end=joints.count)
+            assign_slots(graph, narrow.manifolds, end=narrow.manifolds.count)
+            bodies.rigid_slots = fill_lanes(graph)
+        elif graph.level <= graph.top:
+            assign_slots(graph, narrow.points, end=narrow.points.count)
+        bodies.slots = bodies.level_starts[at + 1] = slot_count(graph)
 
 
 @driver
@@ -116,23 +189,22 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
         solver.narrow.points,
         solver.narrow.manifolds,
     )
-    graph.slot_of = bodies.slot_of
-    begin_graph(graph, end=points.count + manifolds.count + joints.edges.count)
+    _give_slots(solver)
     place_joints(graph, joints)
     batches = place_edges(graph, manifolds, begin=True)
     reserve(solver.manifolds, batches, "normals", "frictions")
+    reserve(solver.manifolds.strikes, batches, "records", "struck", "shared")
     for colour in range(manifolds.colour_count):
         clear_record(solver.manifolds.normals[manifolds.stops[colour] - 1])
         clear_record(solver.manifolds.frictions[manifolds.stops[colour] - 1])
-    bodies.rigid_slots = fill_lanes(graph)
     batches = place_edges(graph, points, begin=False)
     reserve(solver.points, batches, "normals", "frictions")
+    reserve(solver.points.strikes, batches, "records", "struck", "shared")
     for colour in range(points.colour_count):
         clear_record(solver.points.normals[points.stops[colour] - 1])
         clear_record(solver.points.frictions[points.stops[colour] - 1])
-    bodies.slots = slot_count(graph)
     room = solver.room = bodies.slots + (stand_in_for(batches * LANES) + STAND_INS if batches else 0)
-    reserve(bodies, room, "linear", "angular", "shift", "linear_before", "angular_before")
+    reserve(bodies, room, "linear", "angular", "shift", "linear_before", "angular_before", "strikes")
     reserve(bodies, bodies.rigid_slots, "responses", "turned", "turns", "limits")
 
 
@@ -143,11 +215,6 @@ def _lay_out_and_index(solver: Solver, contacts: Contacts, begin: int, end: int)
         _lay_out(solver)
     if end == 2:
         index_keys(contacts)
-
-
-@inline
-def _batch_count(edges: Edges) -> int:
-    return edges.stops[edges.colour_count - 1] if edges.colour_count else 0
 
 
 @driver
@@ -162,6 +229,7 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     )
     if not (rows or contacts.count or joints.edges.count):
         return SOLVED
+    choose_levels(solver.levels, bodies.moving, narrow, contacts, joints, begin=is_needed(needs, STRAINS))
     run(pool, _lay_out_and_index, solver, contacts, end=2, grain=1 if contacts.count > 2048 else 2)
     run(pool, clear_slots, bodies, end=solver.room, grain=_BODY_GRAIN)
     if joints.edges.count:
@@ -169,7 +237,7 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     grain = _BODY_GRAIN if rows > 8 * _BODY_GRAIN else _RIGID_GRAIN
     if run(pool, load_bodies, bodies, end=rows, grain=grain):
         return UNUSABLE_BODY
-    run(pool, fill_joints, bodies, joints, end=_batch_count(joints.edges), grain=16)
+    run(pool, fill_joints, bodies, joints, end=batches_before(joints.edges, LEVELS), grain=16)
     run(
         pool,
         fill_manifolds,
@@ -178,13 +246,19 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
         contacts,
         bodies,
         solver.manifolds,
-        end=_batch_count(manifolds),
+        end=batches_before(manifolds, LEVELS),
         grain=32,
     )
     simple = narrow.points.count if narrow.points.colour_count else 0
     run(pool, fill_points, candidates, contacts, bodies, solver.points, end=simple, grain=2048)
     if simple or manifolds.colour_count or joints.edges.colour_count:
-        _substeps(solver, begin=needs)
+        for level in range(solver.levels.top + 1):
+            bodies.level = level
+            if level:
+                _rescale(solver, begin=level, end=True)
+            _substeps(solver, begin=needs)
+            if level:
+                _rescale(solver, begin=level, end=False)
         stop_at_walls(bodies, candidates, solver.ccd)
     run(pool, drain_points, candidates, contacts, bodies, solver.points, end=simple, grain=2048)
     run(
@@ -199,8 +273,8 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
         end=contacts.count * (manifolds.count > 0),
         grain=512,
     )
-    run(pool, drain_joints, bodies, joints, end=_batch_count(joints.edges), grain=32)
-    if needs >> 2 * NEED_BITS:
+    run(pool, drain_joints, bodies, joints, end=batches_before(joints.edges, LEVELS), grain=32)
+    if is_needed(needs, CROSSINGS):
         run(pool, confirm_crossings, bodies, candidates, contacts, end=contacts.count, grain=2048)
     run(pool, store_bodies, bodies, end=rows, grain=grain)
     return SOLVED
