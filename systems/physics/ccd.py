@@ -2,7 +2,8 @@
 
 Contacts are planes chosen for a body's path at the start of the step, and a body that is struck or deflected
 leaves that path. So each long move is checked afterwards against the walls, which are the static and
-kinematic solids, and cut short at the first. The body keeps its velocity, and strikes in the next step.
+kinematic solids, and cut short at the first. One that has strayed far is checked against the other bodies
+too. A body that is cut short keeps its velocity, and strikes in the next step.
 """
 
 from __future__ import annotations
@@ -25,10 +26,12 @@ from serried.systems.collision.narrow.convex_parts import (
     MISSED,
     ConvexParts,
     find_planes,
+    is_core,
     parts_of,
     put_in_order,
     take_pairs,
 )
+from serried.systems.collision.narrow.dispatch import NarrowPhase, is_excluded
 from serried.systems.collision.narrow.points import Candidates, meet
 from serried.systems.collision.narrow.tile_edges import MOST_SUNK
 from serried.systems.collision.narrow.turning import swings_far
@@ -44,6 +47,7 @@ from serried.systems.collision.proxies import (
     SENSOR,
     TURNING,
     Shape,
+    comes_within,
     motion_between,
     redirect,
     thickness_of,
@@ -52,6 +56,9 @@ from serried.systems.collision.proxies import (
 from serried.systems.physics.bodies.state import Bodies, packed, vector_of
 
 _LONG_MOVE = 0.5  # Of the least distance from a shape's centre to its surface.
+_ROUNDS = 4  # In each, those that were cut short stop the ones behind them.
+# How a shape has moved.
+_SLOW, _FAST, _STRAYED = range(3)
 
 
 class Stop(Record):
@@ -65,15 +72,18 @@ class Stop(Record):
 class Sweeps(Workspace):
     search = pointer(PairSearch)
     parts = pointer(ConvexParts)
+    narrow = pointer(NarrowPhase)
     has_fast_spheres: i64
-    is_fast = span(u8)  # By place among the moving proxies.
+    paces = span(u8)  # By place among the moving proxies.
     fast = span(i32)
     walls = span(i32)
     stops = span(Stop)  # By slot.
 
 
-def new_sweeps(team: Team) -> Sweeps:
-    return Sweeps(search=new_pair_search(team), parts=ConvexParts(pool=team.pool, is_sweep=True))
+def new_sweeps(team: Team, narrow: NarrowPhase) -> Sweeps:
+    return Sweeps(
+        narrow=narrow, search=new_pair_search(team), parts=ConvexParts(pool=team.pool, is_sweep=True)
+    )
 
 
 @inline
@@ -97,23 +107,32 @@ def _count_fast_spheres(bodies: Bodies, begin: int, end: int) -> int:
     return count
 
 
+@inline
+def _shift_of(bodies: Bodies, shape: Shape, slot: int) -> Vec3:
+    shift = vector_of(bodies.shift[slot])
+    if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots and bodies.linear[slot].w:
+        arm = shape.centre - bodies.inertias[shape.entity & INDEX_MASK].centre
+        shift += rotate(bodies.turns[slot], arm) - arm
+    return shift
+
+
 @kernel
 def _find_fast(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
     """Returns the number of fast shapes, and gives them the paths that they took."""
     shapes, count = bodies.scene.shapes, 0
     for at in range(begin, end):
-        index, sweeps.is_fast[at] = i64(bodies.scene.movers.items[at]), False
+        index, sweeps.paces[at] = i64(bodies.scene.movers.items[at]), _SLOW
         if not (sweeps.has_fast_spheres or shapes.traits[index] & PICKY):
             continue
-        shape = shapes.records[index]
-        slot = _slot(bodies, shape)
-        shift = vector_of(bodies.shift[slot])
-        if shape.flags & GROUPED and 0 < slot < bodies.rigid_slots and bodies.linear[slot].w:
-            arm = shape.centre - bodies.inertias[shape.entity & INDEX_MASK].centre
-            shift += rotate(bodies.turns[slot], arm) - arm
-        if slot and _is_long(shift, thickness_of(shapes, index)):
+        shape, thickness = shapes.records[index], thickness_of(shapes, index)
+        slot, planned = _slot(bodies, shape), shape.velocity * shapes.dt
+        shift = _shift_of(bodies, shape, slot)
+        if slot and (_is_long(shift, thickness) or _is_long(planned, thickness)):
             redirect(shapes, index, shift)
-            sweeps.is_fast[at], sweeps.stops[slot].share, count = True, 1.0, count + 1
+        if slot and _is_long(shift, thickness):
+            has_strayed = not comes_within(-shift, planned, thickness + 2.0 * shapes.margin)
+            sweeps.paces[at], count = _STRAYED if has_strayed else _FAST, count + 1
+            sweeps.stops[slot].share = 1.0
     return count
 
 
@@ -124,26 +143,35 @@ def _offer(stop: Stop, share: float, wall_motion: Vec3, wall: int) -> None:
 
 
 @kernel
-def _cut_short(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, end: int) -> int:
+def _cut_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
     """For plain spheres. The other pairs are moved to the front, and it returns how many they are."""
     shapes, pairs, others = bodies.scene.shapes, pairs_in(sweeps.search.found), 0
     for at in range(begin, end):
         mover, wall = i64(pairs[at].a), i64(pairs[at].b)
         body, solid = shapes.records[mover], shapes.records[wall]
-        if solid.flags & SENSOR or (
-            solid.flags & TURNING and swings_far(shapes, mover, wall)
-        ):  # A straight path says nothing of that.
+        # A straight path says nothing of a wall that swings far.
+        is_swung = solid.flags & TURNING and swings_far(shapes, mover, wall)
+        if solid.flags & SENSOR or is_swung or is_excluded(sweeps.narrow, body, solid):
             continue
         if body.flags & RIGID or solid.flags & KIND_MASK > BOX or solid.flags & TURNING:
             pairs[others].a, pairs[others].b, others = mover, wall, others + 1
             continue
         slot, wall_motion = _slot(bodies, body), solid.velocity * shapes.dt
         motion, depth = vector_of(bodies.shift[slot]) - wall_motion, (1.0 + MOST_SUNK) * shapes.slop
-        normal, gap, _, _ = meet(shapes, wall, mover, NO_KEY, motion, candidates.up, depth)
+        normal, gap, _, _ = meet(shapes, wall, mover, NO_KEY, motion, sweeps.narrow.candidates.up, depth)
         closing, gap = -dot(normal, motion), max(gap, 0.0)
         if closing > gap + 2.0 * shapes.slop:
             _offer(sweeps.stops[slot], gap / closing, wall_motion, solid.key)
     return others
+
+
+@inline
+def _overtakes(bodies: Bodies, one: Shape, other: Shape) -> bool:
+    """Whether the first of two shapes is the one to cut short: of two bodies, the faster."""
+    if not (_slot(bodies, one) and _slot(bodies, other)):
+        return _slot(bodies, one) != 0
+    lead = dot(one.velocity, one.velocity) - dot(other.velocity, other.velocity)
+    return lead > 0.0 or (lead == 0.0 and one.key > other.key)
 
 
 @kernel
@@ -152,68 +180,117 @@ def _cut_cores_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> No
     shapes, parts = bodies.scene.shapes, sweeps.parts
     for at in range(begin, end):
         pair = parts.pairs[at]
-        mover, wall = (pair.a, pair.b) if shapes.records[pair.a].flags & DYNAMIC else (pair.b, pair.a)
+        is_a = _overtakes(bodies, shapes.records[pair.a], shapes.records[pair.b])
+        mover, wall = (pair.a, pair.b) if is_a else (pair.b, pair.a)
         motion = motion_between(shapes, pair.a, pair.b)
         wall_motion = velocity_near(shapes, wall, shapes.records[mover].centre) * shapes.dt
         stop, solid = sweeps.stops[_slot(bodies, shapes.records[mover])], shapes.records[wall]
+        depth = (
+            _LONG_MOVE * CORE * thickness_of(shapes, pair.a if is_core(shapes, pair.a, pair.b) else pair.b)
+        )
         first, last = parts_of(parts, at)
         for which in range(first, last):
             part = parts.records[which]
             closing, gap = -dot(part.normal, motion), max(part.gap, 0.0)
-            if part.state < MISSED and closing > gap + _LONG_MOVE * CORE * thickness_of(shapes, mover):
+            if part.state < MISSED and closing > gap + depth and (gap > 0.0 or not solid.flags & DYNAMIC):
                 _offer(stop, gap / closing, wall_motion, solid.key)
 
 
 @driver
-def _stop(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, count: int) -> None:
+def _sweep_cores(bodies: Bodies, sweeps: Sweeps, begin: int, count: int) -> None:
+    """For the first of the pairs that were found."""
+    shapes, parts = bodies.scene.shapes, sweeps.parts
+    take_pairs(shapes, parts, span_at(Pair, address_in(sweeps.search.found.packed, 0), count))
+    for at in range(count):
+        put_in_order(shapes, parts, at)
+        parts.actions[at], parts.hints[at] = FRESH, ZERO
+    find_planes(shapes, parts)
+    _cut_cores_short(bodies, sweeps, end=count)
+
+
+@kernel
+def _apply_stops(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
+    """To the bodies of the listed shapes. Returns whether any was cut short, and counts those as strayed."""
+    scene, shapes, is_any = bodies.scene, bodies.scene.shapes, False
+    for at in range(begin, end):
+        is_any |= sweeps.stops[_slot(bodies, shapes.records[sweeps.fast[at]])].share < 1.0
+    for at in range(scene.movers.count if is_any else 0):
+        slot = _slot(bodies, shapes.records[scene.movers.items[at]])
+        if sweeps.paces[at] and sweeps.stops[slot].share < 1.0:
+            sweeps.paces[at] = _STRAYED
+    for at in range(begin, end if is_any else 0):
+        slot = _slot(bodies, shapes.records[sweeps.fast[at]])
+        stop, shift = sweeps.stops[slot], bodies.shift[slot]
+        if stop.share < 1.0:
+            bodies.shift[slot] = packed(lerp(stop.wall_motion, vector_of(shift), stop.share), shift.w)
+            if slot < bodies.rigid_slots:
+                part_of_turn = bodies.turns[slot] * stop.share + Quat(0.0, 0.0, 0.0, 1.0 - stop.share)
+                bodies.turns[slot] = normalize(part_of_turn)
+            stop.share = 1.0
+    return is_any
+
+
+@kernel
+def _keep_bodies(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
+    """Keep the pairs of bodies that are to meet, if the one to cut short is fast.
+
+    Returns how many they are.
+    """
+    shapes, pairs, count = bodies.scene.shapes, pairs_in(sweeps.search.found), 0
+    for at in range(begin, end):
+        a, b = pairs[at].a, pairs[at].b
+        one, other = shapes.records[a], shapes.records[b]
+        if one.flags & (DYNAMIC | SENSOR) == DYNAMIC and not is_excluded(sweeps.narrow, one, other):
+            mover = a if _overtakes(bodies, one, other) else b
+            if sweeps.paces[bodies.scene.movers.ranks[mover]]:
+                pairs[count].a, pairs[count].b, count = a, b, count + 1
+    return count
+
+
+@driver
+def _stop(bodies: Bodies, sweeps: Sweeps, begin: int, count: int) -> None:
     """Once some shapes are known to be fast."""
-    scene, shapes, search, parts, fast, walls = (
-        bodies.scene,
-        bodies.scene.shapes,
-        sweeps.search,
-        sweeps.parts,
-        0,
-        0,
-    )
+    scene, shapes, search, fast, walls = bodies.scene, bodies.scene.shapes, sweeps.search, 0, 0
     reserve(sweeps, count + 1, "fast", "walls")
     for at in range(count):
         index = sweeps.fast[fast] = sweeps.walls[walls] = scene.movers.items[at]
-        fast += sweeps.is_fast[at]
+        fast += sweeps.paces[at] != _SLOW
         walls += shapes.records[index].flags & MOVING == KINEMATIC
     search.found.count, search.found.limit = 0, 1 << 40
     seek(shapes, search, scene.still, sweeps.fast, fast, False)
     if walls:
         fill_tree(shapes, search.tree, sweeps.walls, 0, walls)
         seek(shapes, search, search.tree, sweeps.fast, fast, False)
-    others = _cut_short(bodies, candidates, sweeps, end=search.found.count)
-    take_pairs(shapes, parts, span_at(Pair, address_in(search.found.packed, 0), others))
-    for at in range(others):
-        put_in_order(shapes, parts, at)
-        parts.actions[at], parts.hints[at] = FRESH, ZERO
+    others = _cut_short(bodies, sweeps, end=search.found.count)
     if others:
-        find_planes(shapes, parts)
-        _cut_cores_short(bodies, sweeps, end=others)
-    for at in range(fast):
-        slot = _slot(bodies, shapes.records[sweeps.fast[at]])
-        stop, shift = sweeps.stops[slot], bodies.shift[slot]
-        if stop.share < 1.0:
-            bodies.shift[slot] = packed(lerp(stop.wall_motion, vector_of(shift), stop.share), shift.w)
-            if slot < bodies.rigid_slots:
-                bodies.turns[slot] = normalize(
-                    bodies.turns[slot] * stop.share + Quat(0.0, 0.0, 0.0, 1.0 - stop.share)
-                )
-            stop.share = 1.0
+        _sweep_cores(bodies, sweeps, end=others)
+    _apply_stops(bodies, sweeps, end=fast)
+    for _ in range(_ROUNDS):
+        strays = search.found.count = 0
+        for at in range(count):
+            if sweeps.paces[at] == _STRAYED:
+                index = sweeps.walls[strays] = scene.movers.items[at]
+                shape, sweeps.paces[at], strays = shapes.records[index], _FAST, strays + 1
+                redirect(shapes, index, _shift_of(bodies, shape, _slot(bodies, shape)))
+        if not strays:
+            break
+        fill_tree(shapes, search.tree, sweeps.walls, 0, strays)
+        seek(shapes, search, search.tree, scene.movers.items, count, False)
+        others = _keep_bodies(bodies, sweeps, end=search.found.count)
+        if others:
+            _sweep_cores(bodies, sweeps, end=others)
+            _apply_stops(bodies, sweeps, end=fast)
 
 
 @driver
-def stop_at_walls(bodies: Bodies, candidates: Candidates, sweeps: Sweeps, begin: int, end: int) -> None:
+def stop_at_walls(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> None:
     """After the substeps, when the bodies' moves are known."""
     pool, count = bodies.scene.pool, bodies.scene.movers.count
     sweeps.has_fast_spheres = run(pool, _count_fast_spheres, bodies, end=bodies.slots, grain=8192)
-    reserve(sweeps, count, "is_fast")
+    reserve(sweeps, count, "paces")
     reserve(sweeps, bodies.slots, "stops")
     if run(pool, _find_fast, bodies, sweeps, end=count, grain=2048):
-        _stop(bodies, candidates, sweeps, end=count)
+        _stop(bodies, sweeps, end=count)
 
 
 @inline

@@ -89,7 +89,7 @@ def new_pipeline(world: World, scene: Scene) -> Pipeline:
     solver.update(
         points=Batches(strikes=Strikes()),
         manifolds=ManifoldBatches(strikes=Strikes()),
-        ccd=new_sweeps(team),
+        ccd=new_sweeps(team, solver.narrow),
         levels=Levels(),
     )
     pipeline = Pipeline(scene=scene, search=new_pair_search(team), solver=solver)

@@ -147,21 +147,28 @@ class ConvexParts(Workspace):
     ranges = span(i64)  # By pair: its first part, and from bit 32 how many it has.
     claimed = span(i64)  # One word. Past the end of `records`, parts are only counted.
     records = span(ConvexPart)
-    is_sweep: i64  # A dynamic shape is its `CORE`, and all that matters is where it strikes.
+    is_sweep: i64  # One shape is its `CORE`, and all that matters is where it strikes.
 
 
 @inline
-def _form(shapes: Shapes, parts: ConvexParts, index: int) -> int:
-    flags = shapes.records[index].flags
-    return POINT if parts.is_sweep and flags & DYNAMIC else form_of(flags)
+def is_core(shapes: Shapes, index: int, other: int) -> bool:
+    """Whether a sweep takes a shape for its `CORE`. Of two bodies, that is the smaller."""
+    one, two = shapes.records[index], shapes.records[other]
+    is_smaller = one.radius < two.radius or (one.radius == two.radius and one.key < two.key)
+    return one.flags & DYNAMIC != 0 and (is_smaller or not two.flags & DYNAMIC)
+
+
+@inline
+def _form(shapes: Shapes, parts: ConvexParts, index: int, other: int) -> int:
+    return POINT if parts.is_sweep and is_core(shapes, index, other) else form_of(shapes.records[index].flags)
 
 
 @inline
 def set_convex(
     convex: Convex, shapes: Shapes, parts: ConvexParts, index: int, part: ConvexPart, centre: Vec3
 ) -> None:
-    flags = shapes.records[index].flags
-    if parts.is_sweep and flags & DYNAMIC:
+    flags, pair = shapes.records[index].flags, parts.pairs[part.pair]
+    if parts.is_sweep and is_core(shapes, index, pair.a + pair.b - index):
         set_block(convex, centre, Quat(0.0, 0.0, 0.0, 1.0), ZERO, CORE * thickness_of(shapes, index))
         convex.form = POINT
     elif form_of(flags) < FLAT:
@@ -193,7 +200,7 @@ def put_in_order(shapes: Shapes, parts: ConvexParts, index: int) -> None:
     """The later form comes first, or else the larger shape. It also chooses the pair's method."""
     pair = parts.pairs[index]
     one, other = shapes.records[pair.a], shapes.records[pair.b]
-    first, second = _form(shapes, parts, pair.a), _form(shapes, parts, pair.b)
+    first, second = _form(shapes, parts, pair.a, pair.b), _form(shapes, parts, pair.b, pair.a)
     is_second_larger = (other.radius > one.radius) | (other.radius == one.radius) & (other.key < one.key)
     swap_if(pair, (second > first) | (second == first) & is_second_larger)
     parts.methods[index] = _METHOD_BY_FORMS[max(first, second) << 3 | min(first, second)]

@@ -27,6 +27,7 @@ from serried.systems.collision.proxies import (
     RIGID,
     SENSOR,
     TURNING,
+    Shape,
     Shapes,
     form_of,
 )
@@ -75,6 +76,13 @@ def place_among_excluded(narrow: NarrowPhase, a: int, b: int) -> tuple[int, int]
     return at, key
 
 
+@inline
+def is_excluded(narrow: NarrowPhase, a: Shape, b: Shape) -> bool:
+    if not narrow.excluded_mask:
+        return False
+    return narrow.excluded[place_among_excluded(narrow, a.entity & INDEX_MASK, b.entity & INDEX_MASK)[0]] != 0
+
+
 @kernel
 def _choose_paths(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> int:
     """Returns how many are not for single points."""
@@ -92,9 +100,8 @@ def _choose_paths(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> 
                 either & (SENSOR | ASLEEP) == ASLEEP
             ):  # One that is still asleep has no contact but with a sensor.
                 choice = _NOWHERE
-            if narrow.excluded_mask and not either & SENSOR:
-                at = place_among_excluded(narrow, a.entity & INDEX_MASK, b.entity & INDEX_MASK)[0]
-                choice = _NOWHERE if narrow.excluded[at] else choice
+            if not either & SENSOR and is_excluded(narrow, a, b):
+                choice = _NOWHERE
         narrow.choices[index], others = choice, others + (choice != _SINGLE_POINT)
     return others
 

@@ -58,7 +58,7 @@ from serried.systems.collision.narrow.convex_parts import (
     set_both,
 )
 from serried.systems.collision.narrow.recycling import note_origin, recycle
-from serried.systems.collision.narrow.turning import place_at_time, turn_of
+from serried.systems.collision.narrow.turning import pivot_motion, place_at_time, turn_of
 from serried.systems.collision.proxies import (
     DYNAMIC,
     GROUPED,
@@ -128,7 +128,9 @@ def _touch(cloud: _Cloud, a: Convex, b: Convex, part: ConvexPart, gap: float, sl
 
 
 @inline
-def _rewind(cloud: _Cloud, shapes: Shapes, pair: Pair, part: ConvexPart, centre_a: Vec3) -> float:
+def _rewind(
+    cloud: _Cloud, shapes: Shapes, pair: Pair, part: ConvexPart, offset: Vec3, between: Vec3
+) -> float:
     """From the gaps at a time of impact to those at the start that close just then.
 
     Returns the most closing.
@@ -137,8 +139,8 @@ def _rewind(cloud: _Cloud, shapes: Shapes, pair: Pair, part: ConvexPart, centre_
         _add(cloud, part.witness, part.gap)
     motion, most = (shapes.records[pair.b].velocity - shapes.records[pair.a].velocity) * shapes.dt, 0.0
     for at in range(cloud.count):
-        point = cloud.points[at]
-        swing = cross(turn_of(shapes, pair.b), point) - cross(turn_of(shapes, pair.a), point - centre_a)
+        point = cloud.points[at] = cloud.points[at] + offset
+        swing = cross(turn_of(shapes, pair.b), point) - cross(turn_of(shapes, pair.a), point + between)
         closing = max(-dot(part.normal, motion + swing), 0.0)
         cloud.gaps[at], most = cloud.gaps[at] + closing * part.time, max(closing, most)
     return most
@@ -241,7 +243,11 @@ def _make(shapes: Shapes, parts: ConvexParts, contacts: Contacts, index: int, ro
             a.centre -= motion * time
         _touch(cloud, a, b, part, part.gap - closing * time, shapes.slop)
         if part.time:
-            between, closing = -a.centre, _rewind(cloud, shapes, pair, part, a.centre)
+            # The solver's arms start from where the centres would be if they did not swing round their
+            # pivots.
+            swung, moved = moved, pivot_motion(shapes, pair.b) * part.time
+            between = other.centre - one.centre + moved - pivot_motion(shapes, pair.a) * part.time
+            closing = _rewind(cloud, shapes, pair, part, swung - moved, between)
         if not (is_solved or cloud.count):
             _add(cloud, support(b, -normal) - normal * b.radius, part.gap - closing * time)
         nearest, middle, weights = FAR, Vec3(0.0, 0.0, 0.0), 0.0

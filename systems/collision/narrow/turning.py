@@ -53,7 +53,7 @@ def swings_far(shapes: Shapes, a: int, b: int) -> bool:
 
 
 @inline
-def _pivot_motion(shapes: Shapes, index: int) -> Vec3:
+def pivot_motion(shapes: Shapes, index: int) -> Vec3:
     turn = turn_of(shapes, index)
     return shapes.records[index].velocity * shapes.dt + (
         cross(turn, shapes.pivots[index]) if turn != ZERO else ZERO
@@ -69,7 +69,7 @@ class _Moment(Record):
 def _place_later(shapes: Shapes, convex: Convex, at: _Moment, index: int, unused: int) -> None:
     """A shape as it will stand, relative to `at.origin`."""
     spin, shape = turn_of(shapes, index) * at.time, shapes.records[index]
-    place_part(convex, shapes, index, shape.centre - at.origin + _pivot_motion(shapes, index) * at.time)
+    place_part(convex, shapes, index, shape.centre - at.origin + pivot_motion(shapes, index) * at.time)
     if spin != ZERO:
         turn, pivot = axis_angle(spin, length(spin)), shapes.pivots[index]
         convex.centre += pivot - rotate(turn, pivot)
@@ -92,7 +92,7 @@ def time_of_impact(
     method: Kernel, a: Convex, b: Convex, found: Separation, shapes: Shapes, pair: Pair
 ) -> float:
     """As a share of the step, with `found` as of then. It is zero if they touch now or do not meet."""
-    motion, time = _pivot_motion(shapes, pair.b) - _pivot_motion(shapes, pair.a), 0.0
+    motion, time = pivot_motion(shapes, pair.b) - pivot_motion(shapes, pair.a), 0.0
     for _ in range(_MOST_ADVANCES):
         place_at_time(a, b, shapes, pair, time)
         invoke(method, a, b, found, 0, 0)

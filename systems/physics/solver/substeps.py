@@ -259,7 +259,7 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
             _substeps(solver, begin=needs)
             if level:
                 _rescale(solver, begin=level, end=False)
-        stop_at_walls(bodies, candidates, solver.ccd)
+        stop_at_walls(bodies, solver.ccd)
     run(pool, drain_points, candidates, contacts, bodies, solver.points, end=simple, grain=2048)
     run(
         pool,
