@@ -37,6 +37,7 @@ class Dependencies:
 
     def __init__(self, *roots: Any) -> None:
         self.classes: list[type] = []
+        self.arrays: list[np.ndarray[Any, Any]] = []
         self.users_names: set[str] = set()  # The globals and attributes that are named outside the engine.
         self._seen: dict[int, tuple[int, Any]] = {}
         self._digest = hashlib.sha256(source_digest(Path(__file__).parent, _GENERATORS))
@@ -60,6 +61,7 @@ class Dependencies:
             self._add(type(value))
         elif isinstance(value, np.ndarray):
             self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
+            self.arrays.append(value)
         elif isinstance(value, frozenset):
             self._note(sorted(map(repr, value)))
         elif isinstance(value, _LAYOUTS):

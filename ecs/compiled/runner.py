@@ -144,7 +144,11 @@ class CompiledRunner(Runner):
 
             return compile_loop(self.function, self.parameters, self.log, self.parallel, symbol)
 
-        return machine_code.load(found.key, f"system '{self.name}'", compile_as)
+        entry = machine_code.load(found.key, f"system '{self.name}'", compile_as)
+        for array in found.arrays:  # The code may hold a copy, so an edit is refused and not ignored.
+            while isinstance(array, np.ndarray):
+                array.flags.writeable, array = False, array.base  # type: ignore[assignment]
+        return entry
 
     def _start(self) -> machine_code.Entry:
         """Compile, and fill in the words that never change."""

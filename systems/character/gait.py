@@ -10,8 +10,16 @@ from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import MAX_REACH, STEEPEST
-from serried.systems.character.surroundings import CHARACTER, Mover, Stage, gather, role_of, shapes_on
-from serried.systems.character.sweeps import advance, along, is_in_the_way, relax
+from serried.systems.character.surroundings import (
+    CHARACTER,
+    Mover,
+    Stage,
+    gather,
+    role_of,
+    shapes_on,
+    velocity_of,
+)
+from serried.systems.character.sweeps import Path, advance, along, find_shove, is_in_the_way, relax
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED
 from serried.systems.collision.geometry.convex import FLAT, ZERO, is_finite, largest, set_block, turned
 from serried.systems.collision.proxies import KIND_BITS, KIND_MASK, Shapes, form_of, is_sphere, proxy_of
@@ -41,6 +49,7 @@ class Crowd(Bundle):
     obstacle = span(i64)
     obstacle_normal = span(Vec3)
     velocity = span(Vec3)
+    obstacle_point = span(Vec3)  # This one is no column.
     part = span(i64)
     local = span(Vec3)
     place = span(Vec3)
@@ -134,7 +143,7 @@ def _climb(stage: Stage, mover: Mover, gait: _Gait, start: Vec3, stride: Vec3) -
     is_farther = dot(blocked - mover.at, facing) > 0.5 * stage.skin
     is_up = is_farther and _settle(stage, mover, gait, max(dot(mover.at - start, up), 0.0))
     if is_up and dot(gait.ground.point, up) <= gait.level + gait.step_height + stage.skin:
-        gait.obstacle.shape, gait.obstacle.normal = wall.shape, wall.normal
+        gait.obstacle.shape, gait.obstacle.normal, gait.obstacle.point = wall.shape, wall.normal, wall.point
         return True
     mover.at, gait.ground.shape = blocked, -1
     return False
@@ -167,10 +176,17 @@ def _fly(stage: Stage, mover: Mover, gait: _Gait, motion: Vec3, ignore: int, can
     while strikes < _MOST_SLIDES and advance(stage, mover, motion, ignore):
         foot = dot(mover.at, up) - mover.body.half.y - mover.body.radius
         if can_land and dot(motion, up) < 0.0 and _can_stand(stage, mover, gait, foot + gait.step_height):
+            # For the rest of the step it goes with the ground.
+            its = velocity_of(stage, gait.ground.shape, mover.tree_query.origin + gait.ground.point)
+            way, before = normalize(its - up * dot(its, up)), mover.at
+            left = max(min(dot(motion, way), dot(its, way) * stage.dt), 0.0) * (1.0 - strike.fraction)
+            advance(stage, mover, way * left, NO_ENTITY)
+            gait.ground.point += mover.at - before
             return
         if dot(strike.normal, up) < mover.floor:
             _note(gait.obstacle, mover)
-        gait.drift = along(gait.drift, strike.normal, earlier)
+        its = velocity_of(stage, strike.shape, mover.tree_query.origin + strike.point)
+        gait.drift = along(gait.drift - its, strike.normal, earlier) + its
         motion = along(motion, strike.normal, earlier) * (1.0 - strike.fraction)
         earlier, strikes = strike.normal, strikes + 1
     if can_land and strikes > 1 and drop > 0.0 and dot(start - mover.at, up) < 0.25 * drop:
@@ -221,6 +237,12 @@ def _get_clear(stage: Stage, mover: Mover, gait: _Gait, carry: Vec3, ground: int
     travel, climb = reach
     if length(carry) > 8.0 * mover.body.radius + 100.0 * stage.skin:  # The ground was teleported.
         mover.at, carry = carry, ZERO
+    shove = scratch(Path, 1)[0]
+    shove.motion = carry
+    if stage.wall_travel > 0.5 * mover.body.radius and mover.at == ZERO and find_shove(stage, mover, shove):
+        _look_around(stage, mover, travel + length(carry + shove.motion), climb)
+        _fly(stage, mover, gait, carry + shove.motion, shove.ignore, False)
+        carry = ZERO
     for _ in range(4):
         _look_around(stage, mover, travel + length(carry), climb)
         _fly(stage, mover, gait, carry, ground, False)
@@ -247,6 +269,7 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
             shapes.records[obstacle.shape].entity,
             obstacle.normal,
         )
+        crowd.obstacle_point[row] = mover.tree_query.origin + obstacle.point
     if ground.shape >= 0:
         shape, (origin, rotation) = shapes.records[ground.shape], _frame(shapes, ground.shape)
         crowd.ground[row], crowd.ground_normal[row], crowd.drift[row] = shape.entity, ground.normal, ZERO
@@ -276,7 +299,12 @@ def _step(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> No
     travel = length(stride) + (length(drift) + length(pull)) * dt + 6.0 * skin
     climb = rise + max(gait.step_height, snap) * is_on_foot + 8.0 * skin
     gait.ground.shape = gait.obstacle.shape = -1
+    origin = mover.tree_query.origin
     _get_clear(stage, mover, gait, carry, crowd.ground[row], (travel, climb))
+    # What the ground or a wall has already moved it by is not to be flown again.
+    flight = select(is_on_foot, ZERO, drift - inherited) * dt
+    pushed = mover.tree_query.origin - origin + mover.at - carry
+    flight -= normalize(pushed) * max(min(dot(flight, normalize(pushed)), length(pushed)), 0.0)
 
     start, gait.drift = mover.at, drift
     foot = dot(start, up) - mover.body.half.y - mover.body.radius
@@ -290,7 +318,7 @@ def _step(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> No
         depth = snap + max(dot(mover.at - start, up), 0.0)
         if not (is_on_foot and (_settle(stage, mover, gait, depth) or _is_wedged(stage, mover, gait))):
             gait.drift = drift + pull + select(is_on_foot, inherited, ZERO)
-            _fly(stage, mover, gait, (select(is_on_foot, ZERO, drift) + pull * 0.5) * dt, NO_ENTITY, True)
+            _fly(stage, mover, gait, flight + pull * (0.5 * dt), NO_ENTITY, True)
     if gait.ground.shape < 0 and not is_on_foot and dot(gait.drift, up) <= 0.0:
         gait.level = dot(mover.at, up) - mover.body.half.y - mover.body.radius
         _settle(stage, mover, gait, 0.0)

@@ -21,10 +21,11 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character import gait, surroundings
 from serried.systems.character.components import Character, CharacterFooting
-from serried.systems.collision.components import Body
+from serried.systems.collision.components import MAX_SPEED, Body
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.tables import Tables
 from serried.systems.collision.world import CollisionWorld
+from serried.systems.physics.bodies.impulses import push_up_to
 from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
 from serried.systems.transform.components import Transform, Velocity
 
@@ -54,6 +55,7 @@ class Walkers:
         stage.scene = (
             CollisionWorld.of(world).at_rest().prepare_trees(sum(len(crowd.entity) for crowd in self.crowds))
         )
+        surroundings.measure_walls(stage)
 
 
 @system(stage=Stage.PHYSICS, priority=100)
@@ -86,31 +88,30 @@ def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footi
     columns = {name: getattr(character, name) for name in _OWN}
     crowd.update(**columns | {"grounded": character.grounded.view(np.uint8)})
     crowd.update(entity=ids, position=transform.position)
+    crowd.reserve(len(ids), "obstacle_point")
     crowd.update(part=footing.part, local=footing.local, place=footing.place)
     return crowd
 
 
 def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
-    """Each brings the body in its way up to its own speed, as far as its strength goes."""
+    """Each brings the point that it touches up to its own speed, as far as its strength goes."""
     stage, pushes = walkers.stage, []
     for crowd in walkers.crowds:
         rows = np.flatnonzero(crowd.obstacle != NO_ENTITY)
         rows = rows[world.is_enabled(crowd.obstacle[rows], Body)]
         if len(rows):
-            columns = crowd.entity, crowd.obstacle, crowd.obstacle_normal, crowd.walk, crowd.push_force
-            pushes.append([column[rows] for column in columns])
+            touches = crowd.obstacle, crowd.obstacle_normal, crowd.obstacle_point
+            pushes.append([column[rows] for column in (crowd.entity, *touches, crowd.walk, crowd.push_force)])
     if not pushes:
         return
     pushers, *rest = map(np.concatenate, zip(*pushes, strict=True))
     order, up = pushers.argsort(), np.array(stage.up)  # By id, so that the tables' order leaves no trace.
-    struck, normals, walks, forces = (column[order] for column in rest)
-    bodies, which, shares = np.unique(struck, return_inverse=True, return_counts=True)
+    struck, normals, points, walks, forces = (column[order] for column in rest)
     ways = normalize(dot(normals, up)[:, None] * up - normals)
-    velocities, masses = world.read(bodies, Velocity).linear, world.read(bodies, Body).mass
-    wanted = dot(walks - velocities[which], ways) / shares[which]
-    gains = np.clip(wanted, 0, forces.astype(np.float64) * dt / masses[which]) * (dot(walks, ways) > 0)
-    np.add.at(velocities, which, (ways * gains[:, None]).astype(np.float32))
-    world.write(bodies, Velocity(linear=velocities))
+    speeds, most = dot(walks, ways), np.minimum(forces * dt, world.read(struck, Body).mass * MAX_SPEED)
+    push_up_to(
+        world, struck, ways * (most * (speeds > 0))[:, None], points, np.minimum(speeds, stage.top_speed)
+    )
 
 
 class Characters:

@@ -5,8 +5,10 @@ at a time. Nothing may depend on their order, which is the tree's.
 """
 
 from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
-from serried.kernels.records import Bundle, Record, fixed, pointer
+from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import cross, length
+from serried.kernels.primitives import maximum
+from serried.kernels.records import Record, Workspace, fixed, pointer
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import Character, CharacterFooting
@@ -17,16 +19,18 @@ from serried.systems.collision.geometry.gjk import Gap
 from serried.systems.collision.geometry.triangles import TriangleWalk
 from serried.systems.collision.proxies import (
     HAS_BODY,
+    KINEMATIC,
     SENSOR,
+    UNMOVED,
     Shapes,
     form_of,
     group_of,
     set_part,
 )
-from serried.systems.collision.scene import Scene, SceneTraversal
+from serried.systems.collision.scene import OF_VELOCITY, Scene, SceneTraversal
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.shapes.surfaces import is_in_solid
-from serried.systems.collision.tables import Tables, enabled_of
+from serried.systems.collision.tables import Tables, enabled_of, value_of, world_pose
 from serried.systems.transform.components import Transform
 
 # An entity's role.
@@ -36,7 +40,7 @@ _ALL_COMPONENTS = (1 << len(COMPONENTS)) - 1
 _BATCH = 96
 
 
-class Stage(Bundle):
+class Stage(Workspace):
     """What all characters share in a step."""
 
     dt: f32
@@ -45,6 +49,7 @@ class Stage(Bundle):
     upright: Quat  # It turns y to `up`.
     skin: f32  # The gap that a character keeps.
     top_speed: f32
+    wall_travel: f32  # The farthest that any point of a kinematic shape has moved in this step.
     scene = pointer(Scene)
     tables = pointer(Tables)  # For `COMPONENTS`.
 
@@ -104,6 +109,38 @@ def role_of(stage: Stage, shape: int) -> int:
     record = shapes_on(stage).records[shape]
     is_character = enabled_of(stage.tables, record.entity & INDEX_MASK) == _ALL_COMPONENTS
     return CHARACTER if is_character else BODY * (record.flags & HAS_BODY != 0)
+
+
+@inline
+def velocity_of(stage: Stage, shape: int, point: Vec3) -> Vec3:
+    """Of a kinematic shape, at a point of the world. Any other counts as still."""
+    record, tables = shapes_on(stage).records[shape], stage.scene.tables
+    if not record.flags & KINEMATIC:
+        return ZERO
+    owner = record.entity & INDEX_MASK
+    linear, spin = (
+        value_of(Vec3, tables, owner, OF_VELOCITY, 0),
+        value_of(Vec3, tables, owner, OF_VELOCITY, 1),
+    )
+    return linear if spin == ZERO else linear + cross(spin, point - world_pose(tables, owner)[0])
+
+
+@driver
+def measure_walls(stage: Stage, begin: int, end: int) -> None:
+    """Work out `wall_travel`."""
+    scene, fastest = stage.scene, 0.0
+    for at in range(scene.movers.count):
+        index = scene.movers.items[at]
+        if (
+            scene.shapes.traits[index] & UNMOVED
+            and scene.shapes.records[index].flags & (KINEMATIC | SENSOR) == KINEMATIC
+        ):
+            shape = scene.shapes.records[index]
+            spin = value_of(Vec3, scene.tables, shape.entity & INDEX_MASK, OF_VELOCITY, 1)
+            fastest = maximum(
+                length(velocity_of(stage, index, shape.centre)) + length(spin) * shape.radius, fastest
+            )
+    stage.wall_travel = min(fastest, stage.top_speed) * stage.dt
 
 
 @inline

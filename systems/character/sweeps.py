@@ -20,9 +20,13 @@ from serried.systems.character.surroundings import (
     measure,
     role_of,
     shapes_on,
+    velocity_of,
 )
 from serried.systems.collision.geometry.convex import FLAT, ZERO, support, turned
-from serried.systems.collision.proxies import SOLID_BEHIND
+from serried.systems.collision.proxies import SENSOR, SOLID_BEHIND, group_of
+from serried.systems.collision.scene import SceneTraversal
+from serried.systems.collision.shapes.kinds import try_shape
+from serried.systems.collision.shapes.routines import SWEEP, ShapeQuery, aim
 
 _MOST_ADVANCES, _MOST_PUSHES = 20, 6
 _NARROWEST = 0.03  # In radians. Planes that are more nearly parallel have no way out between them.
@@ -150,5 +154,42 @@ def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
                 deepest, out, culprit = depth, normal, part.shape
         if culprit < 0:
             break
-        mover.at += _push_from(stage, mover, out, deepest, last, earlier)
-        last, earlier = out, last
+        push, last, earlier = _push_from(stage, mover, out, deepest, last, earlier), out, last
+        if deepest < 2.0 * skin or role_of(stage, culprit) == CHARACTER:
+            mover.at += push
+        elif advance(stage, mover, push, shapes_on(stage).records[culprit].entity):  # It is being crushed.
+            last, earlier = mover.strike.normal, last
+
+
+@kernel
+def find_shove(stage: Stage, mover: Mover, shove: Path, begin: int, end: int) -> int:
+    """Whether a kinematic shape has gone too far into or through it for `relax` to know the way back.
+
+    It is given its own `motion` so far, and gives the farthest push and the entity that pushes.
+    """
+    scene, shapes, own, body = stage.scene, shapes_on(stage), shove.motion, mover.body
+    query, around, origin, key = scratch(ShapeQuery, 1)[0], mover.tree_query, mover.tree_query.origin, 0
+    around.reach = abs(stage.up) * body.half.y + (body.radius + stage.wall_travel)
+    around.limit, around.is_swept, around.scale = 0.0, False, Vec3(1.0, 1.0, 1.0)
+    around.root, shove.motion = group_of(shapes, mover.entity), ZERO
+    for index in walking(SceneTraversal, scene, around):
+        shape = shapes.records[index]
+        moved = (
+            velocity_of(stage, index, shape.centre + clamp_length(origin - shape.centre, shape.radius))
+            * stage.dt
+        )
+        is_fast = 0.5 * body.radius < length(moved) <= stage.top_speed * stage.dt
+        if not (is_fast and shape.mask & mover.member and length(moved - own) > 0.5 * body.radius):
+            continue
+        # As the shape sees it from where it now is, the character has come this way.
+        query.origin, query.direction, query.limit = origin + moved, own - moved, length(own - moved)
+        query.half, query.radius, query.rotation = body.half, body.radius, body.rotation
+        query.mask, query.ignore, query.excluded, query.takes_any = mover.mask, mover.entity, SENSOR, False
+        aim(shapes, query, SWEEP)
+        if try_shape(shapes, query, SWEEP, index) and query.tried.distance > 0.0:
+            normal, left = query.tried.normal, query.direction * (query.tried.distance - query.limit)
+            push = normal * (dot(left, normal) + stage.skin)
+            lead = dot(push, push) - dot(shove.motion, shove.motion)
+            if lead > 0.0 or (lead == 0.0 and shape.key < key):
+                shove.motion, shove.ignore, key = push, shape.entity, i64(shape.key)
+    return shove.motion != ZERO

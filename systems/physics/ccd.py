@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.maths import dot, lerp, normalize, rotate
+from serried.kernels.maths import dot, length, lerp, normalize, rotate
 from serried.kernels.primitives import address_in, reserve, run, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32
@@ -46,7 +46,9 @@ from serried.systems.collision.proxies import (
     RIGID,
     SENSOR,
     TURNING,
+    UNMOVED,
     Shape,
+    Shapes,
     comes_within,
     motion_between,
     redirect,
@@ -56,6 +58,7 @@ from serried.systems.collision.proxies import (
 from serried.systems.physics.bodies.state import Bodies, packed, vector_of
 
 _LONG_MOVE = 0.5  # Of the least distance from a shape's centre to its surface.
+_FAST_WALL = 2.5  # In slops a step.
 _ROUNDS = 4  # In each, those that were cut short stop the ones behind them.
 # How a shape has moved.
 _SLOW, _FAST, _STRAYED = range(3)
@@ -116,14 +119,25 @@ def _shift_of(bodies: Bodies, shape: Shape, slot: int) -> Vec3:
     return shift
 
 
+@inline
+def _is_fast_wall(shapes: Shapes, index: int) -> bool:
+    shape = shapes.records[index]
+    if shape.flags & MOVING != KINEMATIC:
+        return False
+    return (
+        length(shape.velocity) + length(shapes.spins[index]) * shape.radius
+    ) * shapes.dt > _FAST_WALL * shapes.slop
+
+
 @kernel
 def _find_fast(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
-    """Returns the number of fast shapes, and gives them the paths that they took."""
+    """Returns the number of fast shapes, and gives the bodies among them the paths that they took."""
     shapes, count = bodies.scene.shapes, 0
     for at in range(begin, end):
         index, sweeps.paces[at] = i64(bodies.scene.movers.items[at]), _SLOW
-        if not (sweeps.has_fast_spheres or shapes.traits[index] & PICKY):
+        if not (sweeps.has_fast_spheres or shapes.traits[index] & (PICKY | UNMOVED)):
             continue
+        count += _is_fast_wall(shapes, index)
         shape, thickness = shapes.records[index], thickness_of(shapes, index)
         slot, planned = _slot(bodies, shape), shape.velocity * shapes.dt
         shift = _shift_of(bodies, shape, slot)
@@ -247,16 +261,40 @@ def _keep_bodies(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
     return count
 
 
+@kernel
+def _find_overtaken(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> None:
+    """A slow body is fast to a wall that moves, which could squeeze it through against those behind it."""
+    shapes, pairs = bodies.scene.shapes, pairs_in(sweeps.search.found)
+    for at in range(begin, end):
+        index, shape = i64(pairs[at].a), shapes.records[pairs[at].a]
+        slot, rank = _slot(bodies, shape), bodies.scene.movers.ranks[index]
+        shift, wall_motion = (
+            _shift_of(bodies, shape, slot),
+            velocity_near(shapes, pairs[at].b, shape.centre) * shapes.dt,
+        )
+        if slot and not sweeps.paces[rank] and _is_long(shift - wall_motion, thickness_of(shapes, index)):
+            redirect(shapes, index, shift)
+            sweeps.paces[rank], sweeps.stops[slot].share = _FAST, 1.0
+
+
 @driver
 def _stop(bodies: Bodies, sweeps: Sweeps, begin: int, count: int) -> None:
     """Once some shapes are known to be fast."""
     scene, shapes, search, fast, walls = bodies.scene, bodies.scene.shapes, sweeps.search, 0, 0
     reserve(sweeps, count + 1, "fast", "walls")
     for at in range(count):
+        index = sweeps.walls[walls] = scene.movers.items[at]
+        walls += shapes.traits[index] & UNMOVED != 0 and _is_fast_wall(shapes, index)
+    search.found.count, search.found.limit = 0, 1 << 40
+    if walls:
+        fill_tree(shapes, search.tree, sweeps.walls, 0, walls)
+        seek(shapes, search, search.tree, scene.movers.items, count, False)
+        _find_overtaken(bodies, sweeps, end=search.found.count)
+    walls = search.found.count = 0
+    for at in range(count):
         index = sweeps.fast[fast] = sweeps.walls[walls] = scene.movers.items[at]
         fast += sweeps.paces[at] != _SLOW
         walls += shapes.records[index].flags & MOVING == KINEMATIC
-    search.found.count, search.found.limit = 0, 1 << 40
     seek(shapes, search, scene.still, sweeps.fast, fast, False)
     if walls:
         fill_tree(shapes, search.tree, sweeps.walls, 0, walls)

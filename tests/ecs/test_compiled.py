@@ -376,3 +376,26 @@ def test_a_parallel_system_cannot_write_what_entities_share():
 def test_a_parameter_that_compiled_code_cannot_use_is_refused_at_once():
     with pytest.raises(sr.SerriedError, match=r"Take sr\.Commands"):
         sr.World().add_system(lambda world: None, compiled=True)
+
+
+@pytest.mark.parametrize("side", [4, 501])
+def test_an_edit_to_an_array_that_compiled_code_reads_is_refused(side):
+    @sr.component
+    class Reading:
+        value: sr.f32 = 0.0
+
+    whole = np.full((2, side, side), 7, np.float32)
+    heights = whole[1]
+
+    @sr.system(compiled=True)
+    def read(reading: Reading) -> None:
+        reading.value = heights[3, 2]
+
+    world = sr.World()
+    world.add_system(read)
+    entity = world.spawn(Reading)
+    world.step()
+    for array in heights, whole:
+        with pytest.raises(ValueError, match="read-only"):
+            array[...] = 0
+    assert world.get(entity, Reading).value == 7

@@ -89,6 +89,7 @@ class Manifold(Record):
     restitution: f32
     shape_a: i32  # Or -1 if it is neither kinematic nor a part, so that the solver need not look at it.
     shape_b: i32
+    is_turning: i32  # Its normal is that of a face of a, which is kinematic and turns.
     # How things stood when it was made, for as long as it is reused. See `recycling`.
     first_gaps: Vec4
     offset: Vec3  # From the centre of shape a to that of b.

@@ -64,6 +64,7 @@ from serried.systems.collision.proxies import (
     GROUPED,
     KINEMATIC,
     SENSOR,
+    TURNING,
     Shapes,
     form_of,
     margin_between,
@@ -361,6 +362,8 @@ def _build(
             manifold.friction, manifold.restitution = contact.friction, contact.restitution
             manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
             manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
+            has_faces = form_of(one.flags) >= BLOCK and form_of(one.flags) != CURVED
+            manifold.is_turning = one.flags & TURNING != 0 and has_faces and one.radius > other.radius
             link.a, link.b = end_of(one), end_of(other)
             link.colour, link.place, edges.keys[place] = (
                 max(manifold.colour, UNCOLOURED),

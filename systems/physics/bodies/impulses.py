@@ -13,13 +13,13 @@ from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
 from serried.ecs.terms import Read, With
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
-from serried.kernels.maths import cross
+from serried.kernels.maths import cross, dot, normalize
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import MAX_SPEED, Body, Impulse, Locks
 from serried.systems.collision.diagnosis import fault_among
-from serried.systems.collision.geometry.convex import each
+from serried.systems.collision.geometry.convex import ZERO, each
 from serried.systems.collision.queries.arguments import Arguments
 from serried.systems.collision.scene import Scene
 from serried.systems.collision.tables import world_pose
@@ -47,6 +47,7 @@ class _Blows(Bundle):
     impulses = span(Vec3)
     points = span(Vec3)  # Empty for the centres of mass.
     moments = span(Vec3)
+    speeds = span(f32)  # If there are any, a blow is cut to what brings its point to this speed along it.
     # By body.
     entity = span(i64)
     mass = span(f32)
@@ -61,15 +62,21 @@ class _Blows(Bundle):
 def _strike(blows: _Blows, begin: int, end: int) -> None:
     """On one thread, since a body may be struck several times."""
     for at in range(begin, end):
-        row, impulse = blows.target[at], each(blows.impulses, at)
-        blows.linear[row] += impulse * free_axes(blows.linear_locks, row) / blows.mass[row]
+        row, impulse, arm, spin = blows.target[at], each(blows.impulses, at), ZERO, ZERO
+        velocity, share = impulse * free_axes(blows.linear_locks, row) / blows.mass[row], 1.0
         if len(blows.inertias):
-            inertia, moment = blows.inertias[row], each(blows.moments, at)
-            if len(blows.points):
-                moment += cross(each(blows.points, at) - inertia.centre, impulse)
+            inertia = blows.inertias[row]
+            arm = each(blows.points, at) - inertia.centre if len(blows.points) else ZERO
             turnable = free_axes(blows.angular_locks, row) * (inertia.is_aligned == 0)
             diagonal, products = inverted(inertia.diagonal, inertia.products, turnable)
-            blows.angular[row] += times(diagonal, products, moment) / blows.mass[row]
+            spin = times(diagonal, products, each(blows.moments, at) + cross(arm, impulse)) / blows.mass[row]
+        if len(blows.speeds):
+            way = normalize(impulse)
+            lack = blows.speeds[at] - dot(blows.linear[row] + cross(blows.angular[row], arm), way)
+            gain = dot(velocity + cross(spin, arm), way)
+            share = min(max(lack, 0.0) / gain, 1.0) if gain > 0.0 else 0.0
+        blows.linear[row] += velocity * share
+        blows.angular[row] += spin * share
 
 
 @kernel
@@ -121,16 +128,26 @@ def apply_impulse(
     )
     if any(len(column) not in (1, len(ids)) for column in given.values()):
         raise InvalidValue(f"apply_impulse got {len(ids)} entities and {count} rows of values")
+    blows = _Blows(impulses=given["impulses"], moments=given["angular"])
+    if points is not None:
+        blows.points = given["points"]
+    _deal(world, ids, blows)
+
+
+def push_up_to(world: World, ids: Array, impulses: Array, points: Array, speeds: Array) -> None:
+    """Blows that are dealt in order, each only as far as it takes to bring its point to a speed."""
+    columns = {"impulses": impulses, "points": points, "speeds": speeds, "moments": [_ZERO]}
+    _deal(world, ids, _Blows(**{name: np.array(each, np.float32) for name, each in columns.items()}))
+
+
+def _deal(world: World, ids: Array, blows: _Blows) -> None:
     ids, rows = np.unique(ids, return_inverse=True)
-    blows = _Blows(target=rows, impulses=given["impulses"], moments=given["angular"])
-    blows.update(mass=world.read(ids, Body).mass, **vars(world.read(ids, Velocity)))
+    blows.update(target=rows, mass=world.read(ids, Body).mass, **vars(world.read(ids, Velocity)))
     if (is_locked := world.is_enabled(ids, Locks)).any():
         locks, found = np.zeros((2, len(ids), 3), np.uint8), world.read(ids[is_locked], Locks)
         locks[:, is_locked] = found.linear, found.angular
         blows.update(linear_locks=locks[0].reshape(-1), angular_locks=locks[1].reshape(-1))
-    if points is not None:
-        blows.points = given["points"]
-    if points is not None or given["angular"].any():
+    if len(blows.points) or blows.moments.any():
         blows.inertias = _inertias_of(world, ids)
     _strike(blows, end=len(rows))
     speeds = np.linalg.norm(np.array([blows.linear, blows.angular], np.float64), axis=2)

@@ -9,7 +9,7 @@ from typing import Any
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.maths import cross, dot, normalize
+from serried.kernels.maths import cross, dot, length, normalize
 from serried.kernels.primitives import LANES, lane_of, maximum, minimum, prefetch, select, sqrt
 from serried.kernels.records import Record, Workspace, pointer, span, wide
 from serried.kernels.scalars import f32, i32
@@ -20,15 +20,18 @@ from serried.systems.collision.contacts.records import (
     WAS_TOUCHING,
     Contacts,
     Edges,
+    Link,
+    Manifold,
     manifolds_of,
 )
 from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes
 from serried.systems.physics.bodies.inertia import times
-from serried.systems.physics.bodies.state import Bodies, Softness, packed
+from serried.systems.physics.bodies.state import Bodies, Softness, packed, vector_of
 from serried.systems.physics.solver.graph import LASTING_COLOURS
 from serried.systems.physics.solver.point_batches import Strikes
 
 Lanes = Any
+_GENTLE_TURN = 0.4  # In radians a step. Past it, a series for a turning face does more harm than good.
 
 
 class ManifoldNormals(Record):
@@ -152,6 +155,17 @@ def _arm(shapes: Shapes, bodies: Bodies, index: int, slot: int) -> Vec3:
 
 
 @inline
+def _follow_face(shapes: Shapes, bodies: Bodies, manifold: Manifold, link: Link) -> None:
+    """A face that turns curves into the straight path of what rides on it. It gets the speed of the chord."""
+    spin, wall = vector_of(bodies.angular[link.a]), vector_of(bodies.linear[link.a])
+    sliding = vector_of(bodies.linear[link.b]) - wall - cross(spin, manifold.between)
+    arm = manifold.between - shapes.pivots[manifold.shape_a]
+    inward = dot(cross(spin, cross(spin, arm) + 2.0 * sliding), manifold.normal)
+    if length(spin) * bodies.dt < _GENTLE_TURN:
+        bodies.linear[link.a] = packed(wall + manifold.normal * (0.5 * inward * bodies.dt), 0.0)
+
+
+@inline
 def _answers_to(normals: ManifoldNormals, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     velocity, spin = answer(normals, normals.normal, cross(Vec3(x, y, z), normals.normal))
     return parting(normals, velocity, spin)
@@ -246,6 +260,8 @@ def fill_manifolds(
             a, b, points = bodies.responses[link.a], bodies.responses[link.b], manifold.points
             arm = _arm(shapes, bodies, manifold.shape_b, link.b)
             normals.between[lane] = manifold.between + _arm(shapes, bodies, manifold.shape_a, link.a) - arm
+            if manifold.is_turning:
+                _follow_face(shapes, bodies, manifold, link)
             normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, manifold.normal
             normals.x[lane] = Vec4(points[0].x, points[1].x, points[2].x, points[3].x) + arm.x
             normals.y[lane] = Vec4(points[0].y, points[1].y, points[2].y, points[3].y) + arm.y
