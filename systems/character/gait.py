@@ -22,7 +22,15 @@ from serried.systems.character.surroundings import (
 from serried.systems.character.sweeps import Path, advance, along, find_shove, is_in_the_way, relax
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED
 from serried.systems.collision.geometry.convex import FLAT, ZERO, is_finite, largest, set_block, turned
-from serried.systems.collision.proxies import KIND_BITS, KIND_MASK, Shapes, form_of, is_sphere, proxy_of
+from serried.systems.collision.proxies import (
+    KIND_BITS,
+    KIND_MASK,
+    Shapes,
+    conveying_of,
+    form_of,
+    is_sphere,
+    proxy_of,
+)
 from serried.systems.collision.shapes import capsule
 
 _MOST_SLIDES = 5
@@ -214,7 +222,10 @@ def _carried(stage: Stage, crowd: Crowd, row: int) -> Vec3:
     if index < 0 or not crowd.grounded[row] or shapes_on(stage).records[index].entity != crowd.ground[row]:
         return ZERO
     origin, rotation = _frame(shapes_on(stage), index)
-    return origin + turned(rotation, crowd.local[row]) - crowd.place[row]
+    belt, normal = conveying_of(shapes_on(stage), index) * stage.dt, crowd.ground_normal[row]
+    return (
+        origin + turned(rotation, crowd.local[row]) - crowd.place[row] + (belt - normal * dot(belt, normal))
+    )
 
 
 @inline

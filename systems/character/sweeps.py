@@ -23,7 +23,7 @@ from serried.systems.character.surroundings import (
     velocity_of,
 )
 from serried.systems.collision.geometry.convex import FLAT, ZERO, support, turned
-from serried.systems.collision.proxies import SENSOR, SOLID_BEHIND, group_of
+from serried.systems.collision.proxies import SENSOR, SOLID_BEHIND, group_of, lets_through
 from serried.systems.collision.scene import SceneTraversal
 from serried.systems.collision.shapes.kinds import try_shape
 from serried.systems.collision.shapes.routines import SWEEP, ShapeQuery, aim
@@ -69,6 +69,8 @@ def sweep(stage: Stage, mover: Mover, path: Path, begin: int, end: int) -> int:
             if time > first:
                 break
             if gap.distance <= 1.01 * level:
+                if lets_through(shapes_on(stage), part.shape, gap.normal, gap.distance < -2.0 * skin):
+                    break
                 if time < first or _comes_first(stage, part.shape, strike.shape):
                     first, strike.fraction, strike.shape = time, max(clear, 0.0), part.shape
                     strike.normal, strike.point = gap.normal, gap.point_a
@@ -145,6 +147,8 @@ def relax(stage: Stage, mover: Mover, takes_characters: int, end: int) -> None:
                 continue
             gap = measure(stage, mover, part, mover.body, mover.at)
             normal, distance = gap.normal, gap.distance
+            if lets_through(shapes_on(stage), part.shape, normal, distance < -2.0 * skin):
+                continue
             if dot(normal, normal) == 0.0:
                 normal, distance = _way_out(stage, mover, part)
             depth = (
@@ -188,7 +192,9 @@ def find_shove(stage: Stage, mover: Mover, shove: Path, begin: int, end: int) ->
         aim(shapes, query, SWEEP)
         if try_shape(shapes, query, SWEEP, index) and query.tried.distance > 0.0:
             normal, left = query.tried.normal, query.direction * (query.tried.distance - query.limit)
-            push = normal * (dot(left, normal) + stage.skin)
+            push = normal * (
+                0.0 if lets_through(shapes, index, normal, False) else dot(left, normal) + stage.skin
+            )
             lead = dot(push, push) - dot(shove.motion, shove.motion)
             if lead > 0.0 or (lead == 0.0 and shape.key < key):
                 shove.motion, shove.ignore, key = push, shape.entity, i64(shape.key)

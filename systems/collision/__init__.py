@@ -7,6 +7,7 @@ by the `geometry` of their `shapes`, and `queries` searches their trees.
 from serried.systems.collision.components import (
     Asleep,
     Body,
+    Conveyor,
     Damping,
     Force,
     GravityScale,
@@ -14,6 +15,7 @@ from serried.systems.collision.components import (
     Impulse,
     Layers,
     Locks,
+    OneWay,
     Sensor,
     Surface,
 )
@@ -36,6 +38,7 @@ from serried.systems.collision.queries.overlap import (
 from serried.systems.collision.queries.pairs import overlapping_pairs
 from serried.systems.collision.queries.rays.casts import AllHits, RayHits, raycast, raycast_all, raycast_any
 from serried.systems.collision.queries.shape_cast import box_cast, capsule_cast, closest_point, sphere_cast
+from serried.systems.collision.queries.shape_distance import ShapeGaps, shape_distance
 from serried.systems.collision.queries.space import Space
 from serried.systems.collision.shapes.box import Box
 from serried.systems.collision.shapes.capsule import Capsule
@@ -59,6 +62,7 @@ __all__ = [
     "ContactEnd",
     "ContactList",
     "ContactStay",
+    "Conveyor",
     "Cylinder",
     "Damping",
     "Force",
@@ -72,11 +76,13 @@ __all__ = [
     "MeshShape",
     "Nearby",
     "Neighbours",
+    "OneWay",
     "Overlaps",
     "Plane",
     "Polyhedron",
     "RayHits",
     "Sensor",
+    "ShapeGaps",
     "Space",
     "Sphere",
     "Surface",
@@ -96,5 +102,6 @@ __all__ = [
     "raycast",
     "raycast_all",
     "raycast_any",
+    "shape_distance",
     "sphere_cast",
 ]

@@ -78,10 +78,25 @@ class Asleep:
 
 @component
 class Surface:
-    """Two surfaces meet with the geometric mean of their frictions and the larger of their restitutions."""
+    """Two surfaces meet with the geometric mean of their frictions, and the larger of each other value."""
 
     friction: f32 = field(0.5, min=0, max=1e6)
     restitution: f32 = field(0.0, min=0, max=1)
+    rolling: f32 = field(0.0, min=0, max=1e3)  # Times the radius and the normal force, it resists rolling.
+
+
+@component
+class Conveyor:
+    """Makes an entity's surface drag what touches it at `velocity`, along the entity's axes."""
+
+    velocity: vec3 = field((1.0, 0.0, 0.0), min=-1e5, max=1e5)
+
+
+@component
+class OneWay:
+    """Makes an entity's shapes solid only to what comes from the side of `direction`, along its axes."""
+
+    direction: vec3 = field((0.0, 1.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
 
 
 @component

@@ -16,17 +16,19 @@ from serried.systems.collision.components import (
     MAX_SIZE,
     MAX_SPEED,
     Body,
+    Conveyor,
     Damping,
     Force,
     GravityScale,
     Impulse,
+    OneWay,
     Surface,
 )
 from serried.systems.collision.shapes.kinds import SHAPES
 from serried.systems.collision.shapes.plane import Plane
 from serried.systems.transform.components import Transform, Velocity
 
-_CHECKED = *SHAPES, Body, Surface, Force, Impulse, Damping, GravityScale
+_CHECKED = *SHAPES, Body, Surface, Conveyor, OneWay, Force, Impulse, Damping, GravityScale
 
 
 def fault_among(world: World, suspects: Array) -> SerriedError:

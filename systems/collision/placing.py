@@ -29,8 +29,10 @@ from serried.systems.collision.proxies import (
     BOX,
     BOXED,
     CHILD,
+    DIRECTED,
     DYNAMIC,
     ELABORATE,
+    FINISHED,
     GROUPED,
     KIND_BITS,
     KIND_MASK,
@@ -59,7 +61,9 @@ from serried.systems.collision.proxies import (
     set_box,
 )
 from serried.systems.collision.scene import (
+    OF_CONVEYOR,
     OF_LAYERS,
+    OF_ONE_WAY,
     OF_SHAPES,
     OF_SURFACE,
     OF_TRANSFORM,
@@ -101,7 +105,7 @@ def classify(shapes: Shapes, proxy: int) -> None:
     flags = shape.flags & ~(GROUPED | RIGID)
     if shapes.holders[proxy] != shape.entity or owned.next[proxy] >= 0 or owned.previous[proxy] >= 0:
         flags |= GROUPED
-    if flags & DYNAMIC and flags & (KIND_MASK | OFF_CENTRE | STEERED | GROUPED):
+    if flags & DYNAMIC and flags & (KIND_MASK | OFF_CENTRE | STEERED | GROUPED | FINISHED):
         flags |= RIGID
     shape.flags = flags
     shapes.arms[shape.entity & INDEX_MASK] = (
@@ -115,7 +119,7 @@ def _traits(shape: Shape, motion: Vec3) -> int:
     flags, radius = shape.flags, shape.radius
     is_easy = (shape.member & shape.mask & 1 != 0) & (flags & (KIND_MASK | GROUPED | RIGID) == 0)
     is_easy &= (dot(motion, motion) <= 0.25 * radius * radius) & (radius > 1e-6)
-    is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP | TURNING) != 0)
+    is_elaborate = (flags & KIND_MASK > BOX) | (flags & (RIGID | ASLEEP | TURNING | FINISHED) != 0)
     return (
         PICKY * (not is_easy)
         | UNMOVED * (flags & DYNAMIC == 0)
@@ -131,6 +135,22 @@ def _giver(tables: Tables, holder: int, owner: int, component: int) -> int:
     if enabled_of(tables, holder) >> component & 1:
         return holder
     return owner if owner != holder and enabled_of(tables, owner) >> component & 1 else -1
+
+
+@inline
+def _describe_finish(scene: Scene, proxy: int, holder: int, owner: int, rolling: float) -> bool:
+    tables, shape, conveying, solid_side = scene.tables, scene.shapes.records[proxy], ZERO, ZERO
+    conveyor, platform = _giver(tables, holder, owner, OF_CONVEYOR), _giver(tables, holder, owner, OF_ONE_WAY)
+    if conveyor >= 0:
+        conveying = value_of(Vec3, tables, conveyor, OF_CONVEYOR, 0)
+    if platform >= 0:
+        solid_side = value_of(Vec3, tables, platform, OF_ONE_WAY, 0)
+    if rolling != 0.0 or max(conveyor, platform) >= 0:
+        finish = scene.shapes.finishes[proxy]
+        shape.flags |= FINISHED | DIRECTED * (max(conveyor, platform) >= 0)
+        finish.rolling, finish.conveying, finish.solid_side = rolling, ZERO, ZERO
+        finish.own_conveying, finish.own_solid_side = conveying, normalize(solid_side)
+    return 0.0 <= rolling <= 1e3 and is_sane_speed(conveying) and is_finite(solid_side)
 
 
 @inline
@@ -169,10 +189,12 @@ def describe_proxy(scene: Scene, proxy: int) -> bool:
         copy_record(found.detail, shapes.details[proxy])
 
     (shape.friction, shape.restitution), (shape.member, shape.mask) = _SURFACE, _LAYERS
-    giver = _giver(tables, holder, owner, OF_SURFACE)
+    giver, rolling = _giver(tables, holder, owner, OF_SURFACE), 0.0
     if giver >= 0:
         shape.friction = value_of(f32, tables, giver, OF_SURFACE, 0)
         shape.restitution = value_of(f32, tables, giver, OF_SURFACE, 1)
+        rolling = value_of(f32, tables, giver, OF_SURFACE, 2)
+    is_usable &= _describe_finish(scene, proxy, holder, owner, rolling)
     giver = _giver(tables, holder, owner, OF_LAYERS)
     if giver >= 0:
         shape.member, shape.mask = (
@@ -201,6 +223,8 @@ def _signature(shapes: Shapes, proxy: int, pose: Pose) -> int:
     signed.friction, signed.restitution = shape.friction, shape.restitution
     state = mixed(mixed(digest_of_shape(shapes, proxy), shapes.holders[proxy]), shape.entity)
     state = mixed(mixed(state, shape.flags & _SIGNED_FLAGS), i64(shape.member) << 32 | shape.mask)
+    if shape.flags & FINISHED:
+        state = hashed(state, address_of_record(shapes.finishes[proxy]), 7)
     return hashed(state, address_of_record(signed), 15)
 
 
@@ -211,8 +235,14 @@ def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
     holder, owner, flags = shapes.holders[proxy] & INDEX_MASK, shape.entity & INDEX_MASK, shape.flags
     pose = world_pose(tables, holder) if flags & CHILD else own_pose(tables, holder)
     centre, turn, is_usable = pose[0], Quat(0.0, 0.0, 0.0, 1.0), True
-    if flags & (KIND_MASK | OFF_CENTRE):
+    if flags & (KIND_MASK | OFF_CENTRE | DIRECTED):
         turn, is_usable = normalize(pose[1]), is_rotation(pose[1])
+    if flags & DIRECTED:
+        finish = shapes.finishes[proxy]
+        finish.conveying, finish.solid_side = (
+            rotate(turn, finish.own_conveying),
+            rotate(turn, finish.own_solid_side),
+        )
     if flags & OFF_CENTRE:
         centre += rotate(turn, shapes.offsets[proxy])
     velocity, margin, is_turning = ZERO, shapes.margin if is_swept else 0.0, False
@@ -259,7 +289,7 @@ def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
 def move_proxy(scene: Scene, proxy: int) -> bool:
     """As `place_proxy` at rest, in a scene that is not simulated. It is quicker for a plain sphere."""
     shapes, shape = scene.shapes, scene.shapes.records[proxy]
-    if shape.flags & (KIND_MASK | OFF_CENTRE | CHILD | MOVING):
+    if shape.flags & (KIND_MASK | OFF_CENTRE | CHILD | MOVING | DIRECTED):
         return place_proxy(scene, begin=proxy, end=False) > 0
     centre = shape.centre = value_of(Vec3, scene.tables, shape.entity & INDEX_MASK, OF_TRANSFORM, 0)
     shapes.bounds[proxy] = around_sweep(centre, ZERO, shape.radius)

@@ -40,7 +40,9 @@ KIND_MASK = (1 << KIND_BITS) - 1
 SOLID_BEHIND = 1 << 7  # A surface that has a front and a back.
 ALIGNED = 1 << 8
 OFF_CENTRE = 1 << 9
-SHAPE_FLAGS = (1 << 10) - 1
+FINISHED = 1 << 21  # It has a `Finish`.
+DIRECTED = 1 << 22  # And that has a direction.
+SHAPE_FLAGS = (1 << 10) - 1 | FINISHED | DIRECTED
 # What its entity and its owner say.
 DYNAMIC = 1 << 10
 KINEMATIC = 1 << 11
@@ -64,6 +66,7 @@ ELABORATE = 8  # Its contacts may need more than a single point.
 UNMOVED = 32  # It is not dynamic.
 FREE = 16  # No shape has this number now.
 
+_LEAST_FACING = 0.5  # A one-way shape is solid within 60 degrees of its direction.
 NOT_ROUND, SHAPELESS = -1.0, -2.0
 
 # The bounds' allowance for rounding, relative to a shape's size and to its distance from the origin.
@@ -98,6 +101,19 @@ class Detail(Record):
     normal: Vec3  # And in the world's.
 
 
+class Finish(Record):
+    """What few surfaces have besides friction and restitution.
+
+    The vectors are zero where they do not apply.
+    """
+
+    rolling: f32
+    conveying: Vec3  # Along the world's axes.
+    solid_side: Vec3
+    own_conveying: Vec3  # The same, along its entity's.
+    own_solid_side: Vec3
+
+
 class Moments(Record):
     """Of a shape's solid, about its centre and along its own axes."""
 
@@ -128,6 +144,7 @@ class Shapes(Workspace):
     leaves = span(i32)  # Its node and lane in a kept tree, or -1.
     boxes = span(BoxShape)
     details = span(Detail)
+    finishes = span(Finish)
     moments = span(Moments)  # If its owner has a `Velocity`.
     spins = span(Vec3)  # In a step, for kinematic and rigid shapes.
     pivots = span(Vec3)  # Likewise: from its centre to the point about which it turns.
@@ -159,6 +176,24 @@ def proxy_of(shapes: Shapes, holder: int, kind: int) -> int:
 @inline
 def margin_between(shapes: Shapes, a: Shape, b: Shape) -> float:
     return max(a.margin, shapes.margin) + max(b.margin, shapes.margin)
+
+
+@inline
+def rolling_of(shapes: Shapes, index: int) -> float:
+    return shapes.finishes[index].rolling if shapes.records[index].flags & FINISHED else 0.0
+
+
+@inline
+def conveying_of(shapes: Shapes, index: int) -> Vec3:
+    return shapes.finishes[index].conveying if shapes.records[index].flags & DIRECTED else ZERO
+
+
+@inline
+def lets_through(shapes: Shapes, index: int, outward: Vec3, is_inside: bool) -> bool:
+    """Whether a shape is one-way, and what it meets along a normal out of it is to pass."""
+    if not shapes.records[index].flags & DIRECTED or shapes.finishes[index].solid_side == ZERO:
+        return False
+    return is_inside or dot(outward, shapes.finishes[index].solid_side) < _LEAST_FACING
 
 
 @inline

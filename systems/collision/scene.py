@@ -13,12 +13,14 @@ from serried.systems.collision.broad.traversal import Traversal, TreeQuery
 from serried.systems.collision.components import (
     Asleep,
     Body,
+    Conveyor,
     Damping,
     Force,
     GravityScale,
     Group,
     Layers,
     Locks,
+    OneWay,
     Sensor,
     Surface,
 )
@@ -30,9 +32,10 @@ from serried.systems.transform.components import Transform, Velocity
 
 # What `Scene.tables` numbers. The kinds of shape follow, in the order of their codes.
 _CONTEXT = Velocity, Body, Surface, Layers, Sensor, Group, Parent, Asleep, Locks, Force, GravityScale, Damping
-COMPONENTS = Transform, *_CONTEXT, *SHAPES
+COMPONENTS = Transform, *_CONTEXT, Conveyor, OneWay, *SHAPES
 OF_TRANSFORM, OF_VELOCITY, OF_BODY, OF_SURFACE, OF_LAYERS, OF_SENSOR, OF_GROUP = range(7)
-OF_PARENT, OF_ASLEEP, OF_LOCKS, OF_FORCE, OF_GRAVITY_SCALE, OF_DAMPING, OF_SHAPES = range(7, 14)
+OF_PARENT, OF_ASLEEP, OF_LOCKS, OF_FORCE, OF_GRAVITY_SCALE, OF_DAMPING = range(7, 13)
+OF_CONVEYOR, OF_ONE_WAY, OF_SHAPES = range(13, 16)
 STEERING = 1 << OF_LOCKS | 1 << OF_FORCE | 1 << OF_GRAVITY_SCALE
 
 # An entity's marks.

@@ -30,6 +30,7 @@ from serried.systems.collision.proxies import (
     BOX,
     CHILD,
     DYNAMIC,
+    FINISHED,
     FREE,
     HAS_BODY,
     KIND_BITS,
@@ -289,7 +290,9 @@ def _make_room(scene: int, begin: int, count: int) -> None:
     for lists in shapes.owned, owner.users:
         lists.extend(count, "keys", "next", "previous")
     shapes.extend(count, "bounds", "traits", "holders", "siblings", "offsets", "signatures", "leaves")
-    for name, is_used in {"boxes": kinds > SPHERE, "moments": kinds > SPHERE, "details": kinds > BOX}.items():
+    uses = {"boxes": kinds > SPHERE, "moments": kinds > SPHERE, "details": kinds > BOX}
+    uses["finishes"] = shapes.records["flags"][: shapes.count] & FINISHED
+    for name, is_used in uses.items():
         (shapes.extend if is_used.any() else shapes.reserve)(len(shapes.bounds), name)
     shapes.reserve(len(shapes.bounds), "spins", "pivots")
     shapes.extend(count, "records")  # Last, since its length stands for all.

@@ -37,6 +37,7 @@ from serried.systems.collision.narrow.tile_edges import MOST_SUNK
 from serried.systems.collision.narrow.turning import swings_far
 from serried.systems.collision.proxies import (
     BOX,
+    DIRECTED,
     DYNAMIC,
     GROUPED,
     KIND_MASK,
@@ -167,7 +168,7 @@ def _cut_short(bodies: Bodies, sweeps: Sweeps, begin: int, end: int) -> int:
         is_swung = solid.flags & TURNING and swings_far(shapes, mover, wall)
         if solid.flags & SENSOR or is_swung or is_excluded(sweeps.narrow, body, solid):
             continue
-        if body.flags & RIGID or solid.flags & KIND_MASK > BOX or solid.flags & TURNING:
+        if body.flags & RIGID or solid.flags & KIND_MASK > BOX or solid.flags & (TURNING | DIRECTED):
             pairs[others].a, pairs[others].b, others = mover, wall, others + 1
             continue
         slot, wall_motion = _slot(bodies, body), solid.velocity * shapes.dt

@@ -12,10 +12,10 @@ from serried.kernels.primitives import reserve, run, walking
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.systems.collision.contacts.dormant import Dormant, set_aside
-from serried.systems.collision.contacts.records import APART, NO_KEY, SENSED, Contacts
+from serried.systems.collision.contacts.records import APART, NO_KEY, SENSED, WITH_MANIFOLDS, Contacts
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.narrow.points import Candidates
-from serried.systems.collision.proxies import KINEMATIC, Shapes, may_touch
+from serried.systems.collision.proxies import KINEMATIC, Shapes, conveying_of, may_touch
 from serried.systems.physics.bodies.runs import Runs, count_rows
 from serried.systems.physics.bodies.state import Bodies
 from serried.systems.physics.joints.store import Joints
@@ -110,11 +110,16 @@ def _join_all(islands: Islands, candidates: Candidates, contacts: Contacts, begi
             is_driven = not (rests[a] and rests[b]) and (
                 is_moving(shapes, pair.a) or is_moving(shapes, pair.b)
             )
+            for index in pair.a, pair.b:
+                is_driven |= (
+                    flags & WITH_MANIFOLDS != 0 and is_contact and conveying_of(shapes, index) != ZERO
+                )
             _join(islands, a, b, is_contact, is_driven)
     for at in range(joints.edges.count):
         joint, ends = joints.records[joints.active.items[at]], joints.data[at].ends
         if not joint.is_orphan:
             is_driven = joint.definition.motor_force > 0.0 and joint.definition.motor_speed != ZERO
+            is_driven |= joint.effort != 0.0
             is_driven |= (
                 abs(ends[0].linear) + abs(ends[0].angular) + abs(ends[1].linear) + abs(ends[1].angular)
                 != ZERO

@@ -84,11 +84,13 @@ class Manifold(Record):
     normal_forces: Vec4  # As in a `Load`.
     friction_force: Vec3
     twist: f32
+    roll: Vec3  # The torque that resists rolling.
     colour: i32
     friction: f32
     restitution: f32
     shape_a: i32  # Or -1 if it is neither kinematic nor a part, so that the solver need not look at it.
     shape_b: i32
+    pair: i32  # If a shape has a `Finish`, its row among the contacts; else -1.
     is_turning: i32  # Its normal is that of a face of a, which is kinematic and turns.
     # How things stood when it was made, for as long as it is reused. See `recycling`.
     first_gaps: Vec4
@@ -190,11 +192,11 @@ def is_needed(needs: int, which: int) -> bool:
 
 
 @inline
-def thinner_of(shapes: Shapes, a: int, b: int) -> float:
-    """The thickness against which a contact's depth counts as a strain."""
+def thinner_of(shapes: Shapes, a: int, b: int, least: float = 4.0) -> float:
+    """The thickness of the thinner body, or `least` slops. Against it, a depth counts as a strain."""
     one = thickness_of(shapes, a) if shapes.records[a].flags & DYNAMIC else 3e38
     other = thickness_of(shapes, b) if shapes.records[b].flags & DYNAMIC else 3e38
-    return max(min(one, other), 4.0 * shapes.slop)
+    return max(min(one, other), least * shapes.slop)
 
 
 @inline

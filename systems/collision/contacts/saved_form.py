@@ -49,6 +49,7 @@ _MANIFOLD_FIELDS = (
     "normal_forces",
     "friction_force",
     "twist",
+    "roll",
     "colour",
     *_REUSE_FIELDS,
 )
@@ -90,7 +91,7 @@ def to_state(own: Columns, theirs: Columns) -> Columns:
 
 def _from_version_1(state: Columns, blank: Columns) -> Columns:
     """It had no pairs that were apart and no extra substeps, and no manifold could be reused."""
-    count, added = len(state["manifold contact"]), [f"manifold {name}" for name in _REUSE_FIELDS]
+    count, added = len(state["manifold contact"]), [f"manifold {name}" for name in ("roll", *_REUSE_FIELDS)]
     zeros = {name: np.zeros((count, *blank[name].shape[1:]), blank[name].dtype) for name in added}
     zeros |= {name: np.zeros(len(state["a"]), blank[name].dtype) for name in ("apart", "level")}
     return state | zeros | {"format": blank["format"]}

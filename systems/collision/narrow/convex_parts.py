@@ -58,12 +58,14 @@ from serried.systems.collision.geometry.speculative import CREEP
 from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
 from serried.systems.collision.narrow.turning import swings_far, time_of_impact
 from serried.systems.collision.proxies import (
+    DIRECTED,
     DYNAMIC,
     SENSOR,
     SOLID_BEHIND,
     Shapes,
     bounding_box,
     form_of,
+    lets_through,
     margin_between,
     motion_between,
     place_part,
@@ -142,6 +144,7 @@ class ConvexParts(Workspace):
     methods = span(u8)  # By pair.
     near = span(u8)  # By pair: how many of its parts are not missed, up to `MOST_MANIFOLDS`.
     actions = span(u8)
+    were_solved = span(u8)  # By pair: whether it had manifolds in the last step.
     hints = span(Vec3)  # By pair: its last normal, or zero.
     is_stale = span(u8)  # By proxy: whether one of its pairs with what is not dynamic is `FRESH`.
     ranges = span(i64)  # By pair: its first part, and from bit 32 how many it has.
@@ -336,6 +339,24 @@ def _follow(
     b.centre = Vec3(0.0, 0.0, 0.0)
 
 
+@inline
+def _pass_one_way(shapes: Shapes, parts: ConvexParts, index: int) -> int:
+    """Miss the parts that come from the wrong side, or are on their way through.
+
+    Returns how many they are.
+    """
+    pair, (start, stop), count = parts.pairs[index], parts_of(parts, index), 0
+    for at in range(start, stop):
+        part = parts.records[at]
+        is_inside = part.distance < -2.0 * shapes.slop and (parts.is_sweep or not parts.were_solved[index])
+        if part.state < MISSED and (
+            lets_through(shapes, pair.a, part.normal, is_inside)
+            or lets_through(shapes, pair.b, -part.normal, is_inside)
+        ):
+            part.state, count = MISSED, count + 1
+    return count
+
+
 @kernel
 def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> None:
     """A plane for each part of the pairs that are fresh."""
@@ -385,6 +406,8 @@ def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> 
             if not (nearest < margin if is_solved else is_met):
                 part.state = MISSED
             near += part.state < MISSED
+        if (first.flags | second.flags) & DIRECTED and (is_solved or parts.is_sweep):
+            near -= _pass_one_way(shapes, parts, index)
         parts.near[index] = min(near, MOST_MANIFOLDS)
 
 
@@ -392,7 +415,7 @@ def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> 
 def take_pairs(shapes: Shapes, parts: ConvexParts, pairs: Array) -> None:
     """In a driver. Each pair then needs `put_in_order`, a action and a hint."""
     parts.pairs = pairs
-    reserve(parts, len(pairs) + 1, "methods", "near", "ranges", "actions", "hints")
+    reserve(parts, len(pairs) + 1, "methods", "near", "ranges", "actions", "were_solved", "hints")
     reserve(parts, shapes.count, "is_stale")
     for index in range(len(pairs)):
         parts.is_stale[pairs[index].a] = parts.is_stale[pairs[index].b] = False

@@ -23,6 +23,7 @@ from serried.systems.collision.proxies import (
     BOX,
     DYNAMIC,
     ELABORATE,
+    FINISHED,
     KIND_MASK,
     RIGID,
     SENSOR,
@@ -93,7 +94,7 @@ def _choose_paths(shapes: Shapes, narrow: NarrowPhase, begin: int, end: int) -> 
             a, b = shapes.records[pair.a], shapes.records[pair.b]
             either = a.flags | b.flags
             if either & KIND_MASK > BOX or (
-                either & (RIGID | TURNING) and either & (DYNAMIC | SENSOR) == DYNAMIC
+                either & (RIGID | TURNING | FINISHED) and either & (DYNAMIC | SENSOR) == DYNAMIC
             ):
                 choice = _MANIFOLDS if min(form_of(a.flags), form_of(b.flags)) < HALF_SPACE else _NOWHERE
             if (

@@ -61,6 +61,7 @@ from serried.systems.collision.narrow.recycling import note_origin, recycle
 from serried.systems.collision.narrow.turning import pivot_motion, place_at_time, turn_of
 from serried.systems.collision.proxies import (
     DYNAMIC,
+    FINISHED,
     GROUPED,
     KINEMATIC,
     SENSOR,
@@ -209,6 +210,7 @@ def _inherit(manifold: Manifold, previous: Contacts, before: int, taken: int) ->
         return taken
     old = previous.manifolds[best]
     manifold.friction_force, manifold.twist, manifold.colour = old.friction_force, old.twist, old.colour
+    manifold.roll = old.roll
     for source in range(old.count):
         target, least = 0, 3e38
         for at in range(manifold.count):
@@ -357,6 +359,7 @@ def _build(
                     0.0,
                     UNCOLOURED,
                 )
+                manifold.roll = 0.0
                 taken = _inherit(manifold, previous, contact.previous, taken) if contact.previous >= 0 else 0
             manifold.initial_overlap = max(-_nearest(manifold), 0.0) if flags & INITIAL_OVERLAP else 0.0
             manifold.friction, manifold.restitution = contact.friction, contact.restitution
@@ -364,6 +367,7 @@ def _build(
             manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
             has_faces = form_of(one.flags) >= BLOCK and form_of(one.flags) != CURVED
             manifold.is_turning = one.flags & TURNING != 0 and has_faces and one.radius > other.radius
+            manifold.pair = row if (one.flags | other.flags) & FINISHED else -1
             link.a, link.b = end_of(one), end_of(other)
             link.colour, link.place, edges.keys[place] = (
                 max(manifold.colour, UNCOLOURED),

@@ -34,6 +34,7 @@ from serried.systems.collision.narrow.convex_parts import (
     put_in_order,
 )
 from serried.systems.collision.proxies import (
+    DIRECTED,
     DYNAMIC,
     SENSOR,
     Shapes,
@@ -65,7 +66,8 @@ def _turn_since(shapes: Shapes, index: int, first: Quat) -> Vec3:
 @inline
 def _digest(shapes: Shapes, pair: Pair) -> int:
     a, b = digest_of_shape(shapes, pair.a), digest_of_shape(shapes, pair.b)
-    return (a + 2 * b) * (a != 0 and b != 0)
+    is_directed = (shapes.records[pair.a].flags | shapes.records[pair.b].flags) & DIRECTED
+    return (a + 2 * b) * (a != 0 and b != 0 and not is_directed)
 
 
 @inline
@@ -168,6 +170,6 @@ def choose_actions(
             start, stop = manifolds_of(previous, before)
             if stop > start and _can_recycle(shapes, pair, previous.manifolds[start]):
                 action, parts.near[index] = RECYCLED, stop - start
-        parts.actions[index], parts.hints[index] = action, hint
+        parts.actions[index], parts.hints[index], parts.were_solved[index] = action, hint, not flags & APART
         if action == FRESH and pushed_end(shapes, pair) >= 0:
             parts.is_stale[pushed_end(shapes, pair)] = True

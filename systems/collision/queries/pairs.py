@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.maths import cross, dot, inverse, rotate
@@ -31,7 +30,6 @@ from serried.systems.collision.broad.pair_search import (
     overcrowded,
     pairs_among,
 )
-from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.geometry.convex import BLOCK, FLAT, HALF_SPACE, POINT, ZERO, largest, set_flat
 from serried.systems.collision.geometry.speculative import point_to_box
 from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
@@ -46,7 +44,7 @@ from serried.systems.collision.proxies import (
 )
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.scene import Scene
-from serried.systems.collision.shapes.kinds import try_shape
+from serried.systems.collision.shapes.kinds import ask_shape
 from serried.systems.collision.shapes.routines import GAP, ShapeQuery
 
 if TYPE_CHECKING:
@@ -62,12 +60,13 @@ class PairTests(Bundle):
 
 
 @inline
-def _touches(shapes: Shapes, query: ShapeQuery, origin: Vec3, reach: Vec3, index: int) -> bool:
-    """Whether `query.body`, which is about `origin`, overlaps a shape."""
-    tree_query, query.origin, query.direction = query.tree_query, origin, ZERO
-    tree_query.origin, tree_query.reach, tree_query.limit, tree_query.is_swept = origin, reach, 0.0, False
-    query.mask, query.ignore, query.excluded, query.takes_any = ALL_LAYERS, NO_ENTITY, 0, True
-    return try_shape(shapes, query, GAP, index)
+def is_within_limit(
+    shapes: Shapes, query: ShapeQuery, origin: Vec3, reach: Vec3, index: int, limit: float
+) -> bool:
+    """Whether `query.body`, which is about `origin`, is so near a shape, whatever its layers."""
+    tree_query, query.origin, query.direction, query.takes_any = query.tree_query, origin, ZERO, limit == 0.0
+    tree_query.origin, tree_query.reach, tree_query.limit, tree_query.is_swept = origin, reach, limit, False
+    return ask_shape(shapes, query, GAP, index)
 
 
 @kernel
@@ -80,7 +79,7 @@ def _convex_overlaps(shapes: Shapes, a: int, b: int) -> int:
         is_facing = dot(one, other) < 0.0 and largest(abs(cross(one, other))) < 1e-6
         return not is_facing or dot(shapes.records[b].centre - centre, one) <= 0.0
     set_part(query.body, shapes, a, centre)
-    return _touches(shapes, query, centre, reach, b)
+    return is_within_limit(shapes, query, centre, reach, b, 0.0)
 
 
 @kernel
@@ -101,7 +100,7 @@ def _surface_overlaps(shapes: Shapes, a: int, b: int) -> int:
             triangle.corners[at] -= middle
             reach = maximum(reach, abs(triangle.corners[at]))
         set_flat(query.body, triangle.corners, triangle.count, triangle.normal)
-        if _touches(shapes, query, centre + middle, reach, b):
+        if is_within_limit(shapes, query, centre + middle, reach, b, 0.0):
             return True
     return False
 

@@ -33,9 +33,17 @@ _ROUTINES = tuple(each for k in KINDS for each in (k.ray_cast, k.shape_cast, k.d
 
 
 @inline
+def ask_shape(shapes: Shapes, query: ShapeQuery, question: int, index: int) -> bool:
+    return (
+        invoke(_ROUTINES[4 * (shapes.records[index].flags & KIND_MASK) + question], shapes, query, index, 0)
+        > 0
+    )
+
+
+@inline
 def try_shape(shapes: Shapes, query: ShapeQuery, question: int, index: int) -> bool:
     """Put a query's question to one shape, unless the query cannot see it."""
     shape = shapes.records[index]
     if not shape.member & query.mask or shape.flags & query.excluded or shape.entity == query.ignore:
         return False
-    return invoke(_ROUTINES[4 * (shape.flags & KIND_MASK) + question], shapes, query, index, 0) > 0
+    return ask_shape(shapes, query, question, index)

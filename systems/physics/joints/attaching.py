@@ -16,7 +16,7 @@ from serried.kernels.primitives import maximum
 from serried.kernels.records import Array, Bundle, span
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.physics.joints.components import JOINTS, JointMemory, JointState
+from serried.systems.physics.joints.components import IGNORING, JOINTS, JointMemory, JointState
 from serried.systems.transform.climbing import Pose
 from serried.systems.transform.propagation import world_transform
 
@@ -78,7 +78,7 @@ def _attach(world: World, ids: Array, kind: type) -> None:
 def joints_attached(world: World) -> Iterator[None]:
     """Meanwhile, the joints that have yet to take their pose have it as things stand."""
     with contextlib.ExitStack() as undo:
-        for kind in JOINTS:
+        for kind in JOINTS[:IGNORING]:
             ids = world.query(kind, JointState, JointMemory).ids()
             joint: Any = world.read(ids, kind)
             is_due = ~world.read(ids, JointState).attached

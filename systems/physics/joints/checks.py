@@ -11,10 +11,16 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.schema import schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.physics.joints.components import JOINTS, JointBroken, JointMemory, JointState
+from serried.systems.physics.joints.components import (
+    JOINTS,
+    JointBroken,
+    JointEffort,
+    JointMemory,
+    JointState,
+)
 from serried.systems.physics.joints.store import Joints
 
-_KEPT = JointState, JointMemory
+_KEPT = JointState, JointMemory, JointEffort
 
 
 def _named(definitions: Array, is_bad: Array) -> str:

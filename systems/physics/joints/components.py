@@ -38,6 +38,17 @@ class JointState:
     force: vec3 = (0.0, 0.0, 0.0)  # On `a`, along the world's axes.
     torque: vec3 = (0.0, 0.0, 0.0)  # Likewise, about the anchor.
     attached: bool = False
+    velocity: f32 = 0.0  # The rate at which `position` changes.
+
+
+@component
+class JointEffort:
+    """A torque or a force that drives a joint's `position` up, until it is changed.
+
+    It goes beside the joint.
+    """
+
+    value: f32 = field(0.0, min=-MAX_FORCE, max=MAX_FORCE)
 
 
 @component
@@ -116,6 +127,14 @@ class DistanceJoint(_Joint):
     damping: f32 = field(0.0, min=0, max=MAX_FORCE)
 
 
+@component(requires=(JointState,))
+class IgnoreCollision:
+    """A joint that holds nothing, and only keeps its two entities from meeting."""
+
+    a: EntityId = NO_ENTITY
+    b: EntityId = NO_ENTITY
+
+
 @message
 class JointBroken:
     """Sent to `a` when a joint gives way, or one of its two is despawned. The joint is gone by then."""
@@ -126,5 +145,5 @@ class JointBroken:
     torque: vec3
 
 
-JOINTS = FixedJoint, BallJoint, HingeJoint, SliderJoint, DistanceJoint
-FIXED, BALL, HINGE, SLIDER, DISTANCE = range(5)
+JOINTS = FixedJoint, BallJoint, HingeJoint, SliderJoint, DistanceJoint, IgnoreCollision
+FIXED, BALL, HINGE, SLIDER, DISTANCE, IGNORING = range(6)

@@ -28,6 +28,7 @@ from serried.systems.physics.bodies.state import Bodies, turns_of
 from serried.systems.physics.joints.components import BALL, MOST_ROWS
 from serried.systems.physics.joints.point import along_point, lay_out_point, point_impulse, solve_point
 from serried.systems.physics.joints.rows import (
+    HAS_EFFORT,
     MOTOR,
     SPRING,
     UNLIMITED,
@@ -72,7 +73,13 @@ def joint_impulse(batch: JointBatch) -> tuple[Lanes, Lanes, Lanes]:
     if batch.structure == BALL:
         return along_point(batch, point_impulse(batch))
     none = batch.apart * 0.0
-    return _total(batch, batch.impulses, batch.count) if batch.count else (none, none, none)
+    found = _total(batch, batch.impulses, batch.count) if batch.count else (none, none, none)
+    return _plus(found, _along(batch.free, batch.free.error)) if batch.structure & HAS_EFFORT else found
+
+
+@inline
+def joint_velocity(bodies: Bodies, batch: JointBatch) -> Lanes:
+    return _speed(batch.free, _gathered(bodies.linear, bodies.angular, batch)[0])
 
 
 @inline
@@ -166,7 +173,7 @@ def follow_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) -
     for at in range(begin, end):
         batch = batches.records[at]
         _fetch(batches, at + 1, _LAID_OUT)
-        is_first, none = batch.count == 0, batch.apart * 0.0
+        is_first, none, batch.is_laid_out = not batch.is_laid_out, batch.apart * 0.0, True
         old = (none, none, none) if is_first else joint_impulse(batch)
         shift = gather(bodies.shift, batch.a)[0] - gather(bodies.shift, batch.b)[0]
         turn_a, turn_b, sign = turns_of(bodies, batch.a), turns_of(bodies, batch.b), 1.0 if is_first else -1.0
@@ -274,3 +281,4 @@ def rescale_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) 
     for at in range(begin, end):
         for load in range(MOST_ROWS):
             batches.records[at].impulses[load] *= bodies.rescale
+        batches.records[at].free.error *= bodies.rescale

@@ -15,14 +15,22 @@ from serried.kernels.records import Record, Workspace, fixed, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.physics.bodies.state import Softness
-from serried.systems.physics.joints.components import BALL, DISTANCE, FIXED, HINGE, MOST_ROWS, SLIDER
+from serried.systems.physics.joints.components import (
+    BALL,
+    DISTANCE,
+    FIXED,
+    HINGE,
+    IGNORING,
+    MOST_ROWS,
+    SLIDER,
+)
 
 HOLD, SPRING, MOTOR, LIMIT = range(4)
 UNLIMITED = 1e30
 # A joint's structure is its kind, and these.
 JOINT_KIND = 7
-IS_ROD, HAS_SPRING, HAS_MOTOR, HAS_LIMIT, HAS_SWING = (8 << at for at in range(5))
-STRUCTURES = 256
+IS_ROD, HAS_SPRING, HAS_MOTOR, HAS_LIMIT, HAS_SWING, HAS_EFFORT = (8 << at for at in range(6))
+STRUCTURES = 512
 Lanes = Any
 
 
@@ -57,7 +65,7 @@ class JointBatch(Record):
     structure: i64
     held: i64
     count: i64
-    padding: i64
+    is_laid_out: i64
     a = wide(i32)  # Slots.
     b = wide(i32)
     linear_a = wide(Vec3)  # The bodies' `Response`.
@@ -74,6 +82,7 @@ class JointBatch(Record):
     frame_a = wide(Quat)  # Its x is the axis. The two agree in the first pose.
     frame_b = wide(Quat)
     position = wide(f32)
+    free: Row  # The motion that `position` measures. Its `error` is the impulse of a `JointEffort`.
     rows = fixed(Row, MOST_ROWS)
     # The rows' effects on each other, swept on those that hold (Goodnight, 1979): minus the inverse among
     # those, how they answer each other row, and what is then left of that row's own effect.
@@ -139,6 +148,13 @@ def twist_of(relative: Lanes, before: Lanes) -> Lanes:
 
 
 @inline
+def twist_axis(frame_a: Lanes, frame_b: Lanes) -> Lanes:
+    """The relative spin along it is the rate of twist."""
+    axis_a, axis_b = _axis(frame_a, 0), _axis(frame_b, 0)
+    return (axis_a + axis_b) / maximum(1.0 + dot(axis_a, axis_b), 0.1)
+
+
+@inline
 def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> None:
     """The rows, once the bodies have turned and `a` has moved by `shift` more than `b`."""
     structure, kind, none = batch.structure, batch.structure & JOINT_KIND, batch.apart * 0.0
@@ -146,6 +162,9 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
     frame_a, frame_b = turn_a * batch.frame_a, turn_b * batch.frame_b
     gap, relative = batch.apart + shift + (arm_a - arm_b), inverse(frame_b) * frame_a
     batch.count = batch.held = 0
+    batch.free.linear = batch.free.turn_a = batch.free.turn_b = none
+    if kind == IGNORING:
+        return
     # Both ends are pulled at one point, or a joint that has opened would make angular momentum.
     lever_b = arm_b if kind == DISTANCE else arm_b + gap
     for which in range(1 if kind == SLIDER else 0, 0 if kind == DISTANCE else 3):
@@ -165,8 +184,9 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
         linear = axis_b if kind == SLIDER else select(length(gap) > 1e-9, normalize(gap), Vec3(0.0, 1.0, 0.0))
         about_a, about_b, batch.position = cross(arm_a, linear), cross(lever_b, linear), dot(gap, linear)
     else:
-        about_a = (axis_a + axis_b) / maximum(1.0 + dot(axis_a, axis_b), 0.1)
+        about_a = twist_axis(frame_a, frame_b)
         linear, about_b, batch.position = none, about_a, twist_of(relative, batch.position)
+    batch.free.linear, batch.free.turn_a, batch.free.turn_b = linear, about_a, about_b
     if structure & (IS_ROD | HAS_SPRING):
         role, load = (HOLD, 0) if structure & IS_ROD else (SPRING, 5)
         _put(batch, role, load, linear, about_a, about_b, batch.position - batch.target)

@@ -25,6 +25,7 @@ from serried.kernels.records import Record, Workspace, fixed, offset_of, pointer
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.sorting import Sorter
+from serried.systems.collision.components import MAX_FORCE
 from serried.systems.collision.contacts.records import Edges
 from serried.systems.collision.geometry.convex import ZERO, is_finite, is_rotation
 from serried.systems.collision.lists import Nodes, SparseSet, is_listed, link, set_listed, unlink
@@ -41,8 +42,9 @@ from serried.systems.collision.scene import (
     touch,
 )
 from serried.systems.collision.tables import Tables, column, enabled_of, layout_of, value_of, world_pose
-from serried.systems.physics.joints.components import JOINTS, MOST_ROWS, JointMemory, JointState
+from serried.systems.physics.joints.components import JOINTS, MOST_ROWS, JointEffort, JointMemory, JointState
 from serried.systems.physics.joints.rows import (
+    HAS_EFFORT,
     HAS_LIMIT,
     HAS_MOTOR,
     HAS_SPRING,
@@ -54,8 +56,8 @@ from serried.systems.physics.joints.rows import (
 from serried.systems.transform.components import Transform
 
 # What `Joints.tables` numbers. The kinds of joint follow.
-JOINT_SCHEMAS = tuple(map(schema_of, (Transform, JointState, JointMemory, *JOINTS)))
-OF_STATE, OF_MEMORY, _OF_JOINTS = 1, 2, 3
+JOINT_SCHEMAS = tuple(map(schema_of, (Transform, JointState, JointMemory, JointEffort, *JOINTS)))
+OF_STATE, OF_MEMORY, _OF_EFFORT, _OF_JOINTS = 1, 2, 3, 4
 _RENAMED = {"motor_torque": "motor_force", "length": "target"}
 _MOST_FIELDS = 16
 
@@ -91,6 +93,7 @@ class Joint(Record):
     is_dynamic = fixed(i32, 2)  # Whether each is dynamic and awake.
     signed = fixed(i32, 2)  # The index of each owner that is asleep, or -1.
     signature: i64  # What it has added to their `Scene.sums`.
+    effort: f32
     colour: i32
     level: i32  # For which its lane was chosen.
     is_orphan: i32  # One of its entities is gone.
@@ -113,6 +116,7 @@ class JointData(Record):
     ends = fixed(End, 2)
     levers = fixed(f32, 2)  # From the origin of each end's owner to where the joint pulls.
     position: f32
+    velocity: f32
     force: Vec3
     torque: Vec3
     was_attached: i32
@@ -164,7 +168,8 @@ class Joints(Workspace):
 
 def new_joints(scene: Scene) -> Joints:
     readings = np.zeros(len(JOINTS), _Reading.dtype)
-    for name, value in {"axis": (1, 0, 0), "low": -math.inf, "high": math.inf, "swing": math.inf}.items():
+    unlimited = dict.fromkeys(("high", "swing", "break_force", "break_torque"), math.inf)
+    for name, value in {"axis": (1, 0, 0), "low": -math.inf, **unlimited}.items():
         readings["blank"][name] = value
     for reading, kind in zip(readings, JOINTS, strict=True):
         reading["count"] = len(fields := schema_of(kind).fields)
@@ -211,7 +216,7 @@ def _read_definition(joints: Joints, definition: JointDef, index: int, kind: int
     definition.entity, definition.kind = tables.places.live[index], kind
     definition.a, definition.structure = (
         definition.entity if definition.a == NO_ENTITY else definition.a,
-        _structure(definition),
+        _structure(definition) | HAS_EFFORT * (enabled_of(tables, index) >> _OF_EFFORT & 1),
     )
 
 
@@ -339,11 +344,15 @@ def refresh_joint(joints: Joints, index: int, unused: int) -> None:
             hashed(1, address_of_record(definition), _DEFINITION_WORDS),
             not is_attached(tables, definition),
         )
-        joint.signature, joint.is_orphan = mixed(digest, is_new), False
+        joint.signature, joint.is_orphan, joint.effort = mixed(digest, is_new), False, 0.0
+        if definition.structure & HAS_EFFORT:
+            joint.effort = value_of(f32, tables, index, _OF_EFFORT, 0)
+            joint.signature = mixed(joint.signature, value_of(i32, tables, index, _OF_EFFORT, 0))
         is_active = _look_at_ends(joints, joint, slot) or is_new or joint.is_orphan != 0
         joint.signature *= joint.is_orphan == 0
         _sign(scene, joint, 1)
         is_doubtful = digest != joint.digest or kinds & kinds - 1 != 0 or (is_new and joint.is_orphan != 0)
+        is_doubtful |= not abs(joint.effort) <= MAX_FORCE
         is_doubtful |= not _is_state_finite(tables, index) or is_listed(joints.unchecked, slot)
         joints.is_regrouped |= before != (
             definition.entity,

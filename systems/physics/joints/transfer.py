@@ -37,9 +37,9 @@ from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import column, layout_of, value_of
 from serried.systems.physics.bodies.state import Bodies, inverse_masses, packed, turns_of
 from serried.systems.physics.joints.attaching import first_pose
-from serried.systems.physics.joints.components import BALL, DISTANCE, MOST_ROWS, SLIDER
-from serried.systems.physics.joints.passes import joint_impulse
-from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES, twist_of
+from serried.systems.physics.joints.components import BALL, DISTANCE, IGNORING, MOST_ROWS, SLIDER
+from serried.systems.physics.joints.passes import joint_impulse, joint_velocity
+from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES, twist_axis, twist_of
 from serried.systems.physics.joints.store import (
     OF_MEMORY,
     OF_STATE,
@@ -114,7 +114,7 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             definition.entity,
             tally + (not is_solved or max(joint.signed[0], joint.signed[1]) >= 0),
         )
-        state.stretch, state.level, joints.doubts[at] = 0.0, 0, 0
+        state.velocity, state.stretch, state.level, joints.doubts[at] = 0.0, 0.0, 0, 0
         if joint.is_orphan:
             continue
         for side in range(2):
@@ -151,6 +151,8 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             state.ends[1], select(definition.kind == DISTANCE, definition.other_anchor, state.anchor)
         )
         state.levers[1] += abs(state.position) if definition.kind == SLIDER else 0.0
+        if definition.kind == IGNORING:
+            state.levers[0], state.levers[1] = 0.0, 0.0
     return tally
 
 
@@ -328,6 +330,7 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
             for load in range(MOST_ROWS):
                 impulses[load * LANES + lane] = state.loads[load] * bodies.substep
             if definition.structure > JOINT_KIND:
+                batch.free.error[lane] = joint.effort * bodies.substep * is_used
                 batch.motor_speed[lane], batch.motor_force[lane] = (
                     definition.motor_speed,
                     definition.motor_force,
@@ -353,7 +356,7 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
         batch.frame_a, batch.frame_b = turn_a * onto_axis, turn_b * normalize(raw.rest) * onto_axis
         if batch.structure & (JOINT_KIND | HAS_MOTOR) == BALL | HAS_MOTOR:
             batch.motor_speed = rotate(inverse(onto_axis), batch.motor_speed)
-        batch.count = batch.held = 0
+        batch.count = batch.held = batch.is_laid_out = 0
 
 
 @kernel
@@ -369,6 +372,9 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                 turns_of(bodies, batch.b) * batch.frame_b,
             )
             batch.position = twist_of(inverse(frame_b) * frame_a, batch.position)
+            batch.free.linear, batch.free.turn_a = 0.0, twist_axis(frame_a, frame_b)
+            batch.free.turn_b = batch.free.turn_a
+        velocity = joint_velocity(bodies, batch)
         torque = (moment - cross(rotate(turns_of(bodies, batch.a), batch.arm_a), impulse)) * per_second
         impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
         for lane in range(LANES):
@@ -379,6 +385,7 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                     lane_of(impulse, lane) * per_second,
                     lane_of(torque, lane),
                 )
+                state.velocity = lane_of(Vec3(velocity, velocity, velocity), lane).x
                 for load in range(MOST_ROWS):
                     state.loads[load] = impulses[load * LANES + lane] * per_second
 
@@ -409,7 +416,7 @@ def write_joints(joints: Joints, begin: int, end: int) -> int:
                 column(f32, memory, 4)[row] = state.length
             for load in range(MOST_ROWS):
                 column(f32, memory, 5)[row * MOST_ROWS + load] = state.loads[load]
-            column(u8, memory, 6)[row] = state.level
+            column(f32, report, 4)[row], column(u8, memory, 6)[row] = state.velocity, state.level
             state.is_broken = (
                 length(state.force) > definition.break_force or length(state.torque) > definition.break_torque
             )

@@ -10,10 +10,11 @@ from typing import Any
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, length, normalize
-from serried.kernels.primitives import LANES, lane_of, maximum, minimum, prefetch, select, sqrt
+from serried.kernels.primitives import LANES, clear_record, lane_of, maximum, minimum, prefetch, select, sqrt
 from serried.kernels.records import Record, Workspace, pointer, span, wide
-from serried.kernels.scalars import f32, i32
+from serried.kernels.scalars import f32, i32, u8
 from serried.kernels.vectors import Vec3, Vec4
+from serried.systems.collision.broad.output import Pair
 from serried.systems.collision.contacts.records import (
     FAR,
     TOUCHING,
@@ -23,8 +24,10 @@ from serried.systems.collision.contacts.records import (
     Link,
     Manifold,
     manifolds_of,
+    thinner_of,
 )
-from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes
+from serried.systems.collision.geometry.convex import ZERO
+from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes, conveying_of, rolling_of
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies, Softness, packed, vector_of
 from serried.systems.physics.solver.graph import LASTING_COLOURS
@@ -77,7 +80,18 @@ class ManifoldFrictions(Record):
     fall = wide(Vec3)  # What forces add to the relative velocity in a substep.
 
 
+class ManifoldFinishes(Record):
+    """What only a batch with rolling resistance or a conveyor has."""
+
+    rolling = wide(f32)  # The most torque for each unit of normal force.
+    roll = wide(Vec3)  # The angular impulse of a substep, on b.
+    conveying = wide(Vec3)  # What conveyors add to the velocity of b's surface over a's.
+
+
 class ManifoldBatches(Workspace):
+    finishes = span(ManifoldFinishes)
+    is_finished = span(u8)
+    pairs = span(Pair)  # By contact.
     strikes = pointer(Strikes)
     normals = span(ManifoldNormals)
     frictions = span(ManifoldFrictions)
@@ -166,6 +180,22 @@ def _follow_face(shapes: Shapes, bodies: Bodies, manifold: Manifold, link: Link)
 
 
 @inline
+def _fill_finish(
+    shapes: Shapes, batches: ManifoldBatches, manifold: Manifold, batch: int, lane: int, substep: float
+) -> None:
+    finishes, pair, normal = batches.finishes[batch], batches.pairs[manifold.pair], manifold.normal
+    if not batches.is_finished[batch]:
+        clear_record(finishes)
+        batches.is_finished[batch] = True
+    rolling = max(rolling_of(shapes, pair.a), rolling_of(shapes, pair.b)) * thinner_of(
+        shapes, pair.a, pair.b, 0.0
+    )
+    finishes.rolling[lane] = rolling
+    finishes.roll[lane] = (manifold.roll - normal * dot(manifold.roll, normal)) * (substep * (rolling > 0.0))
+    finishes.conveying[lane] = conveying_of(shapes, pair.b) - conveying_of(shapes, pair.a)
+
+
+@inline
 def _answers_to(normals: ManifoldNormals, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     velocity, spin = answer(normals, normals.normal, cross(Vec3(x, y, z), normals.normal))
     return parting(normals, velocity, spin)
@@ -244,6 +274,7 @@ def fill_manifolds(
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
+        batches.is_finished[batch] = False
         for lane in range(LANES):
             index, later = (
                 by_place[batch * LANES + lane],
@@ -260,6 +291,8 @@ def fill_manifolds(
             a, b, points = bodies.responses[link.a], bodies.responses[link.b], manifold.points
             arm = _arm(shapes, bodies, manifold.shape_b, link.b)
             normals.between[lane] = manifold.between + _arm(shapes, bodies, manifold.shape_a, link.a) - arm
+            if manifold.pair >= 0:
+                _fill_finish(shapes, batches, manifold, batch, lane, bodies.substep)
             if manifold.is_turning:
                 _follow_face(shapes, bodies, manifold, link)
             normals.a[lane], normals.b[lane], normals.normal[lane] = link.a, link.b, manifold.normal
@@ -313,6 +346,12 @@ def drain_manifolds(
             manifold.friction_force, manifold.twist = (
                 lane_of(frictions.friction_impulse, lane) * per_second,
                 frictions.twist[lane] * per_second,
+            )
+            is_finished = manifold.pair >= 0
+            manifold.roll = (
+                lane_of(batches.finishes[link.place // LANES].roll, lane) * per_second
+                if is_finished
+                else ZERO
             )
             manifold.colour = min(link.colour, LASTING_COLOURS)
             load.impulse += frictions.total[lane]

@@ -14,6 +14,7 @@ from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies
 from serried.systems.physics.solver.manifold_batches import (
     ManifoldBatches,
+    ManifoldFinishes,
     ManifoldNormals,
     answer,
     fetch_batch,
@@ -106,6 +107,8 @@ def warm_start(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
         fetch_batch(batches, batch + 1)
         impulse, moment = _pushed(normals, normals.normal_impulse)
         moment += cross(frictions.middle, frictions.friction_impulse) + normals.normal * frictions.twist
+        if batches.is_finished[batch]:
+            moment += batches.finishes[batch].roll
         both = gather_both(bodies.linear, bodies.angular, normals)
         apply_to_both(
             bodies.linear, bodies.angular, both, normals, impulse + frictions.friction_impulse, moment
@@ -132,6 +135,16 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
         normals.normal_impulse = normal_impulse
 
 
+@inline
+def _resist_rolling(normals: ManifoldNormals, finishes: ManifoldFinishes, spin: Lanes, load: Lanes) -> Lanes:
+    """Returns the change in the angular impulse."""
+    x, y, z = normals.diagonal_a + normals.diagonal_b
+    ease, before = maximum(maximum(x, y), z), finishes.roll
+    rolling = (spin - normals.normal * dot(spin, normals.normal)) * select(ease > 0.0, 1.0 / ease, 0.0)
+    finishes.roll = within_cone(before - rolling, finishes.rolling * load)
+    return finishes.roll - before
+
+
 @kernel
 def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
     """After a move: apply friction, and take back the speed that the springs gave."""
@@ -152,6 +165,8 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
         more_velocity, more_spin = answer(normals, impulse, moment)
         spin, normal, load = spin + more_spin, normals.normal, total(normal_impulse)
         slide = velocity + more_velocity + cross(spin, frictions.middle)
+        if batches.is_finished[batch]:
+            slide += batches.finishes[batch].conveying
         friction_impulse = within_cone(
             frictions.friction_impulse - (slide - normal * dot(slide, normal)) * frictions.mass,
             frictions.friction * load,
@@ -165,6 +180,8 @@ def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> Non
             friction_impulse - frictions.friction_impulse,
             cross(frictions.middle, friction_impulse - frictions.friction_impulse),
         )[1]
+        if batches.is_finished[batch]:
+            moment += _resist_rolling(normals, batches.finishes[batch], spin, load)
         most = frictions.friction * dot(normal_impulse, frictions.levers)
         twist = maximum(minimum(frictions.twist - dot(spin, normal) * frictions.twist_mass, most), -most)
         apply_to_both(
@@ -207,3 +224,5 @@ def rescale(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> N
         normals.normal_impulse *= bodies.rescale
         frictions.friction_impulse *= bodies.rescale
         frictions.twist, frictions.fall = frictions.twist * bodies.rescale, frictions.fall * bodies.rescale
+        if batches.is_finished[batch]:
+            batches.finishes[batch].roll *= bodies.rescale

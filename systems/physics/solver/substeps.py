@@ -193,6 +193,9 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
     place_joints(graph, joints)
     batches = place_edges(graph, manifolds, begin=True)
     reserve(solver.manifolds, batches, "normals", "frictions")
+    reserve(solver.manifolds, batches, "finishes")
+    reserve(solver.manifolds, batches, "is_finished")
+    solver.manifolds.pairs = solver.narrow.candidates.pairs
     reserve(solver.manifolds.strikes, batches, "records", "struck", "shared")
     for colour in range(manifolds.colour_count):
         clear_record(solver.manifolds.normals[manifolds.stops[colour] - 1])
