@@ -26,6 +26,7 @@ from serried.systems.physics import *
 from serried.systems.terrain import *
 from serried.systems.timers import *
 from serried.systems.transform import *
+from serried.systems.vehicle import *
 from serried.systems.volumes import *
 from serried.systems.voxel import *
 from serried.systems.worlds import *

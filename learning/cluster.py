@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
+from serried.ecs.extras import require
 from serried.ecs.saving.api import as_bytes
 from serried.ecs.world import World
-from serried.learning.extras import require
 
 __all__ = ["Outcome", "rollouts", "sweep"]
 

@@ -22,7 +22,7 @@ import serried as sr
 from manual import source
 
 PINNED = Path(__file__).parents[1] / "tests" / "project" / "api.txt"
-EXTRAS = "serried.learning.gym", "serried.learning.cluster"
+EXTRAS = "serried.learning.gym", "serried.learning.cluster", "serried.testing"
 # Exported for annotations and `isinstance`. How they are constructed is no part of the promise.
 MADE_BY_THE_ENGINE = {
     "Area", "Bus", "Commands", "ContactList", "Entity", "FlowField", "Frame", "Inbox", "Lookup",

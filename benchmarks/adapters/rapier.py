@@ -63,14 +63,14 @@ def ordinary(layout: Layout, threads: int) -> Trial:
     world.integration_parameters.dt = DT
     for batch in layout.statics:
         for position in batch.position.tolist():
-            world.add_collider(_collider(batch.shape, translation=position))
+            world.add_collider(collider(batch.shape, translation=position))
     handles = []
     for batch in layout.bodies:
-        collider = _collider(batch.shape, mass=1.0)
+        shape = collider(batch.shape, mass=1.0)
         for position, rotation in zip(batch.position.tolist(), batch.rotation.tolist(), strict=True):
             turn = rapier.Rotation3.from_tuple(tuple(rotation)).scaled_axis
             body = rapier.RigidBody.dynamic(translation=position, rotation=turn, can_sleep=layout.sleep)
-            handles.append(world.add_body(body, [collider]))
+            handles.append(world.add_body(body, [shape]))
     fixed = world.add_body(rapier.RigidBody.fixed(), [])
     for a, b, point in layout.joints:
         other, anchor = (fixed, point) if b == WORLD else (handles[b], point - start[b])
@@ -80,7 +80,7 @@ def ordinary(layout: Layout, threads: int) -> Trial:
     return _stepping(world, handles)
 
 
-def _collider(shape: Shape, **options: Any) -> Any:
+def collider(shape: Shape, **options: Any) -> Any:
     match shape:
         case "sphere", (radius,):
             return rapier.Collider.ball(radius, **options)

@@ -10,7 +10,7 @@ from benchmarks.layouts import GRAVITY, WORLD, Batch, Layout
 from benchmarks.scenes import DT, Array
 from benchmarks.trial import Answer, Trial
 
-_SHAPES: dict[str, Callable[..., Any]] = {
+SHAPES: dict[str, Callable[..., Any]] = {
     "sphere": sr.Sphere,
     "capsule": sr.Capsule,
     "box": sr.Box,
@@ -37,5 +37,5 @@ def ordinary(layout: Layout, threads: int) -> Trial:
 
 
 def _spawn(world: sr.World, batch: Batch, *more: Any) -> Array:
-    pose, shape = sr.Transform(batch.position, batch.rotation), _SHAPES[batch.shape.kind](*batch.shape.size)
+    pose, shape = sr.Transform(batch.position, batch.rotation), SHAPES[batch.shape.kind](*batch.shape.size)
     return world.spawn_batch(len(batch.position), pose, shape, *more)

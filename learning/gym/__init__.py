@@ -1,6 +1,6 @@
 """Gymnasium environments. Describe one with a `Task`, and run it as an `Env` or a `VectorEnv`."""
 
-from serried.learning.extras import require as _require
+from serried.ecs.extras import require as _require
 
 _require("gymnasium", extra="gym")
 

@@ -11,6 +11,7 @@ from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.transform.components import Transform
 
 MAX_REACH = 1e6
+MAX_MASS = 1e12
 STEEPEST = 1.5
 
 
@@ -21,6 +22,7 @@ class CharacterFooting:
     part: i64 = -1  # The shape's key.
     local: vec3 = (0.0, 0.0, 0.0)  # In the shape's frame, and
     place: vec3 = (0.0, 0.0, 0.0)  # where that was in the world.
+    lever: vec3 = (0.0, 0.0, 0.0)  # From the origin of the ground's entity to the contact.
 
 
 @component(requires=(Transform, Capsule, Group, CharacterFooting))
@@ -46,3 +48,5 @@ class Character:
     obstacle: EntityId = NO_ENTITY  # A wall, a ceiling or a steep slope that was in its way.
     obstacle_normal: vec3 = (0.0, 0.0, 0.0)
     velocity: vec3 = (0.0, 0.0, 0.0)  # As it really moved.
+
+    mass: f32 = field(75.0, min=0, max=MAX_MASS)  # What it adds to a body that it stands on.

@@ -9,7 +9,7 @@ from serried.kernels.primitives import cos, scratch, select, sqrt
 from serried.kernels.records import Bundle, Record, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.character.components import MAX_REACH, STEEPEST
+from serried.systems.character.components import MAX_MASS, MAX_REACH, STEEPEST
 from serried.systems.character.surroundings import (
     CHARACTER,
     Mover,
@@ -32,6 +32,7 @@ from serried.systems.collision.proxies import (
     proxy_of,
 )
 from serried.systems.collision.shapes import capsule
+from serried.systems.collision.tables import world_pose
 
 _MOST_SLIDES = 5
 _CAPSULE = capsule.KIND.code
@@ -57,10 +58,12 @@ class Crowd(Bundle):
     obstacle = span(i64)
     obstacle_normal = span(Vec3)
     velocity = span(Vec3)
+    mass = span(f32)
     obstacle_point = span(Vec3)  # This one is no column.
     part = span(i64)
     local = span(Vec3)
     place = span(Vec3)
+    lever = span(Vec3)
 
 
 class _Touch(Record):
@@ -258,8 +261,8 @@ def _get_clear(stage: Stage, mover: Mover, gait: _Gait, carry: Vec3, ground: int
         _look_around(stage, mover, travel + length(carry), climb)
         _fly(stage, mover, gait, carry, ground, False)
         before, carry = mover.at, ZERO
-        if mover.is_buried and before == ZERO:
-            mover.at += stage.up * max(mover.body.radius, stage.skin)
+        if mover.burial and before == ZERO:
+            mover.at += stage.up * mover.burial
         else:
             relax(stage, mover, begin=ground != 0)
         if length(mover.at - before) <= 2.0 * stage.skin:
@@ -274,7 +277,7 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
     crowd.jump[row], crowd.grounded[row] = 0.0, ground.shape >= 0
     crowd.ground[row], crowd.ground_normal[row], crowd.drift[row] = NO_ENTITY, ZERO, gait.drift
     crowd.obstacle[row], crowd.obstacle_normal[row] = NO_ENTITY, ZERO
-    crowd.part[row], crowd.local[row], crowd.place[row] = -1, ZERO, ZERO
+    crowd.part[row], crowd.local[row], crowd.place[row], crowd.lever[row] = -1, ZERO, ZERO, ZERO
     if obstacle.shape >= 0:
         crowd.obstacle[row], crowd.obstacle_normal[row] = (
             shapes.records[obstacle.shape].entity,
@@ -284,6 +287,11 @@ def _report(stage: Stage, crowd: Crowd, row: int, mover: Mover, gait: _Gait) -> 
     if ground.shape >= 0:
         shape, (origin, rotation) = shapes.records[ground.shape], _frame(shapes, ground.shape)
         crowd.ground[row], crowd.ground_normal[row], crowd.drift[row] = shape.entity, ground.normal, ZERO
+        crowd.lever[row] = (
+            mover.tree_query.origin
+            - world_pose(stage.scene.tables, shape.entity & INDEX_MASK)[0]
+            + ground.point
+        )
         # Under its axis, at the height of the contact.
         foot = mover.at + stage.up * dot(ground.point - mover.at, stage.up)
         local = turned(inverse(rotation), mover.tree_query.origin - origin + foot)
@@ -349,6 +357,10 @@ def move(stage: Stage, crowd: Crowd, begin: int, end: int) -> None:
         mover.entity, mover.member, mover.mask = shape.entity, shape.member, shape.mask
         mover.tree_query.origin, mover.at = shape.centre, ZERO
         mover.floor, gait.step_height = cos(crowd.max_slope[row]) - 1e-5, crowd.step_height[row]
+        mover.ground, mover.is_new = (
+            crowd.ground[row],
+            not crowd.grounded[row] and crowd.velocity[row] == ZERO,
+        )
         _step(stage, crowd, row, mover, gait)
         moved = mover.tree_query.origin - shape.centre + mover.at
         crowd.position[row], crowd.velocity[row] = crowd.position[row] + moved, moved / stage.dt
@@ -359,7 +371,8 @@ def count_unusable(crowd: Crowd, begin: int, end: int) -> int:
     unusable = 0
     for row in range(begin, end):
         walk, drift = crowd.walk[row], crowd.drift[row]
-        is_usable = is_finite(walk + drift + crowd.local[row] + crowd.place[row])
+        is_usable = is_finite(walk + drift + crowd.local[row] + crowd.place[row] + crowd.lever[row])
+        is_usable &= 0.0 <= crowd.mass[row] <= MAX_MASS
         is_usable &= max(largest(abs(walk)), largest(abs(drift))) <= MAX_SPEED
         is_usable &= 0.0 <= crowd.jump[row] <= MAX_SPEED and 0.0 <= crowd.max_slope[row] <= STEEPEST
         is_usable &= 0.0 <= crowd.step_height[row] <= MAX_REACH and 0.0 <= crowd.snap[row] <= MAX_REACH

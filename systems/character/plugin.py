@@ -10,22 +10,24 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.field_types import EntityId
 from serried.ecs.hierarchy import Parent
-from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.resources import Time
 from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage, system
-from serried.ecs.terms import With
+from serried.ecs.terms import Read, With
 from serried.ecs.world import World
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character import gait, surroundings
-from serried.systems.character.components import Character, CharacterFooting
-from serried.systems.collision.components import MAX_SPEED, Body
+from serried.systems.character.components import MAX_MASS, Character, CharacterFooting
+from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.tables import Tables
 from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.bodies.impulses import push_up_to
+from serried.systems.physics.joints.components import IgnoreCollision
+from serried.systems.physics.plugin import Stepper
 from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, metre
 from serried.systems.transform.components import Transform, Velocity
 
@@ -33,6 +35,7 @@ _SKIN, _TOP_SPEED = 0.01, 500.0  # In metres, and metres per second.
 _TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule]
 _SCHEMAS = tuple(map(schema_of, surroundings.COMPONENTS))
 _NO_POSITIONS = np.zeros((0, 3), np.float32)
+_NO_WORDS = np.zeros(0, np.int64)
 _OWN = tuple(field.name for field in schema_of(Character).fields)
 
 
@@ -42,6 +45,7 @@ class Walkers:
     def __init__(self) -> None:
         self.stage = surroundings.Stage(tables=Tables())
         self.crowds: list[gait.Crowd] = []
+        self.has_riders = False
 
     def set_stage(self, world: World, settings: PhysicsSettings, dt: float) -> None:
         stage, gravity, unit = self.stage, math.hypot(*settings.gravity), metre(settings)
@@ -51,11 +55,53 @@ class Walkers:
         upright = Quat(z, 0.0, -x, 1 + y) / math.hypot(z, x, 1 + y)
         stage.update(dt=dt, gravity=gravity, up=up, upright=upright)
         stage.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit)
+        stage.ignored = _ignored_pairs(world)
         stage.tables.look_at(world._store, _SCHEMAS)
         stage.scene = (
             CollisionWorld.of(world).at_rest().prepare_trees(sum(len(crowd.entity) for crowd in self.crowds))
         )
         surroundings.measure_walls(stage)
+
+
+def _pair_words(a: Array, b: Array) -> Array:
+    return (a & INDEX_MASK) << 32 | b & INDEX_MASK
+
+
+def _ignored_pairs(world: World) -> Array:
+    words = [_NO_WORDS]
+    for ids, pair in world.query(EntityId, Read[IgnoreCollision]):
+        a = np.where(pair.a == NO_ENTITY, ids, pair.a)
+        words += [_pair_words(a, pair.b), _pair_words(pair.b, a)]
+    return np.sort(np.concatenate(words))
+
+
+@system(stage=Stage.PHYSICS, priority=-100)
+def weigh_characters(world: World, walkers: Walkers) -> None:
+    """Tell physics which bodies they stand on."""
+    if not world.has_resource(Stepper):
+        return
+    found = []
+    for ids, character, footing in world.query(
+        EntityId, Read[Character], Read[CharacterFooting], With[Capsule]
+    ):
+        rows = np.flatnonzero(world.is_alive(character.ground))
+        if len(rows := rows[world.is_enabled(character.ground[rows], Body)]):
+            columns = ids, character.ground, character.mass, character.gravity_scale, footing.lever
+            found.append([column[rows] for column in columns])
+    if not (found or walkers.has_riders):
+        return
+    nobody = _NO_WORDS, _NO_WORDS, _NO_POSITIONS[:, 0], _NO_POSITIONS[:, 0], _NO_POSITIONS
+    ids, ground, mass, scale, lever = map(np.concatenate, zip(nobody, *found, strict=True))
+    # It is for `move_characters` to report values that make no sense.
+    is_usable = (mass > 0) & (mass <= MAX_MASS) & (abs(scale) <= 1e3) & (abs(lever) <= MAX_SIZE).all(axis=1)
+    keys = _pair_words(ground, ids)
+    rows = np.flatnonzero(is_usable)[keys[is_usable].argsort()]
+    world.resource(Stepper).set_riders(
+        keys=keys[rows], mass=mass[rows], gravity_scale=scale[rows], lever=lever[rows]
+    )
+    walkers.has_riders = len(rows) > 0
+    if len(asleep := ground[rows][world.has(ground[rows], Asleep)]):
+        world.remove(np.unique(asleep), Asleep)
 
 
 @system(stage=Stage.PHYSICS, priority=100)
@@ -89,7 +135,7 @@ def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footi
     crowd.update(**columns | {"grounded": character.grounded.view(np.uint8)})
     crowd.update(entity=ids, position=transform.position)
     crowd.reserve(len(ids), "obstacle_point")
-    crowd.update(part=footing.part, local=footing.local, place=footing.place)
+    crowd.update(part=footing.part, local=footing.local, place=footing.place, lever=footing.lever)
     return crowd
 
 
@@ -97,7 +143,7 @@ def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
     """Each brings the point that it touches up to its own speed, as far as its strength goes."""
     stage, pushes = walkers.stage, []
     for crowd in walkers.crowds:
-        rows = np.flatnonzero(crowd.obstacle != NO_ENTITY)
+        rows = np.flatnonzero((crowd.obstacle != NO_ENTITY) & (crowd.obstacle != crowd.ground))
         rows = rows[world.is_enabled(crowd.obstacle[rows], Body)]
         if len(rows):
             touches = crowd.obstacle, crowd.obstacle_normal, crowd.obstacle_point
@@ -115,9 +161,10 @@ def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
 
 
 class Characters:
-    """The plugin that moves each `Character`. Its system, "move_characters", runs last in `Stage.PHYSICS`.
+    """The plugin that moves each `Character`.
 
-    Gravity is that of `PhysicsSettings`, with or without the `Physics` plugin.
+    Its systems, "weigh_characters" and "move_characters", run first and last in `Stage.PHYSICS`. Gravity
+    is that of `PhysicsSettings`, with or without the `Physics` plugin.
 
     >>> world = sr.World()
     >>> world.install(sr.Characters())
@@ -133,4 +180,5 @@ class Characters:
 
     def install(self, world: World) -> None:
         world.set_resource(Walkers())
+        world.add_system(weigh_characters)
         world.add_system(move_characters)

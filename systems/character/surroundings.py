@@ -6,12 +6,13 @@ at a time. Nothing may depend on their order, which is the tree's.
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.maths import cross, length
+from serried.kernels.maths import cross, dot, length
 from serried.kernels.primitives import maximum
-from serried.kernels.records import Record, Workspace, fixed, pointer
+from serried.kernels.records import Record, Workspace, fixed, pointer, span
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character.components import Character, CharacterFooting
+from serried.systems.collision.broad.sorting import has_pair
 from serried.systems.collision.broad.traversal import TreeQuery
 from serried.systems.collision.geometry.convex import FLAT, ZERO, Convex, set_flat
 from serried.systems.collision.geometry.distance import separate
@@ -29,7 +30,7 @@ from serried.systems.collision.proxies import (
 )
 from serried.systems.collision.scene import OF_VELOCITY, Scene, SceneTraversal
 from serried.systems.collision.shapes.capsule import Capsule
-from serried.systems.collision.shapes.surfaces import is_in_solid
+from serried.systems.collision.shapes.surfaces import is_in_solid, way_out
 from serried.systems.collision.tables import Tables, enabled_of, value_of, world_pose
 from serried.systems.transform.components import Transform
 
@@ -50,6 +51,7 @@ class Stage(Workspace):
     skin: f32  # The gap that a character keeps.
     top_speed: f32
     wall_travel: f32  # The farthest that any point of a kinematic shape has moved in this step.
+    ignored = span(i64)  # Sorted, for `has_pair`: the entities that are not to meet, both ways round.
     scene = pointer(Scene)
     tables = pointer(Tables)  # For `COMPONENTS`.
 
@@ -84,7 +86,9 @@ class Mover(Record):
     tip: Convex  # A point that feels for the top of a ledge.
     floor: f32  # The cosine of the steepest slope that it can stand on.
     is_on_foot: bool
-    is_buried: i64
+    is_new: bool  # It has neither moved nor stood on anything.
+    ground: i64  # In the last step.
+    burial: f32  # How far it has to rise, at least, to get out of a heightmap or voxels.
     strike: Strike
     gap: Gap
     # Gathering.
@@ -155,7 +159,7 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
     """The next batch."""
     shapes, scene, tree_query = shapes_on(stage), stage.scene, mover.tree_query
     if is_first:
-        mover.surface, mover.is_buried = -1, False
+        mover.surface, mover.burial = -1, 0.0
         tree_query.root = group_of(shapes, mover.entity)
         mover.traversal.start(scene, tree_query)
     mover.count, mover.is_last = 0, False
@@ -167,7 +171,11 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
                 mover.is_last = True
                 break
             shape = shapes.records[index]
-            if shape.entity == mover.entity or shape.flags & SENSOR:
+            if (
+                shape.entity == mover.entity
+                or shape.flags & SENSOR
+                or has_pair(stage.ignored, mover.entity, shape.entity)
+            ):
                 continue
             if not (shape.member & mover.mask and shape.mask & mover.member):
                 continue
@@ -188,7 +196,13 @@ def _next_triangle(stage: Stage, mover: Mover, part: ConvexPart, index: int, is_
     position = detail.origin - mover.tree_query.origin
     if is_new:
         mover.triangles.start(detail.address, position, rotation, detail.scale, reach)
-        mover.is_buried |= is_in_solid(shapes, index, -position - stage.up * mover.body.half.y)
+        lift = way_out(shapes, index, -position - stage.up * mover.body.half.y, stage.up)
+        # One that has made its own way under a heightmap meets it from below.
+        is_solid = is_in_solid(shapes, index, -position - stage.up * mover.body.half.y)
+        if lift != ZERO and (is_solid or mover.is_new or mover.ground == shapes.records[index].entity):
+            mover.burial = max(
+                mover.burial, max(dot(lift, stage.up), 0.0) + max(mover.body.radius, stage.skin)
+            )
     is_found, triangle = mover.triangles.advance(detail.address, position, rotation, detail.scale, reach)
     mover.surface = index if is_found else -1
     for at in range(4):

@@ -22,6 +22,7 @@ from serried.systems.character.surroundings import (
     shapes_on,
     velocity_of,
 )
+from serried.systems.collision.broad.sorting import has_pair
 from serried.systems.collision.geometry.convex import FLAT, ZERO, support, turned
 from serried.systems.collision.proxies import SENSOR, SOLID_BEHIND, group_of, lets_through
 from serried.systems.collision.scene import SceneTraversal
@@ -183,6 +184,7 @@ def find_shove(stage: Stage, mover: Mover, shove: Path, begin: int, end: int) ->
             * stage.dt
         )
         is_fast = 0.5 * body.radius < length(moved) <= stage.top_speed * stage.dt
+        is_fast = is_fast and not has_pair(stage.ignored, mover.entity, shape.entity)
         if not (is_fast and shape.mask & mover.member and length(moved - own) > 0.5 * body.radius):
             continue
         # As the shape sees it from where it now is, the character has come this way.

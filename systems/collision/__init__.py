@@ -43,6 +43,7 @@ from serried.systems.collision.queries.space import Space
 from serried.systems.collision.shapes.box import Box
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.shapes.cylinder import Cylinder
+from serried.systems.collision.shapes.decomposition import convex_parts
 from serried.systems.collision.shapes.heightmap import HeightShape
 from serried.systems.collision.shapes.hull import Hull
 from serried.systems.collision.shapes.mesh import MeshShape
@@ -93,6 +94,7 @@ __all__ = [
     "closest_point",
     "contacts",
     "contains_point",
+    "convex_parts",
     "nearest",
     "neighbours",
     "overlap_box",

@@ -134,6 +134,7 @@ class Shapes(Workspace):
     dt: f32
     margin: f32  # The least share of any shape.
     slop: f32  # An overlap this shallow counts as grazing. A resting body sinks in by less.
+    up: Vec3  # Against gravity, or zero.
     records = span(Shape)
     bounds = span(Vec4)  # The centre and radius of a sphere around each shape's sweep over the step.
     traits = span(u8)

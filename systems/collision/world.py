@@ -205,7 +205,7 @@ class CollisionWorld:
             if (kind := KINDS[shape["key"] & KIND_MASK]).form >= HALF_SPACE:
                 return InvalidValue(
                     f"entity {entity_name(entity)}: a {kind.component.__name__} cannot be part of a "
-                    "dynamic body; use a Hull, or a group of convex shapes"
+                    "dynamic body; use a Hull, or a group of convex shapes such as sr.convex_parts gives"
                 )
             if (
                 shapes.worlds

@@ -16,6 +16,7 @@ from serried.systems.physics.joints.components import (
     JointEffort,
     JointState,
     SliderJoint,
+    WheelJoint,
 )
 from serried.systems.physics.plugin import Physics
 from serried.systems.physics.settings import PhysicsSettings
@@ -33,6 +34,7 @@ __all__ = [
     "Physics",
     "PhysicsSettings",
     "SliderJoint",
+    "WheelJoint",
     "apply_impulse",
     "mass_properties",
 ]

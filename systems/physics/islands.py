@@ -16,8 +16,9 @@ from serried.systems.collision.contacts.records import APART, NO_KEY, SENSED, WI
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.narrow.points import Candidates
 from serried.systems.collision.proxies import KINEMATIC, Shapes, conveying_of, may_touch
+from serried.systems.physics.bodies.riders import Riders, has_riders
 from serried.systems.physics.bodies.runs import Runs, count_rows
-from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.bodies.state import Bodies, vector_of
 from serried.systems.physics.joints.store import Joints
 from serried.systems.physics.solver.levels import root_of
 
@@ -29,6 +30,7 @@ _NONE, _RESTLESS, _CALM, _STILL = range(4)
 class Islands(Workspace):
     bodies = pointer(Bodies)
     joints = pointer(Joints)
+    riders = pointer(Riders)
     speed: f32
     spin: f32
     wait: f32
@@ -43,6 +45,14 @@ class Islands(Workspace):
     # Those that are to sleep, and their islands.
     falling = span(i64)
     names = span(i64)
+
+
+@inline
+def _is_disturbed(islands: Islands, entity: int) -> bool:
+    """Whether a slow body has a rider, or is being moved out of an overlap, which gives it no speed."""
+    bodies = islands.bodies
+    shift = vector_of(bodies.shift[bodies.slot_of[entity & INDEX_MASK]]) / (2.0 * islands.speed * bodies.dt)
+    return dot(shift, shift) > 1.0 or has_riders(islands.riders, entity)
 
 
 @kernel
@@ -63,7 +73,7 @@ def _time(islands: Islands, begin: int, end: int) -> int:
                 max(dot(linear, linear), dot(angular, angular)),
                 _RESTLESS,
             )
-            if motion > 1.0:
+            if motion > 1.0 or _is_disturbed(islands, entity):
                 islands.calm[index] = NO_ENTITY
             elif islands.calm[index] != entity:
                 islands.calm[index], islands.calm_for[index] = entity, 0.0

@@ -23,7 +23,7 @@ from serried.systems.collision.broad.pair_search import (
     seek,
 )
 from serried.systems.collision.contacts.dormant import Dormant
-from serried.systems.collision.contacts.records import LEVELS, Contacts
+from serried.systems.collision.contacts.records import LEVELS, Contacts, Edges
 from serried.systems.collision.lists import Lists
 from serried.systems.collision.narrow.dispatch import find_contacts, new_narrow_phase
 from serried.systems.collision.placing import place_movers
@@ -31,6 +31,7 @@ from serried.systems.collision.scene import SWEPT, Scene
 from serried.systems.collision.sync import build_still_tree
 from serried.systems.collision.tables import column
 from serried.systems.physics.bodies.inertia import swing_parts
+from serried.systems.physics.bodies.riders import Riders
 from serried.systems.physics.bodies.runs import MovingTables
 from serried.systems.physics.bodies.state import Bodies, Softness
 from serried.systems.physics.ccd import new_sweeps
@@ -39,6 +40,7 @@ from serried.systems.physics.joints.store import new_joints
 from serried.systems.physics.joints.transfer import exclude_jointed, read_joints, write_joints
 from serried.systems.physics.settings import STRONGEST_GRAVITY, PhysicsSettings
 from serried.systems.physics.solver.graph import Graph
+from serried.systems.physics.solver.iterations import Extras
 from serried.systems.physics.solver.levels import Levels
 from serried.systems.physics.solver.manifold_batches import ManifoldBatches
 from serried.systems.physics.solver.point_batches import Batches, Strikes
@@ -85,16 +87,17 @@ def new_pipeline(world: World, scene: Scene) -> Pipeline:
         bodies=bodies,
         narrow=new_narrow_phase(team),
         joints=joints,
+        riders=Riders(edges=Edges()),
     )
     solver.update(
-        points=Batches(strikes=Strikes()),
-        manifolds=ManifoldBatches(strikes=Strikes()),
+        points=Batches(strikes=Strikes(), extras=Extras()),
+        manifolds=ManifoldBatches(strikes=Strikes(), extras=Extras()),
         ccd=new_sweeps(team, solver.narrow),
-        levels=Levels(),
+        levels=Levels(riders=solver.riders),
     )
     pipeline = Pipeline(scene=scene, search=new_pair_search(team), solver=solver)
     pipeline.update(
-        islands=Islands(bodies=bodies, joints=joints),
+        islands=Islands(bodies=bodies, joints=joints, riders=solver.riders),
         sleepers=Sleepers(scene=scene, joints=joints, members=Lists()),
     )
     for name, schema in {
@@ -145,10 +148,8 @@ def _configure(pipeline: Pipeline) -> None:
     bodies.most_speed, bodies.max_push_speed = _MOST_SPEED * unit, column(f32, settings, 4)[0] * unit
     # Slower than gravity brings in three steps, and a body would only chatter.
     bodies.bounce_threshold = max(0.05 * unit, 3.0 * bodies.dt * strength)
-    solver.narrow.candidates.up, solver.joints.batches.max_speed = (
-        -gravity / (strength if strength else 1.0),
-        _JOINT_SPEED * unit,
-    )
+    shapes.up = solver.narrow.candidates.up = -gravity / (strength if strength else 1.0)
+    solver.joints.batches.max_speed = _JOINT_SPEED * unit
     _soften(solver.points.soft, hertz, _DAMPING_RATIO, substep)
     _soften(
         solver.manifolds.soft, _MANIFOLD_SHARE * min(hertz, 0.25 / substep), _MANIFOLD_DAMPING_RATIO, substep

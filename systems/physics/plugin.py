@@ -15,6 +15,7 @@ from serried.ecs.system import Stage
 from serried.ecs.table import Table
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
+from serried.kernels.records import Array
 from serried.systems.collision.broad.pair_search import overcrowded
 from serried.systems.collision.components import Asleep, Impulse
 from serried.systems.collision.contacts.cache import ContactCache
@@ -115,6 +116,12 @@ class Stepper:
                 first=cache.latest, second=cache.spare, dormant=cache.dormant, is_second_latest=False
             )
         self._layout = layout
+
+    def set_riders(self, **columns: Array) -> None:
+        """The `Riders` for the steps to come."""
+        solver = self._pipeline.solver
+        solver.riders.update(**columns, shift=np.zeros_like(columns["lever"]))
+        solver.narrow.riding = columns["keys"]
 
     def broad_phase(self) -> None:
         world, collision, pipeline, sleep = self._world, self._collision, self._pipeline, self.sleep

@@ -75,7 +75,7 @@ CHECKSUMS = {
     "project/specimens_2.save": 0xCE640C8E,
     "systems/version_1_kit.save": 0xDB848F13,
     "systems/physics/version_1_physics.save": 0x2600EA13,
-    "systems/physics/version_2_physics.save": 0x29FCEDB4,
+    "systems/physics/version_2_physics.save": 0x0E5EFA5C,
     "systems/version_1_landscape.save": 0xE4D6AB10,
 }
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState
+from serried.ecs.extras import require
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
-from serried.learning.extras import require
 from serried.render.components import DebugView
 from serried.render.windows.events import Area
 from serried.render.windows.supervision import Supervision

@@ -6,6 +6,7 @@ import ctypes
 
 import numpy as np
 
+from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, host_function, inline
 from serried.kernels.primitives import address_in, reserve, span_at
 from serried.kernels.records import Array, Workspace, span
@@ -77,3 +78,21 @@ def sort_words(words: Array, count: int) -> None:
         while at and words[at - 1] > word:
             words[at], at = words[at - 1], at - 1
         words[at] = word
+
+
+@inline
+def first_not_below(words: Array, word: int) -> int:
+    """A binary search of sorted words."""
+    low, high = 0, len(words)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if words[middle] < word else (low, middle)
+    return low
+
+
+@inline
+def has_pair(words: Array, a: int, b: int) -> bool:
+    """Whether sorted words have the indices of two entities, the first from bit 32 up."""
+    word = (a & INDEX_MASK) << 32 | b & INDEX_MASK
+    at = first_not_below(words, word)
+    return at < len(words) and words[at] == word

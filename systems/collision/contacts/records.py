@@ -29,6 +29,7 @@ CRUSHED = 1024  # Or far enough to show in a heap.
 LEVEL_SHIFT = 11  # From here, how many times its island's substeps were doubled.
 LEVELS = 5
 LEVEL_BITS = 7 << LEVEL_SHIFT
+UNEVEN = 1 << 14  # One of its bodies is far heavier than the other.
 
 MOST_MANIFOLDS = 7  # For one contact.
 FAR = 1e12  # The gap of a point that is not in use.
@@ -119,6 +120,7 @@ class Edges(Workspace):
     firsts = span(i64)  # For each level, the first of those colours; and one more.
     links = span(Link)
     levels = span(u8)  # By edge, in a step in which some island has extra substeps.
+    is_uneven = span(u8)  # Likewise: whether its island is small, and has an `UNEVEN` contact.
     keys = span(i64)  # New ones are coloured in this order.
     by_place = span(i32)  # The edge in each lane, or -1. Single points have no need of it.
 

@@ -22,7 +22,10 @@ class TriangleSource(Bundle):
     lister: (
         i64  # A link to a kernel that takes that and a `TriangleWalk`, and returns whether it has finished.
     )
-    is_inside: i64  # For a solid, a link to a kernel that takes it and a `Gap`, and judges `point_a`; else 0.
+    is_inside: i64  # If it has an inside, a link to a kernel that takes it and a `Gap`, and judges `point_a`.
+    # For ground, a link to a kernel that takes it and a `Gap` with up as its `normal`. For a buried `point_a`
+    # it gives the `normal` and the `distance` by which that is to come out. Else 0.
+    way_out: i64
 
 
 class Triangle(Record):

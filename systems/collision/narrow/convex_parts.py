@@ -9,7 +9,7 @@ from __future__ import annotations
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import entity_name
 from serried.kernels.kernel import Kernel, driver, host_function, inline, kernel
-from serried.kernels.maths import cross, dot, length
+from serried.kernels.maths import cross, dot, length, normalize
 from serried.kernels.primitives import (
     address_in,
     atomic_add,
@@ -54,7 +54,7 @@ from serried.systems.collision.geometry.sat import (
     of_sphere,
     of_triangle_and_box,
 )
-from serried.systems.collision.geometry.speculative import CREEP
+from serried.systems.collision.geometry.speculative import CREEP, arbitrary_direction
 from serried.systems.collision.geometry.triangles import TriangleSource, TriangleWalk
 from serried.systems.collision.narrow.turning import swings_far, time_of_impact
 from serried.systems.collision.proxies import (
@@ -72,6 +72,7 @@ from serried.systems.collision.proxies import (
     thickness_of,
     velocity_near,
 )
+from serried.systems.collision.shapes.surfaces import is_in_solid, way_out
 
 PART_LIMIT = 4_000_000
 _FEW = 24  # Triangles that are listed before it is known where they go.
@@ -150,6 +151,7 @@ class ConvexParts(Workspace):
     ranges = span(i64)  # By pair: its first part, and from bit 32 how many it has.
     claimed = span(i64)  # One word. Past the end of `records`, parts are only counted.
     records = span(ConvexPart)
+    has_riders: i64  # So any body's centre of mass may lie off its shape's.
     is_sweep: i64  # One shape is its `CORE`, and all that matters is where it strikes.
 
 
@@ -216,10 +218,47 @@ def pushed_end(shapes: Shapes, pair: Pair) -> int:
     return -1 if not (a ^ b) & DYNAMIC or (a | b) & SENSOR else i64(pair.a if a & DYNAMIC else pair.b)
 
 
+@inline
+def _lifts(shapes: Shapes, surface: int, corners: Array, count: int, normal: Vec3, centre: Vec3) -> bool:
+    """Whether a centre that is behind a triangle is right under it, and for voxels within half of one."""
+    depth, away = dot(corners[0] - centre, normal), beyond_polygon(corners, count, normal, centre)
+    is_deep = not record_at(TriangleSource, shapes.details[surface].address).is_inside
+    is_near = is_deep or depth <= 0.5 * length(corners[1] - corners[0])
+    return depth > 0.0 and is_near and length(cross(away, normal)) <= 1e-3 * depth
+
+
+@kernel
+def _add_lid(shapes: Shapes, pair: Pair, room: _Room, count: int, unused: int) -> int:
+    """For a body that is inside and that no triangle lifts: one square, where it is to come out.
+
+    For a sensor, the square goes through the body. Returns the new `count`.
+    """
+    body, lift, normal = shapes.records[pair.b], ZERO, shapes.up
+    point = body.centre - shapes.details[pair.a].origin
+    if (shapes.records[pair.a].flags | body.flags) & SENSOR:
+        is_inside, normal = is_in_solid(shapes, pair.a, point), Vec3(0.0, 1.0, 0.0)
+    else:
+        lift = way_out(shapes, pair.a, point, shapes.up)
+        is_inside, normal = lift != ZERO and body.flags & DYNAMIC != 0, normalize(lift)
+    if not is_inside:
+        return count
+    if len(room.parts):
+        part, side = room.parts[0], select(abs(normal.x) < 0.6, Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0))
+        part.face, part.count, spoke = (
+            normal,
+            4,
+            normalize(cross(normal, side)) * (2.0 * (length(lift) + body.radius)),
+        )
+        for at in range(4):
+            part.corners[at], spoke = lift + spoke, cross(normal, spoke)
+    return 1
+
+
 @kernel
 def _list_nearby(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) -> int:
     """The triangles near a body, as far as there is room. Returns how many there are."""
     surface, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
+    may_be_buried = surface.flags & (SOLID_BEHIND | SENSOR) != 0
     detail, (middle, reach) = shapes.details[pair.a], bounding_box(shapes, pair.b)
     more = length(velocity_near(shapes, pair.a, body.centre)) * shapes.dt
     more += min(max(surface.margin, shapes.margin), body.radius + shapes.margin)
@@ -236,8 +275,12 @@ def _list_nearby(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) 
                     part.corners[at] = triangle.corners[at] + (middle - body.centre)
             count += 1
             if count > PART_LIMIT:
-                break
-    return count
+                return count
+            if surface.flags & SOLID_BEHIND and may_be_buried:
+                may_be_buried = not _lifts(
+                    shapes, pair.a, triangle.corners, triangle.count, triangle.normal, body.centre - middle
+                )
+    return _add_lid(shapes, pair, room, begin=count) if may_be_buried else count
 
 
 @inline
@@ -286,15 +329,10 @@ def _spread_freshness(shapes: Shapes, parts: ConvexParts, begin: int, end: int) 
 
 
 @inline
-def _from_behind(a: Convex, b: Convex, part: ConvexPart, is_deep: bool) -> None:
+def _from_behind(shapes: Shapes, surface: int, a: Convex, b: Convex, part: ConvexPart) -> None:
     """Ground and voxels are solid behind a triangle. They lift out what has sunk right under it."""
-    depth, away = (
-        dot(part.corners[0], part.face),
-        beyond_polygon(part.corners, part.count, part.face, b.centre),
-    )
-    is_near = is_deep or depth <= 0.5 * length(part.corners[1] - part.corners[0])
-    is_under = length(cross(away, part.face)) <= 1e-3 * depth
-    part.normal, part.state = part.face, INTERNAL if is_near and is_under else HIDDEN
+    is_lifted = _lifts(shapes, surface, part.corners, part.count, part.face, b.centre)
+    part.normal, part.state = part.face, INTERNAL if is_lifted else HIDDEN
     part.gap = part.distance = gap_along(a, b, part.face)
 
 
@@ -348,7 +386,9 @@ def _pass_one_way(shapes: Shapes, parts: ConvexParts, index: int) -> int:
     pair, (start, stop), count = parts.pairs[index], parts_of(parts, index), 0
     for at in range(start, stop):
         part = parts.records[at]
-        is_inside = part.distance < -2.0 * shapes.slop and (parts.is_sweep or not parts.were_solved[index])
+        is_inside = part.distance < -2.0 * shapes.slop and (
+            parts.is_sweep != 0 or not parts.were_solved[index]
+        )
         if part.state < MISSED and (
             lets_through(shapes, pair.a, part.normal, is_inside)
             or lets_through(shapes, pair.b, -part.normal, is_inside)
@@ -395,12 +435,14 @@ def _choose_planes(shapes: Shapes, parts: ConvexParts, begin: int, end: int) -> 
                 found.hint = parts.hints[index]
             set_both(a, b, shapes, parts, part)
             if first.flags & SOLID_BEHIND and dot(part.corners[0], part.face) > 0.0:
-                _from_behind(
-                    a, b, part, not record_at(TriangleSource, shapes.details[pair.a].address).is_inside
-                )
+                _from_behind(shapes, pair.a, a, b, part)
                 near += part.state < MISSED
                 continue
             _follow(_METHODS[parts.methods[index]], a, b, found, part, motion, graze, margin)
+            if is_solved and first.flags & second.flags & DYNAMIC and a.centre == ZERO:
+                # Were each pair in a clump to take its best axis, they would all part along one line.
+                part.normal, part.state = arbitrary_direction(found.seed), DIRECT
+                part.gap = part.distance = gap_along(a, b, part.normal)
             nearest = part.gap + min(dot(part.normal, motion), 0.0)
             is_met = part.distance <= 0.0 or part.gap > 0.0 >= nearest
             if not (nearest < margin if is_solved else is_met):

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from serried.ecs.ids import INDEX_MASK
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.primitives import address_in, reserve, run, span_at
+from serried.kernels.primitives import address_in, reserve, run, scratch, span_at
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import i64, u8
 from serried.kernels.team import Pool, Team
 from serried.kernels.vectors import Vec4
 from serried.systems.collision.broad.output import Output, Pair, pairs_in
-from serried.systems.collision.contacts.records import NEED_BITS, Contacts, Edges, index_keys
+from serried.systems.collision.broad.sorting import has_pair
+from serried.systems.collision.contacts.records import (
+    NEED_BITS,
+    UNSOLVED,
+    Contacts,
+    Edges,
+    Link,
+    index_keys,
+    manifolds_of,
+)
 from serried.systems.collision.geometry.convex import HALF_SPACE
 from serried.systems.collision.narrow.convex_parts import ConvexParts, find_planes, take_pairs
 from serried.systems.collision.narrow.internal_edges import EdgeGroups, fix_internal_edges
@@ -55,6 +64,7 @@ class NarrowPhase(Workspace):
     # A hash set of the pairs of entity indices that are not to meet, with zero for a free place.
     excluded = span(i64)
     excluded_mask: i64  # Zero if there are none.
+    riding = span(i64)  # Sorted, for `has_pair`: each body and what rides on it, which do not meet either.
 
 
 def new_narrow_phase(team: Team) -> NarrowPhase:
@@ -65,6 +75,16 @@ def new_narrow_phase(team: Team) -> NarrowPhase:
         "groups": EdgeGroups(),
     }
     return NarrowPhase(pool=team.pool, points=Edges(), manifolds=Edges(), **parts)
+
+
+@inline
+def link_of(narrow: NarrowPhase, contacts: Contacts, row: int) -> tuple[bool, Link]:
+    """Whether a contact is solved, and one of its links."""
+    (first, stop), is_point = manifolds_of(contacts, row), row < narrow.points.count
+    if not is_point and stop == first:
+        return False, scratch(Link, 1)[0]
+    link = narrow.points.links[row] if is_point else narrow.manifolds.links[first]
+    return link.colour != UNSOLVED, link
 
 
 @inline
@@ -79,6 +99,10 @@ def place_among_excluded(narrow: NarrowPhase, a: int, b: int) -> tuple[int, int]
 
 @inline
 def is_excluded(narrow: NarrowPhase, a: Shape, b: Shape) -> bool:
+    if len(narrow.riding) and (
+        has_pair(narrow.riding, a.entity, b.entity) or has_pair(narrow.riding, b.entity, a.entity)
+    ):
+        return True
     if not narrow.excluded_mask:
         return False
     return narrow.excluded[place_among_excluded(narrow, a.entity & INDEX_MASK, b.entity & INDEX_MASK)[0]] != 0
@@ -168,6 +192,7 @@ def find_contacts(
         grain=512 + (simple >> NEED_BITS - 1),
     )
     if count > simple:
+        parts.has_riders = len(narrow.riding)
         take_pairs(shapes, parts, span_at(Pair, address_in(candidates.pairs, simple), count - simple))
         run(narrow.pool, choose_actions, shapes, parts, contacts, previous, end=count - simple, grain=256)
         find_planes(shapes, parts)

@@ -307,6 +307,7 @@ def _build(
 ) -> int:
     """Each pair's contact, its manifolds and their edges. Returns what the block needs, `tallied`."""
     first_row, can_bounce, all_flags = contacts.count - len(parts.pairs), False, 0
+    has_arm = GROUPED | KINEMATIC | DYNAMIC * (parts.has_riders != 0)
     for index in range(begin, end):
         look_ahead(shapes, parts, index, end)
         ahead = contacts.records[first_row + min(index + 4, end - 1)].previous
@@ -363,8 +364,8 @@ def _build(
                 taken = _inherit(manifold, previous, contact.previous, taken) if contact.previous >= 0 else 0
             manifold.initial_overlap = max(-_nearest(manifold), 0.0) if flags & INITIAL_OVERLAP else 0.0
             manifold.friction, manifold.restitution = contact.friction, contact.restitution
-            manifold.shape_a = pair.a if one.flags & (GROUPED | KINEMATIC) else -1
-            manifold.shape_b = pair.b if other.flags & (GROUPED | KINEMATIC) else -1
+            manifold.shape_a = pair.a if one.flags & has_arm else -1
+            manifold.shape_b = pair.b if other.flags & has_arm else -1
             has_faces = form_of(one.flags) >= BLOCK and form_of(one.flags) != CURVED
             manifold.is_turning = one.flags & TURNING != 0 and has_faces and one.radius > other.radius
             manifold.pair = row if (one.flags | other.flags) & FINISHED else -1

@@ -6,6 +6,7 @@ from serried.kernels.primitives import record_at
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.convex import FLAT, is_finite, largest
+from serried.systems.collision.geometry.gjk import Gap
 from serried.systems.collision.geometry.triangles import BATCH, TriangleWalk, add_triangle
 from serried.systems.collision.proxies import Shapes
 from serried.systems.collision.shapes.routines import AssetShape, ShapeKind, ShapeQuery
@@ -27,6 +28,8 @@ from serried.systems.volumes.height_grid import (
     surface_at,
     walk_heights,
 )
+
+_BEDROCK = 10.0  # How far below its lowest sample it still lifts a body out.
 
 
 @component(requires=(Transform,))
@@ -79,8 +82,19 @@ def under_heights(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> in
     return is_over and point.y <= surface_at(grid, point.x, point.z)[0] and is_within(query)
 
 
+@kernel
+def _way_out(grid: HeightGrid, asked: Gap, begin: int, end: int) -> int:
+    """Along the heightmap's own y."""
+    x, y, z = asked.point_a
+    across, along = f32(grid.columns - 1) * grid.spacing, f32(grid.rows - 1) * grid.spacing
+    if not (0.0 <= x <= across and 0.0 <= z <= along and y >= grid.lowest - _BEDROCK):
+        return False
+    asked.distance, asked.normal = surface_at(grid, x, z)[0] - y, Vec3(0.0, 1.0, 0.0)
+    return asked.distance > 0.0
+
+
 def _view(heightmap: Heightmap) -> tuple[AssetShape, object]:
-    return view_surface(heightmap, _list_ground)
+    return view_surface(heightmap, _list_ground, depth=_BEDROCK, way_out=_way_out)
 
 
 KIND = ShapeKind(

@@ -7,7 +7,16 @@ from serried.kernels.primitives import lowest_bit, record_at, scratch, walking
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.traversal import Traversal, TreeQuery, overlapped, reciprocal
-from serried.systems.collision.geometry.convex import FLAT, ZERO, box_reach, largest, set_flat, turned
+from serried.systems.collision.geometry.convex import (
+    FLAT,
+    ZERO,
+    box_reach,
+    is_finite,
+    largest,
+    set_flat,
+    turned,
+)
+from serried.systems.collision.geometry.gjk import Gap
 from serried.systems.collision.geometry.triangles import (
     BATCH,
     Triangle,
@@ -22,11 +31,13 @@ from serried.systems.collision.shapes.routines import (
     ShapeKind,
     ShapeQuery,
     measure_part,
+    ray_hit,
     sweep_part,
 )
 from serried.systems.collision.shapes.surfaces import (
     describe_surface,
     hit_in_frame,
+    is_buried,
     is_within,
     placing,
     view_surface,
@@ -37,7 +48,7 @@ from serried.systems.transform.components import Transform
 
 @component(requires=(Transform,))
 class MeshShape:
-    """Triangles in the entity's frame, which stop bodies from both sides."""
+    """Triangles in the entity's frame, which stop bodies from both sides. A closed `Sensor` is a volume."""
 
     triangles: Triangles | str | None = None
 
@@ -103,6 +114,8 @@ def _to_triangle(a: Vec3, b: Vec3, c: Vec3, heading: Vec3) -> float:
 @kernel
 def ray_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """The nearest triangle, from either side."""
+    if is_buried(shapes, query, index):
+        return ray_hit(query, 0.0, query.direction)
     tree_query = scratch(TreeQuery, 1)[0]
     mesh, heading = _look_into_mesh(shapes, query, index, tree_query)
     nearest, normal = MISS, heading
@@ -116,10 +129,9 @@ def ray_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
 
 
 @kernel
-def inside_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
+def _encloses(mesh: MeshView, tree_query: TreeQuery, begin: int, end: int) -> int:
     """From inside a closed one, a ray crosses it an odd number of times."""
-    tree_query, heading, crossings = scratch(TreeQuery, 1)[0], Vec3(0.2903742, 0.8271539, 0.4811436), 0
-    mesh = _look_into_mesh(shapes, query, index, tree_query)[0]
+    heading, crossings = Vec3(0.2903742, 0.8271539, 0.4811436), 0
     tree_query.slowness, tree_query.is_swept, tree_query.limit = (
         reciprocal(heading),
         True,
@@ -129,9 +141,31 @@ def inside_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
         a, b, c = _triangle(mesh, at, tree_query)
         distance = _to_triangle(a, b, c, heading)
         if distance < MISS and (distance == 0.0 or dot(cross(b - a, c - a), a) == 0.0):
-            return is_within(query)
+            return True
         crossings += distance <= tree_query.limit
-    return crossings & 1 == 1 and is_within(query)
+    return crossings & 1
+
+
+@kernel
+def inside_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
+    """Or on its surface."""
+    tree_query = scratch(TreeQuery, 1)[0]
+    return _encloses(_look_into_mesh(shapes, query, index, tree_query)[0], tree_query) > 0 and is_within(
+        query
+    )
+
+
+@kernel
+def _is_inside(mesh: MeshView, asked: Gap, begin: int, end: int) -> int:
+    """For a point in the mesh's own frame."""
+    tree_query = scratch(TreeQuery, 1)[0]
+    tree_query.origin, tree_query.reach, tree_query.scale, tree_query.root = (
+        asked.point_a,
+        ZERO,
+        ZERO + 1.0,
+        0,
+    )
+    return mesh.is_closed != 0 and is_finite(asked.point_a) and _encloses(mesh, tree_query) > 0
 
 
 @inline
@@ -146,6 +180,8 @@ def _set_triangle(
 @kernel
 def body_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """It serves both `SWEEP` and `GAP`."""
+    if is_buried(shapes, query, index):
+        return ray_hit(query, 0.0, query.direction) if query.tree_query.is_swept else True
     tree_query, corners, is_found = scratch(TreeQuery, 1)[0], scratch(Triangle, 1)[0].corners, False
     mesh, rotation = _look_into_mesh(shapes, query, index, tree_query)[0], placing(shapes, query, index)[2]
     for at in walking(Traversal, mesh.nodes, tree_query):
@@ -161,7 +197,7 @@ def body_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int
 
 
 def _view(triangles: Triangles) -> tuple[AssetShape, object]:
-    return view_surface(triangles, _list_triangles, triangles._digest)
+    return view_surface(triangles, _list_triangles, triangles._digest, is_inside=_is_inside)
 
 
 KIND = ShapeKind(

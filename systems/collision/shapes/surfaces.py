@@ -8,10 +8,10 @@ from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.maths import dot, inverse, length, normalize
 from serried.kernels.primitives import invoke, maximum, minimum, record_at, scratch, select, sqrt, walking
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.collision.geometry.convex import ZERO, largest, safe_scale, set_flat, turned
+from serried.systems.collision.geometry.convex import ZERO, is_finite, largest, safe_scale, set_flat, turned
 from serried.systems.collision.geometry.gjk import Gap
 from serried.systems.collision.geometry.triangles import UNLIMITED, TriangleSource, TriangleWalk
-from serried.systems.collision.proxies import SOLID_BEHIND, Shapes, bounding_box
+from serried.systems.collision.proxies import SENSOR, SOLID_BEHIND, Shapes, bounding_box
 from serried.systems.collision.shapes.routines import (
     AssetShape,
     Description,
@@ -60,15 +60,33 @@ def is_within(query: ShapeQuery) -> bool:
 
 @inline
 def is_in_solid(shapes: Shapes, index: int, point: Vec3) -> bool:
-    """For a point from a surface's origin, along the world's axes."""
+    """For a point from a surface's origin, along the world's axes. A mesh is solid only as a sensor."""
     detail, asked = shapes.details[index], scratch(Gap, 1)[0]
     surface = record_at(TriangleSource, detail.address)
+    if not (surface.is_inside and shapes.records[index].flags & (SOLID_BEHIND | SENSOR)):
+        return False
     asked.point_a = turned(inverse(shapes.boxes[index].rotation), point) / safe_scale(detail.scale)
-    return surface.is_inside != 0 and invoke(surface.is_inside, surface.data, asked, 0, 0) > 0
+    return invoke(surface.is_inside, surface.data, asked, 0, 0) > 0
 
 
 @inline
-def _is_buried(shapes: Shapes, query: ShapeQuery, index: int) -> bool:
+def way_out(shapes: Shapes, index: int, point: Vec3, up: Vec3) -> Vec3:
+    """The move that unburies such a point from a heightmap or voxels. It is zero if there is no need."""
+    detail, asked, rotation = shapes.details[index], scratch(Gap, 1)[0], shapes.boxes[index].rotation
+    surface, scale = record_at(TriangleSource, detail.address), safe_scale(detail.scale)
+    asked.point_a = turned(inverse(rotation), point) / scale
+    asked.normal = normalize(turned(inverse(rotation), up) / scale)
+    if not (
+        surface.way_out
+        and is_finite(asked.point_a)
+        and invoke(surface.way_out, surface.data, asked, 0, 0) > 0
+    ):
+        return ZERO
+    return turned(rotation, asked.normal * max(asked.distance, 1e-3) * scale)
+
+
+@inline
+def is_buried(shapes: Shapes, query: ShapeQuery, index: int) -> bool:
     """Then no face need be near."""
     return is_in_solid(shapes, index, query.origin - shapes.details[index].origin) and is_within(query)
 
@@ -76,7 +94,7 @@ def _is_buried(shapes: Shapes, query: ShapeQuery, index: int) -> bool:
 @kernel
 def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """Along the path a stretch at a time, in longer ones where there is little to look at."""
-    if _is_buried(shapes, query, index):
+    if is_buried(shapes, query, index):
         return ray_hit(query, 0.0, query.direction)
     address, position, rotation, scale = placing(shapes, query, index)
     (centre, reach), tree_query = bounding_box(shapes, index), query.tree_query
@@ -114,7 +132,7 @@ def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
 @kernel
 def measure_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     """In ever larger boxes, until one holds a triangle that nothing outside it could beat."""
-    if _is_buried(shapes, query, index):
+    if is_buried(shapes, query, index):
         return True
     address, position, rotation, scale = placing(shapes, query, index)
     (centre, reach), tree_query = bounding_box(shapes, index), query.tree_query
@@ -147,10 +165,11 @@ def describe_surface(shape: Description, book: int, row: int) -> int:
 
 
 def view_surface(
-    asset: Any, lister: Kernel, digest: int = 0, is_inside: int = 0
+    asset: Any, lister: Kernel, digest: int = 0, depth: float = 0, **solid: Kernel
 ) -> tuple[AssetShape, object]:
-    """As the asset is now."""
+    """As the asset is now, with `depth` added below it. `solid` has the rest of a `TriangleSource`."""
     view, (low, high) = asset._view(), np.asarray(asset.bounds, np.float32).astype(np.float64)
-    surface = TriangleSource(data=view.address, lister=lister.link(), is_inside=is_inside)
+    links = {name: routine.link() for name, routine in solid.items()}
+    surface, low[1] = TriangleSource(data=view.address, lister=lister.link(), **links), low[1] - depth
     bounds = {"middle": (low + high) / 2, "half": (high - low) / 2 * 1.000001, "radius": np.inf}
     return AssetShape(data=surface.address, digest=digest, **bounds), (surface, view)

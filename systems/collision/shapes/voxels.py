@@ -2,6 +2,7 @@
 
 from serried.ecs.schema import component
 from serried.kernels.kernel import inline, kernel
+from serried.kernels.maths import dot
 from serried.kernels.primitives import floor_to_int, maximum, record_at
 from serried.kernels.scalars import f32, f64, i64
 from serried.kernels.vectors import Vec3
@@ -30,6 +31,9 @@ from serried.systems.volumes.grid import (
     slot_of,
     walk_ray,
 )
+
+_DEEPEST = 1024  # In voxels: how far a buried body looks for open space.
+_DOWNWARD = 64.0  # Beneath terrain there is usually nothing to land on.
 
 
 @component(requires=(Transform,))
@@ -149,8 +153,28 @@ def _is_inside(grid: VoxelGrid, asked: Gap, begin: int, end: int) -> int:
     return is_solid(grid, floor_to_int(point.x), floor_to_int(point.y), floor_to_int(point.z))
 
 
+@kernel
+def _way_out(grid: VoxelGrid, asked: Gap, begin: int, end: int) -> int:
+    """Along the axis on which open space is nearest. Sideways counts double, and down far more."""
+    if not _is_inside(grid, asked):
+        return False
+    point, up, best = asked.point_a, asked.normal, 3e38
+    x, y, z = floor_to_int(point.x), floor_to_int(point.y), floor_to_int(point.z)
+    for cells in range(1, _DEEPEST):
+        if f32(cells - 1) >= best:
+            break
+        for side in range(6):
+            dx, dy, dz = _step(side)
+            way = Vec3(dx, dy, dz)
+            distance, rise = f32(cells) - 0.5 - dot(point - (Vec3(x, y, z) + 0.5), way), dot(way, up)
+            cost = distance * (2.0 - rise if rise > -0.5 else _DOWNWARD)
+            if cost < best and not is_solid(grid, x + dx * cells, y + dy * cells, z + dz * cells):
+                best, asked.distance, asked.normal = cost, distance, way
+    return best < 3e38
+
+
 def _view(voxels: Voxels) -> tuple[AssetShape, object]:
-    return view_surface(voxels, _list_faces, is_inside=_is_inside.link())
+    return view_surface(voxels, _list_faces, is_inside=_is_inside, way_out=_way_out)
 
 
 KIND = ShapeKind(

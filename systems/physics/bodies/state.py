@@ -56,11 +56,13 @@ class Bodies(Workspace):
     linear_before = span(Vec4)  # At the start of the substep.
     angular_before = span(Vec4)
     strikes = span(u8)  # How many bounces it has in this round, up to two.
+    is_in_clump = span(u8)  # Whether it has an initial overlap.
     slots: i64
     # Where the rigid slots of each level start, and then where the others of each do; and one more.
     level_starts = span(i64)
     level: i64  # That is being solved.
     rescale: f32
+    is_for_walls: i64  # Whether `depenetrate` is to take only the contacts with an end that hardly gives.
     # The slots of the bodies that have manifolds or joints come first, and have these too.
     rigid_slots: i64  # A multiple of `LANES`.
     responses = span(Response)
@@ -170,7 +172,7 @@ def clear_slots(bodies: Bodies, begin: int, end: int) -> None:
     """To bodies at rest, with no mass."""
     for slot in range(begin, end):
         bodies.linear[slot] = bodies.angular[slot] = bodies.shift[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
-        bodies.strikes[slot] = 0
+        bodies.strikes[slot] = bodies.is_in_clump[slot] = 0
     for slot in range(max(begin, bodies.slots), end):
         bodies.linear_before[slot] = bodies.angular_before[slot] = Vec4(0.0, 0.0, 0.0, 0.0)
     for slot in range(begin, min(end, bodies.rigid_slots)):

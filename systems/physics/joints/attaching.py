@@ -59,7 +59,7 @@ def _attach(world: World, ids: Array, kind: type) -> None:
     joint: Any = world.read(ids, kind)
     both, count = np.concatenate([np.where(joint.a == NO_ENTITY, ids, joint.a), joint.b]), len(ids)
     poses = {"position": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
-    columns = {name: np.tile(np.float32(value), (2 * count, 1)) for name, value in poses.items()}
+    columns = {name: np.full((2 * count, len(value)), value, np.float32) for name, value in poses.items()}
     is_entity = both != NO_ENTITY
     for name, column in vars(world_transform(world, both[is_entity])).items():
         columns[name][is_entity] = column

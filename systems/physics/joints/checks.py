@@ -42,6 +42,7 @@ def _check_values(world: World, definitions: Array) -> None:
     faults = {
         "ties an entity to itself": definitions["a"] == definitions["b"],
         "has an `axis` of zero": ~(abs(definitions["axis"]) > 1e-15).any(axis=1),
+        "has an `up` of zero": ~(abs(definitions["up"]) > 1e-15).any(axis=1),
         "has `low` above `high`": (definitions["low"] > definitions["high"])
         | (definitions["low"] > 1e30)
         | (definitions["high"] < -1e30),

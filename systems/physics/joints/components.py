@@ -34,7 +34,7 @@ class JointMemory:
 class JointState:
     """What physics reports of a joint, beside it. Set `attached` to False to take the pose afresh."""
 
-    position: f32 = 0.0  # A hinge's angle, a ball joint's twist, a slider's travel, or the distance.
+    position: f32 = 0.0  # An angle, a ball joint's twist, a slider's travel, or the distance.
     force: vec3 = (0.0, 0.0, 0.0)  # On `a`, along the world's axes.
     torque: vec3 = (0.0, 0.0, 0.0)  # Likewise, about the anchor.
     attached: bool = False
@@ -128,6 +128,25 @@ class DistanceJoint(_Joint):
 
 
 @component(requires=(JointState,))
+class WheelJoint(_Joint):
+    """Lets the wheel `a` spin about `axis`, and ride up and down along `up`, which is in b's frame.
+
+    The spring and the limits are for that travel, and the motor is for the spin. `steer` turns it about `up`.
+    """
+
+    axis: vec3 = field((1.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    up: vec3 = field((0.0, 1.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
+    steer: f32 = field(0.0, min=-math.tau, max=math.tau)
+    low: f32 = -math.inf
+    high: f32 = math.inf
+    motor_speed: f32 = field(0.0, min=-MAX_SPEED, max=MAX_SPEED)
+    motor_torque: f32 = field(0.0, min=0, max=math.inf)
+    stiffness: f32 = field(0.0, min=0, max=MAX_FORCE)
+    damping: f32 = field(0.0, min=0, max=MAX_FORCE)
+    target: f32 = field(0.0, min=-MAX_SIZE, max=MAX_SIZE)
+
+
+@component(requires=(JointState,))
 class IgnoreCollision:
     """A joint that holds nothing, and only keeps its two entities from meeting."""
 
@@ -145,5 +164,5 @@ class JointBroken:
     torque: vec3
 
 
-JOINTS = FixedJoint, BallJoint, HingeJoint, SliderJoint, DistanceJoint, IgnoreCollision
-FIXED, BALL, HINGE, SLIDER, DISTANCE, IGNORING = range(6)
+JOINTS = FixedJoint, BallJoint, HingeJoint, SliderJoint, DistanceJoint, WheelJoint, IgnoreCollision
+FIXED, BALL, HINGE, SLIDER, DISTANCE, WHEEL, IGNORING = range(7)

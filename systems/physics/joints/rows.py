@@ -23,6 +23,7 @@ from serried.systems.physics.joints.components import (
     IGNORING,
     MOST_ROWS,
     SLIDER,
+    WHEEL,
 )
 
 HOLD, SPRING, MOTOR, LIMIT = range(4)
@@ -95,6 +96,7 @@ class JointBatch(Record):
     low = wide(f32)
     high = wide(f32)
     swing = wide(f32)
+    track = wide(Quat)  # Its x is along a wheel's travel, at the start of the step.
 
 
 class JointBatches(Workspace):
@@ -167,13 +169,15 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
         return
     # Both ends are pulled at one point, or a joint that has opened would make angular momentum.
     lever_b = arm_b if kind == DISTANCE else arm_b + gap
-    for which in range(1 if kind == SLIDER else 0, 0 if kind == DISTANCE else 3):
-        way = _axis(frame_b, which) if kind == SLIDER else none + Vec3(which == 0, which == 1, which == 2)
+    slides, track = kind in (SLIDER, WHEEL), turn_b * batch.track if kind == WHEEL else frame_b
+    for which in range(1 if slides else 0, 0 if kind == DISTANCE else 3):
+        way = _axis(track, which) if slides else none + Vec3(which == 0, which == 1, which == 2)
         _put(batch, HOLD, batch.count, way, cross(arm_a, way), cross(lever_b, way), dot(gap, way))
     axis_a, axis_b = _axis(frame_a, 0), _axis(frame_b, 0)
-    for which in range(1 if kind == HINGE else 0, 0 if kind in (BALL, DISTANCE) else 3):
+    spins = kind in (HINGE, WHEEL)
+    for which in range(1 if spins else 0, 0 if kind in (BALL, DISTANCE) else 3):
         way, error = _axis(frame_b, which), relative[which] * select(relative.w >= 0.0, 2.0, -2.0)
-        if kind == HINGE:
+        if spins:
             way, error = cross(axis_a, way), dot(axis_a, way)
         _put(batch, HOLD, batch.count, none, way, way, error)
     if kind == FIXED:
@@ -187,15 +191,22 @@ def lay_out(batch: JointBatch, shift: Lanes, turn_a: Lanes, turn_b: Lanes) -> No
         about_a = twist_axis(frame_a, frame_b)
         linear, about_b, batch.position = none, about_a, twist_of(relative, batch.position)
     batch.free.linear, batch.free.turn_a, batch.free.turn_b = linear, about_a, about_b
+    position = batch.position
+    if kind == WHEEL:  # Its spring and its limits are for another motion.
+        linear = _axis(track, 0)
+        about_a, about_b, position = cross(arm_a, linear), cross(lever_b, linear), dot(gap, linear)
     if structure & (IS_ROD | HAS_SPRING):
         role, load = (HOLD, 0) if structure & IS_ROD else (SPRING, 5)
-        _put(batch, role, load, linear, about_a, about_b, batch.position - batch.target)
+        _put(batch, role, load, linear, about_a, about_b, position - batch.target)
     for which in range(0 if not structure & HAS_MOTOR else 3 if kind == BALL else 1):
         way = _axis(frame_b, which)
-        by_a, by_b = select(kind == BALL, way, about_a), select(kind == BALL, way, about_b)
-        _put(batch, MOTOR, 6 - which, linear, by_a, by_b, batch.motor_speed[which])
+        by_a, by_b = (
+            select(kind == BALL, way, batch.free.turn_a),
+            select(kind == BALL, way, batch.free.turn_b),
+        )
+        _put(batch, MOTOR, 6 - which, batch.free.linear, by_a, by_b, batch.motor_speed[which])
     if structure & HAS_LIMIT:
-        above, below = batch.position - batch.low, batch.high - batch.position
+        above, below = position - batch.low, batch.high - position
         side = select(batch.low == batch.high, 0.0, select(above < below, 1.0, -1.0))
         _put(batch, LIMIT, 7, linear, about_a, about_b, select(side < 0.0, below, above)).side = side
     if structure & HAS_SWING:

@@ -59,7 +59,7 @@ from serried.systems.transform.components import Transform
 JOINT_SCHEMAS = tuple(map(schema_of, (Transform, JointState, JointMemory, JointEffort, *JOINTS)))
 OF_STATE, OF_MEMORY, _OF_EFFORT, _OF_JOINTS = 1, 2, 3, 4
 _RENAMED = {"motor_torque": "motor_force", "length": "target"}
-_MOST_FIELDS = 16
+_MOST_FIELDS = 18
 
 
 class JointDef(Record):
@@ -76,6 +76,8 @@ class JointDef(Record):
     low: f32
     high: f32
     swing: f32
+    up: Vec3
+    steer: f32
     motor_speed: Vec3  # All but a ball joint use x alone.
     motor_force: f32
     stiffness: f32
@@ -169,7 +171,7 @@ class Joints(Workspace):
 def new_joints(scene: Scene) -> Joints:
     readings = np.zeros(len(JOINTS), _Reading.dtype)
     unlimited = dict.fromkeys(("high", "swing", "break_force", "break_torque"), math.inf)
-    for name, value in {"axis": (1, 0, 0), "low": -math.inf, **unlimited}.items():
+    for name, value in {"axis": (1, 0, 0), "up": (0, 1, 0), "low": -math.inf, **unlimited}.items():
         readings["blank"][name] = value
     for reading, kind in zip(readings, JOINTS, strict=True):
         reading["count"] = len(fields := schema_of(kind).fields)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from serried.ecs.directory import is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.maths import cross, inverse, length, normalize, rotate
+from serried.kernels.maths import axis_angle, cross, inverse, length, normalize, rotate
 from serried.kernels.primitives import (
     LANES,
     address_in,
@@ -37,7 +39,7 @@ from serried.systems.collision.scene import blame
 from serried.systems.collision.tables import column, layout_of, value_of
 from serried.systems.physics.bodies.state import Bodies, inverse_masses, packed, turns_of
 from serried.systems.physics.joints.attaching import first_pose
-from serried.systems.physics.joints.components import BALL, DISTANCE, IGNORING, MOST_ROWS, SLIDER
+from serried.systems.physics.joints.components import BALL, DISTANCE, IGNORING, MOST_ROWS, SLIDER, WHEEL
 from serried.systems.physics.joints.passes import joint_impulse, joint_velocity
 from serried.systems.physics.joints.rows import HAS_MOTOR, JOINT_KIND, STRUCTURES, twist_axis, twist_of
 from serried.systems.physics.joints.store import (
@@ -69,6 +71,14 @@ class _Raw(Record):
     centre_a = wide(Vec3)
     centre_b = wide(Vec3)
     axis = wide(Vec3)
+    up = wide(Vec3)
+    steering = wide(Quat)
+
+
+@inline
+def _turning_x_onto(way: Any) -> Any:
+    x, y, z = normalize(way)
+    return normalize(select(x > -0.999999, Quat(0.0, -z, y, 1.0 + x), Quat(0.0, 1.0, 0.0, 0.0)))
 
 
 @inline
@@ -329,6 +339,8 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
             impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
             for load in range(MOST_ROWS):
                 impulses[load * LANES + lane] = state.loads[load] * bodies.substep
+            if definition.kind == WHEEL:
+                raw.up[lane], raw.steering[lane] = definition.up, axis_angle(definition.up, definition.steer)
             if definition.structure > JOINT_KIND:
                 batch.free.error[lane] = joint.effort * bodies.substep * is_used
                 batch.motor_speed[lane], batch.motor_force[lane] = (
@@ -346,13 +358,14 @@ def fill_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                     definition.high,
                     definition.swing,
                 )
-        turn_a, turn_b, (x, y, z) = normalize(raw.turn_a), normalize(raw.turn_b), normalize(raw.axis)
+        turn_a, turn_b, onto_axis = normalize(raw.turn_a), normalize(raw.turn_b), _turning_x_onto(raw.axis)
         batch.arm_a, batch.arm_b = (
             rotate(turn_a, raw.anchor_a) - raw.centre_a,
             rotate(turn_b, raw.anchor_b) - raw.centre_b,
         )
         batch.apart += raw.centre_a - raw.centre_b
-        onto_axis = normalize(select(x > -0.999999, Quat(0.0, -z, y, 1.0 + x), Quat(0.0, 1.0, 0.0, 0.0)))
+        if batch.structure & JOINT_KIND == WHEEL:
+            batch.track, turn_b = turn_b * _turning_x_onto(raw.up), turn_b * raw.steering
         batch.frame_a, batch.frame_b = turn_a * onto_axis, turn_b * normalize(raw.rest) * onto_axis
         if batch.structure & (JOINT_KIND | HAS_MOTOR) == BALL | HAS_MOTOR:
             batch.motor_speed = rotate(inverse(onto_axis), batch.motor_speed)

@@ -9,6 +9,7 @@ the last step, so nothing elsewhere affects it.
 from __future__ import annotations
 
 from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.maths import dot
 from serried.kernels.primitives import (
     clear_record,
     highest_bit,
@@ -16,10 +17,9 @@ from serried.kernels.primitives import (
     minimum,
     reserve,
     run,
-    scratch,
     walking,
 )
-from serried.kernels.records import Array, Record, Workspace, span
+from serried.kernels.records import Array, Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8
 from serried.systems.collision.contacts.records import (
     CRUSHED,
@@ -27,6 +27,7 @@ from serried.systems.collision.contacts.records import (
     LEVEL_SHIFT,
     LEVELS,
     SUNK,
+    UNEVEN,
     UNSOLVED,
     Contacts,
     Edges,
@@ -34,8 +35,10 @@ from serried.systems.collision.contacts.records import (
     manifolds_of,
     thinner_of,
 )
-from serried.systems.collision.narrow.dispatch import NarrowPhase
+from serried.systems.collision.narrow.dispatch import NarrowPhase, link_of
+from serried.systems.collision.scene import Scene
 from serried.systems.collision.tables import Tables
+from serried.systems.physics.bodies.riders import Riders
 from serried.systems.physics.bodies.runs import MovingTables, Runs
 from serried.systems.physics.bodies.state import inverse_masses, mass_of
 from serried.systems.physics.joints.store import Joints
@@ -47,8 +50,12 @@ _SWAY_STRAIN = 0.004  # Of manifolds. A stack buckles, so past this it takes sub
 _HEAP_STRAIN = 0.005  # The most that is allowed on average, in an island of any size.
 _MOST_WANTED = f32(4**LEVELS)
 _UNEVEN = 16.0  # A ratio of masses past which a contact is doubted before it has sunk.
+_UNEVEN_BLOW = 1.5  # Or past which it is, in a step in which it closes.
+_BLOW = 2.0  # In slops a step.
+_MOST_UNEVEN_EDGES = 128  # In an island that gets extra iterations.
+_ITERATED = 1 << LEVELS
 _FRACTION = 256.0  # Sums are of integers, so that their order does not matter.
-_DOUBTED = SUNK | CRUSHED | LEVEL_BITS
+_DOUBTED = SUNK | CRUSHED | UNEVEN | LEVEL_BITS
 
 
 class _Island(Record):
@@ -65,8 +72,10 @@ class _Island(Record):
 
 
 class Levels(Workspace):
+    riders = pointer(Riders)
     highest: i64  # That the settings allow.
     gravity: f32
+    has_uneven: i64  # Whether any edge `is_uneven` in this step.
     top: i64  # That is in use in this step.
     compliance: f32  # How far a contact gives at level 0, for each unit of acceleration that it bears.
     # By entity index.
@@ -112,20 +121,10 @@ def _unite(levels: Levels, edges: Edges, begin: int, end: int) -> None:
 
 
 @inline
-def _link_of(narrow: NarrowPhase, contacts: Contacts, row: int) -> tuple[bool, Link]:
-    """Whether a contact is solved, and one of its links."""
-    (first, stop), is_point = manifolds_of(contacts, row), row < narrow.points.count
-    if not is_point and stop == first:
-        return False, scratch(Link, 1)[0]
-    link = narrow.points.links[row] if is_point else narrow.manifolds.links[first]
-    return link.colour != UNSOLVED, link
-
-
-@inline
 def _doubt(island: _Island, flags: int) -> bool:
     """Returns whether its forces are now worth a look."""
-    island.flags |= (flags & (SUNK | CRUSHED)) >> 8
-    island.level = max(island.level, flags >> LEVEL_SHIFT)
+    island.flags |= (flags & ~LEVEL_BITS) >> 8
+    island.level = max(island.level, (flags & LEVEL_BITS) >> LEVEL_SHIFT)
     return _is_doubted(island)
 
 
@@ -165,24 +164,29 @@ def _weight_on_each(levels: Levels, island: _Island) -> float:
 
 @kernel
 def _spread_of_masses(moving: MovingTables, begin: int, end: int) -> int:
-    """Whether any two bodies differ by `_UNEVEN`."""
+    """Whether any two bodies differ by `_UNEVEN_BLOW`."""
     lightest, heaviest = 3e38, 0.0
     for movers in walking(Runs, moving, begin, end):
         for row in range(len(movers.mass)):
             lightest, heaviest = minimum(movers.mass[row], lightest), maximum(movers.mass[row], heaviest)
-    return heaviest > _UNEVEN * lightest
+    return heaviest > _UNEVEN_BLOW * lightest
 
 
 @kernel
-def _doubt_uneven(tables: Tables, narrow: NarrowPhase, contacts: Contacts, begin: int, end: int) -> int:
+def _doubt_uneven(scene: Scene, narrow: NarrowPhase, contacts: Contacts, begin: int, end: int) -> int:
     """Returns how many contacts are between a heavy body and a light one."""
-    count = 0
+    count, tables, shapes = 0, scene.tables, scene.shapes
     for row in range(begin, end):
-        is_solved, link = _link_of(narrow, contacts, row)
+        is_solved, link = link_of(narrow, contacts, row)
         if is_solved and min(link.a, link.b) >= 0:
             a, b = mass_of(tables, link.a), mass_of(tables, link.b)
-            if max(a, b) > _UNEVEN * min(a, b):
-                contacts.loads[row].flags, count = contacts.loads[row].flags | SUNK, count + 1
+            pair, contact = narrow.candidates.pairs[row], contacts.records[row]
+            speed = abs(
+                dot(shapes.records[pair.a].velocity - shapes.records[pair.b].velocity, contact.normal)
+            )
+            is_blow = speed * shapes.dt > max(contact.gap, _BLOW * shapes.slop)
+            if max(a, b) > (_UNEVEN_BLOW if is_blow else _UNEVEN) * min(a, b):
+                contacts.loads[row].flags, count = contacts.loads[row].flags | UNEVEN, count + 1
     return count
 
 
@@ -216,17 +220,23 @@ def _weigh(
     scene, is_any = joints.scene, False
     for row in range(contacts.count):
         if contacts.loads[row].flags & _DOUBTED:
-            is_solved, link = _link_of(narrow, contacts, row)
+            is_solved, link = link_of(narrow, contacts, row)
             is_any |= is_solved and _doubt(_island_of(levels, link), contacts.loads[row].flags & _DOUBTED)
     for at in range(joints.edges.count):
         if joints.doubts[at] and joints.edges.links[at].colour != UNSOLVED:
             is_any |= _doubt(_island_of(levels, joints.edges.links[at]), i64(joints.doubts[at]) << 8)
+    for at in range(levels.riders.edges.count):
+        link, mass = levels.riders.edges.links[at], levels.riders.mass[at]
+        _island_of(levels, link).mass += mass
+        is_any |= _doubt(
+            _island_of(levels, link), SUNK | UNEVEN * (mass > _UNEVEN * mass_of(scene.tables, link.a))
+        )
     if not is_any:
         return False
     for edges in joints.edges, narrow.manifolds, narrow.points:
         _add_up(levels, scene.tables, edges)
     for row in range(contacts.count):
-        is_solved, link = _link_of(narrow, contacts, row)
+        is_solved, link = link_of(narrow, contacts, row)
         if is_solved and _is_doubted(_island_of(levels, link)):
             island, pair = _island_of(levels, link), narrow.candidates.pairs[row]
             (first, stop), force = manifolds_of(contacts, row), contacts.loads[row].normal_force
@@ -249,14 +259,17 @@ def _weigh(
 
 @kernel
 def _label(levels: Levels, edges: Edges, begin: int, end: int) -> int:
-    """Give each edge its island's level. Returns the highest."""
+    """Give each edge its island's level. Returns a bit for each that is in use, and `_ITERATED`."""
     top = 0
     for at in range(begin, end):
         link = edges.links[at]
         level = edges.levels[at] = (
             _level_of(levels, _island_of(levels, link)) if link.colour != UNSOLVED else 0
         )
-        top = max(top, level)
+        top, edges.is_uneven[at] = top | 1 << level, False
+        if link.colour != UNSOLVED and _island_of(levels, link).flags & UNEVEN >> 8:
+            edges.is_uneven[at] = _island_of(levels, link).edges <= _MOST_UNEVEN_EDGES
+            top |= _ITERATED * edges.is_uneven[at]
     return top
 
 
@@ -271,24 +284,30 @@ def choose_levels(
     unused: int,
 ) -> None:
     """While the links still name entities. Most steps find nothing to do."""
-    levels.top = 0
+    levels.top, levels.has_uneven, riders = 0, False, levels.riders.edges
+    is_strained |= riders.count
     for at in range(joints.edges.count):
         is_strained |= joints.doubts[at]
     if contacts.count and _spread_of_masses(moving, end=moving.count):
-        tables, pool = moving.tables, narrow.pool
-        is_strained |= run(pool, _doubt_uneven, tables, narrow, contacts, end=contacts.count, grain=2048)
+        is_strained |= run(
+            narrow.pool, _doubt_uneven, joints.scene, narrow, contacts, end=contacts.count, grain=2048
+        )
     if not is_strained:
         return
     reserve(levels, len(joints.scene.sums), "roots", "islands")
-    for edges in joints.edges, narrow.manifolds, narrow.points:
+    for edges in joints.edges, narrow.manifolds, narrow.points, riders:
         _separate(levels, edges, end=edges.count)
-    for edges in joints.edges, narrow.manifolds, narrow.points:
+    for edges in joints.edges, narrow.manifolds, narrow.points, riders:
         _unite(levels, edges, end=edges.count)
     if not _weigh(levels, narrow, contacts, joints):
         return
-    for edges in joints.edges, narrow.manifolds, narrow.points:
-        reserve(edges, edges.count, "levels")
-        levels.top = max(levels.top, _label(levels, edges, end=edges.count))
+    for edges in joints.edges, narrow.manifolds, narrow.points, riders:
+        reserve(edges, edges.count, "levels", "is_uneven")
+        used = _label(levels, edges, end=edges.count)
+        levels.top, levels.has_uneven = (
+            max(levels.top, highest_bit(used & ~_ITERATED | 1)),
+            levels.has_uneven | (used >= _ITERATED),
+        )
     for row in range(contacts.count):
         (first, stop), load = manifolds_of(contacts, row), contacts.loads[row]
         level = (

@@ -31,6 +31,7 @@ from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes, convey
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies, Softness, packed, vector_of
 from serried.systems.physics.solver.graph import LASTING_COLOURS
+from serried.systems.physics.solver.iterations import Extras
 from serried.systems.physics.solver.point_batches import Strikes
 
 Lanes = Any
@@ -93,6 +94,7 @@ class ManifoldBatches(Workspace):
     is_finished = span(u8)
     pairs = span(Pair)  # By contact.
     strikes = pointer(Strikes)
+    extras = pointer(Extras)
     normals = span(ManifoldNormals)
     frictions = span(ManifoldFrictions)
     soft: Softness

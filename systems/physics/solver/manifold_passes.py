@@ -12,6 +12,7 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.solver.iterations import OVER_RELAXATION, disagrees
 from serried.systems.physics.solver.manifold_batches import (
     ManifoldBatches,
     ManifoldFinishes,
@@ -23,7 +24,7 @@ from serried.systems.physics.solver.manifold_batches import (
     total,
     where_positive,
 )
-from serried.systems.physics.solver.point_passes import within_cone
+from serried.systems.physics.solver.point_passes import has_wall, within_cone
 
 Lanes = Any
 _ROUNDS = 3
@@ -145,54 +146,111 @@ def _resist_rolling(normals: ManifoldNormals, finishes: ManifoldFinishes, spin: 
     return finishes.roll - before
 
 
+@inline
+def _relax(bodies: Bodies, batches: ManifoldBatches, batch: int, per_second: float, is_extra: bool) -> bool:
+    """Returns whether it has changed anything."""
+    normals, frictions = batches.normals[batch], batches.frictions[batch]
+    shift, turn = relative_motion(gather_both(bodies.shift, bodies.turned, normals), normals)
+    gap = normals.gap = frictions.first_gap + parting(normals, shift, turn)
+    both = gather_both(bodies.linear, bodies.angular, normals)
+    velocity, spin = relative_motion(both, normals)
+    is_pending = (total(normals.normal_impulse) <= 0.0) & ((least(gap) > 0.0) | (frictions.restitution > 0.0))
+    allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
+    normal_impulse = _settled(normals, parting(normals, velocity, spin) + allowed, _NONE)
+    if is_extra:
+        change = normal_impulse - normals.normal_impulse
+        impulse, moment = _pushed(normals, change)
+        more_velocity, more_spin = answer(normals, impulse, moment)
+        speeds = abs(parting(normals, more_velocity, more_spin))
+        is_changed = disagrees(
+            batches.extras, batch, -least(-where_positive(normals.own, speeds, _NONE)), bodies.slop
+        )
+        if not lane_bits(is_changed):
+            return False
+        if not batches.extras.is_changed[batch]:
+            extra, batches.extras.is_changed[batch] = batches.extras.records[batch], True
+            extra.normal_impulse, extra.twist = normals.normal_impulse, frictions.twist
+            extra.friction_impulse = frictions.friction_impulse
+        normal_impulse = maximum(
+            normals.normal_impulse + change * select(is_changed, OVER_RELAXATION, 0.0), 0.0
+        )
+    impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
+    more_velocity, more_spin = answer(normals, impulse, moment)
+    spin, normal, load = spin + more_spin, normals.normal, total(normal_impulse)
+    slide = velocity + more_velocity + cross(spin, frictions.middle)
+    if batches.is_finished[batch]:
+        slide += batches.finishes[batch].conveying
+    friction_impulse = within_cone(
+        frictions.friction_impulse - (slide - normal * dot(slide, normal)) * frictions.mass,
+        frictions.friction * load,
+    )
+    if is_extra:
+        friction_impulse = select(is_changed, friction_impulse, frictions.friction_impulse)
+    impulse, moment = (
+        impulse + (friction_impulse - frictions.friction_impulse),
+        moment + cross(frictions.middle, friction_impulse - frictions.friction_impulse),
+    )
+    spin += answer(
+        normals,
+        friction_impulse - frictions.friction_impulse,
+        cross(frictions.middle, friction_impulse - frictions.friction_impulse),
+    )[1]
+    if batches.is_finished[batch] and not is_extra:
+        moment += _resist_rolling(normals, batches.finishes[batch], spin, load)
+    most = frictions.friction * dot(normal_impulse, frictions.levers)
+    twist = maximum(minimum(frictions.twist - dot(spin, normal) * frictions.twist_mass, most), -most)
+    if is_extra:
+        twist = select(is_changed, twist, frictions.twist)
+    apply_to_both(
+        bodies.linear, bodies.angular, both, normals, impulse, moment + normal * (twist - frictions.twist)
+    )
+    frictions.total += load - total(normals.normal_impulse) if is_extra else load
+    normals.normal_impulse, frictions.friction_impulse, frictions.twist = (
+        normal_impulse,
+        friction_impulse,
+        twist,
+    )
+    return True
+
+
 @kernel
 def relax(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
     """After a move: apply friction, and take back the speed that the springs gave."""
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
-        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        shift, turn = relative_motion(gather_both(bodies.shift, bodies.turned, normals), normals)
-        gap = normals.gap = frictions.first_gap + parting(normals, shift, turn)
-        both = gather_both(bodies.linear, bodies.angular, normals)
-        velocity, spin = relative_motion(both, normals)
-        is_pending = (total(normals.normal_impulse) <= 0.0) & (
-            (least(gap) > 0.0) | (frictions.restitution > 0.0)
-        )
-        allowed = maximum(gap, 0.0) * per_second + select(is_pending, 1e18, 0.0)
-        normal_impulse = _settled(normals, parting(normals, velocity, spin) + allowed, _NONE)
-        impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
-        more_velocity, more_spin = answer(normals, impulse, moment)
-        spin, normal, load = spin + more_spin, normals.normal, total(normal_impulse)
-        slide = velocity + more_velocity + cross(spin, frictions.middle)
-        if batches.is_finished[batch]:
-            slide += batches.finishes[batch].conveying
-        friction_impulse = within_cone(
-            frictions.friction_impulse - (slide - normal * dot(slide, normal)) * frictions.mass,
-            frictions.friction * load,
-        )
-        impulse, moment = (
-            impulse + (friction_impulse - frictions.friction_impulse),
-            moment + cross(frictions.middle, friction_impulse - frictions.friction_impulse),
-        )
-        spin += answer(
-            normals,
-            friction_impulse - frictions.friction_impulse,
-            cross(frictions.middle, friction_impulse - frictions.friction_impulse),
-        )[1]
-        if batches.is_finished[batch]:
-            moment += _resist_rolling(normals, batches.finishes[batch], spin, load)
-        most = frictions.friction * dot(normal_impulse, frictions.levers)
-        twist = maximum(minimum(frictions.twist - dot(spin, normal) * frictions.twist_mass, most), -most)
-        apply_to_both(
-            bodies.linear, bodies.angular, both, normals, impulse, moment + normal * (twist - frictions.twist)
-        )
-        normals.normal_impulse, frictions.friction_impulse, frictions.twist = (
-            normal_impulse,
-            friction_impulse,
-            twist,
-        )
-        frictions.total += load
+        _relax(bodies, batches, batch, per_second, False)
+
+
+@kernel
+def iterate(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> int:
+    """Relax the lanes that have extra iterations again. Returns how many batches have changed."""
+    count = 0
+    for batch in range(begin, end):
+        if batches.extras.is_due[batch]:
+            count += _relax(bodies, batches, batch, 1.0 / bodies.substep, True)
+    return count
+
+
+@kernel
+def end_iterations(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -> None:
+    """Keep what they have done to the bodies out of what the next substep repeats."""
+    linear, angular = bodies.linear_before, bodies.angular_before
+    for batch in range(begin, end):
+        if batches.extras.is_changed[batch]:
+            normals, frictions, extra = (
+                batches.normals[batch],
+                batches.frictions[batch],
+                batches.extras.records[batch],
+            )
+            impulse, moment = _pushed(normals, normals.normal_impulse - extra.normal_impulse)
+            added = frictions.friction_impulse - extra.friction_impulse
+            moment += cross(frictions.middle, added) + normals.normal * (frictions.twist - extra.twist)
+            apply_to_both(
+                linear, angular, gather_both(linear, angular, normals), normals, impulse + added, moment
+            )
+            normals.normal_impulse, frictions.twist = extra.normal_impulse, extra.twist
+            frictions.friction_impulse, batches.extras.is_changed[batch] = extra.friction_impulse, False
 
 
 @kernel
@@ -210,6 +268,8 @@ def depenetrate(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) 
         )
         # With locked axes, a body that can move only nearly across the normal would have to go too far.
         is_free = normals.straight > 0.03 * dot(normals.linear_a + normals.linear_b, Vec3(1.0, 1.0, 1.0))
+        if bodies.is_for_walls:
+            is_free = is_free & has_wall(bodies, normals)
         if lane_bits((lack > 0.0) & is_free):
             move = normals.normal * select(is_free, maximum(lack, 0.0) / normals.straight, 0.0)
             add_to(bodies.shift, normals.a, -move * normals.linear_a)

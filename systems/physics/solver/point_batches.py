@@ -23,6 +23,7 @@ from serried.systems.collision.contacts.records import (
 from serried.systems.collision.narrow.points import Candidates
 from serried.systems.physics.bodies.state import Bodies, Softness, packed
 from serried.systems.physics.solver.graph import LASTING_COLOURS
+from serried.systems.physics.solver.iterations import Extras
 
 STAND_INS = 32  # To each 1,024 lanes.
 
@@ -71,6 +72,7 @@ class Strikes(Workspace):
 
 
 class Batches(Workspace):
+    extras = pointer(Extras)
     strikes = pointer(Strikes)
     normals = span(Normals)
     frictions = span(Frictions)

@@ -6,7 +6,9 @@ from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
 from serried.kernels.records import Array
+from serried.kernels.vectors import Vec4
 from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.solver.iterations import OVER_RELAXATION, disagrees
 from serried.systems.physics.solver.point_batches import Batches, Normals, fetch, prepare_batch
 
 Lanes = Any
@@ -90,40 +92,103 @@ def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
 
 
+@inline
+def _relax(bodies: Bodies, batches: Batches, batch: int, per_second: float, is_extra: bool) -> bool:
+    """Returns whether it has changed anything."""
+    normals, frictions = batches.normals[batch], batches.frictions[batch]
+    shift_a, arm_a = gather(bodies.shift, normals.a)
+    shift_b, arm_b = gather(bodies.shift, normals.b)
+    velocity_a, inverse_a = gather(bodies.linear, normals.a)
+    velocity_b, inverse_b = gather(bodies.linear, normals.b)
+    relative = velocity_b - velocity_a
+    gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
+    # A contact that has not yet struck is left for the next substep, in which it may bounce or pass by.
+    is_pending = (normals.normal_impulse <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
+    allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
+    normal_impulse = maximum(
+        normals.normal_impulse - normals.mass * (dot(relative, normals.normal) + allowed), 0.0
+    )
+    if is_extra:
+        change = normal_impulse - normals.normal_impulse
+        is_changed = disagrees(batches.extras, batch, abs(change) * (inverse_a + inverse_b), bodies.slop)
+        if not lane_bits(is_changed):
+            return False
+        if not batches.extras.is_changed[batch]:
+            extra, batches.extras.is_changed[batch] = batches.extras.records[batch], True
+            extra.normal_impulse = Vec4(normals.normal_impulse, 0.0, 0.0, 0.0)
+            extra.friction_impulse = frictions.friction_impulse
+        normal_impulse = maximum(
+            normals.normal_impulse + select(is_changed, change * OVER_RELAXATION, 0.0), 0.0
+        )
+    spins = spins_of(bodies.angular, normals)
+    slide = sliding_of(spins, normals.normal, relative, arm_a, arm_b)
+    friction_impulse = within_cone(
+        frictions.friction_impulse - slide * frictions.mass, frictions.friction * normal_impulse
+    )
+    if is_extra:
+        friction_impulse = select(is_changed, friction_impulse, frictions.friction_impulse)
+    impulse = normals.normal * (normal_impulse - normals.normal_impulse) + (
+        friction_impulse - frictions.friction_impulse
+    )
+    scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
+    scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
+    apply_rim_torque(
+        bodies.angular, spins, normals, friction_impulse - frictions.friction_impulse, arm_a, arm_b
+    )
+    frictions.total += normal_impulse - normals.normal_impulse if is_extra else normal_impulse
+    normals.normal_impulse, frictions.friction_impulse = normal_impulse, friction_impulse
+    return True
+
+
 @kernel
 def relax(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
     """After a move: apply friction, and take back the speed that the spring gave, which is false energy."""
     per_second = 1.0 / bodies.substep
     for batch in range(begin, end):
-        normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch(batches, batch + _AHEAD)
-        shift_a, arm_a = gather(bodies.shift, normals.a)
-        shift_b, arm_b = gather(bodies.shift, normals.b)
-        velocity_a, inverse_a = gather(bodies.linear, normals.a)
-        velocity_b, inverse_b = gather(bodies.linear, normals.b)
-        relative = velocity_b - velocity_a
-        gap = normals.gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
-        # A contact that has not yet struck is left for the next substep, in which it may bounce or pass by.
-        is_pending = (normals.normal_impulse <= 0.0) & ((gap > 0.0) | (frictions.restitution > 0.0))
-        allowed = select(is_pending, 1e18, maximum(gap, 0.0) * per_second)
-        normal_impulse = maximum(
-            normals.normal_impulse - normals.mass * (dot(relative, normals.normal) + allowed), 0.0
-        )
-        spins = spins_of(bodies.angular, normals)
-        slide = sliding_of(spins, normals.normal, relative, arm_a, arm_b)
-        friction_impulse = within_cone(
-            frictions.friction_impulse - slide * frictions.mass, frictions.friction * normal_impulse
-        )
-        impulse = normals.normal * (normal_impulse - normals.normal_impulse) + (
-            friction_impulse - frictions.friction_impulse
-        )
-        scatter(bodies.linear, normals.a, velocity_a - impulse * inverse_a, inverse_a)
-        scatter(bodies.linear, normals.b, velocity_b + impulse * inverse_b, inverse_b)
-        apply_rim_torque(
-            bodies.angular, spins, normals, friction_impulse - frictions.friction_impulse, arm_a, arm_b
-        )
-        normals.normal_impulse, frictions.friction_impulse = normal_impulse, friction_impulse
-        frictions.total += normal_impulse
+        _relax(bodies, batches, batch, per_second, False)
+
+
+@kernel
+def iterate(bodies: Bodies, batches: Batches, begin: int, end: int) -> int:
+    """Relax the lanes that have extra iterations again. Returns how many batches have changed."""
+    count = 0
+    for batch in range(begin, end):
+        if batches.extras.is_due[batch]:
+            count += _relax(bodies, batches, batch, 1.0 / bodies.substep, True)
+    return count
+
+
+@kernel
+def end_iterations(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
+    """Keep what they have done to the bodies out of what the next substep repeats."""
+    for batch in range(begin, end):
+        if batches.extras.is_changed[batch]:
+            normals, frictions, extra = (
+                batches.normals[batch],
+                batches.frictions[batch],
+                batches.extras.records[batch],
+            )
+            added, before = frictions.friction_impulse - extra.friction_impulse, bodies.angular_before
+            apply_to_points(
+                bodies.linear_before,
+                normals,
+                normals.normal * (normals.normal_impulse - extra.normal_impulse.x) + added,
+            )
+            arm_a, arm_b = gather(bodies.shift, normals.a)[1], gather(bodies.shift, normals.b)[1]
+            apply_rim_torque(before, spins_of(before, normals), normals, added, arm_a, arm_b)
+            normals.normal_impulse, frictions.friction_impulse = (
+                extra.normal_impulse.x,
+                extra.friction_impulse,
+            )
+            batches.extras.is_changed[batch] = False
+
+
+@inline
+def has_wall(bodies: Bodies, ends: Any) -> Lanes:
+    """Whether one end is not dynamic, or is far the heavier."""
+    a, b = gather(bodies.linear, ends.a)[1], gather(bodies.linear, ends.b)[1]
+    return 16.0 * minimum(a, b) < maximum(a, b)
 
 
 @kernel
@@ -139,6 +204,8 @@ def depenetrate(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         gap = frictions.first_gap + dot(shift_b - shift_a, normals.normal)
         wanted = minimum(frictions.initial_overlap, bodies.max_push_speed * bodies.dt)
         lack = select(frictions.initial_overlap > 0.0, wanted, minimum(normals.gap, 0.0) - bodies.slop) - gap
+        if bodies.is_for_walls:
+            lack = select(has_wall(bodies, normals), lack, 0.0)
         if lane_bits(lack > 0.0):
             move = normals.normal * (maximum(lack, 0.0) * normals.mass)
             scatter(bodies.shift, normals.a, shift_a - move * gather(bodies.linear, normals.a)[1], arm_a)

@@ -20,6 +20,7 @@ from serried.systems.collision.contacts.records import (
     is_needed,
 )
 from serried.systems.collision.narrow.dispatch import NarrowPhase
+from serried.systems.physics.bodies.riders import Riders, link_riders, seat_riders, unseat_riders
 from serried.systems.physics.bodies.runs import count_rows
 from serried.systems.physics.bodies.state import Bodies, accelerate, clear_slots, move_bodies, start_substeps
 from serried.systems.physics.bodies.transfer import load_bodies, store_bodies
@@ -46,8 +47,10 @@ from serried.systems.physics.solver.graph import (
     run_colours,
     slot_count,
 )
+from serried.systems.physics.solver.iterations import MOST_ITERATIONS, allow_iterations
 from serried.systems.physics.solver.levels import Levels, choose_levels
 from serried.systems.physics.solver.manifold_batches import ManifoldBatches, drain_manifolds, fill_manifolds
+from serried.systems.physics.solver.overlaps import spread_overlaps
 from serried.systems.physics.solver.point_batches import (
     STAND_INS,
     Batches,
@@ -78,6 +81,7 @@ class Solver(Workspace):
     points = pointer(Batches)
     manifolds = pointer(ManifoldBatches)
     ccd = pointer(Sweeps)
+    riders = pointer(Riders)
     substeps: i64
     room: i64  # The slots, and the stand-ins after them.
 
@@ -135,6 +139,17 @@ def _bounce(solver: Solver, begin: int, end: int) -> None:
 
 
 @driver
+def _iterate(solver: Solver, begin: int, end: int) -> None:
+    """Until the contacts that have extra iterations agree."""
+    for done in range(MOST_ITERATIONS + 1):
+        if not _each_contact(solver, link_to(manifold_passes.iterate), link_to(point_passes.iterate)):
+            if not done:
+                return
+            break
+    _each_contact(solver, link_to(manifold_passes.end_iterations), link_to(point_passes.end_iterations))
+
+
+@driver
 def _substeps(solver: Solver, needs: int, unused: int) -> None:
     """Those of one level. Joints go before contacts in each pass, so that contacts have the last word."""
     bodies, points, can_bounce = solver.bodies, solver.narrow.points, is_needed(needs, BOUNCES)
@@ -156,7 +171,11 @@ def _substeps(solver: Solver, needs: int, unused: int) -> None:
         _each_joint(solver, link_to(follow_joints))
         _each_joint(solver, link_to(relax_joints))
         _each_contact(solver, link_to(manifold_passes.relax), link_to(point_passes.relax))
-    if is_needed(needs, OVERLAPS):
+        if solver.levels.has_uneven:
+            _iterate(solver)
+    # Walls have the last word, or a clump would press its own through them.
+    for is_for_walls in range(2 * is_needed(needs, OVERLAPS)):
+        bodies.is_for_walls = is_for_walls
         _each_contact(solver, link_to(manifold_passes.depenetrate), link_to(point_passes.depenetrate))
 
 
@@ -164,8 +183,8 @@ def _substeps(solver: Solver, needs: int, unused: int) -> None:
 def _give_slots(solver: Solver, begin: int, end: int) -> None:
     """Level by level: first to the bodies with joints or manifolds, and then to the others."""
     graph, bodies, joints, narrow = solver.graph, solver.bodies, solver.joints.edges, solver.narrow
-    graph.slot_of, graph.top = bodies.slot_of, solver.levels.top
-    begin_graph(graph, end=narrow.points.count + narrow.manifolds.count + joints.count)
+    graph.slot_of, graph.top, riders = bodies.slot_of, solver.levels.top, solver.riders.edges
+    begin_graph(graph, end=narrow.points.count + narrow.manifolds.count + joints.count + riders.count)
     reserve(bodies, 2 * LEVELS + 1, "level_starts")
     bodies.level_starts[0] = 0
     for at in range(2 * LEVELS):
@@ -173,6 +192,7 @@ def _give_slots(solver: Solver, begin: int, end: int) -> None:
         if graph.level <= graph.top and at < LEVELS:
             assign_slots(graph, joints, end=joints.count)
             assign_slots(graph, narrow.manifolds, end=narrow.manifolds.count)
+            assign_slots(graph, riders, end=riders.count)
             bodies.rigid_slots = fill_lanes(graph)
         elif graph.level <= graph.top:
             assign_slots(graph, narrow.points, end=narrow.points.count)
@@ -206,8 +226,21 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
     for colour in range(points.colour_count):
         clear_record(solver.points.normals[points.stops[colour] - 1])
         clear_record(solver.points.frictions[points.stops[colour] - 1])
+    if solver.levels.has_uneven:
+        allow_iterations(solver.manifolds.extras, manifolds)
+        allow_iterations(solver.points.extras, points)
     room = solver.room = bodies.slots + (stand_in_for(batches * LANES) + STAND_INS if batches else 0)
-    reserve(bodies, room, "linear", "angular", "shift", "linear_before", "angular_before", "strikes")
+    reserve(
+        bodies,
+        room,
+        "linear",
+        "angular",
+        "shift",
+        "linear_before",
+        "angular_before",
+        "strikes",
+        "is_in_clump",
+    )
     reserve(bodies, bodies.rigid_slots, "responses", "turned", "turns", "limits")
 
 
@@ -232,14 +265,18 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     )
     if not (rows or contacts.count or joints.edges.count):
         return SOLVED
+    link_riders(solver.riders)
     choose_levels(solver.levels, bodies.moving, narrow, contacts, joints, begin=is_needed(needs, STRAINS))
     run(pool, _lay_out_and_index, solver, contacts, end=2, grain=1 if contacts.count > 2048 else 2)
     run(pool, clear_slots, bodies, end=solver.room, grain=_BODY_GRAIN)
+    if is_needed(needs, OVERLAPS):
+        spread_overlaps(bodies, narrow, contacts)
     if joints.edges.count:
         note_strains(bodies, joints, end=joints.edges.count)
     grain = _BODY_GRAIN if rows > 8 * _BODY_GRAIN else _RIGID_GRAIN
     if run(pool, load_bodies, bodies, end=rows, grain=grain):
         return UNUSABLE_BODY
+    seat_riders(bodies, solver.riders, end=len(solver.riders.keys))
     run(pool, fill_joints, bodies, joints, end=batches_before(joints.edges, LEVELS), grain=16)
     run(
         pool,
@@ -254,7 +291,7 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     )
     simple = narrow.points.count if narrow.points.colour_count else 0
     run(pool, fill_points, candidates, contacts, bodies, solver.points, end=simple, grain=2048)
-    if simple or manifolds.colour_count or joints.edges.colour_count:
+    if simple or manifolds.colour_count or joints.edges.colour_count or solver.riders.edges.count:
         for level in range(solver.levels.top + 1):
             bodies.level = level
             if level:
@@ -279,5 +316,6 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
     run(pool, drain_joints, bodies, joints, end=batches_before(joints.edges, LEVELS), grain=32)
     if is_needed(needs, CROSSINGS):
         run(pool, confirm_crossings, bodies, candidates, contacts, end=contacts.count, grain=2048)
+    unseat_riders(bodies, solver.riders, end=len(solver.riders.keys))
     run(pool, store_bodies, bodies, end=rows, grain=grain)
     return SOLVED

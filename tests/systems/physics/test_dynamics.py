@@ -235,7 +235,7 @@ def test_bodies_spawned_at_one_point_ease_apart(make, count):
     world = physics_world((0, 0, 0))
     ids = [make(world, (0, 0, 0)) for _ in range(count)]
     fastest = max((world.step(DT), np.linalg.norm(velocity(world, ids), axis=1).max())[1] for _ in range(400))
-    assert fastest < (0.01 if count == 2 else 5)
+    assert fastest < (0.01 if count == 2 else 0.6)
     assert sr.contacts(world).depth.max(initial=0) < 0.02
 
 

@@ -170,9 +170,12 @@ def test_a_chain_of_fifty_links_stays_joined(kind, weight, substeps):
         tops, ends = point_of(world, links, (0, 0.25, 0)), point_of(world, links, (0, -0.25, 0))
         widest.append(np.linalg.norm(tops[1:] - ends[:-1], axis=1).max())
         lowest = min(lowest, ends[-1, 1])
-    # The tip cracks like a whip, at over 100 rad/s. A joint's stiffness goes as the square of the substeps.
-    give = (4 / substeps) ** 2
-    assert np.median(widest) < 0.01 * give and max(widest) < 0.1 * give and -27 < lowest < -23
+    # The tip cracks like a whip, at over 100 rad/s.
+    assert (
+        np.median(widest) < 0.01 * (4 / substeps) ** 2
+        and max(widest) < min(0.02, 0.1 * (4 / substeps) ** 2)
+        and -27 < lowest < -23
+    )
 
 
 def test_hinges_work_among_bodies_that_are_locked_in_a_plane():

@@ -354,3 +354,14 @@ def test_a_character_is_not_crushed_through_a_wall(speed):
     world.spawn(sr.Transform((-2, 2, 0)), sr.Box((1, 2, 3)), sr.Velocity(speed * X))
     hero = add_character(world, 0.01 * Y, radius=0.3, half_height=0.6)
     assert trace(world, 180 // speed + 9, lambda: position(world, hero)[0]).max() < 0.7
+
+
+@pytest.mark.parametrize("mass", [2, 10, 100, 1000])
+@pytest.mark.parametrize(("shape", "count"), [(sr.Box, 1), (sr.Box, 3), (sr.Sphere, 1)])
+def test_a_load_that_is_dropped_on_light_bodies_stops_dead(shape, count, mass):
+    """There is no restitution, so it neither rebounds nor sinks."""
+    floor(world := physics_world())
+    world.spawn_batch(count, sr.Transform(np.outer(0.25 + 0.5 * np.arange(count), Y)), shape(0.25), sr.Body())
+    load = world.spawn(sr.Transform((2.5 + 0.5 * count) * Y), shape(0.5), sr.Body(mass))
+    heights = trace(world, 120, lambda: position(world, load)[1])
+    assert abs(heights[40:] - (0.5 + 0.5 * count)).max() < 0.01
