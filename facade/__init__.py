@@ -19,6 +19,7 @@ from serried.render.overlay import *
 from serried.render.voxels import *
 from serried.render.windows import *
 from serried.systems.audio import *
+from serried.systems.car import *
 from serried.systems.character import *
 from serried.systems.collision import *
 from serried.systems.input import *
@@ -26,7 +27,6 @@ from serried.systems.physics import *
 from serried.systems.terrain import *
 from serried.systems.timers import *
 from serried.systems.transform import *
-from serried.systems.vehicle import *
 from serried.systems.volumes import *
 from serried.systems.voxel import *
 from serried.systems.worlds import *

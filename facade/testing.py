@@ -83,4 +83,4 @@ def hulls(smallest: float = 0.05, largest: float = 2.0) -> st.SearchStrategy[sr.
 
 def shapes(smallest: float = 0.05, largest: float = 2.0) -> st.SearchStrategy[Any]:
     """Any of the five convex kinds."""
-    return st.one_of(kind(smallest, largest) for kind in (spheres, boxes, capsules, cylinders, hulls))
+    return st.one_of([kind(smallest, largest) for kind in (spheres, boxes, capsules, cylinders, hulls)])

@@ -57,7 +57,8 @@ class Serried:
 
     def state(self, count: int) -> State:
         """Of the first solids, none of which may be static."""
-        pose, moving = (self._world.read(self._ids[:count], kind) for kind in (sr.Transform, sr.Velocity))
+        ids = self._ids[:count]
+        pose, moving = self._world.read(ids, sr.Transform), self._world.read(ids, sr.Velocity)
         return State(*(np.array(each, float) for each in (pose.position, pose.rotation, moving.linear)))
 
 
@@ -71,7 +72,7 @@ class Rapier:
 
         if any(solid.rolling for solid in solids):
             raise UnsupportedError
-        self._world, self._handles = rapier.PhysicsWorld(gravity=tuple(map(float, gravity))), []
+        self._world, self._handles = rapier.PhysicsWorld(gravity=_floats(gravity)), []
         self._world.integration_parameters.dt = DT
         fixed = self._world.add_body(rapier.RigidBody.fixed(), [])
         for solid in solids:
@@ -111,5 +112,5 @@ class Rapier:
         return State(*map(np.array, zip(*rows, strict=True)))
 
 
-def _floats(values: Any) -> tuple[float, ...]:
+def _floats(values: Any) -> Any:
     return tuple(map(float, values))

@@ -37,7 +37,7 @@ def build_cars(world: sr.World, ground: sr.Heightmap) -> np.ndarray:
         sr.Layers(member=2),
         sr.Body(1100),
         sr.Surface(friction=0.1),
-        sr.Vehicle(acceleration=7.5, top_speed=[34, *np.linspace(29, 24, count - 1)], cornering=12),
+        sr.Car(acceleration=7.5, top_speed=[34, *np.linspace(29, 24, count - 1)], cornering=12),
         Driver(along, lanes),
         paint,
     )
@@ -55,7 +55,7 @@ def build_cars(world: sr.World, ground: sr.Heightmap) -> np.ndarray:
     return cars
 
 
-def follow_road(pose: sr.Read[sr.Transform], car: sr.Vehicle, driver: Driver, time: sr.Time) -> None:
+def follow_road(pose: sr.Read[sr.Transform], car: sr.Car, driver: Driver, time: sr.Time) -> None:
     """Every car notes its progress, and aims at the road ahead. The player's controls are then overruled."""
     place = pose.position[:, [0, 2]]
     near = driver.along[:, None] + np.arange(-12, 13)
@@ -71,7 +71,7 @@ def follow_road(pose: sr.Read[sr.Transform], car: sr.Vehicle, driver: Driver, ti
 class Race(sr.AreaState):
     def on_create(self, area: sr.Area) -> None:
         world = area.world
-        for plugin in sr.Physics(), sr.Terrains(), sr.Vehicles():
+        for plugin in sr.Physics(), sr.Terrains(), sr.Cars():
             world.install(plugin)
         self.ground = course.build(world)
         self.cars = build_cars(world, self.ground)
@@ -87,7 +87,7 @@ class Race(sr.AreaState):
         world.set_resource(sr.Fog(color=SKY, start=60, density=0.012))
 
     def take_the_wheel(self, world: sr.World, keys: sr.Input, time: sr.Time) -> None:
-        car, pedal = world.get(self.me, sr.Vehicle), keys.axis("go") - keys.axis("stop")
+        car, pedal = world.get(self.me, sr.Car), keys.axis("go") - keys.axis("stop")
         is_braking = pedal * car.speed < -1
         car.throttle, car.brake = (0, abs(pedal)) if is_braking else (pedal, 0)
         car.steer, car.handbrake = keys.axis("steer"), keys.down("slide")
@@ -97,7 +97,7 @@ class Race(sr.AreaState):
         needs_help[0] = keys.started("right")
         if needs_help.any():
             pose = course.pose_on_road(self.ground, drivers.along[needs_help], np.zeros(1), 1.2)
-            sr.place_vehicles(world, self.cars[needs_help], pose.position, pose.rotation)
+            sr.place_cars(world, self.cars[needs_help], pose.position, pose.rotation)
             world.write(self.cars[needs_help], Driver(stuck_for=0))
         if drivers.along[0] >= _LAP * (len(self.laps) + 1):
             self.laps.append(time.elapsed - self.lap_began)
@@ -113,7 +113,7 @@ class Race(sr.AreaState):
         world = self.area.world
         along = world.read(self.cars, Driver).along
         lines = [
-            f"{3.6 * abs(world.get(self.me, sr.Vehicle).speed):.0f} km/h",
+            f"{3.6 * abs(world.get(self.me, sr.Car).speed):.0f} km/h",
             f"Place {(along > along[0]).sum() + 1} of {len(along)}",
             f"Lap {len(self.laps) + 1}   {world.resource(sr.Time).elapsed - self.lap_began:.1f} s",
             f"Best {min(self.laps):.1f} s" if self.laps else "WASD, Space, R",

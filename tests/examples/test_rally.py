@@ -25,16 +25,14 @@ def test_the_keys_drive_brake_reverse_and_right_the_car(race):
     race.cars = race.cars[:1]
     keys.press(sr.Key.W)
     play(race, 90)
-    assert world.get(race.me, sr.Vehicle).speed > 6
+    assert world.get(race.me, sr.Car).speed > 6
     keys.press(sr.Key.D)
     play(race, 20)
     assert world.get(race.me, sr.Velocity).angular.y < -0.3
     keys.release(sr.Key.W), keys.release(sr.Key.D), keys.press(sr.Key.S)
     play(race, 180)
-    assert world.get(race.me, sr.Vehicle).speed < -3
-    sr.place_vehicles(
-        world, race.me, np.add(world.get(race.me, sr.Transform).position, (0, 1, 0)), (0, 0, 1, 0)
-    )
+    assert world.get(race.me, sr.Car).speed < -3
+    sr.place_cars(world, race.me, np.add(world.get(race.me, sr.Transform).position, (0, 1, 0)), (0, 0, 1, 0))
     keys.tap(sr.Key.R)
     play(race, 30)
     assert sr.rotate(world.get(race.me, sr.Transform).rotation, (0, 1, 0)).y > 0.9

@@ -72,7 +72,7 @@ CHECKSUMS = {
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
     "project/version_1_voxels.save": 0x9AFBD922,
     "project/specimens_1.save": 0x7F62772F,
-    "project/specimens_2.save": 0xCE640C8E,
+    "project/specimens_2.save": 0x8D1CBE43,
     "systems/version_1_kit.save": 0xDB848F13,
     "systems/physics/version_1_physics.save": 0x2600EA13,
     "systems/physics/version_2_physics.save": 0x0E5EFA5C,

@@ -20,7 +20,7 @@ def convex_parts(mesh: Any, *, tolerance: float = 0.05, most_parts: int = 32) ->
     """Convex solids that together fill a mesh, to within `tolerance` of its size. It needs serried[concave].
 
     `mesh` is an `sr.Triangles`, or what one can be made of. Give each part to an `sr.Hull` on a child of the
-    body. It takes seconds, so do it once: a save keeps the parts.
+    body. It can take seconds, so do it once: a save keeps the parts.
     """
     triangles = mesh if isinstance(mesh, Triangles) else Triangles(mesh)
     tolerance = checks.number("tolerance", tolerance, 0.01, 1)

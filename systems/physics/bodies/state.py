@@ -86,6 +86,11 @@ class Bodies(Workspace):
     bounce_threshold: f32
 
 
+# An island gets extra substeps once it has given way, and the stiffer springs would then throw it. So there a
+# constraint pushes only as hard as it already does, and closes the rest of its error at this rate a second.
+RECOVERY_RATE = 5.0
+
+
 class Softness(Record):
     """A soft constraint, as a spring and a damper over one substep."""
 

@@ -19,6 +19,7 @@ from serried.kernels.primitives import (
     scratch,
     select,
     span_at,
+    sqrt,
 )
 from serried.kernels.records import Array, Record, fixed, offset_of, wide
 from serried.kernels.scalars import f32, u8
@@ -35,6 +36,7 @@ from serried.systems.physics.joints.rows import (
     JointBatch,
     JointBatches,
     Row,
+    gentle_rate,
     lay_out,
 )
 
@@ -192,11 +194,11 @@ def follow_joints(bodies: Bodies, batches: JointBatches, begin: int, end: int) -
 
 @inline
 def _change(
-    batches: JointBatches, batch: JointBatch, at: int, speed: Lanes, substep: float, is_biased: bool
+    bodies: Bodies, batches: JointBatches, batch: JointBatch, at: int, motion: Any, is_biased: bool
 ) -> Lanes:
     """In the impulse of a row that does not hold."""
     row, effect, soft = batch.rows[at], batch.swept[at * (batch.count + 1)], batches.soft
-    impulse = batch.impulses[row.load]
+    impulse, speed, substep = batch.impulses[row.load], _speed(row, motion), bodies.substep
     if row.role == SPRING:
         resistance = batch.damping + substep * batch.stiffness
         rate = speed + row.error * (batch.stiffness / resistance)
@@ -210,10 +212,28 @@ def _change(
         change = -speed / effect
         if is_biased:
             bias = maximum(minimum(row.error * soft.bias_rate, batches.max_speed), -batches.max_speed)
+            if bodies.level:
+                error = maximum(abs(row.error), 1e-9)
+                most = error * gentle_rate(
+                    bodies, batches, batch, motion, error, abs(impulse) * effect / error
+                )
+                bias = maximum(minimum(bias, most), -most)
             change = -soft.mass_scale * (speed + bias) / effect - soft.impulse_scale * impulse
         change = select((row.error > 0.0) & is_one_sided, -(speed + row.error / substep) / effect, change)
         change = side * maximum(change, select(is_one_sided, -impulse, -UNLIMITED))
     return select(effect > 0.0, change, 0.0)
+
+
+@inline
+def _borne(batch: JointBatch) -> Lanes:
+    """For `gentle_rate`, over the rows that hold."""
+    impulses = closings = batch.position * 0.0
+    for i in range(batch.held):
+        closing = batch.position * 0.0
+        for j in range(batch.held):
+            closing += batch.swept[i * batch.count + j] * batch.rows[j].error
+        impulses, closings = impulses + batch.impulses[i] * batch.impulses[i], closings + closing * closing
+    return sqrt(impulses / maximum(closings, 1e-30))
 
 
 @inline
@@ -229,12 +249,14 @@ def _solve(bodies: Bodies, batches: JointBatches, batch: JointBatch, is_biased: 
     rates, changes = numbers.rates, numbers.changes
     motion, masses = _gathered(bodies.linear, bodies.angular, batch)
     if batch.structure == BALL:
-        motion, count = _moved(batch, motion, solve_point(batches, batch, motion, is_biased)), 0
+        motion, count = _moved(batch, motion, solve_point(bodies, batches, batch, motion, is_biased)), 0
     elif held:
         worst = abs(batch.rows[0].error)
         for i in range(1, held if is_biased else 0):
             worst = maximum(worst, abs(batch.rows[i].error))
         bias_rate = minimum(soft.bias_rate, batches.max_speed / maximum(worst, 1e-20))
+        if is_biased and bodies.level:
+            bias_rate = minimum(bias_rate, gentle_rate(bodies, batches, batch, motion, worst, _borne(batch)))
         for i in range(held):
             speed = _speed(batch.rows[i], motion)
             rates[i] = soft.mass_scale * (speed + batch.rows[i].error * bias_rate) if is_biased else speed
@@ -247,7 +269,7 @@ def _solve(bodies: Bodies, batches: JointBatches, batch: JointBatch, is_biased: 
     for at in range(held, count):
         row = batch.rows[at]
         if row.role != SPRING or is_biased:
-            change = _change(batches, batch, at, _speed(row, motion), bodies.substep, is_biased)
+            change = _change(bodies, batches, batch, at, motion, is_biased)
             impulse, batch.impulses[row.load] = _along(row, change), batch.impulses[row.load] + change
             for i in range(held):
                 answer = -swept[i * count + at] * change

@@ -6,10 +6,11 @@ from typing import Any
 
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, rotate
-from serried.kernels.primitives import maximum, minimum, select
+from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.vectors import Vec3
 from serried.systems.physics.bodies.inertia import times
-from serried.systems.physics.joints.rows import JointBatch, JointBatches
+from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.joints.rows import JointBatch, JointBatches, gentle_rate
 
 Lanes = Any
 
@@ -78,21 +79,30 @@ def along_point(batch: JointBatch, impulse: Lanes) -> tuple[Lanes, Lanes, Lanes]
 
 
 @inline
+def _impulse_for(batch: JointBatch, rate: Lanes) -> Lanes:
+    rows = batch.point
+    yx, zx, zy = rows.factors
+    y = rate.y - yx * rate.x
+    z = (rate.z - zx * rate.x - zy * y) * rows.shares.z
+    y = y * rows.shares.y - zy * z
+    return Vec3(rate.x * rows.shares.x - yx * y - zx * z, y, z)
+
+
+@inline
 def solve_point(
-    batches: JointBatches, batch: JointBatch, motion: Any, is_biased: bool
+    bodies: Bodies, batches: JointBatches, batch: JointBatch, motion: Any, is_biased: bool
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Returns the change in what `lay_out_point` does."""
     rows, soft, impulse = batch.point, batches.soft, point_impulse(batch)
     rate = motion[0] - motion[1] + (cross(motion[2], rows.arm_a) - cross(motion[3], rows.arm_b))
     if is_biased:
         worst = maximum(maximum(abs(rows.gap.x), abs(rows.gap.y)), maximum(abs(rows.gap.z), 1e-20))
-        rate = (rate + rows.gap * minimum(soft.bias_rate, batches.max_speed / worst)) * soft.mass_scale
-    yx, zx, zy = rows.factors
-    y = rate.y - yx * rate.x
-    z = (rate.z - zx * rate.x - zy * y) * rows.shares.z
-    y = y * rows.shares.y - zy * z
-    change = -Vec3(rate.x * rows.shares.x - yx * y - zx * z, y, z) - impulse * (
-        soft.impulse_scale if is_biased else 0.0
-    )
+        bias_rate = minimum(soft.bias_rate, batches.max_speed / worst)
+        if bodies.level:
+            closing = _impulse_for(batch, rows.gap)
+            borne = dot(impulse, impulse) / maximum(dot(closing, closing), 1e-30)
+            bias_rate = minimum(bias_rate, gentle_rate(bodies, batches, batch, motion, worst, sqrt(borne)))
+        rate = (rate + rows.gap * bias_rate) * soft.mass_scale
+    change = -_impulse_for(batch, rate) - impulse * (soft.impulse_scale if is_biased else 0.0)
     _keep(batch, impulse + change)
     return along_point(batch, change)

@@ -14,7 +14,7 @@ from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Record, Workspace, fixed, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.physics.bodies.state import Softness
+from serried.systems.physics.bodies.state import RECOVERY_RATE, Bodies, Softness
 from serried.systems.physics.joints.components import (
     BALL,
     DISTANCE,
@@ -121,6 +121,21 @@ def _put(
     batch.count += 1
     batch.held += role == HOLD
     return row
+
+
+@inline
+def gentle_rate(
+    bodies: Bodies, batches: JointBatches, batch: JointBatch, motion: Any, error: Lanes, borne: Lanes
+) -> Lanes:
+    """The most that an error may be closed by each second, with extra substeps. See `RECOVERY_RATE`.
+
+    `borne` is the joint's impulse over that which would close the error in a second. Paths that curve open a
+    joint in each substep, and that is made up too.
+    """
+    swing = dot(motion[0] - motion[1], motion[0] - motion[1]) / maximum(length(batch.apart), bodies.slop)
+    swing += dot(motion[2], motion[2]) * length(batch.arm_a) + dot(motion[3], motion[3]) * length(batch.arm_b)
+    softness = batches.soft.impulse_scale / batches.soft.mass_scale
+    return RECOVERY_RATE + borne * softness + 0.5 * swing * bodies.substep / maximum(error, 1e-9)
 
 
 @inline

@@ -11,7 +11,7 @@ from serried.kernels.primitives import gather, lane_bits, maximum, minimum, pref
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3, Vec4
 from serried.systems.physics.bodies.inertia import times
-from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.bodies.state import RECOVERY_RATE, Bodies
 from serried.systems.physics.solver.iterations import OVER_RELAXATION, disagrees
 from serried.systems.physics.solver.manifold_batches import (
     ManifoldBatches,
@@ -130,6 +130,8 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
             gap, gap * per_second, maximum(gap * batches.soft.bias_rate, -bodies.max_push_speed)
         )
         gives = where_positive(gap, _NONE, maximum(normals.own, normals.least_give) * softness)
+        if bodies.level:
+            bias = maximum(bias, minimum(gap, 0.0) * RECOVERY_RATE - gives * normals.normal_impulse)
         normal_impulse = _settled(normals, parting(normals, velocity, spin) + bias, gives)
         impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
         apply_to_both(bodies.linear, bodies.angular, both, normals, impulse, moment)

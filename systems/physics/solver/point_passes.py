@@ -7,7 +7,7 @@ from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec4
-from serried.systems.physics.bodies.state import Bodies
+from serried.systems.physics.bodies.state import RECOVERY_RATE, Bodies
 from serried.systems.physics.solver.iterations import OVER_RELAXATION, disagrees
 from serried.systems.physics.solver.point_batches import Batches, Normals, fetch, prepare_batch
 
@@ -77,7 +77,11 @@ def push_apart(bodies: Bodies, batches: Batches, begin: int, end: int) -> None:
         velocity_a, inverse_a = gather(bodies.linear, normals.a)
         velocity_b, inverse_b = gather(bodies.linear, normals.b)
         speed, gap = dot(velocity_b - velocity_a, normals.normal), normals.gap
-        spring = soft.mass_scale * (speed + maximum(gap * soft.bias_rate, -bodies.max_push_speed))
+        bias = maximum(gap * soft.bias_rate, -bodies.max_push_speed)
+        if bodies.level:
+            give = normals.normal_impulse * (inverse_a + inverse_b) * (soft.impulse_scale / soft.mass_scale)
+            bias = maximum(bias, gap * RECOVERY_RATE - give)
+        spring = soft.mass_scale * (speed + bias)
         change = select(
             gap > 0.0,
             normals.mass * (speed + gap * per_second),

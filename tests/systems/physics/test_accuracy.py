@@ -10,7 +10,7 @@ from tests.project.sources import ROOT
 
 SHOWN = dict(
     re.findall(
-        r"^\| (.*?) \| [\d.]+ \| ([-+][\d.]+)% \|", (ROOT / "docs/physics.md").read_text("utf-8"), re.M
+        r"^\| (.*?) \| [\d.]+ \| ([-+]?[\d.]+)% \|", (ROOT / "docs/physics.md").read_text("utf-8"), re.M
     )
 )
 GRANULAR = checks.silo, checks.smooth_silo  # Beverloo's law is a fit to experiments, and no closed form.

@@ -1,4 +1,4 @@
-"""The `Vehicles` plugin, and its system."""
+"""The `Cars` plugin, and its system."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.kernels.maths import inverse, rotate
 from serried.kernels.records import Array
+from serried.systems.car.components import Car, CarWheel
 from serried.systems.collision.components import Body
 from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.physics.joints.components import JointMemory, JointState, WheelJoint
 from serried.systems.transform.components import Velocity
 from serried.systems.transform.propagation import world_transform
-from serried.systems.vehicle.components import Vehicle, Wheel
 
 _SLIP, _LEAST_SLIP = 0.15, 2.0  # A share of the speed, and metres per second.
 _LOCKED = 8.0  # Times the torque of the brake.
@@ -41,7 +41,7 @@ def _steer(cars: Any, which: Array, steers: Array, places: Array, motion: Any, d
 
 
 def _motors(cars: Any, which: Array, wheels: Any, rims: Array, loads: Array) -> tuple[Array, Array]:
-    """Each wheel's speed at the rim, and the most force there for each kilogram of its vehicle."""
+    """Each wheel's speed at the rim, and the most force there for each kilogram of its car."""
     count, shares = np.bincount(which)[which], np.bincount(which, wheels.drive)[which]
     throttle, brake, is_locked = (
         cars.throttle[which],
@@ -67,18 +67,18 @@ def _motors(cars: Any, which: Array, wheels: Any, rims: Array, loads: Array) -> 
 
 
 @system(stage=Stage.PHYSICS, priority=-100)
-def drive_vehicles(world: World, time: Time) -> None:
-    if not len(ids := np.sort(world.query(Wheel).ids())):
+def drive_cars(world: World, time: Time) -> None:
+    if not len(ids := np.sort(world.query(CarWheel).ids())):
         return
-    owners = world.read(ids, Wheel).vehicle
+    owners = world.read(ids, CarWheel).car
     if not (is_used := world.is_alive(owners)).all():
         world.despawn(ids[~is_used])
         ids, owners = ids[is_used], owners[is_used]
-    is_used = world.is_enabled(owners, Vehicle) & world.is_enabled(ids, WheelJoint)
+    is_used = world.is_enabled(owners, Car) & world.is_enabled(ids, WheelJoint)
     if not len(ids := ids[is_used]):
         return
     owners, which = np.unique(owners[is_used], return_inverse=True)
-    cars, wheels, joints = (world.read(owners, Vehicle), world.read(ids, Wheel), world.read(ids, WheelJoint))
+    cars, wheels, joints = (world.read(owners, Car), world.read(ids, CarWheel), world.read(ids, WheelJoint))
     pose = world_transform(world, owners)
     moving, into_car, states = (
         world.read(owners, Velocity),
@@ -103,26 +103,26 @@ def drive_vehicles(world: World, time: Time) -> None:
     world.write(ids, joints)
 
 
-class Vehicles:
-    """The plugin that turns each `Vehicle`'s controls into its wheels' motors and steering.
+class Cars:
+    """The plugin that turns each `Car`'s controls into its wheels' motors and steering.
 
-    Its system, "drive_vehicles", runs first in `Stage.PHYSICS`. `sr.Physics` does the rest.
+    Its system, "drive_cars", runs first in `Stage.PHYSICS`. `sr.Physics` does the rest.
 
     >>> world = sr.World()
     >>> world.install(sr.Physics())
-    >>> world.install(sr.Vehicles())
+    >>> world.install(sr.Cars())
     >>> ground = world.spawn(sr.Plane())
     >>> chassis = sr.Box((0.8, 0.2, 2)), sr.Body(1000)
-    >>> car = world.spawn(sr.Transform((0, 0.65, 0)), *chassis, sr.Vehicle(throttle=1))
+    >>> car = world.spawn(sr.Transform((0, 0.65, 0)), *chassis, sr.Car(throttle=1))
     >>> wheels = sr.add_wheels(world, car, [(x, -0.3, z) for x in (-0.9, 0.9) for z in (-1.3, 1.3)])
     >>> for _ in range(60):
     ...     world.step(1 / 60)
-    >>> round(world.get(car, sr.Vehicle).speed)
+    >>> round(world.get(car, sr.Car).speed)
     5
     """
 
     def __repr__(self) -> str:
-        return "Vehicles()"
+        return "Cars()"
 
     def install(self, world: World) -> None:
-        world.add_system(drive_vehicles)
+        world.add_system(drive_cars)

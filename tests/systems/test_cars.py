@@ -1,4 +1,4 @@
-"""Vehicles, against the kinematics of a car and a damped spring."""
+"""Cars, against the kinematics of a car and a damped spring."""
 
 import numpy as np
 import pytest
@@ -11,14 +11,14 @@ PLACES = [(x, -0.3, z) for z in (-1.3, 1.3) for x in (-0.9, 0.9)]
 
 def road(**options):
     world = physics_world(**options)
-    world.install(sr.Vehicles())
+    world.install(sr.Cars())
     return world
 
 
 def cars(world, count=1, mass=1000, wheels=None, **controls):
     places = np.outer(np.arange(count), (40, 0, 0)) + np.array((0, 0.65, 0))
     ids = world.spawn_batch(
-        count, sr.Transform(places), sr.Box((0.8, 0.2, 2)), sr.Body(mass), sr.Vehicle(**controls)
+        count, sr.Transform(places), sr.Box((0.8, 0.2, 2)), sr.Body(mass), sr.Car(**controls)
     )
     return ids, sr.add_wheels(world, ids, PLACES, **wheels or {})
 
@@ -36,7 +36,7 @@ def test_a_parked_car_rests_at_its_height_and_sleeps_until_it_is_driven(world):
         position(world, car) == pytest.approx((0, 0.65, 0), abs=0.005)
         and world.has(wheels[0], sr.Asleep).all()
     )
-    world.get(car, sr.Vehicle).throttle = -1
+    world.get(car, sr.Car).throttle = -1
     run(world, 30)
     assert velocity(world, car)[2] > 2
 
@@ -47,10 +47,8 @@ def test_it_speeds_up_to_its_top_speed_and_brakes_in_the_distance_of_the_textboo
     run(world, 120)
     assert -velocity(world, car)[2] == pytest.approx(10, rel=0.06)
     run(world, 240)
-    assert (
-        world.get(car, sr.Vehicle).speed == pytest.approx(20, rel=0.01) and abs(position(world, car)[0]) < 0.3
-    )
-    start, controls = position(world, car), world.get(car, sr.Vehicle)
+    assert world.get(car, sr.Car).speed == pytest.approx(20, rel=0.01) and abs(position(world, car)[0]) < 0.3
+    start, controls = position(world, car), world.get(car, sr.Car)
     controls.throttle, controls.brake, controls.braking, controls.drag = 0, 1, 5, 0
     run(world, 330)
     assert start[2] - position(world, car)[2] == pytest.approx(20**2 / (2 * 5), rel=0.06)
@@ -60,7 +58,7 @@ def test_it_speeds_up_to_its_top_speed_and_brakes_in_the_distance_of_the_textboo
 def test_it_turns_on_the_circle_that_its_wheelbase_gives(world, steer):
     (car,), _ = cars(world, throttle=1, steer=steer, top_speed=3, wheels={"drive": [0, 0, 0, 1]})
     run(world, 240)
-    radius = world.get(car, sr.Vehicle).speed / -spin(world, car)[1]
+    radius = world.get(car, sr.Car).speed / -spin(world, car)[1]
     assert radius == pytest.approx(2.6 / np.tan(0.6 * steer), rel=0.03)
 
 
@@ -68,7 +66,7 @@ def test_full_lock_at_top_speed_does_not_roll_it(world):
     (car,), _ = cars(world, throttle=1)
     run(world, 480)
     for steer in 1, -1, 1:
-        world.get(car, sr.Vehicle).steer = steer
+        world.get(car, sr.Car).steer = steer
         for _ in range(90):
             world.step(DT)
             assert sr.rotate(rotation(world, car), (0, 1, 0))[1] > 0.95
@@ -96,7 +94,7 @@ def test_the_handbrake_holds_it_on_a_slope_down_which_it_would_roll():
 def test_it_rolls_smoothly_over_seams(sort):
     flat_ground(world := road(), sort, size=60)
     (car,), _ = cars(world, throttle=1)
-    sr.place_vehicles(world, car, (5, 0.65, 55))
+    sr.place_cars(world, car, (5, 0.65, 55))
     heights = [(world.step(DT), position(world, car)[1])[1] for _ in range(240)]
     assert np.ptp(heights) < 0.02 and position(world, car) == pytest.approx((5, 0.65, 16), abs=2)
 
@@ -112,10 +110,10 @@ def test_many_drive_each_as_it_would_alone_at_any_number_of_threads():
     assert (np.diff(ends[1][:, 2]) > -1e-3).all()
 
 
-def test_wheels_go_where_their_vehicle_goes(world):
+def test_wheels_go_where_their_car_goes(world):
     ids, wheels = cars(world, 2, throttle=1)
     run(world, 60)
-    sr.place_vehicles(world, ids[0], (9, 0.65, 9), sr.axis_angle((0, 1, 0), np.pi / 2))
+    sr.place_cars(world, ids[0], (9, 0.65, 9), sr.axis_angle((0, 1, 0), np.pi / 2))
     assert position(world, wheels[0]) == pytest.approx(
         np.array([(9 + z, 0.35, 9 - x) for x, _, z in PLACES]), abs=0.05
     )
@@ -133,4 +131,4 @@ def test_bad_wheels_are_refused_and_nothing_is_spawned(world, options, message):
     car = world.spawn(sr.Box(), sr.Body())
     with pytest.raises(sr.SerriedError, match=message):
         sr.add_wheels(world, car, PLACES, **options)
-    assert len(world) == 2 and not world.has(car, sr.Vehicle)
+    assert len(world) == 2 and not world.has(car, sr.Car)

@@ -1,4 +1,4 @@
-"""Giving vehicles their wheels, and moving them whole."""
+"""Giving cars their wheels, and moving them whole."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from serried.ecs.ids import as_ids
 from serried.ecs.world import World
 from serried.kernels.maths import compose, inverse, rotate
 from serried.kernels.records import Array
+from serried.systems.car.components import Car, CarWheel
 from serried.systems.collision.components import Body, Surface
 from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.physics.joints.components import WheelJoint
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
-from serried.systems.vehicle.components import Vehicle, Wheel
 
 _WHEEL_SHARE = 0.025  # Of the chassis's mass.
 _STEERED_FRICTION = 0.75  # So that past its grip a car runs wide, and does not spin.
@@ -27,7 +27,7 @@ _STEERED_FRICTION = 0.75  # So that past its grip a car runs wide, and does not 
 
 def add_wheels(
     world: World,
-    vehicles: Any,
+    cars: Any,
     places: Any,
     *,
     radius: float = 0.35,
@@ -43,7 +43,7 @@ def add_wheels(
     The body rests with its wheels there, and bounces on them `frequency` times a second, at a share `damping`
     of critical damping. `drive` and `steers` are one for all, or one each. By default those ahead steer.
     """
-    given = as_ids(vehicles)
+    given = as_ids(cars)
     ids, places = np.atleast_1d(given), checks.frozen_array("places", places, np.float32, None, 3)
     count = checks.whole_number("the number of places", len(places), 1, 64)
     rate, damping = (
@@ -75,20 +75,20 @@ def add_wheels(
         Sphere(radius),
         Body(mass * _WHEEL_SHARE),
         Surface(friction=friction * np.where(steers, _STEERED_FRICTION, 1)),
-        Wheel(owners, drive, steers),
+        CarWheel(owners, drive, steers),
         WheelJoint(b=owners, axis=(-1, 0, 0), low=-travel, high=travel, target=-sag, **spring),
     )
-    if len(bare := ids[~world.has(ids, Vehicle)]):
-        world.add(np.unique(bare), Vehicle())
+    if len(bare := ids[~world.has(ids, Car)]):
+        world.add(np.unique(bare), Car())
     return wheels if isinstance(given, int) else wheels.reshape(-1, count)
 
 
-def place_vehicles(world: World, vehicles: Any, position: Any, rotation: Any = (0, 0, 0, 1)) -> None:
-    """Teleport vehicles with their wheels, and stop them. Each argument is one for all, or one for each."""
-    ids = np.atleast_1d(as_ids(vehicles))
-    wheels = world.query(Wheel).ids()
-    wheels = wheels[np.isin(world.read(wheels, Wheel).vehicle, ids)]
-    owners, parts = world.read(wheels, Wheel).vehicle, world.read(wheels, Transform)
+def place_cars(world: World, cars: Any, position: Any, rotation: Any = (0, 0, 0, 1)) -> None:
+    """Teleport cars with their wheels, and stop them. Each argument is one for all, or one for each."""
+    ids = np.atleast_1d(as_ids(cars))
+    wheels = world.query(CarWheel).ids()
+    wheels = wheels[np.isin(world.read(wheels, CarWheel).car, ids)]
+    owners, parts = world.read(wheels, CarWheel).car, world.read(wheels, Transform)
     before = world_transform(world, owners)
     world.write(ids, Transform(position, rotation, world.read(ids, Transform).scale))
     after = world_transform(world, owners)

@@ -1,4 +1,4 @@
-"""A vehicle's controls and settings, and what each of its wheels does."""
+"""A car's controls and settings, and what each of its wheels does."""
 
 from serried.ecs.field_types import EntityId, f32
 from serried.ecs.fields import field
@@ -10,8 +10,8 @@ _MOST = 1e5
 
 
 @component(requires=(Body,))
-class Vehicle:
-    """Drives a body towards its -z, on the wheels that `sr.add_wheels` gives it. It needs `sr.Vehicles`."""
+class Car:
+    """Drives a body towards its -z, on the wheels that `sr.add_wheels` gives it. It needs `sr.Cars`."""
 
     throttle: f32 = field(0.0, min=-1, max=1)  # Negative for reverse.
     steer: f32 = field(0.0, min=-1, max=1)  # Positive to the right.
@@ -31,9 +31,9 @@ class Vehicle:
 
 
 @component
-class Wheel:
-    """On a body that has a `Sphere` and a `WheelJoint`. It is despawned with its vehicle."""
+class CarWheel:
+    """On a body that has a `Sphere` and a `WheelJoint`. It is despawned with its car."""
 
-    vehicle: EntityId = NO_ENTITY
+    car: EntityId = NO_ENTITY
     drive: f32 = field(1.0, min=0, max=_MOST)  # The engine's torque is shared out in proportion.
     steers: bool = False
