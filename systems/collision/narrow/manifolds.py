@@ -341,7 +341,7 @@ def _build(
             is_placed = contact.previous < 0 and contact.gap < shapes.slop  # So its load is yet to show.
             strain = -contact.gap / thinner_of(shapes, pair.a, pair.b)
             flags |= (
-                SUNK * (strain > SUNK_STRAIN or is_placed)
+                SUNK * ((strain > SUNK_STRAIN or is_placed) and contacts.manifolds[first].count > 2)
                 | CRUSHED * (strain > CRUSHED_STRAIN)
                 | before & LEVEL_BITS
             )

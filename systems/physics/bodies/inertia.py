@@ -30,9 +30,9 @@ from serried.systems.collision.scene import Scene
 from serried.systems.collision.shapes.sphere import SPHERE_VOLUME
 
 SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
-_TURN_PER_PIECE, _MOST_PIECES = 0.2, 16  # Of a free turn, in radians.
-_MOST_ROUNDS = 12
-MOST_TUMBLE = 2.0 * _TURN_PER_PIECE * _MOST_PIECES
+TURN_PER_PIECE, _MOST_PIECES = 0.2, 16  # Of a free turn, in radians.
+MOST_ROUNDS = 12
+MOST_TUMBLE = 2.0 * TURN_PER_PIECE * _MOST_PIECES
 
 
 class Inertia(Record):
@@ -86,20 +86,34 @@ def wobbles(inertia: Inertia, spin: Vec3, dt: float) -> bool:
 
 
 @inline
+def turn_with(
+    over_diagonal: Any, over_products: Any, momentum: Any, later: Any, time: Any
+) -> tuple[Any, Any]:
+    """A round of the implicit midpoint rule: the turn, and a better `later` momentum. It serves lanes too."""
+    middle = times(over_diagonal, over_products, (momentum + later) * 0.5) * (0.5 * time)
+    piece = normalize(Quat(middle.x, middle.y, middle.z, 1.0 - dot(middle, middle) / 3.0))
+    return piece, rotate(inverse(piece), momentum)
+
+
+@inline
+def is_unsettled(later: Any, guess: Any) -> Any:
+    return dot(later - guess, later - guess) > 1e-13 * dot(later, later)
+
+
+@inline
 def tumbled(inertia: Inertia, spin: Vec3, dt: float) -> tuple[Quat, Vec3]:
     """The turn and the new spin, by the implicit midpoint rule, which keeps angular momentum and energy."""
     diagonal, products, angle = inertia.diagonal, inertia.products, length(spin) * dt
     momentum = times(diagonal, products, spin)
-    pieces = min(i64(angle / _TURN_PER_PIECE) + 1, _MOST_PIECES)
+    pieces = min(i64(angle / TURN_PER_PIECE) + 1, _MOST_PIECES)
     over_diagonal, over_products = inverted(diagonal, products, Vec3(1.0, 1.0, 1.0))
     turn, time, first = Quat(0.0, 0.0, 0.0, 1.0), dt / f32(pieces), momentum
     for _ in range(pieces):
         later, piece = momentum, turn
-        for _ in range(_MOST_ROUNDS):
-            middle = times(over_diagonal, over_products, (momentum + later) * 0.5) * (0.5 * time)
-            piece = normalize(Quat(middle.x, middle.y, middle.z, 1.0 - dot(middle, middle) / 3.0))
-            later, guess = rotate(inverse(piece), momentum), later
-            if dot(later - guess, later - guess) <= 1e-13 * dot(momentum, momentum):
+        for _ in range(MOST_ROUNDS):
+            guess = later
+            piece, later = turn_with(over_diagonal, over_products, momentum, guess, time)
+            if not is_unsettled(later, guess):
                 break
         turn, momentum = turn * piece, later
     # As a change, so that rounding in the inverse does not build up from step to step.

@@ -16,7 +16,7 @@ from serried.systems.collision.broad.sorting import first_not_below
 from serried.systems.collision.contacts.records import FIXED, UNCOLOURED, Edges
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.physics.bodies.inertia import Inertia, inverted, times
-from serried.systems.physics.bodies.state import Bodies, packed, vector_of
+from serried.systems.physics.bodies.state import Bodies, note_gyroscope, packed, vector_of
 
 
 class Riders(Workspace):
@@ -86,6 +86,8 @@ def seat_riders(bodies: Bodies, riders: Riders, begin: int, end: int) -> None:
         )
         response.diagonal, response.products = diagonal * (velocity.w * own), products * (velocity.w * own)
         response.spin_up = times(diagonal, products, torque)
+        if bodies.turned[slot].w:
+            note_gyroscope(bodies, slot, inertia)
         bodies.linear[slot] += packed(cross(vector_of(spin), shift) * free, 0.0)
 
 

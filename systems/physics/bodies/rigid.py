@@ -28,6 +28,7 @@ from serried.systems.physics.bodies.state import (
     Response,
     advance_row,
     is_plain,
+    note_gyroscope,
     packed,
     slot_in,
     substep_of,
@@ -125,7 +126,7 @@ def load_rigid(bodies: Bodies, begin: int, end: int) -> int:
             )
             is_fast = length(movers.angular[row]) * bodies.dt > _GYROSCOPIC_TURN
             if is_fast and _can_tumble(inertia, turnable) and most_spin * bodies.substep < MOST_TUMBLE:
-                bodies.turned[slot] = packed(ZERO, 1.0)
+                note_gyroscope(bodies, slot, inertia)
     return unusable
 
 

@@ -26,7 +26,16 @@ from serried.systems.collision.contacts.records import LEVELS, Link
 from serried.systems.collision.proxies import SHAPELESS, is_sane_speed
 from serried.systems.collision.scene import OF_BODY, Scene
 from serried.systems.collision.tables import Tables, enabled_of, value_of
-from serried.systems.physics.bodies.inertia import Inertia, tumbled
+from serried.systems.physics.bodies.inertia import (
+    MOST_ROUNDS,
+    TURN_PER_PIECE,
+    Inertia,
+    inverted,
+    is_unsettled,
+    times,
+    tumbled,
+    turn_with,
+)
 from serried.systems.physics.bodies.runs import Movers, MovingTables
 from serried.systems.transform.climbing import reflected
 
@@ -40,6 +49,15 @@ class Response(Record):
     acceleration: Vec3
     spin_up: Vec3
     index: i32  # Of its entity.
+
+
+class Gyroscopes(Record):
+    """The inertias of `LANES` slots, and their inverses. Only the lanes that spin fast are filled in."""
+
+    diagonal = wide(Vec3)
+    products = wide(Vec3)
+    over_diagonal = wide(Vec3)
+    over_products = wide(Vec3)
 
 
 class Bodies(Workspace):
@@ -70,6 +88,7 @@ class Bodies(Workspace):
     # that its inertia has to turn with it in every substep.
     turned = span(Vec4)
     turns = span(Quat)  # Their product.
+    gyroscopes = span(Gyroscopes)
     # The speed and spin that constraints which cannot all be met may bring it to, where zero is no limit.
     # Then the most that a joint pulled in the last step times its lever, and the least inertia that its
     # joints need.
@@ -249,13 +268,58 @@ def _tumble(bodies: Bodies, slot: int, unused: int) -> None:
     bodies.angular_before[slot] += change
 
 
+@inline
+def note_gyroscope(bodies: Bodies, slot: int, inertia: Inertia) -> None:
+    lanes, lane = bodies.gyroscopes[slot // LANES], slot & LANES - 1
+    lanes.diagonal[lane], lanes.products[lane] = inertia.diagonal, inertia.products
+    lanes.over_diagonal[lane], lanes.over_products[lane] = inverted(
+        inertia.diagonal, inertia.products, Vec3(1.0, 1.0, 1.0)
+    )
+    bodies.turned[slot] = Vec4(0.0, 0.0, 0.0, 1.0)
+
+
+@kernel
+def _tumble_lanes(bodies: Bodies, slots: _Slots, first: int, unused: int) -> None:
+    """As `_tumble`, for all the gyroscopes among some slots. One that turns too far is passed on to that."""
+    lanes, turn = bodies.gyroscopes[first // LANES], turns_of(bodies, slots.lanes)
+    (before, ease), is_gyroscope = (
+        gather(bodies.angular, slots.lanes),
+        gather(bodies.turned, slots.lanes)[1] > 0.0,
+    )
+    is_due = is_gyroscope & (length(before) * bodies.substep < TURN_PER_PIECE)
+    spin = rotate(inverse(turn), before)
+    later = momentum = times(lanes.diagonal, lanes.products, spin)
+    piece, is_left = turn, is_due
+    for _ in range(MOST_ROUNDS):
+        tried, better = turn_with(lanes.over_diagonal, lanes.over_products, momentum, later, bodies.substep)
+        piece, later, is_left = (
+            select(is_left, tried, piece),
+            select(is_left, better, later),
+            is_left & is_unsettled(better, later),
+        )
+        if not lane_bits(is_left):
+            break
+    spin += times(lanes.over_diagonal, lanes.over_products, later - momentum)
+    after = select(is_due, rotate(turn * piece, spin), before)
+    x, y, z, w = select(is_due, normalize(turn * piece), turn)
+    earlier, number = gather(bodies.angular_before, slots.lanes)
+    scatter(bodies.turns, slots.lanes, Vec3(x, y, z), w)
+    scatter(bodies.angular, slots.lanes, after, ease)
+    scatter(bodies.angular_before, slots.lanes, earlier + (after - before), number)
+    rest = lane_bits(is_gyroscope) & ~lane_bits(is_due)
+    while rest:
+        _tumble(bodies, begin=first + lowest_bit(rest))
+        rest &= rest - 1
+
+
 @kernel
 def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
     """`LANES` slots at a time."""
-    slots = scratch(_Slots, 1)[0].lanes
+    batch = scratch(_Slots, 1)[0]
     for first in range(begin, end, LANES):
         for lane in range(LANES):
-            slots[lane] = first + lane
+            batch.lanes[lane] = first + lane
+        slots = batch.lanes
         limits, (shift, arm), (turned, is_gyroscope) = (
             gather(bodies.limits, slots)[0],
             gather(bodies.shift, slots),
@@ -270,9 +334,8 @@ def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
         later = normalize(Quat(half.x, half.y, half.z, 1.0 - dot(half, half) / 3.0) * turn)
         x, y, z, w = select(is_gyroscope > 0.0, turn, later)
         scatter(bodies.turns, slots, Vec3(x, y, z), w)
-        while gyroscopes:
-            _tumble(bodies, begin=first + lowest_bit(gyroscopes))
-            gyroscopes &= gyroscopes - 1
+        if gyroscopes:
+            _tumble_lanes(bodies, batch, begin=first)
 
 
 @inline

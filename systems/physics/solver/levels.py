@@ -46,8 +46,9 @@ from serried.systems.physics.solver.manifold_batches import total
 
 # A small island is as stiff as its worst edge asks, while its edges times its factor of substeps fit in this.
 _BUDGET = 1024
-_SWAY_STRAIN = 0.004  # Of manifolds. A stack buckles, so past this it takes substeps in proportion.
+_SWAY_STRAIN = 0.004  # Of faces. A stack buckles, so past this it takes substeps in proportion.
 _HEAP_STRAIN = 0.005  # The most that is allowed on average, in an island of any size.
+_MARGIN = 1.5
 _MOST_WANTED = f32(4**LEVELS)
 _UNEVEN = 16.0  # A ratio of masses past which a contact is doubted before it has sunk.
 _UNEVEN_BLOW = 1.5  # Or past which it is, in a step in which it closes.
@@ -200,7 +201,7 @@ def _level_for(wanted: float) -> int:
 
 @inline
 def _level_of(levels: Levels, island: _Island) -> int:
-    """It drops only when it could drop by two, or a load near a threshold would shake the island."""
+    """It drops only with a `_MARGIN` to spare, or a load near a threshold would shake the island."""
     if not _is_doubted(island):
         return 0
     affordable, mean = (
@@ -208,7 +209,7 @@ def _level_of(levels: Levels, island: _Island) -> int:
         f32(island.total) / (_FRACTION * f32(island.edges)),
     )
     needed = max(min(_level_for(island.worst), affordable), _level_for(mean))
-    kept = max(min(_level_for(4.0 * island.worst), affordable), _level_for(4.0 * mean))
+    kept = max(min(_level_for(_MARGIN * island.worst), affordable), _level_for(_MARGIN * mean))
     return min(max(needed, min(kept, island.level)), levels.highest)
 
 
@@ -246,7 +247,7 @@ def _weigh(
             give /= thinner_of(scene.shapes, pair.a, pair.b)
             # A load that comes on at once swings to twice its size, and that is no reason to stiffen.
             strain = max(0.5 * force, _weight_on_each(levels, island)) * give
-            sway = strain / _SWAY_STRAIN if stop > first else 0.0
+            sway = strain / _SWAY_STRAIN if stop > first and contacts.manifolds[first].count > 2 else 0.0
             _want(island, max(sway * sway, strain / _HEAP_STRAIN), force * give / _HEAP_STRAIN)
     for at in range(joints.edges.count):
         link, stretch = joints.edges.links[at], joints.data[at].stretch

@@ -242,6 +242,7 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
         "is_in_clump",
     )
     reserve(bodies, bodies.rigid_slots, "responses", "turned", "turns", "limits")
+    reserve(bodies, bodies.rigid_slots // LANES, "gyroscopes")
 
 
 @kernel
