@@ -12,7 +12,7 @@ from serried.ecs.refs import not_there, ref_class
 from serried.ecs.schema import Schema, schema_of
 from serried.ecs.structure import Ids, as_array, parents_in
 from serried.ecs.table import Table
-from serried.ecs.values import detached, subset
+from serried.ecs.values import Values, detached, subset
 from serried.kernels.records import Array
 
 T = TypeVar("T")
@@ -68,6 +68,8 @@ class Access(Editor):
 
     def read(self, entities: Any, component_type: type[T]) -> T:
         """A copy of a component: of one entity's, or of many as arrays in the order of the ids."""
+        if self._store.copies:
+            self._store.copies.store(self._living(entities))
         if type(entities) is int:
             store = self._store
             directory = store.directory
@@ -107,6 +109,15 @@ class Access(Editor):
         schemas, values = self._checked_for(ids, components)
         ids = self._without_repeats(ids, values)
         self._require_holders(ids, *schemas)
+        if store.copies:
+            store.copies.store(ids)
+            self._write(ids, schemas, values)
+            store.copies.agree(ids)
+        else:
+            self._write(ids, schemas, values)
+
+    def _write(self, ids: Ids, schemas: frozenset[Schema], values: Values) -> None:
+        store = self._store
         if type(ids) is not int:
             values = detached(values, only_views=True)
         if PARENT_FIELD in values:

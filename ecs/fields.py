@@ -22,6 +22,7 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Quat
 
 NO_DEFAULT: Any = object()
+_CONTAINERS = frozenset((list, dict, set, tuple, np.ndarray))
 _least, _most = np.minimum.reduce, np.maximum.reduce
 
 
@@ -44,7 +45,7 @@ def field(
 ) -> Any:
     """A default with options: `radius: sr.f32 = sr.field(0.5, min=0)`.
 
-    `min` and `max` are checked when a value is given to the world, not on arithmetic in place.
+    `min` and `max` are checked on every write, but for arithmetic in place on a column.
     `renamed_from` lists the names that older saves use. With `saved=False` files leave the field out.
     """
     for limit in min, max:
@@ -123,7 +124,7 @@ class Field:
             return given.astype(self.type.dtype)
         if not (_least(given, None).item() >= self.low and _most(given, None).item() <= self.high):
             exact = given.astype(np.float64) if given.dtype.kind in "fb" else given
-            raise self._first(~((exact >= self.low) & (exact <= self.high)), given, self._range())
+            raise self.first_misfit(~((exact >= self.low) & (exact <= self.high)), given, self.rule())
         stored = given if given.dtype == self.type.dtype else self._narrowed(given)
         if self.type.choices:
             self._check_choices(stored)
@@ -131,7 +132,7 @@ class Field:
             squared = np.einsum("...i,...i", stored, stored)[..., None]
             if not (_least(squared, None) > 1e-12 and _most(squared, None) < 1e12):
                 usable = (squared > 1e-12) & (squared < 1e12)
-                raise self._first(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
+                raise self.first_misfit(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
         return stored
 
     def _narrowed(self, given: Array) -> Array:
@@ -140,14 +141,14 @@ class Field:
                 return given.astype(self.type.dtype)
         except FloatingPointError:
             too_large = np.isfinite(given) & (abs(given) > np.finfo(np.float32).max)
-            raise self._first(too_large, given, "must fit a float32") from None
+            raise self.first_misfit(too_large, given, "must fit a float32") from None
 
     def _check_kind(self, given: Array, value: Any) -> None:
         wanted = self.type.dtype.kind
         if given.dtype.kind in {"f": "fiub", "b": "b"}.get(wanted, "iub") or not given.size:
             return
         if given.dtype.kind == "O" and type(value) is int:
-            raise Rejection(self, InvalidValue, f"{self._range()}, not {value}")
+            raise Rejection(self, InvalidValue, f"{self.rule()}, not {value}")
         found = f"an array of {given.dtype}" if given.ndim else repr(value)
         advice = "; round it, or use astype(), first" if given.dtype.kind == "f" and wanted != "b" else ""
         raise Rejection(self, InvalidType, f"holds {self.type.name}, and cannot take {found}{advice}")
@@ -166,7 +167,7 @@ class Field:
         expected = one if count is None else f"{one} for all, or shape {(count, *shape)} for each"
         raise Rejection(self, InvalidValue, f"takes {expected}, not shape {given.shape}")
 
-    def _range(self) -> str:
+    def rule(self) -> str:
         low, high = self.options.low, self.options.high
         if self.type.dtype.kind != "f":
             return f"must be from {self.low} to {self.high}"
@@ -185,9 +186,9 @@ class Field:
         else:
             unknown = np.take(values, np.searchsorted(values, stored), mode="clip") != stored
         if unknown.any():
-            raise self._first(unknown, stored, f"must be a {choices.__name__}")
+            raise self.first_misfit(unknown, stored, f"must be a {choices.__name__}")
 
-    def _first(self, is_bad: Array, given: Array, rule: str) -> Rejection:
+    def first_misfit(self, is_bad: Array, given: Array, rule: str) -> Rejection:
         row = int(np.argwhere(is_bad)[0][0]) if given.ndim > len(self.type.shape) else None
         shown = given if row is None else given[row]
         return Rejection(self, InvalidValue, f"{rule}, not {np.array2string(shown, separator=', ')}", row)
@@ -204,15 +205,19 @@ class Field:
         else:
             column = np.empty((), object)
             column[()] = value
-        if holds is not object and not all(issubclass(each, holds) for each in set(map(type, column.flat))):
+        kinds = set(map(type, column.flat))
+        if holds is not object and not all(issubclass(each, holds) for each in kinds):
             raise Rejection(self, InvalidType, f"holds {holds.__name__}, and cannot take {value!r:.60}")
-        return column if count is None else self._unshared(column, count)
+        return self._unshared(column, count, kinds)
 
-    def _unshared(self, column: Array, count: int) -> Array:
-        """One list, dict or set for many entities becomes a copy for each."""
-        if column.ndim or not isinstance(column[()], list | dict | set):
+    def _unshared(self, column: Array, count: int | None, kinds: set[type]) -> Array:
+        """Each entity owns its containers, as it will after a restore."""
+        if count is not None and not column.ndim and isinstance(column[()], list | dict | set):
+            return np.fromiter(map(copy.deepcopy, [column[()]] * count), object, count)
+        if kinds.isdisjoint(_CONTAINERS - {np.ndarray}):
             return column
-        return np.fromiter(map(copy.deepcopy, [column[()]] * count), object, count)
+        column = np.broadcast_to(column, () if count is None else count)
+        return np.fromiter((_owned(each, {}) for each in column.flat), object).reshape(column.shape)
 
     def fresh_defaults(self, count: int) -> Array:
         if isinstance(self.default_cell, Hashable):
@@ -222,6 +227,20 @@ class Field:
     def fresh_default(self) -> Any:
         is_shared = isinstance(self.default_cell, Hashable)
         return self.default_cell if is_shared else copy.deepcopy(self.default_cell)
+
+
+def _owned(value: Any, seen: dict[int, Any]) -> Any:
+    """A copy of the plain containers in it. Other objects are the same ones."""
+    kind = type(value)
+    if kind not in _CONTAINERS or id(value) in seen:
+        return seen.get(id(value), value)
+    if kind is tuple:
+        return tuple(_owned(each, seen) for each in value)
+    own = seen[id(value)] = value.copy()
+    for key, each in enumerate(value) if kind is list else value.items() if kind is dict else ():
+        if type(each) in _CONTAINERS:
+            own[key] = _owned(each, seen)
+    return own
 
 
 def _zero(kind: FieldType) -> Any:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue
 from serried.ecs.fields import Rejection
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
@@ -45,16 +44,28 @@ class Channel(Columns):
     A row is reused once every system that subscribes has read it.
     """
 
-    def __init__(self, schema: Schema, assets: AssetTable) -> None:
-        super().__init__(schema.fields, assets)
-        self.schema = schema
+    def __init__(self, schema: Schema, store: Structure) -> None:
+        super().__init__(schema.fields, store.assets)
+        self.schema, self.store = schema, store
+        self.by_recipient: tuple[Array, Array] | None = None  # The fresh rows' `to`, sorted, and those rows.
         self.first = self.fresh = self.due = 0
         self.inboxes: dict[Inbox[Any], None] = {}  # A set, in the order of subscribing.
 
     def rows_of(self, rows: Array) -> dict[str, Array]:
         return {field.name: column.array.take(rows, axis=0) for field, column in self.columns.items()}
 
+    def fresh_rows_for(self, entity: int) -> Array:
+        """One sort serves every entity's inbox."""
+        if self.by_recipient is None:
+            start = self.fresh - self.first
+            to = self.columns[self.schema.fields[-1]].array[start : self.due - self.first]
+            self.by_recipient = to[order := to.argsort(stable=True)], order + start
+        to, rows = self.by_recipient
+        everyone, first, stop = to.searchsorted([NO_ENTITY + 1, entity, entity + 1]).tolist()
+        return np.sort(np.concatenate([rows[:everyone], rows[first:stop]])) if everyone else rows[first:stop]
+
     def deliver(self) -> None:
+        self.by_recipient = None
         keep_from = min([self.due, *(inbox._next for inbox in self.inboxes if inbox._keeps_mail)])
         self.fresh, self.due = self.due, self.first + self.count
         if dropped := keep_from - self.first:
@@ -64,6 +75,7 @@ class Channel(Columns):
             self.resize(self.count - dropped)
 
     def drop(self, is_dropped: Array) -> None:
+        self.by_recipient = None
         kept_before = self.first + np.concatenate([[0], np.cumsum(~is_dropped)])
         for inbox in self.inboxes:
             inbox._next = int(kept_before[max(inbox._next - self.first, 0)])
@@ -87,6 +99,8 @@ class Inbox(Generic[T]):
         self._channel, self._system, self._callback, self._entity = channel, system, callback, entity
         self._keeps_mail = system is not None or callback is not None
         self._next = channel.due  # The number of the first unread message, if it keeps mail.
+        # What a step does is undone by a restore. What the program does between steps is not.
+        self._began_in_step = self._can_return = False
         channel.inboxes[self] = None
 
     def _start(self) -> int:
@@ -94,11 +108,9 @@ class Inbox(Generic[T]):
 
     def _rows(self) -> Array:
         channel = self._channel
-        rows = np.arange(self._start() - channel.first, channel.due - channel.first)
         if self._entity is None:
-            return rows
-        to = channel.columns[channel.schema.fields[-1]].array[rows]
-        return rows[(to == self._entity) | (to == NO_ENTITY)]
+            return np.arange(self._start() - channel.first, channel.due - channel.first)
+        return channel.fresh_rows_for(self._entity)
 
     def _message(self, row: int) -> T:
         columns = self._channel.columns
@@ -124,20 +136,50 @@ class Inbox(Generic[T]):
 
     def cancel(self) -> None:
         """Stop listening. Calling it twice is harmless."""
+        self._stop(can_return=getattr(self._channel.store.world(), "_stepping", False))
+
+    def _stop(self, *, can_return: bool) -> None:
+        self._can_return = can_return and (self._can_return or self in self._channel.inboxes)
         if self in self._channel.inboxes:
             del self._channel.inboxes[self]
-            self._channel, self._next = Channel(self._channel.schema, self._channel.assets), 0
+            self._channel, self._next = Channel(self._channel.schema, self._channel.store), 0
 
 
 class Post:
     def __init__(self, store: Structure) -> None:
         self._store = store
         self.channels: dict[Schema, Channel] = {}
+        store.keepers[self] = None
+
+    def _subscribers(self) -> list[Inbox[Any]]:
+        return [
+            each for channel in self.channels.values() for each in channel.inboxes if each._system is None
+        ]
+
+    def _keep(self) -> list[Inbox[Any]]:
+        return self._subscribers()
+
+    def _rewind(self, kept: list[Inbox[Any]] | None) -> None:
+        known, is_alive = dict.fromkeys(kept or ()), self._store.directory.is_alive
+        for inbox in self._subscribers():
+            is_new = kept is not None and inbox._began_in_step and inbox not in known
+            if is_new or (inbox._entity and not is_alive(inbox._entity)):
+                inbox._stop(can_return=True)
+        for inbox in known:
+            channel = self.channels[inbox._channel.schema]
+            if inbox._can_return:
+                inbox._channel, inbox._next, inbox._can_return = channel, channel.due, False
+                channel.inboxes[inbox] = None
+        places = {inbox: at for at, inbox in enumerate(known)}
+        for channel in self.channels.values() if known else ():
+            channel.inboxes = dict.fromkeys(
+                sorted(channel.inboxes, key=lambda each: places.get(each, len(places)))
+            )
 
     def channel(self, schema: Schema) -> Channel:
         if schema not in self.channels:
             self._store.register(schema)
-            self.channels[schema] = Channel(schema, self._store.assets)
+            self.channels[schema] = Channel(schema, self._store)
         return self.channels[schema]
 
     def letter(self, message: Any, to: Any, count: int | None) -> Letter:

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVarTuple
 
 import numpy as np
 
+from serried.ecs.copies import OpenCopies
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.occupancy import TableSelection
 from serried.ecs.schema import Schema
@@ -59,26 +60,30 @@ class Query(Generic[*Ts]):
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         if not (self._selection.tables() or self._terms.history):
             return
+        copies = self._store.copies
+        is_plain = self._takes_whole_tables() and not copies.loops
         self._store.open_loops += 1
+        copies.loops += not is_plain
         try:
-            if self._takes_whole_tables():
+            if is_plain:
                 for table, _, _ in self._whole_tables():
                     yield self._views_of(table)
                 return
             chunks, despawned = self._chunks(), self._despawned()
             self._mark_seen()
             for chunk in chunks:
-                views = self._views(chunk)
+                views = self._views(chunk, copies)
                 try:
                     yield views
                 finally:
-                    if chunk.rows is not None:
-                        for view, access in zip(views, self._terms.accesses, strict=True):
-                            if access.schema in chunk.present:
-                                view._finish()
+                    for view, access in zip(views, self._terms.accesses, strict=True):
+                        if access.schema in chunk.present:
+                            view._finish()
+                    copies.agree()
             if len(despawned):
                 yield tuple(None if access.schema else despawned for access in self._terms.accesses)
         finally:
+            copies.loops -= not is_plain
             if self._terms.history:
                 self._overlook_own_writes()
             self._store.close_loop()
@@ -126,6 +131,7 @@ class Query(Generic[*Ts]):
             return flags
         tracker.make_room()
         if kind is Changed:
+            self._store.copies.store()
             tracker.detect_changes(changes.tick)
         return (tracker.added if kind is Added else tracker.changed) > since
 
@@ -171,14 +177,17 @@ class Query(Generic[*Ts]):
         """Views of a whole table serve until its rows move."""
         kept = self._kept_views.get(table)
         if kept is None or kept[0] != table.version:
-            kept = self._kept_views[table] = table.version, self._views(Chunk(table, None, table.schemas))
+            kept = self._kept_views[table] = (
+                table.version,
+                self._views(Chunk(table, None, table.schemas), None),
+            )
         return kept[1]
 
-    def _views(self, chunk: Chunk) -> tuple[Any, ...]:
+    def _views(self, chunk: Chunk, copies: OpenCopies | None) -> tuple[Any, ...]:
         return tuple(
             chunk.ids
             if schema is None
-            else view_of(schema, chunk.table, chunk.rows, writable)
+            else view_of(schema, chunk.table, chunk.rows, writable, copies)
             if schema in chunk.present
             else None
             for schema, _, writable in self._terms.accesses

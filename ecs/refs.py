@@ -62,11 +62,17 @@ class Ref:
             if field.asset:
                 value = self._table.assets._numbered(field, value)
             column = self._table.columns[field]
-            column.rows[self._row] = field.packed(value) or field.cell(value)
+            cell = field.packed(value) or field.cell(value)
         except Rejection as rejection:
             raise rejection.about(
                 "" if self._entity is None else f"entity {entity_name(self._entity)}"
             ) from None
+        if self._entity and (copies := self._store.copies):
+            copies.store(self._entity)
+            column.rows[self._row] = cell
+            copies.agree(self._entity)
+        else:
+            column.rows[self._row] = cell
         if column.logs:
             for log in column.logs:
                 log.ids.append(self._entity)  # type: ignore[arg-type]  # A resource is never watched.
@@ -74,6 +80,8 @@ class Ref:
     def _set_part(self, field: Field, index: Any, value: Any) -> None:
         if self._version != self._table.version:
             self._find()
+        if self._entity and self._store.copies:
+            self._store.copies.store(self._entity)
         parts = list(self._table.columns[field].value_of(self._row))
         parts[index] = value
         self._set(field, parts)
@@ -83,6 +91,8 @@ def _cell_property(field: Field) -> property:
     def get_value(ref: Ref) -> Any:
         if ref._version != ref._table.version:
             ref._find()
+        if ref._entity and ref._store.copies:
+            ref._store.copies.store(ref._entity)
         return ref._table.columns[field].value_of(ref._row)
 
     def get_vector(ref: Ref) -> Any:

@@ -6,13 +6,15 @@ than a whole change to one entity should.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.changes import ChangeLog
+from serried.ecs.copies import OpenCopies
 from serried.ecs.directory import Directory
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import INDEX_MASK
@@ -30,6 +32,16 @@ Schemas = frozenset[Schema]
 NOTHING: Schemas = frozenset()
 
 
+class Keeper(Protocol):
+    """Python state that names entities, and so has to be rewound with them."""
+
+    def _keep(self) -> Any:
+        """What a snapshot or a save is to be remembered with. It stays in this process."""
+
+    def _rewind(self, kept: Any) -> None:
+        """After a restore or a load. `kept` is None if the state came from elsewhere, or from before it."""
+
+
 class Store:
     def __init__(self, team: Team) -> None:
         self.team = team
@@ -39,7 +51,8 @@ class Store:
         self.assets = AssetTable()
         self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
         self.required: set[Schema] = set()  # Those that another of them requires.
-        self.writes = Writes(self.directory, self.tables)
+        self.copies = OpenCopies(self.directory)
+        self.writes = Writes(self.directory, self.tables, self.copies)
         self.switches = Switches(self.directory, self.writes)
         self.changes = ChangeLog(self)
         self.step = 0  # Only for error messages.
@@ -49,7 +62,9 @@ class Store:
         # For an index that is kept outside the tables. A farewell gets the ids that have its component and
         # are about to go; it may read them, and must change nothing.
         self.farewells: dict[Schema, Callable[[list[int]], None]] = {}
+        self.before_restore: list[Callable[[], None]] = []
         self.after_restore: list[Callable[[], None]] = []
+        self.keepers: weakref.WeakKeyDictionary[Keeper, None] = weakref.WeakKeyDictionary()
 
     def __len__(self) -> int:
         return sum(table.count for table in self.occupancy.settled())

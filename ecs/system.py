@@ -113,6 +113,7 @@ class System:
         self._before, self._after = _several(options.get("before", ())), _several(options.get("after", ()))
         self._every, self._period = options.get("every", 1), options.get("period")
         self._steps_waited, self._seconds_waited = 0, 0.0
+        self._by_hand = 0, 0  # A step, and how many times it has drawn random numbers by hand in that.
         self._world = world
         self._runners: list[Runner] = []
         try:
@@ -149,7 +150,10 @@ class System:
 
     def _step(self, dt: float) -> None:
         """While it is off, time and messages pass it by. While it waits for its turn, they accumulate."""
-        if not (self.enabled and self._every) or (self._condition and not self._condition.run()):
+        if self.enabled and not self._every:
+            if self._condition:
+                self._condition.skip_mail()
+        elif not self.enabled or (self._condition and not self._condition.run()):
             for runner in self._runners:
                 runner.skip_mail()
         elif self._every == 1 and self._period is None:
@@ -170,6 +174,20 @@ class System:
                 self._runner.repeat = 0
                 self._world._set_dt(dt)
             self._steps_waited, self._seconds_waited = 0 if runs else steps, seconds - runs * covered
+
+    def _run_by_hand(self) -> None:
+        """Each such run draws numbers of its own."""
+        runner, step, scheduled = self._runner, self._world._store.step, self._runner.repeat
+        if any(each.kind is Kind.RANDOM for each in runner.parameters):
+            self._by_hand = step, self._runs_by_hand() + 1
+        runner.repeat = -self._by_hand[1]
+        try:
+            self._run()
+        finally:
+            runner.repeat = scheduled
+
+    def _runs_by_hand(self) -> int:
+        return self._by_hand[1] * (self._by_hand[0] == self._world._store.step)
 
     def _run(self) -> None:
         started, runner = perf_counter(), self._runner

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-import numpy as np
-
-from serried.ecs.changes import elements_differ
+from serried.ecs.copies import ColumnCopy, OpenCopies
 from serried.ecs.errors import InvalidState
 from serried.ecs.fields import Field, Rejection
 from serried.ecs.ids import entity_name
@@ -18,20 +16,20 @@ from serried.kernels.records import Array
 class View:
     """Each field is an array with a row per entity.
 
-    Over a whole table it is the column itself. Over the rows that a filter chose it is a copy, and
-    `_finish` stores the elements that were changed.
+    Over a whole table it is the column itself. Over the rows that a filter chose it is a `ColumnCopy`.
     """
 
-    __slots__ = ("_arrays", "_originals", "_rows", "_source", "_version", "_writable")
+    __slots__ = ("_arrays", "_copies", "_open", "_rows", "_source", "_version", "_writable")
     __schema__: ClassVar[Schema]
 
-    def __init__(self, source: Table, rows: Rows | None, writable: bool) -> None:
+    def __init__(self, source: Table, rows: Rows | None, writable: bool, copies: OpenCopies | None) -> None:
         self._source, self._version, self._rows, self._writable = source, source.version, rows, writable
         # Those that have been handed out. The table keeps whole columns, so that it can let go of them.
         self._arrays: dict[Field, Array] = (
-            {} if rows is not None else source.lent if writable else source.exposed
+            {} if copies is not None else source.lent if writable else source.exposed
         )
-        self._originals: dict[Field, Array] = {}  # What the writable copies among them held.
+        self._open = copies  # Until its turn has passed, if any loop has filtered views.
+        self._copies: dict[Field, ColumnCopy] = {}
 
     def __len__(self) -> int:
         return self._source.count if self._rows is None else len(self._rows)
@@ -45,18 +43,15 @@ class View:
                 f"this view of {self.__schema__} is from before its entities were spawned, despawned or "
                 "moved. Run the query again, or keep ids and use world.read()."
             )
+        if self._open is not None and self._open.loops > 1:  # Another loop's view may have the same rows.
+            self._open.agree()
         if self._rows is None:
             return self._source.lend(field) if self._writable else self._source.expose(field)
-        if field not in self._arrays:
-            self._arrays[field] = self._copy(field)
-        return self._arrays[field]
-
-    def _copy(self, field: Field) -> Array:
-        copy = self._source.columns[field].array.take(self._rows, axis=0)
-        copy.flags.writeable = self._writable
-        if self._writable:
-            self._originals[field] = copy.copy()
-        return copy
+        if field not in self._copies:
+            self._copies[field] = ColumnCopy(self._source, field, self._rows, self._writable)
+            if self._open is not None:
+                self._open.append(self._copies[field])
+        return self._copies[field].array
 
     def _set(self, field: Field, value: Any) -> None:
         column = self._get(field)
@@ -75,16 +70,13 @@ class View:
             raise rejection.about(subject) from None
 
     def _finish(self) -> None:
-        if self._writable and self._rows is not None:
+        copies, self._open = self._open, None
+        if copies is not None and self._rows is not None:
             self._writable = False
-            for field, original in self._originals.items():
-                copy = self._arrays[field]
-                copy.flags.writeable = False
-                changed = np.nonzero(elements_differ(original, copy))
-                column, rows = self._source.columns[field], self._rows[changed[0]]
-                column.array[rows, *changed[1:]] = copy[changed]
-                for log in column.logs:
-                    log.add_rows(self._source, rows, (field,))
+            for copy in self._copies.values():
+                copy.store()
+                copy.array.flags.writeable = False
+                copies.remove(copy)
 
 
 def accessor_class(schema: Schema, base: type, make_property: Any) -> Any:
@@ -101,7 +93,9 @@ def _column_property(field: Field) -> property:
     return property(get, lambda view, value: view._set(field, value))
 
 
-def view_of(schema: Schema, source: Table, rows: Rows | None, writable: bool) -> Any:
+def view_of(
+    schema: Schema, source: Table, rows: Rows | None, writable: bool, copies: OpenCopies | None
+) -> Any:
     if schema.view_class is None:
         schema.view_class = accessor_class(schema, View, _column_property)
-    return schema.view_class(source, rows, writable)
+    return schema.view_class(source, rows, writable, copies)

@@ -19,7 +19,7 @@ from serried.ecs.messages import Inbox, Post
 from serried.ecs.query import Query
 from serried.ecs.resources import Resources, Time
 from serried.ecs.saving import api as saving
-from serried.ecs.saving.snapshots import Snapshots
+from serried.ecs.saving.snapshots import Kept, Snapshots
 from serried.ecs.schedule import Schedule
 from serried.ecs.schema import role_of, schema_of
 from serried.ecs.structure import Command, Structure
@@ -62,6 +62,7 @@ class World(Access):
         self._elapsed: Any = clock[1].items
         self._steps: Any = clock[2].items
         self._snapshots: Snapshots = Snapshots()
+        self._kept_with_saves: dict[str, tuple[bytes, Kept]] = {}  # By path, with each save's preamble.
         self._stepping: bool = False
         # For tools. A span is a category, a name, a start, a length and the step.
         self._after_step: list[Callable[[World], object]] = []
@@ -140,7 +141,9 @@ class World(Access):
         if callback is not None and not callable(callback):
             raise InvalidType(f"a subscriber is a function that takes the message, not {callback!r:.80}")
         entity = None if entity is None else self._one(entity)
-        return Inbox(self._post.channel(schema_of(message_type, "message")), None, callback, entity)
+        inbox = Inbox(self._post.channel(schema_of(message_type, "message")), None, callback, entity)
+        inbox._began_in_step = self._stepping
+        return inbox
 
     def pending(self, message_type: type[T]) -> T:
         """A copy of the messages that will arrive in the next step, with an array for each field."""
@@ -200,11 +203,14 @@ class World(Access):
     def run_system(self, system: Any) -> None:
         """Run a system of this world now, whatever its rate and condition."""
         for each in self._systems_for(system):
+            self._store.copies.store()
             try:
-                each._run()
+                each._run_by_hand()
             except Exception as error:
                 self._blame(error, f"system '{each.name}'")
                 raise
+            finally:
+                self._store.copies.agree()
 
     def _systems_for(self, reference: Any) -> list[System]:
         if found := self._schedule.matching(reference):
@@ -274,7 +280,7 @@ class World(Access):
             raise InvalidState(f"cannot {action} inside {inside}; do it when that has ended")
 
     def snapshot(self) -> bytes:
-        """The whole state, for `restore`. Systems, subscribers and plugins are not state.
+        """The whole state, for `restore`. Systems and plugins are not state.
 
         Python objects that are not plain data go by reference, so such a snapshot serves this process only.
         """

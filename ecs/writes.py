@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from serried.ecs.copies import OpenCopies
 from serried.ecs.directory import Directory
 from serried.ecs.fields import Field
 from serried.ecs.ids import INDEX_MASK
@@ -105,11 +106,15 @@ class Watch:
 
     def is_quiet(self) -> bool:
         """Whether `take` would give None."""
+        if self._writes.copies:
+            self._writes.copies.store()
         log = self._log
         return not (log.ids or log.batches or log.columns or log.column_sets or log.everything)
 
     def take(self) -> Written | None:
         """What may have changed since the last take, or None if nothing."""
+        if self._writes.copies:
+            self._writes.copies.store()
         log = self._log
         if not (log.ids or log.batches or log.columns or log.column_sets or log.everything):
             return None
@@ -169,8 +174,8 @@ class Watch:
 class Writes:
     """A store's watches. Where time counts, test `logs` before calling a `note` method."""
 
-    def __init__(self, directory: Directory, tables: list[Table]) -> None:
-        self.directory, self._tables = directory, tables
+    def __init__(self, directory: Directory, tables: list[Table], copies: OpenCopies) -> None:
+        self.directory, self._tables, self.copies = directory, tables, copies
         self.logs: tuple[WriteLog, ...] = ()  # Replaced whole, since a watch can be collected at any time.
 
     def watch(self, schemas: frozenset[Schema]) -> Watch:

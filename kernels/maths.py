@@ -7,6 +7,7 @@ be an array with one per row. Given an array, a function returns one.
 import functools
 import inspect
 from collections.abc import Callable
+from numbers import Real
 from typing import Annotated, Any, TypeVar, get_args
 
 import numpy as np
@@ -80,6 +81,8 @@ def _vector_function(function: F) -> F:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         given = bound.arguments
+        if function.__name__ == "lerp" and isinstance(given["a"], Real) and isinstance(given["b"], Real):
+            return function(**given)
         on_arrays = any(isinstance(value, np.ndarray) for value in given.values())
         for name, value in given.items():
             if kinds[name]:
@@ -155,7 +158,7 @@ def clamp_length(vector: AnyVector, limit: Any) -> Any:
 
 @_vector_function
 def lerp(a: AnyVector, b: AnyVector, fraction: Any) -> Any:
-    """The point `fraction` of the way from `a` to `b`."""
+    """The point `fraction` of the way from `a` to `b`, which may be plain numbers."""
     return a + (b - a) * fraction
 
 

@@ -24,7 +24,7 @@ from serried.levels.legend import Legend, read_legend, usual_palette
 from serried.levels.lines import MAX_BYTES
 from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.pictures import is_picture
-from serried.levels.placing import Placed, place
+from serried.levels.placing import Placed, found_again, place
 from serried.levels.prefabs import Prefabs
 from serried.levels.syntax import numbered, parse
 
@@ -73,6 +73,18 @@ class Level:
         self._watcher: System | None = None
         self._seen = self._stamps()
         self._load(self.prefabs._definitions)
+        world._store.keepers[self] = None
+
+    def _keep(self) -> tuple[Placed | None, Names, Any]:
+        return self._placed, self._names, self._types
+
+    def _rewind(self, kept: tuple[Placed | None, Names, Any] | None) -> None:
+        if kept is not None:
+            self._placed, self._names, self._types = kept
+        elif self._placed is not None:
+            levels = [each for each in self.world._store.keepers if isinstance(each, Level)]
+            earlier = [each._placed for each in levels[: levels.index(self)] if each._placed]
+            self._placed = found_again(self.world, self._placed, earlier)
 
     @collector_paused()
     def _load(self, definitions: Definitions) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Parent
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.ecs.saving import objects
 from serried.ecs.schema import Schema
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.behaviour import Behaviour, add_behaviours
-from serried.levels.draft import split_by
+from serried.levels.components import Identity
+from serried.levels.draft import LABEL, split_by
 from serried.levels.spelling import is_mutable
 from serried.levels.staging import Batch, defaults, with_ids
 
@@ -71,6 +72,32 @@ def place(world: World, index: dict[str, int], batches: list[Batch], old: Placed
     if old is not None:
         world.despawn(old.ids[world.is_alive(old.ids) & ~np.isin(old.ids, ids)])
     return Placed(index, ids, batches)
+
+
+def found_again(world: World, placed: Placed, earlier: list[Placed]) -> Placed:
+    """In a state from elsewhere, by name. Of several with one name, `earlier` levels have the first."""
+    named = world.query(Identity).ids()
+    named = named[world.read(named, Identity).name != ""]
+    named = named[(named & INDEX_MASK).argsort()]
+    bearers: dict[str, list[int]] = {}
+    for name, entity in zip(list(world.read(named, Identity).name), named.tolist(), strict=True):
+        bearers.setdefault(name, []).append(entity)
+    ids, found = (
+        np.full(len(placed.ids), NO_ENTITY),
+        {name: placed.by_name[name] for name in bearers if name in placed.by_name},
+    )
+    is_taken = np.isin(placed.ids, named)
+    is_taken[list(found.values())] = False
+    if not is_taken.any() and all(placed.ids[at] in bearers[name] for name, at in found.items()):
+        # Nothing has moved, so those with no name are where they were too.
+        kept = [at for name, at in placed.by_name.items() if name in found or name.startswith(LABEL)]
+        ids[kept] = placed.ids[kept]
+    else:
+        for name, at in found.items():
+            taken = {int(each.ids[each.by_name[name]]) for each in earlier if name in each.by_name}
+            ids[at] = next((each for each in bearers[name] if each not in taken), NO_ENTITY)
+    ids.flags.writeable = False
+    return placed._replace(ids=ids)
 
 
 def _taken(field: Field, column: Array, rows: Array) -> Array:

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import typeof
 from numba.core import errors, types
 
-from serried.ecs.errors import InvalidValue
+from serried.ecs.compiled.limits import with_check
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema
 from serried.kernels.backend import memory
@@ -24,7 +24,6 @@ from serried.kernels.backend.builtin import (
     Value,
     at_offset,
     describe,
-    fail_if,
     store,
 )
 from serried.kernels.backend.compiler import plan_call
@@ -68,28 +67,19 @@ def field_writer(field: Field, given: Type) -> Emit:
         raise errors.TypingError(
             f"{field.label} holds a {field.type.name}, and cannot take {describe(given)}"
         )
-    if isinstance(wanted, types.Integer) and isinstance(given, types.Float):
-        raise errors.TypingError(
-            f"{field.label} holds {field.type.name}, and cannot take a float; use int() or round()"
-        )
-    if wanted == types.boolean != given:
-        raise errors.TypingError(f"{field.label} holds a bool, and cannot take {describe(given)}")
     if field.type.name == "color" and size_of(given) == 3:
-        return _opaque_writer(field, given)
-    write = memory.writer(_kind(field), given, field.label)
-    if not (isinstance(wanted, types.Integer) and isinstance(given, types.Integer)) or wanted == given:
-        return write
+        return with_check(field, given, _opaque_writer(field, given))
+    return with_check(field, given, memory.writer(_kind(field), given, field.label))
 
-    def emit(context: Any, builder: Any, pointer: Value, value: Value) -> None:
-        exact, limits = ir.IntType(65), np.iinfo(field.type.dtype)
-        number = (builder.sext if given.signed else builder.zext)(value, exact)
-        too_low = builder.icmp_signed("<", number, exact(int(limits.min)))
-        outside = builder.or_(too_low, builder.icmp_signed(">", number, exact(int(limits.max))))
-        rule = f"{field.label} must be from {limits.min} to {limits.max}"
-        fail_if(context, builder, outside, InvalidValue, rule)
-        write(context, builder, pointer, value)
 
-    return emit
+def widened(plan: Plan) -> Plan:
+    """A small int is read as an int64, so that the engine's functions do not wrap it either."""
+    kind, read = plan
+    if not (isinstance(kind, types.Integer) and kind.bitwidth < 64):
+        return plan
+    return types.int64, lambda context, builder, owner: context.cast(
+        builder, read(context, builder, owner), kind, types.int64
+    )
 
 
 def constant_of(schema: Schema, name: str) -> Plan:
@@ -115,7 +105,7 @@ class OfSchema(Ours):
 
     def attribute(self, name: str) -> Plan:
         if name not in self.schema.members:
-            return self.field_value(self.field(name))
+            return widened(self.field_value(self.field(name)))
         member = self.schema.members[name]
         if isinstance(member, property):
             return plan_call(member.fget, (self,))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import errors, types
+from numba.core import errors
 from numba.np.numpy_support import from_dtype
 
 from serried.ecs.compiled.assignments import mark_assigned
 from serried.ecs.compiled.command_log import carried_fields
+from serried.ecs.compiled.limits import element_checker, with_check
 from serried.ecs.compiled.members import OfSchema, field_writer, held_type, read_field
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema
@@ -26,6 +27,28 @@ from serried.kernels.backend.builtin import (
     load,
     lowered,
 )
+from serried.kernels.backend.elements import CheckedArray
+
+
+@lowered
+class _FieldParts(memory.VectorSlots):
+    """A vector field, as the target of a write to one of its parts."""
+
+    def __init__(self, field: Field) -> None:
+        assert field.type.vector is not None
+        self.field = field
+        super().__init__(field.type.vector)
+
+    @property
+    def key(self) -> Any:
+        return self.field
+
+    def assignment(self, name: str, value: Type) -> Emit:
+        return with_check(self.field, value, super().assignment(name, value))
+
+    def item_assignment(self, index: Type, value: Type) -> Emit | None:
+        write = super().item_assignment(index, value)
+        return write and with_check(self.field, value, write)
 
 
 @lowered
@@ -67,7 +90,7 @@ class RowType(OfSchema):
 
     def _array(self, field: Field) -> Plan:
         dtype, shape = field.type.dtype, field.type.shape
-        kind = types.Array(from_dtype(dtype), len(shape), "C", readonly=bool(self.refusal))
+        kind = CheckedArray(from_dtype(dtype), len(shape), "C", bool(self.refusal), element_checker(field))
 
         def emit(context: Any, builder: Any, row: Value) -> Value:
             array = context.make_array(kind)(context, builder)
@@ -92,7 +115,7 @@ class RowType(OfSchema):
     def place(self, name: str) -> Plan:
         field = self._writable(name)
         if field.type.vector:
-            return memory.place_type(field.type.vector), lambda context, builder, row: self._target(
+            return _FieldParts(field), lambda context, builder, row: self._target(
                 context, builder, row, field
             )
         return self.field_value(field)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from serried.ecs.files import on_disk, write_atomically
 from serried.ecs.saving import container
 from serried.ecs.saving.capture import capture
 from serried.ecs.saving.rebuild import Rebuild
-from serried.ecs.saving.snapshots import Snapshot
+from serried.ecs.saving.snapshots import Kept, Snapshot
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
@@ -29,21 +30,25 @@ def snapshot(world: World) -> bytes:
         return ["shared", len(shared) - 1]
 
     data = container.pack_quickly(capture(world, share, is_snapshot=True), world._team, world._snapshots)
-    if not isinstance(data, Snapshot):
-        if not shared:
-            return data
-        data = Snapshot(data)
-    data.shared = shared
-    return data
+    whole = data if isinstance(data, Snapshot) else Snapshot(data)
+    whole.shared, whole.kept = shared, _kept(world)
+    return whole
+
+
+def _kept(world: World) -> Kept:
+    return [(weakref.ref(each), each._keep()) for each in world._store.keepers]
 
 
 def restore(world: World, data: bytes) -> None:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InvalidType(f"restore takes what snapshot() returned, not {data!r:.80}")
-    _rebuild(world, data if isinstance(data, bytes) else bytes(data), "the snapshot", skip_unknown=False)
+    whole = data if isinstance(data, bytes) else bytes(data)
+    _rebuild(world, whole, "the snapshot", False, getattr(data, "kept", []))
 
 
-def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool) -> None:
+def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool, kept: Kept) -> None:
+    for listener in world._store.before_restore:
+        listener()
     with _reading(source):
         document = container.unpack(data, world._team, is_intact=data in world._snapshots)
         rebuild = Rebuild(world, document, getattr(data, "shared", []), skip_unknown)
@@ -51,6 +56,9 @@ def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool) -> None
     rebuild.commit()
     for listener in world._store.after_restore:
         listener()
+    by_keeper = {id(keeper()): each for keeper, each in kept}
+    for keeper in list(world._store.keepers):
+        keeper._rewind(by_keeper.get(id(keeper)))
 
 
 @contextlib.contextmanager
@@ -67,7 +75,8 @@ def _reading(source: str) -> Iterator[None]:
 
 
 def save(world: World, path: Any) -> None:
-    write_atomically(path, container.pack(capture(world, None)))
+    write_atomically(path, pieces := container.pack(capture(world, None)))
+    world._kept_with_saves[os.path.realpath(path)] = bytes(pieces[0]), _kept(world)
 
 
 def as_bytes(world: World) -> bytes:
@@ -81,7 +90,9 @@ def load(world: World, path: Any, skip_unknown: bool) -> None:
         container.check_preamble(start, os.fstat(file.fileno()).st_size)
         file.seek(0)
         data = file.read()
-    _rebuild(world, data, str(source), skip_unknown)
+    # The preamble has the checksum, so this is a save that the world wrote, wherever it has been since.
+    kept = next((each for preamble, each in world._kept_with_saves.values() if preamble == start), [])
+    _rebuild(world, data, str(source), skip_unknown, kept)
 
 
 def state_hash(world: World) -> str:

@@ -33,7 +33,10 @@ def capture(
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
     channels = [channel for channel in world._post.channels.values() if channel.count]
     writer = AssetWriter()
-    fields_of = functools.partial(_fields_of, stand_in=stand_in, writer=writer)
+    by_hand = {
+        name: runs for name, each in sorted(world._schedule.systems.items()) if (runs := each._runs_by_hand())
+    }
+    fields_of = functools.partial(_fields_of, stand_in=stand_in, writer=writer, with_limits=with_history)
     return {
         "seed": world._seed,
         "generations": directory.generation[: directory.used],
@@ -62,6 +65,7 @@ def capture(
             for name, system in world._schedule.systems.items()
             if system._steps_waited or system._seconds_waited
         },
+        **({"by_hand": by_hand} if by_hand else {}),
         "changes": _history(world) if with_history else None,
         "assets": writer.contents,
         "asset_states": writer.states,
@@ -81,7 +85,9 @@ def state_of(resource: Saved, *, quickly: bool) -> dict[str, Any]:
     return state
 
 
-def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: AssetWriter) -> dict[str, Any]:
+def _fields_of(
+    schema: Schema, source: Columns, stand_in: StandIn, writer: AssetWriter, with_limits: bool
+) -> dict[str, Any]:
     stored: dict[str, Any] = {}
     for field in schema.fields:
         if not field.options.saved and stand_in is None:
@@ -96,6 +102,8 @@ def _fields_of(schema: Schema, source: Columns, stand_in: StandIn, writer: Asset
             stored[field.name] = {"choices": list(names.items()), "values": source.expose(field)}
         else:
             stored[field.name] = {"values": source.expose(field)}
+            if with_limits:
+                stored[field.name]["limits"] = [float(field.low), float(field.high)]
     return stored
 
 

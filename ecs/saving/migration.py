@@ -49,7 +49,10 @@ def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any],
     is_new_enum = field.type.choices and "choices" not in stored
     is_same = column.dtype == field.type.dtype and column.shape[1:] == field.type.shape
     if is_same and not (field.is_object or is_new_enum):
+        _check_new_limits(field, column, *stored.get("limits", (field.low, field.high)))
         return column
+    if column.dtype.kind in "iu" and field.type.dtype.kind == "f":
+        _check_exact(field, column)
     if column.dtype.kind == "f" and field.type.dtype.kind in "iu":
         with np.errstate(invalid="ignore"):
             whole = column.astype(np.int64)
@@ -59,6 +62,27 @@ def _column(field: Field, stored: dict[str, Any], count: int, shared: list[Any],
             field, InvalidValue, f"has shape {field.type.shape}, and was saved as {column.shape[1:]}"
         )
     return field.convert(column, count)
+
+
+def _check_new_limits(field: Field, column: Array, low: float, high: float) -> None:
+    """A value that was already past the old limits was put there in place, and comes back as it was."""
+    if float(field.low) > low or float(field.high) < high:
+        exact = column.astype(np.float64) if column.dtype.kind == "f" else column
+        is_new = ((exact < field.low) & (exact >= low)) | ((exact > field.high) & (exact <= high))
+        if is_new.any():
+            raise field.first_misfit(is_new, column, field.rule())
+
+
+def _check_exact(field: Field, column: Array) -> None:
+    rounded = column.astype(field.type.dtype)
+    with np.errstate(invalid="ignore"):
+        is_rounded = (rounded.astype(column.dtype) != column) | (
+            rounded.astype(float) >= np.iinfo(column.dtype).max + 1
+        )
+    if is_rounded.any():
+        raise field.first_misfit(
+            is_rounded, column, f"is now {field.type.name}, and must hold each value exactly"
+        )
 
 
 def _renumbered(field: Field, stored: dict[str, Any], shared: list[Any], assets: AssetTable) -> Array:

@@ -66,6 +66,7 @@ class Rebuild:
             name: (int(steps), float(time)) for name, (steps, time) in document["waiting"].items()
         }
         _require(all(math.isfinite(time) for _, time in self.waiting.values()), "a wait is not a number")
+        self.by_hand = {name: int(runs) for name, runs in document.get("by_hand", {}).items()}
         clock = {
             each.name: value for each, value in self.resources.get(schema_of(Time, "resource"), {}).items()
         }
@@ -179,9 +180,6 @@ class Rebuild:
     def load_objects(self) -> None:
         """The last thing that can fail. If one refuses, those before it are put back."""
         present = self.world._resources.saved_objects()
-        for name in self.objects.keys() - present.keys():  # The earliest saves lack the engine's prefix.
-            if f"serried.{name}" in present.keys() - self.objects.keys():
-                self.objects[f"serried.{name}"] = self.objects.pop(name)
         if not self.skip_unknown and (absent := self.objects.keys() - present.keys()):
             name = min(absent).removeprefix("serried.")
             raise InvalidValue(f"it holds a {name}, which this world lacks. Install the same plugins first.")
@@ -224,6 +222,7 @@ class Rebuild:
         store.step = world.resource(Time).step
         for name, system in world._schedule.systems.items():
             system._steps_waited, system._seconds_waited = self.waiting.get(name, (0, 0.0))
+            system._by_hand = store.step, self.by_hand.get(name, 0)
         self._commit_messages()
         self._commit_history(tracked)
 
@@ -235,7 +234,7 @@ class Rebuild:
             channel.resize(0)
             channel.resize(count)
             channel.fill(slice(0, count), schema.fields, values)
-            channel.first, channel.fresh, channel.due = 0, fresh, due
+            channel.first, channel.fresh, channel.due, channel.by_recipient = 0, fresh, due, None
             for inbox in channel.inboxes:
                 inbox._next = read.get(inbox._system or "", due)
 

@@ -31,13 +31,17 @@ _Allocator = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_ssize
 _Procedure = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
 
 
+Kept = list[tuple[Callable[[], Any], Any]]  # A weak reference to each `Keeper`, and what it kept.
+
+
 class Snapshot(bytes):
     """With the objects that it holds by reference."""
 
     shared: list[Any]
+    kept: Kept
 
     def __reduce__(self) -> Any:
-        return (Snapshot, (bytes(self),), vars(self)) if self.shared else (bytes, (bytes(self),))
+        return (Snapshot, (bytes(self),), {"shared": self.shared}) if self.shared else (bytes, (bytes(self),))
 
 
 def _end_at(address: int, size: int) -> None:

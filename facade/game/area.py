@@ -52,7 +52,8 @@ class Area:
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
         self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
-        world._store.after_restore.append(self._reindex)
+        world._store.before_restore.append(self._install_plugins)
+        world._store.keepers[self] = None
         world.set_resource(self)
         world.set_resource(self._roster)
         world.set_resource(PhysicsSettings(gravity=(0, 0, 0), max_push_speed=_PUSH_SPEED))
@@ -65,18 +66,20 @@ class Area:
     def __repr__(self) -> str:
         return f"<area of {type(self.state).__name__}, with {len(self._roster.known):,} entities>"
 
-    def _finish_setting_up(self) -> None:
-        """After `on_create`, which may have installed these with settings of its own."""
+    def _install_plugins(self) -> None:
+        """After `on_create`, which may have installed these with settings of its own, or before a load."""
         world = self.world
         if not world.has_plugin(Physics):
             settings: Any = world.resource(PhysicsSettings)
             world.install(Physics(**{name: getattr(settings, name) for name in settings.__schema__.by_name}))
-        world.add_system(harden_bodies)
-        world.add_system(sweep_moves)
-        world.add_system(settle_moves)
         for plugin in Cameras, Animations, Controls:
             if not world.has_plugin(plugin):
                 world.install(plugin())
+
+    def _finish_setting_up(self) -> None:
+        self._install_plugins()
+        for each in harden_bodies, sweep_moves, settle_moves:
+            self.world.add_system(each)
 
     def _call(self, method: str, *arguments: Any) -> None:
         try:
@@ -85,9 +88,12 @@ class Area:
             blame(error, self.state, method, None, self.game.ticks)
             raise
 
-    def _reindex(self) -> None:
-        self._roster.reindex()
-        self._triggers.reindex(self._roster.known)
+    def _keep(self) -> tuple[Any, Any]:
+        return self._roster.keep(), self._triggers.keep()
+
+    def _rewind(self, kept: tuple[Any, Any] | None) -> None:
+        self._roster.reindex(kept and kept[0])
+        self._triggers.reindex(self._roster.known, kept and kept[1])
         self._own_timers.reindex()
         self._entity_timers.reindex()
 

@@ -232,7 +232,11 @@ class Roster:
                 blame(error, stepper, "on_step", entity, self._area.game.ticks)
             raise
 
-    def reindex(self) -> None:
+    def keep(self) -> tuple[list[Entity], list[Entity]]:
+        """Those that are yet to start, and those that are about to go."""
+        return list(self._pending), list(self._marked)
+
+    def reindex(self, kept: tuple[list[Entity], list[Entity]] | None) -> None:
         """After a restore, the entities are those in the tables. What their states hold is not rewound."""
         world = self._world
         ids = world.query(Scripted).ids()
@@ -246,6 +250,9 @@ class Roster:
                 entity._mask._unbind()
         self.started, self.by_tag, self._drawing, self._steps, self._finished = {}, {}, {}, {}, {}
         self._marked, self._latecomers = [], {}
+        waiting, leaving = map(set, kept or ((), ()))
+        for entity in self.known.values() if kept else ():
+            entity._has_started = entity not in waiting
         self._pending = collections.deque(each for each in self.known.values() if not each._has_started)
         for entity in self.known.values():
             entity._is_marked, entity._mask, entity._transform = False, None, None
@@ -254,3 +261,5 @@ class Roster:
                 entity._machine._state = None if held is None else held.state
             if entity._has_started:
                 self._enrol(entity)
+        for entity in sorted(leaving, key=_ORDER):
+            self.mark(entity)

@@ -147,7 +147,11 @@ class Triggers:
         for watch in sorted(self._occupied, key=_RANK) if gone else ():
             self._exit(watch, [each for each in watch.inside if each in gone])
 
-    def reindex(self, known: dict[int, Entity]) -> None:
+    def keep(self) -> dict[_Watch, dict[int, Any]]:
+        """What is inside each."""
+        return {watch: dict(watch.inside) for watch in self._occupied}
+
+    def reindex(self, known: dict[int, Entity], kept: dict[_Watch, dict[int, Any]] | None) -> None:
         """After a restore, entities have the triggers that they had then. Nothing is called."""
         world, earlier = self._area.world, self._watches
         self._watches, self._by_sensor = {}, {}
@@ -168,7 +172,11 @@ class Triggers:
             for entity, other in list(watch.inside.items()):
                 if known.get(entity, other) is not other or other.is_destroyed:
                     del watch.inside[entity]
-        self._occupied = {each for each in self._occupied if each.inside}
+        if kept is not None:
+            for watch in self._occupied | kept.keys():
+                watch.inside.clear()
+                watch.inside.update(kept.get(watch, {}))
+        self._occupied = {each for each in (*self._occupied, *(kept or ())) if each.inside}
         world.despawn(
             [each for each in world.query(TriggerVolume).ids().tolist() if each not in self._by_sensor]
         )

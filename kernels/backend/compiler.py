@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import cgutils, compiler, errors, typing, untyped_passes
+from numba.core import cgutils, compiler, errors, typed_passes, typing, untyped_passes
 from numba.core.codegen import CPUCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -19,7 +19,7 @@ from numba.core.registry import cpu_target
 from serried.kernels.backend import atomics, calls, lanes, walks  # noqa: F401  Each registers its primitives.
 from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, Value
 from serried.kernels.backend.memory import RecordClass
-from serried.kernels.backend.rewrites import SerriedRewrites
+from serried.kernels.backend.rewrites import NoRoundedUnsigned, SerriedRewrites
 from serried.kernels.kernel import Linked
 from serried.kernels.records import Record, checks_bounds
 
@@ -49,6 +49,8 @@ class _Pipeline(compiler.CompilerBase):
         passes.add_pass_after(SerriedRewrites, untyped_passes.InlineClosureLikes)
         if getattr(self.state.func_id.func, "is_engine_code", False):
             passes.passes = [each for each in passes.passes if each[0] not in _NOT_FOR_KERNELS]
+        else:
+            passes.add_pass_after(NoRoundedUnsigned, typed_passes.NopythonTypeInference)
         passes.finalize()
         return [passes]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import types as python_types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,8 +15,10 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.ir_utils import build_definitions, get_definition, guard, mk_unique_var
 from numba.core.registry import cpu_target
 
+from serried.kernels.backend import arithmetic
 from serried.kernels.backend.builtin import Builtin, Ours, Plan, Type, Value, describe
 from serried.kernels.backend.calls import link_table
+from serried.kernels.backend.elements import in_place, to_be_stored
 from serried.kernels.backend.values import VectorType
 from serried.kernels.kernel import Linked
 
@@ -103,6 +106,9 @@ class _Rewriter:
             self.variable(self.call(_assignment(statement.attr), statement.target, statement.value))
             yield from self.before
             return
+        if isinstance(statement, ir.SetItem) and not self.narrow_floats:
+            passed = self.variable(self.call(to_be_stored, statement.target, statement.value))
+            statement = ir.SetItem(statement.target, statement.index, passed, statement.loc)
         if isinstance(statement, ir.Assign):
             statement = ir.Assign(self.expression(statement), statement.target, statement.loc)
         yield from self.before
@@ -145,6 +151,8 @@ class _Rewriter:
                 return self.constant(replacement)
         if not isinstance(value, ir.Expr):
             return value
+        if not self.narrow_floats and (exact := self.arithmetic(value)) is not None:
+            return exact
         if value.op == "getattr" and assignment.target.name in self.places:
             return self.call(_place(value.attr), value.value)
         if value.op == "getiter" and not self.narrow_floats:
@@ -158,6 +166,49 @@ class _Rewriter:
             if replacement and replacement.signature:
                 return self.with_positional_arguments(value, replacement)
         return value
+
+    def is_negative(self, variable: Any) -> bool:
+        """Whether it is written with a minus sign, or is a constant below zero."""
+        found = guard(get_definition, self.ir, variable)
+        known = found.value if isinstance(found, ir.Const | ir.Global | ir.FreeVar) else None
+        return (
+            known < 0
+            if type(known) is int
+            else getattr(found, "op", "") == "unary" and found.fn is operator.neg
+        )
+
+    def arithmetic(self, value: Any) -> Any:
+        """A call that computes the expression as Python would, or None."""
+        if value.op == "unary" and value.fn in arithmetic.UNARY:
+            return self.call(arithmetic.as_python(value.fn), value.value)
+        if value.op == "call" and not (value.vararg or value.kws):
+            callee = self.known_value(value.func)
+            return (
+                self.call(arithmetic.as_python(callee), *value.args)
+                if arithmetic.is_numeric(callee)
+                else None
+            )
+        if value.op not in ("binop", "inplace_binop"):
+            return None
+        operation, left = value.fn if value.op == "binop" else value.immutable_fn, value.lhs
+        if operation in arithmetic.COMPARISONS:
+            # numba drops a branch whose test is of constants alone.
+            ends = [guard(get_definition, self.ir, each) for each in (left, value.rhs)]
+            if all(isinstance(each, ir.Const | ir.Global | ir.FreeVar) for each in ends):
+                return None
+        elif operation not in arithmetic.BINARY:
+            return None
+        if operation is operator.pow and self.is_negative(value.rhs):
+            return self.call(
+                arithmetic.as_python(operation),
+                left,
+                self.variable(self.call(arithmetic.as_python(float), value.rhs)),
+            )
+        return self.call(
+            arithmetic.as_python(operation) if value.op == "binop" else in_place(operation, value.fn),
+            left,
+            value.rhs,
+        )
 
     def with_positional_arguments(self, call: Any, callee: Builtin) -> Any:
         try:
@@ -184,3 +235,25 @@ class SerriedRewrites(FunctionPass):
 
         _Rewriter(state.func_ir, replacement_for).run()
         return True
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class NoRoundedUnsigned(FunctionPass):
+    """numba makes a float of a variable that may hold a uint64 or a signed int, and so drops its low bits."""
+
+    _name = "serried_no_rounded_unsigned"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for each in block.find_insts(ir.Assign):
+                sources = (
+                    each.value.incoming_values if getattr(each.value, "op", "") == "phi" else [each.value]
+                )
+                kinds = [state.typemap[source.name] for source in sources if isinstance(source, ir.Var)]
+                if types.uint64 in kinds and isinstance(state.typemap[each.target.name], types.Float):
+                    problem = "a variable keeps one type, and this may be a u64 or another number"
+                    raise errors.TypingError(f"{problem}; make both np.uint64() or np.int64()", loc=each.loc)
+        return False

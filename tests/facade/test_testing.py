@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import example, find, given, settings
 
 import serried as sr
 from serried import testing
@@ -20,6 +20,12 @@ def test_a_shape_is_solid_and_of_the_size_that_was_asked_for(pose, shape):
 
 
 @quick
+@example(
+    sr.Transform(rotation=sr.axis_angle((0, 1, 1), 1)),
+    sr.Cylinder(1, 2),
+    sr.Transform((0, 0, 0)),
+    sr.Sphere(1),
+)
 @given(testing.poses(), testing.shapes(), testing.poses(), testing.shapes())
 def test_a_move_by_the_distance_brings_two_shapes_into_touch(pose_a, shape_a, pose_b, shape_b):
     world = sr.World()

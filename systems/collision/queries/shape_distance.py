@@ -30,7 +30,7 @@ from serried.systems.collision.geometry.convex import (
 from serried.systems.collision.geometry.distance import separate
 from serried.systems.collision.geometry.epa import of_any
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.geometry.sat import Separation, of_rounds
+from serried.systems.collision.geometry.sat import Separation, gap_along, of_rounds
 from serried.systems.collision.geometry.triangles import TriangleWalk
 from serried.systems.collision.proxies import KIND_MASK, Shapes, bounding_box, form_of, set_part
 from serried.systems.collision.queries.context import QueryContext
@@ -41,6 +41,7 @@ from serried.systems.collision.shapes.routines import MISS, ShapeQuery
 if TYPE_CHECKING:
     from serried.systems.collision.queries.space import Space
 
+_MOST_LIFTS = 16
 _TOLERANCE = 1e-5  # Of the size of the smaller shape.
 
 
@@ -80,9 +81,14 @@ def _offer(a: Convex, b: Convex, best: Gap, precision: _Precision, begin: int, e
             of_any(a, b, found)
         # Lifted clear, they show where they last touch.
         distance, normal = found.gap, found.normal
-        b.centre += normal * (10.0 * precision.tolerance - distance)
-        separate(a, b, gap)
-        b.centre = centre
+        for _ in range(_MOST_LIFTS):
+            b.centre += normal * (10.0 * precision.tolerance - distance)
+            separate(a, b, gap)
+            b.centre = centre
+            # Inside a curved shape EPA can run out of corners, and this normal is then the better.
+            if gap.normal == ZERO or gap_along(a, b, gap.normal) <= distance + precision.tolerance:
+                break
+            distance, normal = gap_along(a, b, gap.normal), gap.normal
     if distance < best.distance:
         best.distance, best.normal, best.point_a = distance, normal, gap.point_a
 
