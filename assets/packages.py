@@ -24,6 +24,7 @@ _ENDINGS = {
     "materials": MODELS[:2] + PICTURES,
     "animations": MODELS[:2],
 }
+_MODEL_SHELVES = {shelf for shelf, endings in _ENDINGS.items() if ".gltf" in endings}
 # Whole words at the end of a file's name, for +x, -x, +y, -y, +z and -z.
 _FACES = [
     re.compile(rf"(^|[^a-z])({words})$")
@@ -67,24 +68,52 @@ def package_files(root: Path) -> dict[tuple[str, str], Path]:
     return {(shelf, unicodedata.normalize("NFC", name)): file for (shelf, name), file in found.items()}
 
 
+def _package_of(folder: Path) -> Path | None:
+    """The package in whose models/, materials/ or animations/ a folder lies."""
+    for each in folder, *folder.parents:
+        if each.name.lower() in _MODEL_SHELVES and each.parent.name.lower() not in _MODEL_SHELVES:
+            return each.parent
+    return None
+
+
+def _is_on_a_shelf(path: Path, package: Path) -> bool:
+    """Not just anywhere in the package: a home folder with a models/ in it looks like one too."""
+    parts = path.relative_to(package).parts if path.is_relative_to(package) else ()
+    return len(parts) > 1 and parts[0].lower() in _ENDINGS
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
 def beside(source: Path, reference: str) -> Path:
-    """The file that `source` refers to, in whatever letter case. It must be in that folder or below."""
+    """The file that `source` refers to, in whatever letter case.
+
+    It must be in the same folder or below, or in one of the shelves' folders of the same package.
+    """
     relative = os.path.normpath(reference.replace("\\", "/"))
-    refusal = InvalidValue(f"it refers to '{reference:.200}', which is not a file within its own folder")
-    if (
-        re.search("[\0:\ud800-\udfff]", reference)
-        or relative[0] in "/\\"
-        or os.pardir in Path(relative).parts
-    ):
+    refusal = InvalidValue(
+        f"it refers to '{reference:.200}', which is not a file within its own folder, "
+        "or within the models/, textures/ and so on of its package"
+    )
+    if re.search("[\0:\ud800-\udfff]", reference) or relative[0] in "/\\":
         raise refusal
     with on_disk("read", source.parent / relative):
-        path = source.parent
-        for part in Path(relative).parts:
+        path, parts = source.parent, Path(relative).parts
+        package = _package_of(Path(os.path.abspath(path)))
+        if os.pardir in parts:
+            target = Path(os.path.abspath(path / relative))
+            if package is None or not _is_on_a_shelf(target, package):
+                raise refusal
+            path, parts = package, target.relative_to(package).parts
+        for part in parts:
             is_misspelt = path.is_dir() and not (path / part).exists()
             alike = (
                 [each for each in path.iterdir() if each.name.lower() == part.lower()] if is_misspelt else []
             )
             path = min(alike, default=path / part)
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(source.parent)):
+        real = _resolved(path)
+        is_shelved = package is not None and _is_on_a_shelf(real, _resolved(package))
+        if not (is_shelved or real.is_relative_to(_resolved(source.parent))):
             raise refusal
     return path
