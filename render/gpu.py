@@ -14,7 +14,8 @@ from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidValue, NoDevice
 from serried.kernels.records import Array
 from serried.render.mipmaps import bled, mip_chain, premultiplied
-from serried.render.texture import WRAPS, CubeTexture, Texture
+from serried.render.sampling import SMOOTH, Sampling, sampling_of
+from serried.render.texture import WRAPS, CubeTexture, Texture, has_alpha
 
 T = TypeVar("T")
 _HOW_TO_GET_ONE = (
@@ -22,7 +23,7 @@ _HOW_TO_GET_ONE = (
     "`sudo apt install mesa-vulkan-drivers libvulkan1`; on Fedora, `sudo dnf install mesa-vulkan-drivers`."
 )
 _RAISED_LIMITS = "max-buffer-size", "max-storage-buffer-binding-size", "max-texture-dimension-2d"
-_FOR_FILTERING: dict[str, Any] = {"srgb": bled, "premultiplied": premultiplied, "linear": np.asarray}
+_FOR_FILTERING: dict[str, Any] = {"srgb": bled, "premultiplied": premultiplied}
 
 
 class Sampled(NamedTuple):
@@ -93,21 +94,25 @@ class Gpu:
         ]
         return self.device.create_bind_group(layout=layout, entries=entries)
 
-    def sampled(self, texture: Texture | CubeTexture, encoding: str = "srgb") -> Sampled:
-        """A texture's copy here, made once. `encoding` is "srgb" for colours, "linear" for other data, or
-        "premultiplied" for bytes times alpha.
-        """
-        copies: dict[str, Sampled] = derived(texture, self, dict)
-        if encoding not in copies:
-            copies[encoding] = self._upload(texture, encoding)
-        return copies[encoding]
+    def sampled(self, texture: Texture | CubeTexture, encoding: str = "srgb", is_2d: bool = False) -> Sampled:
+        """A texture's copy here, made once, and its sampler. `is_2d` is for sprites and the overlay.
 
-    def _upload(self, texture: Texture | CubeTexture, encoding: str) -> Sampled:
-        is_srgb = encoding == "srgb"
+        `encoding` is "srgb" for colours that alpha hides, "opaque" for colours that it does not, "linear"
+        for other data, or "premultiplied" for bytes times alpha.
+        """
+        if encoding == "opaque" and not has_alpha(texture):
+            encoding = "srgb"  # They are the same, so one copy serves.
+        views: dict[str, Any] = derived(texture, self, dict)
+        if encoding not in views:
+            views[encoding] = self._upload(texture, encoding)
+        return Sampled(views[encoding], self.sampler(sampling_of(texture, is_2d)))
+
+    def _upload(self, texture: Texture | CubeTexture, encoding: str) -> Any:
+        is_srgb = encoding in ("srgb", "opaque")
         if isinstance(texture, CubeTexture):
-            layers, wrap, mipmaps, dimension = texture.faces, ("clamp", "clamp"), True, "cube"
+            layers, mipmaps, dimension = texture.faces, True, "cube"
         else:
-            layers, wrap, mipmaps, dimension = [texture.pixels], texture.wrap, texture.mipmaps, "2d"
+            layers, mipmaps, dimension = [texture.pixels], texture.mipmaps, "2d"
         height, width, _ = layers[0].shape
         made = self.texture(
             repr(texture),
@@ -117,24 +122,29 @@ class Gpu:
             mip_level_count=max(width, height).bit_length() if mipmaps else 1,
         )
         for layer, pixels in enumerate(layers):
-            if (pixels[..., 3] < 255).any():
+            if encoding in _FOR_FILTERING and has_alpha(texture):
                 pixels = _FOR_FILTERING[encoding](pixels)
-            for level, image in enumerate(mip_chain(pixels, is_srgb) if mipmaps else [pixels]):
+            images = mip_chain(pixels, is_srgb, encoding == "srgb") if mipmaps else [pixels]
+            for level, image in enumerate(images):
                 self.write_pixels(made, image, (0, 0, layer), level)
-        return Sampled(made.create_view(dimension=dimension), self.sampler(texture.smooth, wrap))
+        return made.create_view(dimension=dimension)
 
-    def sampler(self, smooth: bool = True, wrap: tuple[str, str] = ("clamp", "clamp")) -> Any:
-        return self.shared(
-            ("sampler", smooth, wrap),
-            lambda: self.device.create_sampler(
+    def sampler(self, sampling: Sampling = SMOOTH) -> Any:
+        def make() -> Any:
+            mag_filter, min_filter, mipmap_filter, wrap = sampling
+            is_trilinear = mag_filter == min_filter == mipmap_filter == "linear"
+            return self.device.create_sampler(
                 address_mode_u=WRAPS[wrap[0]],
                 address_mode_v=WRAPS[wrap[1]],
-                mag_filter="linear" if smooth else "nearest",
-                min_filter="linear",
-                mipmap_filter="linear",
-                max_anisotropy=8 if smooth and not self.is_software else 1,
-            ),
-        )
+                mag_filter=mag_filter,
+                min_filter=min_filter,
+                mipmap_filter=mipmap_filter or "nearest",
+                # At 0 the picture would always count as magnified, and `min_filter` would go unused.
+                lod_max_clamp=32 if mipmap_filter else 0.25,
+                max_anisotropy=8 if is_trilinear and not self.is_software else 1,
+            )
+
+        return self.shared(sampling, make)
 
 
 @functools.cache

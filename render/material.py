@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from serried.systems.colors import WHITE, rgba
 MAPS = "color_map", "metallic_roughness_map", "normal_map", "emissive_map", "occlusion_map"
 TRANSPARENCIES = "opaque", "cutout", "blend", "add"
 PARAMETER_COUNT = 16
+UNMOVED = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0)
 
 
 class Material(Asset):
@@ -42,10 +45,12 @@ class Material(Asset):
     cube_map: CubeTexture | None = None  # Coloured by the direction from the middle of the mesh's box.
     normal_strength: float = 1.0
     occlusion_strength: float = 1.0
-    uv_transform: Any = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))  # Of (u, v, 1), for the mesh's first uvs.
+    uv_transform: Any = UNMOVED  # Of (u, v, 1), for the mesh's first uvs.
     on_second_uvs: tuple[str, ...] = ()  # The names of the maps that use `Mesh.second_uvs`.
     shader: str | None = None  # WGSL that defines `shade`, `displace` or both.
     parameters: Any = ()  # For the shader.
+    # By the name of a map: a matrix like `uv_transform`, which then moves that map's uvs alone.
+    map_transforms: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def check(self) -> None:
         self.color = rgba(self.color, "Material.color")
@@ -66,6 +71,12 @@ class Material(Asset):
             checks.choice("Material.on_second_uvs", each, MAPS) for each in self.on_second_uvs
         )
         self.uv_transform = checks.frozen_array("Material.uv_transform", self.uv_transform, np.float32, 2, 3)
+        self.map_transforms = {
+            checks.choice("a name in Material.map_transforms", name, MAPS): checks.frozen_array(
+                f"Material.map_transforms['{name}']", matrix, np.float32, 2, 3
+            )
+            for name, matrix in checks.instance("Material.map_transforms", self.map_transforms, dict).items()
+        }
         self.parameters = checks.frozen_array("Material.parameters", self.parameters, np.float32, None)
         if len(self.parameters) > PARAMETER_COUNT:
             raise InvalidValue(f"Material.parameters holds {PARAMETER_COUNT} numbers at most")

@@ -1,4 +1,4 @@
-"""Smaller copies of a picture, averaged as light and weighted by alpha."""
+"""Smaller copies of a picture, averaged as light."""
 
 from __future__ import annotations
 
@@ -51,12 +51,13 @@ def _halve(levels: _Levels, begin: int, end: int) -> None:
             levels.target[at + 3] = min(int(alpha / f32(levels.width * levels.height) + 0.5), 255)
 
 
-def mip_chain(pixels: Array, is_srgb: bool) -> Iterator[Array]:
-    """From the picture itself down to one pixel."""
+def mip_chain(pixels: Array, is_srgb: bool, weighs_by_alpha: bool) -> Iterator[Array]:
+    """From the picture itself down to one pixel. Weighing by alpha keeps clear pixels' colours out."""
     decode, encode = np.linspace(0, 1, 256, dtype=np.float32), np.linspace(0, 1, _STEPS + 1)
     if is_srgb:
         decode, encode = to_linear(decode[:, None])[:, 0], to_srgb(encode[:, None])[:, 0]
-    levels = _Levels(decode=decode, encode=np.rint(encode * 255).astype(np.uint8), weighs_by_alpha=is_srgb)
+    encode = np.rint(encode * 255).astype(np.uint8)
+    levels = _Levels(decode=decode, encode=encode, weighs_by_alpha=weighs_by_alpha)
     yield pixels
     while pixels.shape[:2] != (1, 1):
         height, width, _ = pixels.shape

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset import Asset
+from serried.ecs.asset import Asset, derived
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 
 MAX_SIDE = 16_384
 WRAPS = {"repeat": "repeat", "clamp": "clamp-to-edge", "mirror": "mirror-repeat"}
+FILTERS = "nearest", "linear"
 
 
 def as_pixels(subject: str, picture: Any) -> Array:
@@ -45,6 +46,8 @@ class Texture(Picture):
     """A picture for a material, a sprite or the overlay. Row 0 is the top, where v is 0.
 
     `smooth=False` keeps pixel art crisp. `wrap` is "repeat", "clamp" or "mirror", or one each for u and v.
+    `min_filter` and `mipmap_filter` are "nearest" or "linear", within a mipmap and between two, for a
+    picture that is drawn smaller than it is. Left at None, they are linear if it is `smooth`.
 
     >>> sr.Texture(np.zeros((2, 8, 3), np.uint8)).size
     (8, 2)
@@ -54,11 +57,16 @@ class Texture(Picture):
     smooth: bool = True
     wrap: Any = "repeat"
     mipmaps: bool = True
+    min_filter: str | None = None
+    mipmap_filter: str | None = None
 
     def check(self) -> None:
         self.pixels = as_pixels("a Texture", self.pixels)
         both = self.wrap if isinstance(self.wrap, tuple | list) and len(self.wrap) == 2 else [self.wrap] * 2
         self.wrap = tuple(checks.choice("Texture.wrap", each, WRAPS) for each in both)
+        for name in "min_filter", "mipmap_filter":
+            if getattr(self, name) is not None:
+                checks.choice(f"Texture.{name}", getattr(self, name), FILTERS)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -81,3 +89,9 @@ class CubeTexture(Asset):
             raise InvalidValue(f"a CubeTexture's faces must be squares of one size, not {sizes}")
         self.faces = np.stack(faces)
         self.faces.flags.writeable = False
+
+
+def has_alpha(texture: Texture | CubeTexture) -> bool:
+    """Whether any of its pixels is less than opaque."""
+    pixels = texture.faces if isinstance(texture, CubeTexture) else texture.pixels
+    return derived(texture, has_alpha, lambda: bool(pixels[..., 3].min() < 255))

@@ -9,29 +9,32 @@ import numpy as np
 
 from serried.assets.gltf.document import Document, extension, member
 from serried.ecs import checks
+from serried.ecs.asset import asset_fields
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
-from serried.render.material import Material
-from serried.render.texture import Texture
+from serried.render.material import UNMOVED, Material
+from serried.render.texture import Texture, has_alpha
 from serried.systems.colors import to_srgb
 from serried.systems.pictures import decode_picture
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
-_NEAREST, _LINEAR = 9728, 9729
+_MAG_FILTERS = {9728: "nearest", 9729: "linear"}
+# Within a mipmap, and between two; None if there are no mipmaps.
+_MIN_FILTERS = {
+    9728: ("nearest", None),
+    9729: ("linear", None),
+    9984: ("nearest", "nearest"),
+    9985: ("linear", "nearest"),
+    9986: ("nearest", "linear"),
+    9987: ("linear", "linear"),
+}
 # None, and not "opaque", so that an entity's own alpha can still fade it.
 _TRANSPARENCIES = {"OPAQUE": None, "MASK": "cutout", "BLEND": "blend"}
 
 
-class Coordinates(NamedTuple):
-    """The uvs that a map takes: which TEXCOORD, through which matrix."""
-
-    number: int
-    matrix: tuple[tuple[float, ...], ...]
-
-
 class Finish(NamedTuple):
     material: Material
-    coordinates: list[Coordinates]  # For the mesh's `uvs` and `second_uvs`, as far as it has maps.
+    uv_sets: list[int]  # Which TEXCOORDs are the mesh's `uvs` and `second_uvs`, as far as it has maps.
 
 
 def _image(document: Document, image: dict[str, Any]) -> Array:
@@ -52,15 +55,29 @@ def read_texture(document: Document, texture: dict[str, Any]) -> Texture | None:
         return None
     index = member(texture, "sampler", int, None)
     sampler = {} if index is None else document.item("samplers", index)
-    codes = [member(sampler, key, int, 10497) for key in ("wrapS", "wrapT")]
-    if not _WRAPS.keys() >= set(codes):
-        raise InvalidValue(f"its sampler wraps by {codes}, and the ways are {list(_WRAPS)}")
-    smooth = member(sampler, "magFilter", int, _LINEAR) != _NEAREST
-    mipmaps = member(sampler, "minFilter", int, 0) not in (_NEAREST, _LINEAR)
-    options = smooth, tuple(_WRAPS[code] for code in codes), mipmaps
+    wrap = tuple(_meaning(sampler, key, _WRAPS, "repeat") for key in ("wrapS", "wrapT"))
+    smooth = _meaning(sampler, "magFilter", _MAG_FILTERS, "linear") == "linear"
+    min_filter, mipmap_filter = _meaning(sampler, "minFilter", _MIN_FILTERS, (None, None))
+    options = smooth, wrap, min_filter is None or mipmap_filter is not None, min_filter, mipmap_filter
     return document.once(
         (source, options), lambda: Texture(document.made("images", source, _image), *options)
     )
+
+
+def _meaning(sampler: dict[str, Any], key: str, meanings: dict[int, Any], default: Any) -> Any:
+    if (code := member(sampler, key, int, None)) is None:
+        return default
+    if code not in meanings:
+        raise InvalidValue(f"its sampler's `{key}` is {code}, and must be one of {list(meanings)}")
+    return meanings[code]
+
+
+def _without_alpha(document: Document, texture: Texture) -> Texture:
+    def make() -> Texture:
+        document.spend(texture.pixels.nbytes)
+        return Texture(**asset_fields(texture) | {"pixels": texture.pixels[..., :3]})
+
+    return document.once((texture, "opaque"), make) if has_alpha(texture) else texture
 
 
 def _vector(owner: dict[str, Any], key: str, *default: float) -> Array:
@@ -71,52 +88,77 @@ def _fraction(owner: dict[str, Any], key: str, default: float) -> float:
     return min(max(member(owner, key, float, default), 0), 1)
 
 
-def _coordinates(use: dict[str, Any]) -> Coordinates:
+def _uv_set(use: dict[str, Any]) -> int:
+    moved = extension(use, "KHR_texture_transform") or {}
+    return member(moved, "texCoord", int, member(use, "texCoord", int, 0))
+
+
+def _uv_transform(use: dict[str, Any]) -> tuple[tuple[float, ...], ...]:
     moved = extension(use, "KHR_texture_transform") or {}
     left, top = _vector(moved, "offset", 0, 0).tolist()
     across, down = _vector(moved, "scale", 1, 1).tolist()
     angle = member(moved, "rotation", float, 0)
     cos, sin = math.cos(angle), math.sin(angle)
-    matrix = (cos * across, sin * down, left), (-sin * across, cos * down, top)
-    return Coordinates(member(moved, "texCoord", int, member(use, "texCoord", int, 0)), matrix)
+    return (cos * across, sin * down, left), (-sin * across, cos * down, top)
+
+
+def _placement(uses: dict[str, Any]) -> tuple[list[int], dict[str, Any]]:
+    """The sets of uvs that some maps take, and the fields of a `Material` that lay the maps on them."""
+    uv_sets = list(dict.fromkeys(map(_uv_set, uses.values())))[:2]
+    on_second = tuple(name for name, use in uses.items() if _uv_set(use) in uv_sets[1:])
+    own = {name: _uv_transform(use) for name, use in uses.items()}
+    on_first = {matrix for name, matrix in own.items() if name not in on_second}
+    shared = UNMOVED
+    if len(on_first) == 1:
+        shared, own = on_first.pop(), {name: own[name] for name in on_second}
+    own = {name: matrix for name, matrix in own.items() if matrix != UNMOVED}
+    return uv_sets, {"uv_transform": shared, "on_second_uvs": on_second, "map_transforms": own}
+
+
+def _emission(given: dict[str, Any]) -> dict[str, Any]:
+    glow = _vector(given, "emissiveFactor", 0, 0, 0)
+    brightest = max(float(glow.max()), 1)
+    strength = member(extension(given, "KHR_materials_emissive_strength") or {}, "emissiveStrength", float, 1)
+    return {"emissive": to_srgb(glow / brightest), "emissive_strength": strength * brightest}
 
 
 def read_material(document: Document, given: dict[str, Any]) -> Finish:
     surface = member(given, "pbrMetallicRoughness", dict, {})
+    is_unlit = extension(given, "KHR_materials_unlit") is not None
+    # An unlit material is its base colour alone. The rest is a fallback, for viewers that cannot draw it so.
+    lit, lit_surface = ({}, {}) if is_unlit else (given, surface)
     uses = {
         "color_map": member(surface, "baseColorTexture", dict, {}),
-        "normal_map": member(given, "normalTexture", dict, {}),
-        "metallic_roughness_map": member(surface, "metallicRoughnessTexture", dict, {}),
-        "emissive_map": member(given, "emissiveTexture", dict, {}),
-        "occlusion_map": member(given, "occlusionTexture", dict, {}),
+        "normal_map": member(lit, "normalTexture", dict, {}),
+        "metallic_roughness_map": member(lit_surface, "metallicRoughnessTexture", dict, {}),
+        "emissive_map": member(lit, "emissiveTexture", dict, {}),
+        "occlusion_map": member(lit, "occlusionTexture", dict, {}),
     }
     maps: dict[str, Any] = {
-        name: document.made("textures", member(use, "index", int), read_texture)
+        name: texture
         for name, use in uses.items()
-        if use
+        if use and (texture := document.made("textures", member(use, "index", int), read_texture))
     }
-    taken = {name: _coordinates(uses[name]) for name in maps}
-    coordinates = list(dict.fromkeys(taken.values()))[:2]
+    uv_sets, placement = _placement({name: uses[name] for name in maps})
     mode = checks.choice("`alphaMode`", member(given, "alphaMode", str, "OPAQUE"), _TRANSPARENCIES)
-    color = to_srgb(_vector(surface, "baseColorFactor", 1, 1, 1, 1))
-    glow = _vector(given, "emissiveFactor", 0, 0, 0)
-    brightest = max(float(glow.max()), 1)
-    strength = member(extension(given, "KHR_materials_emissive_strength") or {}, "emissiveStrength", float, 1)
-    has_stray_alpha = "color_map" in maps and maps["color_map"].pixels[..., 3].min() < 255
+    *color, alpha = to_srgb(_vector(surface, "baseColorFactor", 1, 1, 1, 1)).tolist()
+    cutoff = member(given, "alphaCutoff", float, 0.5) if mode == "MASK" else 0.5
+    if mode == "OPAQUE":
+        alpha = 1
+        if "color_map" in maps:
+            maps["color_map"] = _without_alpha(document, maps["color_map"])
     material = Material(
-        color[:3] if mode == "OPAQUE" else color,
+        (*color, alpha if cutoff <= 1 else 0),  # No alpha reaches a cutoff above 1.
         metallic=_fraction(surface, "metallicFactor", 1),
         roughness=_fraction(surface, "roughnessFactor", 1),
-        emissive=to_srgb(glow / brightest),
-        emissive_strength=strength * brightest,
-        unlit=extension(given, "KHR_materials_unlit") is not None,
+        unlit=is_unlit,
         double_sided=member(given, "doubleSided", bool, False),
-        transparency=_TRANSPARENCIES[mode] or ("opaque" if has_stray_alpha else None),
-        cutoff=_fraction(given, "alphaCutoff", 0.5),
+        transparency=_TRANSPARENCIES[mode],
+        cutoff=min(max(cutoff, 0), 1),
         normal_strength=member(uses["normal_map"], "scale", float, 1),
         occlusion_strength=_fraction(uses["occlusion_map"], "strength", 1),
-        uv_transform=coordinates[0].matrix if coordinates else Material.uv_transform,
-        on_second_uvs=tuple(name for name, each in taken.items() if each in coordinates[1:]),
+        **_emission(lit),
+        **placement,
         **maps,
     )
-    return Finish(material, coordinates)
+    return Finish(material, uv_sets)

@@ -56,11 +56,8 @@ def _primitive(document: Document, primitive: dict[str, Any], finish: Finish) ->
     order = read_accessor(document, primitive, "indices", 1)[:, 0] if is_indexed else np.arange(count)
     mode = checks.whole_number("`mode`", member(primitive, "mode", int, _TRIANGLES), _POINTS, _TRIANGLE_FAN)
     columns = {"normals": optional("NORMAL", 3), "uvs": optional("TEXCOORD_0", 2)}
-    if finish.coordinates:
-        columns["uvs"] = optional(f"TEXCOORD_{finish.coordinates[0].number}", 2)
-    for index, matrix in finish.coordinates[1:]:
-        if (uvs := optional(f"TEXCOORD_{index}", 2)) is not None:
-            columns["second_uvs"] = np.column_stack([uvs, np.ones(count)]) @ np.transpose(matrix)
+    for name, number in zip(("uvs", "second_uvs"), finish.uv_sets, strict=False):
+        columns[name] = optional(f"TEXCOORD_{number}", 2)
     if (colors := optional("COLOR_0", 3, 4)) is not None:
         has_alpha = finish.material.transparency in ("cutout", "blend")
         columns["colors"] = to_srgb(colors if has_alpha else colors[:, :3])

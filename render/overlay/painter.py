@@ -65,7 +65,9 @@ class OverlayPainter:
         groups: dict[Any, Any] = {}
         for texture, _ in builder.textures:
             if texture not in groups:
-                image = blank_map(gpu) if texture is None else gpu.sampled(texture, "premultiplied")
+                image = (
+                    blank_map(gpu) if texture is None else gpu.sampled(texture, "premultiplied", is_2d=True)
+                )
                 buffers = self._quads.buffer, self._segments.buffer
                 groups[texture] = gpu.bind(layout, *buffers, self._atlas.view, gpu.sampler(), *image)
         stops = [*(first for _, first in builder.textures[1:]), len(builder.quads)]

@@ -10,13 +10,14 @@ import numpy as np
 from serried.ecs.resources import Time
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera, View
-from serried.render.gpu import Gpu
+from serried.render.gpu import Gpu, Sampled
 from serried.render.lights import AmbientLight, Background, Fog
 from serried.render.passes import layouts
 from serried.render.passes.buffers import Mirror
 from serried.render.passes.draw_lists import DrawLists, encode
 from serried.render.passes.pipelines import DEPTH, ENTITIES, PICTURE, PassKind, background_pipeline
 from serried.render.passes.targets import ShadowMaps, Targets, depth_attachment
+from serried.render.sampling import SMOOTH
 from serried.render.scene.lighting import MAX_SUNS, Cascades, Lights, cascades_for
 from serried.render.scene.scene import Scene
 from serried.render.texture import CubeTexture
@@ -64,7 +65,7 @@ class CameraPass:
             world.resource(Background),
         )
         skybox = world.assets.resolve(background.skybox, CubeTexture)
-        self._view, self._skybox = view, None if skybox is None else self._gpu.sampled(skybox)
+        self._view, self._skybox = view, None if skybox is None else _sky(self._gpu, skybox)
         colors = to_linear([ambient.color, ambient.ground_color, fog.color, background.color])
         self._background, time = (*colors[3, :3].tolist(), 1.0), world.resource(Time)
         rows = np.zeros((_ROWS, 4), np.float32)
@@ -161,6 +162,12 @@ class CameraPass:
         self._voxels.encode(render_pass, kind, blended=True)
         encode(self._gpu, render_pass, self.lists.blended, kind)
         render_pass.end()
+
+
+def _sky(gpu: Gpu, skybox: CubeTexture) -> Sampled:
+    """Its mipmaps are what rough surfaces reflect, so they are smooth even if it is pixel art."""
+    sampling = SMOOTH if skybox.smooth else SMOOTH._replace(mag_filter="nearest")
+    return Sampled(gpu.sampled(skybox, "opaque").view, gpu.sampler(sampling))
 
 
 def _shadow_sampler(gpu: Gpu) -> Any:

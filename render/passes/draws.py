@@ -11,11 +11,12 @@ from serried.ecs.asset import derived
 from serried.kernels.records import Array
 from serried.render.geometry import Draw
 from serried.render.gpu import Gpu
-from serried.render.material import MAPS, PARAMETER_COUNT, Material
+from serried.render.material import MAPS, PARAMETER_COUNT, UNMOVED, Material
 from serried.render.mesh import Mesh
 from serried.render.passes import layouts
 from serried.render.scene.instances import MIRRORED, TRANSLUCENT
 from serried.render.scene.looks import Level
+from serried.render.texture import has_alpha
 from serried.systems.colors import to_linear
 
 # By location in `Attributes` of vertices.wgsl.
@@ -56,13 +57,13 @@ class Call:
         mesh, material = draw.mesh, draw.material
         assert material is not None
         self.material_name = repr(material)
-        translucent = variant & TRANSLUCENT or material.color[3] < 1 or _has_alpha(mesh)
-        translucent = translucent or (material.transparency is None and _shows_through(material.color_map))
+        translucent = variant & TRANSLUCENT or material.color[3] < 1 or _has_vertex_alpha(mesh)
+        translucent = translucent or (material.color_map is not None and has_alpha(material.color_map))
         mode = material.transparency or ("blend" if translucent else "opaque")
         flags = {mode.upper(), *_material_flags(material)}
         self.is_blended, self.casts_shadow = mode in ("blend", "add"), mode != "add"
         self.buffers = None if mesh is None else derived(mesh, gpu, lambda: _upload(gpu, mesh))
-        numbers, rows, topology = np.zeros(12, np.float32), None, _TOPOLOGIES[2]
+        numbers, rows, topology = np.zeros(16, np.float32), None, _TOPOLOGIES[2]
         if mesh is not None and self.buffers is not None:
             flags |= _mesh_flags(mesh, draw)
             self.corners, rows, topology = (
@@ -70,7 +71,9 @@ class Call:
                 self.buffers.morphs,
                 _TOPOLOGIES[mesh.indices.shape[1] - 1],
             )
-            self.casts_shadow &= "THIN" not in flags
+            if "THIN" in flags:
+                self.casts_shadow = False
+                flags.discard("NORMAL_MAP")  # A line or a point has no tangents.
             low, high = mesh.bounds
             targets = 0 if mesh.morph_positions is None else len(mesh.morph_positions)
             numbers[:8] = (
@@ -85,6 +88,7 @@ class Call:
             size = np.array(material.color_map.size if material.color_map else (1, 1))
             corners = np.hstack([level.frames[:, :2], level.frames[:, :2] + level.frames[:, 2:]])
             self.corners, numbers[4:6], numbers[11] = 6, 1 / size, 0.5
+            numbers[12] = 0 if material.color_map is None or material.color_map.smooth else 1 / 128
             rows = gpu.buffer_of("frames", (corners / np.tile(size, 2)).astype(np.float32), "STORAGE")
         else:
             flags.add("IMPOSTOR")
@@ -92,18 +96,15 @@ class Call:
         rows = rows or gpu.shared("no rows", lambda: gpu.buffer("no rows", 64, "STORAGE"))
         uniform = gpu.buffer_of("a draw", numbers, "UNIFORM")
         self.draw_group = gpu.bind(layouts.group_layout(gpu, layouts.DRAW), uniform, rows)
-        self.material_group = _material_group(gpu, material)
+        ignores_alpha = mode == "opaque" or (mode == "cutout" and material.cutoff == 0)
+        self.material_group = _material_group(gpu, material, ignores_alpha, "SPRITE" in flags)
         is_mirrored = bool(variant & MIRRORED) != draw.is_mirrored
         layout = self.buffers.layout if self.buffers else None
         self.recipe = Recipe(frozenset(flags), material.shader or "", layout, topology, is_mirrored)
         self.pipelines: dict[Any, Any] = {}
 
 
-def _shows_through(texture: Any) -> bool:
-    return bool(texture and derived(texture, _shows_through, lambda: texture.pixels[..., 3].min() < 255))
-
-
-def _has_alpha(mesh: Mesh | None) -> bool:
+def _has_vertex_alpha(mesh: Mesh | None) -> bool:
     return mesh is not None and mesh.colors is not None and bool((mesh.colors[:, 3] < 1).any())
 
 
@@ -112,7 +113,8 @@ def _material_flags(material: Material) -> set[str]:
     code = _COMMENTS.sub("", material.shader or "")
     flags |= {name.upper() for name in re.findall(r"\bfn\s+(shade|displace)\b", code)}
     flags |= {"TEXTURED"} if flags else set()
-    return flags | {name.upper() for name in ("unlit", "double_sided") if getattr(material, name)}
+    switches = "unlit", "double_sided", "map_transforms"
+    return flags | {name.upper() for name in switches if getattr(material, name)}
 
 
 def _mesh_flags(mesh: Mesh, draw: Draw) -> set[str]:
@@ -152,8 +154,9 @@ def _upload(gpu: Gpu, mesh: Mesh) -> MeshBuffers:
     )
 
 
-def _material_group(gpu: Gpu, material: Material) -> Any:
+def _material_group(gpu: Gpu, material: Material, ignores_alpha: bool, is_sprite: bool) -> Any:
     on_second = sum(1 << at for at, name in enumerate(MAPS) if name in material.on_second_uvs)
+    transforms = np.array([material.map_transforms.get(name, UNMOVED) for name in MAPS])
     numbers = [
         *to_linear(material.color),
         *to_linear(material.emissive)[:3] * material.emissive_strength,
@@ -161,13 +164,14 @@ def _material_group(gpu: Gpu, material: Material) -> Any:
         *(material.normal_strength, material.occlusion_strength),
         *(*material.uv_transform[0], on_second, *material.uv_transform[1], 0),
         *np.pad(material.parameters, (0, PARAMETER_COUNT - len(material.parameters))),
+        *np.pad(transforms, ((0, 0), (0, 0), (0, 1))).reshape(-1),
     ]
     resources = [gpu.buffer_of(repr(material), np.array(numbers, np.float32), "UNIFORM")]
+    for_color = "opaque" if ignores_alpha else "srgb"
     for name in MAPS:
-        texture, encoding = (
-            getattr(material, name),
-            "srgb" if name in ("color_map", "emissive_map") else "linear",
-        )
-        resources += layouts.blank_map(gpu) if texture is None else gpu.sampled(texture, encoding)
-    resources += layouts.blank_cube(gpu) if material.cube_map is None else gpu.sampled(material.cube_map)
+        texture = getattr(material, name)
+        encoding = {"color_map": for_color, "emissive_map": "opaque"}.get(name, "linear")
+        resources += layouts.blank_map(gpu) if texture is None else gpu.sampled(texture, encoding, is_sprite)
+    cube = material.cube_map
+    resources += layouts.blank_cube(gpu) if cube is None else gpu.sampled(cube, for_color)
     return gpu.bind(layouts.group_layout(gpu, layouts.MATERIAL), *resources)

@@ -51,6 +51,11 @@ def _make(gpu: Gpu, recipe: Recipe, kind: PassKind) -> Any:
     blend = next((_BLENDS[name] for name in _BLENDS if name in flags), None)
     if "IMPOSTOR" in flags and kind.samples > 1:
         flags.add("SOFT_EDGES")
+    if "CUTOUT" in flags or ("BLEND" in flags and kind.output == DEPTH):
+        flags.add("ALPHA_TEST")
+    # A user's `shade` gives one alpha for the pixel, and an impostor's outline needs the samples itself.
+    if kind.samples > 1 and flags >= {"CUTOUT", "COLOR_MAP"} and not flags & {"SHADE", "IMPOSTOR"}:
+        flags.add("TEST_EACH_SAMPLE")
     # The user's code comes first, so that its lines keep their numbers in errors.
     module = gpu.device.create_shader_module(code=f"{recipe.shader}\n{shader_source('scene.wgsl', flags)}")
     buffers = []

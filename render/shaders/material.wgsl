@@ -11,6 +11,7 @@ struct MaterialData {
     to_u: vec4f,
     to_v: vec4f,
     parameters: array<vec4f, 4>,
+    map_transforms: array<vec4f, 10>,  // Two rows for each map.
 }
 
 @group(1) @binding(0) var<uniform> material: MaterialData;
@@ -33,11 +34,17 @@ fn parameter(index: u32) -> f32 {
 
 // `uvs` holds both sets. A bit of `to_u.w` for each map says that it takes the second.
 fn uv_for(map: u32, uvs: vec4f) -> vec2f {
-    return select(uvs.xy, uvs.zw, (u32(material.to_u.w) >> map & 1u) != 0u);
+    let uv = select(uvs.xy, uvs.zw, (u32(material.to_u.w) >> map & 1u) != 0u);
+#if MAP_TRANSFORMS
+    return vec4f(uv, 1.0, 0.0) * mat2x4f(material.map_transforms[2u * map], material.map_transforms[2u * map + 1u]);
+#else
+    return uv;
+#endif
 }
 
 // The tangents come from how the uvs change across the screen, so a mesh needs none.
-fn bumped(normal: vec3f, position: vec3f, uv: vec2f) -> vec3f {
+// `side` is -1 on a back face, where `normal` is already reversed and the tangents have to be.
+fn bumped(normal: vec3f, side: f32, position: vec3f, uv: vec2f) -> vec3f {
     let across = dpdx(uv);
     let down = dpdy(uv);
     let way = sign(across.x * down.y - down.x * across.y);
@@ -48,17 +55,21 @@ fn bumped(normal: vec3f, position: vec3f, uv: vec2f) -> vec3f {
     let bump = textureSample(normal_map, normal_sampler, uv).xyz * 2.0 - 1.0;
     let tangent = along_u * inverseSqrt(dot(along_u, along_u) + 1e-36);
     let bitangent = up_v * inverseSqrt(dot(up_v, up_v) + 1e-36);
-    let tilt = (tangent * bump.x + bitangent * bump.y) * material.normal_strength;
+    let tilt = (tangent * bump.x + bitangent * bump.y) * material.normal_strength * side;
     return normalize(tilt + normal * max(bump.z, 1e-3));
 }
 
-fn surface_at(position: vec3f, normal: vec3f, uvs: vec4f, color: vec4f, outward: vec3f) -> Surface {
+fn surface_at(position: vec3f, normal: vec3f, side: f32, uvs: vec4f, color: vec4f, outward: vec3f, pixel: vec2f) -> Surface {
     var surface = Surface(
         position + view.eye, normal, uvs.xy, material.color * color,
         material.metallic, material.roughness, material.emissive, 1.0,
     );
 #if COLOR_MAP
-    surface.color *= textureSample(color_map, color_sampler, uv_for(0u, uvs));
+    var texel = textureSample(color_map, color_sampler, uv_for(0u, uvs));
+#if ALPHA_TEST and not TEST_EACH_SAMPLE
+    texel.a = pixel_alpha(footprint_of(uv_for(0u, uvs), pixel));
+#endif
+    surface.color *= texel;
 #endif
 #if METALLIC_ROUGHNESS_MAP
     let both = textureSample(metallic_roughness_map, metallic_roughness_sampler, uv_for(1u, uvs));
@@ -66,7 +77,7 @@ fn surface_at(position: vec3f, normal: vec3f, uvs: vec4f, color: vec4f, outward:
     surface.metallic *= both.b;
 #endif
 #if NORMAL_MAP
-    surface.normal = bumped(normal, position, uv_for(2u, uvs));
+    surface.normal = bumped(normal, side, position, uv_for(2u, uvs));
 #endif
 #if EMISSIVE_MAP
     surface.emissive *= textureSample(emissive_map, emissive_sampler, uv_for(3u, uvs)).rgb;
@@ -76,7 +87,11 @@ fn surface_at(position: vec3f, normal: vec3f, uvs: vec4f, color: vec4f, outward:
     surface.occlusion = mix(1.0, open, material.occlusion_strength);
 #endif
 #if CUBE_MAP
-    surface.color *= textureSample(cube_map, cube_sampler, outward);
+    var face = textureSample(cube_map, cube_sampler, outward);
+#if ALPHA_TEST
+    face.a = textureSampleLevel(cube_map, cube_sampler, outward, 0.0).a;
+#endif
+    surface.color *= face;
 #endif
 #if SHADE
     surface = shade(surface);

@@ -3,6 +3,9 @@
 #include "lighting.wgsl"
 #include "material.wgsl"
 #include "vertices.wgsl"
+#if ALPHA_TEST and COLOR_MAP
+#include "alpha_test.wgsl"
+#endif
 
 struct Written {
 #if PICTURE
@@ -14,7 +17,7 @@ struct Written {
 #if IMPOSTOR
     @builtin(frag_depth) depth: f32,
 #endif
-#if DEPTH and not IMPOSTOR
+#if DEPTH and not IMPOSTOR or TEST_EACH_SAMPLE
     @builtin(sample_mask) samples: u32,
 #endif
 }
@@ -27,6 +30,10 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
     var uvs = vec4f(0.0);
     var outward = vec3f(0.0);
     var coverage = 1.0;
+    var side = 1.0;
+#if MESH
+    side = select(-1.0, 1.0, is_front);
+#endif
 #if TEXTURED
     uvs = in.uvs;
 #endif
@@ -37,7 +44,7 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
     uvs = clamp(uvs, in.shape.xyxy, in.shape.zwzw);
 #endif
 #if NORMALS
-    normal = normalize(in.normal) * select(-1.0, 1.0, is_front);
+    normal = normalize(in.normal) * side;
 #endif
 #if FLAT
     normal = normalize(cross(normalize(dpdy(position)), normalize(dpdx(position))));
@@ -62,13 +69,23 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
     uvs = moved_uv(vec2f(around, acos(clamp(outward.y, -1.0, 1.0)) / 3.1415927)).xyxy;
 #endif
 #endif
-    let surface = surface_at(position, normal, uvs, in.color, outward);
+    let surface = surface_at(position, normal, side, uvs, in.color, outward, in.clip.xy);
+#if TEST_EACH_SAMPLE
+    var factor = material.color.a * in.color.a;
+#if CUBE_MAP
+    factor *= textureSampleLevel(cube_map, cube_sampler, outward, 0.0).a;
+#endif
+    out.samples = passing_samples(footprint_of(uv_for(0u, uvs), in.clip.xy), factor);
+    if out.samples == 0u {
+        discard;
+    }
+#endif
 #if IMPOSTOR
     if coverage == 0.0 {
         discard;
     }
 #endif
-#if CUTOUT or BLEND and DEPTH
+#if ALPHA_TEST and not TEST_EACH_SAMPLE
     if surface.color.a < material.cutoff {
         discard;
     }

@@ -17,6 +17,8 @@ struct DrawData {
     target_count: f32,
     radius: f32,
     inset: f32,  // Half a texel, if a sprite's frames must not bleed into each other.
+    // A sliver of a texel for pixel art, or rounding would choose for each pixel that lies between two texels.
+    nudge: f32,
 }
 
 // For a user's `displace`. All is in the mesh's frame but `origin`, which is the entity's place.
@@ -130,7 +132,7 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let frame = draw_rows[instance.extra & 0xFFFFFFu];
 #if TEXTURED
     let inset = draw.inset * draw.inverse_size.xy;
-    out.uvs = mix(frame.xw, frame.zy, corner).xyxy;
+    out.uvs = (mix(frame.xw, frame.zy, corner) + draw.nudge * draw.inverse_size.xy).xyxy;
     out.shape = frame + vec4f(inset, -inset);
 #endif
     return out;

@@ -109,7 +109,7 @@ def _tiles(gpu: Gpu, kinds: VoxelKinds) -> Any:
     levels = (pixels.shape[1] // 3).bit_length()
     options = {"format": "rgba8unorm-srgb", "usage": "TEXTURE_BINDING|COPY_DST", "mip_level_count": levels}
     texture = gpu.texture("a tilesheet", pixels.shape[1::-1], **options)
-    for level, image in zip(range(levels), mip_chain(pixels, True), strict=False):
+    for level, image in zip(range(levels), mip_chain(pixels, True, True), strict=False):
         gpu.write_pixels(texture, image, (0, 0, 0), level)
     return gpu.bind(_layout(gpu, "tiles"), texture.create_view())
 

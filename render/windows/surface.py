@@ -9,6 +9,7 @@ import wgpu
 from serried.ecs.errors import NoDevice
 from serried.render.gpu import the_gpu
 from serried.render.overlay.painter import Drawings, Overlays
+from serried.render.sampling import CRISP, SMOOTH
 from serried.render.wgsl import shader_source
 from serried.render.windows.events import Area
 
@@ -42,9 +43,10 @@ class Surface:
         target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
         render_pass = encoder.begin_render_pass(color_attachments=[target])
         render_pass.set_pipeline(pipeline)
+        sampler = gpu.sampler(SMOOTH if smooth else CRISP)
         render_pass.set_viewport(*area, 0, 1)
         render_pass.set_bind_group(
-            0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, gpu.sampler(smooth))
+            0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, sampler)
         )
         render_pass.draw(3)
         for each in painters:

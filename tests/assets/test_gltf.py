@@ -173,10 +173,49 @@ def test_a_uri_that_leaves_the_folder_or_names_a_host_is_refused(tmp_path, uri):
         load(robot().save(inner / "a.gltf", uri.format(tmp_path)))
 
 
+def in_a_package(tmp_path, model, uri):
+    """The buffer is in the package's textures/ and models/, beside them, and outside the package."""
+    for folder in "art/textures", "art/models", "art/private", "art", "textures":
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / "a.bin").write_bytes(robot().binary)
+    (path := tmp_path / "art" / model).parent.mkdir(exist_ok=True)
+    return robot().save(path, uri)
+
+
+@pytest.mark.parametrize(
+    ("model", "uri"),
+    [
+        ("models/a.gltf", "../textures/a.bin"),
+        ("models/a.gltf", "..\\Textures\\A.bin"),
+        ("models/cave/a.gltf", "../../textures/a.bin"),
+        ("models/cave/a.gltf", "../a.bin"),
+        ("models/animations/a.gltf", "../../textures/a.bin"),
+        ("materials/a.gltf", "../textures/a.bin"),
+    ],
+)
+def test_a_uri_may_lead_to_another_shelf_of_its_package(tmp_path, model, uri):
+    assert len(load(in_a_package(tmp_path, model, uri)).parts) == 2
+
+
+@pytest.mark.parametrize(
+    "uri", ["../../textures/a.bin", "../private/a.bin", "../a.bin", "../textures/../a.bin", "../images/a.bin"]
+)
+def test_a_uri_that_leaves_its_packages_shelves_is_refused(tmp_path, uri):
+    path = in_a_package(tmp_path, "models/a.gltf", uri)
+    if "images" in uri:
+        try:
+            (tmp_path / "art" / "images").symlink_to(tmp_path / "textures")
+        except OSError:
+            pytest.skip("this system makes no symbolic links")
+    with pytest.raises(ValueError, match="not a file within its own folder, or within the models/"):
+        load(path)
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
         (lambda f: f.update(extensionsRequired=["KHR_draco_mesh_compression"]), "requires KHR_draco"),
+        (lambda f: f["samplers"][0].update(minFilter=1), "`minFilter` is 1, and must be one of"),
         (lambda f: f["asset"].update(version="1.0"), "only version 2"),
         (lambda f: f["nodes"][3].update(children=[1]), "its own ancestor"),
         (lambda f: f["nodes"][0].update(children=[2]), "another parent"),
@@ -293,8 +332,9 @@ def test_maps_keep_their_samplers_and_their_own_uvs(path):
     maps = {"normalTexture": {"index": texture, "scale": 2}, "occlusionTexture": shifted}
     file.quad(material=file.add("materials", emissiveFactor=[0.25, 0, 1], extensions=glow, **maps))
     mesh, material, *_ = load(file.save(path)).parts[0]
-    assert material.normal_map is material.occlusion_map and material.on_second_uvs == ("occlusion_map",)
-    assert np.array_equal(mesh.second_uvs, np.add(QUAD_UVS, (1, 2)))
+    assert material.normal_map is material.occlusion_map and material.on_second_uvs == ()
+    assert mesh.second_uvs is None and material.map_transforms.keys() == {"occlusion_map"}
+    assert material.map_transforms["occlusion_map"].tolist() == [[1, 0, 1], [0, 1, 2]]
     assert (material.normal_map.wrap, material.normal_map.mipmaps) == (("clamp", "mirror"), False)
     assert (material.metallic, material.roughness, material.normal_strength, material.occlusion_strength) == (
         1,

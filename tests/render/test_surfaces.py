@@ -71,6 +71,17 @@ def test_a_normal_map_tilts_right_with_red_and_up_with_green(bump, light):
     assert brightness(np.negative(light)) == 0
 
 
+@pytest.mark.parametrize("has_normals", [True, False])
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_on_a_back_face_the_whole_mapped_normal_is_reversed(has_normals, mirror):
+    world, square, normal = flat_world(), sr.Mesh.rectangle(4), np.array([0.48, 0.36, 0.8])
+    mesh = square if has_normals else sr.Mesh(square.positions, square.indices, uvs=square.uvs)
+    material = sr.Material(normal_map=sr.Texture([[normal / 2 + 0.5]]), double_sided=True, **MATTE)
+    world.spawn(sr.Transform(rotation=(0, 1, 0, 0), scale=(mirror, 1, 1)), sr.Visual(mesh, material))
+    sun(world, normal * (-mirror, 1, -1), intensity=0.8, shadows=False)
+    assert decoded(at(shoot(world), 0, 0)[0]) == pytest.approx(0.8, abs=0.02)
+
+
 def test_emissive_and_occlusion_maps_multiply_their_numbers():
     world, grey = flat_world(), sr.Texture([[(128, 128, 128)]])
     sun(world, (0, 0, -1), intensity=0)
