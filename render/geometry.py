@@ -28,7 +28,8 @@ class Draw(NamedTuple):
     matrix_row: int = -1  # Of its node's matrix or, if it is skinned, of the first joint's.
     is_skinned: bool = False
     weights_row: int = -1  # Of its first four morph weights.
-    is_mirrored: bool = False  # Whether the node's matrix turns it inside out.
+    is_mirrored: bool = False  # Whether the node's matrix turns it inside out, at rest.
+    pose_can_mirror: bool = False  # Whether a clip may change that.
 
 
 class Geometry(Asset):

@@ -18,7 +18,8 @@ from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.animation.clip import MAX_SECONDS, Clip
-from serried.render.animation.rig import Blend
+from serried.render.animation.held_pose import held_poses
+from serried.render.animation.rig import Blend, Rig
 from serried.render.components import Visual
 from serried.render.geometry import LevelsOfDetail
 
@@ -43,6 +44,8 @@ class Animator:
     fade: f32 = field(0.0, min=0, max=MAX_SECONDS)
     fade_elapsed: f64 = field(0.0, min=0, max=MAX_SECONDS)
     advanced: f64 = 0.0  # How far the last step moved `time`, for drawing between steps.
+    # After an interrupted fade, the share of `previous` in what fades out. The rest is a `HeldPose`.
+    previous_weight: f32 = field(1.0, min=0, max=1)
 
 
 def groups(*columns: Array) -> Iterator[tuple[list[int], Array]]:
@@ -96,7 +99,7 @@ def require_finite(ids: Array, values: Array, subject: str) -> None:
         raise InvalidValue(f"entity {entity_name(ids[is_finite.argmin()])}: {subject} is not finite")
 
 
-def blends_of(world: World, ids: Array, lag: float) -> tuple[Array, list[Blend]]:
+def blends_of(world: World, rig: Rig, ids: Array, lag: float) -> tuple[Array, list[Blend]]:
     """The positions in `ids`, which has no repeats, of those that play something `lag` steps ago."""
     query = world.query(EntityId, Read[Animator], Read[Visual])
     moving, blends, count = [ids[:0]], [], 0
@@ -117,7 +120,8 @@ def blends_of(world: World, ids: Array, lag: float) -> tuple[Array, list[Blend]]
         require_finite(entities[rows], time + previous_time + weight, "a time in its Animator")
         weight = np.minimum(np.maximum(weight, 0), 1)
         numbers = visual.model[rows], animator.clip[rows], animator.previous[rows] * (weight < 1)
-        for (model, *pair), chosen in groups(*numbers):
+        is_held = (animator.previous_weight[rows] < 1) & (weight < 1)
+        for (holds, model, *pair), chosen in groups(is_held, *numbers):
             geometry, picked = world.assets[model], rows[chosen]
             clip, previous = (
                 clip_for(world, geometry, world.assets._entry(each), entities[picked[0]]) for each in pair
@@ -126,7 +130,18 @@ def blends_of(world: World, ids: Array, lag: float) -> tuple[Array, list[Blend]]
             then = within(
                 previous_time[chosen], previous.duration if previous else 0, animator.previous_loop[picked]
             )
-            blends.append(Blend(clip, previous, chosen + count, now, then, weight[chosen]))
+            blend = Blend(clip, previous, chosen + count, now, then, weight[chosen])
+            if holds:
+                shares = animator.previous_weight[picked]
+                blend = _with_held_poses(world, blend, entities[picked], shares, geometry, rig)
+            blends.append(blend)
         moving.append(found[rows])
         count += len(rows)
     return np.concatenate(moving), blends
+
+
+def _with_held_poses(world: World, blend: Blend, ids: Array, shares: Array, geometry: Any, rig: Rig) -> Blend:
+    rows, poses = held_poses(world, ids, [level._rig for level in levels_of(geometry)], rig)
+    held, weights = np.tile(rig.skeleton.rest, (len(ids), 1, 1)), np.ones(len(ids))
+    held[rows], weights[rows] = poses, shares[rows]
+    return blend._replace(held=held, previous_weight=weights)

@@ -121,9 +121,9 @@ class Model(Geometry):
                 raise Missing(f"{self} has no clip '{clip}'.{suggest(clip, self.clips)}")
             clip = self.clips[clip]
         clip = None if clip is None else checks.instance("`clip`", clip, Clip)
-        points = self._points(clip, checks.number("`time`", time, -1e12, 1e12))
+        points = self._points(clip, time := checks.number("`time`", time, -1e12, 1e12))
         triangles, first = [np.zeros((0, 3), np.uint32)], 0
-        for mesh, *_, is_mirrored in self._draws():
+        for mesh, *_, is_mirrored, _ in self._draws_in(self._rig.palette_at(clip, time)):
             assert mesh is not None
             if mesh.indices.shape[1] == 3:
                 triangles.append(mesh.indices[:, :: -1 if is_mirrored else 1] + first)
@@ -134,7 +134,7 @@ class Model(Geometry):
         """Every vertex, where the vertex shader puts it."""
         draws, pieces = self._draws(), [np.zeros((0, 3))]
         palette = self._finite(self._rig.palette_at(clip, time)).astype(np.float64)
-        for mesh, _, row, is_skinned, weights_row, _ in draws:
+        for mesh, _, row, is_skinned, weights_row, *_ in draws:
             assert mesh is not None
             points = mesh.positions.astype(np.float64)
             if weights_row >= 0:
@@ -182,8 +182,11 @@ class Model(Geometry):
 
     def _draws(self) -> Sequence[Draw]:
         self._follow_meshes()
-        rig, draws = self._rig, []
-        matrices = self._rest[: len(rig.slots.binds)].astype(np.float64).reshape(-1, 3, 4)
+        return self._draws_in(self._rest)
+
+    def _draws_in(self, palette: Array) -> list[Draw]:
+        rig, draws, can_mirror = self._rig, [], self._rig.can_mirror()
+        matrices = palette[: len(rig.slots.binds)].astype(np.float64).reshape(-1, 3, 4)
         handedness = np.sign(np.linalg.det(matrices[..., :3]))
         for part, row in zip(self.parts, rig.matrix_rows, strict=True):
             is_skinned = part.skin is not None
@@ -191,9 +194,8 @@ class Model(Geometry):
                 is_mirrored = (handedness[row // 3 :][part.mesh.joints] * part.mesh.weights).sum() < 0
             else:
                 is_mirrored = row >= 0 and handedness[row // 3] < 0
-            draws.append(
-                Draw(part.mesh, part.material, row, is_skinned, rig.weights_row(part), bool(is_mirrored))
-            )
+            draw = Draw(part.mesh, part.material, row, is_skinned, rig.weights_row(part), bool(is_mirrored))
+            draws.append(draw._replace(pose_can_mirror=can_mirror and row >= 0))
         return draws
 
     @functools.cached_property
@@ -204,7 +206,7 @@ class Model(Geometry):
         return self._rest
 
     def _pose(self, world: World, ids: Array) -> tuple[Array, Array]:
-        moving, blends = blends_of(world, ids, Interpolation.of(world).past(world).lag)
+        moving, blends = blends_of(world, self._rig, ids, Interpolation.of(world).past(world).lag)
         for blend in blends:
             self._meet(blend.clip)
         return moving, self._rig.palettes(blends, len(moving), world._team)

@@ -15,7 +15,7 @@ from serried.ecs.query import Query
 from serried.ecs.resources import Time
 from serried.ecs.structure import as_array
 from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read
+from serried.ecs.terms import Read, With
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
@@ -29,6 +29,7 @@ from serried.render.animation.animator import (
     within,
 )
 from serried.render.animation.clip import MAX_SECONDS, Clip
+from serried.render.animation.held_pose import HeldPose, packed
 from serried.render.animation.hierarchy import decomposed
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
@@ -71,6 +72,14 @@ def advance_animators(world: World, animators: Query[EntityId, Animator, Read[Vi
             animator.fade_elapsed += seconds
             for column in animator.previous, animator.previous_time, animator.fade, animator.fade_elapsed:
                 column[~is_fading] = 0
+            animator.previous_weight[~is_fading] = 1
+
+
+@system(stage=Stage.POST_UPDATE)
+def drop_held_poses(world: World, holders: Query[EntityId, Read[Animator] | None, With[HeldPose]]) -> None:
+    for ids, animator in holders:
+        if len(done := ids if animator is None else ids[animator.previous_weight == 1]):
+            world.remove(done, HeldPose)
 
 
 @system(stage=Stage.POST_UPDATE)
@@ -98,6 +107,7 @@ class Animations:
 
     def install(self, world: World) -> None:
         world.add_system(advance_animators)
+        world.add_system(drop_held_poses)
         world.add_system(advance_sprites)
 
 
@@ -148,7 +158,7 @@ def play_clip(
     if stays.any():
         world.write(ids[stays], Animator(speed=speeds[stays], loop=loop, playing=True))
     if (turns := has_one & ~stays).any():
-        outgoing = _outgoing(old, turns[has_one]) if fade else {}
+        outgoing = _outgoing(world, ids[turns]) if fade else {}
         world.add(ids[turns], Animator(clip, times[turns], speeds[turns], loop, fade=fade, **outgoing))
     if (new := ~has_one).any():
         world.add(ids[new], Animator(clip, times[new], speeds[new], loop, fade=fade))
@@ -162,16 +172,36 @@ def _for_each(subject: str, value: Any, count: int, limit: float) -> Array:
     return values
 
 
-def _outgoing(old: Any, chosen: Array) -> dict[str, Array]:
-    """What fades out. In the midst of another fade, it is the clip that shows more."""
-    is_early = old.fade_elapsed < old.fade / 2
+def _outgoing(world: World, ids: Array) -> dict[str, Array]:
+    """The fields for what fades out. In the midst of another fade, one clip plays on and the rest is held."""
+    old: Any = world.read(ids, Animator)
+    weight = np.where(old.fade > 0, np.minimum(old.fade_elapsed / np.maximum(old.fade, 1e-30), 1), 1)
+    # The clip that shows more plays on, unless it is blended with a held pose and cannot be taken out again.
+    keeps_previous = (weight == 0) | ((weight < 0.5) & (old.previous_weight == 1))
+    if (is_cut := (weight > 0) & (weight < 1)).any():
+        _hold(world, ids[is_cut], keeps_previous[is_cut])
     pairs = {
-        "previous": old.clip,
-        "previous_time": old.time,
-        "previous_speed": old.speed * (old.playing & ~old.finished),
-        "previous_loop": old.loop,
+        "previous": (old.previous, old.clip),
+        "previous_time": (old.previous_time, old.time),
+        "previous_speed": (old.previous_speed * old.playing, old.speed * (old.playing & ~old.finished)),
+        "previous_loop": (old.previous_loop, old.loop),
+        "previous_weight": (old.previous_weight * (1 - weight), weight),
     }
-    return {name: np.where(is_early, getattr(old, name), now)[chosen] for name, now in pairs.items()}
+    return {name: np.where(keeps_previous, *pair) for name, pair in pairs.items()}
+
+
+def _hold(world: World, ids: Array, takes_clip: Array) -> None:
+    """Keep the pose of each one's `clip`, or else of what that was fading in over."""
+    for geometry, rows in _by_geometry(world, ids):
+        if rigs := [level._rig for level in levels_of(geometry)]:
+            holders, poses = ids[rows], []
+            for rig in rigs:
+                moving, blends = blends_of(world, rig, holders, 0)
+                weights = takes_clip[rows[moving]]
+                blends = [each._replace(weight=weights[each.place]) for each in blends]
+                poses.append(rig.poses(blends, len(moving), world._team))
+            if len(moving):
+                world.add(holders[moving], HeldPose(packed(rigs, poses)))
 
 
 def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
@@ -188,7 +218,7 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
             raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
         rig = models[0]._rig
         slot = rig.slot_for(models[0].node(node).name)
-        moving, blends = blends_of(world, ids[rows], lag)
+        moving, blends = blends_of(world, rig, ids[rows], lag)
         if len(moving) < len(rows):
             matrices[rows] = rig.palette_at(None, 0, slot)[:3]
         matrices[rows[moving]] = rig.palettes(blends, len(moving), world._team, slot)[:, :3]

@@ -52,7 +52,10 @@ class Moments(Bundle):
     time = span(f32)
     previous_time = span(f32)
     weight = span(f32)  # Of the clip, against the previous one.
+    held = span(Vec4)  # A pose for each, if they fade from one; otherwise empty.
+    previous_weight = span(f32)  # Of the previous clip, against the held pose.
     place = span(i64)  # Which of the palettes is its.
+    keeps_poses: i64  # Whether to fill `palettes` with poses, and make no matrices.
     palettes = span(Vec4)
     work = span(Vec4)  # Two poses for each block.
 
@@ -102,6 +105,17 @@ def _sample(skeleton: Skeleton, keys: Keys, time: float, work: Array, first: int
 
 
 @inline
+def _fade_from(skeleton: Skeleton, source: Array, start: int, work: Array, first: int, weight: float) -> None:
+    """The pose in `work` keeps `weight`, and the pose in `source` has the rest."""
+    for row in range(len(skeleton.rest)):
+        old, new = source[start + row], work[first + row]
+        if row < 3 * len(skeleton.parents) and row % 3 == 1:
+            work[first + row] = normalize(_slerp(old, new, weight))
+        else:
+            work[first + row] = old + (new - old) * weight
+
+
+@inline
 def _row_times(row: Vec4, x: Vec4, y: Vec4, z: Vec4) -> Vec4:
     """A row of the product of two affine matrices."""
     return x * row.x + y * row.y + z * row.z + Vec4(0.0, 0.0, 0.0, row.w)
@@ -134,12 +148,14 @@ def pose(
         weight = moments.weight[each]
         if weight < 1.0:
             _sample(skeleton, previous, moments.previous_time[each], work, first + rows)
+            if len(moments.held):
+                share = moments.previous_weight[each]
+                _fade_from(skeleton, moments.held, each * rows, work, first + rows, share)
+            _fade_from(skeleton, work, first + rows, work, first, weight)
+        if moments.keeps_poses:
             for row in range(rows):
-                old, new = work[first + rows + row], work[first + row]
-                if row < node_rows and row % 3 == 1:
-                    work[first + row] = normalize(_slerp(old, new, weight))
-                else:
-                    work[first + row] = old + (new - old) * weight
+                moments.palettes[moments.place[each] * rows + row] = work[first + row]
+            continue
         _to_matrices(skeleton, work, first)
         out = moments.place[each] * (len(slots.binds) + rows - node_rows)
         for slot in range(len(slots.nodes)):

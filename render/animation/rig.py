@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ class Blend(NamedTuple):
     time: Array
     previous_time: Array
     weight: Array
+    held: Array = None  # Poses that `previous` is blended with first, and
+    previous_weight: Array = ()  # its weight against them.
 
 
 def _padded(values: Array, width: int) -> Array:
@@ -70,6 +73,8 @@ class Rig:
         self.growth = 0  # How often they have widened.
         self._lay_out_palette(parts)
         self._no_keys = Keys()
+        # Rigs with the same fingerprint lay their poses out alike.
+        self.fingerprint = zlib.crc32(ascii([list(self.number_of), targets]).encode())
 
     def _lay_out_palette(self, parts: Sequence[Part]) -> None:
         nodes: list[int] = []
@@ -87,6 +92,11 @@ class Rig:
                     )
             self.matrix_rows.append(first_rows[key])
         self.slots = Slots(nodes=np.array(nodes, np.int32), binds=np.vstack(binds))
+
+    def can_mirror(self) -> bool:
+        """Whether the clips met so far change the sign of a scale."""
+        scales = slice(2, 3 * len(self.number_of), 3)
+        return bool(((self.low[scales] < 0) & (self.high[scales] >= 0)).any())
 
     def weights_row(self, part: Part) -> int:
         """In the palette."""
@@ -129,20 +139,34 @@ class Rig:
 
     def palettes(self, blends: Sequence[Blend], count: int, team: Team, slots: Slots | None = None) -> Array:
         """Of shape (count, rows, 4). The blends' places must cover that count."""
-        slots, pose_rows = slots or self.slots, len(self.skeleton.rest)
-        rows = len(slots.binds) + pose_rows - 3 * len(self.number_of)
-        result = np.empty((count * rows, 4), np.float32)
+        slots = slots or self.slots
+        rows = len(slots.binds) + len(self.skeleton.rest) - 3 * len(self.number_of)
+        return self._posed(blends, count, rows, team, slots)
+
+    def poses(self, blends: Sequence[Blend], count: int, team: Team) -> Array:
+        """Like `palettes`, but each node's position, rotation and scale, which can be blended further."""
+        return self._posed(blends, count, len(self.skeleton.rest), team, None)
+
+    def _posed(
+        self, blends: Sequence[Blend], count: int, rows: int, team: Team, slots: Slots | None
+    ) -> Array:
+        result, pose_rows = np.empty((count * rows, 4), np.float32), len(self.skeleton.rest)
         for blend in blends if rows else ():
             moments = Moments(
                 time=np.asarray(blend.time, np.float32),
                 previous_time=np.asarray(blend.previous_time, np.float32),
                 weight=np.asarray(blend.weight, np.float32),
+                held=result[:0] if blend.held is None else blend.held.reshape(-1, 4),
+                previous_weight=np.asarray(blend.previous_weight, np.float32),
+                keeps_poses=slots is None,
                 place=np.asarray(blend.place, np.int64),
                 palettes=result,
                 work=np.empty((-(-len(blend.place) // GRAIN) * 2 * pose_rows, 4), np.float32),
             )
             keys = self.keys_of(blend.clip), self.keys_of(blend.previous)
-            team.run(pose, self.skeleton, *keys, slots, moments, end=len(blend.place), grain=GRAIN)
+            team.run(
+                pose, self.skeleton, *keys, slots or self.slots, moments, end=len(blend.place), grain=GRAIN
+            )
         return result.reshape(count, rows, 4)
 
     def palette_at(self, clip: Clip | None, time: float, slots: Slots | None = None) -> Array:

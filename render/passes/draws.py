@@ -98,7 +98,7 @@ class Call:
         self.draw_group = gpu.bind(layouts.group_layout(gpu, layouts.DRAW), uniform, rows)
         ignores_alpha = mode == "opaque" or (mode == "cutout" and material.cutoff == 0)
         self.material_group = _material_group(gpu, material, ignores_alpha, "SPRITE" in flags)
-        is_mirrored = bool(variant & MIRRORED) != draw.is_mirrored
+        is_mirrored = bool(variant & MIRRORED) != (draw.is_mirrored and "POSE_CAN_MIRROR" not in flags)
         layout = self.buffers.layout if self.buffers else None
         self.recipe = Recipe(frozenset(flags), material.shader or "", layout, topology, is_mirrored)
         self.pipelines: dict[Any, Any] = {}
@@ -130,6 +130,7 @@ def _mesh_flags(mesh: Mesh, draw: Draw) -> set[str]:
         "POSED": draw.matrix_row >= 0,
         "SKINNED": draw.is_skinned,
         "MORPHED": draw.weights_row >= 0,
+        "POSE_CAN_MIRROR": draw.pose_can_mirror and not is_thin,
     }
     return flags | {name for name, is_wanted in wanted.items() if is_wanted}
 

@@ -67,7 +67,9 @@ def _make(gpu: Gpu, recipe: Recipe, kind: PassKind) -> Any:
         buffers.append({"array_stride": stride, "attributes": described})
     needs_fragments = kind.output != DEPTH or flags & {"IMPOSTOR", "CUTOUT", "BLEND"}
     fragment = {"module": module, "entry_point": "fragment_main", "targets": targets_of(kind, blend)}
-    is_one_sided = "MESH" in flags and "DOUBLE_SIDED" not in flags and kind.output != DEPTH
+    is_one_sided = (
+        "MESH" in flags and not flags & {"DOUBLE_SIDED", "POSE_CAN_MIRROR"} and kind.output != DEPTH
+    )
     return gpu.device.create_render_pipeline(
         layout=layouts.pipeline_layout(gpu, 3),
         vertex={"module": module, "entry_point": "vertex_main", "buffers": buffers},

@@ -34,6 +34,9 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
 #if MESH
     side = select(-1.0, 1.0, is_front);
 #endif
+#if POSE_CAN_MIRROR
+    side *= in.handedness;
+#endif
 #if TEXTURED
     uvs = in.uvs;
 #endif
@@ -77,6 +80,11 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
 #endif
     out.samples = passing_samples(footprint_of(uv_for(0u, uvs), in.clip.xy), factor);
     if out.samples == 0u {
+        discard;
+    }
+#endif
+#if POSE_CAN_MIRROR and not DOUBLE_SIDED and not DEPTH
+    if side < 0.0 {
         discard;
     }
 #endif

@@ -58,6 +58,9 @@ struct Between {
 #if IMPOSTOR and TEXTURED
     @location(7) @interpolate(flat) rotation: vec4f,
 #endif
+#if POSE_CAN_MIRROR
+    @location(8) @interpolate(flat) handedness: f32,  // -1 if the pose has reversed the winding.
+#endif
 }
 
 fn instance_at(index: u32) -> Instance {
@@ -227,6 +230,9 @@ fn vertex_main(
 #endif
 #if CUBE_MAP
     out.outward = (given.position - draw.middle) * draw.inverse_size;
+#endif
+#if POSE_CAN_MIRROR
+    out.handedness = select(1.0, -1.0, dot(matrix[0].xyz, cross(matrix[1].xyz, matrix[2].xyz)) < 0.0);
 #endif
 #if COLORS
     out.color *= given.color;

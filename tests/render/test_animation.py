@@ -4,6 +4,7 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation, Slerp
 
 import serried as sr
+from serried.render.animation.held_pose import HeldPose
 from serried.systems.transform.interpolation import Interpolation
 
 Node, Part, Skin, Track = sr.Model.Node, sr.Model.Part, sr.Model.Skin, sr.Clip.Track
@@ -204,12 +205,96 @@ def test_a_cross_fade_runs_both_clips_and_then_drops_the_old(world):
     world.step(0.25)
     assert knob(world, one) == pytest.approx([0, 1.5 * 0.75, 0.25])
     sr.play_clip(world, one, "right", fade=1)
-    assert knob(world, one) == pytest.approx([0, 1.5, 0])  # "up" still showed more than the rest pose.
+    assert knob(world, one) == pytest.approx([0, 1.5 * 0.75, 0.25])
+    world.step(0.25)  # "up" showed more than the rest pose, so it plays on.
+    assert knob(world, one) == pytest.approx([0.25 * 0.25, 1.75 * 0.75 * 0.75, 0.25 * 0.75])
     sr.play_clip(world, one, "right", time=1)
     sr.play_clip(world, one, world.get(one, sr.Visual).model.clips["right"])
     assert knob(world, one).tolist() == [1, 0, 0]
     sr.play_clip(world, one, "right", restart=True)
     assert knob(world, one).tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_however_often_a_fade_is_interrupted_no_node_jumps(world, seed):
+    rng, model = np.random.default_rng(seed), creature(seed)
+    shown = [model, sr.LevelsOfDetail([model, slider()], [9])] * 20
+    ids = world.spawn_batch(40, sr.Visual(shown), sr.Animator("a", rng.random(40)))
+    for _ in range(30):
+        before = sr.node_transform(world, ids, "bone4").position
+        for clip in rng.choice(["a", "b", None], 2):
+            sr.play_clip(world, ids[rng.random(40) < 0.4], clip, fade=rng.uniform(0.1, 0.6), restart=True)
+        assert np.allclose(sr.node_transform(world, ids, "bone4").position, before, atol=1e-4)
+        world.step(rng.uniform(0.01, 0.1))
+    assert world.has(ids, HeldPose).any()
+    for _ in range(2):
+        world.step(1)
+    assert not world.has(ids, HeldPose).any()
+
+
+def interrupted(world, shown):
+    """Its knob is at (0.25, 0.25, 0), of which half is held and half plays on."""
+    one = world.spawn(sr.Visual(shown), sr.Animator("right"))
+    sr.play_clip(world, one, "up", fade=1)
+    world.step(0.5)
+    sr.play_clip(world, one, None, fade=1)
+    return one
+
+
+def test_an_interrupted_fade_is_rewound_and_saved_with_the_world(world, tmp_path):
+    one = interrupted(world, slider())
+    snapshot, other = world.snapshot(), sr.World()
+    world.save(tmp_path / "a.save")
+    other.install(sr.Animations())
+    other.load(tmp_path / "a.save")
+    world.step(0.25)
+    sr.play_clip(world, one, "right", fade=1)
+    world.restore(snapshot)
+    for each in world, other:
+        each.step(0.5)
+        assert knob(each, one) == pytest.approx([0.125, 0.25, 0.5])
+    assert other.state_hash() == world.state_hash()
+
+
+def test_a_system_can_interrupt_fades_inside_its_loop(world):
+    one = interrupted(world, slider())
+    world.step(0.25)
+    before = knob(world, one)
+    for (ids,) in world.query(sr.EntityId, sr.With[sr.Animator]):
+        sr.play_clip(world, ids, "right", fade=1)
+    assert knob(world, one) == pytest.approx(before)
+
+
+def test_a_pose_that_was_held_for_another_model_is_passed_over(world):
+    one, model = interrupted(world, slider()), slider()
+    world.get(one, sr.Visual).model = sr.Model(model.parts, [Node("stem"), *model.nodes], model.clips)
+    assert knob(world, one) == pytest.approx([0, 0.5, 0])
+
+
+def test_each_level_of_detail_is_drawn_in_its_own_held_pose(gpu, world):
+    near = slider()
+    far = sr.Model(near.parts, [Node("stem"), *near.nodes], near.clips)
+    one = interrupted(world, sr.LevelsOfDetail([near, far], [1e-3]))
+    world.spawn(sr.Camera(orthographic=True, height=4), sr.Transform((0, 0, 5)))
+    frame = sr.Renderer(world, samples=1).render((64, 64), entities=True)
+    assert np.argwhere(frame.entity == one).mean(axis=0).tolist() == [31.5 - 4, 31.5 + 4]
+
+
+@pytest.mark.parametrize("is_double_sided", [False, True])
+@pytest.mark.parametrize("rest", [1, -1])
+def test_a_part_keeps_its_outside_when_a_clip_mirrors_it(gpu, world, is_double_sided, rest):
+    ball = Part(sr.Mesh.sphere(), sr.Material(double_sided=is_double_sided), "ball")
+    flip = sr.Clip([Track("ball", "scale", [0], [(-rest, 1, 1)])])
+    model = sr.Model([ball], [Node("ball", scale=(rest, 1, 1))])
+    one, renderer = world.spawn(sr.Visual(model)), sr.Renderer(world, shadow_resolution=0)
+    world.spawn(sr.Camera(), sr.Transform((0, 0, 2)))
+    before = renderer.render((32, 32)).color.astype(int)
+    for clip in flip, None:
+        sr.play_clip(world, one, clip)
+        world.step()
+        assert abs(renderer.render((32, 32)).color - before).mean() < 0.5
+    a, b, c = (mesh := model.to_mesh(flip)).positions[mesh.indices.T]
+    assert (a * np.cross(b, c)).sum() > 0  # Its volume, so its faces are still anticlockwise.
 
 
 def test_between_steps_a_clip_moves_evenly_through_its_wrap_and_its_end(world):
