@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
+import time
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +24,7 @@ _HOW_TO_GET_ONE = (
     "Install or update your graphics driver. With no GPU, a software driver serves: on Debian and Ubuntu, "
     "`sudo apt install mesa-vulkan-drivers libvulkan1`; on Fedora, `sudo dnf install mesa-vulkan-drivers`."
 )
+_RESET_SECONDS = 10  # How long a driver may have no adapter while it starts again.
 _RAISED_LIMITS = "max-buffer-size", "max-storage-buffer-binding-size", "max-texture-dimension-2d"
 _FOR_FILTERING: dict[str, Any] = {"srgb": bled, "premultiplied": premultiplied}
 
@@ -41,6 +44,14 @@ class Gpu:
         self.queue = self.device.queue
         self.uploaded_bytes = 0
         self._shared: dict[Hashable, Any] = {}
+
+    def is_lost(self) -> bool:
+        """wgpu only logs a loss, so this asks the device for the least thing that it can make."""
+        try:
+            self.device.create_buffer(size=0, usage="COPY_DST")
+        except wgpu.GPUError:
+            return True
+        return False
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that lasts as long as the device: a pipeline, a layout or a sampler."""
@@ -147,21 +158,46 @@ class Gpu:
         return self.shared(sampling, make)
 
 
-@functools.cache
 def the_gpu() -> Gpu:
-    """Like the cores, it belongs to the process. `SERRIED_ADAPTER` picks one by a part of its name."""
+    """Like the cores, it belongs to the process. One that was lost, as in a driver's reset, is replaced."""
+    if _opened().is_lost():
+        _opened.cache_clear()
+        deadline = time.monotonic() + _RESET_SECONDS
+        while time.monotonic() < deadline:
+            with contextlib.suppress(NoDevice):
+                return _opened()
+            time.sleep(0.25)
+    return _opened()
+
+
+@functools.cache
+def _opened() -> Gpu:
     if os.name == "posix" and not os.environ.get("XDG_RUNTIME_DIR"):
         # Else Mesa's choice among devices asks Wayland, which complains on stderr.
         os.environ.setdefault("NODEVICE_SELECT", "1")
-    wanted = os.environ.get("SERRIED_ADAPTER", "").strip().lower()
     try:
-        if not wanted:
-            return Gpu(wgpu.gpu.request_adapter_sync(power_preference="high-performance"))
-        adapters = wgpu.gpu.enumerate_adapters_sync()
-        for adapter in adapters:
-            if wanted in adapter.summary.lower():
-                return Gpu(adapter)
+        return Gpu(_adapter(os.environ.get("SERRIED_ADAPTER", "").strip().lower()))
+    except NoDevice:
+        raise
     except RuntimeError as error:
         raise NoDevice(f"no graphics adapter was found. {_HOW_TO_GET_ONE}") from error
-    known = "; ".join(adapter.summary for adapter in adapters) or f"none. {_HOW_TO_GET_ONE}"
+
+
+def _adapter(wanted: str) -> Any:
+    """The best that can draw, among those with `wanted` in their names."""
+    if not wanted and _can_draw(best := wgpu.gpu.request_adapter_sync(power_preference="high-performance")):
+        return best
+    adapters = wgpu.gpu.enumerate_adapters_sync()
+    named = [each for each in adapters if wanted in each.summary.lower()]
+    if usable := [each for each in named if _can_draw(each)]:
+        return min(usable, key=lambda each: each.info["adapter_type"] == "CPU")
+    if named:
+        advice = "Name another in SERRIED_ADAPTER." if any(map(_can_draw, adapters)) else _HOW_TO_GET_ONE
+        raise NoDevice(f"{named[0].summary} cannot draw: it takes Vulkan, Metal or Direct3D 12. {advice}")
+    known = "; ".join(each.summary for each in adapters) or f"none. {_HOW_TO_GET_ONE}"
     raise NoDevice(f"SERRIED_ADAPTER asks for '{wanted}', and the adapters are: {known}")
+
+
+def _can_draw(adapter: Any) -> bool:
+    """OpenGL cannot view one texture both with and without the sRGB curve, as `Targets` does."""
+    return not adapter.info["backend_type"].startswith("OpenGL")

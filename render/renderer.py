@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from serried.render.gui.drawing import gui_drawing
 from serried.render.overlay.graphics import Graphics
 from serried.render.texture import MAX_SIDE
 
+T = TypeVar("T")
 DEFAULT_SIZE = 1280, 720
 
 
@@ -42,12 +44,28 @@ class Renderer:
         if samples not in (1, 4):
             raise InvalidValue(f"`samples` is 1 or 4, not {samples!r}")
         resolution = checks.whole_number("shadow_resolution", shadow_resolution, 0, 8192)
+        self._quality = int(samples), resolution
+        self._make_painters()
+        self.statistics = Statistics()
+
+    def _make_painters(self) -> None:
         from serried.render.overlay.painter import Overlays
         from serried.render.passes.painter import Painter
 
-        self._painter = Painter(world, int(samples), resolution)
+        self._painter = Painter(self.world, *self._quality)
         self._overlay = Overlays(self._painter.gpu)
-        self.statistics = Statistics()
+
+    def _on_a_live_device(self, draw: Callable[[], T]) -> T:
+        """What was on a lost device is made again from the world, as is a frame that the loss cut short."""
+        if self._painter.gpu.is_lost():
+            self._make_painters()
+        try:
+            return draw()
+        except Exception:
+            if not self._painter.gpu.is_lost():
+                raise
+        self._make_painters()
+        return draw()
 
     def __repr__(self) -> str:
         return f"<renderer on {self.adapter}, which last drew {self.statistics.drawn:,} instances>"
@@ -80,10 +98,15 @@ class Renderer:
         if graphics is not None:
             checks.instance("`graphics`", graphics, Graphics)
         drawings = graphics, gui_drawing(self.world, window, size) if camera is None else None
-        targets = self._draw(size, window, camera, wait=True, on_top=partial(self._overlay.paint, drawings))
-        color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
-        found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
-        return Frame(color, distances if depth else None, found if entities else None)
+
+        def draw() -> Frame:
+            on_top = partial(self._overlay.paint, drawings)
+            targets = self._draw(size, window, camera, wait=True, on_top=on_top)
+            color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
+            found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
+            return Frame(color, distances if depth else None, found if entities else None)
+
+        return self._on_a_live_device(draw)
 
     def pick(
         self, pixel: Any, size: tuple[int, int] = DEFAULT_SIZE, *, camera: int | None = None, window: int = 0
@@ -93,8 +116,12 @@ class Renderer:
         x, y = checks.frozen_array("`pixel`", pixel, np.float64, 2).tolist()
         if not (0 <= x < size[0] and 0 <= y < size[1]):
             return NO_ENTITY
-        self._painter.paint(size, window, self._cameras(window, camera), picture=False)
-        return int(self._painter.find_entities(window)[0][int(y), int(x)])
+
+        def find() -> int:
+            self._painter.paint(size, window, self._cameras(window, camera), picture=False)
+            return int(self._painter.find_entities(window)[0][int(y), int(x)])
+
+        return self._on_a_live_device(find)
 
     def _cameras(self, window: int, camera: int | None) -> list[int]:
         if camera is None:

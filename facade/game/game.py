@@ -82,6 +82,9 @@ class Game:
         self._errands: collections.deque[Callable[[], object]] = collections.deque()
         self._furnish: Callable[[Area], None] | None = None  # For the next area, before its `on_create`.
         self._is_running = self._is_calling = self._is_closing = False
+        # During `on_draw`: the picture's size, and whether objects give their poses as they are drawn.
+        self._drawn_size: tuple[int, int] | None = None
+        self._draws_between_steps = False
 
     def __enter__(self) -> Self:
         return self
@@ -134,7 +137,9 @@ class Game:
 
     @property
     def screen_size(self) -> tuple[int, int]:
-        """In real pixels."""
+        """In real pixels. In `on_draw`, it is that of the picture that is being drawn."""
+        if self._drawn_size is not None:
+            return self._drawn_size
         is_shown = self._windows and self._windows[0].is_open and not self._windows[0].is_minimised
         return self._windows[0].screen_size if is_shown else self._size
 
@@ -196,6 +201,8 @@ class Game:
         self._poll()
         self._tick(remember=False)
         self._show(1.0)
+        if (shown := [each for each in self._windows if each.is_open]) and all(w._is_hidden for w in shown):
+            shown[0]._wait_if_hidden()
 
     def start(self, state: AreaState | None = None) -> None:
         """Tick until `stop`: in real time or, if headless, at full speed. Closing the window is `close`."""
@@ -267,11 +274,20 @@ class Game:
         size = self.screen_size if size is None else checks.size("`size`", size, MAX_SIDE)
         renderer = self.renderer
         assert self._area is not None
-        with self._calling():
-            draw_overlays(self._area, self._graphics, size)
+        self._draw_overlays(self._area, size)
         frame = renderer.render(size, graphics=self._graphics, **options)
         self._close_if_asked()
         return frame
+
+    def _draw_overlays(self, area: Area, size: tuple[int, int]) -> None:
+        outer = self._drawn_size, self._draws_between_steps
+        self._drawn_size = size
+        self._draws_between_steps = bool(Interpolation.of(area.world).past(area.world).lag > 0)
+        try:
+            with self._calling():
+                draw_overlays(area, self._graphics, size)
+        finally:
+            self._drawn_size, self._draws_between_steps = outer
 
     @property
     def renderer(self) -> Renderer:
@@ -347,9 +363,8 @@ class Game:
             for each in self._windows:
                 if each.is_open and not each.is_minimised:
                     if is_first := each is self._windows[0]:
-                        with self._calling():
-                            draw_overlays(self._area, self._graphics, each.screen_size)
-                    each.show(self.renderer, self._graphics if is_first else None)
+                        self._draw_overlays(self._area, each.screen_size)
+                    each._show(self.renderer, self._graphics if is_first else None)
         finally:
             between.fraction = 1.0
         self._close_if_asked()

@@ -72,7 +72,7 @@ def frame_times(shortest: Callable[[], float]) -> Iterator[float]:
 
 def shortest_frame(windows: list[Window], dt: float) -> float:
     """With nothing to show, there is no display to wait for."""
-    return _SHORTEST_FRAME if any(each.is_open and not each.is_minimised for each in windows) else dt
+    return _SHORTEST_FRAME if any(each.is_open and not each._is_hidden for each in windows) else dt
 
 
 def run(
@@ -109,7 +109,7 @@ def run(
                 draw(graphics)
             for each in shown:
                 if each.is_open:
-                    each.show(renderer, graphics if each is shown[0] else None)
+                    each._show(renderer, graphics if each is shown[0] else None)
     finally:
         Interpolation.of(world).fraction = 1.0
         for each in shown:

@@ -16,8 +16,9 @@ from serried.render.windows.events import Area
 
 class Surface:
     def __init__(self, description: dict[str, Any], size: tuple[int, int]) -> None:
-        self._gpu = gpu = the_gpu()
+        self.gpu = gpu = the_gpu()
         self._overlay = Overlays(gpu)
+        self.is_occluded = False  # When it was last asked.
         self._context = wgpu.gpu.get_canvas_context(description)
         self._context.set_physical_size(*size)
         # Pictures are already in sRGB, so the surface must take bytes as they are.
@@ -28,15 +29,22 @@ class Surface:
             raise NoDevice(f"{gpu.name} cannot draw on this screen; pick another with SERRIED_ADAPTER")
         self._context.configure(device=gpu.device, format=self.format)
 
-    def present(
-        self, targets: Any, size: tuple[int, int], area: Area, smooth: bool, drawings: Drawings, panel: Any
-    ) -> None:
-        gpu, painters = self._gpu, self._overlay.prepare(drawings, self.format, area[2:])
+    def acquire(self, size: tuple[int, int]) -> Any:
+        """The texture for the next frame, or None if the desktop takes none, as from a covered window."""
         if size != self._context.physical_size:
             self._context.set_physical_size(*size)
         try:
             texture = self._context.get_current_texture()
         except wgpu.DrawCancelled:
+            texture = None
+        self.is_occluded = texture is None
+        return texture
+
+    def present(
+        self, targets: Any, size: tuple[int, int], area: Area, smooth: bool, drawings: Drawings, panel: Any
+    ) -> None:
+        gpu, painters = self.gpu, self._overlay.prepare(drawings, self.format, area[2:])
+        if (texture := self.acquire(size)) is None:
             return
         view, pipeline = texture.create_view(), gpu.shared(("stretch", self.format), self._pipeline)
         encoder = gpu.device.create_command_encoder()
@@ -58,8 +66,8 @@ class Surface:
         self._context.present()
 
     def _pipeline(self) -> Any:
-        module = self._gpu.device.create_shader_module(code=shader_source("stretch.wgsl"))
-        return self._gpu.device.create_render_pipeline(
+        module = self.gpu.device.create_shader_module(code=shader_source("stretch.wgsl"))
+        return self.gpu.device.create_render_pipeline(
             layout="auto",
             vertex={"module": module, "entry_point": "vertex_main"},
             fragment={

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import time
 from typing import Any, Self
 
 from serried.ecs import checks
@@ -16,6 +17,8 @@ from serried.render.windows.events import Area, EventFeed
 from serried.render.windows.gamepads import Gamepads
 from serried.render.windows.supervision import supervision_of
 from serried.systems.input.input import Input
+
+_HIDDEN_FRAME = 1 / 60
 
 
 class Window:
@@ -56,6 +59,7 @@ class Window:
         if not self._handle:
             raise NoDevice("the desktop refused to open a window")
         self._surface: Any = None
+        self._shown_at = 0.0
         atexit.register(self.close)
         try:
             self._make_surface()
@@ -177,16 +181,37 @@ class Window:
                 self._gamepads.poll(self._glfw, self.input)
 
     def show(self, renderer: Renderer, graphics: Graphics | None = None) -> None:
-        """Draw a frame, unless the window is minimised. With vsync it waits for the display."""
-        checks.instance("a Window's renderer", renderer, Renderer)
+        """Draw a frame, unless the window is minimised or covered. With vsync it waits for the display."""
+        self._show(checks.instance("a Window's renderer", renderer, Renderer), graphics)
+        self._wait_if_hidden()
+
+    @property
+    def _is_hidden(self) -> bool:
+        return self.is_minimised or bool(self._surface and self._surface.is_occluded)
+
+    def _wait_if_hidden(self) -> None:
+        """No display holds a hidden window back, and a loop that relies on one would run flat out."""
+        if self._is_hidden:
+            time.sleep(max(self._shown_at + _HIDDEN_FRAME - time.perf_counter(), 0))
+        self._shown_at = time.perf_counter()
+
+    def _show(self, renderer: Renderer, graphics: Graphics | None) -> None:
         if not self.is_minimised:
-            area = self._area_in(size := self.size)
-            supervision = None if self.number else supervision_of(renderer.world)
-            # It comes first, since it may edit or rewind the world.
-            panel = supervision and supervision.panel(renderer, size, area, self.scale, self._surface.format)
-            drawings = graphics, gui_drawing(renderer.world, self.number, area[2:])
-            targets = renderer._draw(self._picture_size(size), self.number)
-            self._surface.present(targets, size, area, bool(self.smooth), drawings, panel)
+            renderer._on_a_live_device(lambda: self._draw(renderer, graphics))
+
+    def _draw(self, renderer: Renderer, graphics: Graphics | None) -> None:
+        if not self._surface or self._surface.gpu is not renderer._painter.gpu:
+            self._make_surface()
+        area = self._area_in(size := self.size)
+        # Asking waits for the display, so a window that was last seen asks only once its frame is drawn.
+        if self._surface.is_occluded and self._surface.acquire(size) is None:
+            return
+        supervision = None if self.number else supervision_of(renderer.world)
+        # It comes first, since it may edit or rewind the world.
+        panel = supervision and supervision.panel(renderer, size, area, self.scale, self._surface.format)
+        drawings = graphics, gui_drawing(renderer.world, self.number, area[2:])
+        targets = renderer._draw(self._picture_size(size), self.number)
+        self._surface.present(targets, size, area, bool(self.smooth), drawings, panel)
 
     def _area_in(self, size: tuple[int, int]) -> Area:
         if not isinstance(self.render_size, tuple | list):

@@ -117,3 +117,15 @@ def drawn_transform(world: World, entities: Any) -> Transform:
     poses = local_poses(world, family, parents)
     between.blend(world, family, poses.position, poses.rotation)
     return composed(poses, asked)
+
+
+def drawn_field(world: World, entity: int, name: str) -> Any:
+    """The "position" or "rotation" of one entity as it is drawn, in its parent's frame.
+
+    Assigning to one of its parts writes that part to the entity, as it does through `world.get`.
+    """
+    pose, vector = world.read(entity, Transform), getattr(world.get(entity, Transform), name)
+    Interpolation.of(world).blend(world, np.array([entity]), pose.position[None], pose.rotation[None])
+    drawn = type(vector)(*getattr(pose, name).tolist())
+    drawn._store = vector._store
+    return drawn

@@ -158,3 +158,21 @@ def test_an_unchanged_drawing_uploads_nothing(ink, gpu):
 def test_a_bad_call_is_refused_at_once(call):
     with pytest.raises(sr.SerriedError):
         call(sr.Graphics())
+
+
+def test_a_label_is_on_its_entity_in_a_picture_of_another_shape_than_the_window():
+    class Marked(sr.AreaState):
+        def on_create(self, area):
+            area.make_2d()
+            area.world.spawn(sr.Transform((100, 50, 0)), sr.Sprite(size=(60, 60), color="red"))
+
+        def on_draw(self, graphics):
+            graphics.circle(*self.area.to_overlay((100, 50)), 20, "lime")
+
+    with sr.Game(headless=True) as game:
+        game.set_area(Marked())
+        game.tick()
+        color = game.render((216, 216)).color
+        assert game.screen_size == (1280, 720)
+    middles = [np.argwhere((color == each).all(axis=2)).mean(axis=0) for each in ((255, 0, 0), (0, 255, 0))]
+    assert np.allclose(*middles, atol=0.5)
