@@ -53,6 +53,13 @@ class Gpu:
             return True
         return False
 
+    def submit(self, encoder: Any) -> None:
+        """wgpu ends the process if it is handed work for a lost device, so that is asked first."""
+        commands = encoder.finish()
+        if self.is_lost():
+            raise NoDevice(f"{self.name} was lost while it drew a frame")
+        self.queue.submit([commands])
+
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that lasts as long as the device: a pipeline, a layout or a sampler."""
         if key not in self._shared:

@@ -108,7 +108,7 @@ def _placement(uses: dict[str, Any]) -> tuple[list[int], dict[str, Any]]:
     on_second = tuple(name for name, use in uses.items() if _uv_set(use) in uv_sets[1:])
     own = {name: _uv_transform(use) for name, use in uses.items()}
     on_first = {matrix for name, matrix in own.items() if name not in on_second}
-    shared = UNMOVED
+    shared: tuple[tuple[float, ...], ...] = UNMOVED
     if len(on_first) == 1:
         shared, own = on_first.pop(), {name: own[name] for name in on_second}
     own = {name: matrix for name, matrix in own.items() if matrix != UNMOVED}

@@ -62,7 +62,7 @@ class Painter:
                 self.draw_calls += each.draw(encoder, self._instances.buffer, targets, self._maps, not at)
         if on_top:
             on_top(encoder, targets)
-        self.gpu.queue.submit([encoder.finish()])
+        self.gpu.submit(encoder)
         return targets
 
     def update(self, wait: bool) -> None:
@@ -111,7 +111,7 @@ class Painter:
         encoder = self.gpu.device.create_command_encoder()
         for at, each in enumerate(passes):
             each.draw_entities(encoder, self._instances.buffer, targets, not at)
-        self.gpu.queue.submit([encoder.finish()])
+        self.gpu.submit(encoder)
         found = self.gpu.read_pixels(targets.entities, np.uint32, 2)
         instances, depth = found[..., 0], found[..., 1].view(np.float32)
         entities = [NO_ENTITY], self.scene.entities(), *([self._voxels.entity] if self._voxels else [])

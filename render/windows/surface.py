@@ -62,7 +62,7 @@ class Surface:
         if panel:
             panel(render_pass)
         render_pass.end()
-        gpu.queue.submit([encoder.finish()])
+        gpu.submit(encoder)
         self._context.present()
 
     def _pipeline(self) -> Any:

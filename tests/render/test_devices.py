@@ -31,13 +31,14 @@ assert (renderer.render((32, 32), graphics=graphics).color == before).all()
 the_gpu().device.destroy()
 assert renderer.pick((16, 16), (32, 32)) == cube
 
-def lose_it_once(gpu, *arguments):
-    Gpu.read_pixels = read_pixels
-    gpu.device.destroy()
-    return read_pixels(gpu, *arguments)
+for name in "submit", "read_pixels":
+    def lose_it_once(gpu, *arguments, method=getattr(Gpu, name)):
+        setattr(Gpu, name, method)
+        gpu.device.destroy()
+        return method(gpu, *arguments)
 
-read_pixels, Gpu.read_pixels = Gpu.read_pixels, lose_it_once
-assert (renderer.render((32, 32), graphics=graphics).color == before).all()
+    setattr(Gpu, name, lose_it_once)
+    assert (renderer.render((32, 32), graphics=graphics).color == before).all()
 """
 WINDOW = """
 import select, sys
