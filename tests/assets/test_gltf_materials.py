@@ -138,3 +138,14 @@ def test_a_line_with_normals_is_lit_without_its_normal_map(tmp_path):
         world.get(entity, sr.Visual).model = load(file.save(tmp_path / "a.glb"))
         pictures.append(renderer.render((64, 64)).color)
     assert pictures[0].max() > 150 and np.array_equal(*pictures)
+
+
+def test_a_maps_transform_and_filters_are_kept_in_a_save(tmp_path):
+    texture, matrix = sr.Texture(CORNERS, min_filter="nearest"), [[2, 0, 1], [0, 3, 0]]
+    world, other = sr.World(), sr.World()
+    material = sr.Material(color_map=texture, map_transforms={"color_map": matrix})
+    entity = world.spawn(sr.Visual(sr.Mesh.cube(), material))
+    world.save(tmp_path / "a.save")
+    other.load(tmp_path / "a.save")
+    loaded = other.get(entity, sr.Visual).material
+    assert loaded.map_transforms["color_map"].tolist() == matrix and loaded.color_map.min_filter == "nearest"
