@@ -20,7 +20,7 @@ from serried.kernels.vectors import Quat, Vec3, Vector
 from serried.render.cameras.camera import axes_of
 from serried.render.components import Visibility
 from serried.systems.transform.components import Transform, Velocity
-from serried.systems.transform.interpolation import mark_teleported
+from serried.systems.transform.interpolation import drawn_field, drawn_transform, mark_teleported
 from serried.systems.transform.propagation import world_transform
 
 if TYPE_CHECKING:
@@ -91,7 +91,9 @@ class Object:
 
     @property
     def position(self) -> Vec3:
-        """`position.x += 1` works. Given two numbers, it keeps its z."""
+        """`position.x += 1` works. Given two numbers, it keeps its z. In `on_draw`, it is as it is drawn."""
+        if self.area.game._draws_between_steps:
+            return drawn_field(self.area.world, self.id, "position")
         return (self._transform or self._pose()).position
 
     @position.setter
@@ -104,7 +106,9 @@ class Object:
 
     @property
     def rotation(self) -> Quat:
-        """In its parent's frame, if it has one."""
+        """In its parent's frame, if it has one. In `on_draw`, it is as it is drawn."""
+        if self.area.game._draws_between_steps:
+            return drawn_field(self.area.world, self.id, "rotation")
         return (self._transform or self._pose()).rotation
 
     @rotation.setter
@@ -210,7 +214,8 @@ class Object:
         """Its position in the world's frame, whatever its ancestors."""
         if Parent not in self.components:
             return Vec3(*self.position)
-        return Vec3(*world_transform(self.area.world, self.id).position.tolist())
+        find = drawn_transform if self.area.game._draws_between_steps else world_transform
+        return Vec3(*find(self.area.world, self.id).position.tolist())
 
     @property
     def visible(self) -> bool:

@@ -74,7 +74,7 @@ def _candidates(field, anchor):
     if field.asset or kind.holds is str:
         return [field.label]
     if field.is_object:
-        return [{dict: {"a": 1}, tuple: (1, 2)}[kind.holds]]
+        return [{dict: {"a": 1}, tuple: (1, 2), bytes: b"a"}[kind.holds]]
     if kind.choices:
         return [list(kind.choices)[-1]]
     if kind.name.startswith(sr.EntityId.__metadata__[0].name):

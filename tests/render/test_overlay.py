@@ -176,3 +176,32 @@ def test_a_label_is_on_its_entity_in_a_picture_of_another_shape_than_the_window(
         assert game.screen_size == (1280, 720)
     middles = [np.argwhere((color == each).all(axis=2)).mean(axis=0) for each in ((255, 0, 0), (0, 255, 0))]
     assert np.allclose(*middles, atol=0.5)
+
+
+def test_in_on_draw_objects_are_where_they_are_drawn_and_the_world_is_untouched():
+    seen = []
+
+    class Runner(sr.EntityState):
+        def on_create(self, entity):
+            entity.object = sr.Transform((0, 0, 1))
+
+        def on_step(self):
+            self.entity.position.x += 16
+            self.entity.angle += 0.2
+
+        def on_draw(self, graphics):
+            me = self.entity
+            label = self.area.to_overlay(me.position)
+            seen.append((me.position.x, me.object.world_position.x, me.angle, label.x - 384))
+            me.position.z = 0
+
+    with sr.Game(headless=True) as game:
+        game.tick()
+        game.current_area.make_2d()
+        runner, world = game.current_area.create_entity(Runner()), game.current_area.world
+        game.tick()
+        sr.Pacer().advance(world, 1.25 * game.dt)
+        before = world.state_hash()
+        game.render((64, 36))
+        assert seen == [pytest.approx((20, 20, 0.25, 20), abs=1e-3)]
+        assert runner.position.x == 32 and world.state_hash() == before

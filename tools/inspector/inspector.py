@@ -96,7 +96,7 @@ class Inspector:
             return None
         from serried.tools.inspector.screen import Screen
 
-        if self._screen is None or self._screen.format != view_format:
+        if self._screen is None or self._screen.format != view_format or self._screen.gpu.is_lost():
             self._screen = Screen(view_format, scale, area)
             if devices is not None:
                 self._screen.takes(("point", *devices.mouse_position, devices.mouse_window))

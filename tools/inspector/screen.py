@@ -39,7 +39,8 @@ class Screen:
         self.format, self._context = view_format, imgui.create_context()
         weakref.finalize(self, imgui.destroy_context, self._context)
         imgui.set_current_context(self._context)
-        self._backend, self._io = ImguiWgpuBackend(the_gpu().device, view_format), imgui.get_io()
+        self.gpu = the_gpu()
+        self._backend, self._io = ImguiWgpuBackend(self.gpu.device, view_format), imgui.get_io()
         imgui.get_style().scale_all_sizes(scale)
         imgui.get_style().font_scale_dpi = scale
         self._panels, self._last = Panels(), time.perf_counter()
