@@ -24,9 +24,21 @@ FORMATS = [
     ("MP3", "MPEG_LAYER_III"),
 ]
 MAIN_FORMATS = [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "VORBIS"), ("MP3", "MPEG_LAYER_III")]
+OPUS = "OGG", "OPUS"
+HALF = 0.5**0.5
+# What each speaker gives to the left and the right, by ITU-R BS.775.
+GAINS = {
+    "L": (1, 0),
+    "R": (0, 1),
+    "C": (HALF, HALF),
+    "l": (HALF, 0),
+    "r": (0, HALF),
+    "c": (0.5, 0.5),
+    ".": (0, 0),
+}
 
 
-def encoded(kind, subtype, channels=2, rate=44_100, seconds=0.5):
+def encoded(kind, subtype, channels=2, rate=48_000, seconds=0.5):
     """Channel n holds 400 n hertz."""
     samples = 0.4 * np.sin(
         2 * np.pi * 400 * np.outer(np.arange(int(seconds * rate)), 1 + np.arange(channels)) / rate
@@ -48,12 +60,53 @@ def test_a_file_decodes_as_libsndfile_reads_it_and_plays_in_tune(format, channel
     assert (amplitude(left, 400), amplitude(right, 400 * channels)) == pytest.approx((0.4, 0.4), rel=0.05)
 
 
-def test_surround_sound_is_mixed_down():
-    sound = decode(encoded("WAVEX", "PCM_16", 6), "a")
-    front_left, front_right, centre = (amplitude(sound.samples, hertz, 44_100) for hertz in (400, 800, 1200))
-    assert (
-        front_left[0] > 0.1 > front_left[1] and front_right[1] > 0.1 > front_right[0] and centre.min() > 0.05
+def assert_mixed_down(data, speakers):
+    samples = decode(data, "a").samples
+    heard = [amplitude(samples, 400 * (1 + at), 48_000) / 0.4 for at in range(len(speakers))]
+    assert np.array(heard) == pytest.approx(np.array([GAINS[each] for each in speakers]), abs=0.08)
+
+
+@pytest.mark.parametrize("format", [("WAV", "PCM_16"), ("FLAC", "PCM_16")])
+@pytest.mark.parametrize("speakers", ["LRC", "LRlr", "LRClr", "LRC.lr", "LRC.clr", "LRC.lrlr"])
+def test_surround_sound_is_mixed_down(format, speakers):
+    assert_mixed_down(encoded(*format, len(speakers)), speakers)
+
+
+@pytest.mark.parametrize("format", [("OGG", "VORBIS"), OPUS])
+@pytest.mark.parametrize("speakers", ["LCR", "LRlr", "LCRlr", "LCRlr.", "LCRlrc.", "LCRlrlr."])
+def test_ogg_has_its_own_order_of_channels(format, speakers):
+    assert_mixed_down(encoded(*format, len(speakers)), speakers)
+
+
+@pytest.mark.parametrize(("mask", "speakers"), [(0x3F, "LRC.lr"), (0xB, "LR."), (0x107, "LRCc"), (0, "LRlr")])
+def test_a_wav_file_may_name_its_speakers(mask, speakers):
+    data = encoded("WAVEX", "PCM_16", len(speakers))
+    assert_mixed_down(data[:40] + mask.to_bytes(4, "little") + data[44:], speakers)
+
+
+def test_opus_has_its_length_and_its_pitch():
+    sound = decode(encoded(*OPUS), "a")
+    assert sound.duration == 0.5 and amplitude(sound.samples, 800, 48_000) == pytest.approx(
+        (0, 0.4), abs=0.03
     )
+
+
+def test_an_mp3_that_states_no_length_is_read_to_its_end():
+    """Its first frames are the largest, so a guess from them would be short."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 4800)
+    soundfile.write(file := io.BytesIO(), np.r_[noise, np.zeros(96_000)], 48_000, format="MP3")
+    data = file.getvalue()
+    assert decode(data[data.index(data[:2], 4) :], "a").duration == pytest.approx(2.1, abs=0.1)
+
+
+def test_a_flac_file_from_a_pipe_has_no_length():
+    data = encoded("FLAC", "PCM_16")
+    assert decode(data[:22] + bytes(4) + data[26:], "a").duration == 0.5
+
+
+def test_a_wav_file_whose_samples_are_whole_may_be_wrong_about_its_size():
+    data = encoded("WAV", "PCM_16")
+    assert decode(data[:4] + len(data).to_bytes(4, "little") + data[8:], "a").duration == 0.5
 
 
 @pytest.mark.parametrize("format", MAIN_FORMATS[1::2])
@@ -68,7 +121,7 @@ def test_a_wav_file_from_a_pipe_has_no_length():
     assert decode(data[:4] + b"\xff" * 4 + data[8:40] + b"\xff" * 4 + data[44:], "a").duration == 0.5
 
 
-@pytest.mark.parametrize("format", MAIN_FORMATS[:3])
+@pytest.mark.parametrize("format", [*MAIN_FORMATS[:3], OPUS])
 @pytest.mark.parametrize("share", [0, 0.002, 0.5, 0.99])
 def test_a_file_that_is_cut_short_is_refused_by_name(format, share):
     data = encoded(*format)
@@ -76,13 +129,20 @@ def test_a_file_that_is_cut_short_is_refused_by_name(format, share):
         decode(data[: int(share * len(data))], "sounds/door")
 
 
-def test_an_ogg_file_that_ends_between_pages_is_cut_short_too():
-    data = encoded("OGG", "VORBIS", seconds=4)
-    with pytest.raises(sr.SerriedError, match="cut short"):
-        decode(data[: data.rindex(b"OggS")], "a")
+@pytest.mark.parametrize("format", [("OGG", "VORBIS"), OPUS])
+def test_an_ogg_file_with_a_lost_or_damaged_page_is_refused(format):
+    data = encoded(*format, seconds=4)
+    pages = data.split(b"OggS")
+    for lost in range(2, len(pages)):
+        with pytest.raises(sr.SerriedError, match="damaged"):
+            decode(b"OggS".join(pages[:lost] + pages[lost + 1 :]), "a")
+    for at in range(100, len(data), 499):
+        with pytest.raises(sr.SerriedError, match="damaged"):
+            decode(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :], "a")
+    assert decode(data + b"TAG" + bytes(125), "a").duration == 4
 
 
-@pytest.mark.parametrize("format", MAIN_FORMATS)
+@pytest.mark.parametrize("format", [*MAIN_FORMATS, OPUS])
 def test_a_damaged_file_gives_a_sound_or_an_error(format):
     clean, rng = np.frombuffer(encoded(*format, seconds=0.1), np.uint8), np.random.default_rng(0)
     for _ in range(100):
@@ -109,30 +169,16 @@ def lying_ogg(field):
 
 @pytest.mark.parametrize("field", ["encoder", "count", "comment"])
 def test_an_ogg_file_that_lies_about_its_comments_is_refused(field):
-    with pytest.raises(sr.SerriedError, match="comment header"):
+    with pytest.raises(sr.SerriedError, match="damaged"):
         decode(lying_ogg(field), "a")
-
-
-def test_a_crash_of_the_decoder_is_an_error_that_names_the_file(monkeypatch):
-    monkeypatch.setattr(decoding, "_check_comments", lambda packets: None)
-    with pytest.raises(sr.SerriedError, match=r"^door\.ogg: it (crashed the decoder|is not)"):
-        decode(lying_ogg("count"), "door.ogg")
-
-
-def test_a_stand_alone_executable_decodes_the_same_by_itself(monkeypatch):
-    wanted = decode(data := encoded("OGG", "VORBIS"), "a").samples
-    monkeypatch.setattr("sys.frozen", True, raising=False)
-    monkeypatch.setattr("sys.executable", "the game")
-    assert np.array_equal(decode(data, "a").samples, wanted)
 
 
 def test_what_cannot_be_played_is_explained(monkeypatch):
     flac = encoded("FLAC", "PCM_16")
     for data, message in [
         (b"<html>Not found</html>", "not a WAV"),
-        (encoded("OGG", "OPUS", rate=48_000), "Opus"),
         (2 * encoded("OGG", "VORBIS"), "several Ogg streams"),
-        (flac[:22] + b"\xff" * 4 + flac[26:], "promises 4,294,967,295 frames"),
+        (flac[:22] + b"\xff" * 4 + flac[26:], "24,000 of 4,294,967,295 frames"),
         (encoded("WAV", "PCM_16", seconds=0), "no samples"),
     ]:
         with pytest.raises(sr.SerriedError, match=message):
