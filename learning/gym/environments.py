@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import gymnasium
@@ -10,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidState
+from serried.ecs.errors import InvalidState, InvalidValue
 from serried.kernels.records import Array
 from serried.learning.gym import batches
 from serried.learning.gym.episodes import Episodes
@@ -86,12 +87,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         self.render_mode = _render_mode(render_mode)
         modes = [mode.value for mode in AutoresetMode]
         named = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(checks.choice("`autoreset_mode`", named, modes))
-        self._episodes = Episodes(task, num_envs, threads)
+        self._episodes = Episodes(
+            task, num_envs, threads, None if max_episode_steps == -1 else max_episode_steps
+        )
         self.task, self.num_envs = task, int(num_envs)
         self.worlds: Worlds = self._episodes.worlds
         self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
@@ -108,7 +112,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             _require_reset(self._latest is not None, "a masked reset")
             chosen = checks.frozen_array("`reset_mask`", options["reset_mask"], np.uint8, self.num_envs) != 0
         if np.ndim(seed):
-            seed = checks.frozen_array("`seed`", seed, np.uint64, self.num_envs)[chosen]
+            seed = list(itertools.compress(self._seeds(seed), chosen))
         elif seed is not None:
             super().reset(seed=checks.whole_number("`seed`", seed, 0, _LAST_SEED))
         elif self._latest is None:
@@ -149,6 +153,18 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_episodes"):  # Gymnasium also closes one whose `__init__` raised.
             self._episodes.close()
+
+    def _seeds(self, given: Any) -> list[int | None]:
+        """A world with None carries on with its numbers, or before its first episode gets random ones."""
+        if len(given) != self.num_envs:
+            raise InvalidValue(f"`seed` has {len(given):,} seeds, and there are {self.num_envs:,} worlds")
+        spares = [None] * len(given)
+        if self._latest is None:
+            spares = np.random.default_rng().integers(_LAST_SEED, size=len(given)).tolist()
+        return [
+            spare if each is None else checks.whole_number("`seed`", each, 0, (1 << 64) - 1)
+            for each, spare in zip(given, spares, strict=True)
+        ]
 
     def _begin(self, chosen: Array, seed: Any) -> Any:
         self._episodes.begin(np.flatnonzero(chosen), seed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from serried.systems.worlds import Worlds
 
 
 class Episodes:
-    def __init__(self, task: Task, count: int, threads: int | None) -> None:
+    def __init__(self, task: Task, count: int, threads: int | None, most_actions: int | None = None) -> None:
         if not isinstance(task, Task):
             hint = f"; call it, as in {task.__name__}()" if isinstance(task, type) else ""
             raise InvalidType(f"an environment takes a Task, not {task!r:.80}{hint}")
@@ -27,8 +28,13 @@ class Episodes:
         for space in "observation_space", "action_space":
             batches.check_space(f"{self._name}.{space}", getattr(task, space, None))
         checks.whole_number(f"{self._name}.steps_per_action", task.steps_per_action, 1, 1 << 20)
-        if task.time_limit is not None:
-            checks.whole_number(f"{self._name}.time_limit", task.time_limit, 1, 1 << 40)
+        for subject, limit in (
+            (f"{self._name}.time_limit", task.time_limit),
+            ("`max_episode_steps`", most_actions),
+        ):
+            if limit is not None:
+                checks.whole_number(subject, limit, 1, 1 << 40)
+        self._most_actions = most_actions or np.inf
         self.frame_rate = 1 / (checks.number(f"{self._name}.dt", task.dt, 1e-9) * task.steps_per_action)
         self._template = World()
         task.build(self._template)
@@ -42,7 +48,13 @@ class Episodes:
         return worlds
 
     def begin(self, which: Array, seeds: Any = None) -> None:
-        self.worlds.reset(which, seed=seeds)
+        """`seeds` is as for `Worlds.reset`, but a world whose own is None carries on with its numbers."""
+        if isinstance(seeds, list):
+            is_seeded = np.array([each is not None for each in seeds], np.bool_)
+            self.worlds.reset(which[~is_seeded])
+            self.worlds.reset(which[is_seeded], seed=np.array(list(compress(seeds, is_seeded)), np.uint64))
+        else:
+            self.worlds.reset(which, seed=seeds)
         with self.sparing(np.bincount(which, minlength=len(self.worlds)) == 0):
             self.task.begin(self.worlds, which)
 
@@ -58,7 +70,7 @@ class Episodes:
         rewards, are_over = (np.full(len(worlds), each) if np.isscalar(each) else each for each in verdict)
         rewards = checks.frozen_array(f"{self._name}.judge: the rewards", rewards, np.float64, len(worlds))
         are_over = checks.frozen_array(f"{self._name}.judge: the ends", are_over, np.uint8, len(worlds))
-        limit = np.inf if task.time_limit is None else task.time_limit * task.steps_per_action
+        limit = min(task.time_limit or np.inf, self._most_actions) * task.steps_per_action
         return rewards.copy(), are_over != 0, worlds.steps >= limit
 
     def observe(self) -> Any:

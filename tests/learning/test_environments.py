@@ -1,5 +1,6 @@
 """The oracles are Gymnasium's checker, and its own vector environments over our single one."""
 
+import dataclasses
 import multiprocessing
 import re
 import warnings
@@ -136,3 +137,20 @@ def test_the_example_learns(monkeypatch, capsys):
     cart_pole.main()
     untrained, _, trained = map(int, re.findall(r"(\d+) (?:steps|of)", capsys.readouterr().out))
     assert untrained < 100 and trained > 250
+
+
+@pytest.mark.parametrize("limit", [3, 100])
+def test_a_registered_limit_truncates_as_gymnasiums_wrapper_does(limit):
+    spec = dataclasses.replace(SPEC, max_episode_steps=limit)
+    ours, theirs = (history(gymnasium.make_vec(spec, 4, mode)) for mode in ("vector_entry_point", "sync"))
+    assert data_equivalence(ours, theirs, exact=True)
+
+
+def test_a_world_whose_seed_is_none_carries_on_with_its_numbers():
+    seen = []
+    for envs in VectorEnv(Nudge(), 3), SyncVectorEnv([nudge_env] * 3):
+        envs.reset(seed=0)
+        seen.append(tuple(envs.reset(seed=seeds) for seeds in ([5, None, 7], [None] * 3)))
+    assert data_equivalence(*seen, exact=True)
+    first, second = (VectorEnv(Nudge(), 2).reset(seed=[1, None])[0]["noise"] for _ in range(2))
+    assert first[0] == second[0] and first[1] != second[1]
