@@ -12,6 +12,7 @@ from serried.ecs.resources import Time
 from serried.ecs.system import Stage, system
 from serried.ecs.world import World
 from serried.render.gui.components import Node
+from serried.render.gui.ordering import SiblingOrders
 from serried.render.gui.pages import Pages
 from serried.render.gui.routing import Router
 from serried.render.texture import MAX_SIDE
@@ -40,8 +41,7 @@ def add(world: World, parent: int, *components: Any) -> int:
     >>> [world.get(sr.gui.add(world, menu, sr.gui.Button(text)), sr.gui.Node).order for text in "ab"]
     [0, 1]
     """
-    siblings = checks.instance("the world", world, World).children(parent)
-    order = int(world.read(siblings[world.has(siblings, Node)], Node).order.max(initial=-1)) + 1
+    order = SiblingOrders.of(checks.instance("the world", world, World)).next_under(world, parent)
     given: dict[str, Any] = next((vars(each) for each in components if isinstance(each, Node)), {})
     others = [each for each in components if each is not Node and not isinstance(each, Node)]
     return world.spawn(Node(**dict(given, order=given.get("order", order))), *others, Parent(parent))

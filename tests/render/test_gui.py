@@ -549,3 +549,44 @@ def test_the_example_runs(gpu, tmp_path):
     options = "-m", "examples.menu", "--headless", "--ticks", "2", "--screenshot", tmp_path / "menu.png"
     subprocess.run([sys.executable, *options], cwd=Path(__file__).parents[2], check=True)
     assert (tmp_path / "menu.png").stat().st_size > 10_000
+
+
+def test_adding_to_a_long_list_reads_few_of_its_rows(monkeypatch):
+    world, looked_at, children = sr.World(), [], sr.World.children
+    column = world.spawn(gui.Canvas, gui.Column)
+    monkeypatch.setattr(sr.World, "children", lambda *of: looked_at.extend(got := children(*of)) or got)
+    for order in range(1000):
+        row = gui.add(world, column, gui.Row)
+        gui.add(world, row, gui.Label("name"))
+        world.get(row, gui.Node).size = 100, 20
+        assert world.get(row, gui.Node).order == order
+    assert len(looked_at) < 3000
+
+
+def test_a_node_is_added_last_whatever_was_done_to_a_long_list():
+    world, rng = sr.World(), np.random.default_rng(0)
+    lists = [world.spawn(gui.Canvas, gui.Column) for _ in range(2)]
+    for at in range(300):
+        gui.add(world, lists[at % 2], gui.Label)
+    earlier = world.snapshot()
+
+    def reverse(_):
+        for (node,) in world.query(gui.Node):
+            node.order[:] = 500 - node.order
+
+    edits = [
+        world.despawn,
+        lambda row: world.remove(row, sr.Parent),
+        lambda row: world.add(row, sr.Parent(lists[0])),
+        lambda row: world.write(row, gui.Node(order=int(rng.integers(-50, 900)))),
+        lambda row: setattr(world.get(row, gui.Node), "order", int(rng.integers(900))),
+        lambda _: world.spawn(gui.Node(order=int(rng.integers(900))), sr.Parent(lists[1])),
+        lambda _: world.restore(earlier),
+        reverse,
+    ]
+    for _ in range(400):
+        rows = world.children(parent := lists[rng.integers(2)])
+        last = rows[world.read(rows, gui.Node).order.argmax()]
+        edits[rng.integers(len(edits))](int(rng.choice([last, rng.choice(rows)])))
+        wanted = world.read(world.children(parent), gui.Node).order.max(initial=-1) + 1
+        assert world.get(gui.add(world, parent, gui.Label), gui.Node).order == wanted
