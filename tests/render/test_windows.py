@@ -137,7 +137,14 @@ class Glfw:
     def __init__(self):
         self.pads, self.callbacks = {}, {}
         self.joystick_is_gamepad, self.get_gamepad_state = self.pads.__contains__, self.pads.get
+        self.unmapped = {}  # GUIDs, by joystick.
+        self.joystick_present = lambda joystick: joystick in self.pads | self.unmapped
+        self.get_joystick_name, self.get_joystick_guid = lambda _: b"Arcade stick", self.unmapped.get
         self.get_framebuffer_size, self.get_window_size = lambda _: (800, 600), lambda _: (400, 300)
+
+    def update_gamepad_mappings(self, lines):
+        for joystick in [each for each, guid in self.unmapped.items() if guid.decode() in lines]:
+            self.pads[joystick] = SimpleNamespace(buttons=[0] * 15, axes=[0] * 6)
 
     def __getattr__(self, name):
         return lambda handle, callback: self.callbacks.__setitem__(name, callback)
@@ -170,6 +177,18 @@ def test_pads_are_hot_plugged_with_triggers_at_rest_and_up_positive():
     glfw.pads[9] = unplugged
     pads.poll(glfw, keys)
     assert stepped(keys).gamepads == [0, 1]
+
+
+def test_a_pad_with_no_mapping_is_reported_once_and_can_be_given_one(caplog, monkeypatch):
+    glfw, keys, pads = Glfw(), sr.Input(), Gamepads()
+    glfw.unmapped[2] = b"03000000abcd"
+    for _ in range(3):
+        pads.poll(glfw, keys)
+    (message,) = caplog.messages
+    assert "'Arcade stick'" in message and "03000000abcd" in message and stepped(keys).gamepads == []
+    monkeypatch.setenv("SDL_GAMECONTROLLERCONFIG", "03000000abcd,Arcade stick,a:b0,")
+    Gamepads().poll(glfw, keys)
+    assert stepped(keys).gamepads == [0] and len(caplog.messages) == 1
 
 
 def test_our_numbers_are_glfws():
