@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import errno
+import itertools
 import os
+import re
 import shutil
+import sys
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from serried.ecs.errors import FileFailure, FileMissing, InvalidType, InvalidValue
 
 PathLike = str | os.PathLike[str]
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
+_MOST_SWEPT = 10_000  # Names looked at in one save, so that filling a folder does not take quadratic time.
+_GRACE_SECONDS = 10
 
 
 @contextlib.contextmanager
@@ -46,23 +46,71 @@ def _require_plain_file(path: Path) -> None:
         raise OSError(errno.EINVAL, "something other than a file has that name")
 
 
+if sys.platform == "win32":
+    # An open file can be neither deleted nor renamed. So a writer is exposed only between closing its file
+    # and renaming it, and then the file is fresh.
+
+    def _hold(file: BinaryIO, stack: contextlib.ExitStack) -> None:
+        """Having the file open is enough."""
+
+    def _remove_if_abandoned(partial: Path) -> None:
+        if time.time() - partial.stat().st_mtime > _GRACE_SECONDS:
+            partial.unlink()
+
+else:
+    import fcntl
+
+    def _hold(file: BinaryIO, stack: contextlib.ExitStack) -> None:
+        """Lock the file until the stack unwinds or the process dies, even if it is closed before."""
+        stack.callback(os.close, descriptor := os.dup(file.fileno()))
+        with contextlib.suppress(OSError):  # Where there are no locks, nothing is swept either.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+    def _remove_if_abandoned(partial: Path) -> None:
+        with partial.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            partial.unlink()
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the partial files of writers that were killed."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in itertools.islice(entries, _MOST_SWEPT):
+            if _PARTIAL.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+                with contextlib.suppress(OSError):
+                    _remove_if_abandoned(Path(entry))
+
+
+def _discard(partial: Path) -> None:
+    with contextlib.suppress(OSError):
+        partial.unlink()
+
+
+def _new_partial(folder: Path, stack: contextlib.ExitStack) -> tuple[Path, BinaryIO]:
+    """An empty file that no sweep removes while the stack lasts."""
+    while True:
+        partial = folder / f".{uuid.uuid4().hex}.partial"
+        stack.callback(_discard, partial)
+        _hold(file := stack.enter_context(partial.open("wb")), stack)
+        if partial.exists():  # Else a sweep came between its making and its lock.
+            return partial, file
+
+
 def write_atomically(path: Any, pieces: Iterable[Any]) -> None:
-    """A crash or a full disk leaves the file that was there."""
+    """A crash or a full disk leaves the file that was there. The next save to the folder tidies up."""
     with on_disk("save", path) as given:
         target = Path(os.path.realpath(given))  # Replace what a link points at, not the link.
         _require_plain_file(target)
-        partial = target.parent / f".{uuid.uuid4().hex}.partial"
-        try:
-            with partial.open("wb") as file:
+        _sweep(target.parent)
+        with contextlib.ExitStack() as stack:
+            partial, file = _new_partial(target.parent, stack)
+            with file:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             with contextlib.suppress(OSError):
                 shutil.copymode(target, partial)
             os.replace(partial, target)
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
         # The new name must reach the disk too. Windows cannot open a folder.
         with contextlib.suppress(OSError):
             folder = os.open(target.parent, os.O_RDONLY)
@@ -86,12 +134,10 @@ def read_text(path: Any, limit: int) -> str:
 
 def decoded(data: bytes, source: str) -> str:
     """Text as editors save it: UTF-8, UTF-16, UTF-32 or Windows-1252. Any line ending becomes \\n."""
-    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    # UTF-16 with no mark has many zeros. One or two are damage.
-    if not encodings and 16 * (start := data[:400]).count(0) > len(start):
-        encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    for encoding in encodings or ["utf-8-sig", "cp1252"]:
-        with contextlib.suppress(UnicodeDecodeError):
-            if "\0" not in (text := data.decode(encoding)):
-                return text.replace("\r\n", "\n").replace("\r", "\n")
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    with contextlib.suppress(UnicodeDecodeError):
+        if encoding and "\0" not in (text := data.decode(encoding)):
+            return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InvalidValue(f"{source} is not a text file; save it as UTF-8")

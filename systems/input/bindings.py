@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import tomllib
@@ -180,19 +179,10 @@ class Bindings:
 
     def save(self, path: PathLike) -> None:
         """Write a TOML file that `load` reads."""
+        import tomli_w
 
-        def toml(value: Any) -> str:
-            if isinstance(value, list):
-                return f"[{', '.join(map(toml, value))}]"
-            if isinstance(value, dict):
-                return f"{{ {', '.join(f'{name} = {toml(each)}' for name, each in value.items())} }}"
-            return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-        lines = [
-            f"{name if re.fullmatch(r'[a-z0-9_-]+', name) else toml(name)} = {toml(self[name])}"
-            for name in self
-        ]
-        write_atomically(path, ["\n".join([f"version = {VERSION}", "", "[actions]", *lines, ""]).encode()])
+        document = {"version": VERSION, "actions": {name: self[name] for name in self}}
+        write_atomically(path, [tomli_w.dumps(document).encode()])
 
 
 def _actions_in(document: dict[str, Any], place: list[str]) -> Iterator[tuple[str, Any]]:
