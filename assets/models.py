@@ -6,24 +6,36 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from serried.assets.gltf.scene import read_gltf
-from serried.assets.mesh_files import read_mesh_file
+from serried.assets.meshes.obj import read_obj
+from serried.assets.meshes.ply import read_ply
+from serried.assets.meshes.references import MAX_BYTES
+from serried.assets.meshes.stl import read_stl
 from serried.assets.packages import MODELS
 from serried.assets.pictures import read_texture
 from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
+from serried.ecs.files import read_bytes
 from serried.render.animation.clip import Clip
 from serried.render.animation.model import Model
 from serried.render.material import Material
 from serried.render.texture import Texture
 
 T = TypeVar("T")
+_MESH_READERS = {".obj": read_obj, ".ply": read_ply, ".stl": read_stl}
 
 
 def _contents(path: Path, scene: int | str | None = None) -> tuple[Model, dict[str, Texture]]:
     if (ending := path.suffix.lower()) not in MODELS:
         raise InvalidValue(f"a model's file ends in one of {', '.join(MODELS)}")
-    return read_gltf(path, scene) if ending in (".glb", ".gltf") else (read_mesh_file(path), {})
+    if ending not in _MESH_READERS:
+        return read_gltf(path, scene)
+    if not (data := read_bytes(path, MAX_BYTES)):
+        raise InvalidValue("it is empty")
+    with np.errstate(all="ignore"):  # A `Mesh` refuses what is not finite.
+        return _MESH_READERS[ending](data, path), {}
 
 
 def read_model(

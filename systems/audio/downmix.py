@@ -10,9 +10,24 @@ _HALF_POWER = 0.5**0.5
 _LEFT, _RIGHT, _MIDDLE = (_HALF_POWER, 0), (0, _HALF_POWER), (_HALF_POWER, _HALF_POWER)
 # What each speaker gives to the left and to the right, in the order of the bits of a WAV's channel mask.
 _GAINS = {
-    **{"FL": (1, 0), "FR": (0, 1), "FC": _MIDDLE, "LFE": (0, 0), "BL": _LEFT, "BR": _RIGHT},
-    **{"FLC": (1, 0), "FRC": (0, 1), "BC": (0.5, 0.5), "SL": _LEFT, "SR": _RIGHT, "TC": (0.5, 0.5)},
-    **{"TFL": _LEFT, "TFC": (0.5, 0.5), "TFR": _RIGHT, "TBL": _LEFT, "TBC": (0.5, 0.5), "TBR": _RIGHT},
+    "FL": (1, 0),
+    "FR": (0, 1),
+    "FC": _MIDDLE,
+    "LFE": (0, 0),
+    "BL": _LEFT,
+    "BR": _RIGHT,
+    "FLC": (1, 0),
+    "FRC": (0, 1),
+    "BC": (0.5, 0.5),
+    "SL": _LEFT,
+    "SR": _RIGHT,
+    "TC": (0.5, 0.5),
+    "TFL": _LEFT,
+    "TFC": (0.5, 0.5),
+    "TFR": _RIGHT,
+    "TBL": _LEFT,
+    "TBC": (0.5, 0.5),
+    "TBR": _RIGHT,
 }
 # By number of channels. FLAC's order is also that of a WAV with no mask, and Opus has that of Vorbis.
 FLAC_ORDERS = {

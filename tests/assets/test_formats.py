@@ -116,7 +116,10 @@ def test_an_obj_may_have_relative_indices_concave_faces_lines_and_two_libraries(
     a, b, c = faces.mesh.positions[faces.mesh.indices.T]
     doubled = np.cross(b - a, c - a)[:, 2]
     assert (doubled < 0).all() and doubled.sum() == -6 and faces.material.color == (0, 1, 0, 1)
-    assert lines.mesh.indices.tolist() == [[0, 1], [1, 6]]
+    assert lines.mesh.positions[lines.mesh.indices].tolist() == [
+        [[2, 0, 0], [2, 1, 0]],
+        [[2, 1, 0], [0, 0, 5]],
+    ]
     for line in "f 0 1 2", "f 1 2", "f 1 2 8", "f 1 2 -8", "v 0,5 1 1":
         with pytest.raises(ValueError, match=r"a\.obj:12: "):
             load(written(tmp_path / "a.obj", (text + line).encode()))
