@@ -64,6 +64,7 @@ class Libraries:
         self._definitions: dict[str, _Definition] = {}
         self._textures: dict[tuple[Path, str], Texture] = {}
         self._paths: set[Path] = set()
+        self._undefined: set[str] = set()  # That have been reported.
         self.materials: dict[str, Material] = {}
 
     def add(self, names: str) -> None:
@@ -99,6 +100,9 @@ class Libraries:
             ]
         )
         if not names:
+            if self._definitions and wanted not in self._undefined:
+                self._undefined.add(wanted)
+                _log.warning("%s: no library defines its material '%s'", self._model, wanted)
             return None
         if (label := min(wanted, names[0], key=len) or "material") not in self.materials:
             self.materials[label] = self._made(self._definitions[names[0]])

@@ -161,6 +161,11 @@ def test_a_map_of_opacity_cuts_holes(material, caplog):
     assert material("map_Kd a.png\nmap_d lost.png").transparency is None and "lost.png" in caplog.text
 
 
+def test_a_material_that_is_not_defined_is_logged(model, caplog):
+    loaded = model(a_obj=f"mtllib a.mtl\n{TRIANGLE}usemtl Material #2\nf 1 2 3", a_mtl="newmtl Material #1")
+    assert loaded.parts[0].material is None and "'Material #2'" in caplog.text
+
+
 def test_a_picture_is_found_from_its_library(model):
     files = {"looks/a.mtl": "newmtl it\nmap_Kd a.png", "looks/a.png": picture(CORNERS)}
     loaded = model(a_obj=f"mtllib looks\\a.mtl\n{TRIANGLE}usemtl it\nf 1/1 2/2 3/3", **files)

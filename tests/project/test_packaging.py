@@ -74,7 +74,7 @@ def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
     assert list(site.glob("*/serried*"))
 
 
-# A file, a sound device and a compiled system, which a new game lacks.
+# Files, a sound device and a compiled system, which a new game lacks.
 ADDITIONS = """
 @sr.system(compiled=True)
 def drift(transform: sr.Transform, sprite: sr.Read[sr.Sprite]) -> None:
@@ -87,6 +87,15 @@ class Level(Level):
         area.world.add_system(drift)
         with sr.Speakers("null") as speakers:
             assert speakers.open()
+        import tempfile
+        with tempfile.TemporaryDirectory() as folder:
+            files = sr.Assets(folder)
+            sr.Sound([0.5] * 80, 8000).save(f"{folder}/a.wav")
+            assert files.sounds.load("a", "a.wav").result().duration == 0.01
+            ell = "v 2 0 0\\nv 2 1 0\\nv 1 1 0\\nv 1 2 0\\nv 0 2 0\\nv 0 0 0\\no \\xe9\\nf 1 2 3 4 5 6\\n"
+            Path(folder, "a.obj").write_text(ell, "cp1252")
+            assert len(files.models.load("a", "a.obj").result().to_mesh().indices) == 4
+            sr.Bindings({"jump": "Space"}).save(f"{folder}/a.toml")
 
 """
 
