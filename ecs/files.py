@@ -138,6 +138,7 @@ def decoded(data: bytes, source: str) -> str:
 
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     with contextlib.suppress(UnicodeDecodeError):
-        if encoding and "\0" not in (text := data.decode(encoding)):
+        # It names none for text with control characters, which a parser can report by their line.
+        if "\0" not in (text := data.decode(encoding or "utf-8")):
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InvalidValue(f"{source} is not a text file; save it as UTF-8")

@@ -79,7 +79,7 @@ def read_elements(data: bytes, path: Path) -> tuple[dict[str, Element], list[str
 
 
 def _header(lines: Any, path: Path) -> tuple[str, list[Element], list[str]]:
-    order, elements, comments, is_ply = "", list[Element](), [], False
+    order, elements, comments, is_ply = "", list[Element](), list[str](), False
     for number, line in lines:
         match line.lower().split():
             case ["ply"]:
