@@ -19,7 +19,7 @@ _ENDINGS = {
     "textures": PICTURES,
     "cube_textures": PICTURES,
     "sprite_sheets": (".sbp",),
-    "sounds": (".wav", ".flac", ".ogg", ".mp3"),
+    "sounds": (".wav", ".flac", ".ogg", ".opus", ".mp3"),
     "models": MODELS,
     "materials": MODELS[:2] + PICTURES,
     "animations": MODELS[:2],
