@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,13 +11,21 @@ from serried.ecs.asset import Asset, asset_classes, asset_fields, name_in_saves
 from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import Missing, SerriedError
 from serried.ecs.resources import Saved
-from serried.ecs.saving.objects import decode, encode
+from serried.ecs.saving.objects import Undeclared, decode, encode
+
+Use = Literal["save", "snapshot", "hash"]
+
+
+def state_for(use: Use, owner: Saved) -> dict[str, Any]:
+    """A method `snapshot_state` or `hash_state` stands in for `save_state`, if there is one."""
+    return getattr(owner, f"{use}_state", owner.save_state)()
 
 
 class AssetWriter:
     """Lists assets and their arrays, each once, and after all that it refers to."""
 
-    def __init__(self) -> None:
+    def __init__(self, use: Use = "save") -> None:
+        self._use = use
         self.contents: list[Any] = []
         self._places: dict[int, int] = {}
         self.states: list[Any] = []  # Of the assets that are edited in place: a reference and its arrays.
@@ -26,8 +34,9 @@ class AssetWriter:
     def with_state(self, value: Asset, reference: Any) -> Any:
         if isinstance(value, Saved) and id(value) not in self._stated:
             self._stated.add(id(value))
+            state = state_for(self._use, value)
             # An array that is one of its fields is in a file already.
-            state = {key: each for key, each in value.save_state().items() if id(each) not in self._places}
+            state = {key: each for key, each in state.items() if id(each) not in self._places}
             if state:
                 self.states.append([reference, state])
         return reference
@@ -41,7 +50,8 @@ class AssetWriter:
                 return name
             if isinstance(asset, Saved) and (type(asset), name) not in self._stated:
                 self._stated.add((type(asset), name))
-                self.states.append([{"class": name_in_saves(type(asset)), "name": name}, asset.save_state()])
+                reference = {"class": name_in_saves(type(asset)), "name": name}
+                self.states.append([reference, state_for(self._use, asset)])
         return name
 
     def reference(self, value: Any) -> Any:
@@ -66,10 +76,15 @@ def _class_of(stored: dict[str, Any]) -> Any:
     return cls
 
 
-def owner_of_state(reference: Any, shared: list[Any], table: AssetTable) -> Any:
-    if isinstance(reference, dict):
-        return table.resolve(str(reference["name"]), _class_of(reference))
-    return decode(reference, shared)
+def owner_of_state(reference: Any, shared: list[Any], table: AssetTable, skip_unknown: bool = False) -> Any:
+    try:
+        if isinstance(reference, dict):
+            return table.resolve(str(reference["name"]), _class_of(reference))
+        return decode(reference, shared)
+    except Missing as error:
+        if isinstance(reference, dict) and not skip_unknown:
+            raise
+        return Undeclared(str(error))
 
 
 def revived(contents: list[Any]) -> list[Any]:
@@ -78,8 +93,13 @@ def revived(contents: list[Any]) -> list[Any]:
     for stored in contents:
         if isinstance(stored, np.ndarray):
             made.append(stored.copy())
-        else:
+            continue
+        try:
             cls = _class_of(stored)
             names = stored["fields"].keys() & {each.name for each in dataclasses.fields(cls)}
-            made.append(cls(**{name: decode(stored["fields"][name], made) for name in names}))
+            fields = {name: decode(stored["fields"][name], made) for name in names}
+        except Missing as error:
+            made.append(Undeclared(str(error)))
+        else:
+            made.append(cls(**fields))
     return made

@@ -8,12 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs.errors import Missing
+
 _MAX_DEPTH = 100
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class NotPlainData(Exception):
     pass
+
+
+class Undeclared:
+    """In place of a saved asset whose class has gone. That is an error only if something still holds it."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+
+    def save_state(self) -> dict[str, Any]:
+        return {}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        """Its edits go with it."""
 
 
 def encode(value: Any, refer: Callable[[Any], Any] | None = None, depth: int = 0) -> Any:
@@ -49,7 +64,9 @@ def decode(stored: Any, shared: list[Any]) -> Any:
     if tag == "shared":
         if not 0 <= contents < len(shared):
             raise ValueError("it refers to Python objects that only the original snapshot object carries")
-        return shared[contents]
+        if isinstance(found := shared[contents], Undeclared):
+            raise Missing(found.problem)
+        return found
     if tag == "bytes":
         return base64.b64decode(contents)
     if tag == "dict":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from serried.ecs import checks
+from serried.ecs.errors import InvalidValue
 from serried.ecs.saving import api as saving
 from serried.ecs.world import World
 from serried.game.storage import Storage
@@ -39,9 +40,13 @@ class Profile:
         checks.instance("what is saved", world, World)._require_rest("save")
         self.slots.set(slot, saving.as_bytes(world))
 
-    def load_world(self, slot: str, world: World) -> None:
-        """Replace a world's state with what `save_world` put in a slot."""
-        world.restore(self.slots.get(slot))
+    def load_world(self, slot: str, world: World, *, skip_unknown: bool = False) -> None:
+        """Replace a world's state with what `save_world` put in a slot, as `World.load` does."""
+        checks.instance("what is loaded into", world, World)._require_rest("load")
+        source = f"the slot '{slot}' of profile '{self.name}' in {self.slots.path}"
+        if not isinstance(data := self.slots.get(slot), bytes):
+            raise InvalidValue(f"{source} holds {data!r:.40}, and not a saved world")
+        saving._rebuild(world, data, source, skip_unknown)
 
 
 class Profiles:

@@ -130,3 +130,34 @@ def test_what_cannot_be_stored_or_read_is_refused_and_left_alone(tmp_path):
     with pytest.raises(sr.SerriedError, match=r"game\.sqlite"):
         storage.clear()
     assert storage.path.read_bytes() == b"rubbish" * 99
+
+
+def test_a_slot_loads_without_a_class_that_has_gone_and_its_errors_name_it(tmp_path):
+    earlier = """if True:
+        import sys, serried as sr
+        class RetiredVoxels(sr.SparseVoxels):
+            pass
+        @sr.component
+        class RetiredFromSlots:
+            voxels: RetiredVoxels | None = None
+        (world := sr.World()).spawn(sr.Transform((1, 2, 3)), RetiredFromSlots(voxels := RetiredVoxels()))
+        profile = sr.Game(headless=True, data_folder=sys.argv[1]).profiles["Ann"]
+        profile.save_world("quick", world)
+        world.spawn(sr.Terrain(voxels))
+        profile.save_world("in use", world)
+    """
+    subprocess.run([sys.executable, "-c", earlier, tmp_path], check=True)
+    profile, world = sr.Game(headless=True, data_folder=tmp_path).profiles["Ann"], sr.World()
+    with pytest.raises(sr.SerriedError, match=r"slot 'quick' of profile 'Ann' in .*pass skip_unknown=True"):
+        profile.load_world("quick", world)
+    profile.load_world("quick", world, skip_unknown=True)
+    with pytest.raises(sr.SerriedError, match="an asset of class 'RetiredVoxels'"):
+        profile.load_world("in use", world, skip_unknown=True)
+    for value, complaint in (
+        (profile.slots.get("quick")[:-9], "is cut off"),
+        ({"level": 3}, "not a saved world"),
+    ):
+        profile.slots.set("other", value)
+        with pytest.raises(sr.SerriedError, match=rf"slot 'other' .*storage\.sqlite .*{complaint}"):
+            profile.load_world("other", world)
+    assert world.read(world.query(sr.Transform).ids(), sr.Transform).position.tolist() == [[1, 2, 3]]
