@@ -14,14 +14,14 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.resources import Time
 from serried.ecs.schema import schema_of
 from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read, With
+from serried.ecs.terms import Read, With, Without
 from serried.ecs.world import World
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character import gait, surroundings
 from serried.systems.character.components import MAX_MASS, Character, CharacterFooting
-from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body
+from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body, Stranded
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.tables import Tables
 from serried.systems.collision.world import CollisionWorld
@@ -32,7 +32,7 @@ from serried.systems.physics.settings import PhysicsSettings, is_worth_a_step, m
 from serried.systems.transform.components import Transform, Velocity
 
 _SKIN, _TOP_SPEED = 0.01, 500.0  # In metres, and metres per second.
-_TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule]
+_TERMS = EntityId, Transform, Character, CharacterFooting, With[Capsule], Without[Stranded]
 _SCHEMAS = tuple(map(schema_of, surroundings.COMPONENTS))
 _NO_POSITIONS = np.zeros((0, 3), np.float32)
 _NO_WORDS = np.zeros(0, np.int64)

@@ -77,6 +77,11 @@ class Asleep:
 
 
 @component
+class Stranded:
+    """A body or a character whose ground is not loaded. It waits, with any `Body` and `Velocity` disabled."""
+
+
+@component
 class Surface:
     """Two surfaces meet with the geometric mean of their frictions, and the larger of each other value."""
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from serried.ecs.errors import InvalidType
+from serried.ecs.errors import InvalidType, SerriedError
 from serried.ecs.field_types import EntityId
 from serried.ecs.ids import entity_name
 from serried.ecs.terms import Read
@@ -20,9 +22,9 @@ from serried.systems.collision.components import Body, Layers, Surface
 from serried.systems.terrain.components import Crumbled, Crumbling, Terrain
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
-from serried.systems.volumes.grid import MAX_COORDINATE, SOLID, VoxelGrid, cell_of
+from serried.systems.volumes.grid import MAX_COORDINATE, SOLID, VoxelGrid, block_of, cell_of, slot_of
 from serried.systems.volumes.sparse import LEAF, SparseVoxels, trees_of
-from serried.systems.volumes.volume import Edits
+from serried.systems.volumes.volume import Edits, Volume
 from serried.systems.volumes.voxels import Voxels
 
 _LOOSE, _HELD = 1, 2
@@ -34,6 +36,7 @@ class _Search(Bundle):
     found = span(i32)  # The coordinates of the piece so far.
     stack = span(i32)  # Places in `found` whose neighbours are still to be seen.
     result = span(i64)  # The size of a loose piece, and where in its box to go on from.
+    gaps = span(i64)  # By slot, whether a piece in it was held up by an absent chunk.
     ground: i64
     is_endless: i64  # Then a chunk that is not loaded may be holding anything up.
 
@@ -53,7 +56,9 @@ def _flood(grid: VoxelGrid, search: _Search, x: int, y: int, z: int) -> int:
             y = found[at + 1] + (way == 0) - (way == 5)
             cell = cell_of(grid, x, y, z)
             if cell < 0:
-                is_held |= search.is_endless != 0 and 0 <= y < grid.height
+                if search.is_endless != 0 and 0 <= y < grid.height:
+                    bx, by, bz = block_of(grid, i64(found[at]), y, i64(found[at + 2]))
+                    is_held, search.gaps[slot_of(grid, bx, by, bz)] = True, 1
             elif grid.flags[grid.cells[cell]] & SOLID and search.marks[cell] != _LOOSE:
                 if search.marks[cell] == _HELD or y <= search.ground or count == len(search.stack):
                     is_held = True
@@ -86,46 +91,99 @@ def _next_loose(grid: VoxelGrid, search: _Search, begin: int, end: int) -> int:
 
 def loose_pieces(voxels: Voxels, boxes: Array, ground: int, largest: int) -> list[Array]:
     """The coordinates of each piece that touches one of the boxes and not the ground, in a fixed order."""
-    grid, boxes = voxels._view(), np.ascontiguousarray(boxes + np.array([[-1], [1]]))
+    boxes, blocks = np.ascontiguousarray(boxes + np.array([[-1], [1]])), voxels._blocks
+    voxels._hasten((boxes - [[0], [1]])[..., ::2] // blocks.grid.size)
+    while True:
+        pieces, gaps = _search(voxels, boxes, ground, largest)
+        # A chunk that is only waiting for a thread must not hold anything up.
+        if not voxels._hasten(blocks.keys[gaps != 0, None, ::2] + [[-1], [1]]):
+            return sorted(pieces, key=lambda points: (-len(points), points[0].tolist()))
+
+
+def _search(voxels: Voxels, boxes: Array, ground: int, largest: int) -> tuple[list[Array], Array]:
+    grid, gaps = voxels._view(), np.zeros(len(voxels._blocks.keys), np.int64)
     search = _Search(boxes=boxes.reshape(-1), marks=np.zeros(len(grid.cells), np.uint8), ground=ground)
-    search.update(found=np.empty(3 * largest, np.int32), stack=np.empty(largest, np.int32))
+    search.update(found=np.empty(3 * largest, np.int32), stack=np.empty(largest, np.int32), gaps=gaps)
     search.update(result=np.zeros(2, np.int64), is_endless=not isinstance(voxels, SparseVoxels))
     pieces, box = [], 0
     while (box := _next_loose(grid, search, begin=box, end=len(boxes))) < len(boxes):
         points = search.found[: 3 * search.result[0]].reshape(-1, 3).astype(np.int64)
         pieces.append(points[np.lexsort(points.T)])
-    return sorted(pieces, key=lambda points: (-len(points), points[0].tolist()))
+    return pieces, gaps
+
+
+def _are_edits(low: Array, high: Array) -> bool:
+    """Each lies within one chunk, or within a few that are merged."""
+    return bool(
+        ((low >= -MAX_COORDINATE) & (low < high) & (high <= MAX_COORDINATE) & (high - low <= 512)).all()
+    )
 
 
 class Crumbler:
-    """A sparse tree is searched whole when it is first seen, and after that around its edits."""
+    """A sparse tree is searched whole when it is first seen, and after that around its edits.
 
-    def __init__(self) -> None:
+    A restore has it searched whole again, so a change to what holds it up has to do the same.
+    """
+
+    def __init__(self, world: World) -> None:
+        self._world = weakref.proxy(world)
         self._watched: dict[int, tuple[Voxels, Edits]] = {}
+        self._rules: dict[int, tuple[int, int, bool]] = {}  # As of the last step; the last is `has a Body`.
+        self._loaded: dict[str, Array] = {}
 
     def save_state(self) -> dict[str, Array]:
-        return {}
+        """Chunks cannot be searched whole, so the edits that are still to be searched are kept."""
+        watched = {e: each[1] for e, each in self._watched.items() if not isinstance(each[0], SparseVoxels)}
+        rows = [
+            np.insert(boxes.reshape(-1, 6), 0, entity, axis=1)
+            for entity, edits in watched.items()
+            for boxes in edits.batches
+        ]
+        edits = np.unique(np.concatenate(rows), axis=0) if rows else np.zeros((0, 7), np.int64)
+        return {"watched": np.array(sorted(watched), np.int64), "edits": edits} if watched else {}
 
     def load_state(self, state: dict[str, Array]) -> None:
-        """Chunks cannot be searched whole, so their edits are followed without a break."""
-        self._watched = {
-            e: each for e, each in self._watched.items() if not isinstance(each[0], SparseVoxels)
-        }
+        if state:
+            watched, edits = state["watched"], state["edits"]
+            is_valid = watched.dtype == edits.dtype == np.int64 and (watched.ndim, *edits.shape[1:]) == (1, 7)
+            if not (is_valid and _are_edits(edits[:, 1:4], edits[:, 4:])):
+                raise ValueError("its edits to crumbling chunks are damaged")
+        self._loaded = {name: array.copy() for name, array in state.items()}
+
+    def after_restore(self) -> None:
+        """Edits count from now on, so the chunks have to be found at once."""
+        world, state, self._watched = self._world, self._loaded, {}
+        for entity in state["watched"].tolist() if state else ():
+            if world.is_alive(entity) and world.has(entity, Terrain):
+                with contextlib.suppress(
+                    SerriedError
+                ):  # It is for a step to report a name that is not found.
+                    if isinstance(
+                        voxels := world.assets.resolve(world.get(entity, Terrain).data, Volume), Voxels
+                    ):
+                        self._watched[entity] = voxels, (edits := voxels._watch(with_loads=False))
+                        if len(rows := state["edits"][state["edits"][:, 0] == entity]):
+                            edits.note(rows[:, 1:].reshape(-1, 2, 3))
 
     def update(self, world: World) -> None:
-        held = {
-            entity: number
-            for ids, terrain, _ in world.query(EntityId, Read[Terrain], Read[Crumbling])
-            for entity, number in zip(ids.tolist(), terrain.data.tolist(), strict=True)
-            if number
-        }
+        held, rules, earlier = {}, {}, self._rules
+        for ids, terrain, each in world.query(EntityId, Read[Terrain], Read[Crumbling]):
+            columns = each.ground_level, each.max_voxels, world.has(ids, Body)
+            rules.update(
+                zip(ids.tolist(), zip(*(column.tolist() for column in columns), strict=True), strict=True)
+            )
+            held.update(
+                zip(ids[terrain.data != 0].tolist(), terrain.data[terrain.data != 0].tolist(), strict=True)
+            )
+        self._rules = rules
         for entity in self._watched.keys() - held.keys():
             del self._watched[entity]
         for entity, number in sorted(held.items()):
             if not isinstance(voxels := world.assets[number], Voxels):
                 raise InvalidType(f"entity {entity_name(entity)}: only a Terrain of voxels can be Crumbling")
             known, edits = self._watched.get(entity, (None, None))
-            if edits is None or known is not voxels:
+            has_new_rules = earlier.get(entity, rules[entity]) != rules[entity]
+            if edits is None or known is not voxels or (has_new_rules and isinstance(voxels, SparseVoxels)):
                 self._watched[entity] = voxels, voxels._watch(with_loads=False)
                 self._crumble(world, entity, voxels, None)
             elif edits.batches:
@@ -139,6 +197,8 @@ class Crumbler:
             boxes = (voxels._blocks.keys[voxels._blocks.is_used, None] + [[0], [1]]) * LEAF
         if boxes is None:
             return
+        # A far edit's chunk has been unloaded since.
+        voxels._before_reading(np.concatenate([boxes[:, 0], boxes[:, 1] - 1]) // voxels._blocks.shape)
         if is_moving and isinstance(voxels, SparseVoxels):
             pieces = loose_pieces(voxels, boxes, -2 * MAX_COORDINATE, max(voxels.count, 1))
             if len(pieces) > 1:
@@ -151,10 +211,9 @@ class Crumbler:
             )
         if pieces:
             for debris, piece in _set_falling(world, entity, voxels, pieces, rules):
-                self._watched[debris] = (
-                    piece,
-                    piece._watch(with_loads=False),
-                )  # It is known to be in one piece.
+                # It is known to be in one piece.
+                self._watched[debris] = piece, piece._watch(with_loads=False)
+                self._rules[debris] = int(rules.ground_level), int(rules.max_voxels), True
         self._watched[entity][1].take()
 
 

@@ -26,7 +26,8 @@ class Terrains:
         return "Terrains()"
 
     def install(self, world: World) -> None:
-        world.set_resource(Crumbler())
+        world.set_resource(crumbler := Crumbler(world))
+        world._store.after_restore.append(crumbler.after_restore)
         world.set_resource(Colliders())
         world.add_system(crumble)
         world.add_system(terrain_colliders)

@@ -16,7 +16,7 @@ from serried.kernels.records import Array, Bundle
 _MOST_BATCHES, _MOST_BOXES = 1024, 16_384
 
 
-def _around(boxes: Array) -> Array:
+def around(boxes: Array) -> Array:
     return np.array([[boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]])
 
 
@@ -28,7 +28,8 @@ class Edits:
         self.batches: list[Array] = []
 
     def note(self, boxes: Array) -> None:
-        self.batches.append(boxes)
+        if len(boxes):
+            self.batches.append(boxes)
         if len(self.batches) > _MOST_BATCHES:  # Nobody is reading, so merge the boxes that are near.
             boxes = self.take()
             _, group = np.unique(boxes[:, 0] // 8, axis=0, return_inverse=True)
@@ -36,7 +37,7 @@ class Edits:
             merged[group] = boxes
             np.minimum.at(merged[:, 0], group, boxes[:, 0])
             np.maximum.at(merged[:, 1], group, boxes[:, 1])
-            self.batches = [merged if len(merged) < _MOST_BOXES or not self.with_loads else _around(merged)]
+            self.batches = [merged if len(merged) < _MOST_BOXES or not self.with_loads else around(merged)]
 
     def take(self) -> Array:
         """Those since the last call, with shape (n, 2, 3)."""

@@ -169,6 +169,10 @@ class Voxels(Volume):
     def _before_reading(self, keys: Array) -> None:
         """Bring in these blocks, if they are kept anywhere else."""
 
+    def _hasten(self, squares: Array) -> bool:
+        """Bring in now the chunks that are on their way, from each first (x, z) to each last, if any are."""
+        return False
+
     def _before_writing(self, keys: Array, ids: Array, low: int, high: int) -> None:
         """Make these blocks exist, or refuse a write to the heights from `low` up to `high`."""
         raise NotImplementedError
@@ -183,6 +187,9 @@ class Voxels(Volume):
     def bounds(self) -> Array:
         """The corners of the box around the leaves, or the chunks in memory."""
         return self._blocks.bounds.copy()
+
+    def _collider_bounds(self) -> Array:
+        return self.bounds
 
     def get(self, points: Any) -> Any:
         """The id at one point, or an array of those at many."""
@@ -260,7 +267,7 @@ class Voxels(Volume):
         self._access.update(points=points.reshape(-1), ids=ids, changed=self._changed.reshape(-1))
         job(self._view(), self._access, end=len(points))
         slots = np.flatnonzero(self._changed[:, 0, 0] < self._changed[:, 1, 0])
-        boxes = self._changed[slots]
+        boxes = self._changed[slots[np.lexsort(self._blocks.keys[slots].T)]]  # Slots must leave no trace.
         self._changed[slots] = untouched
         self._after_writing(slots)
         if len(slots):

@@ -1,201 +1,180 @@
-"""Edited chunks, compressed: in memory or, if there is a folder, as one file each.
-
-A file is "SERRIEDC", then the version, the chunk's size and height, and its x and z as little-endian int32,
-then its cells as a zlib stream.
-"""
+"""The edited chunks: compressed in memory or, if there is a folder, written to it by a thread."""
 
 from __future__ import annotations
 
-import functools
-import re
-import struct
+import contextlib
+import logging
 import threading
 import weakref
-import zlib
-from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
-from serried.ecs.errors import FileFailure, InvalidValue
-from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
-from serried.kernels.records import Array
+from serried.ecs.errors import InvalidState, SerriedError
+from serried.ecs.files import PathLike, on_disk
 from serried.systems.volumes.blocks import Blocks
-from serried.systems.volumes.grid import MAX_COORDINATE
-from serried.systems.voxel.workers import THREAD_NAME, Job, Workers
+from serried.systems.voxel import chunk_files
+from serried.systems.voxel.folder import Folder
+from serried.systems.voxel.locks import has_turn, turn
+from serried.systems.voxel.stored import Changes, Key, Stored
+from serried.systems.voxel.workers import Job, Workers
 
-Key = tuple[int, int]
-Shape = tuple[int, int]  # The size and the height.
-MAX_SIDE = 256
-VERSION = 1
-_MAGIC = b"SERRIEDC"
-_HEADER = struct.Struct("<8s5i")
-_NAME = re.compile(r"(0|-?[1-9][0-9]*)_(0|-?[1-9][0-9]*)\.chunk", re.IGNORECASE)
-
-
+_log = logging.getLogger("serried")
 # Like the files, this belongs to the process. An area that has been left may not have been collected yet,
 # and its last edits must reach the folder before the next area reads it.
-_LATEST_IN_FOLDER: weakref.WeakValueDictionary[Path, Archive] = weakref.WeakValueDictionary()
-
-
-class Stored:
-    """One state of one chunk: its cells, then those compressed, then a way to read them from their file.
-
-    Whichever thread first needs it compressed does that.
-    """
-
-    def __init__(self, contents: Array | bytes | Callable[[], bytes], source: str) -> None:
-        self.contents, self.source = contents, source
-
-    def packed(self) -> bytes:
-        contents = self.contents
-        if not isinstance(contents, bytes):
-            contents = self.contents = contents() if callable(contents) else zlib.compress(contents, 3)
-        return contents
-
-    def cells(self, volume: int) -> Array:
-        contents = self.contents
-        if isinstance(contents, np.ndarray):
-            return contents
-        stream = zlib.decompressobj()
-        try:
-            cells = stream.decompress(contents() if callable(contents) else contents, volume + 1)
-        except zlib.error:
-            cells = b""
-        if len(cells) != volume or not stream.eof:
-            raise InvalidValue(f"{self.source} is damaged")
-        return np.frombuffer(cells, np.uint8)
-
-
-def _require_shape(source: str, given: Shape, wanted: Shape) -> None:
-    if given != wanted:
-        raise InvalidValue(
-            f"{source} was made with chunks of size {given[0]} and height {given[1]}, "
-            f"not {wanted[0]} and {wanted[1]}"
-        )
-
-
-def _stream_in(path: Path, key: Key, shape: Shape) -> bytes:
-    data = read_bytes(path, 2 * MAX_SIDE**3)
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
-        raise InvalidValue(f"{path} is not a chunk")
-    _, version, size, height, *place = _HEADER.unpack_from(data)
-    if version != VERSION:
-        raise InvalidValue(f"{path} has format version {version}, and this release reads version {VERSION}")
-    _require_shape(str(path), (size, height), shape)
-    if tuple(place) != key:
-        raise InvalidValue(f"{path} holds chunk {tuple(place)}, so it has been renamed or damaged")
-    return data[_HEADER.size :]
+_OPEN: weakref.WeakSet[Archive] = weakref.WeakSet()
 
 
 class Archive:
     def __init__(self, blocks: Blocks, folder: PathLike | None) -> None:
-        self._blocks, self._shape = blocks, (blocks.grid.size, blocks.grid.height)
+        self._blocks, self.shape, self.volume = blocks, (blocks.grid.size, blocks.grid.height), blocks.volume
         self.stored: dict[Key, Stored] = {}
         self.edited: set[int] = set()  # The slots whose cells are newer than what is stored.
-        self._unwritten: set[Key] = set()
-        self._writer = Workers(1)  # One, so that a file's writes keep their order.
-        self._writes: list[tuple[Key, Job[None]]] = []
-        self._folder: Path | None = None
+        self.folder: Folder | None = None
+        # The digest of a revision in the folder, or 0 for no edits; and what it has where this may differ.
+        self.base = 0
+        self.in_base: Changes = {}
+        self._digest = 0
+        self._counted: dict[Key, int] = {}  # What `_digest` has for the chunks that have changed since.
+        self._unwritten: Changes = {}
+        self._guard = threading.RLock()  # Of `_unwritten`, which the writer empties.
+        self._writer = Workers(1)
+        self._job: Job[None] | None = None
+        self._has_warned = False
         if folder is not None:
             with on_disk("keep chunks in", folder) as given:
                 given.mkdir(parents=True, exist_ok=True)
-                self._folder = given.resolve()
-                if earlier := _LATEST_IN_FOLDER.get(self._folder):
+                self._open(given.resolve())
+
+    def _open(self, path: Path) -> None:
+        for earlier in list(_OPEN):
+            if earlier.folder and earlier.folder.is_writable and earlier.folder.path.parent == path:
+                with contextlib.suppress(InvalidState):  # It has been overtaken, and says so itself.
                     earlier.flush()
-                _LATEST_IN_FOLDER[self._folder], paths = self, sorted(given.iterdir())
-            for path in paths:
-                if name := _NAME.fullmatch(path.name):
-                    key = int(name[1]), int(name[2])
-                    read = functools.partial(_stream_in, self._folder / path.name, key, self._shape)
-                    read()  # The wrong folder shows now, and not when the player gets there.
-                    self.stored[key] = Stored(read, str(path))
+        self.folder = Folder(path, self.shape)
+        try:
+            self.stored = self.folder.open()
+            self.in_base, self._counted = dict.fromkeys(self.stored), dict.fromkeys(self.stored, 0)
+            self._import(chunk_files.files_in(path))
+        except BaseException:
+            self.folder.close()
+            raise
+        _OPEN.add(self)
 
-    def take(self, slots: set[int]) -> None:
-        """Copy those of these chunks that have been edited."""
-        for slot in slots & self.edited:
-            x, _, z = self._blocks.keys[slot].tolist()
-            self.put((x, z), Stored(self._blocks.cells[slot].copy(), f"chunk {x, z}"))
-        self.edited -= slots
-
-    def put(self, key: Key, stored: Stored | None) -> None:
-        if stored is None:
-            del self.stored[key]
+    def _import(self, files: dict[Path, Key]) -> None:
+        """The files are moved only once their chunks are safe, so a kill between the two repeats it."""
+        found = chunk_files.read_files(files, self.shape)
+        changes: Changes = {key: each for key, each in found.items() if each.length or key not in self.stored}
+        self.keep_before(changes)
+        self.put(changes)
+        if self.is_writable:
+            self.flush()
+            for path in files:
+                chunk_files.move_aside(path)
         else:
-            self.stored[key] = stored
-        self._unwritten.add(key)
+            self._unwritten.clear()
 
-    def _write(self, key: Key, stored: Stored | None) -> None:
-        packed = stored and stored.packed()
-        if self._folder is not None:
-            path = self._folder / f"{key[0]}_{key[1]}.chunk"
-            if stored and packed:
-                write_atomically(path, [_HEADER.pack(_MAGIC, VERSION, *self._shape, *key), packed])
-                stored.contents = functools.partial(_stream_in, path, key, self._shape)
-            else:
-                with on_disk("remove", path):
-                    path.unlink(missing_ok=True)
+    @property
+    def is_writable(self) -> bool:
+        return self.folder is not None and self.folder.is_writable
+
+    def take(self, slots: set[int] | None = None) -> None:
+        """Copy the chunks that have been edited, among these or among all."""
+        if slots := set(self.edited) if slots is None else slots & self.edited:
+            keys = {slot: tuple(self._blocks.keys[slot, ::2].tolist()) for slot in slots}
+            self.put({key: Stored(key, self._blocks.cells[slot].copy()) for slot, key in keys.items()})
+            self.edited -= slots
+
+    def put(self, changes: Changes) -> None:
+        """They reach the folder together."""
+        for key, stored in changes.items():
+            old = self.stored.pop(key, None)
+            self.in_base.setdefault(key, old)
+            if key not in self._counted:
+                self._counted[key] = old.digest if old else 0
+            if stored:
+                self.stored[key] = stored
+        with self._guard:
+            self._unwritten |= changes
+
+    def digest_at(self, key: Key) -> int:
+        return self.stored[key].digest if key in self.stored else 0
+
+    def changes_to(self, chunks: dict[Key, Stored]) -> Changes:
+        self.take()
+        changes: Changes = dict.fromkeys(self.stored.keys() - chunks.keys())
+        return changes | {key: each for key, each in chunks.items() if each.digest != self.digest_at(key)}
+
+    def digest(self) -> int:
+        self.take()
+        while self._counted:
+            key, old = self._counted.popitem()
+            self._digest ^= old ^ self.digest_at(key)
+        return self._digest
+
+    def keep(self, reason: str) -> None:
+        """Have the folder keep the present state as a revision, which becomes the base."""
+        assert self.folder is not None
+        self.flush()
+        self.base, self.in_base = self.folder.keep(reason), {}
+
+    def keep_before(self, changes: Changes) -> None:
+        """Keep a revision if these would replace any edit."""
+        self.take()
+        is_lost = (self.digest_at(key) not in (0, new and new.digest) for key, new in changes.items())
+        if self.folder and self.folder.is_writable and any(is_lost):
+            self.flush()
+            self.folder.keep("replaced")
+
+    def forget_base(self) -> None:
+        self.base, self.in_base = 0, dict.fromkeys(self.stored)
+
+    def _write(self) -> None:
+        """Any thread may, since each writes the newest there is."""
+        for stored in filter(None, self._unwritten.copy().values()):
+            stored.compress()
+        with turn():
+            with self._guard:
+                batch = self._unwritten.copy()
+            if batch and self.folder:
+                self.folder.write(batch)
+            with self._guard:
+                for key, stored in batch.items():
+                    if self._unwritten[key] is stored:
+                        del self._unwritten[key]
 
     def write_behind(self) -> None:
-        """Start on what has been taken. It raises an earlier write's error, and tries that chunk again."""
-        self._collect(wait=False)
-        while self._unwritten:
-            key = self._unwritten.pop()
-            self._writes.append((key, self._writer.start(self._write, key, self.stored.get(key))))
+        """Start on what has been taken. It raises the last write's error, and the next call tries again."""
+        if self.folder and not self.folder.is_writable:
+            self._warn()
+        elif self._job and self._job.is_ready():
+            job, self._job = self._job, None
+            if self._unwritten:  # Or else a flush has made up for any failure.
+                job.result()
+        elif self._unwritten and not self._job:
+            self._job = self._writer.start(self._write)
 
-    def _collect(self, wait: bool) -> None:
-        while self._writes and (wait or self._writes[0][1].is_ready()):
-            key, write = self._writes.pop(0)
-            try:
-                write.result(may_help=False)
-            except FileFailure:
-                self._unwritten.add(key)
-                if not wait:
-                    raise
+    def _warn(self) -> None:
+        if self.folder and (self._unwritten or self.edited) and not self._has_warned:
+            self._has_warned = True
+            _log.warning("this process cannot write %s, so its edits stay in memory", self.folder.path)
 
     def flush(self) -> None:
         """On this thread, since no other can be given work once the program is ending."""
-        self.take(set(self.edited))
-        self._collect(wait=True)
-        for key in sorted(self._unwritten):
-            self._write(key, self.stored.get(key))
-            self._unwritten.remove(key)
+        self.take()
+        self._write()
 
     def close(self) -> None:
-        """The garbage collector may call this on the writer's own thread, which cannot wait for itself."""
-        if threading.current_thread().name.startswith(THREAD_NAME):
-            threading.Thread(target=self.flush, daemon=False).start()
-        else:
-            self.flush()
+        if self.folder:
+            if self.folder.is_writable:
+                self.flush()
+            self.folder.close()
 
-    def state(self) -> dict[str, Array]:
-        self.take(set(self.edited))
-        keys = sorted(self.stored)
-        streams = [self.stored[key].packed() for key in keys]
-        return {
-            "format": np.array([VERSION, *self._shape]),
-            "chunks": np.array(
-                [(*key, len(each)) for key, each in zip(keys, streams, strict=True)], np.int64
-            ),
-            "streams": np.frombuffer(b"".join(streams), np.uint8),
-        }
-
-    def differences(self, state: dict[str, Array]) -> dict[Key, Stored | None]:
-        """What has to be put in order to match a state, all of it checked."""
-        version, size, height = state["format"].tolist()
-        if version != VERSION:
-            raise ValueError(f"its chunks have format version {version}")
-        _require_shape("it", (size, height), self._shape)
-        self.take(set(self.edited))
-        changes: dict[Key, Stored | None] = dict.fromkeys(self.stored)
-        streams, start = state["streams"].tobytes(), 0
-        for x, z, length in state["chunks"].tolist():
-            if max(abs(x), abs(z)) > MAX_COORDINATE // size + 1:
-                raise ValueError("a chunk is out of range")
-            packed, start = streams[start : start + length], start + length
-            if (x, z) in self.stored and self.stored[x, z].packed() == packed:
-                del changes[x, z]
-            else:
-                changes[x, z] = stored = Stored(packed, f"chunk {x, z}")
-                stored.cells(self._blocks.volume)
-        return changes
+    def abandon(self) -> None:
+        """For the garbage collector, which may call it in the middle of a transaction, and cannot raise."""
+        if has_turn():
+            threading.Thread(target=self.abandon, daemon=False).start()
+        elif self.folder:
+            try:
+                self.close()
+            except SerriedError as error:
+                _log.error("the last edits to some chunks are lost: %s", error)
+                self.folder.close()

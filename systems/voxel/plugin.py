@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from serried.ecs import checks
@@ -14,18 +15,19 @@ from serried.ecs.system import Stage, system
 from serried.ecs.terms import Read
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.components import Body
 from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.input.input import Input
 from serried.systems.terrain.components import Terrain
 from serried.systems.terrain.plugin import Terrains
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
+from serried.systems.volumes.volume import Volume
 from serried.systems.volumes.voxels import Voxels
-from serried.systems.voxel.bodies import Stranded, hold_stranded, move_boxes
+from serried.systems.voxel.bodies import move_boxes
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelBody, VoxelSettings
 from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
+from serried.systems.voxel.stranding import hasten_ground, hold_stranded
 from serried.systems.voxel.streaming import Streamer, Viewer
 from serried.systems.voxel.sweep import MAX_POSITION
 from serried.systems.voxel.workers import Workers
@@ -37,8 +39,9 @@ class VoxelWorld:
     """The plugin that makes some voxels a world's ground: it streams chunks, and moves each `VoxelBody`.
 
     It is a resource too. `workers` is the number of threads that make and mesh chunks, by default one
-    fewer than the world's. With 0, a step waits for every chunk that it wants, and results do not depend
-    on timing.
+    fewer than the world's. With 0, a step waits for every chunk that it wants, so that even far rays do not
+    depend on timing. A save holds all the edits, unless they are in a folder and take over `save_limit`
+    bytes there; it then refers to the folder. With None there is no limit.
 
     >>> world, ground = sr.World(), sr.SparseVoxels()
     >>> ground[-4:4, -1, -4:4] = 1
@@ -50,12 +53,20 @@ class VoxelWorld:
     """
 
     def __init__(
-        self, voxels: Voxels, *, gravity: Any = VoxelSettings.gravity, workers: int | None = None
+        self,
+        voxels: Voxels,
+        *,
+        gravity: Any = VoxelSettings.gravity,
+        workers: int | None = None,
+        save_limit: int | None = 8 << 20,
     ) -> None:
         self.voxels: Any = checks.instance("a VoxelWorld's voxels", voxels, Voxels)
         self.entity: int = NO_ENTITY  # The `Terrain` that holds them, once it is installed.
         self._settings = VoxelSettings(gravity=gravity)
         self._count = None if workers is None else checks.whole_number("workers", workers, 0, 256)
+        self._save_limit = (
+            math.inf if save_limit is None else checks.whole_number("save_limit", save_limit, 0, 1 << 62)
+        )
         self._world: World | None = None
         self._streamer: Streamer | None = None
 
@@ -78,6 +89,16 @@ class VoxelWorld:
         if not world.has_plugin(Terrains):
             world.install(Terrains())
         self.entity = world.spawn(Terrain(self.voxels), VoxelShape(self.voxels))
+        world._store.after_restore.append(self._find_entity)
+
+    def _find_entity(self) -> None:
+        """A save may come from a program that spawned things in another order."""
+        assert self._world is not None
+        number = self._world.assets.number_of(self.voxels, Volume)
+        tables = self._world.query(EntityId, Read[Terrain])
+        holders = [entity for ids, terrain in tables for entity in ids[terrain.data == number].tolist()]
+        if holders and self.entity not in holders:
+            self.entity = min(holders)
 
     def wait(self) -> None:
         """Return once every chunk within a render distance is loaded, as behind a loading screen."""
@@ -101,12 +122,32 @@ class VoxelWorld:
                 viewers.add((int(x // size), int(z // size), min(max(distance, 0), MAX_DISTANCE)))
         return sorted(viewers)
 
+    def _loaded(self, is_snapshot: bool) -> dict[str, Array]:
+        assert self._world is not None and self._streamer is not None
+        has_viewers = self._world.query(RenderDistance).count() > 0
+        return self._streamer.state(has_viewers=has_viewers, is_snapshot=is_snapshot)
+
     def save_state(self) -> dict[str, Array]:
-        return self.voxels.save_state()
+        if self._streamer is None:
+            return self.voxels.save_state()
+        return self.voxels._saved.for_save(self._save_limit) | self._loaded(is_snapshot=False)
+
+    def snapshot_state(self) -> dict[str, Array]:
+        """The edits, and just which chunks are in memory."""
+        if self._streamer is None:
+            return self.voxels.save_state()
+        return self.voxels.snapshot_state() | self._loaded(is_snapshot=True)
+
+    def hash_state(self) -> dict[str, Array]:
+        """To read a chunk brings it into memory, and must not change the hash."""
+        return self.voxels.hash_state() if self._streamer else self.voxels.save_state()
 
     def load_state(self, state: dict[str, Array]) -> None:
         if state:
+            loaded = self._streamer.checked(state) if self._streamer else []
             self.voxels.load_state(state)
+            if self._streamer and loaded:
+                self._streamer.restore(*loaded)
 
 
 def _players(world: World) -> list[int]:
@@ -114,11 +155,12 @@ def _players(world: World) -> list[int]:
 
 
 @system(stage=Stage.PHYSICS - 2)
-def stream_chunks(world: World, ground: VoxelWorld) -> None:
+def stream_chunks(world: World, ground: VoxelWorld, settings: VoxelSettings, time: Time) -> None:
     assert ground._streamer is not None
     ground._streamer.update(ground._viewers(world), wait=False)
-    if world.query(Body).count() or world.query(Stranded).count():
-        hold_stranded(world, ground.voxels)
+    hold_stranded(world, ground.voxels)
+    if ground.voxels._coming:
+        hasten_ground(world, ground.voxels, settings.gravity, time.dt)
 
 
 @system(stage=Stage.PRE_UPDATE)

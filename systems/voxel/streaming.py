@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
+from collections.abc import Collection
 
 import numpy as np
 
+from serried.ecs.errors import SerriedError
 from serried.kernels.records import Array
-from serried.systems.voxel.archive import Key, Stored
+from serried.systems.volumes.grid import MAX_COORDINATE
 from serried.systems.voxel.chunks import Chunks
+from serried.systems.voxel.stored import Key, Stored
 from serried.systems.voxel.workers import Job, Workers
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
@@ -49,45 +53,71 @@ def _keys(blocks: Array) -> dict[Key, None]:
     return dict.fromkeys(zip(blocks[:, 0].tolist(), blocks[:, 2].tolist(), strict=True))
 
 
+def _listed(keys: Collection[Key]) -> Array:
+    pairs = np.array(list(keys), np.int64).reshape(-1, 2)
+    return pairs[np.lexsort(pairs.T)]
+
+
 class Streamer:
     """A mesh needs its neighbours, so one more ring than is shown is loaded. One more again is left alone, so
     that pacing over a border loads nothing.
+
+    Those chunks are the active ones. They follow from where the viewers have been, never from what a thread
+    has finished, and they are saved. Each is in memory or in `Chunks._coming`. Any other in memory is
+    visiting, brought by a read or a write: the next step unloads it or, with no viewers, makes it active.
     """
 
     def __init__(self, chunks: Chunks, workers: Workers) -> None:
         self._chunks, self._workers = chunks, workers
         self.viewers: list[Viewer] = []
+        self._active: set[Key] = set()
+        self._listing: Array | None = None  # The same, as it is saved.
+        self._is_planned = True
         self._queue: list[Key] = []  # Nearest last.
         self._jobs: dict[Key, tuple[Stored | None, Job[Array]]] = {}
         self._batch = max(min(_BYTES_A_STEP // chunks._blocks.volume, _MOST_A_STEP), 1)
-        self._saved_at, self._version = time.monotonic(), 0
+        self._saved_at = time.monotonic()
         self._rests = True
         self._pace = self._owed = 0.0  # Jobs to start in each step, and the fraction of one that is due.
 
     def update(self, viewers: list[Viewer], wait: bool) -> None:
-        chunks, wait = self._chunks, wait or not self._workers.count
-        if viewers != self.viewers:
+        wait = wait or not self._workers.count
+        if not viewers and (visiting := self._visiting()):
+            self._activate(self._active | visiting)
+        if viewers != self.viewers or not self._is_planned:
             self._plan(viewers)
             if self._rests and not wait:
                 self._rests = False
                 return  # That is enough for one frame, but not for two in a row.
         self._rests = True
-        if viewers and chunks.version != self._version:
-            self._unload_beyond(viewers)
+        self._chunks._unload(self._visiting())
         self._collect(wait)
         self._save()
         count, self._owed = divmod(self._owed + self._pace, 1)
-        self._start_jobs(2 * self._batch if wait else int(count))
-        while wait and self._jobs:
-            self._collect(wait)
-            self._start_jobs(2 * self._batch)
-        self._version = chunks.version
+        if wait:
+            self._finish()
+        else:
+            self._start_jobs(int(count))
 
-    def _unload_beyond(self, viewers: list[Viewer]) -> None:
-        keys, is_far = self._chunks._blocks.keys, self._chunks._blocks.is_used
-        for x, z, distance in viewers:
-            is_far = is_far & ~_is_within(keys[:, 0] - x, keys[:, 2] - z, distance, 2)
-        self._chunks._unload(_keys(keys[is_far]))
+    def _finish(self) -> None:
+        self._start_jobs(2 * self._batch)
+        while self._jobs:
+            self._collect(wait=True)
+            self._start_jobs(2 * self._batch)
+
+    def _visiting(self) -> set[Key]:
+        chunks = self._chunks
+        is_any = len(chunks._slots) + len(chunks._coming) != len(self._active)
+        return chunks._slots.keys() - self._active if is_any else set()
+
+    def _activate(self, keys: set[Key]) -> None:
+        self._active, self._listing = keys, None
+        self._chunks._activate(keys)
+
+    def _enqueue(self, nearest_first: dict[Key, None]) -> None:
+        for key in self._jobs.keys() - nearest_first.keys():
+            self._jobs.pop(key)[1].cancel()
+        self._queue = list(reversed(nearest_first))
 
     def _make_room(self, viewers: list[Viewer]) -> None:
         chunks, blocks = self._chunks, self._chunks._blocks
@@ -101,21 +131,21 @@ class Streamer:
                 blocks.cells[old:].reshape(-1)[::_PAGE] = 0  # A first touch is slow, so get them over with.
 
     def _plan(self, viewers: list[Viewer]) -> None:
-        chunks = self._chunks
-        self._make_room(viewers)
-        # What a player stands on cannot wait for a thread.
-        underfoot = {(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in _AROUND}
-        if not underfoot.keys() <= chunks._slots.keys():
-            self._unload_beyond(viewers)
-            chunks._bring(underfoot)
-        absent: dict[Key, None] = {}
+        chunks, wanted, self._is_planned = self._chunks, dict[Key, None](), False
         if viewers:
-            wanted = _near(viewers, 1)
-            absent = _keys(wanted[chunks._blocks.find(wanted) < 0])
-        for key in self._jobs.keys() - absent.keys():
-            self._jobs.pop(key)[1].cancel()
-        self.viewers, self._queue, self._version = viewers, list(reversed(absent)), -1
-        self._pace = min(max(len(absent) / _STEPS_TO_CATCH_UP, _SLOWEST_PACE), self._batch)
+            self._make_room(viewers)
+            wanted = _keys(_near(viewers, 1))
+            rest = _listed(self._active - wanted.keys())
+            is_near = np.any(
+                [_is_within(*(rest - (x, z)).T, distance, 2) for x, z, distance in viewers], axis=0
+            )
+            self._activate({*wanted, *map(tuple, rest[is_near].tolist())})
+            chunks._unload(self._visiting())
+            # What a player stands on cannot wait for a thread.
+            chunks._bring({(x + dx, z + dz): None for x, z, _ in viewers for dx, dz in _AROUND})
+        self._enqueue(dict.fromkeys([*filter(chunks._coming.__contains__, wanted), *chunks._coming]))
+        self.viewers, self._is_planned = viewers, True
+        self._pace = min(max(len(self._queue) / _STEPS_TO_CATCH_UP, _SLOWEST_PACE), self._batch)
         chunks._shown = dict.fromkeys(zip(*_near(viewers, 0).T.tolist(), strict=True)) if viewers else None
 
     def _start_jobs(self, count: int) -> None:
@@ -150,3 +180,42 @@ class Streamer:
             if not archive.edited:
                 self._saved_at = time.monotonic()
         archive.write_behind()
+
+    def state(self, *, has_viewers: bool, is_snapshot: bool) -> dict[str, Array]:
+        """With viewers, a save leaves out what only lasts until the next step."""
+        if self._listing is None:
+            self._listing = _listed(self._active)
+        return {
+            "active": self._listing,
+            "visiting": _listed(self._visiting() if is_snapshot or not has_viewers else ()),
+            "coming": _listed(self._chunks._coming if is_snapshot else ()),
+        }
+
+    def checked(self, state: dict[str, Array]) -> list[set[Key]]:
+        """The arguments of `restore`. Saves from before these were kept have none."""
+        if "active" not in state:
+            return []
+        lists = [state[name] for name in ("active", "visiting", "coming")]
+        most = MAX_COORDINATE // self._chunks.size + 1
+        for keys in lists:
+            if (
+                keys.dtype != np.int64
+                or keys.shape[1:] != (2,)
+                or not ((-most <= keys) & (keys <= most)).all()
+            ):
+                raise ValueError("its list of loaded chunks is damaged")
+        self._chunks._require_room(len(lists[0]))
+        return [set(zip(*keys.T.tolist(), strict=True)) for keys in lists]
+
+    def restore(self, active: set[Key], visiting: set[Key], coming: set[Key]) -> None:
+        """Bring back into memory what was there, since rays may be cast before the next update."""
+        chunks, wanted = self._chunks, active | visiting
+        chunks._unload(chunks._slots.keys() - wanted)
+        if active != self._active:
+            self._activate(active)
+            self._is_planned = False
+        if absent := wanted - coming - chunks._slots.keys():
+            self._is_planned = False
+            self._enqueue(dict.fromkeys(absent))
+            with contextlib.suppress(SerriedError):  # It is for a step to report a chunk that cannot be made.
+                self._finish()

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-THREAD_NAME = "serried-voxels"
+_THREAD_NAME = "serried-voxels"
 
 
 class Job(Generic[T]):
@@ -34,9 +34,8 @@ class Job(Generic[T]):
             except Exception as error:
                 self._future.set_exception(error)
 
-    def result(self, *, may_help: bool = True) -> T:
-        if may_help or self._process != os.getpid():
-            self.help()
+    def result(self) -> T:
+        self.help()
         assert self._future is not None
         return self._future.result()
 
@@ -49,6 +48,6 @@ class Workers:
 
     def start(self, function: Callable[..., T], *arguments: Any) -> Job[T]:
         if self.count and self._process != os.getpid():
-            self._pool, self._process = ThreadPoolExecutor(self.count, THREAD_NAME), os.getpid()
+            self._pool, self._process = ThreadPoolExecutor(self.count, _THREAD_NAME), os.getpid()
         work = functools.partial(function, *arguments)
         return Job(work, self._pool.submit(work) if self.count else None)

@@ -30,6 +30,13 @@ def load_sparse_voxels(path):
     return voxels[-1:3, 9, 1000].tolist() == [0, 7, 7, 0]
 
 
+def load_edited_chunks(path):
+    shutil.copy(ROOT / "tests/systems/chunks_version_2/chunks.sqlite", path.parent)
+    (world := sr.World()).install(sr.VoxelWorld(chunks := sr.Chunks(None, 4, 6, folder=path.parent)))
+    world.load(path)
+    return chunks[40, 1, 0] == 7
+
+
 def load_physics(path):
     (world := sr.World()).install(sr.Physics())
     world.load(path, skip_unknown=True)
@@ -45,7 +52,11 @@ FORMATS = {
     "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
     "recording": ("systems.input.recording", lambda path: len(sr.Recording.load(path))),
     "replay": ("tools.replay", lambda path: len(sr.Replay.load(path))),
-    "chunk": ("systems.voxel.archive", lambda path: sr.Chunks(None, 4, 6, folder=path.parent)[-1, 0, 8]),
+    "chunk folder": (
+        "systems.voxel.folder",
+        lambda path: sr.Chunks(None, 4, 6, folder=path.parent)[-1, 0, 8],
+    ),
+    "edited chunks": ("systems.voxel.saved_form", load_edited_chunks),
     "sparse voxels": ("systems.volumes.sparse", load_sparse_voxels),
     "contacts": ("systems.collision.contacts.saved_form", lambda path: len(sr.contacts(load_physics(path)))),
     "sleep": ("systems.physics.sleep", lambda path: load_physics(path).query(sr.Asleep).count()),
@@ -59,6 +70,7 @@ WRITERS = {
     "render.frames": "pictures",
     "systems.audio.sound": "WAV",
     "systems.volumes.heightmap": "pictures",
+    "systems.voxel.locks": "an empty file",
     "tools.trace": "Chrome's trace events",
 }
 CHECKSUMS = {
@@ -70,6 +82,8 @@ CHECKSUMS = {
     "systems/version_1_recording.json": 0xA3D4930C,
     "tools/version_1.replay": 0x8CF12E72,
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
+    "systems/chunks_version_2/chunks.sqlite": 0x35A4D1D2,
+    "systems/chunks_version_2/slot.save": 0x8ADCF5BE,
     "project/version_1_voxels.save": 0x9AFBD922,
     "project/specimens_1.save": 0x7F62772F,
     "project/specimens_2.save": 0x8D1CBE43,

@@ -1,17 +1,13 @@
 import os
-import shutil
 import subprocess
 import sys
 import threading
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import serried as sr
-
-GOLDEN = Path(__file__).parent / "chunks_version_1"
 
 
 def numbered(cells, x, z):
@@ -176,58 +172,6 @@ def test_a_save_holds_the_edits_of_any_chunks_and_never_their_folder(tmp_path):
     assert loaded[-1, 2, 9] == 3 and loaded.folder is None and chunks.folder == str(tmp_path / "mine")
 
 
-def test_edits_reach_the_folder_when_the_program_ends(tmp_path):
-    program = (
-        "import serried as sr, sys; chunks = sr.Chunks(None, 4, 6, folder=sys.argv[1]); chunks[-1, 2, 9] = 3"
-    )
-    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
-    assert sr.Chunks(None, 4, 6, folder=tmp_path)[-1, 2, 9] == 3
-
-
-def test_a_kill_in_mid_write_leaves_the_last_good_chunk(tmp_path):
-    program = """if True:
-        import os, sys, serried as sr
-        chunks = sr.Chunks(None, 4, 6, folder=sys.argv[1])
-        chunks[0, 0, 0] = 1
-        chunks.flush()
-        chunks[0, 0, 0] = 2
-        os.fsync = lambda file: (os.ftruncate(file, 30), os._exit(9))
-        chunks.flush()
-    """
-    assert subprocess.run([sys.executable, "-c", program, tmp_path]).returncode == 9
-    assert len(os.listdir(tmp_path)) == 2 and sr.Chunks(None, 4, 6, folder=tmp_path)[0, 0, 0] == 1
-
-
-def test_a_failed_write_is_reported_and_loses_nothing(tmp_path):
-    chunks = sr.Chunks(None, 4, 6, folder=tmp_path / "chunks")
-    chunks[0, 0, 0] = 4
-    (tmp_path / "chunks").rmdir()
-    with pytest.raises(sr.SerriedError, match=r"0_0\.chunk"):
-        chunks.flush()
-    (tmp_path / "chunks").mkdir()
-    chunks.flush()
-    assert sr.Chunks(None, 4, 6, folder=tmp_path / "chunks")[0, 0, 0] == 4
-
-
-def test_version_1_is_read_and_damage_names_the_file(tmp_path):
-    shutil.copytree(GOLDEN, tmp_path, dirs_exist_ok=True)
-    assert sr.Chunks(None, 4, 6, folder=tmp_path)[-4:0, 0:6, 8:12].T.reshape(-1).tolist() == list(range(96))
-    with pytest.raises(sr.SerriedError, match="size 4 and height 6, not 8 and 6"):
-        sr.Chunks(None, 8, 6, folder=tmp_path)
-    good = (path := tmp_path / "-1_2.chunk").read_bytes()
-    flipped = (good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :] for at in range(0, len(good), 3))
-    for data in (*flipped, *(good[:at] for at in range(0, len(good), 7))):
-        path.write_bytes(data)
-        with pytest.raises(sr.SerriedError, match=r"-1_2\.chunk"):
-            sr.Chunks(None, 4, 6, folder=tmp_path)[-1, 0, 8]
-
-
-def test_a_folder_that_is_opened_again_has_the_edits_that_were_still_in_memory(tmp_path):
-    left = sr.Chunks(None, 4, 6, folder=tmp_path)
-    left[1, 1, 1] = 9
-    assert sr.Chunks(None, 4, 6, folder=tmp_path)[1, 1, 1] == 9
-
-
 def test_chunks_that_are_in_the_folder_take_no_memory(tmp_path):
     world, chunks = sr.World(), sr.Chunks(None, 16, 64, folder=tmp_path)
     world.install(sr.VoxelWorld(chunks, workers=0))
@@ -248,15 +192,6 @@ def test_chunks_that_are_in_the_folder_take_no_memory(tmp_path):
         tracemalloc.stop()
     assert after - before < 40 * noise.size / 4  # Noise does not compress.
     assert np.array_equal(chunks[0:16, 0:64, 0:16], noise)
-
-
-def test_edits_are_written_while_the_world_steps(tmp_path, monkeypatch):
-    monkeypatch.setattr("serried.systems.voxel.streaming._SECONDS_BETWEEN_SAVES", -1)
-    world, _, chunks, _ = streamed(folder=tmp_path, workers=0)
-    chunks[1, 1, -1] = 9
-    world.step()
-    chunks._archive._collect(wait=True)
-    assert os.listdir(tmp_path) == ["0_-1.chunk"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")

@@ -165,10 +165,14 @@ def describe_surface(shape: Description, book: int, row: int) -> int:
 
 
 def view_surface(
-    asset: Any, lister: Kernel, digest: int = 0, depth: float = 0, **solid: Kernel
+    asset: Any, lister: Kernel, digest: int = 0, depth: float = 0, box: Any = None, **solid: Kernel
 ) -> tuple[AssetShape, object]:
-    """As the asset is now, with `depth` added below it. `solid` has the rest of a `TriangleSource`."""
-    view, (low, high) = asset._view(), np.asarray(asset.bounds, np.float32).astype(np.float64)
+    """As the asset is now, in its bounds or `box`, with `depth` added below.
+
+    `solid` has the rest of a `TriangleSource`.
+    """
+    view = asset._view()
+    low, high = np.asarray(asset.bounds if box is None else box, np.float32).astype(np.float64)
     links = {name: routine.link() for name, routine in solid.items()}
     surface, low[1] = TriangleSource(data=view.address, lister=lister.link(), **links), low[1] - depth
     bounds = {"middle": (low + high) / 2, "half": (high - low) / 2 * 1.000001, "radius": np.inf}

@@ -174,7 +174,9 @@ def _way_out(grid: VoxelGrid, asked: Gap, begin: int, end: int) -> int:
 
 
 def _view(voxels: Voxels) -> tuple[AssetShape, object]:
-    return view_surface(voxels, _list_faces, is_inside=_is_inside, way_out=_way_out)
+    return view_surface(
+        voxels, _list_faces, box=voxels._collider_bounds(), is_inside=_is_inside, way_out=_way_out
+    )
 
 
 KIND = ShapeKind(
