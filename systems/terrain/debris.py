@@ -166,7 +166,8 @@ class Crumbler:
                             edits.note(rows[:, 1:].reshape(-1, 2, 3))
 
     def update(self, world: World) -> None:
-        held, rules, earlier = {}, {}, self._rules
+        held: dict[int, int] = {}
+        earlier, rules = self._rules, dict[int, tuple[int, int, bool]]()
         for ids, terrain, each in world.query(EntityId, Read[Terrain], Read[Crumbling]):
             columns = each.ground_level, each.max_voxels, world.has(ids, Body)
             rules.update(

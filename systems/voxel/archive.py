@@ -129,8 +129,8 @@ class Archive:
 
     def _write(self) -> None:
         """Any thread may, since each writes the newest there is."""
-        for stored in filter(None, self._unwritten.copy().values()):
-            stored.compress()
+        for each in filter(None, self._unwritten.copy().values()):
+            each.compress()
         with turn():
             with self._guard:
                 batch = self._unwritten.copy()
@@ -143,7 +143,7 @@ class Archive:
 
     def write_behind(self) -> None:
         """Start on what has been taken. It raises the last write's error, and the next call tries again."""
-        if self.folder and not self.folder.is_writable:
+        if self.folder and self.folder.is_left:
             self._warn()
         elif self._job and self._job.is_ready():
             job, self._job = self._job, None
@@ -164,7 +164,7 @@ class Archive:
 
     def close(self) -> None:
         if self.folder:
-            if self.folder.is_writable:
+            if not self.folder.is_left:
                 self.flush()
             self.folder.close()
 

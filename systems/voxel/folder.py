@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import os
 import sqlite3
 import time
 import zlib
@@ -55,7 +54,8 @@ class Folder:
 
     def __init__(self, folder: Path, shape: Shape) -> None:
         self.path, self._shape = folder / "chunks.sqlite", shape
-        self._lock = FolderLock.take(folder) if os.access(folder, os.W_OK) else None
+        self._lock = FolderLock.take(folder)
+        self._is_read_only = self._lock is None
         self._digest = 0  # Of the present chunks, as this object last knew them.
         self._attempted = 0  # What its last write made that, unless it failed. Ctrl+C can hide which.
 
@@ -63,8 +63,13 @@ class Folder:
     def is_writable(self) -> bool:
         return self._lock is not None and self._lock.is_held
 
+    @property
+    def is_left(self) -> bool:
+        """By `close` or a fork, after which nobody expects edits to be written."""
+        return not (self.is_writable or self._is_read_only)
+
     def close(self) -> None:
-        lock, self._lock = self._lock, None
+        lock, self._lock, self._is_read_only = self._lock, None, False
         if lock and lock.is_held:
             lock.release()
 

@@ -51,15 +51,25 @@ class FolderLock:
                 raise FileFailure(
                     f"another running program keeps its chunks in {folder}; close it, or use another folder"
                 ) from None
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+                raise PermissionError from None  # On Windows, `os.access` passes every folder.
             raise FileFailure(f"cannot lock {path}: {error}") from None
         self._database = database
 
     @classmethod
-    def take(cls, folder: Path) -> FolderLock:
-        """All in one process share it, since an area that has been left may not have been collected yet."""
+    def take(cls, folder: Path) -> FolderLock | None:
+        """None for a read-only folder.
+
+        All in one process share it, since an area that has been left may not have been collected yet.
+        """
+        if not os.access(folder, os.W_OK):
+            return None
         with turn():
             if (lock := _HELD.get(folder)) is None or not lock.is_held:
-                lock = _HELD[folder] = cls(folder)
+                try:
+                    lock = _HELD[folder] = cls(folder)
+                except PermissionError:
+                    return None
             lock._users += 1
             return lock
 

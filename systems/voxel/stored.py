@@ -72,7 +72,7 @@ class Stored:
 
     def compress(self) -> None:
         if isinstance(contents := self.contents, np.ndarray):
-            stream = zlib.compress(contents, 3)
+            stream = zlib.compress(contents.data, 3)
             self._digest, self.length = self.digest, len(stream)
             self.contents = stream
 

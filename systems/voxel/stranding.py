@@ -7,7 +7,7 @@ made at once if they have yet to arrive.
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,6 +36,7 @@ from serried.systems.voxel.sweep import MAX_POSITION
 
 _SLACK = 2.0  # In voxels: for contacts ahead of time, moves out of the ground, and what forces add in a step.
 _FARTHEST = 2e4
+_JOINT_TERMS = [cast(Any, Read)[kind] for kind in JOINTS if kind is not IgnoreCollision]
 _NOBODY = np.zeros(0, np.int64)
 
 
@@ -79,8 +80,8 @@ def _lacking_ground(world: World, chunks: Chunks, positions: Array, reach: Any =
 def _jointed(world: World, ids: Array, is_chosen: Array) -> Array:
     """Those that are chosen, and all that joints tie to them through these ids, which are sorted."""
     pairs = [np.zeros((2, 0), np.int64)]
-    for kind in JOINTS:
-        for holders, joint in () if kind is IgnoreCollision else world.query(EntityId, Read[kind]):
+    for term in _JOINT_TERMS:
+        for holders, joint in world.query(EntityId, term):
             pairs.append(np.stack([np.where(joint.a == NO_ENTITY, holders, joint.a), joint.b]))
     rows = ids.searchsorted(ends := np.hstack(pairs)).clip(max=len(ids) - 1)
     rows, labels = rows[:, (ids[rows] == ends).all(axis=0)], np.arange(len(ids))

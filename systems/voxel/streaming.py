@@ -136,9 +136,8 @@ class Streamer:
             self._make_room(viewers)
             wanted = _keys(_near(viewers, 1))
             rest = _listed(self._active - wanted.keys())
-            is_near = np.any(
-                [_is_within(*(rest - (x, z)).T, distance, 2) for x, z, distance in viewers], axis=0
-            )
+            discs = [_is_within(rest[:, 0] - x, rest[:, 1] - z, distance, 2) for x, z, distance in viewers]
+            is_near = np.any(discs, axis=0)
             self._activate({*wanted, *map(tuple, rest[is_near].tolist())})
             chunks._unload(self._visiting())
             # What a player stands on cannot wait for a thread.

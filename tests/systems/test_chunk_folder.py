@@ -343,7 +343,13 @@ def test_a_read_only_folder_of_either_version_is_read_as_it_is(tmp_path, monkeyp
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # Permissions do not bind every user.
     for golden in VERSION_1, VERSION_2:
         folder = shutil.copytree(golden, tmp_path / golden.name)
-        assert counted(opened(folder)) and sorted(os.listdir(folder)) == sorted(os.listdir(golden))
+        world, chunks = start(folder)
+        chunks[NEAR] = 1
+        with pytest.raises(sr.SerriedError, match="read-only"):
+            for _ in range(1000):
+                world.step()
+                time.sleep(0.01)
+        assert counted(chunks) and sorted(os.listdir(folder)) == sorted(os.listdir(golden))
 
 
 def test_a_damaged_file_of_version_1_is_named_and_shuts_nothing_else(tmp_path, caplog):
