@@ -30,7 +30,8 @@ class Saved(Protocol):
     """An ordinary object that is a resource joins snapshots, saves and the hash if it has these methods.
 
     If `save_state` is slow because it puts things in order, a method `snapshot_state` can stand in for it in
-    snapshots. `load_state` then takes what either returned.
+    snapshots. `load_state` then takes what either returned. Likewise `hash_state` can stand in for it in the
+    hash, and is never loaded.
     """
 
     def save_state(self) -> dict[str, Array]: ...

@@ -79,9 +79,18 @@ def save(world: World, path: Any) -> None:
     world._kept_with_saves[os.path.realpath(path)] = bytes(pieces[0]), _kept(world)
 
 
-def as_bytes(world: World) -> bytes:
-    """What `save` would write."""
-    return b"".join(container.pack(capture(world, None)))
+def as_bytes(world: World, place: str | None = None) -> bytes:
+    """What `save` would write. `place` names where it is to be stored, if the world may load it again."""
+    data = b"".join(container.pack(capture(world, None)))
+    if place is not None:
+        world._kept_with_saves[place] = data[: container.PREAMBLE_SIZE], _kept(world)
+    return data
+
+
+def from_bytes(world: World, data: bytes, source: str, skip_unknown: bool) -> None:
+    # The preamble has the checksum, so a match is a save that the world wrote, wherever it has been since.
+    kept = next((each for preamble, each in world._kept_with_saves.values() if data.startswith(preamble)), [])
+    _rebuild(world, data, source, skip_unknown, kept)
 
 
 def load(world: World, path: Any, skip_unknown: bool) -> None:
@@ -90,9 +99,7 @@ def load(world: World, path: Any, skip_unknown: bool) -> None:
         container.check_preamble(start, os.fstat(file.fileno()).st_size)
         file.seek(0)
         data = file.read()
-    # The preamble has the checksum, so this is a save that the world wrote, wherever it has been since.
-    kept = next((each for preamble, each in world._kept_with_saves.values() if preamble == start), [])
-    _rebuild(world, data, str(source), skip_unknown, kept)
+    from_bytes(world, data, str(source), skip_unknown)
 
 
 def state_hash(world: World) -> str:

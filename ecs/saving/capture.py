@@ -13,7 +13,7 @@ from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.fields import Field
 from serried.ecs.ids import entity_name
 from serried.ecs.resources import Saved
-from serried.ecs.saving.assets import AssetWriter
+from serried.ecs.saving.assets import AssetWriter, Use, state_for
 from serried.ecs.saving.objects import NotPlainData, encode
 from serried.ecs.schema import Schema
 from serried.ecs.table import Columns, Table
@@ -30,9 +30,10 @@ def capture(
 ) -> dict[str, Any]:
     """Its arrays are the world's own, so it is good only until the world changes."""
     store, directory = world._store, world._store.directory
+    use: Use = "snapshot" if is_snapshot else "save" if with_history else "hash"
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
     channels = [channel for channel in world._post.channels.values() if channel.count]
-    writer = AssetWriter()
+    writer = AssetWriter(use)
     by_hand = {
         name: runs for name, each in sorted(world._schedule.systems.items()) if (runs := each._runs_by_hand())
     }
@@ -47,10 +48,7 @@ def capture(
         ],
         "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
         "resources": {s.name: fields_of(s, row) for s, row in world._resources.rows.items()},
-        "objects": {
-            name: state_of(each, quickly=is_snapshot)
-            for name, each in world._resources.saved_objects().items()
-        },
+        "objects": {name: state_of(each, use) for name, each in world._resources.saved_objects().items()},
         "messages": {
             channel.schema.name: {
                 "fields": fields_of(channel.schema, channel),
@@ -72,8 +70,8 @@ def capture(
     }
 
 
-def state_of(resource: Saved, *, quickly: bool) -> dict[str, Any]:
-    state = getattr(resource, "snapshot_state" if quickly else "save_state", resource.save_state)()
+def state_of(resource: Saved, use: Use) -> dict[str, Any]:
+    state = state_for(use, resource)
     is_valid = isinstance(state, dict) and all(
         isinstance(key, str) and isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
         for key, value in state.items()

@@ -16,7 +16,7 @@ from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
 from serried.ecs.resources import Time
 from serried.ecs.saving import bulk
-from serried.ecs.saving.assets import owner_of_state, revived
+from serried.ecs.saving.assets import owner_of_state, revived, state_for
 from serried.ecs.saving.migration import migrated
 from serried.ecs.schema import Schema, latest_declared, schema_of
 from serried.ecs.structure import parents_in
@@ -73,7 +73,7 @@ class Rebuild:
         _require(np.all(clock.get("step", 0) < 1 << 62), "the step is out of range")
         self.objects = {name: dict(state) for name, state in document["objects"].items()}
         self.asset_states = [
-            (owner_of_state(reference, self.shared, world.assets), dict(state))
+            (owner_of_state(reference, self.shared, world.assets, skip_unknown), dict(state))
             for reference, state in document.get("asset_states", [])
         ]
         history = document["changes"]
@@ -193,7 +193,8 @@ class Rebuild:
             loads.sort(key=lambda load: hasattr(load[0], "snapshot_state"))
             for each, wanted in loads:
                 if each is not loads[-1][0]:
-                    done.append((each, {key: np.copy(array) for key, array in each.save_state().items()}))
+                    state = state_for("snapshot", each)
+                    done.append((each, {key: np.copy(array) for key, array in state.items()}))
                 each.load_state(wanted)
         except Exception:
             for each, state in done:

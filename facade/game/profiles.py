@@ -38,7 +38,7 @@ class Profile:
     def save_world(self, slot: str, world: World) -> None:
         """As `World.save` does. In a callback, go through `Game.after_tick`."""
         checks.instance("what is saved", world, World)._require_rest("save")
-        self.slots.set(slot, saving.as_bytes(world))
+        self.slots.set(slot, saving.as_bytes(world, f"{self.slots.path}:{self.name}:{slot}"))
 
     def load_world(self, slot: str, world: World, *, skip_unknown: bool = False) -> None:
         """Replace a world's state with what `save_world` put in a slot, as `World.load` does."""
@@ -46,7 +46,7 @@ class Profile:
         source = f"the slot '{slot}' of profile '{self.name}' in {self.slots.path}"
         if not isinstance(data := self.slots.get(slot), bytes):
             raise InvalidValue(f"{source} holds {data!r:.40}, and not a saved world")
-        saving._rebuild(world, data, source, skip_unknown)
+        saving.from_bytes(world, data, source, skip_unknown)
 
 
 class Profiles:

@@ -161,3 +161,15 @@ def test_a_slot_loads_without_a_class_that_has_gone_and_its_errors_name_it(tmp_p
         with pytest.raises(sr.SerriedError, match=rf"slot 'other' .*storage\.sqlite .*{complaint}"):
             profile.load_world("other", world)
     assert world.read(world.query(sr.Transform).ids(), sr.Transform).position.tolist() == [[1, 2, 3]]
+
+
+def test_a_slot_loads_without_a_named_volume_that_has_gone(tmp_path):
+    (earlier := sr.World()).install(assets := sr.Assets())
+    assets.others.save("pond", sr.Heightmap(np.zeros((2, 2))))
+    earlier.spawn(sr.Terrain("pond"))
+    profile, world = sr.Game(headless=True, data_folder=tmp_path).profiles["Ann"], sr.World()
+    profile.save_world("quick", earlier)
+    with pytest.raises(sr.SerriedError, match="pond"):
+        profile.load_world("quick", world)
+    profile.load_world("quick", world, skip_unknown=True)
+    assert len(world) == 1

@@ -86,7 +86,7 @@ CHECKSUMS = {
     "systems/chunks_version_2/slot.save": 0x8ADCF5BE,
     "project/version_1_voxels.save": 0x9AFBD922,
     "project/specimens_1.save": 0x7F62772F,
-    "project/specimens_2.save": 0x8D1CBE43,
+    "project/specimens_2.save": 0x6B3775C4,
     "systems/version_1_kit.save": 0xDB848F13,
     "systems/physics/version_1_physics.save": 0x2600EA13,
     "systems/physics/version_2_physics.save": 0x0E5EFA5C,

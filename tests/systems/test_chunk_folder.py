@@ -235,13 +235,19 @@ def test_a_revert_wakes_what_slept_on_the_ground_that_it_takes(tmp_path):
 
 def test_a_large_folder_is_not_read_for_a_save_a_snapshot_or_a_hash(tmp_path, reads):
     world, chunks, noise = large_folder(tmp_path / "chunks")
-    ground = world.resource(sr.VoxelWorld)
-    digest, state, saved = (each() for each in (ground.hash_state, ground.snapshot_state, ground.save_state))
-    assert reads == [] and len(state["streams"]) == len(saved["streams"]) == 0
+    world.install(sr.Physics())
+    digest, snapshot = world.state_hash(), world.snapshot()
+    world.save(tmp_path / "a.save")
+    assert reads == [] and len(snapshot) + (tmp_path / "a.save").stat().st_size < noise.size / 20
     chunks[0, 0, 0] = noise[0, 0, 0] ^ 1
-    assert not np.array_equal(ground.hash_state()["digest"], digest["digest"])
-    ground.load_state(state)
-    assert np.array_equal(ground.hash_state()["digest"], digest["digest"]) and set(reads) == {(0, 0)}
+    assert world.state_hash() != digest
+    world.restore(snapshot)
+    assert world.state_hash() == digest and set(reads) == {(0, 0)}
+    assert [each.reason for each in chunks.revisions] == ["snapshot", "save"]
+    (other := sr.World()).install(sr.VoxelWorld(in_memory := sr.Chunks(None, 16, 16)))
+    other.install(sr.Physics())
+    in_memory[0:3200, 0:16, 0:16] = noise
+    assert other.state_hash() == digest
 
 
 def test_a_large_save_loads_beside_a_copy_of_its_folder_and_is_refused_without(tmp_path):
@@ -270,6 +276,7 @@ def test_a_damaged_chunk_spoils_no_other_and_no_save(tmp_path, remedy):
     chunks.close()
     damage_far_chunk(tmp_path)
     world, chunks = start(tmp_path)
+    world.state_hash()
     for call in lambda: chunks[FAR], lambda: world.save(tmp_path / "a.save"):
         with pytest.raises(sr.SerriedError, match=r"chunks\.sqlite: chunk \(125, 0\) is damaged"):
             call()
@@ -433,11 +440,11 @@ class FolderMachine(RuleBasedStateMachine):
     @rule()
     def save(self):
         self.world.save(path := self.home / f"{len(self.saves)}.save")
-        self.saves.append((path, dict(self.model), self.chunks.hash_state()["digest"]))
+        self.saves.append((path, dict(self.model), self.world.state_hash()))
 
     @rule()
     def snapshot(self):
-        self.snapshots.append((self.world.snapshot(), dict(self.model), self.chunks.hash_state()["digest"]))
+        self.snapshots.append((self.world.snapshot(), dict(self.model), self.world.state_hash()))
 
     @precondition(lambda self: self.saves)
     @rule(at=st.integers(0, 99))
@@ -445,7 +452,7 @@ class FolderMachine(RuleBasedStateMachine):
         path, model, digest = self.saves[at % len(self.saves)]
         self.world.load(path)
         self.replace(model)
-        assert np.array_equal(self.chunks.hash_state()["digest"], digest)
+        assert self.world.state_hash() == digest
 
     @precondition(lambda self: self.snapshots)
     @rule(at=st.integers(0, 99))
@@ -455,7 +462,7 @@ class FolderMachine(RuleBasedStateMachine):
         if at < self.own:
             self.replace(model)
         self.model = dict(model)
-        assert np.array_equal(self.chunks.hash_state()["digest"], digest)
+        assert self.world.state_hash() == digest
 
     @rule(point=st.sampled_from(POINTS))
     def reset(self, point):
