@@ -6,6 +6,7 @@ import enum
 import functools
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,8 @@ def _is_no_rotation(context: Any, builder: Any, parts: list[tuple[Value, Type]])
     )
 
 
-def checker(field: Field, given: Type) -> Emit:
-    """Code `(context, builder, value)` for a number, or for a vector or a tuple of them."""
+def misfits(field: Field, given: Type) -> Emit:
+    """Code `(context, builder, value)` that gives each rule, and whether the value breaks it."""
     given = given.dtype if isinstance(given, types.IntEnumMember) else given
     kinds = (
         [given.part] * given.size
@@ -95,18 +96,31 @@ def checker(field: Field, given: Type) -> Emit:
     if rule == "must be a number" and field.type.dtype == np.float32:
         rule += " that fits a float32"
 
-    def emit(context: Any, builder: Any, value: Value) -> None:
+    def emit(context: Any, builder: Any, value: Value) -> Iterator[tuple[str, Value]]:
         if field.type.dtype.kind == "b":
             return
         values = cgutils.unpack_tuple(builder, value, len(kinds)) if size_of(given) else [value]
         parts = list(zip(values, map(types.unliteral, kinds), strict=True))
-        is_misfit = functools.reduce(
-            builder.or_, (_is_misfit(context, builder, field, *each) for each in parts)
+        yield (
+            f"{field.label} {rule}",
+            functools.reduce(builder.or_, (_is_misfit(context, builder, field, *each) for each in parts)),
         )
-        fail_if(context, builder, is_misfit, InvalidValue, f"{field.label} {rule}")
         if field.type.vector is Quat and len(parts) == 4:
-            rotation = f"{field.label} must be a rotation, such as (0, 0, 0, 1)"
-            fail_if(context, builder, _is_no_rotation(context, builder, parts), InvalidValue, rotation)
+            yield (
+                f"{field.label} must be a rotation, such as (0, 0, 0, 1)",
+                _is_no_rotation(context, builder, parts),
+            )
+
+    return emit
+
+
+def checker(field: Field, given: Type) -> Emit:
+    """Code `(context, builder, value)` that raises for one that does not fit."""
+    judge = misfits(field, given)
+
+    def emit(context: Any, builder: Any, value: Value) -> None:
+        for rule, is_broken in judge(context, builder, value):
+            fail_if(context, builder, is_broken, InvalidValue, rule)
 
     return emit
 

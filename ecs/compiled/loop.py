@@ -14,10 +14,11 @@ from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.explain import explained
 from serried.ecs.compiled.lookups import LookupType
 from serried.ecs.compiled.recording import CommandsType
+from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
 from serried.ecs.compiled.rows import RowType
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.randomness import Stream
-from serried.kernels.backend.builtin import BYTES, I64, Type, Value, at_offset, load, store
+from serried.kernels.backend.builtin import BYTES, I32, I64, Type, Value, at_offset, load, store
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
@@ -36,7 +37,17 @@ def _refusal(parameter: Parameter, parallel: bool) -> str | None:
     return f"parameter '{parameter.name}' is marked Read"
 
 
-def _type_of(parameter: Parameter, log: CommandLog, parallel: bool, all_parameters: list[Parameter]) -> Type:
+def _may_defer(parameter: Parameter, all_parameters: list[Parameter]) -> bool:
+    """Only in the systems that are simple enough to be vectorised."""
+    is_alone = all(
+        each.kind in (Kind.COMPONENT, Kind.ENTITY, Kind.RANDOM, Kind.RESOURCE) for each in all_parameters
+    )
+    return is_alone and parameter.kind is Kind.COMPONENT and not parameter.read_only
+
+
+def _type_of(
+    parameter: Parameter, log: CommandLog, parallel: bool, all_parameters: list[Parameter], refusals: Refusals
+) -> Type:
     if parameter.kind is Kind.ENTITY:
         return types.int64
     if parameter.kind is Kind.COMMANDS:
@@ -48,7 +59,12 @@ def _type_of(parameter: Parameter, log: CommandLog, parallel: bool, all_paramete
     is_constant = parameter.kind is Kind.RESOURCE and all(
         each.read_only for each in all_parameters if each.subject is parameter.subject
     )
-    row = RowType(parameter.subject.__schema__, _refusal(parameter, parallel), is_constant)
+    row = RowType(
+        parameter.subject.__schema__,
+        _refusal(parameter, parallel),
+        is_constant,
+        refusals if _may_defer(parameter, all_parameters) else None,
+    )
     if parameter.kind is Kind.LOOKUP:
         return LookupType(row)
     return types.Optional(row) if parameter.optional and parameter.kind is Kind.COMPONENT else row
@@ -59,17 +75,27 @@ def compile_loop(
 ) -> Compiled:
     with compiling():
         try:
-            kinds = tuple(_type_of(each, log, parallel, parameters) for each in parameters)
+            refusals = Refusals(function)
+            kinds = tuple(_type_of(each, log, parallel, parameters, refusals) for each in parameters)
             if function.__kwdefaults__:
                 raise errors.TypingError("it has keyword-only parameters; use a resource or a closure")
-            return link_entry(symbol, _Loop(compile_function(function, kinds), parameters, parallel).emit)
+            return link_entry(
+                symbol, _Loop(compile_function(function, kinds), parameters, parallel, refusals).emit
+            )
         except Exception as error:  # numba raises many kinds for code that it does not support.
             raise explained(error, function) from None
 
 
 class _Loop:
-    def __init__(self, compiled: Any, parameters: list[Parameter], parallel: bool) -> None:
-        self.compiled, self.parameters, self.parallel = compiled, parameters, parallel
+    def __init__(
+        self, compiled: Any, parameters: list[Parameter], parallel: bool, refusals: Refusals
+    ) -> None:
+        self.compiled, self.parameters, self.parallel, self.refusals = (
+            compiled,
+            parameters,
+            parallel,
+            refusals,
+        )
         self.has_entities = any(each.kind in (Kind.COMPONENT, Kind.ENTITY) for each in parameters)
 
     def emit(self, context: Any, builder: Any, words: Value, begin: Value, end: Value) -> None:
@@ -83,6 +109,8 @@ class _Loop:
         offset = builder.mul(builder.sdiv(begin, self.words[frame.GRAIN]), I64(frame.Block.dtype.itemsize))
         self.block = at_offset(builder, blocks, offset)
         self.stream = builder.bitcast(builder.alloca(I64), BYTES)
+        self.refused, self.first_refused = builder.alloca(I32), builder.alloca(I32)
+        builder.store(NO_REFUSAL, self.first_refused)
         context.add_linking_libs([self.compiled.library])
         self._walk_segments(begin, end)
         builder.ret(I64(0))
@@ -138,6 +166,15 @@ class _Loop:
             for branch in whole, chosen:
                 with branch, cgutils.for_range_slice(builder, begin, end, I64(1)) as (visit, _):
                     self._visit(visit, visit if branch is whole else self._word(rows, visit))
+        self._raise_refusal()
+
+    def _raise_refusal(self) -> None:
+        builder = self.builder
+        first = builder.load(self.first_refused)
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned("!=", first, NO_REFUSAL)):
+            visit, described = self.refusals.failure(self.context, builder, first)
+            note_in(builder, self.block, failed_segment=self.index, failed_visit=visit, exception=described)
+            builder.ret(I64(-1))
 
     def _call(self, function: Any, kinds: tuple[Type, ...], arguments: list[Value]) -> Value:
         """An inline function that cannot fail."""
@@ -156,10 +193,13 @@ class _Loop:
         builder, signature = self.builder, self.compiled.signature
         given = zip(self.parameters, signature.args, self.words[frame.PARAMETERS :], strict=True)
         arguments = [self._argument(each.kind, kind, word, visit, row) for each, kind, word in given]
+        builder.store(NO_REFUSAL, self.refused)
         status, _ = self.context.call_internal_no_propagate(
             builder, self.compiled.fndesc, signature, arguments
         )
+        self.refusals.gather(builder, self.first_refused, self.refused, visit)
         with cgutils.if_unlikely(builder, status.is_error):
+            self._raise_refusal()  # It came first, and may be the cause.
             # Without a description, an exception of Python's own is pending, and 1 stands for it.
             described = builder.select(status.is_user_exc, builder.ptrtoint(status.excinfoptr, I64), I64(1))
             note_in(builder, self.block, failed_segment=self.index, failed_visit=visit, exception=described)
@@ -179,7 +219,8 @@ class _Loop:
             return self._started_stream(visit, row)
         if kind is not Kind.COMPONENT:
             row = I64(0) if kind is Kind.RESOURCE else self._word(self.segment[frame.MESSAGE_ROWS], visit)
-        value = cgutils.pack_struct(builder, [word, row])
+        defers = getattr(wanted, "type", wanted).deferred is not None
+        value = cgutils.pack_struct(builder, [word, row, *[self.refused] * defers])
         if isinstance(wanted, types.Optional):
             optional = context.make_helper(builder, wanted)
             optional.data, optional.valid = value, builder.icmp_unsigned("!=", word, I64(0))

@@ -60,6 +60,10 @@ def _opaque_writer(field: Field, given: Type) -> Emit:
 
 def field_writer(field: Field, given: Type) -> Emit:
     """Like the checks in Python, it lets nothing be rounded or wrapped in silence."""
+    return with_check(field, given, unchecked_writer(field, given))
+
+
+def unchecked_writer(field: Field, given: Type) -> Emit:
     wanted, choices = held_type(field), field.type.choices
     if isinstance(given, types.IntEnumMember) and choices in (None, given.instance_class):
         given = given.dtype
@@ -68,8 +72,8 @@ def field_writer(field: Field, given: Type) -> Emit:
             f"{field.label} holds a {field.type.name}, and cannot take {describe(given)}"
         )
     if field.type.name == "color" and size_of(given) == 3:
-        return with_check(field, given, _opaque_writer(field, given))
-    return with_check(field, given, memory.writer(_kind(field), given, field.label))
+        return _opaque_writer(field, given)
+    return memory.writer(_kind(field), given, field.label)
 
 
 def widened(plan: Plan) -> Plan:

@@ -11,13 +11,15 @@ from numba.np.numpy_support import from_dtype
 
 from serried.ecs.compiled.assignments import mark_assigned
 from serried.ecs.compiled.command_log import carried_fields
-from serried.ecs.compiled.limits import element_checker, with_check
-from serried.ecs.compiled.members import OfSchema, field_writer, held_type, read_field
+from serried.ecs.compiled.limits import element_checker, misfits, with_check
+from serried.ecs.compiled.members import OfSchema, field_writer, held_type, read_field, unchecked_writer
+from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
 from serried.ecs.fields import Field
 from serried.ecs.schema import Schema
 from serried.kernels.backend import memory
 from serried.kernels.backend.builtin import (
     BYTES,
+    I32,
     I64,
     Emit,
     Plan,
@@ -26,6 +28,8 @@ from serried.kernels.backend.builtin import (
     at_offset,
     load,
     lowered,
+    on_stack,
+    store,
 )
 from serried.kernels.backend.elements import CheckedArray
 
@@ -53,18 +57,23 @@ class _FieldParts(memory.VectorSlots):
 
 @lowered
 class RowType(OfSchema):
-    """The address of a table's column addresses, and a row. `refusal` says why it cannot be written."""
+    """The address of a table's column addresses, and a row. `refusal` says why it cannot be written.
 
-    def __init__(self, schema: Schema, refusal: str | None, constant: bool = False) -> None:
-        self.schema, self.refusal, self.constant = schema, refusal, constant
+    With `deferred`, the address of the visit's word follows.
+    """
+
+    def __init__(
+        self, schema: Schema, refusal: str | None, constant: bool = False, deferred: Refusals | None = None
+    ) -> None:
+        self.schema, self.refusal, self.constant, self.deferred = schema, refusal, constant, deferred
         super().__init__(schema.label)
 
     @property
     def key(self) -> Any:
-        return self.schema, self.refusal, self.constant
+        return self.schema, self.refusal, self.constant, self.deferred
 
     def llvm_type(self) -> Any:
-        return ir.LiteralStructType([I64, I64])
+        return ir.LiteralStructType([I64, I64, *[I32.as_pointer()] * bool(self.deferred)])
 
     def pointer(self, builder: Any, row: Value, field: Field) -> Value:
         addresses = builder.inttoptr(builder.extract_value(row, 0), BYTES)
@@ -126,7 +135,25 @@ class RowType(OfSchema):
             raise errors.TypingError(
                 f"{field.label} is an array; assign to its elements, as in `.{name}[:] = ...`"
             )
-        write = field_writer(field, value)
-        return lambda context, builder, row, given: write(
-            context, builder, self._target(context, builder, row, field), given
+        checked, unchecked, judge = (
+            field_writer(field, value),
+            unchecked_writer(field, value),
+            misfits(field, value),
         )
+
+        def emit(context: Any, builder: Any, row: Value, given: Value) -> None:
+            target = self._target(context, builder, row, field)
+            if not (self.deferred and self.deferred.can_wait(context)):
+                return checked(context, builder, target, given)
+            word, cell = builder.extract_value(row, 2), on_stack(builder, field.type.size)
+            is_refused = builder.icmp_unsigned("!=", builder.load(word), NO_REFUSAL)
+            for rule, is_broken in judge(context, builder, given):
+                is_refused = self.deferred.note(builder, word, is_broken, rule)
+            unchecked(context, builder, cell, given)
+            step = field.type.dtype.itemsize
+            part = context.get_data_type(from_dtype(field.type.dtype))
+            for offset in range(0, field.type.size, step):
+                old, new = (load(builder, at_offset(builder, each, offset), part) for each in (target, cell))
+                store(builder, at_offset(builder, target, offset), builder.select(is_refused, old, new))
+
+        return emit

@@ -31,6 +31,7 @@ class IrLibrary(CPUCodeLibrary):
     """A function's IR. numba would optimise and generate code for each; we do so once, after linking."""
 
     environment: Any = None
+    function: Any = None
 
     def add_ir_module(self, module: Any) -> None:
         self._final_module.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(str(module))))
@@ -102,6 +103,7 @@ def compile_function(function: Any, arguments: tuple[Type, ...]) -> Any:
     flags.error_model = "numpy" if is_ours else "python"
     context = cpu_target.target_context
     library = IrLibrary(context.codegen(), function.__name__)
+    library.function = function
     if function in _session.calling:
         raise errors.TypingError(f"{function.__name__}() calls itself, and compiled code cannot recurse")
     _session.calling.append(function)
