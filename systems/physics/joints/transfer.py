@@ -7,10 +7,11 @@ from typing import Any
 from serried.ecs.directory import is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import driver, inline, kernel
-from serried.kernels.maths import axis_angle, cross, inverse, length, normalize, rotate
+from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import (
     LANES,
     address_in,
+    gather,
     highest_bit,
     lane_of,
     prefetch,
@@ -378,6 +379,8 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
     per_second = 1.0 / bodies.substep
     for at in range(begin, end):
         batch = joints.batches.records[at]
+        for lane in range(LANES if at + 1 < end else 0):
+            prefetch(joints.data, max(joints.edges.by_place[(at + 1) * LANES + lane], 0))
         impulse, moment, _ = joint_impulse(batch)
         if batch.structure == BALL:
             frame_a, frame_b = (
@@ -385,9 +388,10 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                 turns_of(bodies, batch.b) * batch.frame_b,
             )
             batch.position = twist_of(inverse(frame_b) * frame_a, batch.position)
-            batch.free.linear, batch.free.turn_a = 0.0, twist_axis(frame_a, frame_b)
-            batch.free.turn_b = batch.free.turn_a
-        velocity = joint_velocity(bodies, batch)
+            spin = gather(bodies.angular, batch.a)[0] - gather(bodies.angular, batch.b)[0]
+            velocity = dot(twist_axis(frame_a, frame_b), spin)
+        else:
+            velocity = joint_velocity(bodies, batch)
         torque = (moment - cross(rotate(turns_of(bodies, batch.a), batch.arm_a), impulse)) * per_second
         impulses = span_at(f32, address_in(batch.impulses, 0), MOST_ROWS * LANES)
         for lane in range(LANES):
@@ -398,7 +402,7 @@ def drain_joints(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
                     lane_of(impulse, lane) * per_second,
                     lane_of(torque, lane),
                 )
-                state.velocity = lane_of(Vec3(velocity, velocity, velocity), lane).x
+                state.velocity = velocity[lane]
                 for load in range(MOST_ROWS):
                     state.loads[load] = impulses[load * LANES + lane] * per_second
 
