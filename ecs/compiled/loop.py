@@ -219,7 +219,7 @@ class _Loop:
             return self._started_stream(visit, row)
         if kind is not Kind.COMPONENT:
             row = I64(0) if kind is Kind.RESOURCE else self._word(self.segment[frame.MESSAGE_ROWS], visit)
-        defers = getattr(wanted, "type", wanted).deferred is not None
+        defers = (wanted.type if isinstance(wanted, types.Optional) else wanted).deferred is not None
         value = cgutils.pack_struct(builder, [word, row, *[self.refused] * defers])
         if isinstance(wanted, types.Optional):
             optional = context.make_helper(builder, wanted)
