@@ -1,6 +1,6 @@
 """Set up `.venv` with nothing but Python, and run one of the project's jobs in it.
 
-python run.py demo|test|lint|bench|soak|docs|api [ARGUMENT ...]
+python run.py demo|test|lint|bench|soak|docs|api|windows|arm [ARGUMENT ...]
 """
 
 import hashlib
@@ -29,14 +29,18 @@ GROUPS = {
     "soak": ["test"],
     "docs": ["test", "docs"],
     "api": ["test"],
+    "windows": ["test"],
+    "arm": ["test"],
 }
 MODULES = {
     "demo": ["serried", "demo"],
-    "test": ["pytest", "-rfEs"],
+    "test": ["pytest", "-rfEs", "--numprocesses=logical", "--dist=loadfile"],
     "bench": ["benchmarks"],
     "soak": ["benchmarks.soak"],
     "docs": ["mkdocs", "build"],
     "api": ["manual.surface"],
+    "windows": ["emulation", "windows"],
+    "arm": ["emulation", "arm"],
 }
 # Debian's packages, each after a file that shows that it is there.
 DRIVER = {"share/vulkan/icd.d/*.json": "mesa-vulkan-drivers", "lib/*/libvulkan.so.1": "libvulkan1"}
@@ -52,7 +56,19 @@ OPENGL = {
     "lib/*/libGL.so.1": "libgl1",
     "lib/*/dri/swrast_dri.so": "libgl1-mesa-dri",
 }
-SYSTEM_PACKAGES = {"demo": DRIVER, "test": DRIVER | SCREEN, "bench": DRIVER | OPENGL}
+WINE = {"bin/wine": "wine", "lib/wine/wine64": "wine64"}
+QEMU = {
+    "bin/qemu-aarch64": "qemu-user",
+    "aarch64-linux-gnu/lib/libc.so.6": "libc6-arm64-cross",
+    "aarch64-linux-gnu/lib/libstdc++.so.6": "libstdc++6-arm64-cross",
+}
+SYSTEM_PACKAGES = {
+    "demo": DRIVER,
+    "test": DRIVER | SCREEN,
+    "bench": DRIVER | OPENGL,
+    "windows": WINE,
+    "arm": QEMU,
+}
 
 
 def python(*arguments: str | Path, cwd: Path = ROOT) -> None:
@@ -83,7 +99,14 @@ def equip_system(job: str) -> None:
     ]
     if not missing or not shutil.which("apt-get"):
         return
-    command = ["apt-get", "install", "-y", "-qq", *missing]
+    command = [
+        "apt-get",
+        "install",
+        "-y",
+        "-qq",
+        *["--no-install-recommends"] * (job in ("windows", "arm")),
+        *missing,
+    ]
     if os.geteuid() == 0:
         print(f"Installing {', '.join(missing)}", flush=True)
         environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
@@ -112,8 +135,9 @@ def lint() -> None:
         others = [
             shutil.copytree(ROOT / name, Path(copy, name)) for name in ("benchmarks", "examples", "manual")
         ]
+        others += [Path(shutil.copy(ROOT / name, copy)) for name in ("run.py", "setup.py", "emulation.py")]
         settings = "--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"
-        python("-m", "mypy", *settings, "serried", *others, shutil.copy(__file__, copy), cwd=Path(copy))
+        python("-m", "mypy", *settings, "serried", *others, cwd=Path(copy))
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ _ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _MOST_SWEPT = 10_000  # Names looked at in one save, so that filling a folder does not take quadratic time.
 _GRACE_SECONDS = 10
+_PAUSES = 0.01, 0.02, 0.05, 0.1, *[0.2] * 14  # Three seconds in all.
 
 
 @contextlib.contextmanager
@@ -96,6 +97,15 @@ def _new_partial(folder: Path, stack: contextlib.ExitStack) -> tuple[Path, Binar
             return partial, file
 
 
+def _replace(partial: Path, target: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner or a backup, has either file open."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(partial, target)
+        time.sleep(pause)
+    os.replace(partial, target)
+
+
 def write_atomically(path: Any, pieces: Iterable[Any]) -> None:
     """A crash or a full disk leaves the file that was there. The next save to the folder tidies up."""
     with on_disk("save", path) as given:
@@ -110,7 +120,7 @@ def write_atomically(path: Any, pieces: Iterable[Any]) -> None:
                 os.fsync(file.fileno())
             with contextlib.suppress(OSError):
                 shutil.copymode(target, partial)
-            os.replace(partial, target)
+            _replace(partial, target)
         # The new name must reach the disk too. Windows cannot open a folder.
         with contextlib.suppress(OSError):
             folder = os.open(target.parent, os.O_RDONLY)

@@ -17,6 +17,7 @@ from serried.ecs.randomness import Random, seed_for
 from serried.ecs.schema import schema_of
 from serried.ecs.service import Service
 from serried.ecs.terms import Terms
+from serried.kernels.machine_code import Unit
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
@@ -68,6 +69,10 @@ class Runner:
     def prepare(self) -> None:
         """Check the parameters and subscribe. If it raises, `close` undoes it."""
         raise NotImplementedError
+
+    def unit_to_load(self) -> Unit | None:
+        """The machine code that its first run will need."""
+        return None
 
     def run(self) -> Any:
         store = self.store

@@ -7,6 +7,7 @@ from typing import Any
 
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.system import Stage, System
+from serried.kernels import machine_code
 
 
 class Schedule:
@@ -55,6 +56,8 @@ class Schedule:
     def order(self) -> list[System]:
         if self._order is None:
             self._order = self._sorted(strict=True)
+            # A system whose condition first holds in the middle of a game must not stall it.
+            machine_code.prepare(filter(None, (each._runner.unit_to_load() for each in self._order)))
         return self._order
 
     def _predecessors(self, strict: bool) -> dict[System, list[System]]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import inspect
 import math
+import weakref
 from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError, suggest
 from serried.ecs.parameters import Kind, parameters_of
 from serried.ecs.runner import ColumnRunner, Runner
+from serried.kernels.machine_code import Unit
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
@@ -20,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 NEVER = 0  # As a system's `every`: it runs only when `world.run_system` is called.
 _MAX_RUNS_PER_STEP = 10_000
+_MARKED_COMPILED: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
 
 
 class Stage(enum.IntEnum):
@@ -70,9 +74,27 @@ def system(function: Any = None, /, **options: Any) -> Any:
         _check(options)
         is_method = inspect.isfunction(marked) and marked.__code__.co_varnames[:1] == ("self",)
         marked.__system__ = options, None if is_method else parameters_of(marked)
+        if (
+            inspect.isfunction(marked)
+            and not is_method
+            and (options.get("compiled") or options.get("parallel"))
+        ):
+            _MARKED_COMPILED[marked] = None
         return marked
 
     return mark if function is None else mark(function)
+
+
+def marked_units() -> list[Unit]:
+    """Those of the functions that `@system` has marked as compiled, but for any that cannot be."""
+    from serried.ecs.compiled.unit import SystemUnit
+
+    units: list[Unit] = []
+    for function in list(_MARKED_COMPILED):
+        options, parameters = function.__system__
+        with contextlib.suppress(SerriedError):
+            units.append(SystemUnit(function, parameters, bool(options.get("parallel"))))
+    return units
 
 
 def _check(options: dict[str, Any]) -> None:

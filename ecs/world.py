@@ -25,7 +25,9 @@ from serried.ecs.schema import role_of, schema_of
 from serried.ecs.structure import Command, Structure
 from serried.ecs.system import Options, System
 from serried.ecs.terms import Terms
-from serried.kernels.team import Team, default_threads
+from serried.kernels.cores import default_threads
+from serried.kernels.index import engine_index
+from serried.kernels.team import Team
 
 T = TypeVar("T")
 _MAX_THREADS = 256
@@ -45,6 +47,7 @@ class World(Access):
             raise InvalidValue(f"`threads` must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}")
         if not isinstance(seed, numbers.Integral):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
+        engine_index()  # If the kernels have to be compiled, that is now, and not in the middle of a game.
         # Members with an underscore are for the engine's own packages, and no part of its promises.
         self._team: Team = Team(int(threads))
         self._seed: int = int(seed)

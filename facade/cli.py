@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from serried import SerriedError, __version__, level_command, viewer
+from serried.build import build_game
 from serried.demo import run_demo
 from serried.doctor import examine
 from serried.new import create_game
@@ -62,10 +63,17 @@ def _parser() -> argparse.ArgumentParser:
     new = commands.add_parser("new", help="start a game, in a new folder")
     new.add_argument("name", metavar="NAME")
     new.set_defaults(run=lambda given: create_game(given.name))
-    doctor = commands.add_parser(
-        "doctor", help="report the adapter, sound, threads and cache, and warm the cache"
+    build = commands.add_parser("build", help="make a game's stand-alone folder, in dist")
+    build.add_argument("folder", nargs="?", default=".", metavar="FOLDER", help="the one with main.py")
+    build.add_argument(
+        "--add", action="append", default=[], metavar="PATH", help="ship this too, besides assets"
     )
-    doctor.add_argument("--no-warm", action="store_true", help="only report")
+    build.add_argument("--sign", metavar="IDENTITY", help="on macOS, sign it for notarisation")
+    build.set_defaults(run=lambda given: build_game(given.folder, given.add, given.sign))
+    doctor = commands.add_parser(
+        "doctor", help="report the adapter, sound, threads and kernels, and compile those if need be"
+    )
+    doctor.add_argument("--no-warm", action="store_true", help="leave out the kernels")
     doctor.set_defaults(run=lambda given: examine(warm=not given.no_warm))
     return parser
 

@@ -1,21 +1,20 @@
-"""`serried doctor`: what this machine offers the engine, and a warm cache."""
+"""`serried doctor`: what this machine offers the engine."""
 
 from __future__ import annotations
 
 import importlib.metadata
+import logging
 import os
 import platform
 import tempfile
-import time
 from collections.abc import Callable
 
-import numpy as np
-
 import serried as sr
-from serried.ecs.errors import NoDevice
 from serried.ecs.files import on_disk
-from serried.kernels.machine_code import cache_folder
-from serried.starter import main as starter
+from serried.kernels.code_files import SHIPPED, cache_folder
+from serried.kernels.cores import default_threads
+from serried.kernels.index import engine_index
+from serried.kernels.targets import host
 
 _LIBRARIES = "numpy", "numba", "wgpu", "glfw"
 _EXTRAS = "imgui-bundle", "gymnasium", "ray"
@@ -50,6 +49,7 @@ def _screen() -> str:
 
 
 def _sound() -> str:
+    logging.getLogger("serried").setLevel(logging.ERROR)  # The report says it.
     with sr.Speakers() as speakers:
         if not speakers.open():
             raise sr.SerriedError("no device was opened, so games are silent; see SERRIED_SOUND")
@@ -58,7 +58,9 @@ def _sound() -> str:
 
 def _threads() -> str:
     setting = os.environ.get("NUMBA_NUM_THREADS")
-    return f"{sr.World()._team.threads}, " + ("by NUMBA_NUM_THREADS" if setting else "one for each core")
+    return f"{default_threads()}, " + (
+        "by NUMBA_NUM_THREADS" if setting else "one for each core that it may use"
+    )
 
 
 def _cache() -> str:
@@ -69,52 +71,12 @@ def _cache() -> str:
     return f"{folder}, with {len(sizes):,} kernels in {sum(sizes) / 1e6:.1f} MB"
 
 
-def _simulate() -> sr.World:
-    """Spheres alone take other kernels than a mixture does."""
-    world = sr.World()
-    for plugin in sr.Physics(), sr.Timers(), sr.Cameras(), sr.Animations():
-        world.install(plugin)
-    places = np.array([(0, 0.4, 0), (0, 1.3, 0), (0, 2.2, 0)])
-    for at, shape in enumerate((sr.Sphere, sr.Box, sr.Capsule)):
-        bodies = world.spawn_batch(3, sr.Transform(np.add(places, (3 * at, 0, 0))), shape, sr.Body, sr.Visual)
-        world.spawn(sr.Transform(), sr.Parent(int(bodies[0])))
-        for _ in range(2):
-            sr.Pacer().advance(world, 1.5 / 60)
-        if not at:
-            world.spawn(sr.Transform((0, -0.5, 0)), sr.Box((20, 0.5, 20)))
-    sr.raycast(world, (0, 9, 0), (0, -1, 0))
-    return world
-
-
-def _play() -> sr.Game:
-    """The game that `serried new` starts, with a coin to collect and a timer."""
-    game = sr.Game(headless=True, bindings=starter.ACTIONS)
-    game.set_area(level := starter.Level())
-    game.tick()
-    coin = level.area.find_entities("coin")[0]
-    coin.teleport((0, 0))
-    coin.set_timer(0, 1)
-    for _ in range(60):
-        game.tick()
-    return game
-
-
-def _warm() -> str:
-    started, world, warmed = time.perf_counter(), _simulate(), "physics, rays, sound and a new game"
-    speakers = sr.Speakers(None)
-    world.install(speakers)
-    world.spawn(sr.Audio(sr.Sound(np.zeros(4800))))
-    speakers.record(world, 0.02)
-    game = _play()
-    try:
-        renderer = sr.Renderer(world)
-    except NoDevice:
-        pass
-    else:
-        renderer.render((64, 64))
-        game.render((64, 64))
-        warmed = f"drawing, {warmed}"
-    return f"{warmed}, in {time.perf_counter() - started:.1f} s"
+def _kernels() -> str:
+    symbols, folder = engine_index()
+    if not symbols:
+        raise sr.SerriedError("they could not be compiled ahead of their use")
+    origin = "came with the package" if folder == SHIPPED else "were compiled here"
+    return f"{len(symbols)}, for {host()}, {origin}"
 
 
 def examine(warm: bool) -> int:
@@ -131,7 +93,7 @@ def examine(warm: bool) -> int:
         ("adapter", _adapter, False),
         ("screen", _screen, False),
         ("sound", _sound, False),
-        *([("warmed", _warm, True)] if warm else []),
+        *([("kernels", _kernels, True)] if warm else []),
         ("cache", _cache, True),
     ]
     status = 0

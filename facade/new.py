@@ -17,7 +17,7 @@ _README = """# {title}
 |---|---|
 | `python main.py` | plays it. With `pip install "serried[inspector]"`, F12 opens the inspector |
 | `python -m pytest` | runs the tests, with no window |
-| `pyinstaller main.py --name game --add-data assets:assets` | builds a stand-alone copy in `dist/game` |
+| `serried build` | makes a stand-alone copy in `dist`. It needs `pip install "serried[build]"` |
 """
 _TEST = """import serried as sr
 from main import Level, Menu, new_game
@@ -51,7 +51,7 @@ def create_game(name: str) -> None:
             "main.py": program.replace('"New game"', json.dumps(title, ensure_ascii=False)),
             "test_game.py": _TEST,
             "README.md": _README.format(title=title),
-            ".gitignore": "__pycache__/\nbuild/\ndist/\n*.spec\n",
+            ".gitignore": "__pycache__/\ndist/\n",
             "assets/README.txt": f"Files go in {', '.join(_SHELVES)}, and are known by their bare names.\n",
         }
         try:

@@ -1,6 +1,6 @@
 """How plain Python becomes machine code, and how that code runs on several threads.
 
-Only `backend/` imports numba, and only when something has to be compiled. With a warm cache a program
+Only `frontend/` and `backend/` import numba, and only when something has to be compiled. Otherwise a program
 loads object code and never pays for the compiler.
 """
 

@@ -7,6 +7,8 @@ into a REPL has one too.
 import enum
 import functools
 import hashlib
+import os
+import re
 import sys
 import types
 from pathlib import Path
@@ -14,15 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.records import Fixed, Pointer, Record, Span, Wide, Workspace, checks_bounds
+from serried.kernels.records import Fixed, Pointer, Record, Span, Wide, Workspace
 from serried.kernels.vectors import Vector
 
 # numba has its own implementation of whatever it supports from these.
-_FOREIGN = sys.stdlib_module_names - {"__main__"} | {"numpy", "numba", "scipy"}
-# The back end, and what it takes layouts, constants and its target from.
-_GENERATORS = "backend/*.py", "machine_code.py", "primitives.py", "records.py", "team.py", "vectors.py"
+_FOREIGN = {"numpy", "numba", "scipy"}
+# The compiler, and what it takes layouts, constants and its target from.
+_GENERATORS = "*/*.py", "primitives.py", "records.py", "targets.py", "team.py", "vectors.py"
+_SETTING = re.compile("NUMBA_(?!NUM_THREADS|CACHE_DIR)")
 _SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed | Pointer
-_CONSTANTS = int | float | complex | str | bytes | np.generic | np.dtype | None
+_CONSTANTS = int | float | complex | str | bytes | range | slice | np.generic | np.dtype | None
 
 
 @functools.cache
@@ -41,7 +44,9 @@ class Dependencies:
         self.users_names: set[str] = set()  # The globals and attributes that are named outside the engine.
         self._seen: dict[int, tuple[int, Any]] = {}
         self._digest = hashlib.sha256(source_digest(Path(__file__).parent, _GENERATORS))
-        self._add((sys.version_info[:2], checks_bounds(), roots))
+        self._add((sys.version_info[:2], np.__version__, roots))
+        if self.users_names:
+            self._add_overloads()
 
     @property
     def key(self) -> str:
@@ -51,7 +56,6 @@ class Dependencies:
         self._digest.update(repr(facts).encode())
 
     def _add(self, value: Any) -> None:
-        value = getattr(value, "py_func", value) if callable(value) else value
         if isinstance(value, _SEQUENCES):
             self._note(type(value).__name__, len(value), getattr(value, "_fields", None))
             for item in value:
@@ -81,7 +85,9 @@ class Dependencies:
     def _add_object(self, value: Any) -> None:
         module = getattr(value, "__module__", None) or ""
         self._note(getattr(value, "__name__", type(value).__name__))
-        if module.partition(".")[0] in _FOREIGN:
+        if not isinstance(value, types.FunctionType | types.ModuleType):
+            self._add_numbas(value)
+        if module.partition(".")[0] in _FOREIGN or isinstance(value, types.BuiltinFunctionType):
             self._note(module)
         elif isinstance(value, types.FunctionType):
             self._add_function(getattr(value, "compile_as", value))
@@ -95,8 +101,43 @@ class Dependencies:
             elif issubclass(value, enum.Enum):
                 self._add([(name, member.value) for name, member in value.__members__.items()])
             self._add((getattr(value, "_fields", None), getattr(value, "__layout__", None)))
-        elif hasattr(value, "_dispatcher"):  # A function made by numba.vectorize.
+
+    def _add_numbas(self, value: Any) -> None:
+        """What one of numba's types or decorators made, with its options."""
+        if type(value).__module__.partition(".")[0] != "numba":
+            return
+        self._note(sorted(each for each in os.environ.items() if _SETTING.match(each[0])))
+        if hasattr(value, "py_func"):  # From `njit`.
+            fixed = [] if getattr(value, "_can_compile", True) else value.signatures
+            options = {
+                name: sorted(each) if isinstance(each, set) else each
+                for name, each in value.targetoptions.items()
+            }
+            self._note(options, value.locals, fixed)
+            self._add(value.py_func)
+        elif hasattr(value, "_dispatcher"):  # From `vectorize`.
+            self._note(value.types if value._frozen else None)
             self._add(value._dispatcher)
+        elif hasattr(value, "class_type"):  # From `jitclass`.
+            kind = value.class_type
+            self._note(kind.struct)
+            tables = kind.jit_methods, kind.jit_static_methods, *kind.jit_props.values()
+            self._add([list(table.items()) for table in tables])
+        elif hasattr(value, "_defn"):  # From `intrinsic`.
+            self._add(value._defn)
+        else:
+            self._note(getattr(value, "name", None))
+
+    def _add_overloads(self) -> None:
+        """The program's own, from `numba.extending.overload` and its like. No name leads to them."""
+        if templates := sys.modules.get("numba.core.typing.templates"):
+            for template in (*templates.builtin_registry.functions, *templates.builtin_registry.attributes):
+                function = getattr(template, "_overload_func", None)
+                if function and (function.__module__ or "numba").partition(".")[0] not in (
+                    *_FOREIGN,
+                    "serried",
+                ):
+                    self._add(function)
 
     def _add_function(self, function: types.FunctionType) -> None:
         keywords = tuple((function.__kwdefaults__ or {}).items())
@@ -128,7 +169,3 @@ class Dependencies:
 def _names_in(code: types.CodeType) -> list[str]:
     nested = [const for const in code.co_consts if isinstance(const, types.CodeType)]
     return [*code.co_names, *(name for inner in nested for name in _names_in(inner))]
-
-
-def fingerprint(*roots: Any) -> str:
-    return Dependencies(*roots).key

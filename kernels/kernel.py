@@ -9,8 +9,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from serried.kernels import machine_code
-from serried.kernels.fingerprint import fingerprint
+from serried.kernels.code_files import Compiled
+from serried.kernels.fingerprint import Dependencies
+from serried.kernels.imports import LINKS
 from serried.kernels.records import WORKSPACES, Bundle, checks_bounds
+from serried.kernels.targets import Target
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,7 +37,7 @@ class Linked:
         hints = inspect.get_annotations(function, eval_str=True)
         self.bundle_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
         self._word = ctypes.c_size_t(0)
-        machine_code.LINKS[self.__name__] = self.link
+        LINKS[self.__name__] = self.link
 
     def link(self) -> int:
         """The address of that word, which `invoke` takes. A kernel's is zero until it is first called."""
@@ -65,8 +68,8 @@ class HostFunction(Linked):
         self.function(*addresses, begin, end)
 
 
-class Kernel(Linked):
-    """A function `(bundle, ..., begin, end)` that works on a range of something, compiled on first use.
+class Kernel(Linked, machine_code.Unit):
+    """A function `(bundle, ..., begin, end)` that works on a range of something, loaded on first use.
 
     It may return an int. It allocates nothing, raises nothing, and trusts its arguments. One kernel calls
     another just as Python does.
@@ -79,19 +82,23 @@ class Kernel(Linked):
         self._options = vectorise, is_driver
         self._entry: machine_code.Entry | None = None
         self._last_packed: tuple[Any, Any] = None, None  # One value, because threads share it.
+        self.name = self.__name__
+        machine_code.register(self)
 
     @property
     def entry(self) -> machine_code.Entry:
         if self._entry is None:
-            key = fingerprint(self.function, self.bundle_types, self._options)
-            self._entry = machine_code.load(key, self.function.__name__, self._compile)
+            self._entry = machine_code.load(self)
             self._word.value = self._entry.address
         return self._entry
 
-    def _compile(self, symbol: str) -> machine_code.Compiled:
+    def key(self) -> str:
+        return Dependencies(self.function, self.bundle_types, self._options).key
+
+    def compile(self, symbol: str, target: Target) -> Compiled:
         from serried.kernels.backend.kernel_entry import compile_kernel
 
-        return compile_kernel(self.function, self.bundle_types, symbol, *self._options)
+        return compile_kernel(self.function, self.bundle_types, symbol, target, *self._options)
 
     def pack(self, bundles: tuple[Bundle, ...]) -> Any:
         """The bundles' addresses, as the entry point takes them. The caller keeps the bundles alive."""

@@ -1,7 +1,6 @@
-"""Object code: the cache of it on disk, and loading it into this process.
+"""Loading machine code into this process, and compiling what no folder has.
 
 numba's own cache would need numba imported, misses edits to a callee, and needs a source file.
-A cache file is a SHA-256 digest, a line of the C functions that the code imports, and the object code.
 """
 
 from __future__ import annotations
@@ -9,34 +8,53 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import hashlib
 import logging
 import os
+import signal
 import sys
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from serried.kernels import code_files
+from serried.kernels.code_files import Compiled
+from serried.kernels.cores import default_threads
 from serried.kernels.garbage import collector_paused
+from serried.kernels.imports import can_import
+from serried.kernels.index import engine_index
+from serried.kernels.progress import Progress
+from serried.kernels.targets import Target, host
 
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-# By symbol, what gives the address of the word through which compiled code calls a kernel.
-LINKS: dict[str, Callable[[], int]] = {}
 _log = logging.getLogger("serried")
 
 
-@dataclass
-class Compiled:
-    object_code: bytes
-    imports: list[str]
-    # False when the code points into this process, or calls numba's runtime.
-    cacheable: bool = True
-    # Global variables to point at Python objects after loading.
-    environments: dict[str, object] = field(default_factory=dict)
+class Unit:
+    """Something that compiles to one entry point. The engine's own have names that start with its package."""
+
+    name: str
+
+    def key(self) -> str:
+        """A digest of all that its code depends on."""
+        raise NotImplementedError
+
+    def compile(self, symbol: str, target: Target) -> Compiled:
+        raise NotImplementedError
+
+
+ENGINE_UNITS: dict[str, Unit] = {}  # By name, as their modules are imported.
+
+
+def is_engines(name: str) -> bool:
+    return name.startswith("serried.")
+
+
+def register(unit: Unit) -> None:
+    if is_engines(unit.name):
+        ENGINE_UNITS[unit.name] = unit
 
 
 @dataclass(frozen=True)
@@ -44,8 +62,7 @@ class Entry:
     """A loaded `int64 f(int64 *arguments, int64 begin, int64 end)`. A negative result is a failure."""
 
     address: int
-    call: Callable[..., int]
-    keep_alive: object
+    call: Any
 
 
 class _Loader:
@@ -54,13 +71,15 @@ class _Loader:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.entries: dict[str, Entry] = {}
+        self.waiting: dict[str, Compiled] = {}  # Compiled here, and not yet loaded.
 
     @functools.cached_property
     def engine(self) -> Any:
         import llvmlite.binding as llvm
 
-        machine = new_target_machine()
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        module, machine = llvm.parse_assembly(""), host().machine()
+        module.triple = machine.triple
+        engine = llvm.create_mcjit_compiler(module, machine)
         # Never unload: a thread may still be in this code at exit.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
         return engine
@@ -75,114 +94,92 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@functools.cache
-def _processor() -> tuple[str, str, str]:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:
-        features = ""
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name == "generic" else features)
-    triple = llvm.get_process_triple()
-    if triple.startswith("x86"):
-        # On many processors a gather is slower than the loads that it replaces.
-        features = ",".join(filter(None, [features, "+prefer-no-gather", "+prefer-no-scatter"]))
-    return triple, name, features
+def _symbol_of(unit: Unit) -> str:
+    listed = engine_index().symbols.get(unit.name) if is_engines(unit.name) else None
+    return listed or code_files.symbol_for(unit.key(), host())
 
 
-def new_target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    triple, name, features = _processor()
-    target = llvm.Target.from_triple(triple)
-    relocation = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(
-        cpu=name, features=features, opt=2, reloc=relocation, codemodel="jitdefault", jit=True
-    )
+def _find(unit: Unit, symbol: str) -> Compiled | None:
+    folders = [engine_index().folder] if is_engines(unit.name) else [code_files.SHIPPED]
+    return _loader.waiting.get(symbol) or code_files.read_code(symbol, *folders, code_files.cache_folder())
 
 
-def cache_folder() -> Path:
-    """Where compiled code is kept: `SERRIED_CACHE_DIR`, or the user's cache folder."""
-    import platformdirs
-
-    return Path(os.environ.get("SERRIED_CACHE_DIR") or platformdirs.user_cache_dir("serried", False))
-
-
-def can_import(name: str) -> bool:
-    """Whether loaded code could refer to this symbol. A link is made known to LLVM here."""
-    import llvmlite.binding as llvm
-
-    if name in LINKS:
-        llvm.add_symbol(name, LINKS[name]())
-    return bool(llvm.address_of_symbol(name))
+def _compile(unit: Unit, symbol: str) -> Compiled:
+    started = time.perf_counter()
+    with collector_paused():
+        compiled = _loader.waiting[symbol] = unit.compile(symbol, host())
+    code_files.write_code(symbol, compiled, code_files.cache_folder())
+    _log.info("compiled %s in %.2f s", unit.name, time.perf_counter() - started)
+    return compiled
 
 
-def load(key: str, name: str, compile_as: Callable[[str], Compiled]) -> Entry:
-    """The code with this fingerprint: from memory, from disk, or from `compile_as(symbol)`."""
-    import llvmlite
+def load(unit: Unit) -> Entry:
+    """From memory, from disk, or from the compiler."""
     import llvmlite.binding as llvm
 
     with _loader.lock:
-        if key in _loader.entries:
-            return _loader.entries[key]
-        engine = _loader.engine
-        target = f"{key} {_processor()} {llvmlite.__version__}"
-        symbol = "serried_" + hashlib.sha256(target.encode()).hexdigest()[:32]
-        path = cache_folder() / f"{symbol}.code"
-        compiled = _read(path)
-        # LLVM ends the process on a missing import, so look for them first.
-        if compiled is None or not all(map(can_import, compiled.imports)):
-            with _announced(name), collector_paused():
-                compiled = compile_as(symbol)
-            if compiled.cacheable:
-                _write(path, compiled)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.object_code))
-        engine.finalize_object()
-        for variable, environment in compiled.environments.items():
-            ctypes.c_void_p.from_address(engine.get_global_value_address(variable)).value = id(environment)
-        address = engine.get_function_address(symbol)
-        entry = _loader.entries[key] = Entry(address, ENTRY(address), compiled)
-        return entry
+        if (symbol := _symbol_of(unit)) not in _loader.entries:
+            engine, compiled = _loader.engine, _find(unit, symbol)
+            if compiled is None or not all(map(can_import, compiled.imports)):
+                with Progress(unit.name) as progress:
+                    compiled = progress.wait_for(lambda: _compile(unit, symbol))
+                if not all(map(can_import, compiled.imports)):
+                    raise ImportError(f"{unit.name} needs {compiled.imports}, which cannot all be found")
+            engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.object_code))
+            engine.finalize_object()
+            address = engine.get_function_address(symbol)
+            _loader.entries[symbol] = Entry(address, ENTRY(address))
+            _loader.waiting.pop(symbol, None)
+        return _loader.entries[symbol]
 
 
-def _read(path: Path) -> Compiled | None:
-    try:
-        contents = path.read_bytes()
-    except OSError:
-        return None
-    if hashlib.sha256(contents[32:]).digest() != contents[:32]:
-        return None
-    imports, _, object_code = contents[32:].partition(b"\n")
-    return Compiled(object_code, imports.decode().split())
+def prepare(units: Iterable[Unit]) -> None:
+    """Compile now what would otherwise stall its first use. One that fails is left for `load` to report."""
+    with _loader.lock:
+        symbols = {_symbol_of(unit): unit for unit in units}
+        missing = [
+            (unit, symbol)
+            for symbol, unit in symbols.items()
+            if symbol not in _loader.entries and not _find(unit, symbol)
+        ]
+        if not missing:
+            return
+        _loader.engine  # noqa: B018  It makes the process's own symbols known.
+        with Progress("the game's systems") as progress, _forked_helpers(missing):
+            for done, each in enumerate(missing, 1):
+                progress.wait_for(functools.partial(_try_to_compile, *each))
+                progress.advance(done / len(missing))
 
 
-def _write(path: Path, compiled: Compiled) -> None:
-    contents = " ".join(compiled.imports).encode() + b"\n" + compiled.object_code
-    partial = path.with_suffix(f".{uuid.uuid4().hex}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(hashlib.sha256(contents).digest() + contents)
-        partial.replace(path)
-    except OSError as error:
-        _log.info("compiled code is not cached (%s); set SERRIED_CACHE_DIR to a writable folder", error)
-        with contextlib.suppress(OSError):
-            partial.unlink()
+def _try_to_compile(unit: Unit, symbol: str) -> None:
+    with contextlib.suppress(Exception):
+        _find(unit, symbol) or _compile(unit, symbol)
 
 
 @contextlib.contextmanager
-def _announced(name: str) -> Iterator[None]:
-    """Show a terminal why the program has paused, and clear the line afterwards."""
-    notice = f"serried: compiling {name} (first run only)" if sys.stderr and sys.stderr.isatty() else ""
-    started = time.perf_counter()
-    if notice:
-        print(notice, end="\r", file=sys.stderr, flush=True)
+def _forked_helpers(missing: list[tuple[Unit, str]]) -> Iterator[None]:
+    """They fill the cache from the far end of the list. Nothing waits for one, so none can hang the program.
+
+    Only a fork has the user's functions without running their script again, and only Linux makes that safe.
+    """
+    count = min(default_threads(), len(missing)) - 1 if sys.platform == "linux" else 0
+    helpers = []
     try:
+        for share in range(count):
+            with (
+                contextlib.suppress(OSError),
+                warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+            ):
+                if not (helper := os.fork()):
+                    try:
+                        for each in missing[:0:-1][share::count]:
+                            _try_to_compile(*each)
+                    finally:
+                        os._exit(0)
+                helpers.append(helper)
         yield
     finally:
-        if notice:
-            print(" " * len(notice), end="\r", file=sys.stderr, flush=True)
-    _log.info("compiled %s in %.2f s", name, time.perf_counter() - started)
+        for helper in helpers:
+            with contextlib.suppress(OSError):
+                os.kill(helper, signal.SIGKILL)
+                os.waitpid(helper, 0)

@@ -35,14 +35,36 @@ def sqrt(value: Any) -> Any:
     return math.sqrt(value) if type(value) is float and value >= 0 else np.sqrt(value)
 
 
+def _in_doubles(function: Any, value: Any) -> Any:
+    """NumPy's float32 routines differ from one processor to the next."""
+    is_single = getattr(value, "dtype", None) == np.float32
+    return function(value, dtype=np.float64).astype(np.float32) if is_single else function(value)
+
+
 @primitive
 def sin(angle: Any) -> Any:
-    return np.sin(angle)
+    return _in_doubles(np.sin, angle)
 
 
 @primitive
 def cos(angle: Any) -> Any:
-    return np.cos(angle)
+    return _in_doubles(np.cos, angle)
+
+
+@primitive
+def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
+    """From the constant term up."""
+    raise NotImplementedError
+
+
+@primitive
+def bits_of(double: float) -> int:
+    raise NotImplementedError
+
+
+@primitive
+def double_from(bits: int) -> float:
+    raise NotImplementedError
 
 
 @primitive

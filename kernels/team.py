@@ -119,14 +119,6 @@ def share_out(pool: Pool, entry: int, arguments: int, begin: int, end: int, grai
     return _lead(pool, job, begin=begin, end=end)
 
 
-def default_threads() -> int:
-    """`NUMBA_NUM_THREADS`, or the number of cores that this process may use."""
-    setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()
-    if setting.isdecimal() and int(setting) > 0:
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Helpers:
     """The threads start when a job first needs them."""
 

@@ -15,6 +15,7 @@ import wgpu
 from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidValue, NoDevice
 from serried.kernels.records import Array
+from serried.render.c_types import parse_typedefs_quickly
 from serried.render.mipmaps import bled, mip_chain, premultiplied
 from serried.render.sampling import SMOOTH, Sampling, sampling_of
 from serried.render.texture import WRAPS, CubeTexture, Texture, has_alpha
@@ -182,6 +183,9 @@ def _opened() -> Gpu:
     if os.name == "posix" and not os.environ.get("XDG_RUNTIME_DIR"):
         # Else Mesa's choice among devices asks Wayland, which complains on stderr.
         os.environ.setdefault("NODEVICE_SELECT", "1")
+    from wgpu.backends.wgpu_native._ffi import ffi
+
+    parse_typedefs_quickly(ffi)
     try:
         return Gpu(_adapter(os.environ.get("SERRIED_ADAPTER", "").strip().lower()))
     except NoDevice:

@@ -12,7 +12,9 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.system import marked_units
 from serried.ecs.world import World
+from serried.kernels import machine_code
 from serried.render.cameras.camera import Camera, cameras_of
 from serried.render.frames import Frame
 from serried.render.gui.drawing import gui_drawing
@@ -54,6 +56,15 @@ class Renderer:
 
         self._painter = Painter(self.world, *self._quality)
         self._overlay = Overlays(self._painter.gpu)
+        self._is_warm = False
+
+    def _warm_up(self, window: int) -> None:
+        """Before a window's first frame, so that no compiler stalls a later one."""
+        from serried.render.warm_up import warm_up
+
+        self._is_warm = True
+        machine_code.prepare(marked_units())
+        warm_up(self._painter, window, self._cameras(window, None))
 
     def _on_a_live_device(self, draw: Callable[[], T]) -> T:
         """What was on a lost device is made again from the world, as is a frame that the loss cut short."""

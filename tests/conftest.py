@@ -71,3 +71,22 @@ def display(gpu):
         for process in reversed(started):
             process.terminate()
             process.wait()
+
+
+def pytest_sessionstart():
+    """The engine is compiled once, before any test's clock runs."""
+    from serried.kernels.index import engine_index
+
+    engine_index()
+
+
+@pytest.fixture(scope="session")
+def engine_cache(tmp_path_factory):
+    """A cache with the engine's own code and nothing else, to copy."""
+    from serried.kernels import index, targets
+
+    folder, found = tmp_path_factory.mktemp("engine cache"), index.engine_index()
+    shutil.copy(index.index_file(found.folder, targets.host()), folder)
+    for symbol in found.symbols.values():
+        shutil.copy(found.folder / f"{symbol}.code", folder)
+    return folder

@@ -25,7 +25,7 @@ from serried.kernels.backend.builtin import (
     on_stack,
     register_builtin,
 )
-from serried.kernels.backend.compiler import RESOLVERS
+from serried.kernels.backend.stand_ins import RESOLVERS
 
 
 @lowered

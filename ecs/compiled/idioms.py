@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import enum
 import functools
-import inspect
 import random
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numba.core import cgutils, errors, types, typing
@@ -19,19 +18,17 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from serried.ecs.compiled.constructors import Constructor
 from serried.ecs.compiled.rows import RowType
 from serried.ecs.errors import suggest
-from serried.kernels import maths
 from serried.kernels.backend.builtin import (
     I64,
     Builtin,
     Plan,
     Type,
     Value,
-    describe,
     overload,
     register_builtin,
 )
-from serried.kernels.backend.compiler import RESOLVERS, plan_call
-from serried.kernels.backend.values import VectorType, size_of
+from serried.kernels.backend.stand_ins import RESOLVERS
+from serried.kernels.backend.values import VectorType
 
 
 def _folded(combine: Callable[[Any, Value, Value], Value]) -> Callable[[Type], Plan | None]:
@@ -143,34 +140,7 @@ def _unseeded(*given: Type) -> Plan:
     )
 
 
-def _taking_tuples(function: Any) -> Builtin:
-    """A vector function that takes tuples, as it does in Python, and answers for its own arguments."""
-    signature = inspect.signature(function)
-    choices = [get_args(each.annotation)[1:] for each in signature.parameters.values()]
-
-    def planner(*given: Type) -> Plan | None:
-        kinds = [
-            next((VectorType(cls) for cls in classes if cls.size == size_of(kind)), kind)
-            if isinstance(kind, types.BaseTuple)
-            else kind
-            for kind, classes in zip(given, choices, strict=True)
-        ]
-        try:
-            result, call = plan_call(function.compile_as, tuple(kinds))
-        except errors.TypingError:
-            wanted = ", ".join(signature.parameters)
-            found = ", ".join(map(describe, given))
-            raise errors.TypingError(f"{function.__name__}({wanted}) cannot take ({found})") from None
-        return result, lambda context, builder, *values: call(
-            context,
-            builder,
-            *(context.cast(builder, *each) for each in zip(values, given, kinds, strict=True)),
-        )
-
-    return Builtin(function.__name__, planner, signature=signature)
-
-
-_flags, _vector_function = functools.cache(_Flags), functools.cache(_taking_tuples)
+_flags = functools.cache(_Flags)
 _STR, _UNSEEDED = Builtin("str", _text), Builtin("random", _unseeded)
 
 
@@ -181,8 +151,6 @@ def _stand_in(callee: Any) -> Builtin | None:
         return _UNSEEDED
     if isinstance(callee, type) and issubclass(callee, enum.IntFlag):
         return _flags(callee)
-    if getattr(callee, "__module__", None) == maths.__name__ and hasattr(callee, "compile_as"):
-        return _vector_function(callee)
     return None
 
 

@@ -22,7 +22,9 @@ from serried.kernels.backend.builtin import BYTES, I32, I64, Type, Value, at_off
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
-from serried.kernels.machine_code import Compiled
+from serried.kernels.code_files import Compiled
+from serried.kernels.frontend.functions import translate
+from serried.kernels.targets import Target
 
 
 def _refusal(parameter: Parameter, parallel: bool) -> str | None:
@@ -71,7 +73,7 @@ def _type_of(
 
 
 def compile_loop(
-    function: Any, parameters: list[Parameter], log: CommandLog, parallel: bool, symbol: str
+    function: Any, parameters: list[Parameter], log: CommandLog, parallel: bool, symbol: str, target: Target
 ) -> Compiled:
     with compiling():
         try:
@@ -80,7 +82,7 @@ def compile_loop(
             if function.__kwdefaults__:
                 raise errors.TypingError("it has keyword-only parameters; use a resource or a closure")
             return link_entry(
-                symbol, _Loop(compile_function(function, kinds), parameters, parallel, refusals).emit
+                symbol, target, _Loop(compile_function(function, kinds), parameters, parallel, refusals).emit
             )
         except Exception as error:  # numba raises many kinds for code that it does not support.
             raise explained(error, function) from None
@@ -178,11 +180,7 @@ class _Loop:
 
     def _call(self, function: Any, kinds: tuple[Type, ...], arguments: list[Value]) -> Value:
         """An inline function that cannot fail."""
-        callee = compile_function(function, kinds)
-        self.context.add_linking_libs([callee.library])
-        return self.context.call_internal_no_propagate(
-            self.builder, callee.fndesc, callee.signature, arguments
-        )[1]
+        return translate(function, kinds).try_call(self.context, self.builder, *arguments)[1]
 
     def _word(self, address: Value, index: Value) -> Value:
         builder = self.builder

@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 import ctypes
-import inspect
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from serried.ecs.compiled import frame
 from serried.ecs.compiled.assignments import writable_fields
-from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.raising import raised_at
-from serried.ecs.errors import InvalidType
+from serried.ecs.compiled.unit import SystemUnit, compiled_parameters
 from serried.ecs.fields import Field
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.occupancy import TableSelection
 from serried.ecs.parameters import Kind, Parameter
 from serried.ecs.query import Chunk
-from serried.ecs.randomness import Stream
 from serried.ecs.refs import not_there
 from serried.ecs.runner import Runner
-from serried.ecs.schema import Schema, role_of
+from serried.ecs.schema import Schema
 from serried.ecs.table import Table
 from serried.ecs.writes import ColumnSet
 from serried.kernels import machine_code
-from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.records import Array, address_of, allocate
 
 _GRAIN, _SEARCHING_GRAIN = 2048, 256  # A visit costs far more if it looks at other entities.
@@ -34,12 +29,6 @@ _ALL_VISITS = 1 << 62  # The one block of a system that is not parallel.
 _NONE_OFF = np.zeros(0, np.uint8)
 _REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
-_NOT_IN_COMPILED_CODE = {
-    Kind.WORLD: "sr.Commands to change the world, or sr.Lookup[...] to find a component",
-    Kind.QUERY: "sr.Lookup[...] to find another entity's component",
-    Kind.INBOX: "the message class itself; the system then runs once per message",
-    Kind.OBJECT: "a class marked @sr.component or @sr.resource",
-}
 
 
 class _Segment(NamedTuple):
@@ -80,17 +69,9 @@ class CompiledRunner(Runner):
         self._whole_tables: list[Chunk] | None = None  # The query's list, while the segments are just that.
 
     def prepare(self) -> None:
-        if not inspect.isfunction(self.function):
-            raise InvalidType(f"only a plain function can be compiled, not {self.function!r}")
-        for each in self.parameters:
-            if each.kind in _NOT_IN_COMPILED_CODE:
-                advice = _NOT_IN_COMPILED_CODE[each.kind]
-                raise InvalidType(f"compiled code cannot use parameter '{each.name}'. Take {advice}.")
+        self.parameters = compiled_parameters(self.function, self.parameters, self.parallel)
         messages = [each for each in self.parameters if each.kind is Kind.MESSAGE]
-        if len(messages) > 1 or (messages and self.parallel):
-            raise InvalidType("a system that runs per message takes one kind of message, and is not parallel")
         self.inbox = self.new_inbox(messages[0]) if messages else None
-        self.parameters = [self._restricted(each) for each in self.parameters]
         self.slots: dict[Kind, list[tuple[int, Parameter]]] = {kind: [] for kind in Kind}
         for slot, each in enumerate(self.parameters, frame.PARAMETERS):
             self.slots[each.kind].append((slot, each))
@@ -109,11 +90,8 @@ class CompiledRunner(Runner):
         self.frame[frame.NUMBERING] = self._numbering.address
         self._grow_blocks(1)
 
-    def _restricted(self, parameter: Parameter) -> Parameter:
-        is_shared = self.parallel and parameter.kind in (Kind.RESOURCE, Kind.LOOKUP)
-        return (
-            parameter._replace(read_only=True) if is_shared or parameter.kind is Kind.MESSAGE else parameter
-        )
+    def unit_to_load(self) -> SystemUnit | None:
+        return None if self._entry else SystemUnit(self.function, self.parameters, self.parallel)
 
     def _grow_blocks(self, count: int) -> None:
         self.blocks = allocate(frame.Block, count)
@@ -131,20 +109,10 @@ class CompiledRunner(Runner):
         return has_no_mail and not (self.query and self.query._terms.history)
 
     def _load(self) -> machine_code.Entry:
-        shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
-        generator = source_digest(Path(__file__).parent), Stream, frame.find, frame.segment_of
-        services = [each._compiled_as for each in self.services]
-        found = Dependencies(self.function, shape, self.parallel, generator, services)
-        named = [vars(cls)["__schema__"] for cls in found.classes if role_of(cls) in ("component", "message")]
+        unit = SystemUnit(self.function, self.parameters, self.parallel)
+        found, self.log = unit.dependencies, unit.log
         self.classes, self.names = found.classes, frozenset(found.users_names)
-        self.log = CommandLog(named if self._takes_commands else [])
-
-        def compile_as(symbol: str) -> machine_code.Compiled:
-            from serried.ecs.compiled.loop import compile_loop
-
-            return compile_loop(self.function, self.parameters, self.log, self.parallel, symbol)
-
-        entry = machine_code.load(found.key, f"system '{self.name}'", compile_as)
+        entry = machine_code.load(unit)
         for array in found.arrays:  # The code may hold a copy, so an edit is refused and not ignored.
             while isinstance(array, np.ndarray):
                 array.flags.writeable, array = False, array.base  # type: ignore[assignment]

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import types
 
 from serried.kernels import primitives
-from serried.kernels.backend.builtin import I32, I64, Plan, Type, Value, call_intrinsic, implements
+from serried.kernels.backend.builtin import I64, Plan, Type, Value, call_intrinsic, implements
 from serried.kernels.backend.memory import SpanType
 
 ENTRY_SIGNATURE = ir.FunctionType(I64, [I64, I64, I64])
@@ -44,10 +44,7 @@ def _compare_exchange(words: SpanType, index: Type, expected: Type, desired: Typ
 @implements(primitives.spin_hint)
 def _spin_hint() -> Plan:
     def emit(context: Any, builder: Any) -> None:
-        if builder.module.triple.startswith("x86"):
-            call_intrinsic(builder, "llvm.x86.sse2.pause", ir.VoidType())
-        elif builder.module.triple.startswith(("aarch64", "arm64")):
-            call_intrinsic(builder, "llvm.aarch64.isb", ir.VoidType(), I32(15))
+        call_intrinsic(builder, "serried.spin_hint", ir.VoidType())  # Defined in `support`.
 
     return types.none, emit
 

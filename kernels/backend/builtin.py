@@ -66,14 +66,20 @@ class Builtin(types.Callable, types.Dummy):
     def get_call_type(self, context: Any, args: tuple[Type, ...], kws: dict[str, Type]) -> Any:
         if kws:
             raise errors.TypingError(f"{self.name}() takes no keyword arguments here")
-        args = tuple(args if self._literal else map(types.unliteral, args))
+        args = self._as_taken(args)
         if args not in self._calls:
-            plan = self.planner(*args)
-            if plan is None:
-                raise errors.TypingError(f"{self.name}() cannot take ({', '.join(map(describe, args))})")
-            result, emit = plan
+            result, emit = self.plan(args)
             self._calls[args] = typing.signature(result, *args), registered(emit)
         return self._calls[args][0]
+
+    def plan(self, args: tuple[Type, ...]) -> Plan:
+        args = self._as_taken(args)
+        if (plan := self.planner(*args)) is None:
+            raise errors.TypingError(f"{self.name}() cannot take ({', '.join(map(describe, args))})")
+        return plan
+
+    def _as_taken(self, args: tuple[Type, ...]) -> tuple[Type, ...]:
+        return tuple(args if self._literal else map(types.unliteral, args))
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True

@@ -4,11 +4,13 @@ from typing import Any
 
 from numba.core import types
 
-from serried.kernels.backend.builtin import BYTES, I64, Value, at_offset, load
-from serried.kernels.backend.compiler import compile_function, compiling
+from serried.kernels.backend.builtin import BYTES, I32, I64, Value, at_offset, load
+from serried.kernels.backend.compiler import compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
-from serried.kernels.machine_code import Compiled
+from serried.kernels.code_files import Compiled
+from serried.kernels.frontend.functions import translate
+from serried.kernels.targets import Target
 
 
 def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
@@ -19,24 +21,25 @@ def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
 
 
 def compile_kernel(
-    function: Any, bundle_types: tuple[type, ...], symbol: str, vectorise: bool, is_driver: bool
+    function: Any,
+    bundle_types: tuple[type, ...],
+    symbol: str,
+    target: Target,
+    vectorise: bool,
+    is_driver: bool,
 ) -> Compiled:
     with compiling():
         records = (RecordType(cls, is_writable=is_driver) for cls in bundle_types)
-        compiled = compile_function(function, (*records, types.int64, types.int64))
-        signature = compiled.signature
+        translated = translate(function, (*records, types.int64, types.int64))
 
         def emit_body(context: Any, builder: Any, arguments: Value, begin: Value, end: Value) -> None:
             first = builder.inttoptr(arguments, BYTES)
             bundles = [_bundle(builder, first, *each) for each in enumerate(bundle_types)]
-            context.add_linking_libs([compiled.library])
-            status, result = context.call_internal_no_propagate(
-                builder, compiled.fndesc, signature, [*bundles, begin, end]
-            )
-            if signature.return_type == types.none:
+            status, result = translated.try_call(context, builder, *bundles, begin, end)
+            if translated.result == types.none:
                 result = I64(0)
             else:
-                result = context.cast(builder, result, signature.return_type, types.int64)
-            builder.ret(builder.select(status.is_error, I64(-1), result))
+                result = context.cast(builder, result, translated.result, types.int64)
+            builder.ret(builder.select(builder.icmp_signed("!=", status, I32(0)), I64(-1), result))
 
-        return link_entry(symbol, emit_body, vectorise=vectorise, unroll=vectorise)
+        return link_entry(symbol, target, emit_body, vectorise=vectorise, unroll=vectorise)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -11,21 +12,23 @@ from numba.core import errors
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from serried.kernels.backend import support
 from serried.kernels.backend.atomics import ENTRY_SIGNATURE
-from serried.kernels.backend.compiler import IrLibrary
-from serried.kernels.machine_code import LINKS, Compiled, can_import, new_target_machine
+from serried.kernels.backend.library import IrLibrary
+from serried.kernels.code_files import Compiled
+from serried.kernels.imports import ENVIRONMENT, can_import, export_word
+from serried.kernels.targets import Target
 
-# Code that imports only these runs in any process, and so can be cached.
-_MATHS = (
-    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh"),
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sqrt", "cbrt", "hypot", "fmod"),
-    *("atanh", "floor", "ceil", "trunc", "round", "rint", "fabs", "copysign", "erf", "erfc"),
-)  # fmt: skip
-_C_LIBRARY = {*_MATHS, *(name + "f" for name in _MATHS), "memcpy", "memmove", "memset", "memcmp"}
+_ADDRESS = "numba.dynamic.globals."  # A variable that holds an address in this process, which ends its name.
 
 
 def link_entry(
-    symbol: str, emit_body: Callable[..., None], *, vectorise: bool = True, unroll: bool = False
+    symbol: str,
+    target: Target,
+    emit_body: Callable[..., None],
+    *,
+    vectorise: bool = True,
+    unroll: bool = False,
 ) -> Compiled:
     """`emit_body(context, builder, arguments, begin, end)` fills in the entry point.
 
@@ -39,33 +42,68 @@ def link_entry(
         emit_body(context, ir.IRBuilder(entry.append_basic_block()), *entry.args)
     root.add_ir_module(entry_module)
 
-    libraries = [root]
-    for library in libraries:
-        if isinstance(library, IrLibrary):  # numba's own already hold their callees.
-            libraries += [each for each in dict.fromkeys(library._linking_libraries) if each not in libraries]
-    module = root._final_module
-    for library in libraries[1:]:
-        module.link_in(library._get_module_for_linking(), preserve=True)
-    counts_references = any(each.name.startswith("NRT_") for each in module.functions)
-    if counts_references:
-        module.link_in(rtsys.library._get_module_for_linking(), preserve=True)
-
-    environments = dict(library.environment for library in libraries[1:] if isinstance(library, IrLibrary))
+    module, linked = root._final_module, {root: None}
+    _link_in(module, root._linking_libraries, linked)
+    needed = [each for each in module.functions if each.is_declaration]
+    counts_references = any(
+        each.name.startswith("NRT_") and each.name not in support.COUNTING for each in needed
+    )
+    supplied = [support.library_for(each, target) for each in needed]
+    _link_in(
+        module,
+        [*filter(None, supplied), rtsys.library if counts_references else support.no_counting()],
+        linked,
+    )
     for each in (*module.functions, *module.global_variables):
-        if not each.is_declaration and each.name not in (symbol, *environments):
+        if not each.is_declaration and each.name != symbol:
             each.linkage = "internal"
-    machine = new_target_machine()
+    local_words = _import_pointers(module, symbol, linked)
+    machine = target.machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     _optimise(module, machine, counts_references, vectorise, unroll)
 
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     imports = [name for name in declared if not name.startswith("llvm.")]
     for name in imports:
-        if not can_import(name):
+        if name in local_words:
+            export_word(name, local_words[name])
+        elif not can_import(name):
             raise errors.TypingError(f"it needs '{name}', which cannot be linked (a recursive function?)")
-    points_at_objects = any(library.has_dynamic_globals for library in libraries[1:])
-    if _C_LIBRARY.issuperset(imports - LINKS.keys()) and not points_at_objects:
-        return Compiled(machine.emit_object(module), imports)
-    return Compiled(machine.emit_object(module), imports, cacheable=False, environments=environments)
+    return Compiled(machine.emit_object(module), imports, cacheable=local_words.keys().isdisjoint(imports))
+
+
+def _link_in(module: Any, libraries: list[Any], linked: dict[Any, None]) -> None:
+    """Callers come before callees, since LLVM leaves out a definition that nothing has asked for."""
+    waiting = list(libraries)
+    for library in waiting:
+        if library not in linked:
+            linked[library] = None
+            module.link_in(library._get_module_for_linking(), preserve=True)
+            if isinstance(library, IrLibrary):  # numba's own already hold their callees.
+                waiting += library._linking_libraries
+
+
+def _import_pointers(module: Any, symbol: str, linked: dict[Any, None]) -> dict[str, Any]:
+    """Make imports of the variables that point at Python's objects, so that those in use show.
+
+    Returns the ones that no other process could supply, with their values.
+    """
+    environments = dict(each.environment for each in linked if getattr(each, "environment", None))
+    words: dict[str, Any] = {}
+    for at, variable in enumerate(module.global_variables):
+        name = variable.name
+        if name.startswith(_ADDRESS):
+            variable.name = f"{symbol}.{at}"
+            words[variable.name] = ctypes.c_void_p(int(name.removeprefix(_ADDRESS).partition(".")[0], 16))
+        elif name not in environments:
+            continue
+        elif environments[name].consts:
+            variable.name = f"{symbol}.{at}"
+            words[variable.name] = ctypes.py_object(environments[name])
+        else:
+            variable.name = f"{ENVIRONMENT}{at}"
+        variable.linkage = "available_externally"
+    return words
 
 
 def _optimise(module: Any, machine: Any, counts_references: bool, vectorise: bool, unroll: bool) -> None:

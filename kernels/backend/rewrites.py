@@ -1,4 +1,4 @@
-"""Changes to a function's untyped IR that make ordinary Python mean what its author expects."""
+"""Changes to the untyped IR of a user's function, which make ordinary Python mean what its author expects."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import types as python_types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from numba.core import errors, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.imputils import impl_ret_borrowed
@@ -17,10 +16,9 @@ from numba.core.registry import cpu_target
 
 from serried.kernels.backend import arithmetic
 from serried.kernels.backend.builtin import Builtin, Ours, Plan, Type, Value, describe
-from serried.kernels.backend.calls import link_table
 from serried.kernels.backend.elements import in_place, to_be_stored
+from serried.kernels.backend.stand_ins import replacement_for
 from serried.kernels.backend.values import VectorType
-from serried.kernels.kernel import Linked
 
 _UNKNOWN = object()
 
@@ -79,10 +77,8 @@ _unpacking = Builtin("unpack", _plan_unpacking)
 
 
 class _Rewriter:
-    def __init__(self, function_ir: Any, replacement_for: Callable[[Any], Builtin | None]) -> None:
+    def __init__(self, function_ir: Any) -> None:
         self.ir = function_ir
-        self.replacement_for = replacement_for
-        self.narrow_floats = getattr(function_ir.func_id.func, "is_engine_code", False)
         statements = [statement for block in function_ir.blocks.values() for statement in block.body]
         stores = [each for each in statements if isinstance(each, ir.SetAttr | ir.SetItem)]
         # `a.b.c = x` stores into a temporary that holds `a.b`, which must then be the memory and no copy.
@@ -106,7 +102,7 @@ class _Rewriter:
             self.variable(self.call(_assignment(statement.attr), statement.target, statement.value))
             yield from self.before
             return
-        if isinstance(statement, ir.SetItem) and not self.narrow_floats:
+        if isinstance(statement, ir.SetItem):
             passed = self.variable(self.call(to_be_stored, statement.target, statement.value))
             statement = ir.SetItem(statement.target, statement.index, passed, statement.loc)
         if isinstance(statement, ir.Assign):
@@ -120,8 +116,6 @@ class _Rewriter:
         return variable
 
     def constant(self, value: Any) -> Any:
-        if self.narrow_floats and type(value) is float:
-            value = np.float32(value)
         return ir.Global(getattr(value, "name", "constant"), value, self.loc)
 
     def call(self, function: Builtin, *arguments: Any) -> Any:
@@ -142,27 +136,22 @@ class _Rewriter:
     def expression(self, assignment: Any) -> Any:
         value = assignment.value
         known = value.value if isinstance(value, ir.Const) else self.known_value(value)
-        if not isinstance(value, ir.Var):
-            if self.narrow_floats and type(known) is float:
-                return self.constant(known)
-            if type(known) is tuple and known and all(isinstance(each, Linked) for each in known):
-                return self.call(link_table(known))
-            if callable(known) and (replacement := self.replacement_for(known)):
-                return self.constant(replacement)
+        if not isinstance(value, ir.Var) and callable(known) and (replacement := replacement_for(known)):
+            return self.constant(replacement)
         if not isinstance(value, ir.Expr):
             return value
-        if not self.narrow_floats and (exact := self.arithmetic(value)) is not None:
+        if (exact := self.arithmetic(value)) is not None:
             return exact
         if value.op == "getattr" and assignment.target.name in self.places:
             return self.call(_place(value.attr), value.value)
-        if value.op == "getiter" and not self.narrow_floats:
+        if value.op == "getiter":
             return ir.Expr.getiter(self.variable(self.call(_unpacking, value.value)), self.loc)
         if value.op == "exhaust_iter":
             return ir.Expr.exhaust_iter(
                 self.variable(self.call(_unpacking, value.value)), value.count, self.loc
             )
         if value.op == "call" and not value.vararg and callable(callee := self.known_value(value.func)):
-            replacement = self.replacement_for(callee)
+            replacement = replacement_for(callee)
             if replacement and replacement.signature:
                 return self.with_positional_arguments(value, replacement)
         return value
@@ -231,9 +220,7 @@ class SerriedRewrites(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        from serried.kernels.backend.compiler import replacement_for
-
-        _Rewriter(state.func_ir, replacement_for).run()
+        _Rewriter(state.func_ir).run()
         return True
 
 

@@ -182,6 +182,12 @@ def _float_intrinsic(name: str) -> Callable[..., Plan | None]:
     return elementwise(instruction)
 
 
+def _of_single_floats(name: str) -> Callable[..., Plan | None]:
+    """`support` defines it, and for no lanes."""
+    planner = _float_intrinsic(name)
+    return lambda kind: planner(kind) if isinstance(kind, NUMBERS) else None
+
+
 def _extreme(comparison: str) -> Callable[..., Plan | None]:
     return elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b))
 
@@ -240,8 +246,8 @@ for _operations, _planner in {
 overload(operator.neg, elementwise(ir.IRBuilder.fneg), (Ours,))
 overload(abs, _float_intrinsic("fabs"), (Ours,))
 implements(primitives.sqrt)(_float_intrinsic("sqrt"))
-implements(primitives.sin)(_float_intrinsic("sin"))
-implements(primitives.cos)(_float_intrinsic("cos"))
+implements(primitives.sin)(_of_single_floats("sin"))
+implements(primitives.cos)(_of_single_floats("cos"))
 implements(primitives.minimum)(_extreme("<"))
 implements(primitives.maximum)(_extreme(">"))
 
@@ -275,6 +281,25 @@ def _floor_to_int(number: Type) -> Plan:
         return builder.fptosi(floor, I64)
 
     return types.int64, emit
+
+
+@implements(primitives.polynomial)
+def _polynomial(x: Type, coefficients: Type) -> Plan:
+    def emit(context: Any, builder: Any, value: Value, given: Value) -> Value:
+        terms = reversed(cgutils.unpack_tuple(builder, given))
+        return functools.reduce(lambda total, term: builder.fadd(builder.fmul(total, value), term), terms)
+
+    return x, emit
+
+
+@implements(primitives.bits_of)
+def _bits_of(double: Type) -> Plan:
+    return types.int64, lambda context, builder, value: builder.bitcast(value, I64)
+
+
+@implements(primitives.double_from)
+def _double_from(bits: Type) -> Plan:
+    return types.float64, lambda context, builder, value: builder.bitcast(value, ir.DoubleType())
 
 
 def _constructor(cls: type[Vector]) -> Callable[..., Plan]:

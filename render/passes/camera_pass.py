@@ -89,7 +89,7 @@ class CameraPass:
             self._add_cascades(rows, cascades)
         self._uniforms[0].send(rows)
         wanted = {"SHADOWED": cascades, "SKYBOX": skybox, "MORE_LIGHTS": len(suns) > 1 or len(lamps)}
-        self._flags = frozenset(name for name, is_wanted in wanted.items() if is_wanted)
+        self.flags = frozenset(name for name, is_wanted in wanted.items() if is_wanted)
 
     def _add_cascades(self, rows: Array, cascades: Cascades) -> None:
         count = len(cascades.ends)
@@ -134,7 +134,7 @@ class CameraPass:
             render_pass.end()
         is_whole = self._view.pixels == (0, 0, *targets.size)
         color = targets.color_attachment | {"clear_value": self._background if is_whole else (0, 0, 0, 1)}
-        kind, group = PassKind(PICTURE, targets.samples, self._flags), self._group(0, instances, maps)
+        kind, group = PassKind(PICTURE, targets.samples, self.flags), self._group(0, instances, maps)
         is_clear = is_first and is_whole and not self._skybox
         self._draw_view(encoder, color, targets.depth_view, kind, group, is_first, is_clear)
         return sum(map(len, [*shadows, self.lists.solid, self.lists.blended])) + self._voxels.calls

@@ -23,7 +23,7 @@ from serried.render.voxels.layer import VoxelLayer
 class Painter:
     def __init__(self, world: World, samples: int, shadow_resolution: int) -> None:
         self.gpu, self.scene = the_gpu(), Scene(world)
-        self._samples, self._shadow_resolution = samples, shadow_resolution
+        self.samples, self._shadow_resolution = samples, shadow_resolution
         self._instances = Mirror(self.gpu, "the instances")
         self._lights = Lights()
         self._shadow_maps: ShadowMaps | None = None
@@ -48,7 +48,7 @@ class Painter:
         self.update(wait)
         targets, passes = self._by_window.get(window, (None, []))
         if targets is None or targets.size != size:
-            targets = Targets(self.gpu, size, self._samples)
+            targets = Targets(self.gpu, size, self.samples)
         (lights := self._lights).update(self.scene.world)
         views = self._views(size, cameras, lights)
         passes[len(views) :] = [CameraPass(self.gpu) for _ in range(len(views) - len(passes))]
@@ -64,6 +64,12 @@ class Painter:
             on_top(encoder, targets)
         self.gpu.submit(encoder)
         return targets
+
+    def light_flags(self) -> frozenset[str]:
+        """The kinds of light that the last frame's shaders were made for."""
+        return frozenset(
+            flag for _, passes in self._by_window.values() for each in passes for flag in each.flags
+        )
 
     def update(self, wait: bool) -> None:
         self._update_instances()

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import wgpu
 
 from serried.ecs.errors import NoDevice
 from serried.render.gpu import the_gpu
+from serried.render.overlay.graphics import Graphics
 from serried.render.overlay.painter import Drawings, Overlays
 from serried.render.sampling import CRISP, SMOOTH
 from serried.render.wgsl import shader_source
@@ -41,7 +43,7 @@ class Surface:
         return texture
 
     def present(
-        self, targets: Any, size: tuple[int, int], area: Area, smooth: bool, drawings: Drawings, panel: Any
+        self, picture: Any, size: tuple[int, int], area: Area, smooth: bool, drawings: Drawings, panel: Any
     ) -> None:
         gpu, painters = self.gpu, self._overlay.prepare(drawings, self.format, area[2:])
         if (texture := self.acquire(size)) is None:
@@ -53,9 +55,7 @@ class Surface:
         render_pass.set_pipeline(pipeline)
         sampler = gpu.sampler(SMOOTH if smooth else CRISP)
         render_pass.set_viewport(*area, 0, 1)
-        render_pass.set_bind_group(
-            0, gpu.bind(pipeline.get_bind_group_layout(0), targets.bytes_view, sampler)
-        )
+        render_pass.set_bind_group(0, gpu.bind(pipeline.get_bind_group_layout(0), picture, sampler))
         render_pass.draw(3)
         for each in painters:
             each.record(render_pass)
@@ -64,6 +64,30 @@ class Surface:
         render_pass.end()
         gpu.submit(encoder)
         self._context.present()
+
+    def warm_up(self) -> None:
+        """The overlay's pipeline and the default font, so that the first text does not stall a game."""
+        gpu, graphics = self.gpu, Graphics((8, 8))
+        graphics.text("a", 0, 0)
+        view = gpu.texture("a sample", (8, 8), format=self.format, usage="RENDER_ATTACHMENT").create_view()
+        encoder = gpu.device.create_command_encoder()
+        target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
+        render_pass = encoder.begin_render_pass(color_attachments=[target])
+        for each in self._overlay.prepare((graphics, None), self.format, (8, 8)):
+            each.record(render_pass)
+        render_pass.end()
+        gpu.submit(encoder)
+
+    def present_bar(self, fraction: float, size: tuple[int, int]) -> None:
+        """It needs no kernel, since it shows that they are being compiled."""
+        pixels = np.full((90, 160, 4), (18, 20, 24, 255), np.uint8)
+        pixels[44:46, 30:130, :3] = 60
+        pixels[44:46, 30 : 30 + round(100 * fraction), :3] = 230
+        texture = self.gpu.texture(
+            "a progress bar", (160, 90), format="rgba8unorm", usage="TEXTURE_BINDING|COPY_DST"
+        )
+        self.gpu.write_pixels(texture, pixels, (0, 0, 0))
+        self.present(texture.create_view(), size, (0, 0, *size), False, (None, None), None)
 
     def _pipeline(self) -> Any:
         module = self.gpu.device.create_shader_module(code=shader_source("stretch.wgsl"))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import time
 from typing import Any, Self
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, NoDevice
+from serried.kernels.progress import WATCHERS
 from serried.render.gui.drawing import gui_drawing
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import DEFAULT_SIZE, Renderer
@@ -72,6 +74,7 @@ class Window:
         self._told_render_size = render_size
         self._windowed = 0, 0, *size
         self.fullscreen = fullscreen
+        WATCHERS.append(self._show_progress)
 
     def _make_surface(self) -> None:
         from serried.render.windows.surface import Surface
@@ -196,8 +199,15 @@ class Window:
         self._shown_at = time.perf_counter()
 
     def _show(self, renderer: Renderer, graphics: Graphics | None) -> None:
+        if not (self.is_minimised or renderer._is_warm):
+            renderer._on_a_live_device(lambda: self._warm_up(renderer))
         if not self.is_minimised:
             renderer._on_a_live_device(lambda: self._draw(renderer, graphics))
+
+    def _warm_up(self, renderer: Renderer) -> None:
+        renderer._warm_up(self.number)
+        if self._surface and self._surface.gpu is renderer._painter.gpu:
+            self._surface.warm_up()
 
     def _draw(self, renderer: Renderer, graphics: Graphics | None) -> None:
         if not self._surface or self._surface.gpu is not renderer._painter.gpu:
@@ -211,7 +221,13 @@ class Window:
         panel = supervision and supervision.panel(renderer, size, area, self.scale, self._surface.format)
         drawings = graphics, gui_drawing(renderer.world, self.number, area[2:])
         targets = renderer._draw(self._picture_size(size), self.number)
-        self._surface.present(targets, size, area, bool(self.smooth), drawings, panel)
+        self._surface.present(targets.bytes_view, size, area, bool(self.smooth), drawings, panel)
+
+    def _show_progress(self, fraction: float) -> None:
+        """While the program waits for the compiler."""
+        self._glfw.poll_events()
+        if self._surface and not self.is_minimised and not self._surface.gpu.is_lost():
+            self._surface.present_bar(fraction, self.size)
 
     def _area_in(self, size: tuple[int, int]) -> Area:
         if not isinstance(self.render_size, tuple | list):
@@ -230,6 +246,8 @@ class Window:
     def close(self) -> None:
         """Calling it twice is harmless."""
         if self._handle:
+            with contextlib.suppress(ValueError):
+                WATCHERS.remove(self._show_progress)
             if self._surface:
                 self._surface.close()
             self._glfw.destroy_window(self._open_handle)

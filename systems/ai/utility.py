@@ -85,7 +85,8 @@ class Choices(Asset):
         for column, option in enumerate(self.options):
             for source, low, high, power in option.factors:
                 # Unlike `clip`, these turn the NaN of a missing component into 0.
-                scores[:, column] *= np.fmin(np.fmax((values[source] - low) / (high - low), 0), 1) ** power
+                share = np.fmin(np.fmax((values[source] - low) / (high - low), 0), 1)
+                scores[:, column] *= share.astype(np.float64) ** power
         return scores
 
 

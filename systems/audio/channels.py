@@ -120,7 +120,8 @@ def _take_score(desk: Desk, place: int) -> None:
 @inline
 def take_scores(desk: Desk) -> None:
     """Every score is taken in turn, so a sound that is in only one of them is still heard."""
-    for number in range(desk.board[TAKEN], atomic_load(desk.board, POSTED)):
+    # Adding also releases: the last block's reads of a tape must end before a channel is seen to drop it.
+    for number in range(desk.board[TAKEN], atomic_add(desk.board, POSTED, 0)):
         _take_score(desk, number % SCORES)
         atomic_add(desk.board, TAKEN, 1)
     era = atomic_load(desk.board, ERA)

@@ -186,7 +186,8 @@ def _advance_one(clock: Clock, rows: Rows, row: int, sound: Summary) -> None:
         cue.low_pass = _clamped(rows.low_pass[row], 0.0, HIGHEST_CUTOFF)
         cue.high_pass = _clamped(rows.high_pass[row], 0.0, HIGHEST_CUTOFF)
         cue.bus, cue.index = rows.bus[row], rows.entity[row] & INDEX_MASK
-        cue.loudness = sqrt((gains.x + gains.y) ** 2 + (gains.z + gains.w) ** 2) * sound.level
+        left, right = gains.x + gains.y, gains.z + gains.w
+        cue.loudness = sqrt(left * left + right * right) * sound.level
         cue.loudness *= clock.bus_gains[cue.bus] * (_INCUMBENCY if take.was_heard else 1.0)
     take.was_heard = False
     if is_over or has_faded_out:

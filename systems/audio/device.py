@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import hashlib
+import logging
 import os
+import sys
+import tempfile
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from serried.ecs.errors import NoDevice
 from serried.kernels import machine_code
+from serried.kernels.code_files import Compiled
+from serried.kernels.imports import LINKS
+from serried.kernels.targets import Target
 from serried.systems.audio.mixer import Mixer
 from serried.systems.audio.mixing import mix
 
 # In miniaudio's order of preference. Its "null", which keeps time and plays nothing, is used only by name.
 BACKENDS = "wasapi", "dsound", "winmm", "coreaudio", "sndio", "audio4", "oss", "pulseaudio", "alsa", "jack"
 PERIOD_MILLISECONDS, PERIODS = 10, 3
+_log = logging.getLogger("serried")
 
 # miniaudio's callback. The device's user data holds the kernel's entry point and its arguments.
 _CALLBACK = """
+@serried.user_data_offset = external global i64
 define void @SYMBOL(ptr %device, ptr %output, ptr %input, i32 %frames) {
-  %field = getelementptr i8, ptr %device, i64 OFFSET
+  %offset = load i64, ptr @serried.user_data_offset
+  %field = getelementptr i8, ptr %device, i64 %offset
   %data = load ptr, ptr %field
   %entry = load ptr, ptr %data
   %second = getelementptr i64, ptr %data, i64 1
@@ -33,20 +43,40 @@ define void @SYMBOL(ptr %device, ptr %output, ptr %input, i32 %frames) {
 """
 
 
-def _callback_address(user_data_offset: int) -> int:
-    source = _CALLBACK.replace("OFFSET", str(user_data_offset))
+class _Callback(machine_code.Unit):
+    name = f"{__name__}.callback"
 
-    def compile_as(symbol: str) -> machine_code.Compiled:
+    def key(self) -> str:
+        return _CALLBACK
+
+    def compile(self, symbol: str, target: Target) -> Compiled:
         import llvmlite.binding as llvm
 
-        machine = machine_code.new_target_machine()
-        module = llvm.parse_assembly(source.replace("SYMBOL", symbol))
+        machine = target.machine()
+        module = llvm.parse_assembly(_CALLBACK.replace("SYMBOL", symbol))
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        return machine_code.Compiled(machine.emit_object(module), [])
+        return Compiled(machine.emit_object(module), ["serried.user_data_offset"])
 
-    return machine_code.load(
-        hashlib.sha256(source.encode()).hexdigest(), "the sound callback", compile_as
-    ).address
+
+machine_code.register(_callback := _Callback())
+_user_data_offset = ctypes.c_int64()  # In `ma_device`. It is miniaudio's to choose, so the code reads it.
+LINKS["serried.user_data_offset"] = lambda: ctypes.addressof(_user_data_offset)
+
+
+@contextlib.contextmanager
+def _complaints_logged() -> Iterator[None]:
+    """ALSA and JACK print a line for each device that they lack. Those go to the log instead."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                caught = stack.enter_context(tempfile.TemporaryFile())
+                stack.callback(
+                    lambda: _log.debug("%s", os.pread(caught.fileno(), 1 << 16, 0).decode(errors="replace"))
+                )
+                stack.callback(os.close, saved := os.dup(2))
+                stack.callback(os.dup2, saved, 2)
+                os.dup2(caught.fileno(), 2)
+        yield
 
 
 class Device:
@@ -63,17 +93,19 @@ class Device:
         config.playback.format = lib.ma_format_f32
         config.periodSizeInMilliseconds, config.periods = PERIOD_MILLISECONDS, PERIODS
         data = ffi.new("int64_t[2]")
-        callback = _callback_address(ffi.offsetof("ma_device", "pUserData"))
+        _user_data_offset.value = ffi.offsetof("ma_device", "pUserData")
+        callback = machine_code.load(_callback).address
         config.pUserData, config.dataCallback = data, ffi.cast(ffi.typeof(config.dataCallback), callback)
         self._lib, self._process = lib, os.getpid()
         for self.backend in backends:
             context, self._device = ffi.new("ma_context *"), ffi.new("ma_device *")
             choice = ffi.new("ma_backend[1]", [getattr(lib, f"ma_backend_{self.backend}")])
-            if lib.ma_context_init(choice, 1, ffi.NULL, context) != lib.MA_SUCCESS:
-                continue
-            if lib.ma_device_init(context, ffi.addressof(config), self._device) != lib.MA_SUCCESS:
-                lib.ma_context_uninit(context)
-                continue
+            with _complaints_logged():
+                if lib.ma_context_init(choice, 1, ffi.NULL, context) != lib.MA_SUCCESS:
+                    continue
+                if lib.ma_device_init(context, ffi.addressof(config), self._device) != lib.MA_SUCCESS:
+                    lib.ma_context_uninit(context)
+                    continue
             arguments = mix.pack((mixer.desk,))
             in_use = mixer, data, arguments
             self.close = weakref.finalize(self, _shut, lib, self._device, context, self._process, in_use)

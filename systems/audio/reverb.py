@@ -57,7 +57,8 @@ def add_reverb(desk: Desk, send: float) -> None:
     for line in range(_LINES):
         room.feedback[line] = math.exp(-_SIXTY_DECIBELS * f32(room.delay[line]) / (desk.rate * room.seconds))
     # With this, the echo has about the energy of what is sent, however long it lasts.
-    level = sqrt(1.0 - room.feedback[_LINES // 2] ** 2) * _HADAMARD
+    typical = room.feedback[_LINES // 2]
+    level = sqrt(1.0 - typical * typical) * _HADAMARD
     for at in range(BLOCK):
         clock, sent = room.clock + at, signals[at].z * level
         for stage in range(_STAGES):

@@ -36,7 +36,7 @@ def _steer(cars: Any, which: Array, steers: Array, places: Array, motion: Any, d
     )
     wanted, reach = np.clip(cars.steer * most + skid, -cars.max_steer, cars.max_steer), cars.steer_rate * dt
     cars.angle[:] = np.clip(wanted, cars.angle - reach, cars.angle + reach)
-    curvature = (np.tan(cars.angle) / base)[which]
+    curvature = (np.tan(cars.angle, dtype=np.float64) / base)[which]
     return -np.arctan2(ahead * curvature, 1 - places[:, 0] * curvature) * steers
 
 

@@ -89,7 +89,9 @@ def travel(
         positions[:, 1] += view.lift[rows]
         transform.position[rows] = positions
         ahead = land._along(road, along + _LOOK_AHEAD) - land._along(road, along - _LOOK_AHEAD)
-        transform.rotation[rows[moving]] = axis_angle((0, 1, 0), np.arctan2(-ahead[:, 0], -ahead[:, 2]))
+        transform.rotation[rows[moving]] = axis_angle(
+            (0, 1, 0), np.arctan2(-ahead[:, 0], -ahead[:, 2], dtype=np.float64)
+        )
 
 
 class Travel:

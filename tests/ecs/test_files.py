@@ -74,3 +74,15 @@ def test_threads_may_save_to_one_folder_at_once(tmp_path):
     assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {
         str(at): str(at) for at in range(200)
     }
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows refuses to replace a file that is open")
+def test_a_save_gets_past_a_reader_that_has_the_file_for_a_moment(tmp_path):
+    (path := tmp_path / "slot").write_bytes(b"old")
+    with path.open("rb") as reader, ThreadPoolExecutor() as pool:
+        with pytest.raises(sr.SerriedError, match=r"cannot save .*slot"):
+            write_atomically(path, [b"refused"])
+        assert os.listdir(tmp_path) == ["slot"] and reader.read() == b"old"
+        pool.submit(lambda: (time.sleep(0.3), reader.close()))
+        write_atomically(path, [b"new"])
+    assert path.read_bytes() == b"new"

@@ -60,7 +60,7 @@ def python_state_of(game):
 def play(name, folder, rng):
     folder.mkdir()
     state, options = GAMES[name](folder)
-    with sr.Game(headless=True, **options) as game:
+    with sr.Game(headless=True, data_folder=folder, **options) as game:
         game.set_area(state)
         for key in sr.Key.W, sr.Key.D:
             game.input.press(key)

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from serried.cli import main
+from serried.kernels.targets import host
 
 
 def test_a_new_game_passes_its_own_test_and_draws(gpu, tmp_path, capsys):
@@ -32,37 +33,27 @@ def doctor(*options, **settings):
     environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name} | settings
     command = sys.executable, "-m", "serried", "doctor", *options
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "Traceback" not in result.stderr
+    assert not result.stderr
     return result.returncode, dict(line.split(maxsplit=1) for line in result.stdout.splitlines())
 
 
-def test_after_the_doctor_a_small_game_compiles_nothing(gpu):
+def test_the_doctor_reports_what_there_is(gpu):
     status, report = doctor(NUMBA_NUM_THREADS="3", SERRIED_SOUND="null")
     assert status == 0 and report["adapter"].startswith(gpu.name) and report["threads"].startswith("3,")
-    assert report["sound"].startswith("null") and report["warmed"].startswith("drawing, physics")
-    program = """if True:
-        import sys, serried as sr
-        world = sr.World()
-        world.install(sr.Physics())
-        world.spawn_batch(2, sr.Sphere(), sr.Body(), sr.Visual())
-        world.step()
-        sr.Renderer(world).render((8, 8))
-        from serried.starter import main
-        game = sr.Game(headless=True, bindings=main.ACTIONS)
-        game.set_area(main.Level())
-        game.input.press(sr.Key.LEFT)
-        for _ in range(120):
-            game.tick()
-        game.render((8, 8))
-        assert "numba" not in sys.modules
-    """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    assert report["sound"].startswith("null") and str(host()) in report["kernels"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.path.exists("/dev/snd"), reason="it would open a sound card"
+)
+def test_the_lack_of_a_sound_card_is_one_line():
+    assert doctor(SERRIED_SOUND="alsa")[1]["sound"].startswith("none: ")
 
 
 def test_the_doctor_reports_what_is_missing_and_fails_only_for_the_cache(tmp_path):
     status, report = doctor("--no-warm", SERRIED_ADAPTER="no such", SERRIED_CACHE_DIR=str(tmp_path / "new"))
     assert status == 0 and report["adapter"].startswith("none: ") and "0 kernels" in report["cache"]
-    assert report["sound"].startswith("none: ") and "warmed" not in report
+    assert report["sound"].startswith("none: ") and "kernels" not in report
     (tmp_path / "file").touch()
     status, report = doctor("--no-warm", SERRIED_CACHE_DIR=str(tmp_path / "file"))
     assert status == 1 and report["cache"].startswith("FAILED")

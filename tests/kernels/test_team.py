@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from serried.kernels.cores import default_threads
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Bundle, address_of, span
 from serried.kernels.scalars import f32, i64
-from serried.kernels.team import Team, default_threads
+from serried.kernels.team import Team
 from serried.kernels.vectors import Vec3
 
 SIMULATION = """

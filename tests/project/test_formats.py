@@ -84,7 +84,7 @@ CHECKSUMS = {
     "systems/chunks_version_1/-1_2.chunk": 0xF05B666B,
     "systems/chunks_version_2/chunks.sqlite": 0x35A4D1D2,
     "systems/chunks_version_2/slot.save": 0x8ADCF5BE,
-    "project/version_1_voxels.save": 0x9AFBD922,
+    "project/version_1_voxels.save": 0x3407A414,
     "project/specimens_1.save": 0x7F62772F,
     "project/specimens_2.save": 0x6B3775C4,
     "systems/version_1_kit.save": 0xDB848F13,

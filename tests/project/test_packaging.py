@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from serried.kernels.targets import host
 from tests.project.sources import FOLDERS, ROOT
 from tests.render.desktop import Program
 
@@ -29,7 +30,7 @@ def pip(action, *arguments):
 
 def as_wheel(source):
     pip("wheel", "--wheel-dir", source.parent, source)
-    return next(source.parent.glob("serried-*-py3-none-any.whl"))
+    return next(source.parent.glob("serried-*-py3-none-*_*.whl"))
 
 
 def as_git_url(source):
@@ -44,7 +45,7 @@ def as_git_url(source):
 def copy_project(source):
     for folder in FOLDERS.values():
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in "pyproject.toml", "README.md", "LICENSE":
+    for name in "pyproject.toml", "setup.py", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
     return source
 
@@ -55,36 +56,83 @@ def environment_with(site):
     return {**os.environ, "PYTHONPATH": paths}
 
 
-@pytest.mark.parametrize("form", [as_wheel, as_git_url])
-def test_an_installed_copy_is_whole_and_runs_the_demo(form, tmp_path):
-    source, site, elsewhere = copy_project(tmp_path / "source"), tmp_path / "site", tmp_path / "a game"
+def files_in(site):
+    return {
+        path.relative_to(site): path.read_bytes()
+        for path in (site / "serried").rglob("*.*")
+        if path.suffix != ".pyc"
+    }
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    pip("install", "--no-compile", "--target", folder / "site", as_wheel(copy_project(folder / "source")))
+    return folder / "site"
+
+
+def test_an_installed_copy_is_whole_and_runs_the_demo_with_no_compiler(site, tmp_path):
+    source = site.parent / "source"
     expected = {
         Path(*package.split("."), path.relative_to(source / folder))
         for package, folder in FOLDERS.items()
         for path in (source / folder).rglob("*.*")
     }
-    pip("install", "--no-compile", "--target", site, form(source))
-    assert {path.relative_to(site) for path in (site / "serried").rglob("*.*")} == expected
-
-    elsewhere.mkdir()
-    for name in "systems", "ecs", "kernels":
-        (elsewhere / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')")
+    assert {path for path in files_in(site) if path.parent.name != "built"} == expected
+    for name in "systems", "ecs", "kernels", "numba":
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')")
     demo = "-m", "serried", "demo", "--headless", "--entities", "500", "--steps", "5"
-    assert "whole step" in run(sys.executable, "-S", *demo, cwd=elsewhere, env=environment_with(site))
-    assert list(site.glob("*/serried*"))
+    environment = environment_with(site) | {"SERRIED_CACHE_DIR": str(tmp_path / "cache")}
+    assert "whole step" in run(sys.executable, "-S", *demo, cwd=tmp_path, env=environment)
+    assert list(site.glob("*/serried*")) and not (tmp_path / "cache").exists()
 
 
-# Files, a sound device and a compiled system, which a new game lacks.
+def test_a_git_url_installs_the_same_files_as_a_wheel(site, tmp_path):
+    pip(
+        "install",
+        "--no-compile",
+        "--target",
+        tmp_path / "site",
+        as_git_url(copy_project(tmp_path / "source")),
+    )
+    assert files_in(tmp_path / "site").keys() == files_in(site).keys()
+
+
+@pytest.mark.skipif(host().architecture != "x86_64", reason="only x86-64 has levels")
+def test_every_level_that_this_processor_can_run_gives_the_golden_hash(site):
+    program = """if True:
+        import sys, llvmlite.binding as llvm
+        features = llvm.get_host_cpu_features() | {sys.argv[1]: False}
+        llvm.get_host_cpu_features = lambda: features
+        from serried.kernels import code_files, index, targets
+        from tests.project import test_determinism as golden
+        golden.test_a_scene_with_everything_gives_the_golden_hash(2)
+        assert index.engine_index().folder == code_files.SHIPPED
+        print(targets.host().level)
+    """
+    levels = [
+        run(sys.executable, "-S", "-c", program, lacking, cwd=ROOT, env=environment_with(site)).strip()
+        for lacking in ("avx2", "avx512f", "none")
+    ]
+    assert levels == ["x86-64-v2", min("x86-64-v3", host().level), host().level]
+
+
+# Files, a sound device and compiled systems, which a new game lacks.
 ADDITIONS = """
+import numpy as np
 @sr.system(compiled=True)
 def drift(transform: sr.Transform, sprite: sr.Read[sr.Sprite]) -> None:
     transform.position.x += 1
+
+def tally(transform: sr.Transform, sprite: sr.Read[sr.Sprite]) -> None:
+    transform.position.z = np.zeros(3).sum()
 
 class Level(Level):
     def on_create(self, area):
         super().on_create(area)
         area.world.spawn(sr.Sprite("sign"))
         area.world.add_system(drift)
+        area.world.add_system(tally, compiled=True)
         with sr.Speakers("null") as speakers:
             assert speakers.open()
         import tempfile
@@ -100,26 +148,25 @@ class Level(Level):
 """
 
 
-@pytest.fixture(scope="module")
-def frozen_game(tmp_path_factory):
-    """A new game, built as docs/shipping.md says. Then the engine and the game's source are deleted."""
+def built(site, folder, additions):
+    """A new game, built as docs/shipping.md says. Then its source is deleted."""
     pytest.importorskip("PyInstaller")
-    folder = tmp_path_factory.mktemp("frozen")
-    site, game, python = folder / "site", folder / "Coin Rush", (sys.executable, "-S")
-    pip("install", "--no-compile", "--target", site, copy_project(folder / "source"))
+    game, python = folder / "Coin Rush", (sys.executable, "-S")
     environment = environment_with(site) | {"PYINSTALLER_CONFIG_DIR": str(folder / "settings")}
     run(*python, "-m", "serried", "new", game, cwd=folder, env=environment)
     Image.new("RGB", (40, 40), "orchid").save(game / "assets" / "images" / "sign.png")
+    for private in "notes.txt", "assets/.secret":
+        (game / private).write_text("mine")
     program = (game / "main.py").read_text(encoding="utf-8")
-    (game / "main.py").write_text(program.replace("\ndef main(", ADDITIONS + "\ndef main("), encoding="utf-8")
-    manual = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8").splitlines()
-    options = next(line for line in manual if line.startswith("pyinstaller ")).split()[1:]
-    run(*python, "-m", "PyInstaller", *options, cwd=game, env=environment)
+    (game / "main.py").write_text(program.replace("\ndef main(", additions + "\ndef main("), encoding="utf-8")
+    assert " MB" in run(*python, "-m", "serried", "build", cwd=game, env=environment)
     run(*python, "main.py", "--screenshot", folder / "expected.png", cwd=game, env=environment)
-    shutil.move(game / "dist" / "game", folder / "moved")
-    for each in site, game, folder / "source":
-        shutil.rmtree(each)
-    return folder / "moved" / "game"
+    shutil.move(game / "dist" / "Coin Rush", folder / "moved")
+    shutil.rmtree(game)
+    assert not {"notes.txt", ".secret", "scipy", "ray"} & {
+        each.name for each in (folder / "moved").rglob("*") if "serried" not in each.parts
+    }
+    return folder / "moved" / "Coin Rush"
 
 
 def without_python(environment, cache):
@@ -127,21 +174,18 @@ def without_python(environment, cache):
     return kept | {"SERRIED_CACHE_DIR": str(cache)}
 
 
-def test_a_stand_alone_game_compiles_its_kernels_and_draws_what_its_source_does(gpu, frozen_game):
-    folder = frozen_game.parents[1]
-    run(
-        frozen_game, "--screenshot", "drawn.png", cwd=folder, env=without_python(os.environ, folder / "cache")
-    )
-    drawn, expected = (np.asarray(Image.open(folder / f"{each}.png")) for each in ("drawn", "expected"))
+def test_a_stand_alone_game_compiles_nothing_and_draws_what_its_source_does(gpu, site, tmp_path):
+    game = built(site, tmp_path, ADDITIONS)
+    run(game, "--screenshot", "drawn.png", cwd=tmp_path, env=without_python(os.environ, tmp_path / "cache"))
+    drawn, expected = (np.asarray(Image.open(tmp_path / f"{each}.png")) for each in ("drawn", "expected"))
     assert (drawn == expected).all() and (drawn[360, 740] == (218, 112, 214)).all()
-    # Kernels have the same keys as in the source, so an update cannot load stale code.
-    compiled = {each.name for each in (folder / "cache").iterdir()}
-    assert compiled and compiled <= set(os.listdir(os.environ["SERRIED_CACHE_DIR"]))
+    assert not (tmp_path / "cache").exists()
 
 
-def test_a_stand_alone_game_opens_its_window_and_quits_by_its_menu(display, frozen_game):
-    environment = without_python(display, frozen_game.parents[1] / "cache")
-    with subprocess.Popen([frozen_game], env=environment) as process:
+def test_one_with_no_compiled_system_has_no_numba_and_quits_by_its_menu(display, site, tmp_path):
+    game, environment = built(site, tmp_path, ""), without_python(display, tmp_path / "cache")
+    assert not (game.parent / "_internal" / "numba").exists()
+    with subprocess.Popen([game], env=environment) as process:
         try:
             program = Program(process, environment)
             program.focus("Coin Rush")

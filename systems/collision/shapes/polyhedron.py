@@ -51,6 +51,15 @@ class Polyhedron(Asset):
         return float(self._view.volume)
 
 
+def _dots(a: Array, b: Array) -> Array:
+    """`@`, `einsum` and `det` round differently from one processor to the next."""
+    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
+
+
+def _determinants(rows: Array) -> Array:
+    return _dots(rows[..., 0, :], np.cross(rows[..., 1, :], rows[..., 2, :]))
+
+
 def _planes(points: Array, triangles: Array) -> tuple[Array, Array]:
     a, b, c = points[triangles.T]
     normals = np.cross(b - a, c - a)
@@ -73,7 +82,7 @@ def _first_corners(points: Array, tolerance: float) -> list[int]:
         if distances[chosen[-1]] <= tolerance:
             raise InvalidValue(f"Polyhedron.points all lie {place}, so they enclose nothing")
         along = rest[chosen[-1]] / distances[chosen[-1]]
-        rest = rest - np.outer(rest @ along, along)
+        rest = rest - np.outer(_dots(rest, along), along)
     return chosen
 
 
@@ -84,7 +93,7 @@ def _wrapped(given: Array, most_corners: int) -> tuple[Array, Array]:
     points = given - given.mean(axis=0)
     tolerance = _FLAT * np.ptp(points, axis=0).max()
     a, b, c, d = _first_corners(points, tolerance)
-    if np.linalg.det(points[[b, c, d]] - points[a]) > 0:
+    if _determinants(points[[b, c, d]] - points[a]) > 0:
         b, c = c, b
     triangles = np.array([(a, b, c), (a, d, b), (b, d, c), (c, d, a)])
     outside = np.arange(len(points))
@@ -93,12 +102,12 @@ def _wrapped(given: Array, most_corners: int) -> tuple[Array, Array]:
         heights = np.full(len(outside), -np.inf)
         remaining = points[outside]
         for normal, offset in zip(normals, offsets, strict=True):
-            np.maximum(heights, remaining @ normal - offset, out=heights)
+            np.maximum(heights, _dots(remaining, normal) - offset, out=heights)
         outside, heights = outside[heights > tolerance], heights[heights > tolerance]
         if not len(outside):
             break
         tip = outside[_farthest(points[outside], heights, tolerance)]
-        is_seen = normals @ points[tip] - offsets > 1e-6 * tolerance
+        is_seen = _dots(normals, points[tip]) - offsets > 1e-6 * tolerance
         edges = {(p, q) for x, y, z in triangles[is_seen].tolist() for p, q in ((x, y), (y, z), (z, x))}
         rim = sorted((p, q, tip) for p, q in edges if (q, p) not in edges)
         triangles = np.concatenate([triangles[~is_seen], rim])
@@ -111,15 +120,19 @@ def _faces(corners: Array, triangles: Array) -> tuple[Array, list[Array]]:
     a, b, c = corners[triangles.T]
     triangles = triangles[np.argsort(-np.linalg.norm(np.cross(b - a, c - a), axis=1), kind="stable")]
     normals, offsets = _planes(corners, triangles)
-    is_on = abs(normals @ corners.T - offsets[:, None]) <= 20 * _FLAT * np.ptp(corners, axis=0).max()
+    is_on = (
+        abs(_dots(normals[:, None], corners) - offsets[:, None]) <= 20 * _FLAT * np.ptp(corners, axis=0).max()
+    )
     is_left, planes, loops = np.ones(len(triangles), np.bool_), [], []
     while is_left.any():
         face = is_left.argmax()
-        is_part = is_left & is_on[face][triangles].all(axis=1) & (normals @ normals[face] > 0)
+        is_part = is_left & is_on[face][triangles].all(axis=1) & (_dots(normals, normals[face]) > 0)
         is_part[face] = True
         loop, is_left = corners[np.unique(triangles[is_part])], is_left & ~is_part
         spokes = loop - loop.mean(axis=0)
-        loop = loop[np.arctan2(spokes @ np.cross(normals[face], spokes[0]), spokes @ spokes[0]).argsort()]
+        loop = loop[
+            np.arctan2(_dots(spokes, np.cross(normals[face], spokes[0])), _dots(spokes, spokes[0])).argsort()
+        ]
         count = min(len(loop), MOST_FACE_CORNERS)
         planes.append([*normals[face], offsets[face]])
         loops.append(loop[np.arange(count) * len(loop) // count])
@@ -140,12 +153,13 @@ def _in_lanes(vectors: Array, distances: Array) -> Array:
 def _viewed(given: Array, triangles: Array) -> HullView:
     """The solid is a fan of tetrahedra about a point inside it."""
     tips = (given - given.mean(axis=0))[triangles]
-    volumes = np.linalg.det(tips) / 6
-    centroid = given.mean(axis=0) + volumes @ tips.sum(axis=1) / (4 * volumes.sum())
+    volumes = _determinants(tips) / 6
+    centroid = given.mean(axis=0) + (volumes[:, None] * tips.sum(axis=1)).sum(axis=0) / (4 * volumes.sum())
     corners = given - centroid
     tips = corners[triangles]
-    volumes, sums = np.linalg.det(tips) / 6, tips.sum(axis=1)
-    spread = np.einsum("t,tki,tkj->ij", volumes, tips, tips) + np.einsum("t,ti,tj->ij", volumes, sums, sums)
+    volumes, sums = _determinants(tips) / 6, tips.sum(axis=1)
+    terms = np.concatenate([tips, sums[:, None]], axis=1)
+    spread = (volumes[:, None, None, None] * terms[..., None] * terms[..., None, :]).sum(axis=(0, 1))
     planes, loops = _faces(corners, triangles)
     return HullView(
         corners=corners.astype(np.float32),

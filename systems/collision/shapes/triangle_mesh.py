@@ -93,7 +93,7 @@ class Triangles(Asset):
 
 def _double_areas(corners: Array) -> Array:
     vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.linalg.norm(vectors, axis=1)
 
 
 def _nodes(corners: Array) -> Array:
