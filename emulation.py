@@ -24,7 +24,7 @@ TEST_LIBRARIES = "pytest", "pytest-xdist", "hypothesis", "scipy", "gymnasium", "
 DEMO = "-m", "serried", "demo", "--headless", "--entities", "2000", "--steps", "20"
 SHORT = "tests/project/test_determinism.py", "tests/kernels/test_team.py", "tests/ecs/test_files.py"
 # These build or check the project, with tools that only the host has.
-HOSTS_ONLY = "packaging", "site", "typing", "benchmarks", "soak"
+HOSTS_ONLY = "packaging", "site", "benchmarks", "soak"
 
 
 class Platform(NamedTuple):

@@ -34,29 +34,33 @@ class Index(NamedTuple):
     folder: Path
 
 
+def engine_files() -> dict[str, str]:
+    """Where each is, by its path within the installed package."""
+    found: dict[str, str] = {}
+    for package in "", *_PACKAGES:
+        spec = importlib.util.find_spec(f"serried.{package}".rstrip("."))
+        assert spec and spec.submodule_search_locations
+        folder = spec.submodule_search_locations[0]
+        skipped = {"__pycache__", code_files.SHIPPED.name, *(() if package else _PACKAGES)}
+        for parent, children, names in os.walk(folder):
+            children[:] = set(children) - skipped
+            within = package + parent[len(folder) :].replace(os.sep, "/")
+            found |= {f"{within}/{name}".lstrip("/"): os.path.join(parent, name) for name in names}
+    return found
+
+
 def engine_sources() -> dict[str, Path]:
     """By module. A package's own is `__init__` in it."""
-    found: dict[str, Path] = {}
-    for package in "serried", *(f"serried.{each}" for each in _PACKAGES):
-        spec = importlib.util.find_spec(package)
-        for folder in ((spec and spec.submodule_search_locations) or ())[:1]:
-            for parent, children, names in os.walk(folder):
-                children[:] = set(children) - {
-                    "__pycache__",
-                    "built",
-                    *_PACKAGES * (parent == folder and package == "serried"),
-                }
-                prefix = package + parent[len(folder) :].replace(os.sep, ".")
-                found |= {
-                    f"{prefix}.{name[:-3]}": Path(parent, name) for name in names if name.endswith(".py")
-                }
-    return found
+    files = sorted(engine_files().items())
+    return {
+        f"serried.{name[:-3].replace('/', '.')}": Path(path) for name, path in files if name.endswith(".py")
+    }
 
 
 @functools.cache
 def _source_digest() -> str:
     digest = hashlib.sha256()
-    for name, path in sorted(engine_sources().items()):
+    for name, path in engine_sources().items():
         digest.update(f"\0{name}\0".encode() + path.read_bytes())
     return digest.hexdigest()
 

@@ -52,7 +52,7 @@ def build_cars(world: sr.World, ground: sr.Heightmap) -> np.ndarray:
     sideways = sr.Transform(rotation=sr.axis_angle((0, 0, 1), np.pi / 2))
     for mesh, color in (sr.Mesh.cylinder(0.42, 0.34), "#1b1b1e"), (sr.Mesh.cube((0.4, 0.36, 0.12)), "#ccc"):
         world.spawn_batch(len(wheels), sideways, sr.Visual(mesh, color=color), sr.Parent(wheels))
-    return cars
+    return np.asarray(cars)
 
 
 def follow_road(pose: sr.Read[sr.Transform], car: sr.Car, driver: Driver, time: sr.Time) -> None:

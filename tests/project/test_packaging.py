@@ -1,6 +1,7 @@
 """An installed copy runs outside the checkout. It borrows this environment's dependencies."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,19 @@ def test_an_installed_copy_is_whole_and_runs_the_demo_with_no_compiler(site, tmp
     assert list(site.glob("*/serried*")) and not (tmp_path / "cache").exists()
 
 
+def test_the_examples_type_check_against_the_installed_wheel(site, tmp_path):
+    """In strict mode, and with none of this project's settings."""
+    game = tmp_path
+    shutil.copytree(ROOT / "examples", game / "examples")
+    # It must be caught, or the wheel's types were not seen.
+    (game / "mistaken.py").write_text("import serried as sr\n\nsr.World().step('soon')\n")
+    command = sys.executable, "-m", "mypy", "--strict", "--config-file=", "examples", "mistaken.py"
+    environment = {**os.environ, "PYTHONPATH": str(site), "MYPYPATH": ""}
+    result = subprocess.run(command, cwd=game, env=environment, capture_output=True, text=True)
+    errors = re.findall(r"^(.*?):\d+: error: .*\[(.*)\]$", result.stdout, re.MULTILINE)
+    assert errors == [("mistaken.py", "arg-type")], result.stdout + result.stderr
+
+
 def test_a_git_url_installs_the_same_files_as_a_wheel(site, tmp_path):
     pip(
         "install",
@@ -102,7 +116,7 @@ def test_a_git_url_installs_the_same_files_as_a_wheel(site, tmp_path):
 def test_every_level_that_this_processor_can_run_gives_the_golden_hash(site):
     program = """if True:
         import sys, llvmlite.binding as llvm
-        features = llvm.get_host_cpu_features() | {sys.argv[1]: False}
+        (features := llvm.get_host_cpu_features())[sys.argv[1]] = False
         llvm.get_host_cpu_features = lambda: features
         from serried.kernels import code_files, index, targets
         from tests.project import test_determinism as golden

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import serried as sr
+from serried.kernels import machine_code
 from serried.systems.audio import speakers as speakers_module
-from serried.systems.audio.device import _callback_address
+from serried.systems.audio.device import _callback
 from tests.systems.studio import RATE, Studio, steady, tone
 
 ABSENT = "wasapi" if sys.platform == "darwin" else "coreaudio"
@@ -79,7 +80,7 @@ def test_the_native_callback_fills_the_buffer_that_it_is_given():
         device._lib.ma_device_stop(device._device)
         studio.play(sound)
         studio.world.step()
-        address = _callback_address(ffi.offsetof("ma_device", "pUserData"))
+        address = machine_code.load(_callback).address
         callback, output = (
             ffi.cast("void (*)(ma_device *, void *, void *, unsigned)", address),
             np.full((1001, 2), 9, "f4"),

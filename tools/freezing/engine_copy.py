@@ -12,11 +12,9 @@ from serried.kernels.targets import Target
 
 def copy_engine(site: Path) -> Path:
     """Returns the folder for its machine code."""
-    for name, path in index.engine_sources().items():
-        if name.endswith(".__init__"):
-            (folder := site.joinpath(*name.split(".")[:-1])).mkdir(parents=True, exist_ok=True)
-            for each in filter(Path.is_file, path.parent.iterdir()):
-                shutil.copy(each, folder)
+    for name, path in index.engine_files().items():
+        (copy := site / "serried" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
     (built := site / "serried" / "kernels" / code_files.SHIPPED.name).mkdir()
     return built
 

@@ -158,7 +158,7 @@ def test_a_program_loads_only_the_kernels_for_its_shapes():
         import serried as sr
         from serried.kernels import machine_code
         load = machine_code.load
-        machine_code.load = lambda key, name, make: print(name) or load(key, name, make)
+        machine_code.load = lambda unit: print(unit.name.split(".")[-1]) or load(unit)
         world = sr.World()
         world.spawn_batch(2, sr.Sphere())
         sr.raycast(world, (0, 0, 0), (1, 0, 0)), sr.overlapping_pairs(world)
