@@ -20,11 +20,27 @@ from serried.tools.freezing.engine_copy import copy_engine, copy_machine_code
 
 ROOT = Path(__file__).resolve().parent
 PYTHON = "3.11"
-TEST_LIBRARIES = "pytest", "pytest-xdist", "hypothesis", "scipy", "gymnasium", "psutil", "colorama"
+TEST_LIBRARIES = (
+    "pytest",
+    "pytest-xdist",
+    "hypothesis",
+    "scipy",
+    "gymnasium",
+    "psutil",
+    "colorama",
+    "coacd",
+    "mpmath",
+)
 DEMO = "-m", "serried", "demo", "--headless", "--entities", "2000", "--steps", "20"
 SHORT = "tests/project/test_determinism.py", "tests/kernels/test_team.py", "tests/ecs/test_files.py"
-# These build or check the project, with tools that only the host has.
-HOSTS_ONLY = "packaging", "site", "benchmarks", "soak"
+# These need tools that only the host has.
+HOSTS_ONLY = (
+    "project/test_packaging",
+    "project/test_site",
+    "project/test_benchmarks",
+    "project/test_soak",
+    "learning/test_cluster",
+)
 
 
 class Platform(NamedTuple):
@@ -44,8 +60,15 @@ PLATFORMS = {
 
 
 def run(*command: str | Path) -> None:
-    if status := subprocess.call(command, cwd=ROOT):
-        sys.exit(status)
+    """Through pipes, since Python under Wine cannot start with a file as its output."""
+    with subprocess.Popen(
+        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
+        assert process.stdout
+        while output := os.read(process.stdout.fileno(), 4096):
+            os.write(sys.stdout.fileno(), output)
+    if process.returncode:
+        sys.exit(process.returncode)
 
 
 def install(platform: Platform, home: Path) -> None:
@@ -121,7 +144,7 @@ def main(name: str, *arguments: str) -> None:
         os.environ.pop(each, None)
     os.environ["SERRIED_CACHE_DIR"] = ("Z:" if name == "windows" else "") + str(home / "cache")
     run(*python, *DEMO)
-    ignored = [f"--ignore=tests/project/test_{each}.py" for each in HOSTS_ONLY]
+    ignored = [f"--ignore=tests/{each}.py" for each in HOSTS_ONLY]
     options = "-q", "-rfE", "-p", "no:cacheprovider", "--numprocesses=logical", "--dist=loadfile", *ignored
     run(*python, "-m", "pytest", *options, *(SHORT if arguments == ("--short",) else arguments))
 

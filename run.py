@@ -29,8 +29,8 @@ GROUPS = {
     "soak": ["test"],
     "docs": ["test", "docs"],
     "api": ["test"],
-    "windows": ["test"],
-    "arm": ["test"],
+    "windows": ["test", "docs"],
+    "arm": ["test", "docs"],
 }
 MODULES = {
     "demo": ["serried", "demo"],
@@ -78,7 +78,7 @@ def python(*arguments: str | Path, cwd: Path = ROOT) -> None:
 
 def install(job: str) -> None:
     """Only if the project, or its place, has changed since this job was last set up."""
-    stamp = ENVIRONMENT / f"{job}.installed"
+    stamp = ENVIRONMENT / f"{'-'.join(GROUPS[job]) or job}.installed"
     wanted = hashlib.sha256(repr((PROJECT, ROOT)).encode()).hexdigest()
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return

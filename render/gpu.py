@@ -183,8 +183,10 @@ def _opened() -> Gpu:
     if os.name == "posix" and not os.environ.get("XDG_RUNTIME_DIR"):
         # Else Mesa's choice among devices asks Wayland, which complains on stderr.
         os.environ.setdefault("NODEVICE_SELECT", "1")
-    from wgpu.backends.wgpu_native._ffi import ffi
-
+    try:
+        from wgpu.backends.wgpu_native._ffi import ffi
+    except OSError as error:
+        raise NoDevice(f"wgpu's native library cannot be loaded on this system: {error}") from None
     parse_typedefs_quickly(ffi)
     try:
         return Gpu(_adapter(os.environ.get("SERRIED_ADAPTER", "").strip().lower()))

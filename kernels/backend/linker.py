@@ -80,7 +80,7 @@ def _link_in(module: Any, libraries: list[Any], linked: dict[Any, None]) -> None
             linked[library] = None
             module.link_in(library._get_module_for_linking(), preserve=True)
             if isinstance(library, IrLibrary):  # numba's own already hold their callees.
-                waiting += library._linking_libraries
+                waiting += [each for each in library._linking_libraries if each is not rtsys.library]
 
 
 def _import_pointers(module: Any, symbol: str, linked: dict[Any, None]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import json
 
@@ -165,10 +166,7 @@ def test_a_uri_that_leaves_the_folder_or_names_a_host_is_refused(tmp_path, uri):
     (inner := tmp_path / "inner").mkdir()
     (tmp_path / "a.bin").write_bytes(robot().binary)
     if uri == "link.bin":
-        try:
-            (inner / uri).symlink_to(tmp_path / "a.bin")
-        except OSError:
-            pytest.skip("this system makes no symbolic links")
+        link(inner / uri, tmp_path / "a.bin")
     with pytest.raises(ValueError, match=r"a\.gltf: .*buffers\[0\]: .*not a file within its own folder"):
         load(robot().save(inner / "a.gltf", uri.format(tmp_path)))
 
@@ -203,10 +201,7 @@ def test_a_uri_may_lead_to_another_shelf_of_its_package(tmp_path, model, uri):
 def test_a_uri_that_leaves_its_packages_shelves_is_refused(tmp_path, uri):
     path = in_a_package(tmp_path, "models/a.gltf", uri)
     if "images" in uri:
-        try:
-            (tmp_path / "art" / "images").symlink_to(tmp_path / "textures")
-        except OSError:
-            pytest.skip("this system makes no symbolic links")
+        link(tmp_path / "art" / "images", tmp_path / "textures")
     with pytest.raises(ValueError, match="not a file within its own folder, or within the models/"):
         load(path)
 
@@ -343,3 +338,11 @@ def test_maps_keep_their_samplers_and_their_own_uvs(path):
         0.5,
     )
     assert (*material.emissive[:3], material.emissive_strength) == pytest.approx((0.537, 0, 1, 4), abs=1e-3)
+
+
+def link(path, target):
+    """Wine reports success, and makes none."""
+    with contextlib.suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("this system makes no symbolic links")

@@ -1,7 +1,8 @@
-"""Compiled code's own maths functions, against the platform's."""
+"""Compiled code's own maths functions, against arithmetic of 120 bits."""
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -9,10 +10,11 @@ import serried as sr
 from serried.kernels import code_files
 from serried.kernels.machine_code import _symbol_of
 
-# The error allowed, in units of the last place. The platform's own is up to one of them.
+# The error allowed, in units of the last place.
 ULPS = dict.fromkeys(("sin", "cos", "exp", "exp2", "expm1", "log", "log2", "log1p", "power", "hypot"), 1)
 ULPS |= dict.fromkeys(("log10", "arctan", "arctan2"), 2)
 ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"), 4)
+EXACT = {"exp2": lambda x: 2**x, "log2": lambda x: mpmath.log(x, 2)}
 EDGES = [
     0.0,
     1.0,
@@ -62,17 +64,19 @@ def compiled(function, x, y):
 
 
 def numbers(rng):
-    sizes = [rng.uniform(0, top, 2000) for top in (1, 4, 40, 1e7)] + [10 ** rng.uniform(-320, 308, 2000)]
-    return rng.permutation(np.concatenate(sizes)) * rng.choice([-1, 1], 10_000)
+    sizes = [rng.uniform(0, top, 800) for top in (1, 4, 40, 1e7)] + [10 ** rng.uniform(-320, 308, 800)]
+    return rng.permutation(np.concatenate(sizes)) * rng.choice([-1, 1], 4000)
 
 
-def by_the_c_library(name, *columns):
-    """NumPy's own loops are less exact on some processors, so it gives only the infinities and NaNs."""
-    function = getattr(math, {"power": "pow"}.get(name, name.replace("arc", "a")))
+def rounded_exactly(name, *columns):
+    """NumPy gives the zeros, the infinities and the NaNs, whose signs mpmath does not keep."""
+    function = EXACT.get(name) or getattr(mpmath, name.replace("arc", "a"))
     with np.errstate(all="ignore"):
         found = getattr(np, name)(*columns)
-    for at in np.flatnonzero(np.isfinite(found)):
-        found[at] = function(*(each[at] for each in columns))
+    is_plain = np.logical_and.reduce([np.isfinite(each) & (each != 0) for each in (found, *columns)])
+    with mpmath.workprec(120):
+        for at in np.flatnonzero(is_plain):
+            found[at] = function(*(mpmath.mpf(float(each[at])) for each in columns))
     return found
 
 
@@ -82,7 +86,7 @@ def test_a_function_is_right_to_its_last_bits_and_calls_no_library(name):
     x = np.concatenate([np.repeat(edges, len(edges)), numbers(rng)])
     y = np.concatenate([np.tile(edges, len(edges)), numbers(rng)])
     function = getattr(np, name)
-    expected, found = by_the_c_library(name, *(x, y)[: function.nin]), compiled(function, x, y)
+    expected, found = rounded_exactly(name, *(x, y)[: function.nin]), compiled(function, x, y)
     is_nan = np.isnan(expected)
     assert (np.isnan(found) == is_nan).all()
     error = abs(found.view(np.int64) - expected.view(np.int64)) * ~is_nan

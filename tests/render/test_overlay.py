@@ -160,7 +160,7 @@ def test_a_bad_call_is_refused_at_once(call):
         call(sr.Graphics())
 
 
-def test_a_label_is_on_its_entity_in_a_picture_of_another_shape_than_the_window():
+def test_a_label_is_on_its_entity_in_a_picture_of_another_shape_than_the_window(gpu):
     class Marked(sr.AreaState):
         def on_create(self, area):
             area.make_2d()
@@ -178,7 +178,7 @@ def test_a_label_is_on_its_entity_in_a_picture_of_another_shape_than_the_window(
     assert np.allclose(*middles, atol=0.5)
 
 
-def test_in_on_draw_objects_are_where_they_are_drawn_and_the_world_is_untouched():
+def test_in_on_draw_objects_are_where_they_are_drawn_and_the_world_is_untouched(gpu):
     seen = []
 
     class Runner(sr.EntityState):
