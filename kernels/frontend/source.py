@@ -21,7 +21,9 @@ def _parsed(path: str, text: str) -> tuple[dict[int, ast.FunctionDef], set[CodeT
     """Its functions by their first lines, and what Python makes of them."""
     tree = ast.parse(text, path)
     found = (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef))
-    by_line = {(each.decorator_list[0].lineno if each.decorator_list else each.lineno): each for each in found}
+    by_line = {
+        (each.decorator_list[0].lineno if each.decorator_list else each.lineno): each for each in found
+    }
     return by_line, _code_within(compile(tree, path, "exec", dont_inherit=True))
 
 
