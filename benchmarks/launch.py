@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 RUNS = 3
 INSTALLED = {
     "demo": "serried demo --headless --steps 1 --screenshot OUT",
-    "a new game": "serried.starter.main --screenshot OUT",
+    "a new game": "new_game.main --screenshot OUT",
     "every shape, joint and query": "benchmarks.everything",
 }
 BATTLE = "examples.tank_battle --headless --ticks 2 --screenshot OUT"
@@ -56,6 +56,7 @@ def main() -> None:
         copy_machine_code(
             shipped_targets(host().architecture, host().system), copy_engine(site := work / "site")
         )
+        _seconds(f"serried new {site / 'new_game'}", work, "first", site)
         for at, (name, program) in enumerate(INSTALLED.items()):
             _seconds(program, work, "first", site)  # Python compiles its bytecode, as pip would have.
             pairs = [[_seconds(program, work, f"{at}.{run}", site) for _ in range(2)] for run in range(RUNS)]
