@@ -34,7 +34,7 @@ TEST_LIBRARIES = (
 DEMO = "-m", "serried", "demo", "--headless", "--entities", "2000", "--steps", "20"
 SHORT = (
     "tests/project/test_determinism.py::test_a_scene_with_everything_gives_the_golden_hash[3]",
-    "tests/kernels/test_team.py::test_each_index_is_visited_once",
+    "tests/kernels/test_thread_pool.py::test_each_index_is_visited_once",
     "tests/ecs/test_files.py::test_a_save_gets_past_a_reader_that_has_the_file_for_a_moment",
 )
 # These need tools that only the host has.

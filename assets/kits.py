@@ -12,7 +12,7 @@ import numpy as np
 from serried.assets.library import Assets
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue, Missing, SerriedError, suggest
-from serried.ecs.hierarchy import Parent
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.maths import compose, inverse, rotate
 from serried.kernels.records import Array
@@ -31,22 +31,24 @@ _COPY_NUMBER = re.compile(r"(\.\d+)+$")  # As in Blender's "Wheel.001".
 _ONTO = np.array([(0, 0, -(0.5**0.5), 0.5**0.5), (0, 0, 0, 1), (0.5**0.5, 0, 0, 0.5**0.5)])
 
 
-class _Frame(NamedTuple):
+class _NodeFrame(NamedTuple):
     position: Array
     rotation: Array
     scale: Array
 
-    def seen_from(self, other: _Frame) -> _Frame:
+    def seen_from(self, other: _NodeFrame) -> _NodeFrame:
         """A part's entity has no scale, which stays in its model."""
         back = inverse(other.rotation)
-        return _Frame(rotate(back, self.position - other.position), compose(back, self.rotation), self.scale)
+        return _NodeFrame(
+            rotate(back, self.position - other.position), compose(back, self.rotation), self.scale
+        )
 
 
-def _frames(model: Model) -> dict[Any, _Frame]:
-    frames: dict[Any, _Frame] = {None: _Frame(np.zeros(3), np.array([0.0, 0, 0, 1]), np.ones(3))}
+def _frames(model: Model) -> dict[Any, _NodeFrame]:
+    frames: dict[Any, _NodeFrame] = {None: _NodeFrame(np.zeros(3), np.array([0.0, 0, 0, 1]), np.ones(3))}
     for node in model.nodes:
         above = frames[node.parent]
-        frames[node.name] = _Frame(
+        frames[node.name] = _NodeFrame(
             above.position + rotate(above.rotation, above.scale * node.position),
             compose(above.rotation, np.array(node.rotation)),
             above.scale * node.scale,
@@ -198,10 +200,10 @@ class Kit:
 
 
 def _around(model: Model) -> tuple[Any, ...]:
-    return _fitted("box", model.bounds, _Frame(np.zeros(3), _ONTO[1], np.ones(3)))
+    return _fitted("box", model.bounds, _NodeFrame(np.zeros(3), _ONTO[1], np.ones(3)))
 
 
-def _fitted(shape: str, points: Array, place: _Frame) -> tuple[Any, ...]:
+def _fitted(shape: str, points: Array, place: _NodeFrame) -> tuple[Any, ...]:
     """The components of a collider that fills the points' box, or is their hull."""
     if shape == "hull":
         return Transform(place.position, place.rotation), Hull(Polyhedron(points))

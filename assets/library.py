@@ -16,10 +16,10 @@ from serried.assets.loader import Loader, Progress, all_of
 from serried.assets.packages import package_files
 from serried.assets.shelf import Reader, Shelf
 from serried.ecs import checks
-from serried.ecs.asset import Asset
 from serried.ecs.errors import FileMissing, InvalidType, Missing, suggest
 from serried.ecs.files import PathLike, on_disk, read_bytes
-from serried.ecs.schema import message
+from serried.ecs.schema.asset import Asset
+from serried.ecs.schema.declarations import message
 from serried.ecs.world import World
 from serried.render.animation.clip import Clip
 from serried.render.geometry import Geometry

@@ -26,12 +26,12 @@ class Progress(NamedTuple):
         return self.done / self.total if self.total else 1.0
 
 
-class Job:
-    def __init__(self, work: Callable[[Job], Any], loader: Loader, is_open_ended: bool) -> None:
+class LoadJob:
+    def __init__(self, work: Callable[[LoadJob], Any], loader: Loader, is_open_ended: bool) -> None:
         self.future: Future[Any] = Future()
         self.is_open_ended = is_open_ended  # It may save assets whose names are not known yet.
         self.thread: int | None = None
-        self._work: Callable[[Job], Any] | None = work
+        self._work: Callable[[LoadJob], Any] | None = work
         self._loader = loader
 
     def run(self) -> None:
@@ -65,28 +65,28 @@ class Loader:
     def __init__(self) -> None:
         self.lock = threading.RLock()  # For the shelves too. No file is read under it.
         self.progress = Progress()
-        self.jobs: dict[Job, None] = {}  # Those in flight, in order.
+        self.jobs: dict[LoadJob, None] = {}  # Those in flight, in order.
         self.first_failure: BaseException | None = None
         self._pool = ThreadPoolExecutor(_THREADS, "serried assets")
 
-    def add(self, work: Callable[[Job], Any], is_open_ended: bool) -> Job:
+    def add(self, work: Callable[[LoadJob], Any], is_open_ended: bool) -> LoadJob:
         with self.lock:
             done, total, failed = self.progress if self.jobs else Progress()
             self.progress = Progress(done, total + 1, failed)
-            self.jobs[job := Job(work, self, is_open_ended)] = None
+            self.jobs[job := LoadJob(work, self, is_open_ended)] = None
         return job
 
-    def start(self, job: Job) -> None:
+    def start(self, job: LoadJob) -> None:
         self._pool.submit(job.run)
 
-    def retire(self, job: Job, error: BaseException | None) -> None:
+    def retire(self, job: LoadJob, error: BaseException | None) -> None:
         with self.lock:
             del self.jobs[job]
             done, total, failed = self.progress
             self.progress = Progress(done + 1, total, failed + (error is not None))
             self.first_failure = self.first_failure or error
 
-    def others(self) -> list[Job]:
+    def others(self) -> list[LoadJob]:
         """The jobs in flight; or none, to a job, since two could wait for each other."""
         with self.lock:
             return [] if any(job.thread == threading.get_ident() for job in self.jobs) else list(self.jobs)

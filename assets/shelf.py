@@ -10,11 +10,11 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from serried.assets.loader import Job, Loader
+from serried.assets.loader import Loader, LoadJob
 from serried.ecs import checks
-from serried.ecs.asset import Asset, asset_fields, forget_derived, give_name
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, SerriedError, suggest
 from serried.ecs.files import on_disk
+from serried.ecs.schema.asset import Asset, asset_fields, forget_derived, give_name
 
 A = TypeVar("A", bound=Asset)
 Reader = Callable[..., Any]
@@ -46,7 +46,7 @@ class Shelf(Generic[A]):
         self._label, self._kind, self._read, self._folder, self._loader = label, kind, read, folder, loader
         self._neighbours: dict[str, Shelf[Any]] = {}
         self._ready: dict[str, A] = {}
-        self._loading: dict[str, Job] = {}
+        self._loading: dict[str, LoadJob] = {}
         self._indexed: dict[str, tuple[Any, dict[str, Any]]] = {}  # A file, and its options.
         self._failures: dict[str, Exception] = {}
 
@@ -183,8 +183,8 @@ class Shelf(Generic[A]):
         with on_disk("load", file) as path:
             return self._folder / path
 
-    def _begin(self, name: str, file: Any, options: dict[str, Any]) -> Job:
-        def work(job: Job) -> A:
+    def _begin(self, name: str, file: Any, options: dict[str, Any]) -> LoadJob:
+        def work(job: LoadJob) -> A:
             assert self._read is not None
             try:
                 made = self._read(file, **options)

@@ -4,10 +4,19 @@ Its aims, in order: a world is never left corrupt; bulk work runs at memory spee
 Read `store.py` for how data moves, `query.py` for how it is found and `schedule.py` for what a step does.
 """
 
-from serried.ecs.asset import Asset
-from serried.ecs.commands import Commands
 from serried.ecs.errors import CompileError, SerriedError, StaleEntityError
-from serried.ecs.field_types import (
+from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.messages import Inbox
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import Added, AnyOf, Changed, Read, Removed, With, Without
+from serried.ecs.resources import Time
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.randomness import Random
+from serried.ecs.scheduling.system import NEVER, Stage, System, system
+from serried.ecs.schema.asset import Asset
+from serried.ecs.schema.declarations import component, message, resource
+from serried.ecs.schema.field_types import (
     EntityId,
     array,
     f32,
@@ -25,17 +34,8 @@ from serried.ecs.field_types import (
     vec3,
     vec4,
 )
-from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.messages import Inbox
-from serried.ecs.parameters import Lookup
-from serried.ecs.query import Query
-from serried.ecs.randomness import Random
-from serried.ecs.resources import Time
-from serried.ecs.schema import component, message, resource
-from serried.ecs.system import NEVER, Stage, System, system
-from serried.ecs.terms import Added, AnyOf, Changed, Read, Removed, With, Without
+from serried.ecs.schema.fields import field
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 
 __all__ = [

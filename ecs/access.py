@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 from serried.ecs.editor import Editor
 from serried.ecs.errors import InvalidType
-from serried.ecs.hierarchy import PARENT_FIELD
 from serried.ecs.ids import INDEX_MASK, as_ids
-from serried.ecs.refs import not_there, ref_class
-from serried.ecs.schema import Schema, schema_of
-from serried.ecs.structure import Ids, as_array, parents_in
-from serried.ecs.table import Table
-from serried.ecs.values import Values, detached, subset
+from serried.ecs.queries.refs import not_there, ref_class
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.values import Values, detached, subset
+from serried.ecs.storage.hierarchy import PARENT_FIELD
+from serried.ecs.storage.structure import Ids, as_array, parents_in
+from serried.ecs.storage.table import Archetype
 from serried.kernels.records import Array
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _new = object.__new__
 _WORTH_GROUPING = 512  # So many writes may be noted as columns, which tells a reader their fields.
 
 
-class Access(Editor):
+class EntityAccess(Editor):
     def is_alive(self, entities: Any) -> Any:
         """Whether an id names an entity; for many ids, an array."""
         ids, directory = entities if type(entities) is int else as_ids(entities), self._store.directory
@@ -34,7 +34,7 @@ class Access(Editor):
         ids = self._living(entities)
         if type(ids) is int:
             return schema in store.tables[store.directory.table_at[ids & INDEX_MASK]].schemas
-        return store.books(schema).take(store.directory.table.take(ids & INDEX_MASK)) != 0
+        return store.column_tables(schema).take(store.directory.table.take(ids & INDEX_MASK)) != 0
 
     def components(self, entity: int) -> list[type]:
         """The classes of an entity's components."""
@@ -140,15 +140,15 @@ class Access(Editor):
 
     def disable(self, entities: Any, *component_types: type) -> None:
         """Switch components off. They keep their values and rows, and queries take them for absent."""
-        self._switch(entities, component_types, off=True)
+        self._set_disabled(entities, component_types, off=True)
 
     def enable(self, entities: Any, *component_types: type) -> None:
         """Switch components back on."""
-        self._switch(entities, component_types, off=False)
+        self._set_disabled(entities, component_types, off=False)
 
     def is_enabled(self, entities: Any, component_type: type) -> Any:
         """Whether an entity has the component and it is on; for many ids, an array."""
-        on = self.has(entities, component_type) & ~self._store.switches.are_off(
+        on = self.has(entities, component_type) & ~self._store.disabled.are_off(
             schema_of(component_type), as_ids(entities)
         )
         return on if on.ndim else bool(on)
@@ -171,14 +171,14 @@ class Access(Editor):
         family, parents, asked = self._store.hierarchy.lineage(as_array(ids))
         return family, parents, asked[0] if type(ids) is int else asked
 
-    def _switch(self, entities: Any, component_types: tuple[type, ...], off: bool) -> None:
+    def _set_disabled(self, entities: Any, component_types: tuple[type, ...], off: bool) -> None:
         ids = self._without_repeats(self._living(entities), {})
         schemas = list(map(schema_of, component_types))
         if not schemas:
             raise InvalidType("name the components to switch, as in world.disable(entity, sr.Body)")
         self._require_holders(ids, *schemas)
         for schema in schemas:
-            self._store.switches.switch(schema, ids, off)
+            self._store.disabled.set(schema, ids, off)
 
     def _living(self, entities: Any) -> Ids:
         ids = entities if type(entities) is int else as_ids(entities)
@@ -191,7 +191,7 @@ class Access(Editor):
             raise InvalidType(f"expected one entity id, not {len(ids)}; world.read() takes many")
         return ids
 
-    def _table_of(self, entity: int) -> Table:
+    def _table_of(self, entity: int) -> Archetype:
         return self._store.tables[self._store.directory.table_at[entity & INDEX_MASK]]
 
     def _require_holders(self, ids: Ids, *schemas: Schema) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
-from serried.ecs.fields import Rejection
-from serried.ecs.hierarchy import PARENT
 from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
-from serried.ecs.schema import schema_of
-from serried.ecs.store import NOTHING, Schemas
-from serried.ecs.structure import Command, Ids, Structure, parents_in
-from serried.ecs.values import Values, checked, detached
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.schema.fields import Rejection
+from serried.ecs.schema.values import Values, checked, detached
+from serried.ecs.storage.hierarchy import PARENT
+from serried.ecs.storage.store import NOTHING, Schemas
+from serried.ecs.storage.structure import DeferredChange, Ids, Structure, parents_in
 from serried.kernels.records import Array
 
 
@@ -22,7 +22,7 @@ class Editor:
 
     _store: Structure
 
-    def _queue(self) -> list[Command] | None:
+    def _queue(self) -> list[DeferredChange] | None:
         """Where changes wait, or None if they happen at once."""
         raise NotImplementedError
 
@@ -36,7 +36,7 @@ class Editor:
         if queue is None:
             self._store.apply(action, ids, schemas, values)
         else:
-            queue.append(Command(action, ids, schemas, values))
+            queue.append(DeferredChange(action, ids, schemas, values))
 
     def spawn(self, *components: Any) -> int:
         """Make an entity and return its id.
@@ -128,7 +128,7 @@ class Editor:
         self._store.directory.require(ids, or_reserved=self._queue() is not None)
         return ids
 
-    def _check_deferred_removal(self, ids: Array, schemas: Schemas, queue: list[Command]) -> None:
+    def _check_deferred_removal(self, ids: Array, schemas: Schemas, queue: list[DeferredChange]) -> None:
         try:
             self._store.check_removal(ids[self._store.directory.are_alive(ids)], schemas)
         except InvalidValue:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Rejection
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
-from serried.ecs.schema import Schema
-from serried.ecs.structure import Structure
-from serried.ecs.table import Columns
-from serried.ecs.values import Values, checked, detached
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Rejection
+from serried.ecs.schema.values import Values, checked, detached
+from serried.ecs.storage.structure import Structure
+from serried.ecs.storage.table import Columns
 from serried.kernels.records import Array
 
 T = TypeVar("T")
@@ -26,18 +26,18 @@ class Addressed:
         to: Any
 
 
-class Letter(NamedTuple):
+class PendingMessages(NamedTuple):
     """Checked messages on their way to a channel: one as cells, or `count` as arrays."""
 
     schema: Schema
     count: int | None  # type: ignore[assignment]
     values: Values
 
-    def detached(self) -> Letter:
+    def detached(self) -> PendingMessages:
         return self if self.count is None else self._replace(values=detached(self.values))
 
 
-class Channel(Columns):
+class MessageChannel(Columns):
     """The messages of one type. They are numbered as sent, and row 0 holds number `first`.
 
     Those before `due` have been delivered, and those from `fresh` to `due` were delivered in this step.
@@ -94,7 +94,11 @@ class Inbox(Generic[T]):
     """
 
     def __init__(
-        self, channel: Channel, system: str | None, callback: Callable[[T], object] | None, entity: int | None
+        self,
+        channel: MessageChannel,
+        system: str | None,
+        callback: Callable[[T], object] | None,
+        entity: int | None,
     ) -> None:
         self._channel, self._system, self._callback, self._entity = channel, system, callback, entity
         self._keeps_mail = system is not None or callback is not None
@@ -142,13 +146,13 @@ class Inbox(Generic[T]):
         self._can_return = can_return and (self._can_return or self in self._channel.inboxes)
         if self in self._channel.inboxes:
             del self._channel.inboxes[self]
-            self._channel, self._next = Channel(self._channel.schema, self._channel.store), 0
+            self._channel, self._next = MessageChannel(self._channel.schema, self._channel.store), 0
 
 
-class Post:
+class MessageBus:
     def __init__(self, store: Structure) -> None:
         self._store = store
-        self.channels: dict[Schema, Channel] = {}
+        self.channels: dict[Schema, MessageChannel] = {}
         store.keepers[self] = None
 
     def _subscribers(self) -> list[Inbox[Any]]:
@@ -176,13 +180,13 @@ class Post:
                 sorted(channel.inboxes, key=lambda each: places.get(each, len(places)))
             )
 
-    def channel(self, schema: Schema) -> Channel:
+    def channel(self, schema: Schema) -> MessageChannel:
         if schema not in self.channels:
             self._store.register(schema)
-            self.channels[schema] = Channel(schema, self._store)
+            self.channels[schema] = MessageChannel(schema, self._store)
         return self.channels[schema]
 
-    def letter(self, message: Any, to: Any, count: int | None) -> Letter:
+    def letter(self, message: Any, to: Any, count: int | None) -> PendingMessages:
         """A recipient may be dead: it can die before delivery anyway."""
         recipients = None if to is None else as_ids(to)
         if type(recipients) is int and NO_ENTITY != recipients <= INDEX_MASK:
@@ -201,9 +205,9 @@ class Post:
         except Rejection as rejection:
             raise rejection.about("send" if rejection.row is None else f"send, row {rejection.row}") from None
         self.channel(schema)
-        return Letter(schema, count, values)
+        return PendingMessages(schema, count, values)
 
-    def accept(self, letter: Letter) -> None:
+    def accept(self, letter: PendingMessages) -> None:
         channel = self.channels[letter.schema]
         start = channel.count
         channel.resize(start + (1 if letter.count is None else int(letter.count)))
@@ -236,7 +240,7 @@ class Post:
             if listeners := [inbox for inbox in channel.inboxes if inbox._callback]:
                 self._call(channel, listeners)
 
-    def _call(self, channel: Channel, listeners: list[Inbox[Any]]) -> None:
+    def _call(self, channel: MessageChannel, listeners: list[Inbox[Any]]) -> None:
         by_entity: dict[int | None, list[Inbox[Any]]] = {}
         for inbox in listeners:
             by_entity.setdefault(inbox._entity, []).append(inbox)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Protocol, runtime_checkable
 
-from serried.ecs.asset import name_in_saves
 from serried.ecs.errors import InvalidType, InvalidValue, Missing
-from serried.ecs.field_types import f64, i64
-from serried.ecs.fields import Rejection
-from serried.ecs.refs import ref_class
-from serried.ecs.schema import Schema, resource, role_of, schema_of
-from serried.ecs.store import Store
-from serried.ecs.table import Columns
-from serried.ecs.values import checked
+from serried.ecs.queries.refs import ref_class
+from serried.ecs.schema.asset import name_in_saves
+from serried.ecs.schema.declarations import Schema, resource, role_of, schema_of
+from serried.ecs.schema.field_types import f64, i64
+from serried.ecs.schema.fields import Rejection
+from serried.ecs.schema.values import checked
+from serried.ecs.storage.store import Store
+from serried.ecs.storage.table import Columns
 from serried.kernels.records import Array
 
 
@@ -40,7 +40,7 @@ class Saved(Protocol):
         """Copy what is kept. An empty dict means a fresh start. Raise ValueError to refuse the save."""
 
 
-class Resources:
+class ResourceStore:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.rows: dict[Schema, Columns] = {}  # One row for each `@resource` in use.

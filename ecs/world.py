@@ -11,30 +11,30 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from serried.ecs.access import Access
-from serried.ecs.asset_table import AssetTable
+from serried.ecs.access import EntityAccess
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
 from serried.ecs.files import PathLike
-from serried.ecs.messages import Inbox, Post
-from serried.ecs.query import Query
-from serried.ecs.resources import Resources, Time
+from serried.ecs.messages import Inbox, MessageBus
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import Terms
+from serried.ecs.resources import ResourceStore, Time
 from serried.ecs.saving import api as saving
 from serried.ecs.saving.snapshots import Kept, Snapshots
-from serried.ecs.schedule import Schedule
-from serried.ecs.schema import role_of, schema_of
-from serried.ecs.structure import Command, Structure
-from serried.ecs.system import Options, System
-from serried.ecs.terms import Terms
+from serried.ecs.scheduling.schedule import Schedule
+from serried.ecs.scheduling.system import Options, System
+from serried.ecs.schema.asset_table import AssetTable
+from serried.ecs.schema.declarations import role_of, schema_of
+from serried.ecs.storage.structure import DeferredChange, Structure
 from serried.kernels.cores import default_threads
 from serried.kernels.index import engine_index
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 
 T = TypeVar("T")
 _MAX_THREADS = 256
 _STEPS_BETWEEN_SWEEPS = 32
 
 
-class World(Access):
+class World(EntityAccess):
     """All the state of one simulation. Worlds share nothing; use each from one thread at a time.
 
     `threads` defaults to `NUMBA_NUM_THREADS`, or the number of cores, and never changes a result.
@@ -49,13 +49,13 @@ class World(Access):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
         engine_index()  # If the kernels have to be compiled, that is now, and not in the middle of a game.
         # Members with an underscore are for the engine's own packages, and no part of its promises.
-        self._team: Team = Team(int(threads))
+        self.thread_pool: ThreadPool = ThreadPool(int(threads))
         self._seed: int = int(seed)
-        self._store = Structure(self._team)
+        self._store = Structure(self.thread_pool)
         self._store.world = weakref.ref(self)
         self.assets: AssetTable = self._store.assets
-        self._post: Post = Post(self._store)
-        self._resources: Resources = Resources(self._store)
+        self._messages: MessageBus = MessageBus(self._store)
+        self._resources: ResourceStore = ResourceStore(self._store)
         self._schedule: Schedule = Schedule()
         self._queries: dict[tuple[Any, ...], Query[Any]] = {}
         self._plugins: dict[Any, Any] = {}
@@ -86,7 +86,7 @@ class World(Access):
         """The length of an array with an element for each entity, indexed by the low 32 bits of its id."""
         return self._store.directory.used
 
-    def _queue(self) -> list[Command] | None:
+    def _queue(self) -> list[DeferredChange] | None:
         return self._store.waiting if self._store.open_loops else None
 
     def query(self, *terms: Any) -> Query[*tuple[Any, ...]]:
@@ -128,7 +128,7 @@ class World(Access):
 
         For many, or with `count` to everyone, each field is one value for all or one for each.
         """
-        self._post.accept(self._post.letter(message, to, count))
+        self._messages.accept(self._messages.letter(message, to, count))
 
     def subscribe(
         self,
@@ -144,23 +144,23 @@ class World(Access):
         if callback is not None and not callable(callback):
             raise InvalidType(f"a subscriber is a function that takes the message, not {callback!r:.80}")
         entity = None if entity is None else self._one(entity)
-        inbox = Inbox(self._post.channel(schema_of(message_type, "message")), None, callback, entity)
+        inbox = Inbox(self._messages.channel(schema_of(message_type, "message")), None, callback, entity)
         inbox._began_in_step = self._stepping
         return inbox
 
     def pending(self, message_type: type[T]) -> T:
         """A copy of the messages that will arrive in the next step, with an array for each field."""
-        channel = self._post.channel(schema_of(message_type, "message"))
+        channel = self._messages.channel(schema_of(message_type, "message"))
         return channel.schema.instance(channel.rows_of(np.arange(channel.due - channel.first, channel.count)))
 
     def count_pending(self, message_type: type) -> int:
         """How many such messages will arrive in the next step."""
-        channel = self._post.channels.get(schema_of(message_type, "message"))
+        channel = self._messages.channels.get(schema_of(message_type, "message"))
         return 0 if channel is None else channel.first + channel.count - channel.due
 
     def has_subscribers(self, message_type: type) -> bool:
         """Whether anything listens, for a sender whose messages are costly to make."""
-        channel = self._post.channels.get(schema_of(message_type, "message"))
+        channel = self._messages.channels.get(schema_of(message_type, "message"))
         return channel is not None and bool(channel.inboxes)
 
     def install(self, plugin: Any) -> None:
@@ -240,7 +240,7 @@ class World(Access):
         self._stepping, started = True, perf_counter()
         try:
             self._dt[0] = dt
-            self._post.deliver()
+            self._messages.deliver()
             for running in order:
                 if running._is_always_due and running.enabled:
                     running._run()
@@ -264,7 +264,7 @@ class World(Access):
         self._snapshots.sweep()
         if self.assets._limit > 1:
             tables = self._store.occupancy.settled()
-            owners = *tables, *self._resources.rows.values(), *self._post.channels.values()
+            owners = *tables, *self._resources.rows.values(), *self._messages.channels.values()
             self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
 
     def _set_dt(self, dt: float) -> None:

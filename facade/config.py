@@ -6,7 +6,7 @@ from typing import Any
 
 from serried.ecs import checks
 from serried.ecs.files import PathLike
-from serried.ecs.system import Stage
+from serried.ecs.scheduling.system import Stage
 from serried.game.area import Area
 from serried.game.game import Game
 from serried.game.states import AreaState, require

@@ -90,7 +90,7 @@ def run_demo(count: int, steps: int | None, headless: bool, screenshot: str | No
             console.print(f"Carrying on with no window: {error}", markup=False)
     steps = steps or (None if window else _STEPS)
     length = f"{steps:,} steps" if steps else "until the window is closed"
-    console.print(f"{count:,} colliding spheres, {length}, {world._team.threads} threads")
+    console.print(f"{count:,} colliding spheres, {length}, {world.thread_pool.threads} threads")
     started = time.perf_counter()
     world.step(_DT)
     console.print(f"First step, with loading or compiling: {time.perf_counter() - started:.2f} s")

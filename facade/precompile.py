@@ -20,7 +20,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from serried.ecs.system import marked_units
+from serried.ecs.scheduling.system import marked_units
 from serried.kernels import code_files, index, machine_code
 from serried.kernels.cores import default_threads
 from serried.kernels.kernel import Kernel

@@ -2,12 +2,12 @@
 
 from serried.assets.kits import Kit
 from serried.systems.things.actions import Acted, Actor, Cancel, Command, Interactor, Outcome, Urgency
+from serried.systems.things.ancestry import base_of
 from serried.systems.things.emitters import Spawned, Spawner, Thruster
 from serried.systems.things.explosions import Blast, Breakable, Explosive
 from serried.systems.things.guns import Fired, Gun
 from serried.systems.things.health import Damage, Death, Died, Health, Team
 from serried.systems.things.items import Handle, Handled, Inventory, Item, Refusal, Verb, items_of
-from serried.systems.things.kin import base_of
 from serried.systems.things.movement import Drive, Flyer, Hover, Walker
 from serried.systems.things.parts import Detached, Part, Socket, attach, detach, free_sockets
 from serried.systems.things.plugin import Things

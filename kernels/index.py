@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from serried.kernels import code_files
-from serried.kernels.progress import Progress
+from serried.kernels.progress import CompileProgress
 from serried.kernels.targets import Target, host
 
 # In a clone each of these has a folder of its own.
@@ -129,7 +129,7 @@ def run_precompile(folder: Path, *options: str) -> str:
         )
     except OSError as error:
         return str(error)
-    with process, Progress("the engine") as progress:
+    with process, CompileProgress("the engine") as progress:
         try:
             progress.wait_for(follow)
         except BaseException:

@@ -12,7 +12,7 @@ from serried.kernels import machine_code
 from serried.kernels.code_files import Compiled
 from serried.kernels.fingerprint import Dependencies
 from serried.kernels.imports import LINKS
-from serried.kernels.records import WORKSPACES, Bundle, checks_bounds
+from serried.kernels.records import WORKSPACES, KernelArguments, checks_bounds
 from serried.kernels.targets import Target
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,7 +35,7 @@ class Linked:
         self.function, self.__doc__ = function, function.__doc__
         self.__name__ = f"{function.__module__}.{function.__qualname__}"
         hints = inspect.get_annotations(function, eval_str=True)
-        self.bundle_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
+        self.argument_types = tuple(hints[name] for name in inspect.signature(function).parameters)[:-2]
         self._word = ctypes.c_size_t(0)
         LINKS[self.__name__] = self.link
 
@@ -50,7 +50,7 @@ class HostFunction(Linked):
 
     def __init__(self, function: Callable[..., None]) -> None:
         super().__init__(function)
-        self._arguments = ctypes.c_int64 * (len(self.bundle_types) + 1)
+        self._arguments = ctypes.c_int64 * (len(self.argument_types) + 1)
         self._callback = machine_code.ENTRY(self._called_back)
         self._word.value = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
@@ -69,7 +69,7 @@ class HostFunction(Linked):
 
 
 class Kernel(Linked, machine_code.Unit):
-    """A function `(bundle, ..., begin, end)` that works on a range of something, loaded on first use.
+    """A function `(argument struct, ..., begin, end)` that works on a range of something, loaded on first use.
 
     It may return an int. It allocates nothing, raises nothing, and trusts its arguments. One kernel calls
     another just as Python does.
@@ -93,26 +93,26 @@ class Kernel(Linked, machine_code.Unit):
         return self._entry
 
     def key(self) -> str:
-        return Dependencies(self.function, self.bundle_types, self._options).key
+        return Dependencies(self.function, self.argument_types, self._options).key
 
     def compile(self, symbol: str, target: Target) -> Compiled:
         from serried.kernels.backend.kernel_entry import compile_kernel
 
-        return compile_kernel(self.function, self.bundle_types, symbol, target, *self._options)
+        return compile_kernel(self.function, self.argument_types, symbol, target, *self._options)
 
-    def pack(self, bundles: tuple[Bundle, ...]) -> Any:
-        """The bundles' addresses, as the entry point takes them. The caller keeps the bundles alive."""
-        addresses, (last, packed) = tuple(map(_address, bundles)), self._last_packed
+    def pack(self, structs: tuple[KernelArguments, ...]) -> Any:
+        """The arguments' addresses, as the entry point takes them. The caller keeps the argument structs alive."""
+        addresses, (last, packed) = tuple(map(_address, structs)), self._last_packed
         if addresses != last:
-            if tuple(map(type, bundles)) != self.bundle_types:
-                raise TypeError(f"{self.function.__name__} takes {self.bundle_types}")
+            if tuple(map(type, structs)) != self.argument_types:
+                raise TypeError(f"{self.function.__name__} takes {self.argument_types}")
             packed = (ctypes.c_int64 * len(addresses))(*addresses)
             self._last_packed = addresses, packed
         return packed
 
-    def __call__(self, *bundles: Any, end: int = 0, begin: int = 0) -> int:
+    def __call__(self, *structs: Any, end: int = 0, begin: int = 0) -> int:
         """Run on this thread, with the GIL released."""
-        result = self.entry.call(self.pack(bundles), begin, end)
+        result = self.entry.call(self.pack(structs), begin, end)
         return result if result >= 0 else self.checked(result)
 
     def checked(self, result: int) -> int:
@@ -136,7 +136,7 @@ def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
 def driver(function: Callable[..., Any]) -> Kernel:
     """One that runs other kernels in turn.
 
-    It may assign to its bundles' fields, and `reserve` their arrays.
+    It may assign to its arguments' fields, and `reserve` their arrays.
     """
     return Kernel(function, is_driver=True)
 

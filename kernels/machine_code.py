@@ -25,7 +25,7 @@ from serried.kernels.cores import default_threads
 from serried.kernels.garbage import collector_paused
 from serried.kernels.imports import can_import
 from serried.kernels.index import engine_index
-from serried.kernels.progress import Progress
+from serried.kernels.progress import CompileProgress
 from serried.kernels.targets import Target, host
 
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -65,7 +65,7 @@ class Entry:
     call: Any
 
 
-class _Loader:
+class _CodeLoader:
     """Machine code belongs to the process, so all worlds share one of these."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class _Loader:
         return engine
 
 
-_loader = _Loader()
+_loader = _CodeLoader()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_loader.lock.acquire,
@@ -121,7 +121,7 @@ def load(unit: Unit) -> Entry:
         if (symbol := _symbol_of(unit)) not in _loader.entries:
             engine, compiled = _loader.engine, _find(unit, symbol)
             if compiled is None or not all(map(can_import, compiled.imports)):
-                with Progress(unit.name) as progress:
+                with CompileProgress(unit.name) as progress:
                     compiled = progress.wait_for(lambda: _compile(unit, symbol))
                 if not all(map(can_import, compiled.imports)):
                     raise ImportError(f"{unit.name} needs {compiled.imports}, which cannot all be found")
@@ -145,7 +145,7 @@ def prepare(units: Iterable[Unit]) -> None:
         if not missing:
             return
         _loader.engine  # noqa: B018  It makes the process's own symbols known.
-        with Progress("the game's systems") as progress, _forked_helpers(missing):
+        with CompileProgress("the game's systems") as progress, _forked_helpers(missing):
             for done, each in enumerate(missing, 1):
                 progress.wait_for(functools.partial(_try_to_compile, *each))
                 progress.advance(done / len(missing))

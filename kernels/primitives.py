@@ -208,20 +208,20 @@ def link_to(job: Any) -> int:
 
 
 @primitive
-def run(pool: Any, job: Any, *bundles: Any, end: int, grain: int, begin: int = 0) -> int:
-    """`Team.run`, from a kernel that has the team's `pool`."""
+def run(pool: Any, job: Any, *structs: Any, end: int, grain: int, begin: int = 0) -> int:
+    """`ThreadPool.run`, from a kernel that has the team's `pool`."""
     raise NotImplementedError
 
 
 @primitive
 def reserve(workspace: Any, length: int, *names: str) -> None:
-    """`Bundle.reserve`, from a driver."""
+    """`KernelArguments.reserve`, from a driver."""
     raise NotImplementedError
 
 
 @primitive
 def extend(workspace: Any, length: int, *names: str) -> None:
-    """`Bundle.extend`, from a driver."""
+    """`KernelArguments.extend`, from a driver."""
     raise NotImplementedError
 
 
@@ -254,7 +254,7 @@ def copy_record(source: Any, target: Any) -> None:
 
 @primitive
 def record_at(cls: Any, address: int) -> Any:
-    """The record or bundle of this class at an address, which Python has to keep alive."""
+    """The record or argument struct of this class at an address, which Python has to keep alive."""
     raise NotImplementedError
 
 

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_CALLS = 0.05
 _BAR = 24  # Characters.
 
 
-class Progress:
+class CompileProgress:
     def __init__(self, subject: str) -> None:
         self._subject, self._line, self._fraction = subject, "", 0.0
 

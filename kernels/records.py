@@ -1,4 +1,4 @@
-"""The memory that kernels see: records in arrays, and bundles of arrays.
+"""The memory that kernels see: records in arrays, and argument structs of arrays.
 
 A kernel indexes an array with no bounds check and no wrap-around for negative indices. Setting
 `SERRIED_CHECK_BOUNDS=1` compiles the checks in, and spoils fresh memory; the tests run that way too.
@@ -57,13 +57,13 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Pointer:
-    """The address of another bundle."""
+    """The address of another struct."""
 
     kind: Any
 
 
 def pointer(kind: Any) -> Any:
-    """Declare a bundle's field that refers to a bundle of this class. It must be set before any call."""
+    """Declare a field of kernel arguments that refers to an argument struct of this class. It must be set before any call."""
     return Pointer(kind)
 
 
@@ -78,7 +78,7 @@ def wide(kind: Any) -> Any:
 
 
 def span(kind: Any) -> Any:
-    """Declare a bundle's field that points at a contiguous array of `kind`."""
+    """Declare a field of kernel arguments that points at a contiguous array of `kind`."""
     return Span(kind)
 
 
@@ -146,7 +146,7 @@ def offset_of(cls: type[Record], name: str) -> int:
     return int(cls.dtype.fields[name][1])
 
 
-class Bundle(Record):
+class KernelArguments(Record):
     """A kernel's argument: named arrays and constants, which stay fixed for the length of a call.
 
     Assigning a field checks its layout and keeps the array alive. Kernels write into the arrays only.
@@ -176,8 +176,8 @@ class Bundle(Record):
     def __setattr__(self, name: str, value: Any) -> None:
         held = self.__dict__
         if name not in self._spans:
-            is_vector, is_bundle = isinstance(value, Vector), isinstance(value, Bundle)
-            held["_memory"][name] = value._parts if is_vector else value.address if is_bundle else value
+            is_vector, is_pointer = isinstance(value, Vector), isinstance(value, KernelArguments)
+            held["_memory"][name] = value._parts if is_vector else value.address if is_pointer else value
         elif value is not held[name]:
             dtype, row_shape, word = self._spans[name]
             if value.dtype != dtype or value.shape[1:] != row_shape or not value.flags.c_contiguous:
@@ -214,8 +214,8 @@ class Bundle(Record):
                 setattr(self, name, new)
 
 
-class Workspace(Bundle):
-    """A bundle that drivers change. They can grow its arrays, and Python reads the integers that they set."""
+class Workspace(KernelArguments):
+    """An argument struct that drivers change. They can grow its arrays, and Python reads the integers that they set."""
 
     if TYPE_CHECKING:
         _integers: ClassVar[dict[str, int]]  # The word of each.
@@ -253,7 +253,7 @@ class Workspace(Bundle):
                 (array,) = allocate_together([dtype_of(self.kinds[name].kind)], len(value))
                 array[...] = value
                 setattr(twin, name, array)
-            elif isinstance(value, Bundle):
+            elif isinstance(value, KernelArguments):
                 setattr(twin, name, value.copy() if isinstance(value, Workspace) else value)
         return twin
 

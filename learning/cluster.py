@@ -34,7 +34,7 @@ class Outcome:
     snapshot: bytes | None = field(repr=False)  # With `keep_snapshots`, for `world.restore`.
 
 
-class _Plan(NamedTuple):
+class _RolloutPlan(NamedTuple):
     build: Callable[..., World]
     measure: Callable[[World], Any] | None
     record: Callable[[World], Any] | None
@@ -43,10 +43,10 @@ class _Plan(NamedTuple):
 
 
 def _run_leg(
-    plan: _Plan, parameters: dict[str, Any], start: bytes | None, steps: int, is_last: bool
+    plan: _RolloutPlan, parameters: dict[str, Any], start: bytes | None, steps: int, is_last: bool
 ) -> tuple[bytes, tuple[list[Any], Any, str]]:
     world = checks.instance("what `build` returns", plan.build(**parameters), World)
-    world._team.threads = plan.threads
+    world.thread_pool.threads = plan.threads
     if start is not None:
         world.restore(start)
     records = []
@@ -85,7 +85,7 @@ def rollouts(
     stride = checks.whole_number("`snapshot_every`", snapshot_every, 1, 1 << 60)
     threads = checks.whole_number("`threads`", threads, 1, 256)
     retries = checks.whole_number("`retries`", retries, 0, 1000)
-    plan = _Plan(build, measure, record, checks.number("`dt`", dt, 0), threads)
+    plan = _RolloutPlan(build, measure, record, checks.number("`dt`", dt, 0), threads)
     require("ray", extra="ray")
     import ray  # Not at the top, so that the manual builds on a Python for which Ray has no release.
 

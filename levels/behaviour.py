@@ -13,8 +13,8 @@ from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, SerriedE
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.messages import Inbox
 from serried.ecs.resources import Time
-from serried.ecs.schema import Schema, component, schema_of
-from serried.ecs.system import NEVER, Stage
+from serried.ecs.scheduling.system import NEVER, Stage
+from serried.ecs.schema.declarations import Schema, component, schema_of
 from serried.ecs.world import World
 
 T = TypeVar("T")
@@ -125,11 +125,11 @@ def add_behaviours(world: World, *classes: type[Behaviour]) -> None:
 def _call_each(world: World, schema: Schema, ids: list[int], method: str, argument: Any) -> None:
     """An earlier call may have despawned an entity, or removed or disabled its component."""
     cls, store = schema.cls, world._store
-    is_alive, off, function = store.directory.is_alive, store.switches.off, getattr(cls, method)
+    is_alive, off, function = store.directory.is_alive, store.disabled.off, getattr(cls, method)
     for entity in ids:
         if not is_alive(entity) or cls not in world._table_of(entity).by_class:
             continue
-        if schema in off and store.switches.are_off(schema, entity):
+        if schema in off and store.disabled.are_off(schema, entity):
             continue
         try:
             function(world.get(entity, cls), argument)

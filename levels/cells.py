@@ -11,7 +11,7 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 from serried.levels import pictures
-from serried.levels.draft import Draft, Group, Resolved, split_by
+from serried.levels.draft import Draft, DraftGroup, Resolved, split_by
 from serried.levels.inheritance import Definitions
 from serried.levels.legend import Legend
 from serried.levels.lines import MAX_ENTITIES, mistake, visible
@@ -141,7 +141,7 @@ def draft_of(drawing: Drawing, definitions: Definitions, needs_prefabs: bool) ->
             raise InvalidValue(
                 f"{drawing.source}: {place} is {shown(name)}, and no prefab has that name.{hint}"
             )
-        groups.append(Group(resolved, members))
+        groups.append(DraftGroup(resolved, members))
         types[members] = resolved.type
     prefabs = drawing.prefabs
     names = [f"{prefabs[label]} {x} {y}" for label, x, y in drawing.pieces[:, :3].tolist()]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.fields import field
 
 
 @component

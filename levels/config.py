@@ -10,7 +10,7 @@ from typing import NamedTuple
 from serried.ecs import checks
 from serried.ecs.errors import FileMissing, InvalidValue
 from serried.ecs.files import PathLike
-from serried.ecs.schema import Schema
+from serried.ecs.schema.declarations import Schema
 from serried.ecs.world import World
 from serried.levels.level import Level
 from serried.levels.lines import entries, mistake
@@ -31,20 +31,20 @@ KEYS = {
 }
 
 
-class Pool(NamedTuple):
+class MessagePool(NamedTuple):
     size: int
     line: int
 
 
-def read_pools(path: PathLike) -> dict[str, Pool]:
-    pools: dict[str, Pool] = {}
+def read_pools(path: PathLike) -> dict[str, MessagePool]:
+    pools: dict[str, MessagePool] = {}
     source = os.fsdecode(path)
     for line, name, count in entries(path):
         if not (re.fullmatch(r"[0-9]{1,12}", count) and int(count) <= MAX_POOL):
             raise mistake(
                 source, line, f"{shown(name)} needs a count from 0 to {MAX_POOL:,}, not {shown(count)}"
             )
-        if (first := pools.setdefault(name, Pool(int(count), line))).line != line:
+        if (first := pools.setdefault(name, MessagePool(int(count), line))).line != line:
             raise mistake(source, line, f"{shown(name)} is already given on line {first.line}")
     return pools
 

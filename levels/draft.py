@@ -21,7 +21,7 @@ class Value(NamedTuple):
     is_flat: bool
 
 
-class Section(NamedTuple):
+class ComponentSection(NamedTuple):
     """A component, and where it was first named."""
 
     source: str
@@ -33,12 +33,12 @@ class Resolved(NamedTuple):
     """Children share their parents' dicts, so none is changed once it is here."""
 
     type: str
-    components: dict[str, Section]
+    components: dict[str, ComponentSection]
     depth: int = 0
     has_blueprint: bool = False
 
 
-class Group(NamedTuple):
+class DraftGroup(NamedTuple):
     """Entities that differ only in their names, types and own values. `resolved` is the first one's."""
 
     resolved: Resolved
@@ -53,7 +53,7 @@ class Draft:
     names: list[str]
     index: dict[str, int]
     types: Array
-    groups: list[Group]
+    groups: list[DraftGroup]
     lines: Array
     values: Array
     first_value: Array

@@ -9,17 +9,17 @@ import numpy as np
 
 from serried.ecs.files import PathLike, read_text
 from serried.kernels.records import Array
-from serried.levels.draft import LABEL, Draft, Group, Resolved, Section, split_by
+from serried.levels.draft import LABEL, ComponentSection, Draft, DraftGroup, Resolved, split_by
 from serried.levels.lines import MAX_BYTES, entries, mistake
 from serried.levels.names import Names, nearest, shown
 from serried.levels.overriding import extended
-from serried.levels.syntax import MAX_PROPERTIES, Document, numbered, parent_in, parse
+from serried.levels.syntax import MAX_PROPERTIES, LevelDocument, numbered, parent_in, parse
 
 MAX_DEPTH = 10_000
 _MAX_LINKS_SHOWN = 24
 
 
-Place = tuple[Document, int]
+Place = tuple[LevelDocument, int]
 
 
 class Definitions:
@@ -41,7 +41,7 @@ class Definitions:
                     cause = f"{shown(name)} is already defined at {other.source}:{other.lines[at]}"
                     raise mistake(document.source, document.lines[entity], cause)
                 self._places.append((document, entity))
-        self._family = _Family(self, self._places, self._prefabs, outer=False)
+        self._family = _Inheritance(self, self._places, self._prefabs, outer=False)
         for number in range(len(self._places)):
             self._family.depth(number)
 
@@ -56,7 +56,7 @@ class Definitions:
                 raise mistake(source, line, f"a blueprint has at most {MAX_PROPERTIES:,} components")
             if (first := self._types.index.setdefault(name, len(lines))) < len(lines):
                 raise mistake(source, line, f"{shown(name)} is already defined on line {lines[first]}")
-            sections = {each: Section(source, line, {}) for each in components}
+            sections = {each: ComponentSection(source, line, {}) for each in components}
             if len(sections) < len(components):
                 raise mistake(source, line, f"{shown(max(components, key=components.count))} is listed twice")
             lines.append(line)
@@ -76,7 +76,7 @@ class Definitions:
         number = self._types.find(name)
         return None if number is None else self._blueprints[number]
 
-    def root(self, document: Document, entity: int, *, needs_blueprint: bool = False) -> Resolved:
+    def root(self, document: LevelDocument, entity: int, *, needs_blueprint: bool = False) -> Resolved:
         """What an entity with no parent starts from. One that names its components has no blueprint."""
         kind, outline = document.kind(entity), document.outlines[document.outline_of[entity]]
         blueprint = self._blueprint(kind)
@@ -91,9 +91,9 @@ class Definitions:
             raise mistake(document.source, document.lines[entity], cause)
         return Resolved(kind, {})
 
-    def draft(self, document: Document) -> Draft:
+    def draft(self, document: LevelDocument) -> Draft:
         """A parent that is not a prefab may be another entity of the level."""
-        family = _Family(self, _Places(document), Names(document.index), outer=True)
+        family = _Inheritance(self, _SourcePlaces(document), Names(document.index), outer=True)
         is_flat = not any(each.components for each in document.outlines) and not any(
             map(parent_in, document.kinds)
         )
@@ -117,7 +117,7 @@ class Definitions:
                 family.depth(first)
                 base = family.base(first)
                 types[members] = base.type
-            groups.append(Group(extended(base, document, first, for_group=True), members))
+            groups.append(DraftGroup(extended(base, document, first, for_group=True), members))
         names, index = document.names, document.index
         return Draft(
             document.source,
@@ -131,7 +131,7 @@ class Definitions:
         )
 
 
-def _alike(document: Document, groups: list[Array]) -> Iterator[Array]:
+def _alike(document: LevelDocument, groups: list[Array]) -> Iterator[Array]:
     """In a component's name with spaces, all but the first word was taken for a value."""
     for members in groups:
         outline = document.outlines[document.outline_of[members[0]]]
@@ -142,18 +142,20 @@ def _alike(document: Document, groups: list[Array]) -> Iterator[Array]:
             yield members
 
 
-class _Places:
-    def __init__(self, document: Document) -> None:
+class _SourcePlaces:
+    def __init__(self, document: LevelDocument) -> None:
         self._document = document
 
     def __getitem__(self, entity: int) -> Place:
         return self._document, entity
 
 
-class _Family:
+class _Inheritance:
     """Definitions that inherit from each other and, with `outer`, first from the prefabs. No recursion."""
 
-    def __init__(self, owner: Definitions, places: list[Place] | _Places, names: Names, outer: bool) -> None:
+    def __init__(
+        self, owner: Definitions, places: list[Place] | _SourcePlaces, names: Names, outer: bool
+    ) -> None:
         self._owner, self._places, self._names, self._outer = owner, places, names, outer
         self._parents: dict[int, int | Resolved | None] = {}
         self._depths: dict[int, int] = {}

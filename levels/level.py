@@ -13,7 +13,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, Missing, SerriedError
 from serried.ecs.files import PathLike, decoded, read_bytes
-from serried.ecs.system import Stage, System
+from serried.ecs.scheduling.system import Stage, System
 from serried.ecs.world import World
 from serried.kernels.garbage import collector_paused
 from serried.kernels.records import Array
@@ -24,7 +24,7 @@ from serried.levels.legend import Legend, read_legend, usual_palette
 from serried.levels.lines import MAX_BYTES
 from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.pictures import is_picture
-from serried.levels.placing import Placed, found_again, place
+from serried.levels.placing import PlacedLevel, found_again, place
 from serried.levels.prefabs import Prefabs
 from serried.levels.syntax import numbered, parse
 
@@ -69,16 +69,16 @@ class Level:
         self.unmatched: list[Unmatched] = []
         self.error: SerriedError | None = None  # Why the last change that `watch` saw was not taken.
         self._legend = legend
-        self._placed: Placed | None = None
+        self._placed: PlacedLevel | None = None
         self._watcher: System | None = None
         self._seen = self._stamps()
         self._load(self.prefabs._definitions)
         world._store.keepers[self] = None
 
-    def _keep(self) -> tuple[Placed | None, Names, Any]:
+    def _keep(self) -> tuple[PlacedLevel | None, Names, Any]:
         return self._placed, self._names, self._types
 
-    def _rewind(self, kept: tuple[Placed | None, Names, Any] | None) -> None:
+    def _rewind(self, kept: tuple[PlacedLevel | None, Names, Any] | None) -> None:
         if kept is not None:
             self._placed, self._names, self._types = kept
         elif self._placed is not None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from serried.levels.draft import Resolved, Section, Value
+from serried.levels.draft import ComponentSection, Resolved, Value
 from serried.levels.lines import mistake
 from serried.levels.names import folded, shown
-from serried.levels.syntax import MAX_PROPERTIES, Document, Line
+from serried.levels.syntax import MAX_PROPERTIES, LevelDocument, SourceLine
 
 
-def _spelling(name: str, inherited: dict[str, Section] | dict[str, Value]) -> str:
+def _spelling(name: str, inherited: dict[str, ComponentSection] | dict[str, Value]) -> str:
     """The inherited name that this one overrides, or itself."""
     if name in inherited or not inherited:
         return name
@@ -16,12 +16,12 @@ def _spelling(name: str, inherited: dict[str, Section] | dict[str, Value]) -> st
     return next((each for each in inherited if folded(each) == loose), name)
 
 
-def extended(base: Resolved, document: Document, entity: int, for_group: bool) -> Resolved:
+def extended(base: Resolved, document: LevelDocument, entity: int, for_group: bool) -> Resolved:
     """`for_group` leaves the values to each member; otherwise this entity's own are handed down."""
     outline, source = document.outlines[document.outline_of[entity]], document.source
     header, first, depth = int(document.lines[entity]), int(document.first_value[entity]), base.depth + 1
 
-    def overridden(section: Section, lines: list[Line], is_flat: bool) -> Section:
+    def overridden(section: ComponentSection, lines: list[SourceLine], is_flat: bool) -> ComponentSection:
         properties = dict(section.properties)
         for line in lines:
             key = _spelling(line.word, section.properties)
@@ -50,7 +50,9 @@ def extended(base: Resolved, document: Document, entity: int, for_group: bool) -
             raise mistake(source, at, f"{shown(given)} is indented; a header starts at the margin")
         if named.setdefault(name, at) != at:
             raise mistake(source, at, f"{shown(given)} is already given on line {named[name]}")
-        components[name] = overridden(components.get(name, Section(source, at, {})), line.children, False)
+        components[name] = overridden(
+            components.get(name, ComponentSection(source, at, {})), line.children, False
+        )
     if sum(1 + len(section.properties) for section in components.values()) > MAX_PROPERTIES:
         cause = f"with what it inherits, it is past the limit of {MAX_PROPERTIES:,} components and properties"
         raise mistake(source, header, cause)

@@ -10,24 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Field
-from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.ecs.saving import objects
-from serried.ecs.schema import Schema
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD, Parent
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.behaviour import Behaviour, add_behaviours
 from serried.levels.components import Identity
 from serried.levels.draft import LABEL, split_by
 from serried.levels.spelling import is_mutable
-from serried.levels.staging import Batch, defaults, with_ids
+from serried.levels.staging import EntityBatch, defaults, with_ids
 
 
-class Placed(NamedTuple):
+class PlacedLevel(NamedTuple):
     by_name: dict[str, int]  # Positions in `ids`, which is in the order of the file.
     ids: Array
-    batches: list[Batch]  # What the files said, which is not what the entities have since become.
+    batches: list[EntityBatch]  # What the files said, which is not what the entities have since become.
 
 
 def prepare(world: World, schemas: frozenset[Schema]) -> None:
@@ -36,7 +36,9 @@ def prepare(world: World, schemas: frozenset[Schema]) -> None:
     add_behaviours(world, *(each.cls for each in ordered if issubclass(each.cls, Behaviour)))
 
 
-def place(world: World, index: dict[str, int], batches: list[Batch], old: Placed | None) -> Placed:
+def place(
+    world: World, index: dict[str, int], batches: list[EntityBatch], old: PlacedLevel | None
+) -> PlacedLevel:
     """An entity that keeps its name keeps its id, and all of its state but what changed in the files."""
     store, count = world._store, len(index)
     for batch in batches:
@@ -71,10 +73,10 @@ def place(world: World, index: dict[str, int], batches: list[Batch], old: Placed
             world.disable(ids[batch.members[fresh & ~enabled]], schema.cls)
     if old is not None:
         world.despawn(old.ids[world.is_alive(old.ids) & ~np.isin(old.ids, ids)])
-    return Placed(index, ids, batches)
+    return PlacedLevel(index, ids, batches)
 
 
-def found_again(world: World, placed: Placed, earlier: list[Placed]) -> Placed:
+def found_again(world: World, placed: PlacedLevel, earlier: list[PlacedLevel]) -> PlacedLevel:
     """In a state from elsewhere, by name. Of several with one name, `earlier` levels have the first."""
     named = world.query(Identity).ids()
     named = named[world.read(named, Identity).name != ""]
@@ -113,7 +115,7 @@ def _copied(value: object) -> object:
     return copy.deepcopy(value)
 
 
-def _update(world: World, batches: list[Batch], old: Placed, before: Array) -> Array:
+def _update(world: World, batches: list[EntityBatch], old: PlacedLevel, before: Array) -> Array:
     """Change the entities that stay. Gives the parents that the old files named."""
     batch_of, row_of, parents = np.empty((3, len(old.ids)), np.int64)
     for number, batch in enumerate(old.batches):
@@ -128,8 +130,10 @@ def _update(world: World, batches: list[Batch], old: Placed, before: Array) -> A
     return parents
 
 
-def _change(world: World, ids: Array, was: Batch, old_rows: Array, batch: Batch, rows: Array) -> None:
-    def column(of: Batch, field: Field, which: Array) -> Array:
+def _change(
+    world: World, ids: Array, was: EntityBatch, old_rows: Array, batch: EntityBatch, rows: Array
+) -> None:
+    def column(of: EntityBatch, field: Field, which: Array) -> Array:
         return of.columns[field][which] if field in of.columns else defaults(field, len(which))
 
     for schema in sorted(was.schemas - batch.schemas - {PARENT}, key=lambda s: (-len(s.requires), s.name)):

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidType, Missing
-from serried.ecs.fields import Field
 from serried.ecs.files import PathLike
-from serried.ecs.schema import Schema, schema_of
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.fields import Field
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.levels.draft import Draft, Group
+from serried.levels.draft import Draft, DraftGroup
 from serried.levels.inheritance import Definitions
 from serried.levels.names import nearest, shown
 from serried.levels.placing import prepare
@@ -25,7 +25,7 @@ from serried.levels.staging import IDENTITY, Stager
 from serried.levels.vocabulary import Aliases, Vocabulary, checked_aliases
 
 
-class _Template(NamedTuple):
+class _PrefabTemplate(NamedTuple):
     values: dict[Schema, dict[str, Any]]
     mutable: list[tuple[Schema, str]]
     disabled: list[Schema]
@@ -57,7 +57,9 @@ class Prefabs:
 
     def _adopt(self, definitions: Definitions) -> None:
         self._definitions = definitions
-        self._templates: weakref.WeakKeyDictionary[World, dict[Any, _Template]] = weakref.WeakKeyDictionary()
+        self._templates: weakref.WeakKeyDictionary[World, dict[Any, _PrefabTemplate]] = (
+            weakref.WeakKeyDictionary()
+        )
 
     def _files(self) -> list[str]:
         return [os.fsdecode(path) for path in (*self._archetypes, self._blueprints) if path is not None]
@@ -79,7 +81,7 @@ class Prefabs:
         components, disabled = self._components(world, name, overrides, None)
         entity = world.spawn(*components)
         for schema in disabled:
-            world._store.switches.switch(schema, entity, True)
+            world._store.disabled.set(schema, entity, True)
         return entity
 
     def spawn_batch(self, world: World, name: str, count: int, *overrides: Any) -> Array:
@@ -90,7 +92,7 @@ class Prefabs:
         components, disabled = self._components(world, name, overrides, int(count))
         ids = world.spawn_batch(count, *components)
         for schema in disabled:
-            world._store.switches.switch(schema, ids, True)
+            world._store.disabled.set(schema, ids, True)
         return ids
 
     def _components(
@@ -120,15 +122,15 @@ class Prefabs:
             values.setdefault(schema, {}).update(fields)
         return [schema.instance(fields) for schema, fields in values.items()], template.disabled
 
-    def _template(self, world: World, name: str, references: tuple[Field, ...]) -> _Template:
+    def _template(self, world: World, name: str, references: tuple[Field, ...]) -> _PrefabTemplate:
         if (resolved := self._definitions.prefab(name)) is None:
             raise Missing(f"there is no prefab {shown(name)} in {self!r}.{nearest(name, self)}")
         zero = np.zeros(1, np.int64)
-        types, groups = np.array([resolved.type], object), [Group(resolved, zero)]
+        types, groups = np.array([resolved.type], object), [DraftGroup(resolved, zero)]
         draft = Draft(repr(self), [name], {}, types, groups, zero, np.empty(0, object), zero)
         (batch,) = self._stager(world, draft).batches(references)
         prepare(world, batch.schemas)
-        template = _Template({}, [], [schema for schema, on in batch.enabled.items() if not on[0]])
+        template = _PrefabTemplate({}, [], [schema for schema, on in batch.enabled.items() if not on[0]])
         for schema in batch.schemas:
             present = [field for field in schema.fields if field in batch.columns]
             template.values[schema] = {field.name: batch.columns[field][0] for field in present}

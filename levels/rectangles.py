@@ -7,14 +7,14 @@ import types
 import numpy as np
 
 from serried.kernels.kernel import Kernel, inline, kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64
 
 # Up to here the same functions run as plain Python, which is quicker than waiting for the compiler.
 _MOST_CELLS_UNCOMPILED = 40_000
 
 
-class Cover(Bundle):
+class Cover(KernelArguments):
     cells = span(i32)  # Row by row, and negative where there is nothing. They are used up.
     found = span(i32)  # For each result its label, column, row, width and height.
     stack = span(i32)

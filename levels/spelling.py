@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import SerriedError
-from serried.ecs.field_types import ENTITY
-from serried.ecs.fields import Field, Rejection
 from serried.ecs.saving import objects
+from serried.ecs.schema.field_types import ENTITY
+from serried.ecs.schema.fields import Field, Rejection
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat
 from serried.levels.lines import visible

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.field_types import FieldType
-from serried.ecs.fields import Field, FieldOptions, Rejection
-from serried.ecs.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import Schema, schema_of
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.field_types import FieldType
+from serried.ecs.schema.fields import Field, FieldOptions, Rejection
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.components import Identity, Properties
-from serried.levels.draft import LABEL, Draft, Group, Value, described
+from serried.levels.draft import LABEL, Draft, DraftGroup, Value, described
 from serried.levels.lines import mistake
 from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.spelling import Misread, holds_entities, is_mutable, read_column
@@ -32,15 +32,15 @@ _SWITCH = Field("the property", ENABLED, FieldType("bool", np.dtype(np.bool_)), 
 Target = Field | Schema  # A schema stands for whether it is enabled.
 
 
-class Plan(NamedTuple):
-    group: Group
+class StagingPlan(NamedTuple):
+    group: DraftGroup
     schemas: frozenset[Schema]
     values: dict[Target, Value]
     kept: dict[str, dict[str, Value]]
 
 
 @dataclass
-class Batch:
+class EntityBatch:
     """The entities that go into one table. A field that no file sets has no column.
 
     Until they have ids, a reference to the level's entity `i` is `-2 - i`.
@@ -74,8 +74,8 @@ class Stager:
         self._outsiders: Names | None = None
         self._shared: dict[tuple[Field, str], Array] = {}
 
-    def batches(self, overridden: Collection[Field] = ()) -> list[Batch]:
-        by_table: dict[frozenset[Schema], list[Plan]] = {}
+    def batches(self, overridden: Collection[Field] = ()) -> list[EntityBatch]:
+        by_table: dict[frozenset[Schema], list[StagingPlan]] = {}
         for group in self._draft.groups:
             plan = self._plan(group)
             for field in overridden:
@@ -92,7 +92,7 @@ class Stager:
     def _find(self, name: str) -> Schema | None:
         return self._vocabulary.find(name)
 
-    def _plan(self, group: Group) -> Plan:
+    def _plan(self, group: DraftGroup) -> StagingPlan:
         entity = shown(self._draft.names[group.members[0]])
         schemas: set[Schema] = set()
         values: dict[Target, Value] = {}
@@ -138,7 +138,7 @@ class Stager:
             schemas.add(TRANSFORM)
         if self._draft.centres is not None or not self._draft.names[group.members[0]].startswith(LABEL):
             schemas.add(IDENTITY)
-        return Plan(group, frozenset(schemas), values, kept)
+        return StagingPlan(group, frozenset(schemas), values, kept)
 
     def _targets(self, schema: Schema, key: str, is_flat: bool) -> list[Target]:
         """A component that lacks a field passes the property on to those that it requires."""
@@ -157,11 +157,11 @@ class Stager:
         hint = nearest(key, [*names, ENABLED]) or f" There are: {', '.join(names) or 'none'}."
         return mistake(value.source, value.line, f"{opening} {shown(key)}.{hint}")
 
-    def _batch(self, schemas: frozenset[Schema], plans: list[Plan]) -> Batch:
+    def _batch(self, schemas: frozenset[Schema], plans: list[StagingPlan]) -> EntityBatch:
         draft = self._draft
         members = np.concatenate([plan.group.members for plan in plans])
         count, start = len(members), 0
-        sources: dict[Target, list[tuple[slice, Group, Value]]] = {}
+        sources: dict[Target, list[tuple[slice, DraftGroup, Value]]] = {}
         columns: dict[Field, Array] = {}
         kept: list[dict[str, dict[str, str]]] = []
         for plan in plans:
@@ -191,9 +191,9 @@ class Stager:
                 columns[scale] = scale.convert(columns.get(scale, 1) * draft.stretches[members], count)
             except Rejection as rejection:
                 raise rejection.about(draft.source) from None
-        return Batch(schemas, members, columns, enabled)
+        return EntityBatch(schemas, members, columns, enabled)
 
-    def _filled(self, field: Field, column: Array, given: list[tuple[slice, Group, Value]]) -> Array:
+    def _filled(self, field: Field, column: Array, given: list[tuple[slice, DraftGroup, Value]]) -> Array:
         """What a prefab gives is read once, and all the entities' own values together."""
         own = []
         for rows, group, value in given:
@@ -210,7 +210,7 @@ class Stager:
                 column[rows] = read[start : (start := start + len(group.members))]
         return column
 
-    def _read(self, field: Field, texts: list[str], given: list[tuple[slice, Group, Value]]) -> Array:
+    def _read(self, field: Field, texts: list[str], given: list[tuple[slice, DraftGroup, Value]]) -> Array:
         look_up: Callable[[str], int] = self._asset(field) if field.asset else self._entity
         try:
             column = read_column(field, texts, look_up)
@@ -265,7 +265,7 @@ class Stager:
         except SerriedError as error:
             raise InvalidValue(f"{self._draft.source}: {error}") from None
 
-    def _check_parents(self, batches: list[Batch]) -> None:
+    def _check_parents(self, batches: list[EntityBatch]) -> None:
         count = len(self._draft.names)
         parents = np.full(count + 1, count)  # The last one stands for all that is outside the level.
         for batch in batches:
@@ -291,7 +291,7 @@ def defaults(field: Field, count: int) -> Array:
     return column
 
 
-def with_ids(batch: Batch, ids: Array) -> None:
+def with_ids(batch: EntityBatch, ids: Array) -> None:
     for field, column in batch.columns.items():
         if holds_entities(field):
             inside = column < NO_ENTITY

@@ -28,24 +28,24 @@ _PROPERTY = re.compile(r"(\n[^\S\n]++\S++)[^\S\n]++(\S.*)")
 _HOLE, _BETWEEN_BODIES = "\r", "\n\0"
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     word: str
     slot: int  # Which of the entity's values follows the word, or -1.
     offset: int  # Lines below the header.
     width: int
-    children: list[Line]
+    children: list[SourceLine]
 
 
 @dataclass
 class Outline:
     """A body has flat properties or components, never both."""
 
-    flat: list[Line] = field(default_factory=list)
-    components: list[Line] = field(default_factory=list)
+    flat: list[SourceLine] = field(default_factory=list)
+    components: list[SourceLine] = field(default_factory=list)
 
 
 @dataclass
-class Document:
+class LevelDocument:
     """The arrays have an element for each entity."""
 
     source: str
@@ -86,7 +86,7 @@ def _slabs(text: str) -> Iterator[str]:
         yield text[start : header.start() if header else None]
 
 
-def parse(text: str, source: str) -> Document:
+def parse(text: str, source: str) -> LevelDocument:
     text = _unindented(without_comments(text, source), source)
     first_line = text.count("\n", 0, first.start() + 1) if (first := _HEADER.search(text)) else 1
     skeletons: dict[str, int] = {}
@@ -116,7 +116,9 @@ def parse(text: str, source: str) -> Document:
     first_value = starts([skeleton.count(_HOLE) for skeleton in skeletons])
     index = dict(zip(names, itertools.count()))
     texts = np.concatenate(values)
-    document = Document(source, names, list(kinds), [], texts, kind_of, outline_of, first_value, lines, index)
+    document = LevelDocument(
+        source, names, list(kinds), [], texts, kind_of, outline_of, first_value, lines, index
+    )
     _check_headers(document, text)
     firsts = np.unique(outline_of, return_index=True)[1]
     for skeleton, line in zip(skeletons, lines[firsts].tolist(), strict=True):
@@ -138,7 +140,7 @@ def _unindented(text: str, source: str) -> str:
     return text[: first.start(1)] + text[first.end(1) :]
 
 
-def _check_headers(document: Document, text: str) -> None:
+def _check_headers(document: LevelDocument, text: str) -> None:
     def wrong(entity: Any, cause: str) -> Exception:
         return mistake(document.source, document.lines[entity], cause)
 
@@ -173,17 +175,17 @@ def _width(indent: str) -> int:
 
 
 def _outline(skeleton: str, source: str, header: int) -> Outline:
-    def wrong(line: Line, cause: str) -> Exception:
+    def wrong(line: SourceLine, cause: str) -> Exception:
         return mistake(source, header + line.offset, f"{shown(line.word)} {cause}")
 
-    top: list[Line] = []
+    top: list[SourceLine] = []
     slots = itertools.count()
     count = 0
     for offset, text in enumerate(skeleton.split("\n")):
         if not (word := text.strip()):
             continue
         slot = next(slots) if text.endswith(_HOLE) else -1
-        line = Line(word, slot, offset, _width(text[: len(text) - len(text.lstrip())]), [])
+        line = SourceLine(word, slot, offset, _width(text[: len(text) - len(text.lstrip())]), [])
         if (count := count + 1) > MAX_PROPERTIES:
             raise wrong(line, f"is past the limit of {MAX_PROPERTIES:,} components and properties")
         siblings = top[-1].children if top and line.width > top[0].width else top

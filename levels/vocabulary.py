@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.fields import Field
-from serried.ecs.schema import Schema, all_declared, role_of
+from serried.ecs.schema.declarations import Schema, all_declared, role_of
+from serried.ecs.schema.fields import Field
 from serried.ecs.world import World
 from serried.levels.names import folded, nearest
 

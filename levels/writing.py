@@ -11,12 +11,12 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Field, Rejection
 from serried.ecs.files import PathLike, write_atomically
 from serried.ecs.ids import INDEX_MASK, entity_name
 from serried.ecs.saving.objects import NotPlainData, encode
-from serried.ecs.schema import Schema, all_declared, schema_of
-from serried.ecs.table import Table
+from serried.ecs.schema.declarations import Schema, all_declared, schema_of
+from serried.ecs.schema.fields import Field, Rejection
+from serried.ecs.storage.table import Table
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.levels.draft import LABEL
@@ -97,7 +97,7 @@ class _Writer:
     def _section(self, table: Table, schema: Schema, members: Array, rows: Array) -> Array:
         is_clear = self._labels[folded(schema.label)] == 1 and schema.name.endswith(schema.label)
         section = np.full(len(rows), _INDENT + (schema.label if is_clear else schema.name), object)
-        is_off = self._world._store.switches.are_off(schema, self._ids[members])
+        is_off = self._world._store.disabled.are_off(schema, self._ids[members])
         section[is_off] += f"{_INDENT}    {ENABLED} false"
         wanted = np.ones(len(rows), np.bool_)
         if schema is IDENTITY:

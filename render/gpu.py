@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import wgpu
 
-from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidValue, NoDevice
+from serried.ecs.schema.asset import derived
 from serried.kernels.records import Array
 from serried.render.c_types import parse_typedefs_quickly
 from serried.render.mipmaps import bled, mip_chain, premultiplied

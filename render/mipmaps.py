@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec4
 from serried.systems.colors import to_linear, to_srgb
@@ -15,7 +15,7 @@ from serried.systems.colors import to_linear, to_srgb
 _STEPS = 8191  # Enough that the darkest bytes of sRGB stay apart.
 
 
-class _Levels(Bundle):
+class _MipLevels(KernelArguments):
     source = span(u8)
     target = span(u8)
     width: i64
@@ -26,7 +26,7 @@ class _Levels(Bundle):
 
 
 @kernel
-def _halve(levels: _Levels, begin: int, end: int) -> None:
+def _halve(levels: _MipLevels, begin: int, end: int) -> None:
     """Each pixel is the mean of the area that it covers, so an odd row or column is not lost."""
     width, height = max(levels.width // 2, 1), max(levels.height // 2, 1)
     for y in range(begin, end):
@@ -57,7 +57,7 @@ def mip_chain(pixels: Array, is_srgb: bool, weighs_by_alpha: bool) -> Iterator[A
     if is_srgb:
         decode, encode = to_linear(decode[:, None])[:, 0], to_srgb(encode[:, None])[:, 0]
     encode = np.rint(encode * 255).astype(np.uint8)
-    levels = _Levels(decode=decode, encode=encode, weighs_by_alpha=weighs_by_alpha)
+    levels = _MipLevels(decode=decode, encode=encode, weighs_by_alpha=weighs_by_alpha)
     yield pixels
     while pixels.shape[:2] != (1, 1):
         height, width, _ = pixels.shape

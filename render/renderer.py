@@ -12,7 +12,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.system import marked_units
+from serried.ecs.scheduling.system import marked_units
 from serried.ecs.world import World
 from serried.kernels import machine_code
 from serried.render.cameras.camera import Camera, cameras_of

@@ -8,9 +8,9 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import f32, f64, i32, vec2
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import f32, f64, i32, vec2
+from serried.ecs.schema.fields import field
 from serried.kernels.records import Array
 from serried.render.texture import Picture, Texture
 from serried.systems import colors

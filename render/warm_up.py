@@ -12,7 +12,7 @@ import numpy as np
 
 from serried.ecs.errors import SerriedError
 from serried.ecs.world import World
-from serried.kernels.progress import Progress
+from serried.kernels.progress import CompileProgress
 from serried.render.components import Visual, Wireframe
 from serried.render.geometry import Impostor
 from serried.render.lights import Background, DirectionalLight, PointLight
@@ -75,7 +75,7 @@ def warm_up(painter: Painter, window: int, cameras: list[int]) -> None:
         painter.gpu.read_pixels(small.paint(_SIZE, 0, []).picture, np.uint8, 4)
 
     with (
-        Progress("shaders") as progress,
+        CompileProgress("shaders") as progress,
         contextlib.suppress(SerriedError),
     ):  # Raised when it is really drawn.
         draw()

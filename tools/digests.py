@@ -18,15 +18,15 @@ Key = tuple[str, str, str]
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Part(NamedTuple):
+class StatePart(NamedTuple):
     digest: str
     # For a field, 16 bits of a hash for each holder in the order of their ids. Else ids or indices.
     rows: Array | None = None
 
 
-def parts_of(document: dict[str, Any]) -> dict[Key, Part]:
+def parts_of(document: dict[str, Any]) -> dict[Key, StatePart]:
     """`document` is what the state hash is taken of."""
-    parts: dict[Key, Part] = {}
+    parts: dict[Key, StatePart] = {}
     holders: dict[str, list[Any]] = collections.defaultdict(list)
     for table in document["tables"]:
         for name, fields in {ENTITIES: {}, **table["components"]}.items():
@@ -34,20 +34,22 @@ def parts_of(document: dict[str, Any]) -> dict[Key, Part]:
     for name, tables in holders.items():
         ids = np.concatenate([each for each, _ in tables])
         order = np.argsort(ids, kind="stable")
-        parts["entity", name, HOLDERS] = Part(_short(ids := ids[order]), ids)
+        parts["entity", name, HOLDERS] = StatePart(_short(ids := ids[order]), ids)
         for field in tables[0][1]:
             cells = np.concatenate([_cells(fields[field]) for _, fields in tables])[order]
-            parts["entity", name, field] = Part(_short(cells), (cells >> np.uint64(48)).astype(np.uint16))
+            parts["entity", name, field] = StatePart(
+                _short(cells), (cells >> np.uint64(48)).astype(np.uint16)
+            )
     for name, indices in document["disabled"].items():
-        parts["entity", name, DISABLED] = Part(_short(indices), indices.astype(np.int64))
+        parts["entity", name, DISABLED] = StatePart(_short(indices), indices.astype(np.int64))
     messages = {name: channel["fields"] for name, channel in document["messages"].items()}
     for kind, owners in ("resource", document["resources"]), ("message", messages):
         for name, fields in owners.items():
-            parts |= {(kind, name, field): Part(_short(_cells(each))) for field, each in fields.items()}
+            parts |= {(kind, name, field): StatePart(_short(_cells(each))) for field, each in fields.items()}
     for name, state in document["objects"].items():
-        parts |= {("resource", name, field): Part(_short(each)) for field, each in state.items()}
+        parts |= {("resource", name, field): StatePart(_short(each)) for field, each in state.items()}
     for name in "seed", "free", "waiting", "asset_states":
-        parts["other", name, ""] = Part(digest_of({name: document.get(name)})[:16])
+        parts["other", name, ""] = StatePart(digest_of({name: document.get(name)})[:16])
     return parts
 
 

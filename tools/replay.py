@@ -16,10 +16,10 @@ from serried.ecs.resources import Time
 from serried.ecs.saving import container
 from serried.ecs.saving.api import digest_of, hashed_document
 from serried.ecs.world import World
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.systems.input.input import Input
 from serried.systems.input.recording import Recording
-from serried.tools.digests import DISABLED, ENTITIES, HOLDERS, Key, Part, parts_of
+from serried.tools.digests import DISABLED, ENTITIES, HOLDERS, Key, StatePart, parts_of
 
 FORMAT, VERSION = "serried replay", 1
 MAX_FILE_SIZE = 4 << 30
@@ -29,7 +29,7 @@ _OTHERS = {
     "waiting": "the time that a system with a rate has waited",
     "asset_states": "an asset that is edited in place",
 }
-_NOBODY = Part("", np.zeros(0, np.int64))
+_NOBODY = StatePart("", np.zeros(0, np.int64))
 
 
 class Mismatch(NamedTuple):
@@ -48,7 +48,7 @@ class Mismatch(NamedTuple):
 class _Step(NamedTuple):
     dt: float
     hash: str
-    changes: dict[Key, Part | None]  # Since the step before. None is a part that has gone.
+    changes: dict[Key, StatePart | None]  # Since the step before. None is a part that has gone.
 
 
 class Replay:
@@ -90,11 +90,11 @@ class Replay:
         def note(world: World) -> None:
             nonlocal last, room
             parts = parts_of(document := hashed_document(world))
-            changes: dict[Key, Part | None] = {key: None for key in last if key not in parts}
+            changes: dict[Key, StatePart | None] = {key: None for key in last if key not in parts}
             for key, part in parts.items():
                 if last.get(key) != part.digest:
                     room -= 0 if part.rows is None else part.rows.nbytes
-                    changes[key] = part if room >= 0 else Part(part.digest)
+                    changes[key] = part if room >= 0 else StatePart(part.digest)
             last = {key: part.digest for key, part in parts.items()}
             replay._steps.append(_Step(world.resource(Time).dt, digest_of(document), changes))
 
@@ -116,7 +116,7 @@ class Replay:
         """
         self.stop()
         devices, seen = _input_of(target), []
-        expected: dict[Key, Part | None] = {}
+        expected: dict[Key, StatePart | None] = {}
         if self._input is not None:
             if devices is None:
                 raise InvalidValue("this replay has input, so install an sr.Input on the world first")
@@ -140,7 +140,7 @@ class Replay:
     def save(self, path: PathLike) -> None:
         """Write the steps so far. If that fails, the file that was there is untouched."""
 
-        def listed(key: Key, part: Part | None) -> list[Any]:
+        def listed(key: Key, part: StatePart | None) -> list[Any]:
             return [*key, *(part or ())]
 
         document = {
@@ -158,7 +158,7 @@ class Replay:
         """Read what `save` wrote."""
         data, source, replay = read_bytes(path, MAX_FILE_SIZE), os.fsdecode(path), Replay()
         try:
-            document = container.unpack(data, Team(1))
+            document = container.unpack(data, ThreadPool(1))
             if document.get("format") != FORMAT:
                 raise ValueError("it is the save of a world")
             if document["version"] != VERSION:
@@ -178,11 +178,11 @@ class Replay:
         return replay
 
 
-def _change(stored: list[Any]) -> tuple[Key, Part | None]:
+def _change(stored: list[Any]) -> tuple[Key, StatePart | None]:
     kind, name, field, *part = stored
     if part and part[1] is not None and (part[1].ndim != 1 or part[1].dtype.kind not in "iu"):
         raise ValueError(f"it has impossible rows for {name}")
-    return (str(kind), str(name), str(field)), Part(*part) if part else None
+    return (str(kind), str(name), str(field)), StatePart(*part) if part else None
 
 
 def _input_of(target: Any) -> Input | None:
@@ -205,12 +205,14 @@ def _follow(target: Any, note: Callable[[World], object]) -> Callable[[], None]:
     return notes.clear
 
 
-def _compared(world: World, wanted: str) -> dict[Key, Part] | None:
+def _compared(world: World, wanted: str) -> dict[Key, StatePart] | None:
     """Its parts, if its hash is another."""
     return None if digest_of(document := hashed_document(world)) == wanted else parts_of(document)
 
 
-def _difference(world: World, then: dict[Key, Part], now: dict[Key, Part]) -> tuple[int, str, str, str]:
+def _difference(
+    world: World, then: dict[Key, StatePart], now: dict[Key, StatePart]
+) -> tuple[int, str, str, str]:
     """Who is alive comes first, then who has what, then the lowest entity, and last all that has none."""
     found = []
     for key in now | then:
@@ -240,7 +242,9 @@ def _difference(world: World, then: dict[Key, Part], now: dict[Key, Part]) -> tu
     return entity, label, field, text
 
 
-def _first_entity(world: World, key: Key, before: Part, after: Part, now: dict[Key, Part]) -> int:
+def _first_entity(
+    world: World, key: Key, before: StatePart, after: StatePart, now: dict[Key, StatePart]
+) -> int:
     if before.rows is None or after.rows is None:
         return NO_ENTITY
     if key[2] in (HOLDERS, DISABLED):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.assets.gltf.document import Document, inside, member
+from serried.assets.gltf.document import GltfDocument, inside, member
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
@@ -22,7 +22,9 @@ def _dtype(owner: dict[str, Any]) -> np.dtype[Any]:
     return np.dtype(_DTYPES[code])
 
 
-def _stored(document: Document, owner: dict[str, Any], dtype: np.dtype[Any], count: int, width: int) -> Array:
+def _stored(
+    document: GltfDocument, owner: dict[str, Any], dtype: np.dtype[Any], count: int, width: int
+) -> Array:
     index, offset = member(owner, "bufferView", int), member(owner, "byteOffset", int, 0)
     data, size = document.view(index), width * dtype.itemsize
     stride = member(document.item("bufferViews", index), "byteStride", int, 0) or size
@@ -35,7 +37,7 @@ def _stored(document: Document, owner: dict[str, Any], dtype: np.dtype[Any], cou
     return np.ndarray((count, width), dtype, data, offset, (stride, dtype.itemsize)).copy()
 
 
-def _decoded(document: Document, accessor: dict[str, Any]) -> Array:
+def _decoded(document: GltfDocument, accessor: dict[str, Any]) -> Array:
     dtype, count = _dtype(accessor), member(accessor, "count", int)
     width = _WIDTHS[checks.choice("`type`", accessor.get("type"), _WIDTHS)]
     if accessor.get("bufferView") is None:
@@ -56,7 +58,7 @@ def _decoded(document: Document, accessor: dict[str, Any]) -> Array:
 
 
 def read_accessor(
-    document: Document,
+    document: GltfDocument,
     owner: dict[str, Any],
     key: str,
     *widths: int,

@@ -90,7 +90,7 @@ def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
     return bytes(found[b"JSON"]).rstrip(b"\0"), found.get(b"BIN\0")
 
 
-class Document:
+class GltfDocument:
     def __init__(self, path: Path) -> None:
         self.path, self._spent = path, 0
         self._made: dict[Any, Any] = {}
@@ -124,7 +124,7 @@ class Document:
             raise InvalidValue(f"it refers to {kind}[{index}], and there are {len(self.all(kind))}")
         return self.all(kind)[index]
 
-    def made(self, kind: str, index: int, make: Callable[[Document, dict[str, Any]], T]) -> T:
+    def made(self, kind: str, index: int, make: Callable[[GltfDocument, dict[str, Any]], T]) -> T:
         """What `make` makes of an item, once."""
         item = self.item(kind, index)
         with inside(f"{kind}[{index}]"):
@@ -176,7 +176,7 @@ class Document:
         return self.made("bufferViews", index, _view)
 
 
-def _buffer(document: Document, buffer: dict[str, Any]) -> memoryview:
+def _buffer(document: GltfDocument, buffer: dict[str, Any]) -> memoryview:
     uri, length = member(buffer, "uri", str, None), member(buffer, "byteLength", int)
     data = document._binary if uri is None else memoryview(document.fetch(uri))
     if data is None:
@@ -186,7 +186,7 @@ def _buffer(document: Document, buffer: dict[str, Any]) -> memoryview:
     return data
 
 
-def _view(document: Document, view: dict[str, Any]) -> memoryview:
+def _view(document: GltfDocument, view: dict[str, Any]) -> memoryview:
     data = document.made("buffers", member(view, "buffer", int), _buffer)
     start, length = member(view, "byteOffset", int, 0), member(view, "byteLength", int)
     if start + length > len(data):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.assets.gltf.document import Document, extension, member
+from serried.assets.gltf.document import GltfDocument, extension, member
 from serried.ecs import checks
-from serried.ecs.asset import asset_fields
 from serried.ecs.errors import InvalidValue
+from serried.ecs.schema.asset import asset_fields
 from serried.kernels.records import Array
 from serried.render.material import UNMOVED, Material
 from serried.render.texture import Texture, has_alpha
@@ -32,12 +32,12 @@ _MIN_FILTERS = {
 _TRANSPARENCIES = {"OPAQUE": None, "MASK": "cutout", "BLEND": "blend"}
 
 
-class Finish(NamedTuple):
+class MaterialOptions(NamedTuple):
     material: Material
     uv_sets: list[int]  # Which TEXCOORDs are the mesh's `uvs` and `second_uvs`, as far as it has maps.
 
 
-def _image(document: Document, image: dict[str, Any]) -> Array:
+def _image(document: GltfDocument, image: dict[str, Any]) -> Array:
     uri = member(image, "uri", str, None)
     data = bytes(document.view(member(image, "bufferView", int))) if uri is None else document.fetch(uri)
     pixels = decode_picture(data, upright=False)
@@ -49,7 +49,7 @@ def image_of(texture: dict[str, Any]) -> int | None:
     return member(extension(texture, "EXT_texture_webp") or texture, "source", int, None)
 
 
-def read_texture(document: Document, texture: dict[str, Any]) -> Texture | None:
+def read_texture(document: GltfDocument, texture: dict[str, Any]) -> Texture | None:
     """Exporters repeat a texture for each material that uses it; those that are alike become one."""
     if (source := image_of(texture)) is None:
         return None
@@ -72,7 +72,7 @@ def _meaning(sampler: dict[str, Any], key: str, meanings: dict[int, Any], defaul
     return meanings[code]
 
 
-def _without_alpha(document: Document, texture: Texture) -> Texture:
+def _without_alpha(document: GltfDocument, texture: Texture) -> Texture:
     def make() -> Texture:
         document.spend(texture.pixels.nbytes)
         return Texture(**asset_fields(texture) | {"pixels": texture.pixels[..., :3]})
@@ -122,7 +122,7 @@ def _emission(given: dict[str, Any]) -> dict[str, Any]:
     return {"emissive": to_srgb(glow / brightest), "emissive_strength": strength * brightest}
 
 
-def read_material(document: Document, given: dict[str, Any]) -> Finish:
+def read_material(document: GltfDocument, given: dict[str, Any]) -> MaterialOptions:
     surface = member(given, "pbrMetallicRoughness", dict, {})
     is_unlit = extension(given, "KHR_materials_unlit") is not None
     # An unlit material is its base colour alone. The rest is a fallback, for viewers that cannot draw it so.
@@ -161,4 +161,4 @@ def read_material(document: Document, given: dict[str, Any]) -> Finish:
         **placement,
         **maps,
     )
-    return Finish(material, uv_sets)
+    return MaterialOptions(material, uv_sets)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from serried.assets.gltf.accessors import read_accessor
-from serried.assets.gltf.document import Document, inside, member, members
-from serried.assets.gltf.materials import Finish, read_material
+from serried.assets.gltf.document import GltfDocument, inside, member, members
+from serried.assets.gltf.materials import MaterialOptions, read_material
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
@@ -19,7 +19,7 @@ from serried.systems.colors import to_srgb
 _POINTS, _LINES, _LINE_LOOP, _LINE_STRIP, _TRIANGLES, _TRIANGLE_STRIP, _TRIANGLE_FAN = range(7)
 
 
-def read_mesh(document: Document, mesh: dict[str, Any]) -> list[tuple[Mesh, Material]]:
+def read_mesh(document: GltfDocument, mesh: dict[str, Any]) -> list[tuple[Mesh, Material]]:
     pieces, plain = [], document.once("the default material", lambda: read_material(document, {}))
     for at, primitive in enumerate(members(mesh, "primitives", dict)):
         with inside(f"primitives[{at}]"):
@@ -42,7 +42,7 @@ def _elements(order: Array, mode: int) -> Array:
     return order[np.column_stack(corners)]
 
 
-def _primitive(document: Document, primitive: dict[str, Any], finish: Finish) -> Mesh:
+def _primitive(document: GltfDocument, primitive: dict[str, Any], finish: MaterialOptions) -> Mesh:
     attributes = primitive["attributes"]
     positions = read_accessor(document, attributes, "POSITION", 3)
     count = len(positions)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from serried.assets.gltf.accessors import read_accessor
-from serried.assets.gltf.document import Document, inside, member, members
+from serried.assets.gltf.document import GltfDocument, inside, member, members
 from serried.assets.gltf.materials import image_of, read_material, read_texture
 from serried.assets.gltf.meshes import read_mesh
 from serried.ecs import checks
@@ -24,7 +24,7 @@ _INTERPOLATIONS = {"STEP": "step", "LINEAR": "linear", "CUBICSPLINE": "cubic"}
 
 def read_gltf(path: Path, scene: int | str | None) -> tuple[Model, dict[str, Texture]]:
     """The model, and its textures by the names of their images."""
-    document = Document(path)
+    document = GltfDocument(path)
     checks.whole_number("the number of nodes", len(document.all("nodes")), 0, MAX_NODES)
     if not document.all("nodes"):  # A file may be a store of meshes with no scene.
         stand_ins = [{"mesh": at, "name": name} for at, name in enumerate(document.names("meshes"))]
@@ -54,12 +54,12 @@ def read_gltf(path: Path, scene: int | str | None) -> tuple[Model, dict[str, Tex
     return Model(parts, nodes, clips, materials), textures
 
 
-def _node_name(document: Document, index: int) -> str:
+def _node_name(document: GltfDocument, index: int) -> str:
     document.item("nodes", index)
     return document.once("the nodes' names", lambda: document.names("nodes"))[index]
 
 
-def _parents(document: Document) -> dict[int, int]:
+def _parents(document: GltfDocument) -> dict[int, int]:
     parents: dict[int, int] = {}
     for at, node in enumerate(document.all("nodes")):
         with inside(f"nodes[{at}]"):
@@ -70,7 +70,7 @@ def _parents(document: Document) -> dict[int, int]:
     return parents
 
 
-def _shown(document: Document, scene: int | str | None) -> list[int]:
+def _shown(document: GltfDocument, scene: int | str | None) -> list[int]:
     """The nodes of a scene, or with no scenes all of them."""
     names = document.names("scenes")
     if scene is None and not names:
@@ -88,7 +88,7 @@ def _shown(document: Document, scene: int | str | None) -> list[int]:
     return sorted(shown)
 
 
-def _node(document: Document, node: dict[str, Any]) -> Node:
+def _node(document: GltfDocument, node: dict[str, Any]) -> Node:
     index = member(node, "mesh", int, None)
     mesh = {} if index is None else document.item("meshes", index)
     weights = members(node, "weights", float) or members(mesh, "weights", float)
@@ -101,7 +101,7 @@ def _node(document: Document, node: dict[str, Any]) -> Node:
     return Node("", None, place[0], place[1], place[2], weights)
 
 
-def _parts(document: Document, node: dict[str, Any]) -> list[Part]:
+def _parts(document: GltfDocument, node: dict[str, Any]) -> list[Part]:
     mesh, index = member(node, "mesh", int, None), member(node, "skin", int, None)
     if mesh is None:
         return []
@@ -110,7 +110,7 @@ def _parts(document: Document, node: dict[str, Any]) -> list[Part]:
     return [Part(each, material, None, None if each.joints is None else skin) for each, material in pieces]
 
 
-def _skin(document: Document, skin: dict[str, Any]) -> Skin:
+def _skin(document: GltfDocument, skin: dict[str, Any]) -> Skin:
     joints = [_node_name(document, each) for each in members(skin, "joints", int)]
     if skin.get("inverseBindMatrices") is None:
         return Skin(joints, np.tile(np.eye(4), (len(joints), 1, 1)))
@@ -118,7 +118,7 @@ def _skin(document: Document, skin: dict[str, Any]) -> Skin:
     return Skin(joints, columns[: len(joints)].reshape(-1, 4, 4).transpose(0, 2, 1))
 
 
-def _clip(document: Document, animation: dict[str, Any]) -> Clip:
+def _clip(document: GltfDocument, animation: dict[str, Any]) -> Clip:
     samplers, tracks = members(animation, "samplers", dict), []
     for at, channel in enumerate(members(animation, "channels", dict)):
         with inside(f"channels[{at}]"):
@@ -132,7 +132,7 @@ def _clip(document: Document, animation: dict[str, Any]) -> Clip:
     return Clip(tracks)
 
 
-def _track(document: Document, sampler: dict[str, Any], node: str, target: str) -> Track:
+def _track(document: GltfDocument, sampler: dict[str, Any], node: str, target: str) -> Track:
     given = checks.choice("`interpolation`", member(sampler, "interpolation", str, "LINEAR"), _INTERPOLATIONS)
     times = read_accessor(document, sampler, "input", 1)[:, 0]
     values = read_accessor(document, sampler, "output", WIDTHS[target] or 1)

@@ -41,7 +41,7 @@ class _Corners(dict[str, int]):
         return number
 
 
-class _Group:
+class _FaceGroup:
     """What one object has in one material, as numbers of corners."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class _Contents:
         self.lists = {keyword: array("d") for keyword in _LISTS}  # Three numbers for each.
         self.colors, self.colored = array("d"), array("q")  # RGBA, of the vertices that have it.
         self.corners, self.libraries = _Corners(), Libraries(path)
-        self.groups: dict[tuple[str, str | None], _Group] = defaultdict(_Group)
+        self.groups: dict[tuple[str, str | None], _FaceGroup] = defaultdict(_FaceGroup)
         name, material = "", None
         for self.corners.line, keyword, rest in statements(data, path):
             try:
@@ -83,7 +83,7 @@ class _Contents:
             self.colors.extend((*values[3:], math.nan)[:4])
         self.lists[keyword].extend(values if len(values) == 3 else (*values, 0, 0)[:3])
 
-    def _add_element(self, group: _Group, keyword: str, words: list[str]) -> None:
+    def _add_element(self, group: _FaceGroup, keyword: str, words: list[str]) -> None:
         corners = map(self.corners.__getitem__, words)
         if keyword == "f":
             group.faces.extend(corners)
@@ -128,7 +128,7 @@ class _Vertices:
             has_alpha = ~np.isnan(given[:, 3])
             self.colors[np.array(contents.colored)[has_alpha], 3] = fractions(given[has_alpha, 3])
 
-    def meshes(self, group: _Group) -> list[Mesh]:
+    def meshes(self, group: _FaceGroup) -> list[Mesh]:
         """Faces with uvs or normals are apart from those without, since a mesh has them for all or none."""
         corners, sizes = np.array(group.faces, np.int64), np.array(group.sizes, np.int64)
         meshes = []

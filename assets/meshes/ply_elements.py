@@ -42,7 +42,7 @@ class Property(NamedTuple):
     size_type: str = ""  # Of a list.
 
 
-class Column(NamedTuple):
+class PlyColumn(NamedTuple):
     """One property of every row. The lists of a list property lie end to end."""
 
     values: Array
@@ -54,7 +54,7 @@ class Element(NamedTuple):
     name: str
     rows: int
     properties: dict[str, Property]
-    columns: dict[str, Column]
+    columns: dict[str, PlyColumn]
     lines: list[int]  # Of its rows, in a text file.
 
     def cut_short(self) -> InvalidValue:
@@ -189,7 +189,7 @@ def _read_even(element: Element, data: bytes, start: int, order: str, first: Arr
         return False
     for name, (kind, size_type) in element.properties.items():
         each = np.full(element.rows, sizes[name]) if size_type else None
-        element.columns[name] = Column(rows[name].reshape(-1), each, kind)
+        element.columns[name] = PlyColumn(rows[name].reshape(-1), each, kind)
     return True
 
 
@@ -215,5 +215,7 @@ def _gather(element: Element, units: Array, sizes: Array, order: str) -> None:
             )
             places = np.repeat(starts + width(size_type), counts[name]) + within * width(kind)
         values = units[places[:, None] + np.arange(width(kind))].reshape(-1)
-        element.columns[name] = Column(values.view(order + kind) if order else values, counts.get(name), kind)
+        element.columns[name] = PlyColumn(
+            values.view(order + kind) if order else values, counts.get(name), kind
+        )
         starts = starts + spans[name]

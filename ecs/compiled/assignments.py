@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.fields import Field
-from serried.ecs.parameters import Kind, Parameter
+from serried.ecs.scheduling.parameters import Parameter, ParameterKind
+from serried.ecs.schema.fields import Field
 
 _MARKS = "serried_assigned_fields"
 
 
 def writable_fields(parameters: list[Parameter]) -> list[Field]:
     """Those in tables that the signature allows it to assign."""
-    writable = (p for p in parameters if p.kind in (Kind.COMPONENT, Kind.LOOKUP) and not p.read_only)
+    writable = (
+        p for p in parameters if p.kind in (ParameterKind.COMPONENT, ParameterKind.LOOKUP) and not p.read_only
+    )
     return [field for each in writable for field in each.subject.__schema__.fields]
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.commands import Commands
 from serried.ecs.errors import CompileError
-from serried.ecs.fields import Field
-from serried.ecs.schema import Schema
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
 from serried.kernels.records import Array
 
 _MAX_CLASSES = 62

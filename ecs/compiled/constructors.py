@@ -13,8 +13,8 @@ from numba.core.registry import cpu_target
 
 from serried.ecs.compiled.command_log import carried_fields
 from serried.ecs.compiled.members import OfSchema, constant_of, field_writer, held_type, read_field
-from serried.ecs.fields import Field
-from serried.ecs.schema import Schema, role_of
+from serried.ecs.schema.declarations import Schema, role_of
+from serried.ecs.schema.fields import Field
 from serried.kernels.backend.builtin import (
     Builtin,
     Emit,
@@ -70,7 +70,7 @@ def defaults_of(schema: Schema) -> list[Any]:
     return [constant(field) for field in carried_fields(schema)]
 
 
-class _Arguments(inspect.Signature):
+class _ConstructorArguments(inspect.Signature):
     schema: Schema
 
     def bind(self, /, *values: Any, **named: Any) -> inspect.BoundArguments:
@@ -92,7 +92,7 @@ class Constructor(Builtin):
             inspect.Parameter(field.name, kind, default=default)
             for field, default in zip(carried_fields(schema), defaults_of(schema), strict=True)
         ]
-        super().__init__(schema.label, self._plan, signature=_Arguments(parameters))
+        super().__init__(schema.label, self._plan, signature=_ConstructorArguments(parameters))
         self.signature.schema = schema
 
     def attribute(self, name: str) -> Plan:

@@ -14,7 +14,7 @@ from typing import Any
 
 from serried.ecs.errors import CompileError, suggest
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOR = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?: at|Raised from) (\S[^\n]*?) \((\d+)\)$', re.MULTILINE)
 _LIBRARIES = re.compile(r"[/\\](numba|llvmlite)[/\\]")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
@@ -48,7 +48,7 @@ _ADVICE = {
 
 
 def explained(error: Exception, function: Any) -> CompileError:
-    text = _COLOUR.sub("", str(error))
+    text = _COLOR.sub("", str(error))
     path, line = _place(text, function)
     source = linecache.getline(path, line).strip()
     cause = _cause(text, function).rstrip(".")

@@ -1,10 +1,10 @@
 """The memory that Python and a compiled loop share."""
 
-from serried.ecs.cells import row_count
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.storage.cells import row_count
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import record_at
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import i32, i64, u8
 
 # The frame is an array of words: these, and then one for each parameter that is not about the visited entity.
@@ -15,7 +15,7 @@ PARAMETERS = 7
 
 # A segment is the visits to one table, or to some of its rows. It is these words, and then one for each
 # component: the address of its column addresses, or 0 if it is optional and absent.
-BOOK = 0  # The table's `book_address`, or 0 for a system that visits no entities.
+COLUMN_TABLE = 0  # The table's `column_table`, or 0 for a system that visits no entities.
 VISITS = 1  # How many, or `EVERY_ROW`.
 ROWS = 2  # The address of the row of each visit, or 0 if visit i is to row i.
 MESSAGE_ROWS = 3
@@ -39,7 +39,7 @@ class Block(Record):
     missing_entity: i64
 
 
-class Numbering(Bundle):
+class Numbering(KernelArguments):
     """Visits are numbered through all the segments, so that a block may span several or be part of one."""
 
     words = span(i64)  # Of the segments.
@@ -55,7 +55,9 @@ def number_visits(numbering: Numbering, begin: int, end: int) -> int:
         numbering.starts[segment] = total
         visits = numbering.words[segment * numbering.width + VISITS]
         total += (
-            row_count(numbering.words[segment * numbering.width + BOOK]) if visits == EVERY_ROW else visits
+            row_count(numbering.words[segment * numbering.width + COLUMN_TABLE])
+            if visits == EVERY_ROW
+            else visits
         )
     return total
 
@@ -74,7 +76,7 @@ def segment_of(address: int, visit: int) -> tuple[int, int]:
     return low, starts[low]
 
 
-class Finder(Bundle):
+class Finder(KernelArguments):
     """A `Lookup`. The first three arrays are the directory's."""
 
     live = span(i64)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Field
+from serried.ecs.schema.fields import Field
 from serried.kernels.backend import integers
 from serried.kernels.backend.builtin import F32, Emit, Type, Value, call_intrinsic, describe, fail_if
 from serried.kernels.backend.elements import is_outside

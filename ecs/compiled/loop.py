@@ -16,8 +16,8 @@ from serried.ecs.compiled.lookups import LookupType
 from serried.ecs.compiled.recording import CommandsType
 from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
 from serried.ecs.compiled.rows import RowType
-from serried.ecs.parameters import Kind, Parameter
-from serried.ecs.randomness import Stream
+from serried.ecs.scheduling.parameters import Parameter, ParameterKind
+from serried.ecs.scheduling.randomness import Stream
 from serried.kernels.backend.builtin import BYTES, I32, I64, Type, Value, at_offset, load, store
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
@@ -30,11 +30,11 @@ from serried.kernels.targets import Target
 def _refusal(parameter: Parameter, parallel: bool) -> str | None:
     if not parameter.read_only:
         return None
-    if parameter.kind is Kind.MESSAGE:
+    if parameter.kind is ParameterKind.MESSAGE:
         return "other systems read the same message"
     if parameter.subject.__schema__.frozen:
         return "it is frozen"
-    if parallel and parameter.kind is not Kind.COMPONENT:
+    if parallel and parameter.kind is not ParameterKind.COMPONENT:
         return "a parallel system writes only its entity's components. Send a message, or drop `parallel`"
     return f"parameter '{parameter.name}' is marked Read"
 
@@ -42,23 +42,25 @@ def _refusal(parameter: Parameter, parallel: bool) -> str | None:
 def _may_defer(parameter: Parameter, all_parameters: list[Parameter]) -> bool:
     """Only in the systems that are simple enough to be vectorised."""
     is_alone = all(
-        each.kind in (Kind.COMPONENT, Kind.ENTITY, Kind.RANDOM, Kind.RESOURCE) for each in all_parameters
+        each.kind
+        in (ParameterKind.COMPONENT, ParameterKind.ENTITY, ParameterKind.RANDOM, ParameterKind.RESOURCE)
+        for each in all_parameters
     )
-    return is_alone and parameter.kind is Kind.COMPONENT and not parameter.read_only
+    return is_alone and parameter.kind is ParameterKind.COMPONENT and not parameter.read_only
 
 
 def _type_of(
     parameter: Parameter, log: CommandLog, parallel: bool, all_parameters: list[Parameter], refusals: Refusals
 ) -> Type:
-    if parameter.kind is Kind.ENTITY:
+    if parameter.kind is ParameterKind.ENTITY:
         return types.int64
-    if parameter.kind is Kind.COMMANDS:
+    if parameter.kind is ParameterKind.COMMANDS:
         return CommandsType(log)
-    if parameter.kind is Kind.RANDOM:
+    if parameter.kind is ParameterKind.RANDOM:
         return RecordType(Stream)
-    if parameter.kind is Kind.SERVICE:
+    if parameter.kind is ParameterKind.SERVICE:
         return RecordType(parameter.subject._compiled_as)
-    is_constant = parameter.kind is Kind.RESOURCE and all(
+    is_constant = parameter.kind is ParameterKind.RESOURCE and all(
         each.read_only for each in all_parameters if each.subject is parameter.subject
     )
     row = RowType(
@@ -67,9 +69,9 @@ def _type_of(
         is_constant,
         refusals if _may_defer(parameter, all_parameters) else None,
     )
-    if parameter.kind is Kind.LOOKUP:
+    if parameter.kind is ParameterKind.LOOKUP:
         return LookupType(row)
-    return types.Optional(row) if parameter.optional and parameter.kind is Kind.COMPONENT else row
+    return types.Optional(row) if parameter.optional and parameter.kind is ParameterKind.COMPONENT else row
 
 
 def compile_loop(
@@ -98,7 +100,9 @@ class _Loop:
             parallel,
             refusals,
         )
-        self.has_entities = any(each.kind in (Kind.COMPONENT, Kind.ENTITY) for each in parameters)
+        self.has_entities = any(
+            each.kind in (ParameterKind.COMPONENT, ParameterKind.ENTITY) for each in parameters
+        )
 
     def emit(self, context: Any, builder: Any, words: Value, begin: Value, end: Value) -> None:
         if self.compiled.signature.return_type != types.none:
@@ -147,18 +151,20 @@ class _Loop:
         """Load its words, and return how many visits it has."""
         builder = self.builder
         slots = [
-            at for at, each in enumerate(self.parameters, frame.PARAMETERS) if each.kind is Kind.COMPONENT
+            at
+            for at, each in enumerate(self.parameters, frame.PARAMETERS)
+            if each.kind is ParameterKind.COMPONENT
         ]
         width = frame.COMPONENTS + len(slots)
         address = builder.add(self.words[frame.SEGMENTS], builder.mul(index, I64(8 * width)))
         self.index, self.segment = index, [self._word(address, I64(at)) for at in range(width)]
         for slot, word in zip(slots, self.segment[frame.COMPONENTS :], strict=True):
             self.words[slot] = word
-        book, visits = self.segment[frame.BOOK], self.segment[frame.VISITS]
+        column_table, visits = self.segment[frame.COLUMN_TABLE], self.segment[frame.VISITS]
         if not self.has_entities:
             return visits
         # The first column holds the ids, and the word before it the count, as in `cells.row_count`.
-        self.ids, count = self._word(book, I64(0)), self._word(book, I64(-1))
+        self.ids, count = self._word(column_table, I64(0)), self._word(column_table, I64(-1))
         return builder.select(builder.icmp_signed("==", visits, I64(frame.EVERY_ROW)), count, visits)
 
     def _visit_range(self, begin: Value, end: Value) -> None:
@@ -203,20 +209,24 @@ class _Loop:
             note_in(builder, self.block, failed_segment=self.index, failed_visit=visit, exception=described)
             builder.ret(I64(-1))
 
-    def _argument(self, kind: Kind, wanted: Type, word: Value, visit: Value, row: Value) -> Value:
+    def _argument(self, kind: ParameterKind, wanted: Type, word: Value, visit: Value, row: Value) -> Value:
         context, builder, words = self.context, self.builder, self.words
-        if kind is Kind.ENTITY:
+        if kind is ParameterKind.ENTITY:
             return self._word(self.ids, row)
-        if kind is Kind.COMMANDS:
+        if kind is ParameterKind.COMMANDS:
             return cgutils.pack_struct(builder, [self.block, words[frame.REALLOC]])
-        if kind is Kind.LOOKUP:
+        if kind is ParameterKind.LOOKUP:
             return cgutils.pack_struct(builder, [builder.inttoptr(word, BYTES), self.block])
-        if kind is Kind.SERVICE:
+        if kind is ParameterKind.SERVICE:
             return builder.inttoptr(word, BYTES)
-        if kind is Kind.RANDOM:
+        if kind is ParameterKind.RANDOM:
             return self._started_stream(visit, row)
-        if kind is not Kind.COMPONENT:
-            row = I64(0) if kind is Kind.RESOURCE else self._word(self.segment[frame.MESSAGE_ROWS], visit)
+        if kind is not ParameterKind.COMPONENT:
+            row = (
+                I64(0)
+                if kind is ParameterKind.RESOURCE
+                else self._word(self.segment[frame.MESSAGE_ROWS], visit)
+            )
         defers = (wanted.type if isinstance(wanted, types.Optional) else wanted).deferred is not None
         value = cgutils.pack_struct(builder, [word, row, *[self.refused] * defers])
         if isinstance(wanted, types.Optional):
@@ -226,7 +236,7 @@ class _Loop:
         return value
 
     def _started_stream(self, visit: Value, row: Value) -> Value:
-        per_message = any(each.kind is Kind.MESSAGE for each in self.parameters)
+        per_message = any(each.kind is ParameterKind.MESSAGE for each in self.parameters)
         entity = self._word(self.ids, row) if self.has_entities else I64(0)
         message = self._word(self.segment[frame.MESSAGE_ROWS], visit) if per_message else I64(0)
         arguments = [self.stream, self.words[frame.SEED], entity, message]

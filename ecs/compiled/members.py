@@ -12,8 +12,8 @@ from numba import typeof
 from numba.core import errors, types
 
 from serried.ecs.compiled.limits import with_check
-from serried.ecs.fields import Field
-from serried.ecs.schema import Schema
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
 from serried.kernels.backend import memory
 from serried.kernels.backend.builtin import (
     I64,

@@ -25,7 +25,7 @@ class _Named(NamedTuple):
     name: str
 
 
-class _Call(NamedTuple):
+class _RaisingCall(NamedTuple):
     """What the description would have called. Nothing is."""
 
     function: Any
@@ -36,7 +36,7 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 
 
 def _parsed(description: bytes) -> Any:
-    """Its tuples, numbers and text, with `_Named` and `_Call` for all else."""
+    """Its tuples, numbers and text, with `_Named` and `_RaisingCall` for all else."""
     stack: list[Any] = []
     marks, memo = [], []
     for code, argument, _ in pickletools.genops(description):
@@ -56,7 +56,7 @@ def _parsed(description: bytes) -> Any:
             if "TUPLE" in code.name:
                 stack.append(tuple(taken))
             elif code.name in ("STACK_GLOBAL", "REDUCE", "NEWOBJ"):
-                stack.append((_Named if code.name == "STACK_GLOBAL" else _Call)(*taken))
+                stack.append((_Named if code.name == "STACK_GLOBAL" else _RaisingCall)(*taken))
             elif code.stack_after:
                 stack.append(taken[0] if taken else _CONSTANTS.get(code.name, argument))
     return stack[-1]
@@ -64,9 +64,9 @@ def _parsed(description: bytes) -> Any:
 
 def _class_of(described: Any, classes: list[type]) -> type[BaseException]:
     """One that cannot be imported is described by its definition, and is found by name among `classes`."""
-    while isinstance(described, _Call) and isinstance(described.arguments[0], _Call):
+    while isinstance(described, _RaisingCall) and isinstance(described.arguments[0], _RaisingCall):
         described = described.arguments[0]
-    name = described.arguments[1] if isinstance(described, _Call) else getattr(described, "name", "")
+    name = described.arguments[1] if isinstance(described, _RaisingCall) else getattr(described, "name", "")
     named: Any = getattr(sys.modules.get(getattr(described, "module", "")), name, None)
     for each in named, *classes:
         if (
@@ -79,7 +79,7 @@ def _class_of(described: Any, classes: list[type]) -> type[BaseException]:
 
 
 def _argument(described: Any, computed: Any) -> Any:
-    if not isinstance(described, _Call | _Named):
+    if not isinstance(described, _RaisingCall | _Named):
         return described
     function = getattr(described, "function", None)
     if getattr(function, "module", "").startswith("llvmlite"):

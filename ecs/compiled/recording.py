@@ -13,7 +13,7 @@ from serried.ecs.compiled.command_log import Action, CommandLog, carried_fields
 from serried.ecs.compiled.constructors import Constructor, ValueType, defaults_of
 from serried.ecs.compiled.members import field_writer
 from serried.ecs.compiled.rows import RowType
-from serried.ecs.schema import Schema
+from serried.ecs.schema.declarations import Schema
 from serried.kernels.backend.builtin import (
     BYTES,
     I64,

@@ -14,8 +14,8 @@ from serried.ecs.compiled.command_log import carried_fields
 from serried.ecs.compiled.limits import element_checker, misfits, with_check
 from serried.ecs.compiled.members import OfSchema, field_writer, held_type, read_field, unchecked_writer
 from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
-from serried.ecs.fields import Field
-from serried.ecs.schema import Schema
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
 from serried.kernels.backend import memory
 from serried.kernels.backend.builtin import (
     BYTES,

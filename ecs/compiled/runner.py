@@ -11,16 +11,16 @@ from serried.ecs.compiled import frame
 from serried.ecs.compiled.assignments import writable_fields
 from serried.ecs.compiled.raising import raised_at
 from serried.ecs.compiled.unit import SystemUnit, compiled_parameters
-from serried.ecs.fields import Field
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.occupancy import TableSelection
-from serried.ecs.parameters import Kind, Parameter
-from serried.ecs.query import Chunk
-from serried.ecs.refs import not_there
-from serried.ecs.runner import Runner
-from serried.ecs.schema import Schema
-from serried.ecs.table import Table
-from serried.ecs.writes import ColumnSet
+from serried.ecs.queries.query import Chunk
+from serried.ecs.queries.refs import not_there
+from serried.ecs.scheduling.parameters import Parameter, ParameterKind
+from serried.ecs.scheduling.runner import Runner
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
+from serried.ecs.storage.occupancy import TableSelection
+from serried.ecs.storage.table import Archetype
+from serried.ecs.tracking.writes import ColumnSet
 from serried.kernels import machine_code
 from serried.kernels.records import Array, address_of, allocate
 
@@ -44,7 +44,7 @@ class _LookupWrites:
 
     def __init__(self, runner: Runner, schema: Schema, fields: list[Field]) -> None:
         self._selection = TableSelection(runner.store.occupancy, lambda table: schema in table.schemas)
-        self._tables: list[Table] = []
+        self._tables: list[Archetype] = []
         self._columns = ColumnSet((), fields)
 
     def columns(self) -> ColumnSet:
@@ -70,19 +70,22 @@ class CompiledRunner(Runner):
 
     def prepare(self) -> None:
         self.parameters = compiled_parameters(self.function, self.parameters, self.parallel)
-        messages = [each for each in self.parameters if each.kind is Kind.MESSAGE]
+        messages = [each for each in self.parameters if each.kind is ParameterKind.MESSAGE]
         self.inbox = self.new_inbox(messages[0]) if messages else None
-        self.slots: dict[Kind, list[tuple[int, Parameter]]] = {kind: [] for kind in Kind}
+        self.slots: dict[ParameterKind, list[tuple[int, Parameter]]] = {kind: [] for kind in ParameterKind}
         for slot, each in enumerate(self.parameters, frame.PARAMETERS):
             self.slots[each.kind].append((slot, each))
-        self._components = [each.subject.__schema__ for _, each in self.slots[Kind.COMPONENT]]
-        self._lookups, self._takes_random = self.slots[Kind.LOOKUP], bool(self.slots[Kind.RANDOM])
-        self._takes_commands = bool(self.slots[Kind.COMMANDS])
+        self._components = [each.subject.__schema__ for _, each in self.slots[ParameterKind.COMPONENT]]
+        self._lookups, self._takes_random = (
+            self.slots[ParameterKind.LOOKUP],
+            bool(self.slots[ParameterKind.RANDOM]),
+        )
+        self._takes_commands = bool(self.slots[ParameterKind.COMMANDS])
         self._written = {each.subject for each in self.parameters if not each.read_only}
         self._order_shows = self._takes_commands or any(not each.read_only for _, each in self._lookups)
-        self._grain = _SEARCHING_GRAIN if self._lookups or self.slots[Kind.SERVICE] else _GRAIN
+        self._grain = _SEARCHING_GRAIN if self._lookups or self.slots[ParameterKind.SERVICE] else _GRAIN
         self.finders = {each.name: frame.Finder() for _, each in self._lookups}
-        self._services = {slot: self.new_service(each) for slot, each in self.slots[Kind.SERVICE]}
+        self._services = {slot: self.new_service(each) for slot, each in self.slots[ParameterKind.SERVICE]}
         self.frame = (ctypes.c_int64 * (frame.PARAMETERS + len(self.parameters)))()
         self.frame[frame.REALLOC] = _REALLOC
         self.frame[frame.GRAIN] = self._grain if self.parallel else _ALL_VISITS
@@ -122,14 +125,14 @@ class CompiledRunner(Runner):
         """Compile, and fill in the words that never change."""
         entry = self._load()
         self._learn_assignments(entry)
-        for slot, each in self.slots[Kind.RESOURCE]:
+        for slot, each in self.slots[ParameterKind.RESOURCE]:
             schema = each.subject.__schema__
             self.frame[slot] = self.world._resources.row(schema).addresses(schema)
         for slot, each in self._lookups:
             self.frame[slot] = self.finders[each.name].address
-        for slot, each in self.slots[Kind.MESSAGE]:
+        for slot, each in self.slots[ParameterKind.MESSAGE]:
             schema = each.subject.__schema__
-            self.frame[slot] = self.world._post.channel(schema).addresses(schema)
+            self.frame[slot] = self.world._messages.channel(schema).addresses(schema)
         self._entry = entry
         return entry
 
@@ -142,7 +145,7 @@ class CompiledRunner(Runner):
         def assigned_through(*slots: tuple[int, Parameter]) -> list[Field]:
             return [field for field in writable_fields([each for _, each in slots]) if field in assigned]
 
-        self._assigned = assigned_through(*self.slots[Kind.COMPONENT])
+        self._assigned = assigned_through(*self.slots[ParameterKind.COMPONENT])
         self._lookup_writes = [
             _LookupWrites(self, each.subject.__schema__, found)
             for slot, each in self._lookups
@@ -169,17 +172,17 @@ class CompiledRunner(Runner):
     def _aim(self, lookup: Parameter, copies: list[Array]) -> None:
         """A parallel system looks up copies of what it writes, which `copies` keeps alive."""
         store, schema = self.world._store, lookup.subject.__schema__
-        directory, books = store.directory, store.books(schema)
+        directory, column_tables = store.directory, store.column_tables(schema)
         if self.parallel and lookup.subject in self._written:
-            books = books.copy()
+            column_tables = column_tables.copy()
             for table in store.occupancy.settled():
                 if schema in table.schemas:
                     columns = [table.expose(field).copy() for field in schema.fields]
                     copies += [*columns, np.array([*map(address_of, columns), 0], np.int64)]
-                    books[table.number] = address_of(copies[-1])
-        off = store.switches.off[schema].view(np.uint8) if schema in store.switches.off else _NONE_OFF
+                    column_tables[table.number] = address_of(copies[-1])
+        off = store.disabled.off[schema].view(np.uint8) if schema in store.disabled.off else _NONE_OFF
         self.finders[lookup.name].update(
-            live=directory.live, table=directory.table, row=directory.row, off=off, addresses=books
+            live=directory.live, table=directory.table, row=directory.row, off=off, addresses=column_tables
         )
 
     def _plan(self) -> None:
@@ -215,7 +218,7 @@ class CompiledRunner(Runner):
             if visits:
                 self._segments.append(segment)
                 words += (
-                    chunk.table.book_address if chunk else 0,
+                    chunk.table.column_table if chunk else 0,
                     visits,
                     0 if rows is None else address_of(rows),
                     0 if messages is None else address_of(messages),
@@ -270,7 +273,7 @@ class CompiledRunner(Runner):
             count = frame.number_visits(self._numbering, end=len(self._segments))
             if len(self.blocks) * self._grain < count:
                 self._grow_blocks(2 * count // self._grain)
-            failed = self.world._team.run_entry(entry, self.frame, 0, count, self._grain) < 0
+            failed = self.world.thread_pool.run_entry(entry, self.frame, 0, count, self._grain) < 0
         else:
             failed = entry.call(self.frame, 0, _ALL_VISITS) < 0
         if not (failed or (self._takes_commands and np.count_nonzero(self._block_bytes))):

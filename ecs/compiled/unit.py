@@ -10,19 +10,19 @@ from typing import Any
 from serried.ecs.compiled import frame
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.errors import InvalidType
-from serried.ecs.parameters import Kind, Parameter
-from serried.ecs.randomness import Stream
-from serried.ecs.schema import role_of
+from serried.ecs.scheduling.parameters import Parameter, ParameterKind
+from serried.ecs.scheduling.randomness import Stream
+from serried.ecs.schema.declarations import role_of
 from serried.kernels import machine_code
 from serried.kernels.code_files import Compiled
 from serried.kernels.fingerprint import Dependencies, source_digest
 from serried.kernels.targets import Target
 
 _NOT_IN_COMPILED_CODE = {
-    Kind.WORLD: "sr.Commands to change the world, or sr.Lookup[...] to find a component",
-    Kind.QUERY: "sr.Lookup[...] to find another entity's component",
-    Kind.INBOX: "the message class itself; the system then runs once per message",
-    Kind.OBJECT: "a class marked @sr.component or @sr.resource",
+    ParameterKind.WORLD: "sr.Commands to change the world, or sr.Lookup[...] to find a component",
+    ParameterKind.QUERY: "sr.Lookup[...] to find another entity's component",
+    ParameterKind.INBOX: "the message class itself; the system then runs once per message",
+    ParameterKind.OBJECT: "a class marked @sr.component or @sr.resource",
 }
 
 
@@ -34,10 +34,14 @@ def compiled_parameters(function: Any, parameters: list[Parameter], parallel: bo
         if each.kind in _NOT_IN_COMPILED_CODE:
             advice = _NOT_IN_COMPILED_CODE[each.kind]
             raise InvalidType(f"compiled code cannot use parameter '{each.name}'. Take {advice}.")
-    messages = sum(each.kind is Kind.MESSAGE for each in parameters)
+    messages = sum(each.kind is ParameterKind.MESSAGE for each in parameters)
     if messages > 1 or (messages and parallel):
         raise InvalidType("a system that runs per message takes one kind of message, and is not parallel")
-    shared = (Kind.MESSAGE, Kind.RESOURCE, Kind.LOOKUP) if parallel else (Kind.MESSAGE,)
+    shared = (
+        (ParameterKind.MESSAGE, ParameterKind.RESOURCE, ParameterKind.LOOKUP)
+        if parallel
+        else (ParameterKind.MESSAGE,)
+    )
     return [each._replace(read_only=True) if each.kind in shared else each for each in parameters]
 
 
@@ -57,12 +61,14 @@ class SystemUnit(machine_code.Unit):
     def dependencies(self) -> Dependencies:
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
         generator = source_digest(Path(__file__).parent), Stream, frame.find, frame.segment_of
-        services = [each.subject._compiled_as for each in self.parameters if each.kind is Kind.SERVICE]
+        services = [
+            each.subject._compiled_as for each in self.parameters if each.kind is ParameterKind.SERVICE
+        ]
         return Dependencies(self.function, shape, self.parallel, generator, services)
 
     @functools.cached_property
     def log(self) -> CommandLog:
-        if not any(each.kind is Kind.COMMANDS for each in self.parameters):
+        if not any(each.kind is ParameterKind.COMMANDS for each in self.parameters):
             return CommandLog([])
         named = (cls for cls in self.dependencies.classes if role_of(cls) in ("component", "message"))
         return CommandLog([vars(cls)["__schema__"] for cls in named])

@@ -29,7 +29,9 @@ def snapshot(world: World) -> bytes:
         shared.append(value)
         return ["shared", len(shared) - 1]
 
-    data = container.pack_quickly(capture(world, share, is_snapshot=True), world._team, world._snapshots)
+    data = container.pack_quickly(
+        capture(world, share, is_snapshot=True), world.thread_pool, world._snapshots
+    )
     whole = data if isinstance(data, Snapshot) else Snapshot(data)
     whole.shared, whole.kept = shared, _kept(world)
     return whole
@@ -50,7 +52,7 @@ def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool, kept: K
     for listener in world._store.before_restore:
         listener()
     with _reading(source):
-        document = container.unpack(data, world._team, is_intact=data in world._snapshots)
+        document = container.unpack(data, world.thread_pool, is_intact=data in world._snapshots)
         rebuild = Rebuild(world, document, getattr(data, "shared", []), skip_unknown)
         rebuild.load_objects()
     rebuild.commit()

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from serried.ecs.asset import Asset, asset_classes, asset_fields, name_in_saves
-from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import Missing, SerriedError
 from serried.ecs.resources import Saved
 from serried.ecs.saving.objects import Undeclared, decode, encode
+from serried.ecs.schema.asset import Asset, asset_classes, asset_fields, name_in_saves
+from serried.ecs.schema.asset_table import AssetTable
 
 Use = Literal["save", "snapshot", "hash"]
 

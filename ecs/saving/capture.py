@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.fields import Field
 from serried.ecs.ids import entity_name
 from serried.ecs.resources import Saved
 from serried.ecs.saving.assets import AssetWriter, Use, state_for
 from serried.ecs.saving.objects import NotPlainData, encode
-from serried.ecs.schema import Schema
-from serried.ecs.table import Columns, Table
+from serried.ecs.schema.asset import Asset
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field
+from serried.ecs.storage.table import Archetype, Columns
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
@@ -32,7 +32,7 @@ def capture(
     store, directory = world._store, world._store.directory
     use: Use = "snapshot" if is_snapshot else "save" if with_history else "hash"
     tables = sorted((table for table in store.tables if table.count), key=lambda table: table.names)
-    channels = [channel for channel in world._post.channels.values() if channel.count]
+    channels = [channel for channel in world._messages.channels.values() if channel.count]
     writer = AssetWriter(use)
     by_hand = {
         name: runs for name, each in sorted(world._schedule.systems.items()) if (runs := each._runs_by_hand())
@@ -46,7 +46,7 @@ def capture(
             {"ids": table.ids, "components": {s.name: fields_of(s, table) for s in table.ordered}}
             for table in tables
         ],
-        "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.switches.off.items()},
+        "disabled": {schema.name: np.flatnonzero(flags) for schema, flags in store.disabled.off.items()},
         "resources": {s.name: fields_of(s, row) for s, row in world._resources.rows.items()},
         "objects": {name: state_of(each, use) for name, each in world._resources.saved_objects().items()},
         "messages": {
@@ -128,7 +128,7 @@ def _encoded(field: Field, source: Columns, stand_in: StandIn) -> list[Any]:
             encoded.append(encode(value))
         except NotPlainData as found:
             if stand_in is None:
-                owner = f"entity {entity_name(source.ids[row])}: " if isinstance(source, Table) else ""
+                owner = f"entity {entity_name(source.ids[row])}: " if isinstance(source, Archetype) else ""
                 raise InvalidType(
                     f"{owner}{field.label} holds {found}, and a file holds only numbers, text, bytes, "
                     "arrays, and lists, tuples, sets and dicts of them. Mark it sr.field(saved=False)."

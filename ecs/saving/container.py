@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.saving import bulk
 from serried.ecs.saving.snapshots import Snapshots
-from serried.kernels.team import Team
+from serried.kernels import bulk_copy
+from serried.kernels.thread_pool import ThreadPool
 
 VERSION = 1
 _MAGIC = b"SERRIED\x1a"
@@ -52,13 +52,13 @@ def pack(document: dict[str, Any]) -> list[Any]:
     return _with_crc(*_laid_out(document))
 
 
-def pack_quickly(document: dict[str, Any], team: Team, snapshots: Snapshots) -> bytes:
+def pack_quickly(document: dict[str, Any], thread_pool: ThreadPool, snapshots: Snapshots) -> bytes:
     text, arrays, size = _laid_out(document)
-    if size < bulk.WORTH_A_KERNEL:
+    if size < bulk_copy.WORTH_A_KERNEL:
         return b"".join(_with_crc(text, arrays, size))
 
     def fill(address: int) -> None:
-        checksum = bulk.joined(team, [text, *arrays], address + PREAMBLE_SIZE)
+        checksum = bulk_copy.joined(thread_pool, [text, *arrays], address + PREAMBLE_SIZE)
         preamble = _PREAMBLE.pack(_QUICK_MAGIC, VERSION, checksum, len(text), size)
         ctypes.memmove(address, preamble, PREAMBLE_SIZE)
 
@@ -88,12 +88,15 @@ def check_preamble(start: bytes, total: int) -> tuple[int, int]:
     return checksum, text_size
 
 
-def unpack(data: bytes, team: Team, *, is_intact: bool = False) -> dict[str, Any]:
+def unpack(data: bytes, thread_pool: ThreadPool, *, is_intact: bool = False) -> dict[str, Any]:
     """The document. Its arrays are read-only views of `data`, so it cannot ask for more memory than that."""
     checksum, text_size = check_preamble(data[:PREAMBLE_SIZE], len(data))
     body = memoryview(data)[PREAMBLE_SIZE:]
     is_quick = data.startswith(_QUICK_MAGIC)
-    if not is_intact and (bulk.checksum(team, body) if is_quick else zlib.crc32(body)) != checksum:
+    if (
+        not is_intact
+        and (bulk_copy.checksum(thread_pool, body) if is_quick else zlib.crc32(body)) != checksum
+    ):
         raise Damaged("is damaged: its checksum does not match")
 
     def revive(entry: dict[str, Any]) -> Any:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Field, Rejection
 from serried.ecs.saving.objects import decode
-from serried.ecs.schema import Schema
-from serried.ecs.values import Values
+from serried.ecs.schema.asset_table import AssetTable
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.fields import Field, Rejection
+from serried.ecs.schema.values import Values
 from serried.kernels.records import Array
 
 

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.changes import Tracker
-from serried.ecs.directory import Directory, load_kernels
 from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, Missing
-from serried.ecs.fields import Rejection
-from serried.ecs.hierarchy import PARENT, Hierarchy
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
 from serried.ecs.resources import Time
-from serried.ecs.saving import bulk
 from serried.ecs.saving.assets import owner_of_state, revived, state_for
 from serried.ecs.saving.migration import migrated
-from serried.ecs.schema import Schema, latest_declared, schema_of
-from serried.ecs.structure import parents_in
-from serried.ecs.values import Values
+from serried.ecs.schema.declarations import Schema, latest_declared, schema_of
+from serried.ecs.schema.fields import Rejection
+from serried.ecs.schema.values import Values
+from serried.ecs.storage.directory import Directory, load_kernels
+from serried.ecs.storage.hierarchy import PARENT, Hierarchy
+from serried.ecs.storage.structure import parents_in
+from serried.ecs.tracking.changes import Tracker
+from serried.kernels import bulk_copy
 from serried.kernels.records import Array
 
 if TYPE_CHECKING:
@@ -208,16 +208,18 @@ class Rebuild:
         store.directory.adopt(self.directory)
         store.hierarchy.links, store.hierarchy.in_use = self.hierarchy.links, self.hierarchy.in_use
         tracked, store.changes.trackers = store.changes.trackers, {}
-        store.switches.clear()
+        store.disabled.clear()
         for table in store.tables:
             table.resize(0)
         for ids, schemas, values in self.tables:
             rows = store.place(ids, table := store.table_with(schemas))
             plain = {field for field in values if not field.is_object}
-            bulk.copy(world._team, [(table.columns[field].array[rows], values[field]) for field in plain])
+            bulk_copy.copy(
+                world.thread_pool, [(table.columns[field].array[rows], values[field]) for field in plain]
+            )
             table.fill(rows, [field for field in table.fields if field not in plain], values)
         for schema, indices in self.disabled.items():
-            store.switches.switch(schema, indices, True)
+            store.disabled.set(schema, indices, True)
         for schema in [*world._resources.rows, *self.resources]:
             world._resources.row(schema).fill(slice(0, 1), schema.fields, self.resources.get(schema, {}))
         store.step = world.resource(Time).step
@@ -228,10 +230,10 @@ class Rebuild:
         self._commit_history(tracked)
 
     def _commit_messages(self) -> None:
-        post = self.world._post
-        for schema in {*post.channels, *self.messages}:
+        messages = self.world._messages
+        for schema in {*messages.channels, *self.messages}:
             count, values, fresh, due, read = self.messages.get(schema, (0, {}, 0, 0, {}))
-            channel = post.channel(schema)
+            channel = messages.channel(schema)
             channel.resize(0)
             channel.resize(count)
             channel.fill(slice(0, count), schema.fields, values)

@@ -8,9 +8,9 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
@@ -19,7 +19,7 @@ from serried.game.objects import Object, id_in
 from serried.game.roster import Roster
 from serried.game.scene import Scene
 from serried.game.states import AreaState, EntityState, blame, require
-from serried.game.timer_book import AreaTimer, TimerBook
+from serried.game.timer_index import AreaTimer, TimerIndex
 from serried.game.triggers import Triggers
 from serried.game.vectors import as_triple, in_space
 from serried.kernels.vectors import Vec2, Vec3
@@ -30,7 +30,7 @@ from serried.render.cameras.screen import screen_to_ray, world_to_screen
 from serried.render.gui.plugin import Controls
 from serried.systems.audio import Audio, Listener, Voice
 from serried.systems.physics import Physics, PhysicsSettings
-from serried.systems.timers.timers import Fired, Timer, Timers, count_down
+from serried.systems.timers.timers import FiredTimers, Timer, Timers, count_down
 from serried.systems.transform.components import Transform
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Area:
         self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
         self._is_2d = False
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
-        self._own_timers, self._entity_timers = TimerBook(world, AreaTimer), TimerBook(world, Timer)
+        self._own_timers, self._entity_timers = TimerIndex(world, AreaTimer), TimerIndex(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
         world._store.before_restore.append(self._install_plugins)
         world._store.keepers[self] = None
@@ -211,19 +211,19 @@ class Area:
 
 
 @system(stage=Stage.PRE_UPDATE)
-def area_timers(world: World, area: Area, fired: Fired) -> None:
-    book = area._own_timers
-    book.drop_spent()
+def area_timers(world: World, area: Area, fired: FiredTimers) -> None:
+    timers = area._own_timers
+    timers.drop_spent()
     area._entity_timers.drop_spent()
-    book.touched.clear()
+    timers.touched.clear()
     due = iter(sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()))
     try:
         for owner, index in due:
-            if (owner, index) not in book.touched:
+            if (owner, index) not in timers.touched:
                 area._call("on_timer", index)
     finally:
         for owner, index in due:
-            book.postpone(owner, index)
+            timers.postpone(owner, index)
 
 
 @system(stage=Stage.PRE_UPDATE)
@@ -242,7 +242,7 @@ def destroy_entities(roster: Roster) -> None:
 
 
 @system(stage=Stage.PRE_UPDATE)
-def entity_timers(roster: Roster, fired: Fired) -> None:
+def entity_timers(roster: Roster, fired: FiredTimers) -> None:
     roster.fire_timers(fired.rows)
 
 

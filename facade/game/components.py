@@ -49,6 +49,6 @@ class Components:
         else:
             self.add(component_type(**{name: value}))
 
-    def _switch(self, is_wanted: bool, tag: Any) -> None:
+    def _set_tag(self, is_wanted: bool, tag: Any) -> None:
         if bool(is_wanted) != (tag in self):
             (self.add if is_wanted else self.remove)(tag)

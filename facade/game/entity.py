@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.game.flat import ShownAsShape
 from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
@@ -257,9 +257,9 @@ class Entity(Object):
     @solid.setter
     @after_loops
     def solid(self, is_solid: bool) -> None:
-        self.components._switch(False, BareMask)
-        self.components._switch(is_solid, Solid)
-        self.components._switch(not is_solid, Sensor)
+        self.components._set_tag(False, BareMask)
+        self.components._set_tag(is_solid, Solid)
+        self.components._set_tag(not is_solid, Sensor)
 
     @property
     def movable(self) -> bool:

@@ -13,7 +13,7 @@ from serried.assets import Assets
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.files import PathLike
-from serried.ecs.system import Options
+from serried.ecs.scheduling.system import Options
 from serried.ecs.world import World
 from serried.game.area import Area
 from serried.game.overlays import draw_overlays

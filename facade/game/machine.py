@@ -7,8 +7,8 @@ import types
 from typing import TYPE_CHECKING
 
 from serried.ecs.errors import InvalidState
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.fields import field
 from serried.game.states import State, introduce, require
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ velocity for one step, and afterwards the entity has its own velocity back, less
 
 from __future__ import annotations
 
-from serried.ecs.field_types import EntityId, f32, vec3
-from serried.ecs.query import Query
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import Read, With
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read, With
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, vec3
 from serried.ecs.world import World
 from serried.kernels.primitives import maximum, minimum
 from serried.kernels.vectors import Vec3

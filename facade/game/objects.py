@@ -11,8 +11,8 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
+from serried.ecs.storage.hierarchy import Parent
 from serried.game.components import Components
 from serried.game.vectors import Triple, as_triple, in_space, writing_back
 from serried.kernels.maths import axis_angle, compose, cross, inverse, look_rotation, normalize, rotate

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.fields import field
-from serried.ecs.schema import component, schema_of
+from serried.ecs.schema.declarations import component, schema_of
+from serried.ecs.schema.fields import field
 from serried.game.entity import Entity
 from serried.game.machine import InState
 from serried.game.states import EntityState, as_tags, blame, introduce, overrides
@@ -199,8 +199,8 @@ class Roster:
             self._world.despawn(living if len(living) > 1 else living[0])
 
     def fire_timers(self, fired: Array) -> None:
-        book, known = self._area._entity_timers, self.known
-        book.touched.clear()
+        timers, known = self._area._entity_timers, self.known
+        timers.touched.clear()
         if not len(fired):
             return
         owners, indices = fired[fired[:, 1].argsort()].T.tolist()
@@ -208,16 +208,16 @@ class Roster:
         due = sorted([(each._order, each, index) for each, index in found if each], key=_FIRST)
         try:
             for at, (_, entity, index) in enumerate(due):  # noqa: B007
-                if entity._is_marked or (book.touched and (entity.id, index) in book.touched):
+                if entity._is_marked or (timers.touched and (entity.id, index) in timers.touched):
                     continue
                 if entity._has_started:
                     entity.state.on_timer(index)
                 else:
-                    book.postpone(entity.id, index)
+                    timers.postpone(entity.id, index)
         except Exception as error:
             blame(error, entity.state, "on_timer", entity.id, self._area.game.ticks)
             for _, entity, index in due[at + 1 :]:
-                book.postpone(entity.id, index)
+                timers.postpone(entity.id, index)
             raise
 
     def step(self) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.fields import field
+from serried.ecs.storage.hierarchy import Parent
 from serried.game.masks import Mask, mask_in_tables
 from serried.game.objects import Object
 from serried.game.states import introduce
@@ -96,7 +96,7 @@ class Triggers:
             raise InvalidValue(f"this {type(trigger).__name__} already belongs to {other.owner}")
         sensor, mask = owner.id, getattr(trigger, "mask", None)
         if mask is None:
-            owner.components._switch(True, Velocity)  # Two shapes that are both static make no contact.
+            owner.components._set_tag(True, Velocity)  # Two shapes that are both static make no contact.
         else:
             is_shared = checks.instance("a trigger's mask", mask, Mask) is getattr(
                 type(trigger), "mask", None

@@ -145,14 +145,14 @@ class Ours(types.Type):
         return None
 
 
-class _Model(models.PrimitiveModel):
+class _DataModel(models.PrimitiveModel):
     def __init__(self, manager: Any, ours: Ours) -> None:
         super().__init__(manager, ours, ours.llvm_type())
 
 
 def lowered(cls: T) -> T:
     """Class decorator for each concrete `Ours`."""
-    register_model(cls)(_Model)
+    register_model(cls)(_DataModel)
     return cls
 
 

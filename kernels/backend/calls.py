@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.core import cgutils, errors, types
 
-from serried.kernels import primitives, team
+from serried.kernels import primitives, thread_pool
 from serried.kernels.backend.atomics import ENTRY_SIGNATURE
 from serried.kernels.backend.builtin import (
     I64,
@@ -86,7 +86,7 @@ def _call(context: Any, builder: Any, link: Value, *words: Value) -> Value:
 
 def _check(callee: Linked, given: Any) -> None:
     """An integer is taken for the address of the right record."""
-    wanted = callee.bundle_types
+    wanted = callee.argument_types
     if len(given) != len(wanted) or any(
         isinstance(callee, Kernel) and isinstance(kind, RecordType) and kind.cls is not cls
         for kind, cls in zip(given, wanted, strict=True)
@@ -145,7 +145,7 @@ def _run(pool: RecordType, job: Type, *kinds: Type) -> Plan:
 
     if isinstance(job, Callee):
         _check(job.callee, kinds[:-3])
-    share_out = plan_call(team.share_out, (RecordType(pool.cls), *[types.int64] * 5))[1]
+    share_out = plan_call(thread_pool.share_out, (RecordType(pool.cls), *[types.int64] * 5))[1]
 
     def emit(context: Any, builder: Any, board: Value, link: Value, *values: Value) -> Value:
         *records, end, grain, begin = _words(context, builder, values, kinds)

@@ -19,7 +19,7 @@ from serried.kernels.frontend.functions import translate
 _calling: list[Any] = []
 
 
-class _Pipeline(compiler.CompilerBase):
+class _CompilerPipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(SerriedRewrites, untyped_passes.InlineClosureLikes)
@@ -56,7 +56,15 @@ def compile_function(function: Any, arguments: tuple[Type, ...]) -> Any:
     _calling.append(function)
     try:
         result = compiler.compile_extra(
-            cpu_target.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
+            cpu_target.typing_context,
+            context,
+            function,
+            arguments,
+            None,
+            flags,
+            {},
+            library,
+            _CompilerPipeline,
         )
     finally:
         _calling.pop()

@@ -13,7 +13,7 @@ from serried.kernels.frontend.functions import translate
 from serried.kernels.targets import Target
 
 
-def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
+def _struct(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
     """Told its size, LLVM may read its fields ahead of the loops and branches that use them."""
     pointer = load(builder, at_offset(builder, arguments, 8 * position), BYTES)
     pointer.set_metadata("dereferenceable", builder.module.add_metadata([I64(cls.dtype.itemsize)]))
@@ -22,20 +22,20 @@ def _bundle(builder: Any, arguments: Value, position: int, cls: Any) -> Value:
 
 def compile_kernel(
     function: Any,
-    bundle_types: tuple[type, ...],
+    argument_types: tuple[type, ...],
     symbol: str,
     target: Target,
     vectorise: bool,
     is_driver: bool,
 ) -> Compiled:
     with compiling():
-        records = (RecordType(cls, is_writable=is_driver) for cls in bundle_types)
+        records = (RecordType(cls, is_writable=is_driver) for cls in argument_types)
         translated = translate(function, (*records, types.int64, types.int64))
 
         def emit_body(context: Any, builder: Any, arguments: Value, begin: Value, end: Value) -> None:
             first = builder.inttoptr(arguments, BYTES)
-            bundles = [_bundle(builder, first, *each) for each in enumerate(bundle_types)]
-            status, result = translated.try_call(context, builder, *bundles, begin, end)
+            structs = [_struct(builder, first, *each) for each in enumerate(argument_types)]
+            status, result = translated.try_call(context, builder, *structs, begin, end)
             if translated.result == types.none:
                 result = I64(0)
             else:

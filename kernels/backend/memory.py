@@ -1,4 +1,4 @@
-"""Spans, records and bundles: the types that point at memory."""
+"""Spans, records and argument structs: the types that point at memory."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ from serried.kernels.backend.values import (
     size_of,
 )
 from serried.kernels.primitives import LANES
-from serried.kernels.records import Bundle, Fixed, Pointer, Record, Span, Wide, dtype_of, offset_of
+from serried.kernels.records import Fixed, KernelArguments, Pointer, Record, Span, Wide, dtype_of, offset_of
 from serried.kernels.vectors import Vector
 
 
@@ -213,12 +213,14 @@ class LaneSlots(Indexed):
 
 @lowered
 class RecordType(Ours):
-    """A pointer to a record or a bundle."""
+    """A pointer to a record or an argument struct."""
 
     def __init__(self, cls: Any, is_writable: bool = False) -> None:
-        self.cls, self.is_constant = cls, issubclass(cls, Bundle) and not is_writable
+        self.cls, self.is_constant = cls, issubclass(cls, KernelArguments) and not is_writable
         # The name goes into the symbols of the functions that take it.
-        super().__init__(("writable " if issubclass(cls, Bundle) and is_writable else "") + cls.__name__)
+        super().__init__(
+            ("writable " if issubclass(cls, KernelArguments) and is_writable else "") + cls.__name__
+        )
 
     @property
     def key(self) -> Any:

@@ -42,7 +42,7 @@ class Walk(Ours, types.IterableType):
 
     @property
     def iterator_type(self) -> Type:
-        return Walker(self)
+        return WalkType(self)
 
     def llvm_type(self) -> Any:
         return ir.LiteralStructType([cpu_target.target_context.get_value_type(each) for each in self.kinds])
@@ -54,7 +54,7 @@ class Walk(Ours, types.IterableType):
 
 
 @lowered
-class Walker(Ours, types.IteratorType):
+class WalkType(Ours, types.IteratorType):
     """The address of a loop's state, and its values."""
 
     def __init__(self, walk: Walk) -> None:
@@ -86,7 +86,7 @@ def _start(context: Any, builder: Any, signature: Any, values: list[Value]) -> V
     return cgutils.pack_struct(builder, [state, given])
 
 
-@lower_builtin("iternext", Walker)
+@lower_builtin("iternext", WalkType)
 @iternext_impl(RefType.UNTRACKED)
 def _advance(context: Any, builder: Any, signature: Any, values: list[Value], result: Any) -> None:
     state, given = cgutils.unpack_tuple(builder, values[0])

@@ -18,7 +18,7 @@ from serried.kernels.backend.builtin import I64, Builtin, Ours, Plan, Type, desc
 from serried.kernels.backend.calls import link_table
 from serried.kernels.backend.methods import Method
 from serried.kernels.backend.stand_ins import replacement_for
-from serried.kernels.frontend.flow import Flow, Label, Operand
+from serried.kernels.frontend.flow import BlockLabel, ControlFlow, Operand
 from serried.kernels.kernel import Linked
 
 OPERATORS: dict[type, Any] = {
@@ -52,7 +52,7 @@ def _literal(node: ast.expr) -> Any:
 
 
 class Expressions:
-    def __init__(self, function: Any, flow: Flow) -> None:
+    def __init__(self, function: Any, flow: ControlFlow) -> None:
         self.flow, self.context, self.builder = flow, flow.context, flow.builder
         code = function.__code__
         self._locals, self._globals = frozenset(code.co_varnames), function.__globals__
@@ -146,7 +146,7 @@ class Expressions:
         plan = owner.type.item(types.unliteral(index.type)) if isinstance(owner.type, Ours) else None
         return self.emit(plan, owner, index) if plan else self.apply(operator.getitem, owner, index)
 
-    def branch_on(self, test: ast.expr, yes: Label, no: Label) -> None:
+    def branch_on(self, test: ast.expr, yes: BlockLabel, no: BlockLabel) -> None:
         flow = self.flow
         match test:
             case ast.Constant(truth):

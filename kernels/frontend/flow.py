@@ -17,7 +17,7 @@ class Operand(NamedTuple):
 
 
 @dataclass(eq=False)
-class Label:
+class BlockLabel:
     """A block, and each way into it with the variables as they are there."""
 
     block: Any
@@ -27,7 +27,7 @@ class Label:
 
 @dataclass(eq=False)
 class _Phi:
-    label: Label
+    label: BlockLabel
     name: str
     made: Operand | None = None
 
@@ -37,7 +37,7 @@ Variables = dict[str, Operand | _Phi]
 LoopTypes = dict[tuple[object, str], Type]
 
 
-class Flow:
+class ControlFlow:
     def __init__(self, context: Any, builder: Any, variables: Variables, loop_types: LoopTypes) -> None:
         self.context, self.builder, self.variables, self.loop_types = context, builder, variables, loop_types
         self._open_phis: list[_Phi] = []
@@ -46,20 +46,20 @@ class Flow:
     def is_reachable(self) -> bool:
         return not self.builder.block.is_terminated
 
-    def label(self, loop: object = None) -> Label:
-        return Label(self.builder.append_basic_block(), loop)
+    def label(self, loop: object = None) -> BlockLabel:
+        return BlockLabel(self.builder.append_basic_block(), loop)
 
-    def jump(self, label: Label) -> None:
+    def jump(self, label: BlockLabel) -> None:
         if self.is_reachable:
             label.edges.append((self.builder.block, self.variables))
             self.builder.branch(label.block)
 
-    def branch(self, condition: Value, yes: Label, no: Label) -> None:
+    def branch(self, condition: Value, yes: BlockLabel, no: BlockLabel) -> None:
         for label in yes, no:
             label.edges.append((self.builder.block, self.variables))
         self.builder.cbranch(condition, yes.block, no.block)
 
-    def enter(self, label: Label, assigned: set[str] | None = None) -> bool:
+    def enter(self, label: BlockLabel, assigned: set[str] | None = None) -> bool:
         """Go on from a label, if anything leads there. `assigned` is what a loop's body may change."""
         self.builder.position_at_end(label.block)
         if not label.edges:

@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 
 from serried.kernels.backend.builtin import I32, Type, Value
 from serried.kernels.backend.library import IrLibrary
-from serried.kernels.frontend.flow import Flow, LoopTypes, Operand
+from serried.kernels.frontend.flow import ControlFlow, LoopTypes, Operand
 from serried.kernels.frontend.source import definition_of
 from serried.kernels.frontend.statements import Statements
 from serried.kernels.records import checks_bounds
@@ -88,7 +88,7 @@ def _attempt(function: Any, arguments: tuple[Type, ...], loop_types: LoopTypes) 
     defined.attributes.add("alwaysinline")
     builder = ir.IRBuilder(defined.append_basic_block())
     given = map(Operand, arguments, defined.args[2:])
-    flow = Flow(context, builder, dict(zip(names, given, strict=True)), loop_types)
+    flow = ControlFlow(context, builder, dict(zip(names, given, strict=True)), loop_types)
     flow.jump(body := flow.label())  # The first block is kept for the stack's slots.
     flow.enter(body)
     statements = Statements(function, flow)

@@ -12,7 +12,7 @@ from serried.kernels.backend.builtin import I64, Ours, describe, on_stack
 from serried.kernels.backend.values import size_of
 from serried.kernels.backend.walks import Walk
 from serried.kernels.frontend.expressions import OPERATORS, Expressions
-from serried.kernels.frontend.flow import Flow, Label, Operand
+from serried.kernels.frontend.flow import BlockLabel, ControlFlow, Operand
 
 
 def _assigned_in(loop: ast.stmt) -> set[str]:
@@ -22,11 +22,11 @@ def _assigned_in(loop: ast.stmt) -> set[str]:
 
 
 class Statements(Expressions):
-    def __init__(self, function: Any, flow: Flow) -> None:
+    def __init__(self, function: Any, flow: ControlFlow) -> None:
         super().__init__(function, flow)
         self.line = 0
         self.returns: list[tuple[Any, Operand]] = []  # Their blocks are left open until the type is known.
-        self._loops: list[tuple[Label, Label]] = []  # Where `continue` and `break` go.
+        self._loops: list[tuple[BlockLabel, BlockLabel]] = []  # Where `continue` and `break` go.
 
     def run(self, body: list[ast.stmt]) -> None:
         for statement in body:
@@ -126,7 +126,7 @@ class Statements(Expressions):
     def _loop(
         self,
         statement: ast.For | ast.While,
-        test: Callable[[Label, Label], Any],
+        test: Callable[[BlockLabel, BlockLabel], Any],
         start_turn: Callable[[], Any] = lambda: None,
         counter: str = "",
     ) -> None:
@@ -169,7 +169,7 @@ class Statements(Expressions):
     ) -> None:
         flow, builder, counter = self.flow, self.builder, f"the count at depth {len(self._loops)}"
 
-        def test(body: Label, after: Label) -> None:
+        def test(body: BlockLabel, after: BlockLabel) -> None:
             at = flow.read(counter).value
             is_short = builder.icmp_signed("<", at, stop)
             if getattr(step, "constant", 0) <= 0:
@@ -192,7 +192,7 @@ class Statements(Expressions):
         self.emit(walk.plan("start"), *given)
         found: list[Operand] = []
 
-        def test(body: Label, after: Label) -> None:
+        def test(body: BlockLabel, after: BlockLabel) -> None:
             found.append(self.emit(walk.plan("advance"), *given))
             self.flow.branch(self.cast(self.part(found[0], 0), types.boolean), body, after)
 

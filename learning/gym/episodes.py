@@ -87,7 +87,7 @@ class Episodes:
     def frame(self, index: int) -> Array:
         """The worlds lie on top of each other, so one is copied to tables of its own to be drawn."""
         if self._stage is None:
-            alone = self._installed(1, self.worlds.world._team.threads)
+            alone = self._installed(1, self.worlds.world.thread_pool.threads)
             self.task.decorate(alone.world)
             self._stage = alone, Renderer(alone.world, shadow_resolution=1024)
         alone, renderer = self._stage

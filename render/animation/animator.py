@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue, Missing, suggest
-from serried.ecs.field_types import EntityId, f32, f64
-from serried.ecs.fields import field
 from serried.ecs.ids import INDEX_MASK, entity_name
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.terms import Read
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, f64
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.render.animation.armature import Armature, Blend
 from serried.render.animation.clip import MAX_SECONDS, Clip
 from serried.render.animation.held_pose import held_poses
-from serried.render.animation.rig import Blend, Rig
 from serried.render.components import Visual
 from serried.render.geometry import LevelsOfDetail
 
@@ -99,7 +99,7 @@ def require_finite(ids: Array, values: Array, subject: str) -> None:
         raise InvalidValue(f"entity {entity_name(ids[is_finite.argmin()])}: {subject} is not finite")
 
 
-def blends_of(world: World, rig: Rig, ids: Array, lag: float) -> tuple[Array, list[Blend]]:
+def blends_of(world: World, armature: Armature, ids: Array, lag: float) -> tuple[Array, list[Blend]]:
     """The positions in `ids`, which has no repeats, of those that play something `lag` steps ago."""
     query = world.query(EntityId, Read[Animator], Read[Visual])
     moving, blends, count = [ids[:0]], [], 0
@@ -133,15 +133,17 @@ def blends_of(world: World, rig: Rig, ids: Array, lag: float) -> tuple[Array, li
             blend = Blend(clip, previous, chosen + count, now, then, weight[chosen])
             if holds:
                 shares = animator.previous_weight[picked]
-                blend = _with_held_poses(world, blend, entities[picked], shares, geometry, rig)
+                blend = _with_held_poses(world, blend, entities[picked], shares, geometry, armature)
             blends.append(blend)
         moving.append(found[rows])
         count += len(rows)
     return np.concatenate(moving), blends
 
 
-def _with_held_poses(world: World, blend: Blend, ids: Array, shares: Array, geometry: Any, rig: Rig) -> Blend:
-    rows, poses = held_poses(world, ids, [level._rig for level in levels_of(geometry)], rig)
-    held, weights = np.tile(rig.skeleton.rest, (len(ids), 1, 1)), np.ones(len(ids))
+def _with_held_poses(
+    world: World, blend: Blend, ids: Array, shares: Array, geometry: Any, armature: Armature
+) -> Blend:
+    rows, poses = held_poses(world, ids, [level._armature for level in levels_of(geometry)], armature)
+    held, weights = np.tile(armature.skeleton.rest, (len(ids), 1, 1)), np.ones(len(ids))
     held[rows], weights[rows] = poses, shares[rows]
     return blend._replace(held=held, previous_weight=weights)

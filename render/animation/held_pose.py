@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.render.animation.rig import Rig
+from serried.render.animation.armature import Armature
 
 
 @component
@@ -19,32 +19,37 @@ class HeldPose:
     It is apart from the Animator so that only entities in such a fade pay for a column of objects.
     """
 
-    # For each level of detail: its rig's fingerprint, as a uint32, and then its pose, as float32s.
+    # For each level of detail: its armature's fingerprint, as a uint32, and then its pose, as float32s.
     levels: bytes = b""
 
 
-def _layout(rigs: Sequence[Rig]) -> np.dtype[np.void]:
+def _layout(armatures: Sequence[Armature]) -> np.dtype[np.void]:
     return np.dtype(
-        [("", [("fingerprint", "<u4"), ("pose", "<f4", rig.skeleton.rest.shape)]) for rig in rigs]
+        [
+            ("", [("fingerprint", "<u4"), ("pose", "<f4", armature.skeleton.rest.shape)])
+            for armature in armatures
+        ]
     )
 
 
-def packed(rigs: Sequence[Rig], poses: Sequence[Array]) -> Array:
-    """The values of `HeldPose.levels`, from an array of poses for each rig."""
-    records = np.zeros(len(poses[0]), _layout(rigs))
-    for at, (rig, each) in enumerate(zip(rigs, poses, strict=True)):
-        records[f"f{at}"]["fingerprint"], records[f"f{at}"]["pose"] = rig.fingerprint, each
+def packed(armatures: Sequence[Armature], poses: Sequence[Array]) -> Array:
+    """The values of `HeldPose.levels`, from an array of poses for each armature."""
+    records = np.zeros(len(poses[0]), _layout(armatures))
+    for at, (armature, each) in enumerate(zip(armatures, poses, strict=True)):
+        records[f"f{at}"]["fingerprint"], records[f"f{at}"]["pose"] = armature.fingerprint, each
     return records.view(f"V{records.itemsize}").astype(object)
 
 
-def held_poses(world: World, ids: Array, rigs: Sequence[Rig], rig: Rig) -> tuple[Array, Array]:
-    """The positions in `ids` of those that hold a pose for `rig`, which is one of `rigs`, and those poses.
+def held_poses(
+    world: World, ids: Array, armatures: Sequence[Armature], armature: Armature
+) -> tuple[Array, Array]:
+    """The positions in `ids` of those that hold a pose for `armature`, which is one of `armatures`, and those poses.
 
     One that was held for another model does not count.
     """
-    rows, layout = np.flatnonzero(world.has(ids, HeldPose)), _layout(rigs)
+    rows, layout = np.flatnonzero(world.has(ids, HeldPose)), _layout(armatures)
     stored: Array = world.read(ids[rows], HeldPose).levels
     fits = np.fromiter(map(len, stored), np.int64, len(rows)) == layout.itemsize
-    records = np.frombuffer(b"".join(stored[fits]), layout)[f"f{rigs.index(rig)}"]
-    is_own = records["fingerprint"] == rig.fingerprint
+    records = np.frombuffer(b"".join(stored[fits]), layout)[f"f{armatures.index(armature)}"]
+    is_own = records["fingerprint"] == armature.fingerprint
     return rows[fits][is_own], np.ascontiguousarray(records["pose"][is_own], np.float32)

@@ -14,10 +14,10 @@ from serried.ecs.errors import InvalidValue, Missing, suggest
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.animation.animator import blends_of
+from serried.render.animation.armature import Armature
 from serried.render.animation.clip import Clip
 from serried.render.animation.hierarchy import Node, Part, Skin, checked_nodes, checked_parts
 from serried.render.animation.reach import around, reach
-from serried.render.animation.rig import Rig
 from serried.render.geometry import Draw, Geometry
 from serried.render.material import Material
 from serried.render.mesh import Mesh
@@ -59,7 +59,7 @@ class Model(Geometry):
         self.clips = _by_name("Model.clips", self.clips, Clip)
         self.materials = _by_name("Model.materials", self.materials, Material)
         self._mesh_versions = [part.mesh.version for part in self.parts]
-        self._rig = Rig(self.nodes, self.parts)
+        self._armature = Armature(self.nodes, self.parts)
         self._growth_reported = -1
 
     def __repr__(self) -> str:
@@ -73,7 +73,7 @@ class Model(Geometry):
 
     def node(self, name: str) -> Any:
         """The `Model.Node` of this name."""
-        known = self._rig.number_of
+        known = self._armature.number_of
         if checks.instance("a node's name", name, str) not in known:
             raise Missing(f"{self} has no node '{name}'.{suggest(name, known)}")
         return self.nodes[known[name]]
@@ -123,7 +123,7 @@ class Model(Geometry):
         clip = None if clip is None else checks.instance("`clip`", clip, Clip)
         points = self._points(clip, time := checks.number("`time`", time, -1e12, 1e12))
         triangles, first = [np.zeros((0, 3), np.uint32)], 0
-        for mesh, *_, is_mirrored, _ in self._draws_in(self._rig.palette_at(clip, time)):
+        for mesh, *_, is_mirrored, _ in self._draws_in(self._armature.palette_at(clip, time)):
             assert mesh is not None
             if mesh.indices.shape[1] == 3:
                 triangles.append(mesh.indices[:, :: -1 if is_mirrored else 1] + first)
@@ -133,7 +133,7 @@ class Model(Geometry):
     def _points(self, clip: Clip | None, time: float) -> Array:
         """Every vertex, where the vertex shader puts it."""
         draws, pieces = self._draws(), [np.zeros((0, 3))]
-        palette = self._finite(self._rig.palette_at(clip, time)).astype(np.float64)
+        palette = self._finite(self._armature.palette_at(clip, time)).astype(np.float64)
         for mesh, _, row, is_skinned, weights_row, *_ in draws:
             assert mesh is not None
             points = mesh.positions.astype(np.float64)
@@ -164,20 +164,20 @@ class Model(Geometry):
     def _reach(self) -> tuple[Array, float]:
         self._follow_meshes()
         for clip in self.clips.values():
-            self._rig.keys_of(clip)
-        self._growth_reported = self._rig.growth
-        if not self._rig.growth:
+            self._armature.keys_of(clip)
+        self._growth_reported = self._armature.growth
+        if not self._armature.growth:
             points = self._points(None, 0)
             return around(points, np.zeros(len(points)))
         with np.errstate(all="ignore"):
-            centre, radius = reach(self._rig, self.parts)
+            centre, radius = reach(self._armature, self.parts)
         self._finite([*centre, radius])
         return centre, radius
 
     def _meet(self, clip: Clip | None) -> None:
         """A clip from elsewhere may take it further. A new version has the renderer ask for its reach."""
-        self._rig.keys_of(clip)
-        if 0 <= self._growth_reported < self._rig.growth:
+        self._armature.keys_of(clip)
+        if 0 <= self._growth_reported < self._armature.growth:
             vars(self).update(version=self.version + 1, _growth_reported=-1)
 
     def _draws(self) -> Sequence[Draw]:
@@ -185,28 +185,30 @@ class Model(Geometry):
         return self._draws_in(self._rest)
 
     def _draws_in(self, palette: Array) -> list[Draw]:
-        rig, draws, can_mirror = self._rig, [], self._rig.can_mirror()
-        matrices = palette[: len(rig.slots.binds)].astype(np.float64).reshape(-1, 3, 4)
+        armature, draws, can_mirror = self._armature, [], self._armature.can_mirror()
+        matrices = palette[: len(armature.slots.binds)].astype(np.float64).reshape(-1, 3, 4)
         handedness = np.sign(np.linalg.det(matrices[..., :3]))
-        for part, row in zip(self.parts, rig.matrix_rows, strict=True):
+        for part, row in zip(self.parts, armature.matrix_rows, strict=True):
             is_skinned = part.skin is not None
             if is_skinned:
                 is_mirrored = (handedness[row // 3 :][part.mesh.joints] * part.mesh.weights).sum() < 0
             else:
                 is_mirrored = row >= 0 and handedness[row // 3] < 0
-            draw = Draw(part.mesh, part.material, row, is_skinned, rig.weights_row(part), bool(is_mirrored))
+            draw = Draw(
+                part.mesh, part.material, row, is_skinned, armature.weights_row(part), bool(is_mirrored)
+            )
             draws.append(draw._replace(pose_can_mirror=can_mirror and row >= 0))
         return draws
 
     @functools.cached_property
     def _rest(self) -> Array:
-        return self._finite(self._rig.palette_at(None, 0))
+        return self._finite(self._armature.palette_at(None, 0))
 
     def _rest_palette(self) -> Array:
         return self._rest
 
     def _pose(self, world: World, ids: Array) -> tuple[Array, Array]:
-        moving, blends = blends_of(world, self._rig, ids, Interpolation.of(world).past(world).lag)
+        moving, blends = blends_of(world, self._armature, ids, Interpolation.of(world).past(world).lag)
         for blend in blends:
             self._meet(blend.clip)
-        return moving, self._rig.palettes(blends, len(moving), world._team)
+        return moving, self._armature.palettes(blends, len(moving), world.thread_pool)

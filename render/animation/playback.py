@@ -9,13 +9,13 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.field_types import EntityId
 from serried.ecs.ids import as_ids, entity_name
-from serried.ecs.query import Query
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import Read, With
 from serried.ecs.resources import Time
-from serried.ecs.structure import as_array
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read, With
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.structure import as_array
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
@@ -193,15 +193,15 @@ def _outgoing(world: World, ids: Array) -> dict[str, Array]:
 def _hold(world: World, ids: Array, takes_clip: Array) -> None:
     """Keep the pose of each one's `clip`, or else of what that was fading in over."""
     for geometry, rows in _by_geometry(world, ids):
-        if rigs := [level._rig for level in levels_of(geometry)]:
+        if armatures := [level._armature for level in levels_of(geometry)]:
             holders, poses = ids[rows], []
-            for rig in rigs:
-                moving, blends = blends_of(world, rig, holders, 0)
+            for armature in armatures:
+                moving, blends = blends_of(world, armature, holders, 0)
                 weights = takes_clip[rows[moving]]
                 blends = [each._replace(weight=weights[each.place]) for each in blends]
-                poses.append(rig.poses(blends, len(moving), world._team))
+                poses.append(armature.poses(blends, len(moving), world.thread_pool))
             if len(moving):
-                world.add(holders[moving], HeldPose(packed(rigs, poses)))
+                world.add(holders[moving], HeldPose(packed(armatures, poses)))
 
 
 def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
@@ -216,12 +216,12 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
     for geometry, rows in _by_geometry(world, ids):
         if not (models := levels_of(geometry)):
             raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
-        rig = models[0]._rig
-        slot = rig.slot_for(models[0].node(node).name)
-        moving, blends = blends_of(world, rig, ids[rows], lag)
+        armature = models[0]._armature
+        slot = armature.slot_for(models[0].node(node).name)
+        moving, blends = blends_of(world, armature, ids[rows], lag)
         if len(moving) < len(rows):
-            matrices[rows] = rig.palette_at(None, 0, slot)[:3]
-        matrices[rows[moving]] = rig.palettes(blends, len(moving), world._team, slot)[:, :3]
+            matrices[rows] = armature.palette_at(None, 0, slot)[:3]
+        matrices[rows[moving]] = armature.palettes(blends, len(moving), world.thread_pool, slot)[:, :3]
     place: Any = (drawn_transform if drawn else world_transform)(world, ids)
     matrices *= place.scale[..., None]
     turn = place.rotation / np.linalg.norm(place.rotation, axis=1, keepdims=True)

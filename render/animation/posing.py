@@ -11,7 +11,7 @@ import math
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import sin
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec4
 
@@ -19,7 +19,7 @@ GRAIN = 32
 STEP, LINEAR, CUBIC = range(3)
 
 
-class Channel(Record):
+class AnimationChannel(Record):
     """The keys of one row."""
 
     row: i32
@@ -30,25 +30,25 @@ class Channel(Record):
     is_rotation: i32
 
 
-class Keys(Bundle):
-    channels = span(Channel)
+class Keys(KernelArguments):
+    channels = span(AnimationChannel)
     times = span(f32)
     values = span(Vec4)
 
 
-class Skeleton(Bundle):
+class Skeleton(KernelArguments):
     parents = span(i32)
     rest = span(Vec4)
 
 
-class Slots(Bundle):
+class JointPalette(KernelArguments):
     """The matrices of a palette: each is a node's, times three rows of `binds`."""
 
     nodes = span(i32)
     binds = span(Vec4)
 
 
-class Moments(Bundle):
+class ClipTimes(KernelArguments):
     time = span(f32)
     previous_time = span(f32)
     weight = span(f32)  # Of the clip, against the previous one.
@@ -72,7 +72,7 @@ def _slerp(a: Vec4, b: Vec4, fraction: float) -> Vec4:
 
 
 @inline
-def _value_at(keys: Keys, channel: Channel, time: float) -> Vec4:
+def _value_at(keys: Keys, channel: AnimationChannel, time: float) -> Vec4:
     low, high = i64(0), i64(channel.count)
     while high - low > 1:
         middle = (low + high) >> 1
@@ -139,7 +139,13 @@ def _to_matrices(skeleton: Skeleton, work: Array, first: int) -> None:
 
 @kernel
 def pose(
-    skeleton: Skeleton, keys: Keys, previous: Keys, slots: Slots, moments: Moments, begin: int, end: int
+    skeleton: Skeleton,
+    keys: Keys,
+    previous: Keys,
+    slots: JointPalette,
+    moments: ClipTimes,
+    begin: int,
+    end: int,
 ) -> None:
     work, rows, node_rows = moments.work, len(skeleton.rest), 3 * len(skeleton.parents)
     first = begin // GRAIN * 2 * rows

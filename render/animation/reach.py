@@ -1,4 +1,4 @@
-"""A sphere that holds a model in every pose of the clips that its rig has met, and in any blend of them.
+"""A sphere that holds a model in every pose of the clips that its armature has met, and in any blend of them.
 
 Spheres are carried from the leaves to the root. A node that turns sweeps its sphere around its origin. A
 skinned vertex is a mean of points that each move with one joint, so it stays inside too.
@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from serried.kernels.records import Array
+from serried.render.animation.armature import Armature
 from serried.render.animation.hierarchy import Part
-from serried.render.animation.rig import Rig
 from serried.render.cameras.camera import axes_of
 
 Ball = tuple[Array, float]
@@ -29,17 +29,17 @@ def _merged(balls: list[Ball]) -> Ball:
     return around(np.array([centre for centre, _ in balls]), np.array([radius for _, radius in balls]))
 
 
-def _balls_of(rig: Rig, part: Part) -> Iterator[tuple[int, Ball]]:
+def _balls_of(armature: Armature, part: Part) -> Iterator[tuple[int, Ball]]:
     """Each in the frame of a node, or with -1 of the model."""
     mesh, _, node, skin = part
     points, slack = mesh.positions.astype(np.float64), np.zeros(len(mesh.positions))
     if node is not None and mesh.morph_positions is not None:
-        low, high = (each[rig.weight_rows[node]].reshape(-1) for each in (rig.low, rig.high))
+        low, high = (each[armature.weight_rows[node]].reshape(-1) for each in (armature.low, armature.high))
         for offsets, least, most in zip(mesh.morph_positions, low, high, strict=False):
             points += offsets * ((least + most) / 2)
             slack += np.linalg.norm(offsets * ((most - least) / 2), axis=1)
     if skin is None:
-        yield -1 if node is None else rig.number_of[node], around(points, slack)
+        yield -1 if node is None else armature.number_of[node], around(points, slack)
         return
     vertices, columns = np.nonzero(mesh.weights)
     joints = mesh.joints[vertices, columns]
@@ -48,7 +48,10 @@ def _balls_of(rig: Rig, part: Part) -> Iterator[tuple[int, Ball]]:
     for joint, held in zip(used, np.split(vertices[order], starts[1:]), strict=False):
         bind = skin.inverse_binds[joint].astype(np.float64)
         local = points[held] @ bind[:3, :3].T + bind[:3, 3]
-        yield rig.number_of[skin.joints[joint]], around(local, slack[held] * np.linalg.norm(bind[:3, :3], 2))
+        yield (
+            armature.number_of[skin.joints[joint]],
+            around(local, slack[held] * np.linalg.norm(bind[:3, :3], 2)),
+        )
 
 
 def _in_parent(ball: Ball, low: Array, high: Array) -> Ball:
@@ -63,14 +66,16 @@ def _in_parent(ball: Ball, low: Array, high: Array) -> Ball:
     return centre + position[:3], float(radius + np.linalg.norm(shift))
 
 
-def reach(rig: Rig, parts: Sequence[Part]) -> Ball:
-    parents = rig.skeleton.parents.tolist()
+def reach(armature: Armature, parts: Sequence[Part]) -> Ball:
+    parents = armature.skeleton.parents.tolist()
     held: list[list[Ball]] = [[] for _ in range(len(parents) + 1)]
     for part in parts:
-        for node, ball in _balls_of(rig, part):
+        for node, ball in _balls_of(armature, part):
             held[node].append(ball)
     for node in reversed(range(len(parents))):
         if held[node]:
             rows = slice(3 * node, 3 * node + 3)
-            held[parents[node]].append(_in_parent(_merged(held[node]), rig.low[rows], rig.high[rows]))
+            held[parents[node]].append(
+                _in_parent(_merged(held[node]), armature.low[rows], armature.high[rows])
+            )
     return _merged(held[-1])

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, f32, i32, u32, vec4
-from serried.ecs.fields import field
 from serried.ecs.ids import entity_name
-from serried.ecs.schema import component
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec4
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import look_rotation
 from serried.kernels.records import Array
@@ -53,7 +53,7 @@ def axes_of(rotation: Any) -> tuple[tuple[float, float, float], ...]:
 
 
 @dataclass(frozen=True)
-class View:
+class CameraView:
     """A frustum or a box in the world, and the pixels that show it."""
 
     eye: Array
@@ -77,12 +77,12 @@ class View:
         )
 
 
-def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> View:
+def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> CameraView:
     left, top, width, height = map(float, camera.viewport)
     x, right = (min(round(edge * size[0]), size[0]) for edge in (left, left + width))
     y, bottom = (min(round(edge * size[1]), size[1]) for edge in (top, top + height))
     half = camera.height / 2 if camera.orthographic else math.tan(camera.fov / 2)
-    return View(
+    return CameraView(
         np.array(position, np.float64),
         np.array(axes_of(rotation)),
         (half * max(right - x, 1) / max(bottom - y, 1), half),
@@ -93,7 +93,7 @@ def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int
     )
 
 
-def view_of(world: World, entity: int, size: tuple[int, int]) -> View:
+def view_of(world: World, entity: int, size: tuple[int, int]) -> CameraView:
     """What a camera sees at the moment that is being drawn, on a picture of `size` pixels."""
     camera, pose = world.read(entity, Camera), drawn_transform(world, entity)
     numbers = [*pose.position, *pose.rotation, *camera.viewport, camera.fov, camera.height, camera.far]

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, u32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.query import Query
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, u32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
-from serried.render.cameras.tracking import Followers, Orbiters, Rigs, back_away, trail, turn_at_pivots
+from serried.render.cameras.tracking import CameraRigs, Followers, Orbiters, back_away, trail, turn_at_pivots
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.input.controls import MouseButton
@@ -40,7 +40,7 @@ _FEELERS = np.array([(0, 0, 0), (1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)],
 
 
 @component
-class _Rig:
+class _CameraRig:
     target: EntityId = NO_ENTITY  # If it dies, the camera stays.
     offset: vec3 = (0.0, 0.0, 0.0)
     half_life: f32 = field(0.0, min=0, max=1e6)  # The seconds in which it makes up half its lag.
@@ -51,7 +51,7 @@ class _Rig:
 
 
 @component(requires=(Transform,))
-class Follow(_Rig):
+class Follow(_CameraRig):
     """Keeps an entity that has no parent at `offset` from `target`."""
 
     turns_with_target: bool = False  # Whether the offset is in the target's frame.
@@ -59,7 +59,7 @@ class Follow(_Rig):
 
 
 @component(requires=(Transform,))
-class Orbit(_Rig):
+class Orbit(_CameraRig):
     """Looks at the point `offset` from `target`, or from the origin, from `zoom` away. At 0 it is the eye."""
 
     yaw: f32 = field(0.0, min=-1e9, max=1e9)  # To the left, from -z.
@@ -71,7 +71,7 @@ class Orbit(_Rig):
     pulled_in: f32 = 0.0  # By walls.
 
 
-class _Seat(NamedTuple):
+class _RigPose(NamedTuple):
     number: int
     player: int
     camera: int
@@ -84,7 +84,7 @@ def _bytes(flags: Any) -> Array:
     return flags.view(np.uint8)
 
 
-def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Rigs:
+def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> CameraRigs:
     if not rig.is_tracking.all():
         mark_teleported(world, ids[~rig.is_tracking])
     is_known = world.is_alive(rig.target)
@@ -95,7 +95,7 @@ def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Rigs
         rotation[:, 3] = 1
         position[is_known], rotation[is_known] = pose.position, pose.rotation
         is_known |= rig.target == NO_ENTITY
-    return Rigs(
+    return CameraRigs(
         dt=dt,
         position=transform.position,
         rotation=transform.rotation,
@@ -113,11 +113,11 @@ def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Rigs
 @system(stage=Stage.POST_UPDATE)
 def seat_players(world: World, players: Query[EntityId, Read[Player]]) -> None:
     """It goes camera by camera, as drawing does, since a window has room for so few."""
-    seats: list[_Seat] = []
+    seats: list[_RigPose] = []
     for ids, player in players:
         columns = player.number, ids, player.camera, player.controlled, player.window, player.viewport
         watching = np.flatnonzero(player.camera != NO_ENTITY)
-        seats += map(_Seat, *(each[watching].tolist() for each in columns))
+        seats += map(_RigPose, *(each[watching].tolist() for each in columns))
     seats = sorted(each for each in seats if world.is_alive(each.camera) and world.has(each.camera, Camera))
     sharing = collections.Counter(each.window for each in seats if not each.viewport[2])
     shares = {window: iter(split_screen(count)) for window, count in sharing.items()}

@@ -10,10 +10,10 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.render.cameras.camera import View, view_of
+from serried.render.cameras.camera import CameraView, view_of
 
 
-def _view(world: World, camera: int, size: Any) -> View:
+def _view(world: World, camera: int, size: Any) -> CameraView:
     return view_of(checks.instance("the world", world, World), camera, checks.size("`size`", size, 1 << 20))
 
 
@@ -37,7 +37,7 @@ def world_to_screen(world: World, camera: int, points: Any, size: tuple[int, int
     return projected(_view(world, camera, size), _points("`points`", points, 3))
 
 
-def projected(view: View, points: Array) -> Array:
+def projected(view: CameraView, points: Array) -> Array:
     local = (points - view.eye) @ view.axes
     depth = -local[..., 2:]
     place = local[..., :2] / view.half_size / (1 if view.orthographic else np.maximum(np.abs(depth), 1e-9))

@@ -7,7 +7,7 @@ import math
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, look_rotation, rotate
 from serried.kernels.primitives import cos, sin
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 
@@ -15,7 +15,7 @@ _STEEPEST = math.pi / 2 - 1e-3
 _OUTWARD_HALF_LIFE = 0.15  # Of the way back out, once a wall has passed.
 
 
-class Rigs(Bundle):
+class CameraRigs(KernelArguments):
     """The rows of one table."""
 
     dt: f32
@@ -31,13 +31,13 @@ class Rigs(Bundle):
     lag = span(Vec3)
 
 
-class Followers(Bundle):
+class Followers(KernelArguments):
     turns_with_target = span(u8)
     looks_at_target = span(u8)
     orthographic = span(u8)  # Empty if they are not cameras.
 
 
-class Orbiters(Bundle):
+class Orbiters(KernelArguments):
     yaw = span(f32)
     pitch = span(f32)
     zoom = span(f32)
@@ -45,7 +45,7 @@ class Orbiters(Bundle):
 
 
 @inline
-def _smoothed(rigs: Rigs, row: int, offset: Vec3) -> Vec3:
+def _smoothed(rigs: CameraRigs, row: int, offset: Vec3) -> Vec3:
     """Exact for a goal that moves steadily within a step, so the length of a step does not matter."""
     goal = rigs.target_position[row] + offset if rigs.is_known[row] else rigs.goal[row]
     rate = f64(math.log(2) * rigs.dt) / f64(max(rigs.half_life[row], 1e-12)) + f64(1e-12)
@@ -56,7 +56,7 @@ def _smoothed(rigs: Rigs, row: int, offset: Vec3) -> Vec3:
 
 
 @kernel
-def trail(rigs: Rigs, followers: Followers, begin: int, end: int) -> None:
+def trail(rigs: CameraRigs, followers: Followers, begin: int, end: int) -> None:
     for row in range(begin, end):
         offset = rigs.offset[row]
         if followers.turns_with_target[row]:
@@ -70,7 +70,7 @@ def trail(rigs: Rigs, followers: Followers, begin: int, end: int) -> None:
 
 
 @kernel
-def turn_at_pivots(rigs: Rigs, orbiters: Orbiters, begin: int, end: int) -> int:
+def turn_at_pivots(rigs: CameraRigs, orbiters: Orbiters, begin: int, end: int) -> int:
     """Returns how many have yet to back away from there."""
     distant = 0
     for row in range(begin, end):
@@ -84,7 +84,7 @@ def turn_at_pivots(rigs: Rigs, orbiters: Orbiters, begin: int, end: int) -> int:
 
 
 @kernel
-def back_away(rigs: Rigs, orbiters: Orbiters, begin: int, end: int) -> None:
+def back_away(rigs: CameraRigs, orbiters: Orbiters, begin: int, end: int) -> None:
     for row in range(begin, end):
         back = Vec3(0.0, 0.0, max(orbiters.zoom[row] - orbiters.pulled_in[row], 0.0))
         rigs.position[row] += rotate(rigs.rotation[row], back)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 
-from serried.ecs.field_types import EntityId, f32, f64, i32, vec2, vec4
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
-from serried.ecs.schema import component, message
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, f64, i32, vec2, vec4
+from serried.ecs.schema.fields import field
 from serried.render.overlay.font import Font
 from serried.render.sprites import MAX_FRAMES
 from serried.render.texture import Picture
@@ -72,19 +72,19 @@ class Style:
 
 
 @component(requires=(Node,))
-class _Line:
+class _LinearContainer:
     gap: f32 = field(8.0, min=0, max=_FAR)
     align: Align = Align.STRETCH  # Across the line.
     justify: Align = Align.START  # Along it; `STRETCH` widens the gaps.
 
 
 @component(requires=(Node,))
-class Row(_Line):
+class Row(_LinearContainer):
     """Sets the children from left to right."""
 
 
 @component(requires=(Node,))
-class Column(_Line):
+class Column(_LinearContainer):
     """Sets the children from top to bottom."""
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from serried.ecs.world import World
 from serried.render.gui import components as gui
-from serried.render.gui.layout import FRACTIONS, INSET, KNOB, Box, Rect, overlap, text_size
-from serried.render.gui.pages import Page, Pages, View
+from serried.render.gui.layout import FRACTIONS, INSET, KNOB, LayoutBox, Rect, overlap, text_size
+from serried.render.gui.pages import CanvasView, Page, Pages
 from serried.render.overlay.graphics import ALIGNMENTS, IMAGE, Graphics
 from serried.render.sprites import texture_and_frames
 
@@ -40,7 +40,7 @@ def _drawn(page: Page, window: int, size: tuple[int, int]) -> list[Any]:
     return graphics._items
 
 
-def _draw_view(graphics: Graphics, view: View, cursors: list[Any], has_selector: bool) -> None:
+def _draw_view(graphics: Graphics, view: CanvasView, cursors: list[Any], has_selector: bool) -> None:
     graphics.clip(*view.pixels)
     graphics.translate(*view.pixels[:2])
     graphics.scale(view.scale)
@@ -69,7 +69,7 @@ def _shade(color: Any, lighter: float = 0, alpha: float = 1) -> tuple[float, ...
     return tuple(min(max(each, 0.0), 1.0) for each in (*parts, color[3] * alpha))
 
 
-def _state(box: Box, cursors: list[Any], has_selector: bool) -> int:
+def _state(box: LayoutBox, cursors: list[Any], has_selector: bool) -> int:
     entity = box.widget.id
     if not box.widget.enabled:
         return DISABLED
@@ -79,7 +79,7 @@ def _state(box: Box, cursors: list[Any], has_selector: bool) -> int:
     return HOVERED if is_hovered else NORMAL
 
 
-def _draw_box(graphics: Graphics, box: Box, cursors: list[Any], has_selector: bool) -> None:
+def _draw_box(graphics: Graphics, box: LayoutBox, cursors: list[Any], has_selector: bool) -> None:
     parts, style = box.widget.parts, box.widget.style
     graphics.alpha = 1.0
     if panel := parts.get(gui.Panel):
@@ -123,7 +123,7 @@ def _draw_box(graphics: Graphics, box: Box, cursors: list[Any], has_selector: bo
 def _text(
     graphics: Graphics,
     text: str,
-    box: Box,
+    box: LayoutBox,
     x: float,
     across: float = 0.0,
     color: Any = None,
@@ -152,7 +152,7 @@ def _picture(graphics: Graphics, picture: Any, frame: int, rect: Rect, border: i
         graphics._add(IMAGE, color, x, y, width, height, texture, texture.version, (u, v, across, down))
 
 
-def _button(graphics: Graphics, box: Box, button: Any, state: int) -> None:
+def _button(graphics: Graphics, box: LayoutBox, button: Any, state: int) -> None:
     style, alpha = box.widget.style, graphics.alpha
     own = (button.image, button.hovered_image, button.pressed_image, button.disabled_image)[state]
     if own or button.image:
@@ -165,7 +165,7 @@ def _button(graphics: Graphics, box: Box, button: Any, state: int) -> None:
     _text(graphics, button.text, box, box.inner[0] + box.inner[2] / 2, 0.5)
 
 
-def _toggle(graphics: Graphics, box: Box, toggle: Any, state: int) -> None:
+def _toggle(graphics: Graphics, box: LayoutBox, toggle: Any, state: int) -> None:
     style, (x, y, _, height) = box.widget.style, box.inner
     side, left = style.text_size, x + INSET / 2
     top, color = y + (height - side) // 2, _shade(style.accent if toggle.on else style.color, _LIGHTER[state])
@@ -176,7 +176,7 @@ def _toggle(graphics: Graphics, box: Box, toggle: Any, state: int) -> None:
     _text(graphics, toggle.text, box, left + side + INSET)
 
 
-def _slider(graphics: Graphics, box: Box, slider: Any, state: int) -> None:
+def _slider(graphics: Graphics, box: LayoutBox, slider: Any, state: int) -> None:
     style, (x, y, width, height) = box.widget.style, box.inner
     reach, middle, length = slider.high - slider.low, y + height / 2, max(width - KNOB, 0)
     filled = length * min(max((slider.value - slider.low) / reach, 0), 1) if reach else 0
@@ -186,14 +186,14 @@ def _slider(graphics: Graphics, box: Box, slider: Any, state: int) -> None:
     graphics.rect(x + filled, middle - KNOB / 2, KNOB, KNOB, knob, radius=2 * style.radius)
 
 
-def text_start(box: Box, caret: int | None) -> float:
+def text_start(box: LayoutBox, caret: int | None) -> float:
     """Where a field's text begins. It slides left to keep the caret in view."""
     x, _, width, _ = box.inner
     before = text_size(box.widget.parts[gui.TextField].text[: caret or 0], box.widget.style)[0]
     return x + INSET - max(before - (width - 2 * INSET), 0)
 
 
-def _field(graphics: Graphics, box: Box, state: int, editors: list[Any]) -> None:
+def _field(graphics: Graphics, box: LayoutBox, state: int, editors: list[Any]) -> None:
     style, field, (x, y, width, height) = box.widget.style, box.widget.parts[gui.TextField], box.inner
     graphics.rect(*box.rect, _shade(style.color, -0.3 if state == HOVERED else -0.5), radius=style.radius)
     start = text_start(box, editors[0].caret if editors else None)

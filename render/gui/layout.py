@@ -37,12 +37,12 @@ def text_size(text: object, style: Any, size: float = 0, width: float | None = N
 
 
 @dataclass(slots=True, eq=False)
-class Box:
+class LayoutBox:
     widget: Widget
     rect: Rect
     clip: Rect
-    within: Box | None  # The nearest list around it.
-    control: Box | None  # Itself, or the nearest control around it.
+    within: LayoutBox | None  # The nearest list around it.
+    control: LayoutBox | None  # Itself, or the nearest control around it.
     travel: float = 0  # How far a list can scroll,
     offset: float = 0  # and how far it has.
 
@@ -64,15 +64,15 @@ class Box:
         )
 
 
-class Layout:
+class GuiLayout:
     def __init__(self, root: Widget, size: tuple[float, float]) -> None:
-        self.boxes: dict[int, Box] = {}  # In the order in which they are drawn.
+        self.boxes: dict[int, LayoutBox] = {}  # In the order in which they are drawn.
         self._widths: dict[int, float] = {}
         self._heights: dict[tuple[int, float], float] = {}
         self._place(root, (0, 0, *size), (0, 0, *size), None, None)
 
     @functools.cached_property
-    def stops(self) -> dict[int, Box]:
+    def stops(self) -> dict[int, LayoutBox]:
         """Where a selector can be: on a control, or on a list that scrolls and has none."""
         boxes = [box for box in self.boxes.values() if box.widget.enabled]
         have_controls = {box.within for box in boxes if box.control is box}
@@ -82,7 +82,7 @@ class Layout:
             if box.control is box or (box.travel and box not in have_controls)
         }
 
-    def at(self, point: tuple[float, float]) -> Box | None:
+    def at(self, point: tuple[float, float]) -> LayoutBox | None:
         """The top control, panel or list."""
         for box in reversed(self.boxes.values()):
             is_under = contains(box.rect, point) and contains(box.clip, point)
@@ -117,8 +117,10 @@ class Layout:
         spans = _spans(widget, 0, [self._width(each) for each in children], max(room - _gutter(widget), 0))
         return spans, [self._height(each, span[1]) for each, span in zip(children, spans, strict=True)]
 
-    def _place(self, widget: Widget, rect: Rect, clip: Rect, within: Box | None, control: Box | None) -> None:
-        box = self.boxes[widget.id] = Box(widget, rect, clip, within, control)
+    def _place(
+        self, widget: Widget, rect: Rect, clip: Rect, within: LayoutBox | None, control: LayoutBox | None
+    ) -> None:
+        box = self.boxes[widget.id] = LayoutBox(widget, rect, clip, within, control)
         if not widget.parts.keys().isdisjoint(CONTROLS):
             box.control = box
         if not widget.children:

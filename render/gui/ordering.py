@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from serried.ecs.hierarchy import PARENT, PARENT_FIELD, Parent
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD, Parent
+from serried.ecs.tracking.writes import Watch
 from serried.ecs.world import World
-from serried.ecs.writes import Watch
 from serried.render.gui.components import Node
 
 _NODE = schema_of(Node)

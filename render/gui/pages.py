@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from serried.ecs.errors import InvalidType
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
 from serried.ecs.world import World
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
 from serried.render.gui.components import Canvas, Cursor
-from serried.render.gui.layout import Layout, Rect
+from serried.render.gui.layout import GuiLayout, Rect
 from serried.render.gui.tree import Parts, Watcher, Widget, canvases_in, parent_of
 from serried.systems.input.player import Player
 
@@ -33,10 +33,10 @@ class Seat(NamedTuple):
     viewport: Rect = _WHOLE
 
 
-class View(NamedTuple):
+class CanvasView(NamedTuple):
     pixels: Rect
     scale: float
-    layout: Layout
+    layout: GuiLayout
 
     def to_logical(self, pixel: tuple[float, float]) -> tuple[float, float]:
         return (pixel[0] - self.pixels[0]) / self.scale, (pixel[1] - self.pixels[1]) / self.scale
@@ -47,23 +47,23 @@ class Page:
     root: Widget
     seats: list[Seat]
     cursors: dict[int, tuple[int, Any]] = field(default_factory=dict)  # By player: the entity, and its row.
-    layouts: dict[tuple[float, float], Layout] = field(default_factory=dict)
+    layouts: dict[tuple[float, float], GuiLayout] = field(default_factory=dict)
     drawings: dict[Any, list[Any]] = field(default_factory=dict)  # The overlay's items, by window and size.
 
     @property
     def canvas(self) -> Any:
         return self.root.parts[Canvas]
 
-    def layout(self, size: tuple[float, float] | None = None) -> Layout:
+    def layout(self, size: tuple[float, float] | None = None) -> GuiLayout:
         """The selector moves on the one of the canvas's own size, so that no display decides its way."""
         size = size or self.canvas.size
         if size not in self.layouts:
             if len(self.layouts) >= _KEPT_LAYOUTS:
                 self.layouts.clear()
-            self.layouts[size] = Layout(self.root, size)
+            self.layouts[size] = GuiLayout(self.root, size)
         return self.layouts[size]
 
-    def view(self, seat: Seat, size: tuple[int, int]) -> View | None:
+    def view(self, seat: Seat, size: tuple[int, int]) -> CanvasView | None:
         """On a window of `size`. None if the seat has no pixels there."""
         canvas = self.canvas
         left, top, width, height = seat.viewport if canvas.players and not canvas.whole_window else _WHOLE
@@ -74,7 +74,7 @@ class Page:
         scale = min((right - x) / max(canvas.size[0], 1), (bottom - y) / max(canvas.size[1], 1))
         scale = math.floor(scale) if canvas.pixel_perfect and scale >= 1 else scale
         logical = round((right - x) / scale), round((bottom - y) / scale)
-        return View((x, y, right - x, bottom - y), scale, self.layout(logical))
+        return CanvasView((x, y, right - x, bottom - y), scale, self.layout(logical))
 
 
 class Pages:

@@ -6,10 +6,10 @@ from typing import Any
 
 from serried.ecs import checks
 from serried.ecs.errors import Missing
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
 from serried.ecs.resources import Time
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.render.gui.components import Node
 from serried.render.gui.ordering import SiblingOrders

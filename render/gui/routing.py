@@ -8,8 +8,8 @@ from serried.ecs.errors import Missing
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.world import World
 from serried.render.gui.components import HeldControl, Takes
-from serried.render.gui.layout import Box
-from serried.render.gui.operating import Hand, make_cursor
+from serried.render.gui.interaction import Interaction, make_cursor
+from serried.render.gui.layout import LayoutBox
 from serried.render.gui.pages import Page, Pages, Seat
 from serried.systems.input.controls import (
     GamepadAxis,
@@ -72,7 +72,7 @@ class Router:
                     continue
                 cursor, stops = page.cursors[number][1], page.layout().stops
                 if cursor.editing != NO_ENTITY or (stops and cursor.selected not in stops):
-                    hand = Hand(self._world, page, seat)
+                    hand = Interaction(self._world, page, seat)
                     hand.settle()
                     is_stale |= (
                         hand.cursor.selected != cursor.selected or hand.cursor.editing != cursor.editing
@@ -95,12 +95,12 @@ class Router:
             page, seat = self._places[at]
             held = self._world.get(page.cursors[seat.number][0], HeldControl)
             if held.code and held.repeat_at <= self._now:
-                self._repeat(Hand(self._world, page, seat))
+                self._repeat(Interaction(self._world, page, seat))
                 self._places = self._settled()
         return left
 
-    def _hands(self) -> Iterator[Hand]:
-        return (Hand(self._world, page, seat) for page, seat in self._places)
+    def _hands(self) -> Iterator[Interaction]:
+        return (Interaction(self._world, page, seat) for page, seat in self._places)
 
     def _releases(self) -> Iterator[Event]:
         """The game lets go of what was held when a modal canvas came up, or a field began to be edited."""
@@ -132,7 +132,7 @@ class Router:
         except Missing as error:
             raise Missing(f"entity {entity_name(page.root.id)}: Canvas.passes: {error}") from None
 
-    def _command(self, hand: Hand, code: int) -> str | None:
+    def _command(self, hand: Interaction, code: int) -> str | None:
         command, seat = None, hand.seat
         if hand.cursor.editing != NO_ENTITY and (code in _WHILE_TYPING or not is_on_gamepad(code)):
             command = _WHILE_TYPING.get(code)
@@ -144,9 +144,9 @@ class Router:
         is_backward = code == Key.TAB and command == "next" and self._physically_down & _SHIFTS
         return "previous" if is_backward else command
 
-    def _focused(self, code: int, pad: int) -> list[Hand]:
+    def _focused(self, code: int, pad: int) -> list[Interaction]:
         """For each player who owns a control, the canvas that it works. Those who are typing come first."""
-        found: dict[Seat, Hand] = {}
+        found: dict[Seat, Interaction] = {}
         hands = [hand for hand in self._hands() if _owns(hand.seat, code, pad)]
         for hand in sorted(hands, key=lambda hand: hand.cursor.editing == NO_ENTITY):
             takes = hand.page.canvas.takes
@@ -218,7 +218,7 @@ class Router:
                 self._press(half, pad)
         return any(self._command(hand, code) or self._command(hand, -code) for hand in hands)
 
-    def _repeat(self, hand: Hand) -> None:
+    def _repeat(self, hand: Interaction) -> None:
         code = hand.held.code
         pads = [pad for each, pad in self._physically_down if each == code and _owns(hand.seat, code, pad)]
         if pads and code == MouseButton.LEFT:
@@ -231,11 +231,11 @@ class Router:
         if command and command not in ("accept", "cancel"):
             hand.carry_out(command, is_on_gamepad(code))
 
-    def _under_pointer(self) -> tuple[Hand, Box, tuple[float, float]] | None:
+    def _under_pointer(self) -> tuple[Interaction, LayoutBox, tuple[float, float]] | None:
         for page, seat in () if self._state.is_locked and self._state.wants_lock else self._places:
             view = page.view(seat, self._size) if seat.keyboard and seat.window == self._window else None
             if view and (box := view.layout.at(point := view.to_logical(self._position))):
-                return Hand(self._world, page, seat), box, point
+                return Interaction(self._world, page, seat), box, point
         return None
 
     def _point(self) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.fields import Field
-from serried.ecs.hierarchy import PARENT, Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.schema import Schema, schema_of
-from serried.ecs.store import Store
-from serried.ecs.table import Table
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.fields import Field
+from serried.ecs.storage.hierarchy import PARENT, Parent
+from serried.ecs.storage.store import Store
+from serried.ecs.storage.table import Table
 from serried.render.cameras.camera import Camera
 from serried.render.gui import components as gui
 from serried.systems.input.player import Player
@@ -76,7 +76,7 @@ class _Watched:
             rows: list[Parts] = [{} for _ in ids]
             for schema in self.schemas if rows else ():
                 made = map(_ROW_TYPES[schema], *(self._column(store, each) for each in schema.fields))
-                are_off = store.switches.are_off(schema, ids).tolist()
+                are_off = store.disabled.are_off(schema, ids).tolist()
                 for parts, value, is_off in zip(rows, made, are_off, strict=True):
                     if not is_off:
                         parts[schema.cls] = value
@@ -117,7 +117,7 @@ class Watcher:
             self._find_tables()
         if not self._has_nodes:
             return False
-        off = [(each, flags.tobytes()) for each, flags in store.switches.off.items() if each in _ROW_TYPES]
+        off = [(each, flags.tobytes()) for each, flags in store.disabled.off.items() if each in _ROW_TYPES]
         if were_switched := off != self._off:
             self.forget()
             self._off = off

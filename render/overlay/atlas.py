@@ -14,7 +14,7 @@ LONGEST_LINE = 2000  # Pixels. A longer one is drawn smaller, and stretched.
 _LARGEST = 8192
 
 
-class Placed(NamedTuple):
+class AtlasEntry(NamedTuple):
     source: tuple[int, int, int, int]
     left: int
     top: int
@@ -30,7 +30,7 @@ class Atlas:
 
     def _start(self, side: int) -> None:
         self.side, self._x, self._y, self._tallest = side, 0, 0, 0
-        self.placed: dict[Key, Placed] = {}
+        self.placed: dict[Key, AtlasEntry] = {}
         usage = "TEXTURE_BINDING|COPY_DST"
         self._texture = self._gpu.texture("text", (side, side), format="r8unorm", usage=usage)
         self.view: Any = self._texture.create_view()
@@ -52,6 +52,6 @@ class Atlas:
         if width > self.side or self._y + height > self.side:
             return False
         self._gpu.write_pixels(self._texture, picture, (self._x, self._y, 0))
-        self.placed[key] = Placed((self._x, self._y, width, height), left, top, advance)
+        self.placed[key] = AtlasEntry((self._x, self._y, width, height), left, top, advance)
         self._x, self._tallest = self._x + width, max(self._tallest, height)
         return True

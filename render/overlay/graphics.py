@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
+from serried.ecs.schema.asset_table import AssetTable
 from serried.render.overlay.font import Font, default_font
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import MAX_SIDE, Picture

@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.ecs.resources import Time
 from serried.kernels.records import Array
-from serried.render.cameras.camera import Camera, View
+from serried.render.cameras.camera import Camera, CameraView
 from serried.render.gpu import Gpu, Sampled
 from serried.render.lights import AmbientLight, Background, Fog
 from serried.render.passes import layouts
@@ -19,14 +19,14 @@ from serried.render.passes.pipelines import DEPTH, ENTITIES, PICTURE, PassKind, 
 from serried.render.passes.targets import ShadowMaps, Targets, depth_attachment
 from serried.render.sampling import SMOOTH
 from serried.render.scene.lighting import MAX_SUNS, Cascades, Lights, cascades_for
-from serried.render.scene.scene import Scene
+from serried.render.scene.scene import RenderScene
 from serried.render.texture import CubeTexture
 from serried.render.voxels.draws import VoxelDraws
 from serried.render.voxels.layer import VoxelLayer
 from serried.systems.colors import to_linear
 from serried.systems.transform.interpolation import Interpolation
 
-_ROWS = 40  # Of four floats, in `View` of view.wgsl.
+_ROWS = 40  # Of four floats, in `CameraView` of view.wgsl.
 
 
 class CameraPass:
@@ -38,10 +38,10 @@ class CameraPass:
 
     def prepare(
         self,
-        scene: Scene,
+        scene: RenderScene,
         lights: Lights,
         camera: Camera,
-        view: View,
+        view: CameraView,
         shadow_resolution: int,
         voxels: VoxelLayer | None,
     ) -> None:

@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.kernels.records import Array
-from serried.render.cameras.camera import View
+from serried.render.cameras.camera import CameraView
 from serried.render.gpu import Gpu
 from serried.render.passes.buffers import Mirror
-from serried.render.passes.draws import Call
+from serried.render.passes.draws import DrawCall
 from serried.render.passes.pipelines import PassKind, pipeline_for
-from serried.render.scene.culling import VARIANTS, Sight, cull, far_to_near
-from serried.render.scene.scene import Scene
+from serried.render.scene.culling import VARIANTS, ViewFrusta, cull, far_to_near
+from serried.render.scene.scene import RenderScene
 
 
 class Run(NamedTuple):
-    call: Call
+    call: DrawCall
     first: int  # In the order.
     length: int
 
 
 class DrawLists:
     def __init__(self, gpu: Gpu) -> None:
-        self._gpu, self._sight = gpu, Sight()
+        self._gpu, self._sight = gpu, ViewFrusta()
         self.order, self.palette_starts, self.palettes = (
             Mirror(gpu, name) for name in ("the instances in view", "the posed instances", "the poses")
         )
@@ -33,7 +33,7 @@ class DrawLists:
         self.shadows: list[list[Run]] = []
         self.drawn = 0
 
-    def fill(self, scene: Scene, view: View, layers: int, to_clips: Array) -> None:
+    def fill(self, scene: RenderScene, view: CameraView, layers: int, to_clips: Array) -> None:
         starts, counts = cull(scene, self._sight, view, layers, to_clips)
         order, self.drawn = self._sight.order[: counts.sum()], int(counts[0].sum())
         lists: list[list[Run]] = [[] for _ in to_clips]
@@ -57,15 +57,15 @@ class DrawLists:
             self._pose(scene, to_pose, order)
         self.order.send(order)
 
-    def _calls(self, scene: Scene, bucket: int) -> tuple[list[Call], Any]:
+    def _calls(self, scene: RenderScene, bucket: int) -> tuple[list[DrawCall], Any]:
         look, at = scene.looks.levels[bucket // VARIANTS]
         level, key = look.levels[at], at * VARIANTS + bucket % VARIANTS
         if key not in look.on_gpu:
             draws = [each for each in level.draws if each.mesh is None or each.mesh.indices.size]
-            look.on_gpu[key] = [Call(self._gpu, level, each, bucket % VARIANTS) for each in draws]
+            look.on_gpu[key] = [DrawCall(self._gpu, level, each, bucket % VARIANTS) for each in draws]
         return look.on_gpu[key], level.geometry
 
-    def _blend(self, scene: Scene, view: View, indices: Array, first: int) -> Array:
+    def _blend(self, scene: RenderScene, view: CameraView, indices: Array, first: int) -> Array:
         """Neighbours in depth that share a bucket still share a call."""
         if (orders := scene.orders()) is not None:
             indices = indices.take(orders.take(indices).argsort(kind="stable"))
@@ -77,7 +77,7 @@ class DrawLists:
             self.blended += [Run(call, first + start, stop - start) for call in calls if call.is_blended]
         return indices
 
-    def _pose(self, scene: Scene, by_geometry: dict[Any, list[Array]], order: Array) -> None:
+    def _pose(self, scene: RenderScene, by_geometry: dict[Any, list[Array]], order: Array) -> None:
         entities, starts = scene.entities(), np.zeros(scene.instances.count, np.uint32)
         pieces, rows = [], 0
         for geometry, ranges in by_geometry.items():

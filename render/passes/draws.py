@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.asset import derived
+from serried.ecs.schema.asset import derived
 from serried.kernels.records import Array
 from serried.render.geometry import Draw
 from serried.render.gpu import Gpu
@@ -15,7 +15,7 @@ from serried.render.material import MAPS, PARAMETER_COUNT, UNMOVED, Material
 from serried.render.mesh import Mesh
 from serried.render.passes import layouts
 from serried.render.scene.instances import MIRRORED, TRANSLUCENT
-from serried.render.scene.looks import Level
+from serried.render.scene.looks import DetailLevel
 from serried.render.texture import has_alpha
 from serried.systems.colors import to_linear
 
@@ -50,10 +50,10 @@ class Recipe(NamedTuple):
     is_mirrored: bool
 
 
-class Call:
+class DrawCall:
     """One mesh of one bucket."""
 
-    def __init__(self, gpu: Gpu, level: Level, draw: Draw, variant: int) -> None:
+    def __init__(self, gpu: Gpu, level: DetailLevel, draw: Draw, variant: int) -> None:
         mesh, material = draw.mesh, draw.material
         assert material is not None
         self.material_name = repr(material)

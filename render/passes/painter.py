@@ -10,19 +10,19 @@ import numpy as np
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.render.cameras.camera import Camera, View, framing, view_from, view_of
+from serried.render.cameras.camera import Camera, CameraView, framing, view_from, view_of
 from serried.render.gpu import the_gpu
 from serried.render.passes.buffers import Mirror
 from serried.render.passes.camera_pass import CameraPass
 from serried.render.passes.targets import ShadowMaps, Targets
 from serried.render.scene.lighting import Lights
-from serried.render.scene.scene import Scene
+from serried.render.scene.scene import RenderScene
 from serried.render.voxels.layer import VoxelLayer
 
 
 class Painter:
     def __init__(self, world: World, samples: int, shadow_resolution: int) -> None:
-        self.gpu, self.scene = the_gpu(), Scene(world)
+        self.gpu, self.scene = the_gpu(), RenderScene(world)
         self.samples, self._shadow_resolution = samples, shadow_resolution
         self._instances = Mirror(self.gpu, "the instances")
         self._lights = Lights()
@@ -93,7 +93,9 @@ class Painter:
                 self.gpu.write(buffer, records[start : min(stop, room)], offset + start * records.itemsize)
             offset += room * records.itemsize
 
-    def _views(self, size: tuple[int, int], cameras: list[int], lights: Lights) -> list[tuple[Camera, View]]:
+    def _views(
+        self, size: tuple[int, int], cameras: list[int], lights: Lights
+    ) -> list[tuple[Camera, CameraView]]:
         world = self.scene.world
         views = [(world.read(entity, Camera), view_of(world, entity, size)) for entity in cameras]
         if views := [(camera, view) for camera, view in views if min(view.pixels[2:]) > 0]:

@@ -10,7 +10,7 @@ import wgpu
 from serried.ecs.errors import CompileError
 from serried.render.gpu import Gpu
 from serried.render.passes import layouts
-from serried.render.passes.draws import Call, Recipe
+from serried.render.passes.draws import DrawCall, Recipe
 from serried.render.wgsl import shader_source
 
 PICTURE, DEPTH, ENTITIES = "PICTURE", "DEPTH", "ENTITIES"
@@ -34,7 +34,7 @@ def targets_of(kind: PassKind, blend: str | None = None) -> list[Any]:
     return [target]
 
 
-def pipeline_for(gpu: Gpu, call: Call, kind: PassKind) -> Any:
+def pipeline_for(gpu: Gpu, call: DrawCall, kind: PassKind) -> Any:
     if kind not in call.pipelines:
         shared = kind._replace(flags=frozenset()) if "UNLIT" in call.recipe.flags else kind
         try:
@@ -88,7 +88,7 @@ def _make(gpu: Gpu, recipe: Recipe, kind: PassKind) -> Any:
     )
 
 
-def _explained(call: Call, error: wgpu.GPUError) -> str:
+def _explained(call: DrawCall, error: wgpu.GPUError) -> str:
     text, lines = str(error), call.recipe.shader.splitlines()
     reason = re.search(r"(?:parsing|validation) error: (.*)", text)
     numbers = [

@@ -10,19 +10,19 @@ import numpy as np
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import LANES, lane_bits, least_lane, load_lanes, lowest_bit, minimum
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.vectors import Vec3, Vec4
-from serried.render.cameras.camera import View
+from serried.render.cameras.camera import CameraView
 from serried.render.scene.instances import CASTS_SHADOW, STYLE_BITS, Instances, LookTable
-from serried.render.scene.scene import Scene
+from serried.render.scene.scene import RenderScene
 
 VARIANTS = 4
 _GROUPS = 1024  # Of `LANES` instances, in a block.
 _USUAL_SLOPE = 0.57735  # Of a field of view of 60 degrees.
 
 
-class Sight(Bundle):
+class ViewFrusta(KernelArguments):
     """List 0 is the camera's, and the others are its shadow maps'."""
 
     eye: Vec3
@@ -38,7 +38,7 @@ class Sight(Bundle):
 
 
 @inline
-def _bucket(instances: Instances, looks: LookTable, sight: Sight, index: int) -> int:
+def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, index: int) -> int:
     """Or -1 if it is not to be drawn."""
     style = i64(instances.style[index])
     look = looks.records[style >> STYLE_BITS]
@@ -75,7 +75,7 @@ def _count_bits(byte: int) -> int:
 
 
 @kernel
-def _tally(instances: Instances, looks: LookTable, sight: Sight, begin: int, end: int) -> None:
+def _tally(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int) -> None:
     tallies = begin // _GROUPS * sight.lists * sight.buckets
     for group in range(begin, end):
         first, anywhere = group * LANES, 0
@@ -122,7 +122,7 @@ def _tally(instances: Instances, looks: LookTable, sight: Sight, begin: int, end
 
 
 @kernel
-def _deal(sight: Sight, begin: int, end: int) -> None:
+def _deal(sight: ViewFrusta, begin: int, end: int) -> None:
     for which in range(sight.lists):
         cursors = (begin // _GROUPS * sight.lists + which) * sight.buckets
         for group in range(begin, end):
@@ -140,9 +140,11 @@ _SIDES = np.array(
 )
 
 
-def cull(scene: Scene, sight: Sight, view: View, layers: int, to_clips: Array) -> tuple[Array, Array]:
+def cull(
+    scene: RenderScene, sight: ViewFrusta, view: CameraView, layers: int, to_clips: Array
+) -> tuple[Array, Array]:
     """Fill `sight.order`. Returns where each bucket starts there and how long it is, by list and bucket."""
-    instances, team = scene.instances, scene.world._team
+    instances, thread_pool = scene.instances, scene.world.thread_pool
     groups, lists, buckets = (
         -(-instances.count // LANES) * bool(layers),
         len(to_clips),
@@ -155,17 +157,17 @@ def cull(scene: Scene, sight: Sight, view: View, layers: int, to_clips: Array) -
     sight.fixed_distance = view.half_size[1] / _USUAL_SLOPE if view.orthographic else 0
     sight.cursors = tallies.reshape(-1)
     sight.reserve(groups * LANES, "bucket_of", "seen")
-    team.run(_tally, instances, scene.looks.table, sight, end=groups, grain=_GROUPS)
+    thread_pool.run(_tally, instances, scene.looks.table, sight, end=groups, grain=_GROUPS)
     running = tallies.cumsum(axis=0)
     counts = running[-1]
     starts = counts.cumsum() - counts
     tallies[:] = running - tallies + starts
     sight.reserve(int(counts.sum()), "order")
-    team.run(_deal, sight, end=groups, grain=_GROUPS)
+    thread_pool.run(_deal, sight, end=groups, grain=_GROUPS)
     return starts.reshape(lists, buckets), counts.reshape(lists, buckets)
 
 
-def far_to_near(scene: Scene, view: View, indices: Array) -> Array:
+def far_to_near(scene: RenderScene, view: CameraView, indices: Array) -> Array:
     """The order in which to blend these instances. Those that are as far keep theirs."""
     instances, back = scene.instances, view.axes[:, 2].astype(np.float32)
     nearness = np.zeros(len(indices), np.float32)

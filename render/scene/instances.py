@@ -5,7 +5,7 @@ from __future__ import annotations
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, rotate
 from serried.kernels.primitives import maximum, minimum, select
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32, u64
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.collision.geometry.convex import each, is_finite, largest
@@ -20,14 +20,14 @@ UNKNOWN_LOOK = 1 << 32  # In a kernel's result, above the count of unusable rows
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
-class Spot(Record):
+class InstancePosition(Record):
     """What changes most of an instance, which is uploaded apart. See `instance_at` in vertices.wgsl."""
 
     position: Vec3
     color: u32  # sRGB bytes, red lowest.
 
 
-class Form(Record):
+class InstanceDetail(Record):
     """The rest of it."""
 
     rotation: Quat
@@ -47,7 +47,7 @@ class LookRecord(Record):
     frames: i32
 
 
-class LookTable(Bundle):
+class LookTable(KernelArguments):
     records = span(LookRecord)
     slots = span(i32)  # An open hash table of the keys; -1 is free. Its length is a power of two.
     used = span(u8)
@@ -55,10 +55,10 @@ class LookTable(Bundle):
     frame_sizes = span(Vec2)
 
 
-class Instances(Bundle):
+class Instances(KernelArguments):
     count: i64
-    spots = span(Spot)
-    forms = span(Form)
+    spots = span(InstancePosition)
+    forms = span(InstanceDetail)
     dirty_spots = span(u8)  # By page.
     dirty_forms = span(u8)
     style = span(i32)
@@ -72,7 +72,7 @@ class Instances(Bundle):
     radius = span(f32)
 
 
-class Rows(Bundle):
+class DrawRows(KernelArguments):
     """Things to draw. An array of length one stands for every row."""
 
     first: i64
@@ -152,7 +152,7 @@ def _flag(dirty: Array, page: int) -> None:
 
 @inline
 def _store(
-    rows: Rows, row: int, into: Instances, look: LookRecord, at: Vec3, turn: Quat, scale: Vec3, extra: int
+    rows: DrawRows, row: int, into: Instances, look: LookRecord, at: Vec3, turn: Quat, scale: Vec3, extra: int
 ) -> int:
     """Returns the bits of its style."""
     index, color = rows.first + row, _packed(each(rows.color, row))
@@ -184,7 +184,7 @@ def _is_usable(position: Vec3, rotation: Quat, scale: Vec3) -> bool:
 
 
 @kernel
-def gather_solids(rows: Rows, past: Past, looks: LookTable, into: Instances, begin: int, end: int) -> int:
+def gather_solids(rows: DrawRows, past: Past, looks: LookTable, into: Instances, begin: int, end: int) -> int:
     """Returns how many rows are unusable, plus `UNKNOWN_LOOK` if the table lacks some row's."""
     unusable, unknown, key, look = 0, False, 0, -1
     for row in range(begin, end):
@@ -214,7 +214,9 @@ def gather_solids(rows: Rows, past: Past, looks: LookTable, into: Instances, beg
 
 
 @kernel
-def gather_sprites(rows: Rows, past: Past, looks: LookTable, into: Instances, begin: int, end: int) -> int:
+def gather_sprites(
+    rows: DrawRows, past: Past, looks: LookTable, into: Instances, begin: int, end: int
+) -> int:
     unusable, unknown = 0, False
     for row in range(begin, end):
         look = _find_look(looks, look_key(i64(rows.model[row]), i64(rows.material[0])))

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
-from serried.render.cameras.camera import View
+from serried.render.cameras.camera import CameraView
 from serried.render.components import Visibility
 from serried.render.lights import MAX_CASCADES, DirectionalLight, PointLight, SpotLight
 from serried.render.scene.inheritance import inherited_visibility
@@ -111,7 +111,7 @@ class Lights:
         if self.is_default:
             self.suns, self._made_from = [self.suns[0]._replace(shadow_distance=reach, cascades=1)], None
 
-    def lamps_in(self, view: View, layers: int) -> tuple[Array, Array]:
+    def lamps_in(self, view: CameraView, layers: int) -> tuple[Array, Array]:
         """Those that reach the view, from its eye, and a bit for each in every column and row of tiles."""
         if not len(self.lamps):
             return self.lamps, np.zeros((2 * TILES, 0), np.uint32)
@@ -139,7 +139,7 @@ class Cascades(NamedTuple):
     texels: list[float]
 
 
-def cascades_for(view: View, sun: Sun, resolution: int) -> Cascades:
+def cascades_for(view: CameraView, sun: Sun, resolution: int) -> Cascades:
     """Each covers a sphere around a stretch of the view, and moves by whole texels, so edges hold still."""
     x, y, z = sun.toward.tolist()
     right = np.array([z, 0, -x] if abs(y) < 0.99 else [y, -x, 0]) / math.hypot(x, z if abs(y) < 0.99 else y)

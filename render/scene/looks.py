@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType
+from serried.ecs.schema.asset import Asset
 from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
 from serried.render.geometry import Draw, Geometry, LevelsOfDetail
@@ -26,7 +26,7 @@ LINES = -1
 AS_SPRITE, UNLIT = -1, -2
 
 
-class Level(NamedTuple):
+class DetailLevel(NamedTuple):
     geometry: Geometry | None  # None for a sprite.
     draws: Sequence[Draw]  # Each has its material.
     end: float
@@ -49,14 +49,14 @@ class Look:
             )
             material = Material(unlit=True, double_sided=True, transparency="blend", color_map=texture)
             self.centre, self.radius, self.frame_sizes = np.zeros(3), math.sqrt(0.5), frames[:, 2:]
-            self.levels = [Level(None, [Draw(None, material)], math.inf, frames)]
+            self.levels = [DetailLevel(None, [Draw(None, material)], math.inf, frames)]
         else:
             self.centre, self.radius = subject._reach()
             geometries, ends = [subject], [math.inf]
             if isinstance(subject, LevelsOfDetail):
                 geometries, ends = list(subject.levels), [*subject.distances.tolist(), math.inf]
             self.levels = [
-                Level(
+                DetailLevel(
                     each, [d._replace(material=override or d.material or plain) for d in each._draws()], end
                 )
                 for each, end in zip(geometries, ends, strict=False)

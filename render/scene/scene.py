@@ -12,8 +12,8 @@ from serried.render.scene.instances import (
     HIDDEN,
     PAGE,
     UNKNOWN_LOOK,
+    DrawRows,
     Instances,
-    Rows,
     gather_solids,
     gather_sprites,
 )
@@ -21,7 +21,7 @@ from serried.render.scene.looks import Looks
 from serried.render.scene.shape_looks import Columns
 from serried.render.scene.sources import sources
 from serried.render.sprites import Sprite
-from serried.render.voxels.scenery import Scenery
+from serried.render.voxels.scenery import TerrainInstances
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.transform.interpolation import Interpolation, Past
 
@@ -29,12 +29,12 @@ _GRAIN = 16 * PAGE
 _GAP = 8  # Clean pages that are worth uploading to save a call.
 
 
-class Scene:
+class RenderScene:
     def __init__(self, world: World) -> None:
         world.register(Visual, Sprite)
         self.world, self.looks, self.instances = world, Looks(world), Instances(count=0)
-        self._rows: list[Rows] = []  # One per source, kept because most of its fields stay the same.
-        self._no_past, self.scenery = Past(), Scenery(world)
+        self._rows: list[DrawRows] = []  # One per source, kept because most of its fields stay the same.
+        self._no_past, self.scenery = Past(), TerrainInstances(world)
 
     def update(self) -> None:
         instances = self.instances
@@ -49,7 +49,7 @@ class Scene:
                 (2, len(instances.spots) // PAGE + 1), np.uint8
             )
         instances.radius[count : count + LANES] = HIDDEN
-        self._rows[len(found) :] = [Rows() for _ in range(len(found) - len(self._rows))]
+        self._rows[len(found) :] = [DrawRows() for _ in range(len(found) - len(self._rows))]
         if self.looks.refresh(self._gather(found)):
             self._gather(found)
         self.scenery.hide_distant(instances)
@@ -62,8 +62,8 @@ class Scene:
         for rows, columns in zip(self._rows, found, strict=True):
             rows.update(first=first, **{name: each for name, each in columns.items() if name != "is_blended"})
             job, count = gather_sprites if len(rows.frame) else gather_solids, len(rows.entity)
-            bundles = rows, self._no_past if columns["is_blended"] else past, table, self.instances
-            tally = self.world._team.run(job, *bundles, end=count, grain=_GRAIN)
+            structs = rows, self._no_past if columns["is_blended"] else past, table, self.instances
+            tally = self.world.thread_pool.run(job, *structs, end=count, grain=_GRAIN)
             if tally % UNKNOWN_LOOK:
                 raise fault_among(self.world, rows.entity)
             if tally:
@@ -113,7 +113,7 @@ class Scene:
         return middle, max(radius, 1e-6, 1e-6 * float(np.abs(middle).max()))  # As far as float32 can tell.
 
 
-def _looks_in(rows: Rows) -> set[tuple[int, int]]:
+def _looks_in(rows: DrawRows) -> set[tuple[int, int]]:
     geometry = rows.shape if len(rows.shape) else rows.model
     geometry, material, model = np.broadcast_arrays(geometry, rows.material, rows.model)
     is_drawn = (model == 0) & (geometry != 0) if rows.only_bare else (geometry != 0) | bool(len(rows.frame))

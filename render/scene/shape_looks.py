@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.asset import derived
+from serried.ecs.schema.asset import derived
 from serried.ecs.world import World
 from serried.kernels.maths import compose, look_rotation, rotate
 from serried.kernels.records import Array

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.records import Array, Span, dtype_of
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.mesh import Mesh
 from serried.render.scene import looks
 from serried.render.scene.inheritance import inherited_visibility, inherited_wireframe
-from serried.render.scene.instances import Rows
+from serried.render.scene.instances import DrawRows
 from serried.render.scene.shape_looks import Columns, shape_columns
 from serried.render.sprites import Sprite
-from serried.render.voxels.scenery import Scenery
+from serried.render.voxels.scenery import TerrainInstances
 from serried.systems.collision import HeightShape, VoxelShape
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.contacts.cache import ContactCache
@@ -30,7 +30,9 @@ from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
 
 _PLACED = EntityId, Read[Transform], Read[Parent] | None, Read[Visibility] | None
-_SOLIDS = [kind for kind in SHAPES if kind not in (HeightShape, VoxelShape)]  # `Scenery` draws those two.
+_SOLIDS = [
+    kind for kind in SHAPES if kind not in (HeightShape, VoxelShape)
+]  # `TerrainInstances` draws those two.
 _READ: Any = Read  # For classes that a type checker cannot know.
 _VISUALS = Read[Visual], *_PLACED, *(_READ[kind] | None for kind in _SOLIDS)
 _SPRITES = Read[Sprite], *_PLACED
@@ -42,7 +44,7 @@ def _number(value: int) -> Array:
 
 
 _DEFAULTS: Columns = {
-    name: np.zeros(0, dtype_of(kind.kind)) for name, kind in Rows.kinds.items() if isinstance(kind, Span)
+    name: np.zeros(0, dtype_of(kind.kind)) for name, kind in DrawRows.kinds.items() if isinstance(kind, Span)
 } | {
     "only_bare": False,
     "is_blended": False,
@@ -55,7 +57,7 @@ _DEFAULTS: Columns = {
 }
 
 
-def sources(world: World, lines: Mesh, scenery: Scenery, has_limits: bool) -> Iterator[Columns]:
+def sources(world: World, lines: Mesh, scenery: TerrainInstances, has_limits: bool) -> Iterator[Columns]:
     for patches in scenery.sources():
         yield _DEFAULTS | patches | {"is_blended": True}  # Their poses are blended already.
     for visual, ids, transform, parent, visibility, *shapes in world.query(*_VISUALS):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, length, rotate
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i64, u32
 from serried.kernels.vectors import Vec3, Vec4
 from serried.render.voxels.arena import PAGE, StoredPiece
@@ -16,8 +16,8 @@ MAX_PLACES = 1 << _PLACE_BITS
 _FARTHEST = (1 << _DEPTH_BITS) - 1
 
 
-class Place(Record):
-    """It matches `Place` in voxels.wgsl."""
+class VoxelPlacement(Record):
+    """It matches `VoxelPlacement` in voxels.wgsl."""
 
     x_axis: Vec3
     piece: u32
@@ -30,7 +30,7 @@ class Place(Record):
     tint: Vec4
 
 
-class Holders(Bundle):
+class Holders(KernelArguments):
     pieces = span(StoredPiece)
     placed = span(Placement)  # In the order of their data.
     tints = span(Vec4)
@@ -41,14 +41,14 @@ class Holders(Bundle):
     ground: i64
 
 
-class Sight(Bundle):
+class VoxelFrusta(KernelArguments):
     eye_x: f64
     eye_y: f64
     eye_z: f64
     layers: i64
     first_instance: i64
     planes = span(Vec4)  # Six for each list, facing inward, with the eye as origin.
-    places = span(Place)
+    places = span(VoxelPlacement)
     keys = span(i64)
     pages = span(i64)  # By group.
     entries = span(u32)  # A page, and then its place above 7 bits for its number of quads.
@@ -56,7 +56,7 @@ class Sight(Bundle):
 
 
 @inline
-def _is_near(holders: Holders, sight: Sight, centre: Vec3, radius: float) -> bool:
+def _is_near(holders: Holders, sight: VoxelFrusta, centre: Vec3, radius: float) -> bool:
     for at in range(len(holders.circles)):
         circle = holders.circles[at]
         if (
@@ -68,7 +68,7 @@ def _is_near(holders: Holders, sight: Sight, centre: Vec3, radius: float) -> boo
 
 
 @inline
-def _meets(sight: Sight, which: int, centre: Vec3, half: Vec3) -> bool:
+def _meets(sight: VoxelFrusta, which: int, centre: Vec3, half: Vec3) -> bool:
     for at in range(6 * which, 6 * which + 6):
         plane = sight.planes[at]
         inward = Vec3(plane.x, plane.y, plane.z)
@@ -84,7 +84,7 @@ def _from_eye(start: float, eye: float, piece: StoredPiece, by_x: float, by_y: f
 
 
 @kernel
-def cull(holders: Holders, sight: Sight, begin: int, end: int) -> int:
+def cull(holders: Holders, sight: VoxelFrusta, begin: int, end: int) -> int:
     """Returns the number of keys."""
     count = places = pages = 0
     for row in range(begin, end):
@@ -123,7 +123,7 @@ def cull(holders: Holders, sight: Sight, begin: int, end: int) -> int:
 
 
 @kernel
-def list_pages(holders: Holders, sight: Sight, begin: int, end: int) -> None:
+def list_pages(holders: Holders, sight: VoxelFrusta, begin: int, end: int) -> None:
     """The keys are sorted by now."""
     at = 0
     for row in range(begin, end):

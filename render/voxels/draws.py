@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidValue
+from serried.ecs.schema.asset import derived
 from serried.kernels.records import Array
-from serried.render.cameras.camera import View
+from serried.render.cameras.camera import CameraView
 from serried.render.gpu import Gpu
 from serried.render.mipmaps import mip_chain
 from serried.render.passes import layouts
 from serried.render.passes.buffers import Mirror
 from serried.render.passes.pipelines import DEPTH, PICTURE, PassKind, targets_of
 from serried.render.voxels.arena import PAGE
-from serried.render.voxels.culling import MAX_PLACES, Sight, cull, list_pages
+from serried.render.voxels.culling import MAX_PLACES, VoxelFrusta, cull, list_pages
 from serried.render.voxels.layer import VoxelLayer
 from serried.render.voxels.tiles import tiles_of
 from serried.render.wgsl import shader_source
@@ -36,7 +36,7 @@ class VoxelDraws:
     """See-through quads are drawn twice: their opaque pixels with the solid things, and the rest blended."""
 
     def __init__(self, gpu: Gpu) -> None:
-        self._gpu, self._sight = gpu, Sight(totals=np.zeros(2, np.int64))
+        self._gpu, self._sight = gpu, VoxelFrusta(totals=np.zeros(2, np.int64))
         self._places = Mirror(gpu, "the voxels' pieces")
         self._entries = Mirror(gpu, "the voxels' pages", "VERTEX")
         self._bound: tuple[Any, Any] = None, None
@@ -44,7 +44,7 @@ class VoxelDraws:
         self.calls = 0
 
     def fill(
-        self, voxels: VoxelLayer | None, view: View, layers: int, to_clips: Array, first_instance: int
+        self, voxels: VoxelLayer | None, view: CameraView, layers: int, to_clips: Array, first_instance: int
     ) -> None:
         """List 0 is the camera's. Holders follow the scene's instances in the numbering for picking."""
         self._runs, self.calls = {}, 0

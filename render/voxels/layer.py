@@ -11,7 +11,7 @@ from serried.kernels.records import Array
 from serried.render.gpu import Gpu
 from serried.render.voxels.arena import Arena
 from serried.render.voxels.culling import Holders
-from serried.render.voxels.scenery import Scenery
+from serried.render.voxels.scenery import TerrainInstances
 from serried.systems.colors import to_linear
 from serried.systems.volumes.kinds import VoxelKinds
 from serried.systems.volumes.voxels import Voxels
@@ -42,7 +42,7 @@ class VoxelLayer:
         """By holder."""
         return self.holders.placed["entity"]
 
-    def update(self, scenery: Scenery, wait: bool) -> None:
+    def update(self, scenery: TerrainInstances, wait: bool) -> None:
         ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
         volumes = {number: each for number, each in scenery.volumes.items() if isinstance(each, Voxels)}
         if volumes != {number: each.voxels for number, each in self._residents.items()}:

@@ -7,14 +7,14 @@ import math
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read, Without
+from serried.ecs.queries.terms import Read, Without
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import dot
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.components import Visibility, Visual
@@ -49,7 +49,7 @@ class Placement(Record):
     casts_shadow: u8
 
 
-class _Rows(Bundle):
+class _TerrainRows(KernelArguments):
     entity = span(i64)
     data = span(i32)
     position = span(Vec3)
@@ -59,7 +59,7 @@ class _Rows(Bundle):
 
 
 @kernel
-def _gather(rows: _Rows, past: Past, begin: int, end: int) -> int:
+def _gather(rows: _TerrainRows, past: Past, begin: int, end: int) -> int:
     """Returns the first row that is unusable, or `end`."""
     for row in range(begin, end):
         into, scale = rows.placed[row], rows.scale[row]
@@ -77,7 +77,7 @@ def _gather(rows: _Rows, past: Past, begin: int, end: int) -> int:
 
 class Placements:
     def __init__(self, world: World) -> None:
-        self._world, self._rows, self._no_past = world, _Rows(), Past()
+        self._world, self._rows, self._no_past = world, _TerrainRows(), Past()
         self._queries = [(name, world.query(*terms)) for name, terms in _HOLDERS]
         self._none = np.zeros(0, Placement.dtype)
 

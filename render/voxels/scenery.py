@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec3
 from serried.render.geometry import Geometry
@@ -21,7 +21,7 @@ from serried.systems.volumes.heightmap import Heightmap
 from serried.systems.voxel.plugin import VoxelWorld
 
 
-class _Patches:
+class _HeightPatches:
     def __init__(self, world: World, ground: Heightmap) -> None:
         self.ground, self._edits, self._corners = ground, ground._watch(), patch_corners(ground)
         self.meshes = [Mesh(**patch_of(ground, *corner)) for corner in self._corners.tolist()]
@@ -37,7 +37,7 @@ class _Patches:
                 self.meshes[at].update(**patch_of(self.ground, *self._corners[at].tolist()))
 
 
-class _Reach(Bundle):
+class _Reach(KernelArguments):
     circles = span(Vec3)  # The x and z of a centre, and a radius.
 
 
@@ -54,10 +54,10 @@ def _hide_beyond(instances: Instances, reach: _Reach, begin: int, end: int) -> N
             instances.radius[index] = HIDDEN
 
 
-class Scenery:
+class TerrainInstances:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._patches: dict[int, _Patches] = {}
+        self._patches: dict[int, _HeightPatches] = {}
         self._placements = Placements(world)
         self.placed = np.zeros(0, Placement.dtype)
         self._circles: tuple[Any, Array] = [], np.zeros((0, 3), np.float32)
@@ -72,7 +72,7 @@ class Scenery:
         for number, ground in self.volumes.items():
             if isinstance(ground, Heightmap):
                 is_known = number in known and known[number].ground is ground
-                patches = self._patches[number] = known[number] if is_known else _Patches(world, ground)
+                patches = self._patches[number] = known[number] if is_known else _HeightPatches(world, ground)
                 patches.update()
                 rows = placed[placed["data"] == number]
                 columns = {
@@ -94,6 +94,6 @@ class Scenery:
 
     def hide_distant(self, instances: Instances) -> None:
         if instances.count and len(circles := self.circles()):
-            self._world._team.run(
+            self._world.thread_pool.run(
                 _hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192
             )

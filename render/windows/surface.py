@@ -16,7 +16,7 @@ from serried.render.wgsl import shader_source
 from serried.render.windows.events import Area
 
 
-class Surface:
+class SwapChain:
     def __init__(self, description: dict[str, Any], size: tuple[int, int]) -> None:
         self.gpu = gpu = the_gpu()
         self._overlay = Overlays(gpu)

@@ -77,12 +77,12 @@ class Window:
         WATCHERS.append(self._show_progress)
 
     def _make_surface(self) -> None:
-        from serried.render.windows.surface import Surface
+        from serried.render.windows.surface import SwapChain
 
         if self._surface:
             self._surface.close()
             self._surface = None
-        self._surface = Surface(surface_of(self._glfw, self._handle, self._vsync), self.size)
+        self._surface = SwapChain(surface_of(self._glfw, self._handle, self._vsync), self.size)
 
     def __enter__(self) -> Self:
         return self

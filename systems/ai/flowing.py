@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from serried.ecs.field_types import f32, vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import f32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import length
 from serried.kernels.primitives import maximum
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.ground import Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
-from serried.systems.things.gathering import by_asset
+from serried.systems.things.lookups import by_asset
 from serried.systems.transform.components import Transform
 
 
@@ -31,7 +31,7 @@ class Flow:
     weight: f32 = field(1.0, min=0, max=1e6)
 
 
-class Crowd(Bundle):
+class FlowAgents(KernelArguments):
     """A resource of scratch memory: one table's entities, over one grid."""
 
     toward = span(i32)  # Of one field.
@@ -43,38 +43,38 @@ class Crowd(Bundle):
 
 
 @kernel
-def _note_goals(ground: Ground, crowd: Crowd, begin: int, end: int) -> None:
+def _note_goals(ground: Ground, agents: FlowAgents, begin: int, end: int) -> None:
     for at in range(begin, end):
-        crowd.keys[at] |= cell_of(ground, crowd.goal[crowd.keys[at]]) << 32
+        agents.keys[at] |= cell_of(ground, agents.goal[agents.keys[at]]) << 32
 
 
 @kernel
-def _go_with_field(ground: Ground, crowd: Crowd, begin: int, end: int) -> int:
+def _go_with_field(ground: Ground, agents: FlowAgents, begin: int, end: int) -> int:
     """To the middle of the next cell or, in the last, to the goal. Returns where another goal begins."""
     for at in range(begin, end):
-        if crowd.keys[at] >> 32 != crowd.keys[begin] >> 32:
+        if agents.keys[at] >> 32 != agents.keys[begin] >> 32:
             return at
-        row = crowd.keys[at] & 0xFFFFFFFF
-        cell = cell_of(ground, crowd.position[row])
-        ahead = i64(crowd.toward[cell])
+        row = agents.keys[at] & 0xFFFFFFFF
+        cell = cell_of(ground, agents.position[row])
+        ahead = i64(agents.toward[cell])
         if ahead >= 0:
             offset = level(
-                (crowd.goal[row] if ahead == cell else middle_of(ground, ahead)) - crowd.position[row]
+                (agents.goal[row] if ahead == cell else middle_of(ground, ahead)) - agents.position[row]
             )
             size = maximum(length(offset), ground.cell * 0.5 if ahead == cell else 1e-9)
-            crowd.urge[row] += offset * (crowd.weight[row] / size)
+            agents.urge[row] += offset * (agents.weight[row] / size)
     return end
 
 
 @system
 def follow_flows(
-    world: World, crowd: Crowd, flow: Read[Flow], steering: Steering, transform: Read[Transform]
+    world: World, agents: FlowAgents, flow: Read[Flow], steering: Steering, transform: Read[Transform]
 ) -> None:
-    crowd.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
-    for grid, crowd.keys in by_asset(world, flow.grid):
-        _note_goals(grid._ground, crowd, end=len(crowd.keys))
-        crowd.keys.sort()
+    agents.update(position=transform.position, goal=flow.goal, weight=flow.weight, urge=steering.urge)
+    for grid, agents.keys in by_asset(world, flow.grid):
+        _note_goals(grid._ground, agents, end=len(agents.keys))
+        agents.keys.sort()
         at = 0
-        while at < len(crowd.keys):
-            crowd.toward = grid._kept_field(int(crowd.keys[at]) >> 32)._toward
-            at = _go_with_field(grid._ground, crowd, begin=at, end=len(crowd.keys))
+        while at < len(agents.keys):
+            agents.toward = grid._kept_field(int(agents.keys[at]) >> 32)._toward
+            at = _go_with_field(grid._ground, agents, begin=at, end=len(agents.keys))

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidValue
+from serried.ecs.schema.asset import Asset
 from serried.ecs.world import World
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array
-from serried.systems.ai.ground import NO_CELL, Ground, Places, find_cells, find_middles
+from serried.systems.ai.ground import NO_CELL, GridPoints, Ground, find_cells, find_middles
 from serried.systems.ai.search import find_corners, flood, search_over
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.overlap import overlap_box
@@ -91,12 +91,12 @@ class NavGrid(Asset):
 
     def _cells(self, points: Array) -> Array:
         rows = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
-        places = Places(points=rows, cells=np.empty(len(rows), np.int64))
+        places = GridPoints(points=rows, cells=np.empty(len(rows), np.int64))
         find_cells(self._ground, places, end=len(rows))
         return places.cells
 
     def _centres(self, cells: Array) -> Array:
-        places = Places(points=np.empty((len(cells), 3), np.float32), cells=cells.astype(np.int64))
+        places = GridPoints(points=np.empty((len(cells), 3), np.float32), cells=cells.astype(np.int64))
         find_middles(self._ground, places, end=len(cells))
         return places.points
 

@@ -2,21 +2,21 @@
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import floor_to_int, maximum, minimum
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
 
 NO_CELL = -1
 
 
-class Ground(Bundle):
+class Ground(KernelArguments):
     origin: Vec3
     cell: f32
     width: i64
     depth: i64
 
 
-class Places(Bundle):
+class GridPoints(KernelArguments):
     points = span(Vec3)
     cells = span(i64)
 
@@ -43,12 +43,12 @@ def level(offset: Vec3) -> Vec3:
 
 
 @kernel
-def find_cells(ground: Ground, places: Places, begin: int, end: int) -> None:
+def find_cells(ground: Ground, places: GridPoints, begin: int, end: int) -> None:
     for at in range(begin, end):
         places.cells[at] = cell_of(ground, places.points[at])
 
 
 @kernel
-def find_middles(ground: Ground, places: Places, begin: int, end: int) -> None:
+def find_middles(ground: Ground, places: GridPoints, begin: int, end: int) -> None:
     for at in range(begin, end):
         places.points[at] = middle_of(ground, places.cells[at])

@@ -8,25 +8,25 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, array, f32, i32, vec3
-from serried.ecs.fields import field
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, resource
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, resource
+from serried.ecs.schema.field_types import EntityId, array, f32, i32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import clamp_length, length, normalize
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.ground import NO_CELL, Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import ranks
-from serried.systems.things.gathering import by_asset, values_of
 from serried.systems.things.locality import worlds_of
+from serried.systems.things.lookups import by_asset, values_of
 from serried.systems.transform.components import Transform
 
 _MOST_CORNERS = 16
@@ -72,7 +72,7 @@ class PathBudget:
     searches: i32 = field(32, min=1)
 
 
-class Travellers(Bundle):
+class Travellers(KernelArguments):
     """A resource of scratch memory: one table's navigators, of which `rows` are on one grid."""
 
     dt: scalars.f32

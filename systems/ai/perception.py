@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs.field_types import EntityId, f32, i32, u32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.maths import distance, dot, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
+from serried.systems.things.ancestry import Ancestry
 from serried.systems.things.conditions import any_with
 from serried.systems.things.health import Health, Team, friends_of
-from serried.systems.things.kin import Kin
 from serried.systems.things.locality import Locality
-from serried.systems.things.outlook import SharedSpace, SharedTeams
+from serried.systems.things.shared_queries import SharedSpace, SharedTeams
 from serried.systems.things.sight import is_hostile, least_cosine, nearest_hostile
 from serried.systems.transform.components import Transform
 
@@ -51,7 +51,7 @@ def perceive(
     space: SharedSpace,
     teams: Lookup[Read[Team]],
     healths: Lookup[Read[Health]],
-    kin: Kin,
+    ancestry: Ancestry,
     locality: Locality,
     time: Time,
 ) -> None:
@@ -59,10 +59,10 @@ def perceive(
     senses.distance, senses.unseen_for = math.inf, senses.unseen_for + time.dt
     if enemy == NO_ENTITY and not looks:
         return
-    (position, turn, _), friends = kin.place(me), friends_of(me, teams, kin)
+    (position, turn, _), friends = ancestry.place(me), friends_of(me, teams, ancestry)
     eye = position + rotate(turn, senses.eye)
     if looks or not is_hostile(enemy, friends, teams, healths):
-        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), kin.base(me)
+        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), ancestry.base(me)
         enemy = senses.enemy = nearest_hostile(
             senses, eye, ahead, own, friends, others, teams, healths, space
         )
@@ -73,5 +73,5 @@ def perceive(
                     senses.enemies += int(is_hostile(other.entity, friends, teams, healths))
                     senses.friends += friends >> (teams[other.entity].number & 31) & 1
     if enemy != NO_ENTITY:
-        senses.last_seen, senses.unseen_for = kin.position(enemy), 0.0
+        senses.last_seen, senses.unseen_for = ancestry.position(enemy), 0.0
         senses.distance = distance(senses.last_seen, eye)

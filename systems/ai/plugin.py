@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from serried.ecs import checks
-from serried.ecs.system import Stage
+from serried.ecs.scheduling.system import Stage
 from serried.ecs.world import World
-from serried.systems.ai.flowing import Crowd, follow_flows
+from serried.systems.ai.flowing import FlowAgents, follow_flows
 from serried.systems.ai.navigation import PathBudget, Travellers, follow_paths
 from serried.systems.ai.perception import perceive
 from serried.systems.ai.steering import keep_apart, steer
 from serried.systems.ai.utility import choose_actions
-from serried.systems.things.outlook import LOOKING, Outlook
+from serried.systems.things.shared_queries import LOOKING, SharedQueries
 
 
 class Minds:
@@ -26,10 +26,10 @@ class Minds:
         return f"Minds(searches={self._searches})"
 
     def install(self, world: World) -> None:
-        for each in PathBudget(self._searches), Crowd(), Travellers():
+        for each in PathBudget(self._searches), FlowAgents(), Travellers():
             world.set_resource(each)
-        if not world.has_plugin(Outlook):
-            world.install(Outlook())
+        if not world.has_plugin(SharedQueries):
+            world.install(SharedQueries())
         world.add_system(choose_actions, stage=Stage.UPDATE - 10)
         world.add_system(perceive, stage=LOOKING, priority=-1)
         for urge in follow_flows, follow_paths, keep_apart, steer:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.systems.ai.ground import NO_CELL
 
@@ -13,7 +13,7 @@ _DIAGONAL = np.float64(np.sqrt(2))
 _CLOSED = -1
 
 
-class Search(Bundle):
+class GridSearch(KernelArguments):
     """Cells are numbered row by row. What is kept for a cell is good only if its `stamp` is the search's."""
 
     width: i64
@@ -35,8 +35,8 @@ class Search(Bundle):
     counts = span(i32)  # -1 where there is no way.
 
 
-def search_over(costs: Array) -> Search:
-    search, open_costs = Search(costs=costs.reshape(-1), stamp=np.zeros(1, np.int64)), costs[costs > 0]
+def search_over(costs: Array) -> GridSearch:
+    search, open_costs = GridSearch(costs=costs.reshape(-1), stamp=np.zeros(1, np.int64)), costs[costs > 0]
     search.update(depth=costs.shape[0], width=costs.shape[1], stamps=np.zeros(costs.size, np.int64))
     search.cheapest = open_costs.min() if len(open_costs) else 1.0
     search.reserve(costs.size, "totals", "estimates", "toward", "heap", "places")
@@ -44,7 +44,7 @@ def search_over(costs: Array) -> Search:
 
 
 @inline
-def _is_before(search: Search, a: int, b: int) -> bool:
+def _is_before(search: GridSearch, a: int, b: int) -> bool:
     """Of equals the one that has come further is first, which keeps A* from flooding open ground."""
     if search.estimates[a] != search.estimates[b]:
         return search.estimates[a] < search.estimates[b]
@@ -52,7 +52,7 @@ def _is_before(search: Search, a: int, b: int) -> bool:
 
 
 @inline
-def _rise(search: Search, cell: int, at: int) -> None:
+def _rise(search: GridSearch, cell: int, at: int) -> None:
     while at and _is_before(search, cell, search.heap[(at - 1) >> 1]):
         above = search.heap[(at - 1) >> 1]
         search.heap[at], search.places[above], at = above, at, (at - 1) >> 1
@@ -60,7 +60,7 @@ def _rise(search: Search, cell: int, at: int) -> None:
 
 
 @inline
-def _take_first(search: Search, count: int) -> int:
+def _take_first(search: GridSearch, count: int) -> int:
     """`count` is what the heap holds afterwards."""
     first, last, at = search.heap[0], search.heap[count], 0
     while 2 * at + 1 < count:
@@ -73,7 +73,7 @@ def _take_first(search: Search, count: int) -> int:
 
 
 @inline
-def _offer(search: Search, count: int, cell: int, toward: int, total: float, start: int) -> int:
+def _offer(search: GridSearch, count: int, cell: int, toward: int, total: float, start: int) -> int:
     """Returns what the heap now holds."""
     if search.stamps[cell] != search.stamp[0]:
         search.stamps[cell], search.places[cell], count = search.stamp[0], count, count + 1
@@ -89,7 +89,7 @@ def _offer(search: Search, count: int, cell: int, toward: int, total: float, sta
 
 
 @inline
-def _spread(search: Search, first_goal: int, stop_goal: int, start: int) -> bool:
+def _spread(search: GridSearch, first_goal: int, stop_goal: int, start: int) -> bool:
     """A blocked cell can begin or end a way, at its neighbour's cost, but no way leads through one."""
     search.stamp[0] += 1
     count, width, costs = 0, search.width, search.costs
@@ -117,12 +117,12 @@ def _spread(search: Search, first_goal: int, stop_goal: int, start: int) -> bool
 
 
 @kernel
-def flood(search: Search, begin: int, end: int) -> None:
+def flood(search: GridSearch, begin: int, end: int) -> None:
     _spread(search, begin, end, NO_CELL)
 
 
 @kernel
-def find_corners(search: Search, begin: int, end: int) -> None:
+def find_corners(search: GridSearch, begin: int, end: int) -> None:
     """For each start and its goal, the first cells at which the way turns or ends."""
     for at in range(begin, end):
         cell, count = search.starts[at], -1

@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs.field_types import EntityId, f32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.parameters import Lookup
-from serried.ecs.randomness import Random
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.randomness import Random
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.perception import Perception
 from serried.systems.collision.queries.neighbours import Neighbours
+from serried.systems.things.ancestry import Ancestry
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import Kin
 from serried.systems.things.locality import PARTING, WANDERING, Locality
 from serried.systems.things.movement import Drive
 from serried.systems.transform.components import Transform
@@ -90,21 +90,21 @@ def keep_apart(
     separate: Read[Separate],
     steering: Steering,
     others: Neighbours[Separate],
-    kin: Kin,
+    ancestry: Ancestry,
     locality: Locality,
     random: Random,
 ) -> None:
     locality.start(random, me, PARTING)
-    for other in others.within(kin.position(me), separate.radius, ignore=me):
+    for other in others.within(ancestry.position(me), separate.radius, ignore=me):
         toward = other.offset / other.distance if other.distance > 1e-6 else random.direction()
         steering.urge -= toward * (separate.weight * (1 - other.distance / separate.radius))
 
 
-def _offset(urge: Any, position: Vec3, enemy: int, transforms: Any, kin: Kin) -> Vec3:
+def _offset(urge: Any, position: Vec3, enemy: int, transforms: Any, ancestry: Ancestry) -> Vec3:
     """To what an urge is about; zero if that is gone."""
     target = enemy if urge.at_enemy else urge.target
     if target in transforms:
-        return kin.position(target) - position
+        return ancestry.position(target) - position
     return Vec3(0.0, 0.0, 0.0) if urge.at_enemy or target != NO_ENTITY else urge.point - position
 
 
@@ -119,22 +119,22 @@ def steer(
     wander: Wander | None,
     senses: Read[Perception] | None,
     transforms: Lookup[Read[Transform]],
-    kin: Kin,
+    ancestry: Ancestry,
     locality: Locality,
     random: Random,
     time: Time,
 ) -> None:
-    position, enemy = kin.position(me), NO_ENTITY if senses is None else senses.enemy
+    position, enemy = ancestry.position(me), NO_ENTITY if senses is None else senses.enemy
     axes = Vec3(1.0, 0.0 if steering.level else 1.0, 1.0)
     urge = steering.urge * axes
     if seek is not None:
-        urge += normalize(_offset(seek, position, enemy, transforms, kin) * axes) * seek.weight
+        urge += normalize(_offset(seek, position, enemy, transforms, ancestry) * axes) * seek.weight
     if flee is not None:
-        offset = _offset(flee, position, enemy, transforms, kin) * axes
+        offset = _offset(flee, position, enemy, transforms, ancestry) * axes
         if length(offset) < flee.radius:
             urge -= normalize(offset) * flee.weight
     if arrive is not None:
-        offset = _offset(arrive, position, enemy, transforms, kin) * axes
+        offset = _offset(arrive, position, enemy, transforms, ancestry) * axes
         share = min(max((length(offset) - arrive.gap) / arrive.radius, 0.0), 1.0)
         urge += normalize(offset) * (arrive.weight * share)
     if wander is not None:

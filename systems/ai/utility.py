@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, SerriedError, suggest
-from serried.ecs.field_types import ENTITY, EntityId, f32, i32
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.messages import Addressed
 from serried.ecs.resources import Time
-from serried.ecs.schema import all_declared, component, message
-from serried.ecs.system import system
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.asset import Asset
+from serried.ecs.schema.declarations import all_declared, component, message
+from serried.ecs.schema.field_types import ENTITY, EntityId, f32, i32
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
 from serried.systems.things.conditions import any_with
-from serried.systems.things.gathering import by_asset, having, values_of
 from serried.systems.things.locality import Locality
+from serried.systems.things.lookups import by_asset, having, values_of
 
 
 class Factor(NamedTuple):

@@ -1,8 +1,8 @@
 """What plays, and who listens."""
 
-from serried.ecs.field_types import f32, f64
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import f32, f64
+from serried.ecs.schema.fields import field
 from serried.systems.audio.sound import LOUDEST, Sound
 
 LOWEST_PITCH, HIGHEST_PITCH = 1 / 64, 16.0

@@ -10,7 +10,7 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, sqrt
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.audio.components import HIGHEST_CUTOFF, HIGHEST_PITCH, LOWEST_PITCH
@@ -51,24 +51,24 @@ class Take(Record):
     was_heard: bool
 
 
-class Ear(Record):
+class ListenerPose(Record):
     position: Vec3
     rotation: Quat
 
 
-class Clock(Bundle):
+class Clock(KernelArguments):
     dt: f64
     run: i64  # Counts the steps, and does not go back with a restore.
     tolerance: f64  # A jump in time of up to this does not begin a take.
     takes = span(Take)  # By entity index.
-    ears = span(Ear)
+    ears = span(ListenerPose)
     bus_gains = span(f32)
     cues = span(Cue)
     despawns = span(i64)
     counts = span(i64)
 
 
-class Rows(Bundle):
+class AudioRows(KernelArguments):
     """One table's columns, with sounds and buses as indices."""
 
     entity = span(i64)
@@ -102,7 +102,7 @@ def _clamped(value: float, low: float, high: float) -> float:
 
 
 @inline
-def _is_finite(rows: Rows, row: int) -> bool:
+def _is_finite(rows: AudioRows, row: int) -> bool:
     total = rows.time[row] * 0.0 + rows.fade_seconds[row] * 0.0 + rows.volume[row] + rows.pitch[row]
     total = total + rows.pan[row] + rows.low_pass[row] + rows.high_pass[row] + rows.reverb[row]
     total = total + rows.fade[row] + rows.fade_to[row] + rows.near[row] + rows.far[row] + rows.rolloff[row]
@@ -110,7 +110,7 @@ def _is_finite(rows: Rows, row: int) -> bool:
 
 
 @inline
-def _placed(clock: Clock, rows: Rows, row: int) -> tuple[float, float]:
+def _placed(clock: Clock, rows: AudioRows, row: int) -> tuple[float, float]:
     """The attenuation and the pan at the nearest ear. What is nowhere (NaN) is out of earshot."""
     near, far = maximum(rows.near[row], 0.001), maximum(rows.far[row], 0.001)
     distance, across = far, 0.0
@@ -125,7 +125,7 @@ def _placed(clock: Clock, rows: Rows, row: int) -> tuple[float, float]:
 
 
 @inline
-def _gains(clock: Clock, rows: Rows, row: int, is_stereo: bool) -> Vec4:
+def _gains(clock: Clock, rows: AudioRows, row: int, is_stereo: bool) -> Vec4:
     gain, pan = _clamped(rows.volume[row], 0.0, LOUDEST) * _clamped(rows.fade[row], 0.0, 1.0), rows.pan[row]
     if rows.positional[row]:
         attenuation, side = _placed(clock, rows, row)
@@ -138,7 +138,7 @@ def _gains(clock: Clock, rows: Rows, row: int, is_stereo: bool) -> Vec4:
 
 
 @inline
-def _has_faded_out(rows: Rows, row: int, dt: float) -> bool:
+def _has_faded_out(rows: AudioRows, row: int, dt: float) -> bool:
     remaining = rows.fade_seconds[row]
     if remaining <= 0.0:
         return False
@@ -151,7 +151,7 @@ def _has_faded_out(rows: Rows, row: int, dt: float) -> bool:
 
 
 @inline
-def _take_of(clock: Clock, rows: Rows, row: int, sound: Summary) -> Take:
+def _take_of(clock: Clock, rows: AudioRows, row: int, sound: Summary) -> Take:
     take, recording = clock.takes[rows.entity[row] & INDEX_MASK], sound.address
     is_same = take.entity == rows.entity[row] and take.recording == recording and take.bus == rows.bus[row]
     jump = abs(take.time - rows.time[row])
@@ -166,7 +166,7 @@ def _take_of(clock: Clock, rows: Rows, row: int, sound: Summary) -> Take:
 
 
 @inline
-def _advance_one(clock: Clock, rows: Rows, row: int, sound: Summary) -> None:
+def _advance_one(clock: Clock, rows: AudioRows, row: int, sound: Summary) -> None:
     take, loop = _take_of(clock, rows, row, sound), rows.loop[row]
     pitch, start = _clamped(rows.pitch[row], LOWEST_PITCH, HIGHEST_PITCH), max(rows.time[row], 0.0)
     start = start % sound.duration if loop else start
@@ -202,7 +202,7 @@ def _advance_one(clock: Clock, rows: Rows, row: int, sound: Summary) -> None:
 
 
 @kernel
-def advance(clock: Clock, rows: Rows, begin: int, end: int) -> int:
+def advance(clock: Clock, rows: AudioRows, begin: int, end: int) -> int:
     """Returns 0, or changes nothing and returns one more than a row that holds NaN or an infinity."""
     for row in range(begin, end):
         if rows.playing[row] and not _is_finite(rows, row):

@@ -25,7 +25,7 @@ _UNKNOWN_FRAMES = (1 << 63) - 1
 _UNREADABLE = "it is not a WAV, Ogg Vorbis, Opus, MP3 or FLAC file, or it is damaged"
 
 
-class _Bytes(io.BytesIO):
+class _MemoryFile(io.BytesIO):
     def seek(self, offset: int, whence: int = 0) -> int:
         """A damaged header can ask for any place, and an error could not pass through libsndfile."""
         try:
@@ -34,7 +34,7 @@ class _Bytes(io.BytesIO):
             return self.tell()
 
 
-class _Stream(soundfile.SoundFile):
+class _SoundStream(soundfile.SoundFile):
     def seekable(self) -> bool:
         """soundfile would seek after each read, which fails in a FLAC of unknown length."""
         return False
@@ -69,7 +69,7 @@ def _gathered(read: Callable[[], Array]) -> Array:
 
 def _read(data: bytes) -> Sound:
     data = _one_ogg_stream(data) if data[:4] == b"OggS" else data
-    with _Stream(_Bytes(data)) as file, np.errstate(all="ignore"):
+    with _SoundStream(_MemoryFile(data)) as file, np.errstate(all="ignore"):
         gains = _stereo_gains(file) if file.channels > 2 else None
 
         def read() -> Array:
@@ -94,7 +94,7 @@ def _require_whole(data: bytes, file: Any, frames: int) -> None:
         raise InvalidValue(f"it is cut short or damaged: {frames:,} of {file.frames:,} frames are there")
     if data[:4] == b"RIFF" and len(data) - 8 < int.from_bytes(data[4:8], "little") < _UNKNOWN_BYTES:
         # That length is often a little out. Samples are missing only if a longer file would have more.
-        with _Stream(_Bytes(data + bytes(1 << 16))) as longer:
+        with _SoundStream(_MemoryFile(data + bytes(1 << 16))) as longer:
             if longer.frames > file.frames:
                 raise InvalidValue(f"it is cut short after {frames:,} frames")
     if re.search(r"(?m)^Ogg ?: (Junk|Skipped|Warning, libogg reports a hole)", file.extra_info):

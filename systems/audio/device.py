@@ -88,7 +88,7 @@ class Device:
         except (ImportError, OSError) as error:
             raise NoDevice(f"miniaudio cannot be loaded: {error}") from None
         config = lib.ma_device_config_init(lib.ma_device_type_playback)
-        config.sampleRate = mixer.desk.rate
+        config.sampleRate = mixer.mixer_state.rate
         config.playback.channels = 2
         config.playback.format = lib.ma_format_f32
         config.periodSizeInMilliseconds, config.periods = PERIOD_MILLISECONDS, PERIODS
@@ -106,7 +106,7 @@ class Device:
                 if lib.ma_device_init(context, ffi.addressof(config), self._device) != lib.MA_SUCCESS:
                     lib.ma_context_uninit(context)
                     continue
-            arguments = mix.pack((mixer.desk,))
+            arguments = mix.pack((mixer.mixer_state,))
             in_use = mixer, data, arguments
             self.close = weakref.finalize(self, _shut, lib, self._device, context, self._process, in_use)
             data[0], data[1] = mix.entry.address, ctypes.addressof(arguments)

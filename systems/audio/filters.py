@@ -13,7 +13,7 @@ from serried.kernels.maths import dot
 from serried.kernels.primitives import cos, lane_of, maximum, minimum, sin, sqrt
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec2
-from serried.systems.audio.desk import BLOCK, Filter, WideFilter
+from serried.systems.audio.mixer_state import BLOCK, Filter, WideFilter
 
 _DAMPING = math.sqrt(2)
 _PI = math.pi

@@ -7,10 +7,19 @@ import numpy as np
 from serried.kernels.primitives import LANES
 from serried.kernels.records import Array, address_of, allocate
 from serried.systems.audio.buses import MAX_BUSES
-from serried.systems.audio.desk import BLOCK, ERA, FAREWELL, LANE_STRIDE, POSTED, SCORES, TAKEN, Desk
+from serried.systems.audio.mixer_state import (
+    BLOCK,
+    ERA,
+    FAREWELL,
+    LANE_STRIDE,
+    POSTED,
+    SCORES,
+    TAKEN,
+    MixerState,
+)
 from serried.systems.audio.mixing import add_to_word, mix
 from serried.systems.audio.playback import Score
-from serried.systems.audio.recording import Tape
+from serried.systems.audio.recording import SampleOwner
 
 _SCORES_BETWEEN_SWEEPS = 64
 
@@ -34,23 +43,34 @@ class Mixer:
             "master": 1,
             "pointer": 2,
         }
-        arrays = {name: allocate(Desk.kinds[name].kind, length) for name, length in lengths.items()}
-        self.desk = desk = Desk(rate=rate, limit=limit, knobs=knobs, room=room, echoes=echoes, **arrays)
-        desk.as_output = desk.pointer.view(desk.as_output.dtype)
-        desk.places["window"] = np.add.outer(np.arange(BLOCK), np.arange(LANES) * LANE_STRIDE)
-        desk.master["delivered"], desk.master["limit"] = BLOCK, 1
-        desk.strips["gain"], desk.strips["reverb"] = knobs["volume"] * ~knobs["muted"], knobs["reverb"]
-        self._held: dict[Tape, int] = {}  # With the number of the last score that each was in.
+        arrays = {name: allocate(MixerState.kinds[name].kind, length) for name, length in lengths.items()}
+        self.mixer_state = mixer_state = MixerState(
+            rate=rate, limit=limit, knobs=knobs, room=room, echoes=echoes, **arrays
+        )
+        mixer_state.as_output = mixer_state.pointer.view(mixer_state.as_output.dtype)
+        mixer_state.places["window"] = np.add.outer(np.arange(BLOCK), np.arange(LANES) * LANE_STRIDE)
+        mixer_state.master["delivered"], mixer_state.master["limit"] = BLOCK, 1
+        mixer_state.strips["gain"], mixer_state.strips["reverb"] = (
+            knobs["volume"] * ~knobs["muted"],
+            knobs["reverb"],
+        )
+        self._held: dict[SampleOwner, int] = {}  # With the number of the last score that each was in.
 
     def post(self, score: Score) -> bool:
         """False if the ring is full. Each score says everything, so a later one makes up for it."""
-        desk, taken, posted = self.desk, self._add(TAKEN, 0), int(self.desk.board[POSTED])
+        mixer_state, taken, posted = (
+            self.mixer_state,
+            self._add(TAKEN, 0),
+            int(self.mixer_state.board[POSTED]),
+        )
         if posted - taken == SCORES:
             return False
         place = posted % SCORES
         self._held.update(dict.fromkeys(score.tapes, posted))
-        desk.cues[place * desk.limit :][: len(score.cues)].view(np.uint8)[:] = score.cues.view(np.uint8)
-        desk.headings[place] = len(score.cues), desk.board[ERA]
+        mixer_state.cues[place * mixer_state.limit :][: len(score.cues)].view(np.uint8)[:] = score.cues.view(
+            np.uint8
+        )
+        mixer_state.headings[place] = len(score.cues), mixer_state.board[ERA]
         self._add(POSTED, 1)
         if posted % _SCORES_BETWEEN_SWEEPS == 0:
             self.release_tapes()
@@ -61,21 +81,21 @@ class Mixer:
         if not self._held:
             return
         taken = self._add(TAKEN, 0)
-        in_use = set(self.desk.channels["recording"].tolist())
+        in_use = set(self.mixer_state.channels["recording"].tolist())
         self._held = {
             tape: last for tape, last in self._held.items() if last >= taken or tape.address in in_use
         }
 
     def fade_out(self, seconds: float) -> None:
         """All that has been posted so far."""
-        self.desk.board[FAREWELL] = round(seconds * self.desk.rate / BLOCK)
+        self.mixer_state.board[FAREWELL] = round(seconds * self.mixer_state.rate / BLOCK)
         self._add(ERA, 1)
 
     def render(self, frames: int) -> Array:
         """Only while no device is mixing."""
         output = np.zeros((frames, 2), np.float32)
-        mix(self.desk, begin=address_of(output), end=frames)
+        mix(self.mixer_state, begin=address_of(output), end=frames)
         return output
 
     def _add(self, word: int, amount: int) -> int:
-        return add_to_word(self.desk, begin=word, end=amount)
+        return add_to_word(self.mixer_state, begin=word, end=amount)

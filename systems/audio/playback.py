@@ -8,29 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
+from serried.ecs.queries.terms import Read, With
 from serried.ecs.resources import Time
-from serried.ecs.terms import Read, With
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import i64
 from serried.systems.audio.buses import Buses
 from serried.systems.audio.components import Audio, Listener
-from serried.systems.audio.cues import CUES, DESPAWNS, Clock, Cue, Ear, Rows, Take, advance
-from serried.systems.audio.recording import Summary, Tape
+from serried.systems.audio.cues import CUES, DESPAWNS, AudioRows, Clock, Cue, ListenerPose, Take, advance
+from serried.systems.audio.recording import SampleOwner, Summary
 from serried.systems.audio.sound import Sound
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 
-_COLUMNS = tuple(name for name in Rows.kinds if name in Audio.__annotations__ and name != "bus")
+_COLUMNS = tuple(name for name in AudioRows.kinds if name in Audio.__annotations__ and name != "bus")
 _ROLLBACK_SECONDS = 0.25  # A restore that goes back no further than this is not heard.
 
 
 class Score(NamedTuple):
     cues: Array  # In the order of their takes.
-    tapes: list[Tape]  # What they point at.
+    tapes: list[SampleOwner]  # What they point at.
 
 
 def silence() -> Score:
@@ -44,7 +44,7 @@ class Playback:
         self._sounds = world.query(EntityId, Audio, Read[Transform] | None, Read[Parent] | None)
         self._listeners = world.query(EntityId, With[Listener], Read[Transform] | None, Read[Parent] | None)
         self._clock = Clock(counts=allocate(i64, 3))
-        self._rows: list[Rows] = []  # One for each table, since binding the same column again is free.
+        self._rows: list[AudioRows] = []  # One for each table, since binding the same column again is free.
         self._time = world.resource(Time)
         self._step, self._run = -1, 0
 
@@ -63,15 +63,15 @@ class Playback:
                 world.despawn(self._clock.despawns[:despawns].copy())
         return None if tapes is None else Score(self._loudest(limit), tapes)
 
-    def _advance_tables(self, world: World, buses: Buses, tables: Iterator[Any]) -> list[Tape] | None:
+    def _advance_tables(self, world: World, buses: Buses, tables: Iterator[Any]) -> list[SampleOwner] | None:
         clock: Clock | None = None
-        tapes: list[Tape] = []
+        tapes: list[SampleOwner] = []
         has_ears = False
         for place, (ids, audio, transform, parent) in enumerate(tables):
             if not np.count_nonzero(audio.playing):
                 continue
             clock = clock or self._prepared(world, buses)
-            self._rows += [Rows() for _ in range(len(self._rows), place + 1)]
+            self._rows += [AudioRows() for _ in range(len(self._rows), place + 1)]
             rows = self._rows[place]
             rows.update(entity=ids, **{name: getattr(audio, name) for name in _COLUMNS})
             tapes += _find_sounds(world, rows, audio.sound)
@@ -102,7 +102,7 @@ class Playback:
         for ids, transform, parent in self._listeners:
             pose = _pose(world, ids, transform, parent)
             ears += zip(pose.position.tolist(), pose.rotation.tolist(), strict=True)
-        return np.array(ears or [((0, 0, 0), (0, 0, 0, 1))], Ear.dtype)
+        return np.array(ears or [((0, 0, 0), (0, 0, 0, 1))], ListenerPose.dtype)
 
     def _loudest(self, limit: int) -> Array:
         cues = self._clock.cues[: self._clock.counts[CUES]]
@@ -116,13 +116,13 @@ def _pose(world: World, ids: Array, transform: Any, parent: Any) -> Any:
     return transform if transform is not None and parent is None else world_transform(world, ids)
 
 
-def _find_sounds(world: World, rows: Rows, column: Array) -> list[Tape]:
+def _find_sounds(world: World, rows: AudioRows, column: Array) -> list[SampleOwner]:
     numbers = np.unique(column[rows.playing])
-    tapes: list[Tape] = []
+    tapes: list[SampleOwner] = []
     try:
         for number in numbers.tolist():
             if isinstance(sound := world.assets[number], Sound):
-                tapes.append(Tape.of(sound))
+                tapes.append(SampleOwner.of(sound))
             elif number:
                 raise InvalidValue(f"{sound!r} is not a Sound")
     except SerriedError as error:
@@ -144,7 +144,7 @@ def _bus_numbers(buses: Buses, names: Array, ids: Array) -> Array:
         raise buses.unknown(names[row], f"entity {entity_name(ids[row])}: Audio.bus: ") from None
 
 
-def _not_finite(rows: Rows, row: int) -> InvalidValue:
+def _not_finite(rows: AudioRows, row: int) -> InvalidValue:
     name = next(name for name in _COLUMNS if not np.isfinite(getattr(rows, name)[row]))
     value = getattr(rows, name)[row]
     return InvalidValue(f"entity {entity_name(rows.entity[row])}: Audio.{name} must be finite, not {value}")

@@ -15,7 +15,7 @@ _NEIGHBOURS = 32
 _SILENCE = 0.005
 
 
-class Recording(Record):
+class SampleData(Record):
     """The last frames are bent to meet what follows them, so that neither an end nor a loop clicks."""
 
     frames: i64
@@ -32,17 +32,17 @@ class Recording(Record):
 class Summary(Record):
     """What the clock needs of a recording."""
 
-    address: i64  # Of the `Recording`; 0 for no sound.
+    address: i64  # Of the `SampleData`; 0 for no sound.
     duration: f64
     level: f32  # Root mean square.
     is_stereo: bool
 
 
-class Tape:
-    """Owns a `Recording` and its samples. The mixer keeps it for as long as a channel may read them."""
+class SampleOwner:
+    """Owns a `SampleData` and its samples. The mixer keeps it for as long as a channel may read them."""
 
     def __init__(self, samples: Array, rate: int) -> None:
-        self.samples, self.memory = samples, allocate(Recording, 1)
+        self.samples, self.memory = samples, allocate(SampleData, 1)
         self.address = address_of(self.memory.view(np.uint8))
         frames, channels = samples.shape
         mended = min(round(_MEND_SECONDS * rate), frames // 2)
@@ -60,7 +60,7 @@ class Tape:
         self.summary = np.array((self.address, frames / rate, level, channels == 2), Summary.dtype).tobytes()
 
     @staticmethod
-    def of(sound: Sound) -> Tape:
+    def of(sound: Sound) -> SampleOwner:
         """It is kept on the sound, which drops it when a field is assigned."""
         kept = vars(sound)
-        return kept.get("_tape") or kept.setdefault("_tape", Tape(sound.samples, sound.rate))
+        return kept.get("_tape") or kept.setdefault("_tape", SampleOwner(sound.samples, sound.rate))

@@ -11,7 +11,7 @@ from serried.kernels.primitives import maximum, scratch, sqrt
 from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec3
-from serried.systems.audio.desk import BLOCK, Desk, Room
+from serried.systems.audio.mixer_state import BLOCK, MixerState, ReverbState
 
 # Seconds. No two are in a simple ratio, so that their echoes do not pile up.
 _DELAYS = 0.0297, 0.0353, 0.0411, 0.0473, 0.0539, 0.0613, 0.0691, 0.0779
@@ -24,8 +24,8 @@ _INAUDIBLE = 1e-7
 
 
 def build_room(rate: int) -> tuple[Array, Array]:
-    """The `Room`, and its lines one after another. Each has the same length, a power of two."""
-    room = allocate(Room, 1)
+    """The `ReverbState`, and its lines one after another. Each has the same length, a power of two."""
+    room = allocate(ReverbState, 1)
     room["delay"] = np.rint(np.multiply(_DELAYS, rate))
     room["diffusion"][0, :_STAGES] = np.rint(np.multiply(_DIFFUSERS, rate))
     return room, allocate(f32, (_LINES + _STAGES) << int(room["delay"].max()).bit_length())
@@ -43,9 +43,9 @@ def _mix_lines(lines: Array) -> None:
 
 
 @inline
-def add_reverb(desk: Desk, send: float) -> None:
+def add_reverb(mixer_state: MixerState, send: float) -> None:
     """Add to the master's block the echo of its third part, and of `send` times its own sound."""
-    room, echoes, signals = desk.room[0], desk.echoes, desk.signals
+    room, echoes, signals = mixer_state.room[0], mixer_state.echoes, mixer_state.signals
     size = len(echoes) // (_LINES + _STAGES)
     mask, peak = size - 1, 0.0
     for at in range(BLOCK):
@@ -55,7 +55,9 @@ def add_reverb(desk: Desk, send: float) -> None:
         return
     lines, damping = scratch(f32, _LINES), room.damping * 0.9
     for line in range(_LINES):
-        room.feedback[line] = math.exp(-_SIXTY_DECIBELS * f32(room.delay[line]) / (desk.rate * room.seconds))
+        room.feedback[line] = math.exp(
+            -_SIXTY_DECIBELS * f32(room.delay[line]) / (mixer_state.rate * room.seconds)
+        )
     # With this, the echo has about the energy of what is sent, however long it lasts.
     typical = room.feedback[_LINES // 2]
     level = sqrt(1.0 - typical * typical) * _HADAMARD

@@ -12,13 +12,13 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, NoDevice
-from serried.ecs.system import Stage
+from serried.ecs.scheduling.system import Stage
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.audio.buses import Bus, Buses
-from serried.systems.audio.desk import FRAMES, SOUNDING
 from serried.systems.audio.device import BACKENDS, PERIOD_MILLISECONDS, PERIODS, Device
 from serried.systems.audio.mixer import Mixer
+from serried.systems.audio.mixer_state import FRAMES, SOUNDING
 from serried.systems.audio.playback import Playback, Score, silence
 from serried.systems.audio.reverb import build_room
 from serried.systems.audio.sound import MAX_SAMPLES, Sound
@@ -143,12 +143,12 @@ class Speakers:
     @property
     def sounding(self) -> int:
         """How many voices the mixer last mixed, with those that are fading out."""
-        return int(self._mixer.desk.board[SOUNDING]) if self._mixer else 0
+        return int(self._mixer.mixer_state.board[SOUNDING]) if self._mixer else 0
 
     @property
     def seconds_mixed(self) -> float:
         """The mixer's own clock. Like `sounding` it depends on the device, so keep it out of the tables."""
-        return int(self._mixer.desk.board[FRAMES]) / self._rate if self._mixer else 0.0
+        return int(self._mixer.mixer_state.board[FRAMES]) / self._rate if self._mixer else 0.0
 
     def open(self) -> bool:
         """Open the device now, so that the first sound does not wait for it. Returns whether there is one."""

@@ -1,9 +1,9 @@
 """A car's controls and settings, and what each of its wheels does."""
 
-from serried.ecs.field_types import EntityId, f32
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32
+from serried.ecs.schema.fields import field
 from serried.systems.collision.components import Body
 
 _MOST = 1e5

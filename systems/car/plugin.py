@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.resources import Time
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.system import Stage, system
 from serried.ecs.world import World
 from serried.kernels.maths import inverse, rotate
 from serried.kernels.records import Array

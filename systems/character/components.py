@@ -2,10 +2,10 @@
 
 import math
 
-from serried.ecs.field_types import EntityId, f32, i64, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, i64, vec3
+from serried.ecs.schema.fields import field
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED, Group
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.transform.components import Transform

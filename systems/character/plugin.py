@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
+from serried.ecs.queries.terms import Read, With, Without
 from serried.ecs.resources import Time
-from serried.ecs.schema import schema_of
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read, With, Without
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.character import gait, surroundings
+from serried.systems.character import mover, surroundings
 from serried.systems.character.components import MAX_MASS, Character, CharacterFooting
 from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body, Stranded
 from serried.systems.collision.shapes.capsule import Capsule
-from serried.systems.collision.tables import Tables
+from serried.systems.collision.tables import TableLayouts
 from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.bodies.impulses import push_up_to
 from serried.systems.physics.joints.components import IgnoreCollision
@@ -39,28 +39,28 @@ _NO_WORDS = np.zeros(0, np.int64)
 _OWN = tuple(field.name for field in schema_of(Character).fields)
 
 
-class Walkers:
+class MoverMemory:
     """Memory that is kept from step to step, and nothing that affects a result."""
 
     def __init__(self) -> None:
-        self.stage = surroundings.Stage(tables=Tables())
-        self.crowds: list[gait.Crowd] = []
+        self.context = surroundings.MoverContext(tables=TableLayouts())
+        self.tables: list[mover.CharacterColumns] = []
         self.has_riders = False
 
-    def set_stage(self, world: World, settings: PhysicsSettings, dt: float) -> None:
-        stage, gravity, unit = self.stage, math.hypot(*settings.gravity), metre(settings)
+    def prepare(self, world: World, settings: PhysicsSettings, dt: float) -> None:
+        context, gravity, unit = self.context, math.hypot(*settings.gravity), metre(settings)
         up = -settings.gravity / gravity if gravity else Vec3(0.0, 1.0, 0.0)
         # A capsule is the same either way up.
         x, y, z = up if up.y >= 0 else -up
         upright = Quat(z, 0.0, -x, 1 + y) / math.hypot(z, x, 1 + y)
-        stage.update(dt=dt, gravity=gravity, up=up, upright=upright)
-        stage.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit)
-        stage.ignored = _ignored_pairs(world)
-        stage.tables.look_at(world._store, _SCHEMAS)
-        stage.scene = (
-            CollisionWorld.of(world).at_rest().prepare_trees(sum(len(crowd.entity) for crowd in self.crowds))
+        context.update(dt=dt, gravity=gravity, up=up, upright=upright)
+        context.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit)
+        context.ignored = _ignored_pairs(world)
+        context.tables.look_at(world._store, _SCHEMAS)
+        context.scene = (
+            CollisionWorld.of(world).at_rest().prepare_trees(sum(len(table.entity) for table in self.tables))
         )
-        surroundings.measure_walls(stage)
+        surroundings.measure_walls(context)
 
 
 def _pair_words(a: Array, b: Array) -> Array:
@@ -76,7 +76,7 @@ def _ignored_pairs(world: World) -> Array:
 
 
 @system(stage=Stage.PHYSICS, priority=-100)
-def weigh_characters(world: World, walkers: Walkers) -> None:
+def weigh_characters(world: World, memory: MoverMemory) -> None:
     """Tell physics which bodies they stand on."""
     if not world.has_resource(Stepper):
         return
@@ -88,7 +88,7 @@ def weigh_characters(world: World, walkers: Walkers) -> None:
         if len(rows := rows[world.is_enabled(character.ground[rows], Body)]):
             columns = ids, character.ground, character.mass, character.gravity_scale, footing.lever
             found.append([column[rows] for column in columns])
-    if not (found or walkers.has_riders):
+    if not (found or memory.has_riders):
         return
     nobody = _NO_WORDS, _NO_WORDS, _NO_POSITIONS[:, 0], _NO_POSITIONS[:, 0], _NO_POSITIONS
     ids, ground, mass, scale, lever = map(np.concatenate, zip(nobody, *found, strict=True))
@@ -99,13 +99,13 @@ def weigh_characters(world: World, walkers: Walkers) -> None:
     world.resource(Stepper).set_riders(
         keys=keys[rows], mass=mass[rows], gravity_scale=scale[rows], lever=lever[rows]
     )
-    walkers.has_riders = len(rows) > 0
+    memory.has_riders = len(rows) > 0
     if len(asleep := ground[rows][world.has(ground[rows], Asleep)]):
         world.remove(np.unique(asleep), Asleep)
 
 
 @system(stage=Stage.PHYSICS, priority=100)
-def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, time: Time) -> None:
+def move_characters(world: World, memory: MoverMemory, settings: PhysicsSettings, time: Time) -> None:
     query = world.query(*_TERMS)
     if not (query.count() and is_worth_a_step(time.dt, "characters take")):
         return
@@ -115,48 +115,52 @@ def move_characters(world: World, walkers: Walkers, settings: PhysicsSettings, t
                 f"entity {entity_name(ids[0])} is a Character, which moves itself, so it cannot have a "
                 + ("Velocity or a Body" if other is Velocity else "Parent")
             )
-    spare, walkers.crowds = walkers.crowds, []
+    spare, memory.tables = memory.tables, []
     for ids, *views in query:
-        walkers.crowds.append(crowd := _filled(spare.pop(0) if spare else gait.Crowd(), ids, *views))
-        if gait.count_unusable(crowd, end=len(ids)):
+        memory.tables.append(
+            table := _filled(spare.pop(0) if spare else mover.CharacterColumns(), ids, *views)
+        )
+        if mover.count_unusable(table, end=len(ids)):
             for component in Character, CharacterFooting:
                 world.write(ids, world.read(ids, component))  # It names what is wrong.
             raise InvalidValue(f"a Character in the table of entity {entity_name(ids[0])} is too far away")
-    walkers.set_stage(world, settings, time.dt)
-    for crowd, (ids, *views) in zip(walkers.crowds, query, strict=True):
-        world._team.run(gait.move, walkers.stage, _filled(crowd, ids, *views), end=len(ids), grain=64)
-    _push_bodies(world, walkers, time.dt)
-    for crowd in walkers.crowds:  # While anything could write to a column, each query has to compare it.
-        crowd.position = _NO_POSITIONS
+    memory.prepare(world, settings, time.dt)
+    for table, (ids, *views) in zip(memory.tables, query, strict=True):
+        world.thread_pool.run(mover.move, memory.context, _filled(table, ids, *views), end=len(ids), grain=64)
+    _push_bodies(world, memory, time.dt)
+    for table in memory.tables:  # While anything could write to a column, each query has to compare it.
+        table.position = _NO_POSITIONS
 
 
-def _filled(crowd: gait.Crowd, ids: Array, transform: Any, character: Any, footing: Any) -> gait.Crowd:
+def _filled(
+    table: mover.CharacterColumns, ids: Array, transform: Any, character: Any, footing: Any
+) -> mover.CharacterColumns:
     columns = {name: getattr(character, name) for name in _OWN}
-    crowd.update(**columns | {"grounded": character.grounded.view(np.uint8)})
-    crowd.update(entity=ids, position=transform.position)
-    crowd.reserve(len(ids), "obstacle_point")
-    crowd.update(part=footing.part, local=footing.local, place=footing.place, lever=footing.lever)
-    return crowd
+    table.update(**columns | {"grounded": character.grounded.view(np.uint8)})
+    table.update(entity=ids, position=transform.position)
+    table.reserve(len(ids), "obstacle_point")
+    table.update(part=footing.part, local=footing.local, place=footing.place, lever=footing.lever)
+    return table
 
 
-def _push_bodies(world: World, walkers: Walkers, dt: float) -> None:
+def _push_bodies(world: World, memory: MoverMemory, dt: float) -> None:
     """Each brings the point that it touches up to its own speed, as far as its strength goes."""
-    stage, pushes = walkers.stage, []
-    for crowd in walkers.crowds:
-        rows = np.flatnonzero((crowd.obstacle != NO_ENTITY) & (crowd.obstacle != crowd.ground))
-        rows = rows[world.is_enabled(crowd.obstacle[rows], Body)]
+    context, pushes = memory.context, []
+    for table in memory.tables:
+        rows = np.flatnonzero((table.obstacle != NO_ENTITY) & (table.obstacle != table.ground))
+        rows = rows[world.is_enabled(table.obstacle[rows], Body)]
         if len(rows):
-            touches = crowd.obstacle, crowd.obstacle_normal, crowd.obstacle_point
-            pushes.append([column[rows] for column in (crowd.entity, *touches, crowd.walk, crowd.push_force)])
+            touches = table.obstacle, table.obstacle_normal, table.obstacle_point
+            pushes.append([column[rows] for column in (table.entity, *touches, table.walk, table.push_force)])
     if not pushes:
         return
     pushers, *rest = map(np.concatenate, zip(*pushes, strict=True))
-    order, up = pushers.argsort(), np.array(stage.up)  # By id, so that the tables' order leaves no trace.
+    order, up = pushers.argsort(), np.array(context.up)  # By id, so that the tables' order leaves no trace.
     struck, normals, points, walks, forces = (column[order] for column in rest)
     ways = normalize(dot(normals, up)[:, None] * up - normals)
     speeds, most = dot(walks, ways), np.minimum(forces * dt, world.read(struck, Body).mass * MAX_SPEED)
     push_up_to(
-        world, struck, ways * (most * (speeds > 0))[:, None], points, np.minimum(speeds, stage.top_speed)
+        world, struck, ways * (most * (speeds > 0))[:, None], points, np.minimum(speeds, context.top_speed)
     )
 
 
@@ -179,6 +183,6 @@ class Characters:
         return "Characters()"
 
     def install(self, world: World) -> None:
-        world.set_resource(Walkers())
+        world.set_resource(MoverMemory())
         world.add_system(weigh_characters)
         world.add_system(move_characters)

@@ -28,10 +28,10 @@ from serried.systems.collision.proxies import (
     group_of,
     set_part,
 )
-from serried.systems.collision.scene import OF_VELOCITY, Scene, SceneTraversal
+from serried.systems.collision.scene import OF_VELOCITY, CollisionScene, SceneTraversal
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.shapes.surfaces import is_in_solid, way_out
-from serried.systems.collision.tables import Tables, enabled_of, value_of, world_pose
+from serried.systems.collision.tables import TableLayouts, enabled_of, value_of, world_pose
 from serried.systems.transform.components import Transform
 
 # An entity's role.
@@ -41,7 +41,7 @@ _ALL_COMPONENTS = (1 << len(COMPONENTS)) - 1
 _BATCH = 96
 
 
-class Stage(Workspace):
+class MoverContext(Workspace):
     """What all characters share in a step."""
 
     dt: f32
@@ -52,11 +52,11 @@ class Stage(Workspace):
     top_speed: f32
     wall_travel: f32  # The farthest that any point of a kinematic shape has moved in this step.
     ignored = span(i64)  # Sorted, for `has_pair`: the entities that are not to meet, both ways round.
-    scene = pointer(Scene)
-    tables = pointer(Tables)  # For `COMPONENTS`.
+    scene = pointer(CollisionScene)
+    tables = pointer(TableLayouts)  # For `COMPONENTS`.
 
 
-class ConvexPart(Record):
+class NearbyPart(Record):
     convex: Convex
     corners = fixed(Vec3, 4)
     # With its centre at c, the character is at least `gap + dot(normal, c)` away.
@@ -65,7 +65,7 @@ class ConvexPart(Record):
     shape: i64
 
 
-class Strike(Record):
+class SweepHit(Record):
     fraction: f32  # Of the motion, up to the skin.
     normal: Vec3
     point: Vec3
@@ -89,7 +89,7 @@ class Mover(Record):
     is_new: bool  # It has neither moved nor stood on anything.
     ground: i64  # In the last step.
     burial: f32  # How far it has to rise, at least, to get out of a heightmap or voxels.
-    strike: Strike
+    hit: SweepHit
     gap: Gap
     # Gathering.
     tree_query: TreeQuery
@@ -98,27 +98,27 @@ class Mover(Record):
     is_whole: i64  # This batch is all that there is.
     is_last: i64
     surface: i64  # The shape whose triangles are being listed, or -1.
-    parts = fixed(ConvexPart, _BATCH)
+    parts = fixed(NearbyPart, _BATCH)
     traversal: SceneTraversal
     triangles: TriangleWalk
 
 
 @inline
-def shapes_on(stage: Stage) -> Shapes:
-    return stage.scene.shapes
+def shapes_on(context: MoverContext) -> Shapes:
+    return context.scene.shapes
 
 
 @inline
-def role_of(stage: Stage, shape: int) -> int:
-    record = shapes_on(stage).records[shape]
-    is_character = enabled_of(stage.tables, record.entity & INDEX_MASK) == _ALL_COMPONENTS
+def role_of(context: MoverContext, shape: int) -> int:
+    record = shapes_on(context).records[shape]
+    is_character = enabled_of(context.tables, record.entity & INDEX_MASK) == _ALL_COMPONENTS
     return CHARACTER if is_character else BODY * (record.flags & HAS_BODY != 0)
 
 
 @inline
-def velocity_of(stage: Stage, shape: int, point: Vec3) -> Vec3:
+def velocity_of(context: MoverContext, shape: int, point: Vec3) -> Vec3:
     """Of a kinematic shape, at a point of the world. Any other counts as still."""
-    record, tables = shapes_on(stage).records[shape], stage.scene.tables
+    record, tables = shapes_on(context).records[shape], context.scene.tables
     if not record.flags & KINEMATIC:
         return ZERO
     owner = record.entity & INDEX_MASK
@@ -130,9 +130,9 @@ def velocity_of(stage: Stage, shape: int, point: Vec3) -> Vec3:
 
 
 @driver
-def measure_walls(stage: Stage, begin: int, end: int) -> None:
+def measure_walls(context: MoverContext, begin: int, end: int) -> None:
     """Work out `wall_travel`."""
-    scene, fastest = stage.scene, 0.0
+    scene, fastest = context.scene, 0.0
     for at in range(scene.movers.count):
         index = scene.movers.items[at]
         if (
@@ -142,22 +142,22 @@ def measure_walls(stage: Stage, begin: int, end: int) -> None:
             shape = scene.shapes.records[index]
             spin = value_of(Vec3, scene.tables, shape.entity & INDEX_MASK, OF_VELOCITY, 1)
             fastest = maximum(
-                length(velocity_of(stage, index, shape.centre)) + length(spin) * shape.radius, fastest
+                length(velocity_of(context, index, shape.centre)) + length(spin) * shape.radius, fastest
             )
-    stage.wall_travel = min(fastest, stage.top_speed) * stage.dt
+    context.wall_travel = min(fastest, context.top_speed) * context.dt
 
 
 @inline
-def measure(stage: Stage, mover: Mover, part: ConvexPart, body: Convex, centre: Vec3) -> Gap:
+def measure(context: MoverContext, mover: Mover, part: NearbyPart, body: Convex, centre: Vec3) -> Gap:
     body.centre = centre
     separate(part.convex, body, mover.gap)
     return mover.gap
 
 
 @kernel
-def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
+def gather(context: MoverContext, mover: Mover, is_first: int, end: int) -> None:
     """The next batch."""
-    shapes, scene, tree_query = shapes_on(stage), stage.scene, mover.tree_query
+    shapes, scene, tree_query = shapes_on(context), context.scene, mover.tree_query
     if is_first:
         mover.surface, mover.burial = -1, 0.0
         tree_query.root = group_of(shapes, mover.entity)
@@ -174,34 +174,34 @@ def gather(stage: Stage, mover: Mover, is_first: int, end: int) -> None:
             if (
                 shape.entity == mover.entity
                 or shape.flags & SENSOR
-                or has_pair(stage.ignored, mover.entity, shape.entity)
+                or has_pair(context.ignored, mover.entity, shape.entity)
             ):
                 continue
             if not (shape.member & mover.mask and shape.mask & mover.member):
                 continue
         if form_of(shapes.records[index].flags) < FLAT:
             set_part(part.convex, shapes, index, tree_query.origin)
-        elif not _next_triangle(stage, mover, part, index, is_new):
+        elif not _next_triangle(context, mover, part, index, is_new):
             continue
-        gap = measure(stage, mover, part, mover.body, ZERO)
+        gap = measure(context, mover, part, mover.body, ZERO)
         part.normal, part.gap, part.shape = gap.normal, gap.distance, index
         mover.count += gap.distance <= mover.range
     mover.is_whole = is_first and mover.is_last
 
 
 @inline
-def _next_triangle(stage: Stage, mover: Mover, part: ConvexPart, index: int, is_new: bool) -> bool:
-    shapes = shapes_on(stage)
+def _next_triangle(context: MoverContext, mover: Mover, part: NearbyPart, index: int, is_new: bool) -> bool:
+    shapes = shapes_on(context)
     detail, rotation, reach = shapes.details[index], shapes.boxes[index].rotation, mover.tree_query.reach
     position = detail.origin - mover.tree_query.origin
     if is_new:
         mover.triangles.start(detail.address, position, rotation, detail.scale, reach)
-        lift = way_out(shapes, index, -position - stage.up * mover.body.half.y, stage.up)
+        lift = way_out(shapes, index, -position - context.up * mover.body.half.y, context.up)
         # One that has made its own way under a heightmap meets it from below.
-        is_solid = is_in_solid(shapes, index, -position - stage.up * mover.body.half.y)
+        is_solid = is_in_solid(shapes, index, -position - context.up * mover.body.half.y)
         if lift != ZERO and (is_solid or mover.is_new or mover.ground == shapes.records[index].entity):
             mover.burial = max(
-                mover.burial, max(dot(lift, stage.up), 0.0) + max(mover.body.radius, stage.skin)
+                mover.burial, max(dot(lift, context.up), 0.0) + max(mover.body.radius, context.skin)
             )
     is_found, triangle = mover.triangles.advance(detail.address, position, rotation, detail.scale, reach)
     mover.surface = index if is_found else -1
@@ -211,23 +211,23 @@ def _next_triangle(stage: Stage, mover: Mover, part: ConvexPart, index: int, is_
     return is_found
 
 
-class ConvexParts(Record):
-    """`for part in walking(ConvexParts, stage, mover)`."""
+class NearbyParts(Record):
+    """`for part in walking(NearbyParts, context, mover)`."""
 
     at: i64
 
     @inline
-    def start(self, stage: Stage, mover: Mover) -> None:
+    def start(self, context: MoverContext, mover: Mover) -> None:
         self.at = 0
         if not mover.is_whole:
-            gather(stage, mover, begin=1)
+            gather(context, mover, begin=1)
 
     @inline
-    def advance(self, stage: Stage, mover: Mover) -> tuple[bool, ConvexPart]:
+    def advance(self, context: MoverContext, mover: Mover) -> tuple[bool, NearbyPart]:
         while self.at == mover.count:
             if mover.is_last:
                 return False, mover.parts[0]
             self.at = 0
-            gather(stage, mover, begin=0)
+            gather(context, mover, begin=0)
         self.at += 1
         return True, mover.parts[self.at - 1]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.ecs.asset import Asset, derived
-from serried.ecs.asset_table import AssetTable
 from serried.ecs.errors import InvalidValue, SerriedError
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.schema.asset import Asset, derived
+from serried.ecs.schema.asset_table import AssetTable
 from serried.ecs.world import World
 from serried.kernels.records import Array
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.kinds import KINDS
 from serried.systems.collision.shapes.routines import AssetShape, ShapeKind
 from serried.systems.volumes.volume import Edits, Volume
@@ -67,7 +67,9 @@ class ShapeAssets:
                 self._changed.add(number)
         return not self._changed
 
-    def _hold(self, scene: Scene, number: int, asset: Asset, kind: ShapeKind, edits: Edits | None) -> None:
+    def _hold(
+        self, scene: CollisionScene, number: int, asset: Asset, kind: ShapeKind, edits: Edits | None
+    ) -> None:
         assert kind.view_asset is not None
         if edits is None and isinstance(asset, Volume) and scene.is_simulated:
             edits = asset._watch(with_loads=False)
@@ -76,7 +78,7 @@ class ShapeAssets:
         )
         scene.assets[number] = held.shape.address
 
-    def load_wanted(self, scene: Scene, world: World) -> None:
+    def load_wanted(self, scene: CollisionScene, world: World) -> None:
         wanted = np.flatnonzero(scene.assets < 0)
         scene.assets[wanted], scene.has_spare_assets = 0, True
         for number in wanted.tolist():
@@ -88,7 +90,7 @@ class ShapeAssets:
             if isinstance(world.assets._entry(number), str):
                 self._named[number] = asset
 
-    def refresh(self, scene: Scene, table: AssetTable) -> Array:
+    def refresh(self, scene: CollisionScene, table: AssetTable) -> Array:
         """Returns the indices of the entities whose assets have changed."""
         if len(scene.assets) < table._limit:
             scene.users.fit(table._limit)
@@ -112,7 +114,7 @@ class ShapeAssets:
         self._changed.clear()
         return np.concatenate(found)
 
-    def edits(self, scene: Scene) -> Iterator[tuple[Array, Array, Array]]:
+    def edits(self, scene: CollisionScene) -> Iterator[tuple[Array, Array, Array]]:
         """Holders whose volumes have changed all over; and others, each with the corners of an edit."""
         for number, batches in self.edited.items():
             holders, boxes = (
@@ -124,7 +126,7 @@ class ShapeAssets:
             else:
                 yield _NO_INDICES, holders.repeat(len(boxes)), np.tile(boxes, (len(holders), 1, 1))
 
-    def drop_unused(self, scene: Scene, keeps_volumes: bool) -> None:
+    def drop_unused(self, scene: CollisionScene, keeps_volumes: bool) -> None:
         numbers, scene.has_spare_assets, self.has_spare_volumes = (
             np.fromiter(self._held, np.int64),
             False,
@@ -136,13 +138,13 @@ class ShapeAssets:
             else:
                 self._drop(scene, number)
 
-    def _drop(self, scene: Scene, number: int) -> None:
+    def _drop(self, scene: CollisionScene, number: int) -> None:
         scene.assets[number] = 0
         del self._held[number]
         self._named.pop(number, None)
 
 
-def _users(scene: Scene, number: int) -> Array:
+def _users(scene: CollisionScene, number: int) -> Array:
     users = scene.users
     if (head := users.heads[number]) >= 0 and users.next[head] < 0:
         return np.array([head])

@@ -71,15 +71,22 @@ from serried.systems.collision.scene import (
     STALE,
     SWEPT,
     TOUCHED,
-    Scene,
+    CollisionScene,
     blame,
     hashed,
     mixed,
 )
 from serried.systems.collision.shapes.kinds import DESCRIBERS, FORMS, WITH_ASSETS
 from serried.systems.collision.shapes.routines import AssetShape, Description
-from serried.systems.collision.tables import Tables, enabled_of, layout_of, own_pose, value_of, world_pose
-from serried.systems.transform.climbing import Pose
+from serried.systems.collision.tables import (
+    TableLayouts,
+    enabled_of,
+    layout_of,
+    own_pose,
+    value_of,
+    world_pose,
+)
+from serried.systems.transform.world_poses import Pose
 
 _SIGNED_FLAGS = KIND_MASK | ALIGNED | KINEMATIC | SENSOR | ASLEEP
 _SURFACE, _LAYERS = (Surface.friction, Surface.restitution), (Layers.member, Layers.mask)
@@ -89,7 +96,7 @@ _SIZE_WORDS, _SCALE = offset_of(Description, "moments") // 4, offset_of(Detail, 
 _DETAIL_WORDS = (Detail.dtype.itemsize - _SCALE) // 4
 
 
-class _Pose(Record):
+class _ShapePose(Record):
     position: Vec3
     rotation: Quat
     scale: Vec3
@@ -130,7 +137,7 @@ def _traits(shape: Shape, motion: Vec3) -> int:
 
 
 @inline
-def _giver(tables: Tables, holder: int, owner: int, component: int) -> int:
+def _giver(tables: TableLayouts, holder: int, owner: int, component: int) -> int:
     """A part takes a component that it lacks from its owner. It is -1 if neither has it."""
     if enabled_of(tables, holder) >> component & 1:
         return holder
@@ -138,7 +145,7 @@ def _giver(tables: Tables, holder: int, owner: int, component: int) -> int:
 
 
 @inline
-def _describe_finish(scene: Scene, proxy: int, holder: int, owner: int, rolling: float) -> bool:
+def _describe_finish(scene: CollisionScene, proxy: int, holder: int, owner: int, rolling: float) -> bool:
     tables, shape, conveying, solid_side = scene.tables, scene.shapes.records[proxy], ZERO, ZERO
     conveyor, platform = _giver(tables, holder, owner, OF_CONVEYOR), _giver(tables, holder, owner, OF_ONE_WAY)
     if conveyor >= 0:
@@ -154,7 +161,7 @@ def _describe_finish(scene: Scene, proxy: int, holder: int, owner: int, rolling:
 
 
 @inline
-def describe_proxy(scene: Scene, proxy: int) -> bool:
+def describe_proxy(scene: CollisionScene, proxy: int) -> bool:
     """Read all but its pose. False if something is unusable."""
     shapes, tables, shape = scene.shapes, scene.tables, scene.shapes.records[proxy]
     holder, owner, kind = (
@@ -168,8 +175,8 @@ def describe_proxy(scene: Scene, proxy: int) -> bool:
         world_pose(tables, holder) if shape.flags & CHILD else own_pose(tables, holder)
     )[2]
     found.asset = scene.assets[number] if number > 0 else 0
-    book = layout_of(tables, holder).books[OF_SHAPES + kind]
-    is_usable = invoke(DESCRIBERS[kind], found, book, tables.places.row[holder]) > 0
+    column_table = layout_of(tables, holder).column_tables[OF_SHAPES + kind]
+    is_usable = invoke(DESCRIBERS[kind], found, column_table, tables.places.row[holder]) > 0
     own = kind | FORMS[kind] << KIND_BITS | found.flags | OFF_CENTRE * (found.offset != ZERO)
     shape.flags, shape.radius, shapes.offsets[proxy] = (
         shape.flags & ~SHAPE_FLAGS | own,
@@ -211,7 +218,7 @@ def describe_proxy(scene: Scene, proxy: int) -> bool:
 @inline
 def _signature(shapes: Shapes, proxy: int, pose: Pose) -> int:
     """It is the same in any process, and does not depend on the bounds of voxels, which edits move."""
-    shape, signed = shapes.records[proxy], scratch(_Pose, 1)[0]
+    shape, signed = shapes.records[proxy], scratch(_ShapePose, 1)[0]
     is_turned = shape.flags & (KIND_MASK | OFF_CENTRE) != 0
     # Adding zero turns -0.0 into 0.0.
     signed.position, signed.rotation, signed.scale = (
@@ -229,7 +236,7 @@ def _signature(shapes: Shapes, proxy: int, pose: Pose) -> int:
 
 
 @kernel
-def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
+def place_proxy(scene: CollisionScene, proxy: int, is_swept: int) -> int:
     """At rest, or along its path over the step. Returns whether its values are usable."""
     shapes, tables, shape = scene.shapes, scene.tables, scene.shapes.records[proxy]
     holder, owner, flags = shapes.holders[proxy] & INDEX_MASK, shape.entity & INDEX_MASK, shape.flags
@@ -286,7 +293,7 @@ def place_proxy(scene: Scene, proxy: int, is_swept: int) -> int:
 
 
 @inline
-def move_proxy(scene: Scene, proxy: int) -> bool:
+def move_proxy(scene: CollisionScene, proxy: int) -> bool:
     """As `place_proxy` at rest, in a scene that is not simulated. It is quicker for a plain sphere."""
     shapes, shape = scene.shapes, scene.shapes.records[proxy]
     if shape.flags & (KIND_MASK | OFF_CENTRE | CHILD | MOVING | DIRECTED):
@@ -297,7 +304,7 @@ def move_proxy(scene: Scene, proxy: int) -> bool:
 
 
 @kernel
-def _place_movers(scene: Scene, begin: int, end: int) -> int:
+def _place_movers(scene: CollisionScene, begin: int, end: int) -> int:
     """Returns how many are parts of compound dynamic bodies, or more from bit 32 if some are unusable."""
     shapes, tables, proxies, tally = scene.shapes, scene.tables, scene.movers.items, 0
     is_swept = scene.motion == SWEPT
@@ -324,7 +331,7 @@ def _place_movers(scene: Scene, begin: int, end: int) -> int:
 
 
 @driver
-def place_movers(scene: Scene, motion: int, unused: int) -> int:
+def place_movers(scene: CollisionScene, motion: int, unused: int) -> int:
     """`AT_REST` or `SWEPT`. It returns what `_place_movers` does."""
     count, scene.motion, scene.moving.is_valid = scene.movers.count, motion, False
     scene.version += 1

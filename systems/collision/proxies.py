@@ -40,7 +40,7 @@ KIND_MASK = (1 << KIND_BITS) - 1
 SOLID_BEHIND = 1 << 7  # A surface that has a front and a back.
 ALIGNED = 1 << 8
 OFF_CENTRE = 1 << 9
-FINISHED = 1 << 21  # It has a `Finish`.
+FINISHED = 1 << 21  # It has a `SurfaceExtras`.
 DIRECTED = 1 << 22  # And that has a direction.
 SHAPE_FLAGS = (1 << 10) - 1 | FINISHED | DIRECTED
 # What its entity and its owner say.
@@ -101,7 +101,7 @@ class Detail(Record):
     normal: Vec3  # And in the world's.
 
 
-class Finish(Record):
+class SurfaceExtras(Record):
     """What few surfaces have besides friction and restitution.
 
     The vectors are zero where they do not apply.
@@ -114,7 +114,7 @@ class Finish(Record):
     own_solid_side: Vec3
 
 
-class Moments(Record):
+class MassMoments(Record):
     """Of a shape's solid, about its centre and along its own axes."""
 
     volume: f64
@@ -145,8 +145,8 @@ class Shapes(Workspace):
     leaves = span(i32)  # Its node and lane in a kept tree, or -1.
     boxes = span(BoxShape)
     details = span(Detail)
-    finishes = span(Finish)
-    moments = span(Moments)  # If its owner has a `Velocity`.
+    finishes = span(SurfaceExtras)
+    moments = span(MassMoments)  # If its owner has a `Velocity`.
     spins = span(Vec3)  # In a step, for kinematic and rigid shapes.
     pivots = span(Vec3)  # Likewise: from its centre to the point about which it turns.
     # By entity index.
@@ -257,7 +257,7 @@ def set_part(part: Convex, shapes: Shapes, index: int, origin: Vec3) -> None:
 def group_of(index: Any, entity: int) -> int:
     """One more than the index of an entity's world, or 0 if it is in none and so meets them all.
 
-    `index` is a `Shapes`, or another bundle with the fields of the `Partition`.
+    `index` is a `Shapes`, or another struct with the fields of the `Partition`.
     """
     place = (entity & INDEX_MASK) - index.first_in_worlds
     return place // index.world_size + 1 if 0 <= place < index.world_size * index.worlds else 0

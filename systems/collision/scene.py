@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from serried.ecs.hierarchy import Parent
+from serried.ecs.storage.hierarchy import Parent
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import atomic_load, compare_exchange, extend, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import i32, i64, u8, u32, u64
-from serried.kernels.team import Pool
-from serried.systems.collision.broad.bvh import Node, Tree, nodes_of
+from serried.kernels.thread_pool import JobBoard
+from serried.systems.collision.broad.bvh import BvhNode, Tree, nodes_of
 from serried.systems.collision.broad.traversal import Traversal, TreeQuery
 from serried.systems.collision.components import (
     Asleep,
@@ -27,10 +27,10 @@ from serried.systems.collision.components import (
 from serried.systems.collision.lists import Lists, SparseSet
 from serried.systems.collision.proxies import Shapes
 from serried.systems.collision.shapes.kinds import SHAPES
-from serried.systems.collision.tables import Tables, enabled_of, layout_of, parent_of
+from serried.systems.collision.tables import TableLayouts, enabled_of, layout_of, parent_of
 from serried.systems.transform.components import Transform, Velocity
 
-# What `Scene.tables` numbers. The kinds of shape follow, in the order of their codes.
+# What `CollisionScene.tables` numbers. The kinds of shape follow, in the order of their codes.
 _CONTEXT = Velocity, Body, Surface, Layers, Sensor, Group, Parent, Asleep, Locks, Force, GravityScale, Damping
 COMPONENTS = Transform, *_CONTEXT, Conveyor, OneWay, *SHAPES
 OF_TRANSFORM, OF_VELOCITY, OF_BODY, OF_SURFACE, OF_LAYERS, OF_SENSOR, OF_GROUP = range(7)
@@ -50,9 +50,9 @@ NO_CULPRIT = (1 << 63) - 1
 _ODD = u64(0x9E3779B97F4A7C15)
 
 
-class Scene(Workspace):
-    pool = pointer(Pool)
-    tables = pointer(Tables)
+class CollisionScene(Workspace):
+    pool = pointer(JobBoard)
+    tables = pointer(TableLayouts)
     shapes = pointer(Shapes)
     still = pointer(Tree)
     moving = pointer(Tree)  # For queries. A step has no use for it.
@@ -84,7 +84,7 @@ class Scene(Workspace):
 
 
 @inline
-def blame(scene: Scene, entity: int) -> int:
+def blame(scene: CollisionScene, entity: int) -> int:
     """Returns 1, to be counted."""
     lowest = atomic_load(scene.culprit, 0)
     while entity < lowest and not compare_exchange(scene.culprit, 0, lowest, entity):
@@ -93,7 +93,7 @@ def blame(scene: Scene, entity: int) -> int:
 
 
 @inline
-def touch(scene: Scene, index: int) -> None:
+def touch(scene: CollisionScene, index: int) -> None:
     """In a driver."""
     if scene.is_simulated and not scene.marks[index] & TOUCHED:
         extend(scene, scene.touched_count[0] + 1, "touched")
@@ -124,7 +124,7 @@ def is_awake_mover(enabled: int) -> bool:
 
 
 @inline
-def is_carried(tables: Tables, index: int) -> bool:
+def is_carried(tables: TableLayouts, index: int) -> bool:
     """Whether physics moves an entity or one of its ancestors."""
     while index >= 0 and not is_awake_mover(enabled_of(tables, index)):
         index = parent_of(tables, index)
@@ -132,7 +132,7 @@ def is_carried(tables: Tables, index: int) -> bool:
 
 
 @inline
-def owner_of(tables: Tables, index: int) -> int:
+def owner_of(tables: TableLayouts, index: int) -> int:
     """The nearest of an entity and its ancestors that has a `Velocity` or a `Group`; else the entity."""
     above = index
     while above >= 0:
@@ -147,16 +147,16 @@ class SceneTraversal(Record):
     """`for proxy in walking(SceneTraversal, scene, tree_query)`: one tree, and then the other."""
 
     traversal: Traversal
-    nodes = span(Node)
+    nodes = span(BvhNode)
     is_last: i64
 
     @inline
-    def start(self, scene: Scene, tree_query: TreeQuery) -> None:
+    def start(self, scene: CollisionScene, tree_query: TreeQuery) -> None:
         self.nodes, self.is_last = nodes_of(scene.still), not scene.movers.count
         self.traversal.start(self.nodes, tree_query)
 
     @inline
-    def advance(self, scene: Scene, tree_query: TreeQuery) -> tuple[bool, int]:
+    def advance(self, scene: CollisionScene, tree_query: TreeQuery) -> tuple[bool, int]:
         while True:
             is_found, proxy = self.traversal.advance(self.nodes, tree_query)
             if is_found or self.is_last:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.cells import column_at, row_count
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.ecs.storage.cells import column_at, row_count
 from serried.kernels.kernel import driver, host_function, inline, kernel
 from serried.kernels.primitives import (
     address_in,
@@ -17,7 +17,7 @@ from serried.kernels.primitives import (
     span_at,
     walking,
 )
-from serried.kernels.records import WORKSPACES, Bundle, Workspace, span
+from serried.kernels.records import WORKSPACES, KernelArguments, Workspace, span
 from serried.kernels.scalars import i32, i64, u8, u32
 from serried.systems.collision.broad.bvh import Tree, build_tree, remove_leaf, update_leaf
 from serried.systems.collision.broad.pair_search import fill_tree
@@ -61,14 +61,14 @@ from serried.systems.collision.scene import (
     STEERING,
     SUSPECT,
     TOUCHED,
-    Scene,
+    CollisionScene,
     blame,
     is_carried,
     owner_of,
     touch,
 )
 from serried.systems.collision.shapes.kinds import WITH_ASSETS, WITH_VOLUMES
-from serried.systems.collision.tables import Tables, column, enabled_of, layout_of, value_of
+from serried.systems.collision.tables import TableLayouts, column, enabled_of, layout_of, value_of
 
 SYNCED, NEEDS_ASSETS, UNUSABLE = range(3)
 
@@ -76,7 +76,7 @@ SYNCED, NEEDS_ASSETS, UNUSABLE = range(3)
 class Shadow(Workspace):
     """A copy of one column, with which to find the rows that a write in bulk has changed."""
 
-    book: i64  # The table's column table, and the column's place in it.
+    column_table: i64  # The table's column table, and the column's place in it.
     position: i64
     size: i64  # Of a cell, in bytes.
     mark: i64  # What a change calls for.
@@ -86,17 +86,17 @@ class Shadow(Workspace):
     cells = span(u8)
 
 
-class Noted(Bundle):
+class Noted(KernelArguments):
     indices = span(i64)
 
 
 @inline
-def _has_children(tables: Tables, index: int) -> bool:
+def _has_children(tables: TableLayouts, index: int) -> bool:
     return index < len(tables.links.first_child) and tables.links.first_child[index] >= 0
 
 
 @inline
-def _mark(scene: Scene, index: int, mark: int) -> None:
+def _mark(scene: CollisionScene, index: int, mark: int) -> None:
     if not scene.marks[index] & (DIRTY | MOVED):
         extend(scene, scene.dirty_count + 1, "dirty")
         scene.dirty[scene.dirty_count] = index
@@ -113,7 +113,7 @@ def _copy_changed(kind: Any, new: int, old: int, count: int) -> bool:
 
 
 @inline
-def _place_at_once(scene: Scene, index: int) -> bool:
+def _place_at_once(scene: CollisionScene, index: int) -> bool:
     """While no tree and no step has to hear of it, a move needs none of the serial passes of a sync."""
     if scene.marks[index] & DIRTY or _has_children(scene.tables, index):
         return False
@@ -124,14 +124,14 @@ def _place_at_once(scene: Scene, index: int) -> bool:
 
 
 @kernel
-def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
+def _compare(scene: CollisionScene, shadow: Shadow, begin: int, end: int) -> int:
     """A row's copy is void if its entity has been synced for another reason since.
 
     Returns how many differ.
     """
     ids, cells, size, found = (
-        column(i64, shadow.book, 0),
-        column_at(shadow.book, shadow.position),
+        column(i64, shadow.column_table, 0),
+        column_at(shadow.column_table, shadow.position),
         shadow.size,
         0,
     )
@@ -157,9 +157,9 @@ def _compare(scene: Scene, shadow: Shadow, begin: int, end: int) -> int:
 
 
 @driver
-def compare_column(scene: Scene, shadow: Shadow, begin: int, end: int) -> None:
+def compare_column(scene: CollisionScene, shadow: Shadow, begin: int, end: int) -> None:
     """Mark the entities whose cells have changed."""
-    count = row_count(shadow.book)
+    count = row_count(shadow.column_table)
     extend(shadow, count, "ids")
     extend(shadow, count * shadow.size, "cells")
     found = run(scene.pool, _compare, scene, shadow, end=count, grain=8192)
@@ -172,7 +172,7 @@ def compare_column(scene: Scene, shadow: Shadow, begin: int, end: int) -> None:
 
 
 @driver
-def mark_dirty(scene: Scene, noted: Noted, begin: int, everything: int) -> None:
+def mark_dirty(scene: CollisionScene, noted: Noted, begin: int, everything: int) -> None:
     """The noted entities, and all the indices below `everything`."""
     for at in range(everything + len(noted.indices)):
         _mark(scene, at if at < everything else noted.indices[at - everything], DIRTY)
@@ -184,7 +184,7 @@ def _shapes_of(enabled: int) -> int:
 
 
 @inline
-def _lacks_assets(scene: Scene, index: int) -> bool:
+def _lacks_assets(scene: CollisionScene, index: int) -> bool:
     kinds, lacks = _shapes_of(enabled_of(scene.tables, index)) & WITH_ASSETS, False
     while kinds:
         number, kinds = (
@@ -211,7 +211,7 @@ def _reclassify(shapes: Shapes, owner: int) -> None:
 
 
 @driver
-def _set_owner(scene: Scene, proxy: int, entity: int) -> None:
+def _set_owner(scene: CollisionScene, proxy: int, entity: int) -> None:
     """Or take it from its owner, given zero."""
     shapes, owned, shape, before = scene.shapes, scene.shapes.owned, scene.shapes.records[proxy], -1
     if owned.keys[proxy] >= 0:
@@ -231,7 +231,7 @@ def _set_owner(scene: Scene, proxy: int, entity: int) -> None:
 
 
 @inline
-def _set_asset(scene: Scene, proxy: int, number: int) -> None:
+def _set_asset(scene: CollisionScene, proxy: int, number: int) -> None:
     users, old = scene.users, scene.users.keys[proxy]
     if old != number:
         unlink(users, proxy)
@@ -243,12 +243,12 @@ def _set_asset(scene: Scene, proxy: int, number: int) -> None:
 
 
 @inline
-def _tree_of(scene: Scene, flags: int) -> Tree:
+def _tree_of(scene: CollisionScene, flags: int) -> Tree:
     return scene.moving if flags & MOVING else scene.still
 
 
 @driver
-def _remove(scene: Scene, proxy: int, unused: int) -> None:
+def _remove(scene: CollisionScene, proxy: int, unused: int) -> None:
     """Its holder no longer lists it."""
     shapes = scene.shapes
     _set_owner(scene, begin=proxy, end=0)
@@ -261,7 +261,7 @@ def _remove(scene: Scene, proxy: int, unused: int) -> None:
 
 
 @driver
-def _add(scene: Scene, entity: int, kind: int) -> int:
+def _add(scene: CollisionScene, entity: int, kind: int) -> int:
     """Returns the proxy."""
     shapes, proxy = scene.shapes, scene.first_free
     if proxy < 0:
@@ -299,7 +299,7 @@ def _make_room(scene: int, begin: int, count: int) -> None:
 
 
 @inline
-def _role(tables: Tables, index: int, owner: int) -> int:
+def _role(tables: TableLayouts, index: int, owner: int) -> int:
     """The flags that come from an entity and its owner."""
     own, owners = enabled_of(tables, index), enabled_of(tables, owner)
     flags = CHILD * (own >> OF_PARENT & 1) | SENSOR * ((own | owners) >> OF_SENSOR & 1)
@@ -314,7 +314,7 @@ def _role(tables: Tables, index: int, owner: int) -> int:
 
 
 @driver
-def _restructure(scene: Scene, index: int, unused: int) -> None:
+def _restructure(scene: CollisionScene, index: int, unused: int) -> None:
     """Give an entity the proxies that it should have, each with its owner and its role."""
     shapes, tables, proxy = scene.shapes, scene.tables, i64(scene.shapes.first[index])
     kinds, shapes.first[index] = _shapes_of(enabled_of(tables, index)), -1
@@ -349,7 +349,7 @@ def _restructure(scene: Scene, index: int, unused: int) -> None:
 
 
 @kernel
-def _refresh(scene: Scene, begin: int, end: int) -> int:
+def _refresh(scene: CollisionScene, begin: int, end: int) -> int:
     """Returns how many have new bounds, or more from bit 32 if some are unusable.
 
     The others leave the list.
@@ -372,7 +372,7 @@ def _refresh(scene: Scene, begin: int, end: int) -> int:
 
 
 @inline
-def _list_proxies(scene: Scene, mark: int) -> None:
+def _list_proxies(scene: CollisionScene, mark: int) -> None:
     for at in range(scene.dirty_count):
         index = scene.dirty[at]
         proxy = scene.shapes.first[index] if scene.marks[index] & (DIRTY | mark) == mark else i32(-1)
@@ -383,7 +383,7 @@ def _list_proxies(scene: Scene, mark: int) -> None:
 
 
 @driver
-def sync(scene: Scene, begin: int, end: int) -> int:
+def sync(scene: CollisionScene, begin: int, end: int) -> int:
     """After the marking. If it does not return `SYNCED`, the work waits for the next call."""
     shapes, tables, done, lacks_assets, dirty = scene.shapes, scene.tables, 0, False, 0
     for at in range(scene.followers.count if scene.motion == STALE else 0):
@@ -436,7 +436,7 @@ def sync(scene: Scene, begin: int, end: int) -> int:
 
 
 @driver
-def build_still_tree(scene: Scene, sorts: int, unused: int) -> None:
+def build_still_tree(scene: CollisionScene, sorts: int, unused: int) -> None:
     """Unless it is good enough already."""
     shapes, tree, count = scene.shapes, scene.still, 0
     if not tree.is_valid or (sorts and not tree.is_sorted):
@@ -448,7 +448,7 @@ def build_still_tree(scene: Scene, sorts: int, unused: int) -> None:
 
 
 @driver
-def build_trees(scene: Scene, sorts: int, unused: int) -> None:
+def build_trees(scene: CollisionScene, sorts: int, unused: int) -> None:
     """Make both trees ready for queries."""
     build_still_tree(scene, begin=sorts)
     if not scene.moving.is_valid or (sorts and not scene.moving.is_sorted):

@@ -6,55 +6,60 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.cells import column_at
-from serried.ecs.directory import Places
-from serried.ecs.hierarchy import Links
 from serried.ecs.ids import MAX_ENTITIES, NO_ENTITY
-from serried.ecs.schema import Schema
-from serried.ecs.structure import Structure
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.storage.cells import column_at
+from serried.ecs.storage.directory import EntityLocations
+from serried.ecs.storage.hierarchy import Links
+from serried.ecs.storage.structure import Structure
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import lowest_bit, scratch, span_at
 from serried.kernels.records import Array, Record, Workspace, address_of, fixed, pointer, span
 from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.transform.climbing import Pose, within
+from serried.systems.transform.world_poses import Pose, within
 
 _MOST_COMPONENTS = 32
 _DEPTH = 512  # How many ancestors are composed in one climb.
 
 
-class Layout(Record):
+class TableLayout(Record):
     """One table."""
 
-    book: i64  # Its own column table, which starts with the ids.
+    column_table: i64  # Its own column table, which starts with the ids.
     present: i64  # A bit for each component that it has.
-    books = fixed(i64, _MOST_COMPONENTS)  # By component: its part of that, or 0.
+    column_tables = fixed(i64, _MOST_COMPONENTS)  # By component: its part of that, or 0.
 
 
 class _Disabled(Record):
     flags = span(u8)  # By entity index.
 
 
-class Tables(Workspace):
+class TableLayouts(Workspace):
     """Components are numbered by their places in the tuple that `look_at` is given. `Transform` is first."""
 
-    places = pointer(Places)
+    places = pointer(EntityLocations)
     links = pointer(Links)
-    layouts = span(Layout)
+    layouts = span(TableLayout)
     disabled = span(_Disabled)
     some_disabled: i64  # A bit for each component that some entity has off.
 
     def look_at(self, store: Structure, schemas: tuple[Schema, ...]) -> None:
         """Catch up with new tables and with what is disabled."""
         if (known := len(self.layouts)) != len(store.tables):
-            layouts = np.zeros(len(store.tables), Layout.dtype)
+            layouts = np.zeros(len(store.tables), TableLayout.dtype)
             layouts[:known] = self.layouts
             for layout, table in zip(layouts[known:], store.tables[known:], strict=True):
-                books = [table.addresses(each) if each in table.schemas else 0 for each in schemas]
-                layout["book"], layout["books"][: len(books)] = table.book_address, books
-                layout["present"] = sum(1 << at for at, book in enumerate(books) if book)
+                column_tables = [table.addresses(each) if each in table.schemas else 0 for each in schemas]
+                layout["column_table"], layout["column_tables"][: len(column_tables)] = (
+                    table.column_table,
+                    column_tables,
+                )
+                layout["present"] = sum(
+                    1 << at for at, column_table in enumerate(column_tables) if column_table
+                )
             self.layouts = layouts
-        held, off = vars(self), store.switches.off
+        held, off = vars(self), store.disabled.off
         if held.get("links") is not store.hierarchy.links:
             self.update(places=store.directory.places, links=store.hierarchy.links)
         if off or self.some_disabled:
@@ -68,19 +73,19 @@ class Tables(Workspace):
 
 
 @inline
-def column(kind: Any, book: int, position: int) -> Array:
+def column(kind: Any, column_table: int, position: int) -> Array:
     """A component's field, by its place in the class."""
-    return span_at(kind, column_at(book, position), 3 * MAX_ENTITIES)
+    return span_at(kind, column_at(column_table, position), 3 * MAX_ENTITIES)
 
 
 @inline
-def layout_of(tables: Tables, index: int) -> Layout:
+def layout_of(tables: TableLayouts, index: int) -> TableLayout:
     """For a living entity."""
     return tables.layouts[tables.places.table[index]]
 
 
 @inline
-def enabled_of(tables: Tables, index: int) -> int:
+def enabled_of(tables: TableLayouts, index: int) -> int:
     """A bit for each component that an entity has and has on. There are none if it is not alive."""
     if index >= len(tables.places.live) or tables.places.live[index] == NO_ENTITY:
         return 0
@@ -94,32 +99,36 @@ def enabled_of(tables: Tables, index: int) -> int:
 
 
 @inline
-def value_of(kind: Any, tables: Tables, index: int, component: int, position: int) -> Any:
+def value_of(kind: Any, tables: TableLayouts, index: int, component: int, position: int) -> Any:
     """Of a field of a component that the entity has."""
-    return column(kind, layout_of(tables, index).books[component], position)[tables.places.row[index]]
+    return column(kind, layout_of(tables, index).column_tables[component], position)[tables.places.row[index]]
 
 
 @inline
-def parent_of(tables: Tables, index: int) -> int:
+def parent_of(tables: TableLayouts, index: int) -> int:
     return i64(tables.links.parent[index]) if index < len(tables.links.parent) else -1
 
 
 @inline
-def own_pose(tables: Tables, index: int) -> Pose:
-    book, row = layout_of(tables, index).books[0], tables.places.row[index]
-    if not book:
+def own_pose(tables: TableLayouts, index: int) -> Pose:
+    column_table, row = layout_of(tables, index).column_tables[0], tables.places.row[index]
+    if not column_table:
         return Vec3(0.0, 0.0, 0.0), Quat(0.0, 0.0, 0.0, 1.0), Vec3(1.0, 1.0, 1.0)
-    return column(Vec3, book, 0)[row], column(Quat, book, 1)[row], column(Vec3, book, 2)[row]
+    return (
+        column(Vec3, column_table, 0)[row],
+        column(Quat, column_table, 1)[row],
+        column(Vec3, column_table, 2)[row],
+    )
 
 
-class _Pose(Record):
+class _PoseRecord(Record):
     position: Vec3
     rotation: Quat
     scale: Vec3
 
 
 @kernel
-def _compose(tables: Tables, found: _Pose, index: int, unused: int) -> None:
+def _compose(tables: TableLayouts, found: _PoseRecord, index: int, unused: int) -> None:
     """From the root down, as `world_transform` does. Each climb keeps only the top of what is left."""
     path, done = scratch(i32, _DEPTH), -1
     pose = own_pose(tables, index)
@@ -134,9 +143,9 @@ def _compose(tables: Tables, found: _Pose, index: int, unused: int) -> None:
 
 
 @inline
-def world_pose(tables: Tables, index: int) -> Pose:
+def world_pose(tables: TableLayouts, index: int) -> Pose:
     if parent_of(tables, index) < 0:
         return own_pose(tables, index)
-    found = scratch(_Pose, 1)[0]
+    found = scratch(_PoseRecord, 1)[0]
     _compose(tables, found, begin=index)
     return found.position, found.rotation, found.scale

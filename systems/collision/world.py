@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.fields import Field
 from serried.ecs.ids import INDEX_MASK, entity_name
-from serried.ecs.schema import Schema, schema_of
-from serried.ecs.table import Table
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.fields import Field
+from serried.ecs.storage.table import Table
+from serried.ecs.tracking.writes import Written
 from serried.ecs.world import World
-from serried.ecs.writes import Written
 from serried.systems.collision.assets import ShapeAssets
 from serried.systems.collision.broad.bvh import new_tree
 from serried.systems.collision.components import Asleep, Body, Damping, Force, GravityScale, Locks
@@ -31,7 +31,7 @@ from serried.systems.collision.scene import (
     OF_TRANSFORM,
     STALE,
     SWEPT,
-    Scene,
+    CollisionScene,
 )
 from serried.systems.collision.shapes.kinds import KINDS, SHAPES
 from serried.systems.collision.sync import (
@@ -44,7 +44,7 @@ from serried.systems.collision.sync import (
     mark_dirty,
     sync,
 )
-from serried.systems.collision.tables import Tables
+from serried.systems.collision.tables import TableLayouts
 from serried.systems.transform.components import Transform, Velocity
 
 WORTH_SORTING = 16  # Sorting a tree costs about as much as this many searches of an unsorted one.
@@ -63,17 +63,20 @@ class CollisionWorld:
     """A resource that the step, the queries and the characters share. `sync` costs what has changed."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._store, team = weakref.proxy(world), world._store, world._team
-        self.scene = Scene(
-            pool=team.pool,
-            tables=Tables(),
+        self._world, self._store, thread_pool = weakref.proxy(world), world._store, world.thread_pool
+        self.scene = CollisionScene(
+            pool=thread_pool.pool,
+            tables=TableLayouts(),
             shapes=Shapes(owned=Lists()),
             users=Lists(),
             attached=Lists(),
             first_free=-1,
         )
         self.scene.update(
-            still=new_tree(team, True), moving=new_tree(team, True), movers=SparseSet(), followers=SparseSet()
+            still=new_tree(thread_pool, True),
+            moving=new_tree(thread_pool, True),
+            movers=SparseSet(),
+            followers=SparseSet(),
         )
         self.scene.update(culprit=np.array([NO_CULPRIT]), touched_count=np.zeros(1, np.int64))
         self.watch, self.assets = self._store.writes.watch(frozenset(_SCHEMAS)), ShapeAssets()
@@ -174,7 +177,7 @@ class CollisionWorld:
             mark_dirty(scene, self._noted, end=len(scene.sums) * written.everything)
         if self._follows_all != (follows_all := store.hierarchy.in_use or self.watch.all_despawns):
             self._follows_all, self._shadows = follows_all, {}
-        are_switched = not _SWITCHES_MOTION.isdisjoint(store.switches.off)
+        are_switched = not _SWITCHES_MOTION.isdisjoint(store.disabled.off)
         # Poses come last, since a move that is placed at once voids the other copies of its row.
         for table, field in sorted(written.columns, key=lambda each: each[1] in _POSE):
             kinds = table.by_class
@@ -185,7 +188,7 @@ class CollisionWorld:
             if follows_all or Asleep in kinds or not kinds.keys().isdisjoint(SHAPES):
                 if (shadow := self._shadows.get((table, field))) is None:
                     place = {
-                        "book": table.book_address,
+                        "column_table": table.column_table,
                         "position": table.positions[field],
                         "size": field.type.size,
                     }
@@ -238,7 +241,7 @@ class CollisionWorld:
                 raise self.fault()
         return self
 
-    def prepare_trees(self, searches: int) -> Scene:
+    def prepare_trees(self, searches: int) -> CollisionScene:
         """For so many more searches. A tree is sorted once there have been enough to pay for that."""
         scene = self.scene
         still, moving = scene.still, scene.moving

@@ -10,7 +10,7 @@ from typing import Any
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType
 from serried.ecs.files import PathLike
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.system import Stage, system
 from serried.ecs.world import World
 from serried.kernels.vectors import Vec2
 from serried.systems.input.bindings import Bindings

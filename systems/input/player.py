@@ -1,9 +1,9 @@
 """Someone at the controls."""
 
-from serried.ecs.field_types import EntityId, i32, vec4
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, i32, vec4
+from serried.ecs.schema.fields import field
 from serried.systems.input.devices import MAX_GAMEPADS
 
 

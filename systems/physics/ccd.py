@@ -14,7 +14,7 @@ from serried.kernels.maths import dot, length, lerp, normalize, rotate
 from serried.kernels.primitives import address_in, reserve, run, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.output import Pair, pairs_in
 from serried.systems.collision.broad.pair_search import PairSearch, fill_tree, new_pair_search, seek
@@ -84,9 +84,11 @@ class Sweeps(Workspace):
     stops = span(Stop)  # By slot.
 
 
-def new_sweeps(team: Team, narrow: NarrowPhase) -> Sweeps:
+def new_sweeps(thread_pool: ThreadPool, narrow: NarrowPhase) -> Sweeps:
     return Sweeps(
-        narrow=narrow, search=new_pair_search(team), parts=ConvexParts(pool=team.pool, is_sweep=True)
+        narrow=narrow,
+        search=new_pair_search(thread_pool),
+        parts=ConvexParts(pool=thread_pool.pool, is_sweep=True),
     )
 
 

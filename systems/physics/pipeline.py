@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from serried.ecs.resources import Time
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
 from serried.ecs.world import World
 from serried.kernels.kernel import driver, inline
 from serried.kernels.maths import length
@@ -27,7 +27,7 @@ from serried.systems.collision.contacts.records import LEVELS, Contacts, Edges
 from serried.systems.collision.lists import Lists
 from serried.systems.collision.narrow.dispatch import find_contacts, new_narrow_phase
 from serried.systems.collision.placing import place_movers
-from serried.systems.collision.scene import SWEPT, Scene
+from serried.systems.collision.scene import SWEPT, CollisionScene
 from serried.systems.collision.sync import build_still_tree
 from serried.systems.collision.tables import column
 from serried.systems.physics.bodies.inertia import swing_parts
@@ -43,7 +43,7 @@ from serried.systems.physics.solver.graph import Graph
 from serried.systems.physics.solver.iterations import Extras
 from serried.systems.physics.solver.levels import Levels
 from serried.systems.physics.solver.manifold_batches import ManifoldBatches
-from serried.systems.physics.solver.point_batches import Batches, Strikes
+from serried.systems.physics.solver.point_batches import Batches, Impacts
 from serried.systems.physics.solver.substeps import SOLVED, Solver, solve
 from serried.systems.physics.waking import Sleepers, follow_touched, wake_changed, wake_paired
 
@@ -61,7 +61,7 @@ DONE, REPORT_FAULT, CHECK_JOINTS, WAKE, REPORT_CROWDING, REMOVE_JOINTS = range(6
 class Pipeline(Workspace):
     """What one phase hands to the next."""
 
-    scene = pointer(Scene)
+    scene = pointer(CollisionScene)
     search = pointer(PairSearch)
     solver = pointer(Solver)
     islands = pointer(Islands)
@@ -78,24 +78,24 @@ class Pipeline(Workspace):
     needs: i64
 
 
-def new_pipeline(world: World, scene: Scene) -> Pipeline:
-    team, joints = world._team, new_joints(scene)
+def new_pipeline(world: World, scene: CollisionScene) -> Pipeline:
+    thread_pool, joints = world.thread_pool, new_joints(scene)
     bodies = Bodies(scene=scene, moving=MovingTables(tables=scene.tables))
     solver = Solver(
-        pool=team.pool,
+        pool=thread_pool.pool,
         graph=Graph(totals=np.zeros(3, np.int64)),
         bodies=bodies,
-        narrow=new_narrow_phase(team),
+        narrow=new_narrow_phase(thread_pool),
         joints=joints,
         riders=Riders(edges=Edges()),
     )
     solver.update(
-        points=Batches(strikes=Strikes(), extras=Extras()),
-        manifolds=ManifoldBatches(strikes=Strikes(), extras=Extras()),
-        ccd=new_sweeps(team, solver.narrow),
+        points=Batches(strikes=Impacts(), extras=Extras()),
+        manifolds=ManifoldBatches(strikes=Impacts(), extras=Extras()),
+        ccd=new_sweeps(thread_pool, solver.narrow),
         levels=Levels(riders=solver.riders),
     )
-    pipeline = Pipeline(scene=scene, search=new_pair_search(team), solver=solver)
+    pipeline = Pipeline(scene=scene, search=new_pair_search(thread_pool), solver=solver)
     pipeline.update(
         islands=Islands(bodies=bodies, joints=joints, riders=solver.riders),
         sleepers=Sleepers(scene=scene, joints=joints, members=Lists()),

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.occupancy import TableSelection
-from serried.ecs.schema import schema_of
-from serried.ecs.system import Stage
-from serried.ecs.table import Table
+from serried.ecs.scheduling.system import Stage
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.storage.occupancy import TableSelection
+from serried.ecs.storage.table import Table
 from serried.ecs.world import World
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
@@ -57,7 +57,7 @@ class Stepper:
 
     def __init__(self, world: World) -> None:
         self._world, self._store = weakref.proxy(world), world._store
-        self._collision, self.cache = CollisionWorld.of(world), ContactCache(world._team)
+        self._collision, self.cache = CollisionWorld.of(world), ContactCache(world.thread_pool)
         self._collision.simulate(frozenset(JOINT_SCHEMAS))
         self._pipeline = pipeline = new_pipeline(world, self._collision.scene)
         self.sleep = Sleep(world, pipeline.islands, pipeline.sleepers)
@@ -80,7 +80,7 @@ class Stepper:
         """Make room for every entity, and find the tables that move. Most steps have nothing to do here."""
         store, pipeline, cache = self._store, self._pipeline, self.cache
         layout = len(store.tables), store.directory.used, cache.dormant
-        moving = (self._movable if _ASLEEP in store.switches.off else self._awake).tables()
+        moving = (self._movable if _ASLEEP in store.disabled.off else self._awake).tables()
         if moving is not self._moving:
             self._moving, numbers = moving, np.array([table.number for table in moving], np.int64)
             pipeline.solver.bodies.moving.numbers = numbers

@@ -7,9 +7,9 @@ wakes nothing, a query leaves no trace, and a save remembers what was disturbed 
 
 from __future__ import annotations
 
-from serried.ecs.cells import column_at
 from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.storage.cells import column_at
 from serried.kernels.kernel import driver, inline
 from serried.kernels.primitives import extend, span_at, walking
 from serried.kernels.records import Workspace, pointer, span
@@ -30,7 +30,7 @@ from serried.systems.collision.scene import (
     OF_LOCKS,
     OF_VELOCITY,
     TOUCHED,
-    Scene,
+    CollisionScene,
     mixed,
     owner_of,
 )
@@ -47,12 +47,12 @@ _SIGNED = tuple(
 
 
 class Sleepers(Workspace):
-    scene = pointer(Scene)
+    scene = pointer(CollisionScene)
     joints = pointer(Joints)
     count: i64
     members = pointer(Lists)  # Entity indices, by the index in their island's name.
     seen = span(i64)  # By entity index: its signature at the last step.
-    volumes_seen = span(i32)  # Likewise `Scene.volumes`, whose numbers hold only in this process.
+    volumes_seen = span(i32)  # Likewise `CollisionScene.volumes`, whose numbers hold only in this process.
     gravity: Vec3  # As they last knew it.
     woken = span(i64)  # Their ids. They leave `members` at once, and Python takes `Asleep` off.
     woken_count: i64
@@ -71,7 +71,7 @@ def _signature(sleepers: Sleepers, index: int) -> int:
             component, position, size = _SIGNED[at]
             if enabled >> component & 1:
                 cell = (
-                    column_at(layout_of(tables, index).books[component], position)
+                    column_at(layout_of(tables, index).column_tables[component], position)
                     + size * tables.places.row[index]
                 )
                 state = mixed(state, at)
@@ -156,7 +156,7 @@ def _wake_around(sleepers: Sleepers, dormant: Dormant, latest: Contacts, index: 
 
 @driver
 def wake_changed(sleepers: Sleepers, dormant: Dormant, latest: Contacts, wakes_all: int, unused: int) -> None:
-    """Use up `Scene.touched` and the edited boxes."""
+    """Use up `CollisionScene.touched` and the edited boxes."""
     scene, tables = sleepers.scene, sleepers.scene.tables
     for island in range(len(sleepers.members.heads) if wakes_all and sleepers.count else 0):
         _wake_island(sleepers, dormant, latest, begin=island)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.asset import derived
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read, Removed, With, Without
+from serried.ecs.queries.terms import Read, Removed, With, Without
+from serried.ecs.schema.asset import derived
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.collision import Box, HeightShape, VoxelShape
@@ -26,7 +26,7 @@ from serried.systems.volumes.sparse import SparseVoxels
 from serried.systems.volumes.voxels import MAX_REGION, Voxels
 
 
-class _Solids(Bundle):
+class _Solids(KernelArguments):
     cells = span(u8)  # With x fastest, and an empty layer at the far end of each axis.
     boxes = span(Vec3)  # A centre and half extents for each.
     width: i64

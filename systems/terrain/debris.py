@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, SerriedError
-from serried.ecs.field_types import EntityId
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.schema.field_types import EntityId
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import rotate
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64, u8
 from serried.systems.collision.components import Body, Layers, Surface
 from serried.systems.terrain.components import Crumbled, Crumbling, Terrain
@@ -30,7 +30,7 @@ from serried.systems.volumes.voxels import Voxels
 _LOOSE, _HELD = 1, 2
 
 
-class _Search(Bundle):
+class _FloodFill(KernelArguments):
     boxes = span(i64)
     marks = span(u8)  # By cell.
     found = span(i32)  # The coordinates of the piece so far.
@@ -42,7 +42,7 @@ class _Search(Bundle):
 
 
 @inline
-def _flood(grid: VoxelGrid, search: _Search, x: int, y: int, z: int) -> int:
+def _flood(grid: VoxelGrid, search: _FloodFill, x: int, y: int, z: int) -> int:
     """The size of the piece, or 0 if it is held. It goes down first, so that ground is soon found."""
     found, count, waiting = search.found, 1, 1
     found[0], found[1], found[2], search.stack[0] = x, y, z, 0
@@ -72,7 +72,7 @@ def _flood(grid: VoxelGrid, search: _Search, x: int, y: int, z: int) -> int:
 
 
 @kernel
-def _next_loose(grid: VoxelGrid, search: _Search, begin: int, end: int) -> int:
+def _next_loose(grid: VoxelGrid, search: _FloodFill, begin: int, end: int) -> int:
     """Returns the box in which it found a piece, or `end`."""
     for box in range(begin, end):
         x0, y0, z0 = search.boxes[6 * box], search.boxes[6 * box + 1], search.boxes[6 * box + 2]
@@ -102,7 +102,7 @@ def loose_pieces(voxels: Voxels, boxes: Array, ground: int, largest: int) -> lis
 
 def _search(voxels: Voxels, boxes: Array, ground: int, largest: int) -> tuple[list[Array], Array]:
     grid, gaps = voxels._view(), np.zeros(len(voxels._blocks.keys), np.int64)
-    search = _Search(boxes=boxes.reshape(-1), marks=np.zeros(len(grid.cells), np.uint8), ground=ground)
+    search = _FloodFill(boxes=boxes.reshape(-1), marks=np.zeros(len(grid.cells), np.uint8), ground=ground)
     search.update(found=np.empty(3 * largest, np.int32), stack=np.empty(largest, np.int32), gaps=gaps)
     search.update(result=np.zeros(2, np.int64), is_endless=not isinstance(voxels, SparseVoxels))
     pieces, box = [], 0

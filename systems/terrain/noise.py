@@ -11,7 +11,7 @@ from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import floor_to_int
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u64
 from serried.kernels.vectors import Vec3
 from serried.systems.volumes.grid import mixed
@@ -26,7 +26,7 @@ _SPATIAL = np.array([*_EDGES, (1, 1, 0), (-1, 1, 0), (0, -1, 1), (0, -1, -1)]) *
 _GRADIENTS = {2: _FLAT.astype(np.float32), 3: _SPATIAL.astype(np.float32)}
 
 
-class _Samples(Bundle):
+class _Samples(KernelArguments):
     x = span(f64)
     y = span(f64)
     z = span(f64)  # Empty in two dimensions.

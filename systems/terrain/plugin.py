@@ -1,6 +1,6 @@
 """The `Terrains` plugin."""
 
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.system import Stage, system
 from serried.ecs.world import World
 from serried.systems.terrain.colliders import Colliders
 from serried.systems.terrain.debris import Crumbler

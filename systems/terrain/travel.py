@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.commands import Commands
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, f32, f64, i32
-from serried.ecs.fields import field
 from serried.ecs.ids import entity_name
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, f64, i32
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import axis_angle
 from serried.kernels.records import Array

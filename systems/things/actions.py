@@ -5,20 +5,20 @@ from __future__ import annotations
 import enum
 from typing import Annotated, Any
 
-from serried.ecs.commands import Commands
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, array, f32, i32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, array, f32, i32, vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.vectors import Vec3
+from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_sent, any_with
-from serried.systems.things.kin import Kin, holder
 from serried.systems.transform.components import Transform
 
 MOST_INTERACTORS, MOST_QUEUED = 32, 8
@@ -145,12 +145,12 @@ def drop_interactors(
     actor: Actor,
     interactors: Lookup[Read[Interactor]],
     actors: Lookup[Read[Actor]],
-    kin: Kin,
+    ancestry: Ancestry,
 ) -> None:
     kept = 0
     for slot in range(actor.count):
         each = actor.interactors[slot]
-        if each in interactors and holder(each, actors, kin) == me:
+        if each in interactors and holder(each, actors, ancestry) == me:
             actor.interactors[kept] = each
             kept += 1
     if kept < actor.count:
@@ -161,10 +161,10 @@ def drop_interactors(
 
 @system(compiled=True, when=any_with(Interactor))
 def enlist_interactors(
-    me: EntityId, interactor: Interactor, actors: Lookup[Actor], kin: Kin, time: Time
+    me: EntityId, interactor: Interactor, actors: Lookup[Actor], ancestry: Ancestry, time: Time
 ) -> None:
     interactor.done, interactor.wait = False, max(interactor.wait - time.dt, 0.0)
-    interactor.actor = holder(me, actors, kin)
+    interactor.actor = holder(me, actors, ancestry)
     if interactor.actor == NO_ENTITY:
         interactor.active = False
         return
@@ -185,10 +185,10 @@ def cancel_commands(
     cancel: Cancel,
     actors: Lookup[Actor],
     interactors: Lookup[Interactor],
-    kin: Kin,
+    ancestry: Ancestry,
     commands: Commands,
 ) -> None:
-    me = holder(cancel.to, actors, kin)
+    me = holder(cancel.to, actors, ancestry)
     if me != NO_ENTITY:
         actor = actors[me]
         for at in range(actor.queued - 1, -1, -1):
@@ -201,10 +201,10 @@ def queue_commands(
     command: Command,
     actors: Lookup[Actor],
     interactors: Lookup[Interactor],
-    kin: Kin,
+    ancestry: Ancestry,
     commands: Commands,
 ) -> None:
-    me = holder(command.to, actors, kin)
+    me = holder(command.to, actors, ancestry)
     if me == NO_ENTITY:
         return
     actor = actors[me]

@@ -10,7 +10,7 @@ import numpy as np
 
 from serried.ecs.errors import InvalidType, Missing, SerriedError, suggest
 from serried.ecs.ids import entity_name
-from serried.ecs.schema import Schema, schema_of
+from serried.ecs.schema.declarations import Schema, schema_of
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.things.locality import worlds_of

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId
 from serried.ecs.resources import Time
-from serried.ecs.system import system
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.field_types import EntityId
 from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.things.ancestry import descendants_of, holders_of
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive, set_off
-from serried.systems.things.gathering import values_of
 from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
 from serried.systems.things.items import spill
-from serried.systems.things.kin import descendants_of, holders_of
+from serried.systems.things.lookups import values_of
 from serried.systems.things.parts import Part, come_loose, destroy
 from serried.systems.transform.propagation import world_transform
 

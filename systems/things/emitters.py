@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, i32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.things.actions import Interactor
+from serried.systems.things.ancestry import base_of, holders_of
 from serried.systems.things.catalogue import Catalogue, batches
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences
 from serried.systems.things.health import Team
-from serried.systems.things.kin import base_of, holders_of
+from serried.systems.things.impulses import PendingImpulses
 from serried.systems.things.locality import SCATTERING, Locality
-from serried.systems.things.pushing import Pushes
 from serried.systems.things.rates import beats_of, rewound
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
@@ -60,7 +60,7 @@ class Spawned:
 
 
 @system(when=any_with(Thruster))
-def burn_thrusters(world: World, pushes: Pushes, time: Time) -> None:
+def burn_thrusters(world: World, pending: PendingImpulses, time: Time) -> None:
     burning, sizes = [], []
     for ids, thruster, interactor in world.query(EntityId, Thruster, Read[Interactor] | None):
         throttle = np.maximum(thruster.throttle, 0 if interactor is None else interactor.active)
@@ -72,7 +72,7 @@ def burn_thrusters(world: World, pushes: Pushes, time: Time) -> None:
         order = ids.argsort()
         place = world_transform(world, ids[order])
         impulses = rotate(normalize(place.rotation), _FORWARD) * np.concatenate(sizes)[order, None]
-        pushes.add(base_of(world, ids[order]), impulses, place.position)
+        pending.add(base_of(world, ids[order]), impulses, place.position)
 
 
 @system(when=any_with(Spawner))

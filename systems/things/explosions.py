@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.commands import Commands
-from serried.ecs.field_types import EntityId, f32, i32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed, Inbox
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read, With
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read, With
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
@@ -103,7 +103,7 @@ def _any_hurts(blasts: Inbox[Blast]) -> bool:
     return len(blasts) > 0 and bool(blasts.damage.any())
 
 
-def _any_pushes(blasts: Inbox[Blast]) -> bool:
+def _any_impulses(blasts: Inbox[Blast]) -> bool:
     return len(blasts) > 0 and bool(blasts.impulse.any())
 
 
@@ -115,7 +115,7 @@ def hurt_by_blasts(blast: Blast, living: Neighbours[Health], commands: Commands)
             commands.send(Damage(amount, blast.source, blast.team), to=other.entity)
 
 
-@system(compiled=True, when=_any_pushes)
+@system(compiled=True, when=_any_impulses)
 def push_by_blasts(
     blast: Blast, near: Neighbours[Body], bodies: Lookup[Read[Body]], velocities: Lookup[Velocity]
 ) -> None:

@@ -6,31 +6,31 @@ import math
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, i32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.things.actions import Interactor
+from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.catalogue import Catalogue, batches
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive
-from serried.systems.things.gathering import values_of
 from serried.systems.things.health import NO_TEAM, Team
-from serried.systems.things.kin import Kin, holder
+from serried.systems.things.impulses import PendingImpulses
 from serried.systems.things.locality import Locality
+from serried.systems.things.lookups import values_of
 from serried.systems.things.projectiles import Projectile
-from serried.systems.things.pushing import Pushes
 from serried.systems.things.rates import beats_of, rewound
-from serried.systems.things.trays import Filling
 from serried.systems.things.volleys import Salvos, Volley, scatter_pellets
+from serried.systems.things.work_lists import WorkListWriter
 from serried.systems.transform.components import Transform, Velocity
 
 _MOST_PELLETS = 1000
@@ -61,7 +61,7 @@ class Fired(Addressed):
     direction: vec3 = (0.0, 0.0, -1.0)
 
 
-class _ToFire(Filling):
+class _ToFire(WorkListWriter):
     _compiled_as, subject = Salvos, Gun
 
 
@@ -73,7 +73,7 @@ def load_guns(
     salvos: _ToFire,
     teams: Lookup[Read[Team]],
     velocities: Lookup[Read[Velocity]],
-    kin: Kin,
+    ancestry: Ancestry,
     time: Time,
 ) -> None:
     most = int(beats_of(gun.wait, gun.rate, time.dt))
@@ -86,8 +86,8 @@ def load_guns(
     gun.wait = rewound(gun.wait, shots, gun.rate, time.dt)
     if not shots:
         return
-    salvo, (position, turn, scale), side = salvos.add(), kin.place(me), holder(me, teams, kin)
-    salvo.entity, salvo.base = me, kin.base(me)
+    salvo, (position, turn, scale), side = salvos.add(), ancestry.place(me), holder(me, teams, ancestry)
+    salvo.entity, salvo.base = me, ancestry.base(me)
     salvo.team = NO_TEAM if side == NO_ENTITY else teams[side].number
     salvo.shots, salvo.pellets = shots, shots * min(max(gun.pellets, 1), _MOST_PELLETS)
     salvo.muzzle = position + rotate(turn, gun.muzzle * scale)
@@ -100,12 +100,17 @@ def load_guns(
 
 @system(when=any_with(Gun))
 def fire_guns(
-    world: World, loaded: Salvos, volley: Volley, catalogue: Catalogue, pushes: Pushes, locality: Locality
+    world: World,
+    loaded: Salvos,
+    volley: Volley,
+    catalogue: Catalogue,
+    pending: PendingImpulses,
+    locality: Locality,
 ) -> None:
     if not len(salvos := loaded.emptied()):
         return
     guns = salvos["entity"]
-    pushes.add(salvos["base"], salvos["kick"], salvos["muzzle"])
+    pending.add(salvos["base"], salvos["kick"], salvos["muzzle"])
     if world.has_subscribers(Fired):
         shots = salvos.repeat(salvos["shots"])
         world.send(Fired(shots["muzzle"], shots["ahead"]), to=shots["entity"])
@@ -113,7 +118,7 @@ def fire_guns(
         volley.salvos = salvos.take(rows)
         count = int(volley.salvos["pellets"].sum(dtype=np.int64))
         volley.reserve(count, "gun", "source", "team", "position", "rotation", "velocity")
-        scatter_pellets(volley, locality.homes, end=len(rows))
+        scatter_pellets(volley, locality.clocks, end=len(rows))
         _launch(world, catalogue, name, volley, count)
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-from serried.ecs.field_types import EntityId, f32, i32, u32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed
-from serried.ecs.parameters import Lookup
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec3
+from serried.ecs.schema.fields import field
+from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_sent
-from serried.systems.things.kin import Kin, holder
 
 NO_TEAM = -1
 
@@ -69,22 +69,24 @@ class Died(Addressed):
     position: vec3 = (0.0, 0.0, 0.0)
 
 
-def friends_of(entity: int, teams: Any, kin: Kin) -> int:
+def friends_of(entity: int, teams: Any, ancestry: Ancestry) -> int:
     """A bit for each team that an entity is not hostile to, or 0 if it has no team. For compiled code."""
-    member = holder(entity, teams, kin)
+    member = holder(entity, teams, ancestry)
     return 0 if member == NO_ENTITY else int(teams[member].allies) | 1 << (teams[member].number & 31)
 
 
 @system(compiled=True, when=any_sent(Damage))
-def take_damage(damage: Damage, healths: Lookup[Health], teams: Lookup[Read[Team]], kin: Kin) -> None:
-    victim = holder(damage.to, healths, kin)
+def take_damage(
+    damage: Damage, healths: Lookup[Health], teams: Lookup[Read[Team]], ancestry: Ancestry
+) -> None:
+    victim = holder(damage.to, healths, ancestry)
     if victim == NO_ENTITY or healths[victim].points <= 0:
         return
     health = healths[victim]
     if damage.amount < 0:
         health.points = max(health.points, min(health.points - damage.amount, health.maximum))
         return
-    is_friendly = damage.team >= 0 and friends_of(victim, teams, kin) >> damage.team & 1 != 0
+    is_friendly = damage.team >= 0 and friends_of(victim, teams, ancestry) >> damage.team & 1 != 0
     hurt = damage.amount * (health.friendly_fire if is_friendly else 1.0) - health.armour
     if hurt > 0:
         health.points, health.attacker = max(health.points - hurt, 0.0), damage.source

@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, i32, vec3
-from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed, Inbox
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
+from serried.ecs.schema.fields import field
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.maths import distance
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body
+from serried.systems.things.ancestry import base_of, descendants_of
 from serried.systems.things.counting import occurrences, ranks
-from serried.systems.things.gathering import having, values_of
-from serried.systems.things.kin import base_of, descendants_of
+from serried.systems.things.lookups import having, values_of
 from serried.systems.things.parts import (
     Detached,
     Part,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.randomness import Stream, seed_for
 from serried.ecs.resources import Time
-from serried.ecs.service import Service
-from serried.ecs.system import Stage, system
+from serried.ecs.scheduling.randomness import Stream, seed_for
+from serried.ecs.scheduling.service import Service
+from serried.ecs.scheduling.system import Stage, system
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import scratch
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u8
 from serried.systems.worlds.worlds import Worlds
 
@@ -22,7 +22,7 @@ from serried.systems.worlds.worlds import Worlds
 SPREADING, SCATTERING, WANDERING, PARTING = range(4)
 
 
-class Homes(Bundle):
+class WorldClocks(KernelArguments):
     """Home 0 holds the entities that are in none of the `Worlds`, and home n those of world n - 1."""
 
     first: i64  # These two are the partition's.
@@ -57,7 +57,7 @@ class Homes(Bundle):
         return entity if self._find(entity)[0] else NO_ENTITY
 
 
-class _Asked(Bundle):
+class _ClockQuery(KernelArguments):
     purpose: i64
     each: i64
     ids = span(i64)
@@ -67,22 +67,22 @@ class _Asked(Bundle):
 
 
 @kernel
-def _find_due(homes: Homes, asked: _Asked, begin: int, end: int) -> None:
+def _find_due(clocks: WorldClocks, query: _ClockQuery, begin: int, end: int) -> None:
     for at in range(begin, end):
-        asked.are_due[at] = u8(homes.is_due(asked.ids[at], asked.intervals[at]))
+        query.are_due[at] = u8(clocks.is_due(query.ids[at], query.intervals[at]))
 
 
 @kernel
-def _draw(homes: Homes, asked: _Asked, begin: int, end: int) -> None:
+def _draw(clocks: WorldClocks, query: _ClockQuery, begin: int, end: int) -> None:
     stream = scratch(Stream, 1)[0]
     for at in range(begin, end):
-        if at == begin or asked.ids[at] != asked.ids[at - 1]:
-            homes.start(stream, asked.ids[at], asked.purpose)
-        for slot in range(at * asked.each, (at + 1) * asked.each):
-            asked.draws[slot] = stream.random()
+        if at == begin or query.ids[at] != query.ids[at - 1]:
+            clocks.start(stream, query.ids[at], query.purpose)
+        for slot in range(at * query.each, (at + 1) * query.each):
+            query.draws[slot] = stream.random()
 
 
-class Lots:
+class StepSeeds:
     """A resource: a seed for each home, good for this step."""
 
     def __init__(self) -> None:
@@ -90,46 +90,46 @@ class Lots:
 
 
 @system(stage=Stage.UPDATE + 39)  # After a game's own systems, which may reset worlds.
-def draw_lots(world: World, lots: Lots, worlds: Worlds | None) -> None:
+def draw_step_seeds(world: World, step_seeds: StepSeeds, worlds: Worlds | None) -> None:
     """Every world draws in every step, so that its stream does not depend on what the others hold."""
     drawn = () if worlds is None else worlds.uniform(0, 2**53).astype(np.int64)
-    lots.seeds = np.empty(1 + len(drawn), np.int64)
-    lots.seeds[0], lots.seeds[1:] = seed_for(world._seed, "lots", world._store.step), drawn
+    step_seeds.seeds = np.empty(1 + len(drawn), np.int64)
+    step_seeds.seeds[0], step_seeds.seeds[1:] = seed_for(world._seed, "lots", world._store.step), drawn
 
 
 class Locality(Service):
-    """A system's parameter. A compiled system gets the `Homes`."""
+    """A system's parameter. A compiled system gets the `WorldClocks`."""
 
-    _compiled_as = Homes
+    _compiled_as = WorldClocks
     is_due: Any
     start: Any
     audience: Any
 
     def __init__(self, world: World) -> None:
-        self._world, self._time, self._lots = world, world.resource(Time), world.resource(Lots)
-        self.homes, self._asked = Homes(size=1, steps=np.zeros(1, np.int64)), _Asked()
+        self._world, self._time, self._step_seeds = world, world.resource(Time), world.resource(StepSeeds)
+        self.clocks, self._query = WorldClocks(size=1, steps=np.zeros(1, np.int64)), _ClockQuery()
 
     def refresh(self) -> None:
-        world, homes, seeds = self._world, self.homes, self._lots.seeds
+        world, clocks, seeds = self._world, self.clocks, self._step_seeds.seeds
         first, size, count = world._store.directory.partition
         if count:
-            homes.update(first=first, size=size, steps=np.append(0, world.resource(Worlds).steps))
-        homes.steps[0], homes.dt = world._store.step, max(self._time.dt, 1e-9)
-        homes.seeds = seeds if len(seeds) > count else np.zeros(1 + count, np.int64)  # None is drawn yet.
+            clocks.update(first=first, size=size, steps=np.append(0, world.resource(Worlds).steps))
+        clocks.steps[0], clocks.dt = world._store.step, max(self._time.dt, 1e-9)
+        clocks.seeds = seeds if len(seeds) > count else np.zeros(1 + count, np.int64)  # None is drawn yet.
 
-    def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
-        return self.homes
+    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+        return self.clocks
 
     def are_due(self, ids: Array, intervals: Array) -> Array:
-        self._asked.update(ids=ids, intervals=intervals, are_due=np.empty(len(ids), np.uint8))
-        _find_due(self.homes, self._asked, end=len(ids))
-        return self._asked.are_due.view(np.bool_)
+        self._query.update(ids=ids, intervals=intervals, are_due=np.empty(len(ids), np.uint8))
+        _find_due(self.clocks, self._query, end=len(ids))
+        return self._query.are_due.view(np.bool_)
 
     def chances(self, ids: Array, purpose: int, each: int) -> Array:
         """A row of numbers from 0 to 1 for each id. The rows of one entity must be next to each other."""
-        self._asked.update(ids=ids, purpose=purpose, each=each, draws=np.empty(len(ids) * each, np.float32))
-        _draw(self.homes, self._asked, end=len(ids))
-        return self._asked.draws.reshape(-1, each)
+        self._query.update(ids=ids, purpose=purpose, each=each, draws=np.empty(len(ids) * each, np.float32))
+        _draw(self.clocks, self._query, end=len(ids))
+        return self._query.draws.reshape(-1, each)
 
 
 def worlds_of(world: World, ids: Array) -> Array:

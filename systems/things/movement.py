@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, u32, vec3
-from serried.ecs.fields import field
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, u32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
 from serried.kernels.vectors import Vec3
@@ -20,12 +20,12 @@ from serried.systems.character.components import Character
 from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
 from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.things.ancestry import base_of
 from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences
-from serried.systems.things.gathering import values_of
-from serried.systems.things.kin import base_of
-from serried.systems.things.outlook import Outlook
-from serried.systems.things.pushing import Pushes, velocities_at
+from serried.systems.things.impulses import PendingImpulses, velocities_at
+from serried.systems.things.lookups import values_of
+from serried.systems.things.shared_queries import SharedQueries
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.propagation import world_transform
 
@@ -85,11 +85,11 @@ def _face(transform: Transform, way: Vec3, most: float) -> None:
 
 
 @system(when=any_with(Walker))
-def feel_for_ground(world: World, outlook: Outlook) -> None:
+def feel_for_ground(world: World, queries: SharedQueries) -> None:
     for ids, walker in world.query(EntityId, Walker):
         walker.grounded[:] = walker.legs == 0
         if len(rows := np.flatnonzero(walker.legs > 0)):
-            space, starts = outlook.space(world), world_transform(world, ids[rows]).position
+            space, starts = queries.space(world), world_transform(world, ids[rows]).position
             hits = raycast(space, starts, _DOWN, walker.legs[rows], mask=walker.mask[rows], ignore=ids[rows])
             walker.grounded[rows] = np.isfinite(hits.distance)
 
@@ -142,10 +142,12 @@ def spring(stretch: Any, speed: Any, springs: Any, dt: float) -> Any:
 
 
 @system(when=any_with(Hover))
-def hover(world: World, outlook: Outlook, pushes: Pushes, settings: PhysicsSettings, time: Time) -> None:
+def hover(
+    world: World, queries: SharedQueries, pending: PendingImpulses, settings: PhysicsSettings, time: Time
+) -> None:
     ids = np.sort(world.query(Read[Hover]).ids())
     pads, bases, starts = world.read(ids, Hover), base_of(world, ids), world_transform(world, ids).position
-    hits = raycast(outlook.space(world), starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
+    hits = raycast(queries.space(world), starts, _DOWN, 2 * pads.height, mask=pads.mask, ignore=bases)
     motion = velocities_at(world, bases, starts) - velocities_at(world, hits.entity, starts)
     rise = motion[:, 1] - sag(settings, time.dt).y
     is_near = np.isfinite(hits.distance)
@@ -154,4 +156,4 @@ def hover(world: World, outlook: Outlook, pushes: Pushes, settings: PhysicsSetti
     is_own = (ids == bases) & world.is_enabled(ids, Body)
     world.write(ids[is_own], Velocity(linear=world.read(ids[is_own], Velocity).linear + gains[is_own]))
     shares = values_of(world, bases, Body, "mass", 0) / occurrences(bases, bases)
-    pushes.add(bases, gains * (shares * ~is_own)[:, None], starts)
+    pending.add(bases, gains * (shares * ~is_own)[:, None], starts)

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidState, InvalidValue
-from serried.ecs.field_types import EntityId, f32
-from serried.ecs.fields import field
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.messages import Addressed
-from serried.ecs.schema import component, message
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32
+from serried.ecs.schema.fields import field
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep, Body, Group
-from serried.systems.things.gathering import values_of
-from serried.systems.things.kin import base_of, descendants_of
-from serried.systems.things.pushing import velocities_at
+from serried.systems.things.ancestry import base_of, descendants_of
+from serried.systems.things.impulses import velocities_at
+from serried.systems.things.lookups import values_of
 from serried.systems.things.swivels import Swivel
 from serried.systems.transform.components import Transform, Velocity, WorldTransform
 from serried.systems.transform.propagation import world_transform

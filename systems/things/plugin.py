@@ -12,10 +12,10 @@ from serried.systems.things import (
     explosions,
     guns,
     health,
+    impulses,
     items,
     movement,
     projectiles,
-    pushing,
     routes,
     swivels,
     traction,
@@ -24,10 +24,10 @@ from serried.systems.things import (
     volleys,
 )
 from serried.systems.things.catalogue import Catalogue
-from serried.systems.things.outlook import LOOKING, SETTLING, Outlook
+from serried.systems.things.shared_queries import LOOKING, SETTLING, SharedQueries
 
 _SETTLING = (
-    pushing.forget_pushes,
+    impulses.clear_impulses,
     explosions.hurt_by_blasts,
     explosions.push_by_blasts,
     explosions.dig_craters,
@@ -62,7 +62,7 @@ _LOOKING = (
     movement.walk,
     movement.drive_characters,
     movement.fly,
-    pushing.deal_pushes,
+    impulses.apply_impulses,
 )
 
 
@@ -86,10 +86,16 @@ class Things:
         return "<the plugin of sr.things>"
 
     def install(self, world: World) -> None:
-        for each in self._catalogue, pushing.Pushes(), volleys.Volley(), volleys.Salvos(), traction.Patches():
+        for each in (
+            self._catalogue,
+            impulses.PendingImpulses(),
+            volleys.Volley(),
+            volleys.Salvos(),
+            traction.ContactPatches(),
+        ):
             world.set_resource(each)
-        if not world.has_plugin(Outlook):
-            world.install(Outlook())
+        if not world.has_plugin(SharedQueries):
+            world.install(SharedQueries())
         for stage, systems in (SETTLING, _SETTLING), (LOOKING, _LOOKING):
             for system in systems:
                 world.add_system(system, stage=stage)

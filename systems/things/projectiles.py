@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.commands import Commands
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, f32, i32, u32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
 from serried.ecs.messages import Addressed, Inbox
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component, message
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec3
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.maths import length, look_rotation, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.things.ancestry import base_of
 from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Blast, Explosive
 from serried.systems.things.health import NO_TEAM, Damage
-from serried.systems.things.kin import base_of
+from serried.systems.things.impulses import PendingImpulses
 from serried.systems.things.locality import Locality, viewpoint
-from serried.systems.things.outlook import SharedSpace
-from serried.systems.things.pushing import Pushes
+from serried.systems.things.shared_queries import SharedSpace
 from serried.systems.transform.components import Transform
 
 _STAND_OFF = 0.01  # Metres from the surface, so that a blast pushes what was struck away from the shot.
@@ -107,7 +107,7 @@ def fly_projectiles(
 
 
 @system
-def push_what_was_struck(world: World, pushes: Pushes, struck: Inbox[Struck]) -> None:
+def push_what_was_struck(world: World, pending: PendingImpulses, struck: Inbox[Struck]) -> None:
     if len(struck) and (impulses := struck.impulse).any():
         rows = np.flatnonzero(world.is_alive(struck.to))
-        pushes.add(base_of(world, struck.to[rows]), impulses[rows], struck.point[rows])
+        pending.add(base_of(world, struck.to[rows]), impulses[rows], struck.point[rows])

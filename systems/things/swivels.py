@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs.field_types import EntityId, f32, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
+from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import Kin, holder
 from serried.systems.transform.components import Transform
 
 _WHOLE_TURN = 6.283  # Limits at least this far apart are none.
@@ -59,17 +59,17 @@ def plan_swivels(
     plan: SwivelGoal,
     aims: Lookup[Read[Aim]],
     swivels: Lookup[Read[Swivel]],
-    kin: Kin,
+    ancestry: Ancestry,
 ) -> None:
-    aimer = holder(me, aims, kin)
+    aimer = holder(me, aims, ancestry)
     if aimer == NO_ENTITY or not aims[aimer].active:
         plan.angle = min(max(0.0, swivel.low), swivel.high) if swivel.rests else swivel.angle
         return
-    (position, turn, _), axis = kin.place(me), normalize(swivel.axis)
+    (position, turn, _), axis = ancestry.place(me), normalize(swivel.axis)
     way = rotate(axis_angle(axis, swivel.angle) * inverse(turn), aims[aimer].point - position)
     side = normalize(cross(axis, Vec3(0.0, 0.0, -1.0) if abs(axis.z) < 0.999 else Vec3(0.0, 1.0, 0.0)))
     ahead = dot(way, cross(side, axis))
-    outer = holder(kin.parent(me), swivels, kin)
+    outer = holder(ancestry.parent(me), swivels, ancestry)
     if outer != NO_ENTITY and abs(dot(normalize(swivels[outer].axis), axis)) < 0.5:
         # The outer one will bring the aim into this one's plane, so only the elevation counts.
         ahead = length(way - side * dot(way, side))

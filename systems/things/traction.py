@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import clamp_length, cross, dot
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
-from serried.systems.things.trays import Tray
+from serried.systems.things.work_lists import WorkList
 
 # The share of a wheel's slip that one step takes out. All of it would overshoot, since the body also turns.
 BITE = 0.4
@@ -36,14 +36,14 @@ class _Patch(Record):
     impulse: Vec3  # The outcome.
 
 
-class Patches(Tray, Bundle):
+class ContactPatches(WorkList, KernelArguments):
     used = span(i64)
     records = span(_Patch)
     by_vehicle = span(_Patch)
 
 
 @inline
-def _drive_vehicle(patches: Patches, first: int, stop: int) -> None:
+def _drive_vehicle(patches: ContactPatches, first: int, stop: int) -> None:
     count, driven, rolling = f32(stop - first), 0, 0.0
     for at in range(first, stop):
         patch = patches.by_vehicle[at]
@@ -66,7 +66,7 @@ def _drive_vehicle(patches: Patches, first: int, stop: int) -> None:
 
 
 @kernel
-def drive_wheels(patches: Patches, first: int, end: int) -> None:
+def drive_wheels(patches: ContactPatches, first: int, end: int) -> None:
     for stop in range(first + 1, end + 1):
         if stop == end or patches.by_vehicle[stop].vehicle != patches.by_vehicle[first].vehicle:
             _drive_vehicle(patches, first, stop)

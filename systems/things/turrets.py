@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs.commands import Commands
-from serried.ecs.field_types import EntityId, f32, u32
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.parameters import Lookup
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, u32
+from serried.ecs.schema.fields import field
 from serried.kernels.maths import distance, dot, inverse, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.things.actions import Command, Interactor, Urgency
+from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_with
 from serried.systems.things.guns import Gun
 from serried.systems.things.health import Health, Team, friends_of
-from serried.systems.things.kin import Kin, holder
 from serried.systems.things.locality import Locality
-from serried.systems.things.outlook import SharedSpace, SharedTeams
+from serried.systems.things.shared_queries import SharedSpace, SharedTeams
 from serried.systems.things.sight import is_hostile, nearest_hostile
 from serried.systems.things.swivels import Aim
 from serried.systems.transform.components import Transform, Velocity
@@ -58,19 +58,19 @@ def choose_targets(
     teams: Lookup[Read[Team]],
     healths: Lookup[Read[Health]],
     velocities: Lookup[Read[Velocity]],
-    kin: Kin,
+    ancestry: Ancestry,
     locality: Locality,
 ) -> None:
     target, looks = targeting.target, locality.is_due(me, targeting.interval)
     if target == NO_ENTITY and not looks:
         aim.active = False
         return
-    (eye, turn, _), friends = kin.place(me), friends_of(me, teams, kin)
-    point = kin.position(target)
+    (eye, turn, _), friends = ancestry.place(me), friends_of(me, teams, ancestry)
+    point = ancestry.position(target)
     if looks or not is_hostile(target, friends, teams, healths) or distance(point, eye) > targeting.range:
-        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), kin.base(me)
+        ahead, own = rotate(turn, Vec3(0.0, 0.0, -1.0)), ancestry.base(me)
         target = nearest_hostile(targeting, eye, ahead, own, friends, others, teams, healths, space)
-        point = kin.position(target)
+        point = ancestry.position(target)
     targeting.target, aim.active = target, target != NO_ENTITY
     if target != NO_ENTITY:
         aim.point = point
@@ -93,12 +93,12 @@ def pull_triggers(
     gun: Gun | None,
     interactor: Read[Interactor] | None,
     aims: Lookup[Read[Aim]],
-    kin: Kin,
+    ancestry: Ancestry,
     commands: Commands,
 ) -> None:
-    aimer, auto.on_target = holder(me, aims, kin), False
+    aimer, auto.on_target = holder(me, aims, ancestry), False
     if aimer != NO_ENTITY and aims[aimer].active:
-        (position, turn, _), point = kin.place(me), aims[aimer].point
+        (position, turn, _), point = ancestry.place(me), aims[aimer].point
         way = rotate(inverse(turn), point - position)
         auto.on_target = math.atan2(math.hypot(way.x, way.y), -way.z) <= auto.tolerance
         if interactor is not None and auto.on_target and interactor.wait <= 0 and not interactor.active:

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, u32
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.parameters import Lookup
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.schema import component
-from serried.ecs.system import system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.system import system
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import EntityId, f32, u32
+from serried.ecs.schema.fields import field
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS, Body
 from serried.systems.physics.settings import PhysicsSettings
+from serried.systems.things.ancestry import Ancestry
 from serried.systems.things.conditions import any_with
-from serried.systems.things.kin import Kin
+from serried.systems.things.impulses import PendingImpulses, velocity_at
 from serried.systems.things.movement import Drive, sag, spring
-from serried.systems.things.outlook import SharedSpace
-from serried.systems.things.pushing import Pushes, velocity_at
-from serried.systems.things.traction import BITE, Patches, drive_wheels
-from serried.systems.things.trays import Filling
+from serried.systems.things.shared_queries import SharedSpace
+from serried.systems.things.traction import BITE, ContactPatches, drive_wheels
+from serried.systems.things.work_lists import WorkListWriter
 from serried.systems.transform.components import Transform, Velocity
 
 
@@ -60,8 +60,8 @@ class Wheel:
     grounded: bool = False
 
 
-class _ToDrive(Filling):
-    _compiled_as, subject = Patches, Wheel
+class _ToDrive(WorkListWriter):
+    _compiled_as, subject = ContactPatches, Wheel
 
 
 @system(parallel=True, when=any_with(Vehicle))
@@ -86,32 +86,32 @@ def roll_wheels(
     bodies: Lookup[Read[Body]],
     velocities: Lookup[Read[Velocity]],
     transforms: Lookup[Transform],
-    kin: Kin,
+    ancestry: Ancestry,
     settings: Read[PhysicsSettings],
     time: Time,
 ) -> None:
-    own, dt = kin.base(me), time.dt
+    own, dt = ancestry.base(me), time.dt
     if own not in vehicles or own not in bodies or dt <= 0:
         return
-    vehicle, patch, (top, turn, _) = vehicles[own], patches.add(), kin.place(me)
+    vehicle, patch, (top, turn, _) = vehicles[own], patches.add(), ancestry.place(me)
     patch.entity, patch.vehicle, patch.top, patch.grip = me, own, top, wheel.grip
     patch.driven, patch.tracked, patch.mass = int(wheel.driven), int(vehicle.tracked), bodies[own].mass
     patch.most, patch.pace = vehicle.acceleration * dt, vehicle.throttle * vehicle.top_speed
     patch.brake, patch.ground, patch.lift = vehicle.brake, NO_ENTITY, 0.0
     steering = axis_angle(Vec3(0.0, 1.0, 0.0), 0.0 if vehicle.tracked else -wheel.lock * vehicle.steer)
     down, ahead = rotate(turn, Vec3(0.0, -1.0, 0.0)), rotate(turn * steering, Vec3(0.0, 0.0, -1.0))
-    motion = velocity_at(own, top, velocities, kin) - sag(settings, dt)
+    motion = velocity_at(own, top, velocities, ancestry) - sag(settings, dt)
     hit = space.raycast(top, down, wheel.travel + wheel.radius, mask=wheel.mask, ignore=own)
     wheel.grounded, wheel.extension, normal = hit is not None, wheel.travel, Vec3(0.0, 0.0, 0.0)
     if hit is not None:
         wheel.extension, normal = min(hit.distance - wheel.radius, wheel.travel), hit.normal
-        patch.ground, patch.point = kin.base(hit.entity), hit.point
-        motion -= velocity_at(patch.ground, top, velocities, kin)
+        patch.ground, patch.point = ancestry.base(hit.entity), hit.point
+        motion -= velocity_at(patch.ground, top, velocities, ancestry)
         ahead = normalize(ahead - normal * dot(ahead, normal))
         patch.lift = _suspension(wheel, dot(motion, normal), length(settings.gravity), dt)
         wheel.spin = (wheel.spin + dot(motion, ahead) * dt / wheel.radius) % math.tau
     turning = normal * (-vehicle.steer * vehicle.turn_speed if vehicle.tracked else 0.0)
-    slip = cross(turning, top - kin.position(own)) - motion
+    slip = cross(turning, top - ancestry.position(own)) - motion
     patch.normal, patch.ahead, patch.holding = normal, ahead, slip * BITE - settings.gravity * dt
     if wheel.tyre in transforms:
         tyre = transforms[wheel.tyre]
@@ -126,10 +126,10 @@ def _suspension(wheel: Any, rise: float, gravity: float, dt: float) -> float:
 
 
 @system(when=any_with(Wheel))
-def drive_vehicles(patches: Patches, pushes: Pushes) -> None:
+def drive_vehicles(patches: ContactPatches, pending: PendingImpulses) -> None:
     found = patches.emptied()
     patches.by_vehicle = found.take(found["vehicle"].argsort(stable=True))
     drive_wheels(patches, end=len(found))
     down = patches.by_vehicle.take(np.flatnonzero(patches.by_vehicle["ground"] != NO_ENTITY))
-    pushes.add(down["vehicle"], down["impulse"], down["top"])  # Up there, it does not roll over.
-    pushes.add(down["ground"], -down["impulse"], down["point"])
+    pending.add(down["vehicle"], down["impulse"], down["top"])  # Up there, it does not roll over.
+    pending.add(down["ground"], -down["impulse"], down["point"])

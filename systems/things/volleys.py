@@ -1,14 +1,14 @@
 """What guns fire in a step, and how each pellet of it flies."""
 
-from serried.ecs.randomness import Stream
+from serried.ecs.scheduling.randomness import Stream
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import look_rotation, rotate
 from serried.kernels.primitives import cos, scratch, sin, sqrt
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.things.locality import SPREADING, Homes
-from serried.systems.things.trays import Tray
+from serried.systems.things.locality import SPREADING, WorldClocks
+from serried.systems.things.work_lists import WorkList
 
 
 class _Salvo(Record):
@@ -28,12 +28,12 @@ class _Salvo(Record):
     kick: Vec3
 
 
-class Salvos(Tray, Bundle):
+class Salvos(WorkList, KernelArguments):
     used = span(i64)
     records = span(_Salvo)
 
 
-class Volley(Bundle):
+class Volley(KernelArguments):
     """A resource of scratch memory: some salvos, and a row for each of their pellets."""
 
     salvos = span(_Salvo)
@@ -46,13 +46,13 @@ class Volley(Bundle):
 
 
 @kernel
-def scatter_pellets(volley: Volley, homes: Homes, begin: int, end: int) -> None:
+def scatter_pellets(volley: Volley, clocks: WorldClocks, begin: int, end: int) -> None:
     """Evenly over the cap of the sphere that the spread cuts."""
     stream, row = scratch(Stream, 1)[0], 0
     for at in range(begin, end):
         salvo = volley.salvos[at]
         half = sin(salvo.spread * 0.5)
-        homes.start(stream, salvo.entity, SPREADING)
+        clocks.start(stream, salvo.entity, SPREADING)
         for _ in range(salvo.pellets):
             drop, around = f32(stream.random()) * 2.0 * half * half, f32(stream.random()) * 6.2831853
             across = sqrt(drop * (2.0 - drop))

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, i64
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.query import Query
-from serried.ecs.schema import component, message
-from serried.ecs.system import Stage, system
+from serried.ecs.queries.query import Query
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, i64
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 
 _NONE = np.zeros((0, 2), np.int64)
 
@@ -37,14 +37,14 @@ class TimerFired:
     index: i64 = 0
 
 
-class _Columns(Bundle):
+class _TimerColumns(KernelArguments):
     steps = span(scalars.i64)
     period = span(scalars.i64)
     due = span(scalars.i64)
 
 
 @kernel
-def _count_down(timers: _Columns, begin: int, end: int) -> int:
+def _count_down(timers: _TimerColumns, begin: int, end: int) -> int:
     """Returns how many are due."""
     count = 0
     for row in range(begin, end):
@@ -55,15 +55,15 @@ def _count_down(timers: _Columns, begin: int, end: int) -> int:
     return count
 
 
-class Fired:
+class FiredTimers:
     """A resource: a row of owner and index for each timer that fired in this step."""
 
     def __init__(self) -> None:
         self.rows: Array = _NONE
-        self.scratch = _Columns()
+        self.scratch = _TimerColumns()
 
 
-def count_down(timers: Any, scratch: _Columns) -> Array:
+def count_down(timers: Any, scratch: _TimerColumns) -> Array:
     found = [_NONE]
     for ids, timer in timers:
         scratch.update(steps=timer.steps, period=timer.period)
@@ -75,7 +75,7 @@ def count_down(timers: Any, scratch: _Columns) -> Array:
 
 
 @system(stage=Stage.PRE_UPDATE)
-def run_timers(world: World, timers: Query[EntityId, Timer], fired: Fired) -> None:
+def run_timers(world: World, timers: Query[EntityId, Timer], fired: FiredTimers) -> None:
     fired.rows = count_down(timers, fired.scratch)
     if len(fired.rows) and world.has_subscribers(TimerFired):
         owners, indices = fired.rows[np.lexsort(fired.rows.T[::-1])].T
@@ -89,5 +89,5 @@ class Timers:
         return "Timers()"
 
     def install(self, world: World) -> None:
-        world.set_resource(Fired())
+        world.set_resource(FiredTimers())
         world.add_system(run_timers)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.structure import as_array
-from serried.ecs.terms import Read
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.structure import as_array
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, normalize
-from serried.kernels.records import Array, Bundle, Record, allocate, span
+from serried.kernels.records import Array, KernelArguments, Record, allocate, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.transform.components import Transform
@@ -29,19 +29,19 @@ class EarlierPose(Record):
     rotation: Quat
 
 
-class Past(Bundle):
+class Past(KernelArguments):
     poses = span(EarlierPose)  # By entity index, and in the parent's frame.
     lag: f32  # How far back toward them to draw, from 0 to 1.
 
 
-class _Rows(Bundle):
+class _PoseRows(KernelArguments):
     entity = span(i64)
     position = span(Vec3)
     rotation = span(Quat)
 
 
 @kernel
-def _remember(rows: _Rows, past: Past, begin: int, end: int) -> None:
+def _remember(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
     for row in range(begin, end):
         pose = past.poses[rows.entity[row] & INDEX_MASK]
         pose.entity, pose.position, pose.rotation = rows.entity[row], rows.position[row], rows.rotation[row]
@@ -60,7 +60,7 @@ def blended(past: Past, entity: int, position: Vec3, rotation: Quat) -> tuple[Ve
 
 
 @kernel
-def _blend(rows: _Rows, past: Past, begin: int, end: int) -> None:
+def _blend(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
     for row in range(begin, end):
         position, rotation = blended(past, rows.entity[row], rows.position[row], rows.rotation[row])
         rows.position[row], rows.rotation[row] = position, rotation
@@ -73,7 +73,7 @@ class Interpolation:
 
     def __init__(self) -> None:
         self.fraction = 1.0
-        self._past, self._rows, self._step = Past(), _Rows(), -1
+        self._past, self._rows, self._step = Past(), _PoseRows(), -1
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -86,7 +86,7 @@ class Interpolation:
             self._past.poses = allocate(EarlierPose, world.index_limit * 9 // 8)
         for ids, transform in world.query(EntityId, Read[Transform]):
             self._rows.update(entity=ids, position=transform.position, rotation=transform.rotation)
-            world._team.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
+            world.thread_pool.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
         self._step = world.resource(Time).step + 1
 
     def past(self, world: World) -> Past:

@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.commands import Commands
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import as_ids
-from serried.ecs.query import Query
-from serried.ecs.structure import as_array
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import With, Without
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import With, Without
+from serried.ecs.scheduling.commands import Commands
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
+from serried.ecs.storage.structure import as_array
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.transform.climbing import climbed, within
 from serried.systems.transform.components import Transform, WorldTransform
+from serried.systems.transform.world_poses import within, world_poses
 
 
-class Poses(Bundle):
+class Poses(KernelArguments):
     """A set of entities that includes the ancestors of each."""
 
     position = span(Vec3)
@@ -68,7 +68,7 @@ def world_transform(world: World, entities: Any) -> Transform:
     if is_placed_root(world, entities):
         return world.read(entities, Transform)
     ids = world._living(entities) if type(entities) is int else as_ids(entities)
-    if (placed := climbed(world, as_array(ids))) is not None:
+    if (placed := world_poses(world, as_array(ids))) is not None:
         return (
             Transform(placed.position[0], placed.rotation[0], placed.scale[0]) if type(ids) is int else placed
         )

@@ -6,14 +6,14 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i64
-from serried.systems.volumes.grid import Entry, VoxelGrid, entry_for, home_of, slot_of
+from serried.systems.volumes.grid import BlockEntry, VoxelGrid, entry_for, home_of, slot_of
 
 MAX_BYTES = 4 << 30
 
 
-class _Request(Bundle):
+class _Request(KernelArguments):
     keys = span(i64)  # Block coordinates, in threes.
     slots = span(i64)
     free = span(i64)  # A stack, whose length is `count[0]`.
@@ -70,7 +70,7 @@ class Blocks:
         self.shape = np.array([size, height, size])
         self.volume = size * height * size
         self.grid = VoxelGrid(size=size, height=height, size_shift=_shift(size), height_shift=_shift(height))
-        self.grid.update(flags=flags, entries=np.zeros(2, Entry.dtype))
+        self.grid.update(flags=flags, entries=np.zeros(2, BlockEntry.dtype))
         self.cells = np.zeros((0, self.volume), np.uint8)
         self.keys, self.is_used = np.zeros((0, 3), np.int64), np.zeros(0, np.bool_)
         self._request = _Request(count=np.zeros(1, np.int64))
@@ -151,7 +151,7 @@ class Blocks:
         self._list_anew()
 
     def _list_anew(self) -> None:
-        entries = np.zeros(1 << (2 * len(self.keys) - 1).bit_length(), Entry.dtype)
+        entries = np.zeros(1 << (2 * len(self.keys) - 1).bit_length(), BlockEntry.dtype)
         self.grid.update(cells=self.cells.reshape(-1), entries=entries)
         if len(used := np.flatnonzero(self.is_used)):
             _list(self.grid, self._ask(self.keys[used], used), end=len(used))

@@ -10,7 +10,7 @@ from typing import Any
 
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import floor_to_int
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8, u64
 from serried.kernels.vectors import Vec3
 
@@ -20,15 +20,15 @@ _INFINITY = math.inf
 _BY_X, _BY_Y, _BY_Z = u64(0x1E3779B97F4A7C15), u64(0x42B2AE3D27D4EB4F), u64(0x165667B19E3779F9)
 
 
-class Entry(Record):
+class BlockEntry(Record):
     x: i32
     y: i32
     z: i32
     block: i32  # Its slot in the pool, plus one; 0 leaves the entry empty.
 
 
-class VoxelGrid(Bundle):
-    entries = span(Entry)  # A power of two, at most half full, probed in sequence.
+class VoxelGrid(KernelArguments):
+    entries = span(BlockEntry)  # A power of two, at most half full, probed in sequence.
     cells = span(u8)  # Block after block, each indexed x + size * (y + height * z).
     flags = span(u8)  # By id.
     size: i64

@@ -11,7 +11,7 @@ from typing import Any
 
 from serried.kernels.kernel import inline
 from serried.kernels.maths import normalize
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.volumes.grid import cell_within, leaving, slab
@@ -19,7 +19,7 @@ from serried.systems.volumes.grid import cell_within, leaving, slab
 _INFINITY = math.inf
 
 
-class HeightGrid(Bundle):
+class HeightGrid(KernelArguments):
     heights = span(f32)  # Indexed x + columns * z.
     columns: i64  # Of samples; there is one cell fewer.
     rows: i64

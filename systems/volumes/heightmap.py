@@ -14,7 +14,7 @@ from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.files import PathLike, read_bytes, write_atomically
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f64
 from serried.kernels.vectors import Vec3
 from serried.systems.pictures import MAX_PICTURE_BYTES, opened_picture
@@ -33,7 +33,7 @@ class HeightHits(NamedTuple):
     normal: Array
 
 
-class _Probes(Bundle):
+class _HeightQueries(KernelArguments):
     points = span(f64)
     directions = span(f64)
     results = span(f64)
@@ -42,19 +42,19 @@ class _Probes(Bundle):
 
 
 @kernel
-def _measure(grid: HeightGrid, probes: _Probes, begin: int, end: int) -> None:
+def _measure(grid: HeightGrid, queries: _HeightQueries, begin: int, end: int) -> None:
     for row in range(begin, end):
-        height, normal = surface_at(grid, probes.points[2 * row], probes.points[2 * row + 1])
-        probes.results[row], probes.normals[row] = height, normal
+        height, normal = surface_at(grid, queries.points[2 * row], queries.points[2 * row + 1])
+        queries.results[row], queries.normals[row] = height, normal
 
 
 @kernel
-def _cast(grid: HeightGrid, probes: _Probes, begin: int, end: int) -> None:
+def _cast(grid: HeightGrid, queries: _HeightQueries, begin: int, end: int) -> None:
     for row in range(begin, end):
-        at, starts, ways = 3 * row, probes.points, probes.directions
+        at, starts, ways = 3 * row, queries.points, queries.directions
         origin, way = (starts[at], starts[at + 1], starts[at + 2]), (ways[at], ways[at + 1], ways[at + 2])
-        distance, normal = walk_heights(grid, origin, way, probes.reach)
-        probes.results[row], probes.normals[row] = distance, normal
+        distance, normal = walk_heights(grid, origin, way, queries.reach)
+        queries.results[row], queries.normals[row] = distance, normal
 
 
 def _checked_heights(value: Any, *shape: int | None) -> Array:
@@ -188,10 +188,10 @@ class Heightmap(Volume):
         except ValueError:
             raise InvalidType("`x` and `z` must be numbers, or arrays of one shape") from None
         points, _ = rows_of("x and z", pairs.reshape(-1, 2), 2)
-        probes = _Probes(points=points.reshape(-1), results=np.empty(len(points)))
-        probes.normals = np.empty((len(points), 3), np.float32)
-        _measure(self._grid, probes, end=len(points))
-        return probes.results.reshape(pairs.shape[:-1]), probes.normals.reshape(*pairs.shape[:-1], 3)
+        queries = _HeightQueries(points=points.reshape(-1), results=np.empty(len(points)))
+        queries.normals = np.empty((len(points), 3), np.float32)
+        _measure(self._grid, queries, end=len(points))
+        return queries.results.reshape(pairs.shape[:-1]), queries.normals.reshape(*pairs.shape[:-1], 3)
 
     def height_at(self, x: Any, z: Any) -> Any:
         """On the triangles that are drawn and collided with. Beyond an edge, it is the height there."""
@@ -205,10 +205,10 @@ class Heightmap(Volume):
     def raycast(self, origins: Any, directions: Any, max_distance: float = math.inf) -> HeightHits:
         """Where one ray or many cross the surface, from either side, in the heightmap's own frame."""
         starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
-        probes = _Probes(points=starts.reshape(-1), directions=ways.reshape(-1), reach=reach)
-        probes.update(results=np.empty(len(starts)), normals=np.empty((len(starts), 3), np.float32))
-        _cast(self._grid, probes, end=len(starts))
-        hits = HeightHits(probes.results, points_along(starts, ways, probes.results), probes.normals)
+        queries = _HeightQueries(points=starts.reshape(-1), directions=ways.reshape(-1), reach=reach)
+        queries.update(results=np.empty(len(starts)), normals=np.empty((len(starts), 3), np.float32))
+        _cast(self._grid, queries, end=len(starts))
+        hits = HeightHits(queries.results, points_along(starts, ways, queries.results), queries.normals)
         return HeightHits(*(each[0] for each in hits)) if is_one else hits
 
     def save_state(self) -> dict[str, Array]:

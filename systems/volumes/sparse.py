@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import lowest_bit
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i64, u8
 from serried.systems.volumes.blocks import grown
 from serried.systems.volumes.grid import MAX_COORDINATE, VoxelGrid
@@ -19,7 +19,7 @@ LEAF = 8
 VERSION = 1
 
 
-class _Listing(Bundle):
+class _Listing(KernelArguments):
     slots = span(i64)
     keys = span(i64)
     masks = span(i64)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset import Asset, forget_derived
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.kernels.records import Array, Bundle
+from serried.ecs.schema.asset import Asset, forget_derived
+from serried.kernels.records import Array, KernelArguments
 
 _MOST_BATCHES, _MOST_BOXES = 1024, 16_384
 
@@ -62,7 +62,7 @@ class Volume(Asset):
         raise NotImplementedError
 
     def _view(self) -> Any:
-        """The bundle that kernels take. Ask again once `version` has risen."""
+        """The argument struct that kernels take. Ask again once `version` has risen."""
         raise NotImplementedError
 
     def _watch(self, with_loads: bool = True) -> Edits:
@@ -78,7 +78,7 @@ class Volume(Asset):
                 edits.note(boxes)
 
 
-def view_table(kind: type[Bundle], volumes: Sequence[Volume]) -> Array:
+def view_table(kind: type[KernelArguments], volumes: Sequence[Volume]) -> Array:
     """The views of several volumes, for a `span(kind)`. It is good while they live and are not edited."""
     table = np.zeros(len(volumes), kind.dtype)
     for row, volume in enumerate(volumes):

@@ -11,7 +11,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.kernel import inline, kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f64, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.volumes.blocks import Blocks
@@ -43,14 +43,14 @@ class VoxelHits(NamedTuple):
     id: Array
 
 
-class _Access(Bundle):
+class _VoxelAccess(KernelArguments):
     points = span(i64)  # In threes: voxels, or for a region its blocks.
     ids = span(u8)  # One for each voxel, with x fastest in a region; or one for all.
     region = span(i64)  # Its low and high corners.
     changed = span(i64)  # A box for each slot, which grows around what is altered.
 
 
-class _Rays(Bundle):
+class _VoxelRays(KernelArguments):
     origins = span(f64)
     directions = span(f64)
     voxels = span(i64)
@@ -70,14 +70,14 @@ def _widen(boxes: Array, slot: int, x: int, y: int, z: int) -> None:
 
 
 @kernel
-def _get_points(grid: VoxelGrid, access: _Access, begin: int, end: int) -> None:
+def _get_points(grid: VoxelGrid, access: _VoxelAccess, begin: int, end: int) -> None:
     points = access.points
     for row in range(begin, end):
         access.ids[row] = voxel_at(grid, points[3 * row], points[3 * row + 1], points[3 * row + 2])
 
 
 @kernel
-def _set_points(grid: VoxelGrid, access: _Access, begin: int, end: int) -> None:
+def _set_points(grid: VoxelGrid, access: _VoxelAccess, begin: int, end: int) -> None:
     for row in range(begin, end):
         x, y, z = access.points[3 * row], access.points[3 * row + 1], access.points[3 * row + 2]
         cell, value = cell_of(grid, x, y, z), access.ids[min(row, len(access.ids) - 1)]
@@ -88,7 +88,7 @@ def _set_points(grid: VoxelGrid, access: _Access, begin: int, end: int) -> None:
 
 
 @kernel
-def _copy_region(grid: VoxelGrid, access: _Access, begin: int, end: int) -> None:
+def _copy_region(grid: VoxelGrid, access: _VoxelAccess, begin: int, end: int) -> None:
     """Into the grid if there is anywhere to note changes, and else out of it."""
     region, size, height = access.region, grid.size, grid.height
     for row in range(begin, end):
@@ -110,7 +110,7 @@ def _copy_region(grid: VoxelGrid, access: _Access, begin: int, end: int) -> None
 
 
 @kernel
-def _cast(grid: VoxelGrid, rays: _Rays, begin: int, end: int) -> None:
+def _cast(grid: VoxelGrid, rays: _VoxelRays, begin: int, end: int) -> None:
     for row in range(begin, end):
         at, starts, ways = 3 * row, rays.origins, rays.directions
         origin, way = (starts[at], starts[at + 1], starts[at + 2]), (ways[at], ways[at + 1], ways[at + 2])
@@ -161,7 +161,7 @@ class Voxels(Volume):
             raise InvalidType("Voxels is a base class; make a SparseVoxels or a Chunks")
         self.kinds = VoxelKinds() if self.kinds is None else checks.instance("kinds", self.kinds, VoxelKinds)
         self._blocks = Blocks(*self._block_shape(), self.kinds._flags)
-        self._access, self._changed = _Access(), np.zeros((0, 2, 3), np.int64)
+        self._access, self._changed = _VoxelAccess(), np.zeros((0, 2, 3), np.int64)
 
     def _block_shape(self) -> tuple[int, int]:
         raise NotImplementedError
@@ -237,7 +237,7 @@ class Voxels(Volume):
             self._before_reading(keys := self._blocks_in(region))
             _copy_region(
                 self._view(),
-                _Access(points=keys.reshape(-1), ids=ids, region=region.reshape(-1)),
+                _VoxelAccess(points=keys.reshape(-1), ids=ids, region=region.reshape(-1)),
                 end=len(keys),
             )
         return ids.reshape(shape[::-1]).T
@@ -280,7 +280,9 @@ class Voxels(Volume):
         starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
         count = len(starts)
         voxels, normals = np.empty((count, 3), np.int64), np.empty((count, 3), np.float32)
-        rays = _Rays(origins=starts.reshape(-1), directions=ways.reshape(-1), reach=reach, normals=normals)
+        rays = _VoxelRays(
+            origins=starts.reshape(-1), directions=ways.reshape(-1), reach=reach, normals=normals
+        )
         rays.update(voxels=voxels.reshape(-1), distances=np.empty(count), ids=np.empty(count, np.uint8))
         rays.wanted = SOLID if solid_only else PRESENT
         _cast(self._view(), rays, end=count)

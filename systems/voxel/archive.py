@@ -15,7 +15,7 @@ from serried.systems.voxel import chunk_files
 from serried.systems.voxel.folder import Folder
 from serried.systems.voxel.locks import has_turn, turn
 from serried.systems.voxel.stored import Changes, Key, Stored
-from serried.systems.voxel.workers import Job, Workers
+from serried.systems.voxel.workers import ChunkJob, Workers
 
 _log = logging.getLogger("serried")
 # Like the files, this belongs to the process. An area that has been left may not have been collected yet,
@@ -35,9 +35,9 @@ class Archive:
         self._digest = 0
         self._counted: dict[Key, int] = {}  # What `_digest` has for the chunks that have changed since.
         self._unwritten: Changes = {}
-        self._guard = threading.RLock()  # Of `_unwritten`, which the writer empties.
+        self._lock = threading.RLock()  # Of `_unwritten`, which the writer empties.
         self._writer = Workers(1)
-        self._job: Job[None] | None = None
+        self._job: ChunkJob[None] | None = None
         self._has_warned = False
         if folder is not None:
             with on_disk("keep chunks in", folder) as given:
@@ -92,7 +92,7 @@ class Archive:
                 self._counted[key] = old.digest if old else 0
             if stored:
                 self.stored[key] = stored
-        with self._guard:
+        with self._lock:
             self._unwritten |= changes
 
     def digest_at(self, key: Key) -> int:
@@ -132,11 +132,11 @@ class Archive:
         for each in filter(None, self._unwritten.copy().values()):
             each.compress()
         with turn():
-            with self._guard:
+            with self._lock:
                 batch = self._unwritten.copy()
             if batch and self.folder:
                 self.folder.write(batch)
-            with self._guard:
+            with self._lock:
                 for key, stored in batch.items():
                     if self._unwritten[key] is stored:
                         del self._unwritten[key]

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import entity_name
-from serried.ecs.terms import Without
+from serried.ecs.queries.terms import Without
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.systems.transform.components import Transform
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import VoxelBody, VoxelCollision
-from serried.systems.voxel.sweep import MAX_POSITION, MAX_TRAVEL, Boxes, Strike, first_unusable, sweep
+from serried.systems.voxel.sweep import MAX_POSITION, MAX_TRAVEL, Boxes, VoxelContact, first_unusable, sweep
 
 _GRAIN = 2048
-_NO_STRIKES = np.zeros(0, Strike.dtype)
+_NO_STRIKES = np.zeros(0, VoxelContact.dtype)
 
 
 def move_boxes(world: World, voxels: Voxels, gravity: Any, dt: float) -> None:
@@ -30,8 +30,8 @@ def move_boxes(world: World, voxels: Voxels, gravity: Any, dt: float) -> None:
         boxes.update(position=transform.position, grounded=body.grounded.view(np.uint8))
         for name in "half_extents", "velocity", "step_height", "gravity_scale", "friction", "touching":
             setattr(boxes, name, getattr(body, name))
-        boxes.strikes = np.zeros(3 * len(ids), Strike.dtype) if is_heard else _NO_STRIKES
-        if world._team.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
+        boxes.strikes = np.zeros(3 * len(ids), VoxelContact.dtype) if is_heard else _NO_STRIKES
+        if world.thread_pool.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
             row = min(first_unusable(boxes, end=len(ids)), len(ids) - 1)
             raise InvalidValue(
                 f"entity {entity_name(ids[row])}: a VoxelBody must be within {MAX_POSITION:g} of the origin "

@@ -14,7 +14,7 @@ import numpy as np
 
 from serried.kernels.kernel import inline, vectorised_kernel
 from serried.kernels.primitives import highest_bit, lowest_bit
-from serried.kernels.records import Array, Bundle, allocate, span
+from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64, u8, u32
 from serried.systems.volumes.blocks import Blocks
 from serried.systems.volumes.grid import OPAQUE
@@ -29,7 +29,7 @@ class Quads(NamedTuple):
     box: Array  # The low and the high corner around them.
 
 
-class _Bench(Bundle):
+class _MesherScratch(KernelArguments):
     section = span(Section)
     ids = span(u8)  # The bytes of the section's.
     quads = span(u32)  # Opaque ones fill it from the front, and the others from the back.
@@ -134,7 +134,9 @@ def _corners(section: Section, axis: int, row: int, x: int) -> int:
 
 
 @inline
-def _merge(piece: Piece, bench: _Bench, axis: int, is_far: int, corner: int, ny: int, nz: int) -> None:
+def _merge(
+    piece: Piece, bench: _MesherScratch, axis: int, is_far: int, corner: int, ny: int, nz: int
+) -> None:
     """`corner` is the place of the border's, packed as a quad's is."""
     section, (first_x, first_row) = bench.section[0], _to_vertex(axis, 2 * is_far - 1)
     first, last = 2 * bench.counts[0], len(bench.quads) - 2 * bench.counts[1]
@@ -156,7 +158,7 @@ def _merge(piece: Piece, bench: _Bench, axis: int, is_far: int, corner: int, ny:
 
 
 @inline
-def _mesh_axis(piece: Piece, bench: _Bench, axis: int, corner: int, ny: int, nz: int) -> None:
+def _mesh_axis(piece: Piece, bench: _MesherScratch, axis: int, corner: int, ny: int, nz: int) -> None:
     _shade(bench.section[0], axis, SIDE * (nz + 2))
     for is_far in range(2):
         if _expose(bench.section[0], axis, 2 * is_far - 1, nz):
@@ -185,7 +187,7 @@ def _bound(section: Section, box: Array, x0: int, y0: int, z0: int, nz: int) -> 
 
 
 @vectorised_kernel
-def _mesh_sections(piece: Piece, bench: _Bench, begin: int, end: int) -> int:
+def _mesh_sections(piece: Piece, bench: _MesherScratch, begin: int, end: int) -> int:
     """Returns the first section that there might be no room for."""
     across, up = -(-piece.extent_x // SECTION), -(-piece.extent_y // SECTION)
     bench.counts[0] = bench.counts[1] = 0
@@ -249,9 +251,9 @@ class Mesher:
         return Quads(layers[0], layers[1], bench.box.copy())
 
 
-def _new_bench() -> _Bench:
+def _new_bench() -> _MesherScratch:
     section = allocate(Section, 1)
-    bench = _Bench(section=section, ids=section["ids"][0].view(np.uint8))
+    bench = _MesherScratch(section=section, ids=section["ids"][0].view(np.uint8))
     bench.quads = np.empty(3 * _MOST_QUADS, np.uint32)
     bench.update(counts=np.zeros(2, np.int64), box=np.zeros(6, np.int64))
     return bench

@@ -13,7 +13,7 @@ from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.mesher import Mesher, Quads
 from serried.systems.voxel.section import SECTION
-from serried.systems.voxel.workers import Job, Workers
+from serried.systems.voxel.workers import ChunkJob, Workers
 
 PieceKey = tuple[int, int, int]
 _MOST_A_FRAME, _FRAMES_TO_CATCH_UP = 16, 10
@@ -38,7 +38,7 @@ class Meshes:
         self._made: set[PieceKey] = set()
         self._lacking: dict[PieceKey, None] = {}  # Those that are wanted and not made, nearest first.
         self._queue: list[PieceKey] = []  # Those of them that may be ready to start.
-        self._jobs: dict[PieceKey, Job[Quads]] = {}
+        self._jobs: dict[PieceKey, ChunkJob[Quads]] = {}
         self._shown: object = self  # What `_lacking` was worked out from.
 
     def update(self, wait: bool) -> dict[PieceKey, Quads | None]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId, f32, u8
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import component, message
-from serried.ecs.terms import Read
+from serried.ecs.queries.terms import Read
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, f32, u8
+from serried.ecs.schema.fields import field
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.input.input import Input

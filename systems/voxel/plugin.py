@@ -7,12 +7,12 @@ from typing import Any
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY, entity_name
+from serried.ecs.queries.terms import Read
 from serried.ecs.resources import Time
-from serried.ecs.system import Stage, system
-from serried.ecs.terms import Read
+from serried.ecs.scheduling.system import Stage, system
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.shapes.voxels import VoxelShape
@@ -79,7 +79,7 @@ class VoxelWorld:
         world.set_resource(self._settings)
         world.set_resource(self)
         self._world = world
-        self._workers = Workers(max(world._team.threads - 1, 1) if self._count is None else self._count)
+        self._workers = Workers(max(world.thread_pool.threads - 1, 1) if self._count is None else self._count)
         world.assets._adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
             self._streamer = Streamer(self.voxels, self._workers)

@@ -7,7 +7,7 @@ loop over the rows, which the compiler spreads over vector lanes.
 from __future__ import annotations
 
 from serried.kernels.kernel import inline
-from serried.kernels.records import Array, Bundle, Record, fixed, span
+from serried.kernels.records import Array, KernelArguments, Record, fixed, span
 from serried.kernels.scalars import i64, u8, u64
 from serried.systems.volumes.grid import OPAQUE
 
@@ -19,7 +19,7 @@ _LOW_BITS = 0x0101010101010101
 _GATHERING = u64(0x0102040810204080)  # It brings the low bit of each byte to the top one.
 
 
-class Piece(Bundle):
+class Piece(KernelArguments):
     """A box of at most 256 a side. It names its blocks by slot, so the hash may change while it is meshed."""
 
     cells = span(u8)

@@ -11,14 +11,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.terms import Read, With, Without
+from serried.ecs.queries.terms import Read, With, Without
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import floor_to_int
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character
@@ -40,7 +40,7 @@ _JOINT_TERMS = [cast(Any, Read)[kind] for kind in JOINTS if kind is not IgnoreCo
 _NOBODY = np.zeros(0, np.int64)
 
 
-class _Places(Bundle):
+class _BodyPositions(KernelArguments):
     position = span(Vec3)
     reach = span(f32)  # One for each, or one for all.
     lacks_ground = span(u8)
@@ -48,7 +48,7 @@ class _Places(Bundle):
 
 
 @kernel
-def _find_ground(grid: VoxelGrid, places: _Places, begin: int, end: int) -> None:
+def _find_ground(grid: VoxelGrid, places: _BodyPositions, begin: int, end: int) -> None:
     for row in range(begin, end):
         x, z = f64(places.position[row].x), f64(places.position[row].z)
         reach, lacks = places.reach[min(row, len(places.reach) - 1)], False
@@ -68,10 +68,12 @@ def _find_ground(grid: VoxelGrid, places: _Places, begin: int, end: int) -> None
 def _lacking_ground(world: World, chunks: Chunks, positions: Array, reach: Any = 0.0) -> Array:
     """Which have a chunk within reach that is not active. Those that are active are in memory afterwards."""
     count = len(positions)
-    places = _Places(position=np.ascontiguousarray(positions), reach=np.array(reach, np.float32, ndmin=1))
+    places = _BodyPositions(
+        position=np.ascontiguousarray(positions), reach=np.array(reach, np.float32, ndmin=1)
+    )
     places.update(lacks_ground=np.empty(count, np.uint8), squares=np.empty(4 * count, np.int64))
     while True:
-        world._team.run(_find_ground, chunks._view(), places, end=count, grain=8192)
+        world.thread_pool.run(_find_ground, chunks._view(), places, end=count, grain=8192)
         lacks = places.lacks_ground != 0
         if not (chunks._coming and chunks._hasten(places.squares.reshape(-1, 2, 2)[lacks])):
             return lacks

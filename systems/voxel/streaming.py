@@ -14,7 +14,7 @@ from serried.kernels.records import Array
 from serried.systems.volumes.grid import MAX_COORDINATE
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.stored import Key, Stored
-from serried.systems.voxel.workers import Job, Workers
+from serried.systems.voxel.workers import ChunkJob, Workers
 
 Viewer = tuple[int, int, int]  # A chunk's x and z, and the render distance around it.
 _AROUND = tuple((x, z) for x in (-1, 0, 1) for z in (-1, 0, 1))
@@ -74,7 +74,7 @@ class Streamer:
         self._listing: Array | None = None  # The same, as it is saved.
         self._is_planned = True
         self._queue: list[Key] = []  # Nearest last.
-        self._jobs: dict[Key, tuple[Stored | None, Job[Array]]] = {}
+        self._jobs: dict[Key, tuple[Stored | None, ChunkJob[Array]]] = {}
         self._batch = max(min(_BYTES_A_STEP // chunks._blocks.volume, _MOST_A_STEP), 1)
         self._saved_at = time.monotonic()
         self._rests = True

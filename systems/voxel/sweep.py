@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import floor_to_int, sqrt
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.volumes.grid import SOLID, VoxelGrid, block_of, slot_of
@@ -22,7 +22,7 @@ _STRIDE = 0.5  # The longest move between changes of axis, so that a diagonal do
 _HIGHEST_LIFT = 512
 
 
-class Strike(Record):
+class VoxelContact(Record):
     x: i32
     y: i32
     z: i32
@@ -30,7 +30,7 @@ class Strike(Record):
     speed: f32  # Along the axis, with its sign. Zero means that there was none.
 
 
-class Boxes(Bundle):
+class Boxes(KernelArguments):
     position = span(Vec3)
     half_extents = span(Vec3)
     velocity = span(Vec3)
@@ -39,7 +39,7 @@ class Boxes(Bundle):
     friction = span(f32)
     grounded = span(u8)
     touching = span(u8)
-    strikes = span(Strike)  # Three for each box, or none if nobody listens.
+    strikes = span(VoxelContact)  # Three for each box, or none if nobody listens.
     gravity: Vec3
     dt: f32
     is_endless: i64  # Then an absent chunk is a wall, and a box inside one waits.

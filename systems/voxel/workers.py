@@ -12,7 +12,7 @@ T = TypeVar("T")
 _THREAD_NAME = "serried-voxels"
 
 
-class Job(Generic[T]):
+class ChunkJob(Generic[T]):
     """Whoever needs the result does the work, if no thread has started on it or a `fork` left it behind."""
 
     def __init__(self, work: Callable[[], T], future: Future[T] | None) -> None:
@@ -46,8 +46,8 @@ class Workers:
     def __init__(self, count: int) -> None:
         self.count, self._process = count, 0
 
-    def start(self, function: Callable[..., T], *arguments: Any) -> Job[T]:
+    def start(self, function: Callable[..., T], *arguments: Any) -> ChunkJob[T]:
         if self.count and self._process != os.getpid():
             self._pool, self._process = ThreadPoolExecutor(self.count, _THREAD_NAME), os.getpid()
         work = functools.partial(function, *arguments)
-        return Job(work, self._pool.submit(work) if self.count else None)
+        return ChunkJob(work, self._pool.submit(work) if self.count else None)

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.field_types import ENTITY, i32
-from serried.ecs.fields import Field
-from serried.ecs.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.ids import FREE, INDEX_MASK, NO_ENTITY
 from serried.ecs.saving.objects import NotPlainData, encode
-from serried.ecs.schema import component, schema_of
-from serried.ecs.store import NOTHING, Schemas
-from serried.ecs.structure import Structure
-from serried.ecs.table import Table
-from serried.ecs.values import Values
+from serried.ecs.schema.declarations import component, schema_of
+from serried.ecs.schema.field_types import ENTITY, i32
+from serried.ecs.schema.fields import Field
+from serried.ecs.schema.values import Values
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
+from serried.ecs.storage.store import NOTHING, Schemas
+from serried.ecs.storage.structure import Structure
+from serried.ecs.storage.table import Table
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep
 
@@ -100,9 +100,9 @@ class Layout:
             table.fill(directory.row.take(ids & INDEX_MASK).astype(np.intp), table.fields, values)
             store.changes.note(ids, table.schemas, NOTHING)
             store.writes.note(ids, table.schemas)
-            store.switches.forget(ids, table.schemas)
+            store.disabled.forget(ids, table.schemas)
             for schema, is_off in kind.disabled.items():
-                store.switches.switch(schema, (offsets + kind.ids[is_off]).reshape(-1), True)
+                store.disabled.set(schema, (offsets + kind.ids[is_off]).reshape(-1), True)
             if PARENT in kind.schemas:
                 store.hierarchy.attach(ids, values[PARENT_FIELD])
 
@@ -144,7 +144,7 @@ def _kind(store: Structure, table: Table, ids: Array, rows: Array, first: int, u
                 kind.are_local[field] = (column > INDEX_MASK) & (places >= 0) & (places < used)
                 column = column - first * kind.are_local[field]
             kind.values[field] = column
-        if (is_off := store.switches.are_off(schema, ids)).any():
+        if (is_off := store.disabled.are_off(schema, ids)).any():
             kind.disabled[schema] = is_off
     return kind
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from serried.ecs.randomness import INCREMENT, scrambled
+from serried.ecs.scheduling.randomness import INCREMENT, scrambled
 from serried.kernels.records import Array
 
 

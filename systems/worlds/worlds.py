@@ -9,7 +9,6 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing
-from serried.ecs.fields import Rejection
 from serried.ecs.ids import (
     FREE,
     INDEX_MASK,
@@ -20,9 +19,10 @@ from serried.ecs.ids import (
     as_ids,
     entity_name,
 )
-from serried.ecs.randomness import seed_for
-from serried.ecs.schema import schema_of
-from serried.ecs.values import checked
+from serried.ecs.scheduling.randomness import seed_for
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.schema.fields import Rejection
+from serried.ecs.schema.values import checked
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.contacts.events import contacts

@@ -9,7 +9,7 @@ import pytest
 
 import serried as sr
 from serried.ecs.ids import INDEX_MASK, entity_name
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
 
 
 @sr.component

@@ -8,12 +8,12 @@ import pytest
 
 import serried as sr
 from serried.ecs import writes
-from serried.ecs.cells import row_count
 from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema import schema_of
-from serried.ecs.service import Service
+from serried.ecs.scheduling.service import Service
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.storage.cells import row_count
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Bundle
+from serried.kernels.records import KernelArguments
 from serried.kernels.scalars import i64
 
 
@@ -74,7 +74,7 @@ def contents(world):
     """Of each watched cell, by entity index and field: its id, whether it is off, and its bytes."""
     store = world._store
     return {
-        (entity & INDEX_MASK, field): (entity, bool(store.switches.are_off(schema, entity)), cell.tobytes())
+        (entity & INDEX_MASK, field): (entity, bool(store.disabled.are_off(schema, entity)), cell.tobytes())
         for table in store.tables
         for schema in table.schemas & WATCHED
         for field in schema.fields
@@ -313,13 +313,13 @@ def test_a_dropped_watch_is_forgotten(world, ids):
     assert not world._store.writes.logs and not world._store.tables[0].columns[NUMBER].logs
 
 
-class Book(Bundle):
+class Book(KernelArguments):
     address_of_book: i64
 
 
 @kernel
-def count_rows(book: Book, begin: int, end: int) -> int:
-    return row_count(book.address_of_book)
+def count_rows(column_table: Book, begin: int, end: int) -> int:
+    return row_count(column_table.address_of_book)
 
 
 def test_kernels_can_read_a_table_s_row_count():
@@ -327,14 +327,14 @@ def test_kernels_can_read_a_table_s_row_count():
     for _ in range(200):
         meddler.act()
         for table in meddler.world._store.tables:
-            assert count_rows(Book(address_of_book=table.book_address), end=0) == table.count
+            assert count_rows(Book(address_of_book=table.column_table), end=0) == table.count
 
 
 class Diary(Service):
     _compiled_as = Book
 
     def __init__(self, world):
-        self.calls, self.book = world.resource(list), Book()
+        self.calls, self.column_table = world.resource(list), Book()
 
     def refresh(self):
         self.calls.append("refresh")
@@ -343,7 +343,7 @@ class Diary(Service):
         self.calls.append("finish")
 
     def _for_compiled_code(self, names):
-        return self.book
+        return self.column_table
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -49,7 +49,7 @@ def test_so_does_a_scene_with_every_shape_joint_and_query(engine_cache):
 def test_no_module_has_a_kernel_that_the_index_lacks(engine_cache):
     program = """if True:
         import gc, importlib, sys
-        from serried.ecs.system import marked_units
+        from serried.ecs.scheduling.system import marked_units
         from serried.kernels.index import engine_index
         from serried.kernels.machine_code import Unit
         for name in sys.argv[1:]:

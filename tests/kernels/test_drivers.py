@@ -7,7 +7,7 @@ from serried.kernels.kernel import driver, host_function, kernel
 from serried.kernels.primitives import address_in, extend, invoke, reserve, run, span_at
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import f32, i64
-from serried.kernels.team import Pool, Team
+from serried.kernels.thread_pool import JobBoard, ThreadPool
 
 
 class Squares(Workspace):
@@ -17,7 +17,7 @@ class Squares(Workspace):
 
 
 class Job(Workspace):
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     squares = pointer(Squares)
 
 
@@ -59,7 +59,7 @@ def add_squares(job: Job, begin: int, end: int) -> int:
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_driver_grows_arrays_and_shares_work_out(threads):
-    job = Job(pool=Team(threads).pool, squares=Squares())
+    job = Job(pool=ThreadPool(threads).pool, squares=Squares())
     for count in 3, 50, 51, 4000:
         assert add_squares(job, end=count) == (count - 1) ** 2 and job.squares.count == count
         assert np.array_equal(job.squares.values[:count], np.arange(count) ** 2)
@@ -67,14 +67,14 @@ def test_a_driver_grows_arrays_and_shares_work_out(threads):
 
 
 def test_an_error_in_python_comes_out_through_the_driver():
-    job = Job(pool=Team(1).pool, squares=Squares())
+    job = Job(pool=ThreadPool(1).pool, squares=Squares())
     with pytest.raises(OverflowError, match="20000 is too many"):
         add_squares(job, end=20_000)
     assert job.squares.count == 0
 
 
 def test_a_copy_of_a_workspace_goes_its_own_way():
-    job = Job(pool=Team(1).pool, squares=Squares())
+    job = Job(pool=ThreadPool(1).pool, squares=Squares())
     add_squares(job, end=5)
     twin = job.copy()
     job.squares.values[2] = -1

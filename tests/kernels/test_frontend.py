@@ -7,13 +7,13 @@ import pytest
 from numba.core.errors import TypingError
 
 from serried.kernels.kernel import Kernel, inline
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f64, i32
 
 STEPS = 3, 1, 4, 1, 5
 
 
-class Numbers(Bundle):
+class Numbers(KernelArguments):
     given = span(i32)
     found = span(f64)
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import invoke, record_at, scratch, walking
-from serried.kernels.records import Bundle, Record, fixed, span
+from serried.kernels.records import KernelArguments, Record, fixed, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
 
 
-class Numbers(Bundle):
+class Numbers(KernelArguments):
     entry: i64
     twin: i64
     values = span(i64)

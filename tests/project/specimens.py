@@ -11,9 +11,9 @@ import zlib
 import numpy as np
 
 import serried as sr
-from serried.ecs.asset import asset_classes, name_in_saves
-from serried.ecs.fields import Rejection
-from serried.ecs.schema import all_declared
+from serried.ecs.schema.asset import asset_classes, name_in_saves
+from serried.ecs.schema.declarations import all_declared
+from serried.ecs.schema.fields import Rejection
 from tests.project.sources import SOURCES
 
 ROLES = "component", "resource", "message"

@@ -8,14 +8,14 @@ import pytest
 import serried as sr
 from serried.ecs.saving import container
 from serried.ecs.saving.api import as_bytes
-from serried.ecs.schema import latest_declared
+from serried.ecs.schema.declarations import latest_declared
 from tests.project import specimens
 
 FILES = sorted(Path(__file__).parent.glob("specimens_*.save"))
 
 
 def document_in(data):
-    return container.unpack(data, sr.World()._team)
+    return container.unpack(data, sr.World().thread_pool)
 
 
 def classes_in(document):

@@ -9,7 +9,7 @@ import pytest
 import serried as sr
 from serried import ai, gui, things
 from serried.ecs.saving.container import unpack
-from serried.ecs.schema import all_declared
+from serried.ecs.schema.declarations import all_declared
 from tests.systems.arena import arena, at, log_of, place, run
 
 GOLDEN = Path(__file__).with_name("version_1_kit.save")
@@ -85,7 +85,7 @@ def world():
 
 
 def test_it_holds_every_class_of_the_kit_and_each_stored_field_is_read_back(world):
-    stored, seen = unpack(GOLDEN.read_bytes(), world._team), set()
+    stored, seen = unpack(GOLDEN.read_bytes(), world.thread_pool), set()
     known = {each.name: each for role in ("component", "message", "resource") for each in declared(role)}
     for table in stored["tables"]:
         for name in known.keys() & table["components"].keys():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import serried as sr
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
 
 Key, Mouse = sr.Key, sr.MouseButton
 

@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 
 from serried.ecs.compiled.unit import SystemUnit
 from serried.ecs.errors import SerriedError
-from serried.ecs.parameters import parameters_of
-from serried.ecs.system import marked_units
+from serried.ecs.scheduling.parameters import parameters_of
+from serried.ecs.scheduling.system import marked_units
 from serried.ecs.world import World
 from serried.kernels import code_files, machine_code
 from serried.kernels.targets import host, shipped_targets

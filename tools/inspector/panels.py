@@ -10,11 +10,11 @@ import numpy as np
 from imgui_bundle import imgui
 
 from serried.ecs.errors import SerriedError
-from serried.ecs.field_types import ENTITY
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.resources import Time
-from serried.ecs.schema import Schema, schema_of
-from serried.ecs.table import Table
+from serried.ecs.schema.declarations import Schema, schema_of
+from serried.ecs.schema.field_types import ENTITY
+from serried.ecs.storage.table import Table
 from serried.ecs.world import World
 from serried.levels.components import Identity
 from serried.render.components import DebugView

@@ -13,7 +13,7 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, SerriedError
 from serried.ecs.ids import INDEX_MASK
-from serried.ecs.table import Table
+from serried.ecs.storage.table import Table
 from serried.game.objects import Object
 from serried.game.vectors import Triple, as_triple
 from serried.kernels.vectors import Vec3
@@ -104,7 +104,7 @@ class Mask:
     def show_mask(self, is_shown: bool) -> None:
         self._wants_outline = bool(is_shown)
         if self._holder is not None:
-            self._holder.components._switch(is_shown, Wireframe)
+            self._holder.components._set_tag(is_shown, Wireframe)
 
     def _attach(self, owner: Object, holder: Object) -> None:
         """Put its shapes in the tables."""

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from serried.ecs import checks
-from serried.ecs.hierarchy import Parent
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.storage.hierarchy import Parent
 from serried.game.masks.base import EmptyMask, Mask
 from serried.game.masks.shapes import BoxMask, ShapeMask, SphereMask
 from serried.game.objects import Object

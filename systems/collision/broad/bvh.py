@@ -30,7 +30,7 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Array, Record, Workspace, pointer, span, wide
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.team import Pool, Team
+from serried.kernels.thread_pool import JobBoard, ThreadPool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.sampling import Sample, quantile, take_sample
 from serried.systems.collision.broad.sorting import Sorter, sort_by_world, sort_words
@@ -45,7 +45,7 @@ _FEW = 64  # Up to this many are not worth sorting.
 _CODE_BITS = 60  # Shared between the three axes and the shape's index, with a class of size above them.
 
 
-class Node(Record):
+class BvhNode(Record):
     centre = wide(Vec3)
     reach = wide(Vec3)  # Half the size of the child's box.
     radius = wide(f32)  # Of a sphere around a shape; `NO_SPHERE` for a node.
@@ -59,7 +59,7 @@ class Node(Record):
 class Tree(Workspace):
     """With `Worlds`, each `group_of` has a tree of its own, whose root is the node of that number."""
 
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     sorter = pointer(Sorter)
     is_kept: i64  # Whether it notes its leaves in `Shapes.leaves`, and so can be edited.
     is_valid: i64
@@ -67,7 +67,7 @@ class Tree(Workspace):
     edits_left: i64
     root_count: i64
     node_count: i64
-    nodes = span(Node)
+    nodes = span(BvhNode)
     members = span(i32)  # What a build takes.
     codes = span(i64)  # A class of size, a place on the curve, and the proxy in the low bits.
     index_bits: i64
@@ -78,8 +78,8 @@ class Tree(Workspace):
     typical_radius: f32
 
 
-def new_tree(team: Team, is_kept: bool = False) -> Tree:
-    return Tree(pool=team.pool, sorter=Sorter(), is_kept=is_kept)
+def new_tree(thread_pool: ThreadPool, is_kept: bool = False) -> Tree:
+    return Tree(pool=thread_pool.pool, sorter=Sorter(), is_kept=is_kept)
 
 
 @inline
@@ -179,7 +179,7 @@ def _box_between(low: Vec3, high: Vec3) -> tuple[Vec3, Vec3]:
 
 
 @inline
-def _box_around(node: Node) -> tuple[Vec3, Vec3]:
+def _box_around(node: BvhNode) -> tuple[Vec3, Vec3]:
     is_used, centre, reach = node.reach.x >= 0.0, 0.5 * node.centre, 0.5 * node.reach
     return _box_between(_least(centre - reach, is_used), -_least(-centre - reach, is_used))
 
@@ -298,7 +298,7 @@ def _insert(shapes: Shapes, tree: Tree, proxy: int) -> None:
 
 
 @inline
-def _holds(node: Node, lane: int, centre: Vec3, reach: Vec3) -> bool:
+def _holds(node: BvhNode, lane: int, centre: Vec3, reach: Vec3) -> bool:
     beyond = abs(centre - lane_of(node.centre, lane)) + reach + (abs(centre) + reach) * 2e-7
     return largest(beyond - lane_of(node.reach, lane)) <= 0.0
 
@@ -323,4 +323,4 @@ def update_leaf(shapes: Shapes, tree: Tree, proxy: int, unused: int) -> None:
 
 @inline
 def nodes_of(tree: Tree) -> Array:
-    return span_at(Node, address_in(tree.nodes, 0), tree.node_count)
+    return span_at(BvhNode, address_in(tree.nodes, 0), tree.node_count)

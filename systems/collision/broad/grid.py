@@ -26,7 +26,7 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Array, Workspace, pointer, span
 from serried.kernels.scalars import f32, f64, i32, i64
-from serried.kernels.team import Pool
+from serried.kernels.thread_pool import JobBoard
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Output, finish, keep, room_left
 from serried.systems.collision.broad.sampling import Sample, largest_radius, quantile, take_sample
@@ -40,8 +40,8 @@ _LONG = 1 << 5 * LANES
 _AHEAD = 24  # How many elements ahead a loop prefetches.
 
 
-class Grid(Workspace):
-    pool = pointer(Pool)
+class SortedGrid(Workspace):
+    pool = pointer(JobBoard)
     members = span(i32)  # Borrowed.
     cutoff: f32  # The largest bounding radius that goes in. A cell is twice as wide.
     cells_per_metre: f64
@@ -73,19 +73,19 @@ class Grid(Workspace):
 
 
 @inline
-def _cell(grid: Grid, coordinate: float) -> int:
+def _cell(grid: SortedGrid, coordinate: float) -> int:
     """In float64, where rounding cannot put shapes that touch two cells apart."""
     scaled = f64(coordinate) * grid.cells_per_metre
     return floor_to_int(maximum(minimum(scaled, _FARTHEST_CELL), -_FARTHEST_CELL))
 
 
 @inline
-def _key(grid: Grid, x: float, y: float, z: float) -> int:
+def _key(grid: SortedGrid, x: float, y: float, z: float) -> int:
     return (_cell(grid, x) + _cell(grid, y) * grid.row + _cell(grid, z) * grid.slab) & (grid.size - 1)
 
 
 @vectorised_kernel
-def _assign_keys(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
+def _assign_keys(shapes: Shapes, grid: SortedGrid, begin: int, end: int) -> None:
     """The sort is a counting sort in two rounds, each of which threads can share and the cache can hold."""
     tallies = begin // _CHUNK * grid.bands
     for index in range(begin, end):
@@ -97,7 +97,7 @@ def _assign_keys(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
 
 
 @kernel
-def _deal_into_bands(grid: Grid, begin: int, end: int) -> None:
+def _deal_into_bands(grid: SortedGrid, begin: int, end: int) -> None:
     """The first round of the sort."""
     cursors = begin // _CHUNK * grid.bands
     for index in range(begin, end):
@@ -111,7 +111,7 @@ def _deal_into_bands(grid: Grid, begin: int, end: int) -> None:
 
 
 @kernel
-def _sort_bands(grid: Grid, begin: int, end: int) -> int:
+def _sort_bands(grid: SortedGrid, begin: int, end: int) -> int:
     """Returns the sum of the squares of the keys' populations."""
     starts, crowding = grid.starts, 0
     first, stop = grid.band_starts[begin], grid.band_starts[end]
@@ -132,7 +132,7 @@ def _sort_bands(grid: Grid, begin: int, end: int) -> int:
 
 
 @kernel
-def _fill_slots(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
+def _fill_slots(shapes: Shapes, grid: SortedGrid, begin: int, end: int) -> None:
     """Copy the bounds into the order of the slots."""
     for slot in range(begin, end):
         prefetch(shapes.bounds, grid.shape[min(slot + _AHEAD, end - 1)])
@@ -140,7 +140,7 @@ def _fill_slots(shapes: Shapes, grid: Grid, begin: int, end: int) -> None:
 
 
 @inline
-def _centres(grid: Grid, first: int) -> Vec3:
+def _centres(grid: SortedGrid, first: int) -> Vec3:
     return Vec3(load_lanes(grid.x, first), load_lanes(grid.y, first), load_lanes(grid.z, first))
 
 
@@ -150,7 +150,7 @@ def _first_bits(count: int) -> int:
 
 
 @inline
-def _test(grid: Grid, slot: int, first: int, stop: int) -> int:
+def _test(grid: SortedGrid, slot: int, first: int, stop: int) -> int:
     """A bit for each of up to `LANES` slots that this one meets."""
     gaps = _centres(grid, first) - Vec3(grid.x[slot], grid.y[slot], grid.z[slot])
     reach = load_lanes(grid.radius, first) + grid.radius[slot]
@@ -158,7 +158,7 @@ def _test(grid: Grid, slot: int, first: int, stop: int) -> int:
 
 
 @inline
-def _run(grid: Grid, slot: int, which: int) -> tuple[int, int]:
+def _run(grid: SortedGrid, slot: int, which: int) -> tuple[int, int]:
     """Half of a slot's neighbourhood is five runs: the rest of its own, and four ahead."""
     key = grid.keys[slot]
     if which == 0:
@@ -168,7 +168,7 @@ def _run(grid: Grid, slot: int, which: int) -> tuple[int, int]:
 
 
 @inline
-def _test_run(grid: Grid, slot: int, which: int, firsts: Array, at: int) -> int:
+def _test_run(grid: SortedGrid, slot: int, which: int, firsts: Array, at: int) -> int:
     """The start of a run as a byte of a slot's word, with `_LONG` if there is more of it."""
     first, stop = _run(grid, slot, which)
     firsts[at * LANES + which] = first
@@ -176,7 +176,9 @@ def _test_run(grid: Grid, slot: int, which: int, firsts: Array, at: int) -> int:
 
 
 @inline
-def _offer(shapes: Shapes, grid: Grid, output: Output, block: int, count: int, slot: int, other: int) -> int:
+def _offer(
+    shapes: Shapes, grid: SortedGrid, output: Output, block: int, count: int, slot: int, other: int
+) -> int:
     a, b = grid.shape[slot], grid.shape[other]
     if (shapes.traits[a] | shapes.traits[b]) & PICKY and not may_touch(shapes, a, b):
         return count
@@ -184,7 +186,7 @@ def _offer(shapes: Shapes, grid: Grid, output: Output, block: int, count: int, s
 
 
 @kernel
-def pairs_within(shapes: Shapes, grid: Grid, output: Output, begin: int, end: int) -> None:
+def pairs_within(shapes: Shapes, grid: SortedGrid, output: Output, begin: int, end: int) -> None:
     """Slots are tested and listed 64 at a time, with no branch on outcomes that nothing could predict."""
     block, room, count = begin // output.grain, room_left(output), 0
     words, owners, firsts = scratch(i64, 65), scratch(i64, 64), scratch(i32, 512)
@@ -219,7 +221,7 @@ def pairs_within(shapes: Shapes, grid: Grid, output: Output, begin: int, end: in
 
 
 @kernel
-def pairs_by_group(shapes: Shapes, grid: Grid, output: Output, begin: int, end: int) -> None:
+def pairs_by_group(shapes: Shapes, grid: SortedGrid, output: Output, begin: int, end: int) -> None:
     """Each slot with the later ones of its group.
 
     A group's pairs stay together, so that each thread has the same bodies in every phase of the step.
@@ -237,7 +239,7 @@ def pairs_by_group(shapes: Shapes, grid: Grid, output: Output, begin: int, end: 
 
 
 @driver
-def fill_groups(shapes: Shapes, grid: Grid, sorter: Sorter, begin: int, count: int) -> None:
+def fill_groups(shapes: Shapes, grid: SortedGrid, sorter: Sorter, begin: int, count: int) -> None:
     """In place of `build_grid`, with each world as one cell. Without worlds, all share one."""
     reserve(grid, max(count, shapes.worlds + 2), "starts", "shape")
     reserve(grid, count + LANES, "x", "y", "z", "radius")
@@ -252,7 +254,7 @@ def fill_groups(shapes: Shapes, grid: Grid, sorter: Sorter, begin: int, count: i
 
 
 @inline
-def _cells_around(grid: Grid, centre: float, reach: float) -> tuple[int, int]:
+def _cells_around(grid: SortedGrid, centre: float, reach: float) -> tuple[int, int]:
     """The first and how many along an axis, in which the centre of a shape that touches could be."""
     padded = f64(reach) + f64(grid.cutoff)
     first = _cell(grid, f64(centre) - padded)
@@ -260,7 +262,7 @@ def _cells_around(grid: Grid, centre: float, reach: float) -> tuple[int, int]:
 
 
 @inline
-def _walk_cost(grid: Grid, columns: int, rows: int, slabs: int) -> float:
+def _walk_cost(grid: SortedGrid, columns: int, rows: int, slabs: int) -> float:
     """In tests of one run. Negative if it is cheaper to test every slot than to walk the rows."""
     small = f64(grid.starts[grid.size])
     by_rows = f64(rows) * f64(slabs) * (2 + f64(columns) * small / f64(grid.size * LANES))
@@ -268,7 +270,7 @@ def _walk_cost(grid: Grid, columns: int, rows: int, slabs: int) -> float:
 
 
 @kernel
-def cost_of_large(shapes: Shapes, grid: Grid, begin: int, end: int) -> int:
+def cost_of_large(shapes: Shapes, grid: SortedGrid, begin: int, end: int) -> int:
     """What `pairs_with_large` would take, in tests of one run."""
     total = 0
     for at in range(begin, end):
@@ -279,7 +281,7 @@ def cost_of_large(shapes: Shapes, grid: Grid, begin: int, end: int) -> int:
 
 
 @kernel
-def pairs_with_large(shapes: Shapes, grid: Grid, output: Output, begin: int, end: int) -> None:
+def pairs_with_large(shapes: Shapes, grid: SortedGrid, output: Output, begin: int, end: int) -> None:
     """Each large shape walks the rows of cells that its bounding box covers."""
     block, room, count = begin // output.grain, room_left(output), 0
     for at in range(begin, end):
@@ -316,7 +318,7 @@ def pairs_with_large(shapes: Shapes, grid: Grid, output: Output, begin: int, end
 
 
 @inline
-def _lay_out(grid: Grid, cutoff: float, width: float, height: float) -> None:
+def _lay_out(grid: SortedGrid, cutoff: float, width: float, height: float) -> None:
     """It keeps the last layout while that is nearly as good, so that pairs keep their order."""
     is_same = cutoff <= grid.cutoff <= 1.04 * cutoff and grid.laid_out_for == grid.size
     if is_same and abs(width - grid.width) <= 0.1 * width and abs(height - grid.height) <= 0.1 * height:
@@ -337,7 +339,7 @@ def _lay_out(grid: Grid, cutoff: float, width: float, height: float) -> None:
 
 
 @inline
-def _sort(shapes: Shapes, grid: Grid, count: int) -> None:
+def _sort(shapes: Shapes, grid: SortedGrid, count: int) -> None:
     chunks, grid.band_bits, total = -(-count // _CHUNK), min(highest_bit(grid.size), 13), 0
     grid.bands = (grid.size >> grid.band_bits) + 1
     reserve(grid, chunks * grid.bands, "cursors", "band_starts")
@@ -353,7 +355,7 @@ def _sort(shapes: Shapes, grid: Grid, count: int) -> None:
 
 
 @driver
-def build_grid(shapes: Shapes, grid: Grid, begin: int, count: int) -> None:
+def build_grid(shapes: Shapes, grid: SortedGrid, begin: int, count: int) -> None:
     """Of the members. The layout affects the order of the pairs, never which they are."""
     sample, grid.size = scratch(Sample, 1)[0], max(64, 2 << highest_bit(count - count // 8))
     take_sample(sample, shapes.bounds, grid.members, count)

@@ -22,9 +22,9 @@ from serried.kernels.primitives import (
     run,
     span_at,
 )
-from serried.kernels.records import Array, Bundle, Record, Workspace, allocate, fixed, pointer, span
+from serried.kernels.records import Array, KernelArguments, Record, Workspace, allocate, fixed, pointer, span
 from serried.kernels.scalars import i32, i64
-from serried.kernels.team import Pool, Team
+from serried.kernels.thread_pool import JobBoard, ThreadPool
 
 _CHUNK = 128  # Items.
 _CLAIMED, _FOUND = 0, 8
@@ -37,7 +37,7 @@ class Pair(Record):
     b: i32
 
 
-class _Block(Record):
+class _OutputBlock(Record):
     """A cache line, since each belongs to one thread."""
 
     first: i64  # Chunks.
@@ -48,7 +48,7 @@ class _Block(Record):
 
 
 class Output(Workspace):
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     width: i64  # Of an item, in words.
     limit: i64  # Once there are more items than this, a search gives up.
     count: i64  # Of the packed items, from one search after another.
@@ -56,13 +56,13 @@ class Output(Workspace):
     block_count: i64
     packed = span(i64)
     totals = span(i64)
-    blocks = span(_Block)
+    blocks = span(_OutputBlock)
     chunks = span(i64)  # The first takes what has no room.
     next_chunk = span(i32)
 
 
-def new_output(team: Team, item: type[Record]) -> Output:
-    return Output(pool=team.pool, width=item.dtype.itemsize // 8, totals=allocate(i64, 16))
+def new_output(thread_pool: ThreadPool, item: type[Record]) -> Output:
+    return Output(pool=thread_pool.pool, width=item.dtype.itemsize // 8, totals=allocate(i64, 16))
 
 
 @inline
@@ -166,11 +166,11 @@ def search(output: Output, job: Any, first: Any, second: Any, end: int, grain: i
 
 
 def search_from_python(
-    team: Team, output: Output, job: Kernel, *bundles: Bundle, end: int, grain: int
+    thread_pool: ThreadPool, output: Output, job: Kernel, *structs: KernelArguments, end: int, grain: int
 ) -> None:
     while True:
         _prepare(output, begin=grain, end=end)
-        team.run(job, *bundles, output, end=end, grain=grain)
+        thread_pool.run(job, *structs, output, end=end, grain=grain)
         if not _close(output):
             break
 

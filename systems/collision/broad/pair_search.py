@@ -21,10 +21,10 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Array, Workspace, pointer, span
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.systems.collision.broad.bvh import Tree, build_tree, new_tree
 from serried.systems.collision.broad.grid import (
-    Grid,
+    SortedGrid,
     build_grid,
     cost_of_large,
     fill_groups,
@@ -62,14 +62,17 @@ class Seekers(Workspace):
 
 class PairSearch(Workspace):
     found = pointer(Output)
-    grid = pointer(Grid)
+    grid = pointer(SortedGrid)
     tree = pointer(Tree)
     seekers = pointer(Seekers)
 
 
-def new_pair_search(team: Team) -> PairSearch:
+def new_pair_search(thread_pool: ThreadPool) -> PairSearch:
     return PairSearch(
-        found=new_output(team, Pair), grid=Grid(pool=team.pool), tree=new_tree(team), seekers=Seekers()
+        found=new_output(thread_pool, Pair),
+        grid=SortedGrid(pool=thread_pool.pool),
+        tree=new_tree(thread_pool),
+        seekers=Seekers(),
     )
 
 

@@ -15,7 +15,7 @@ from serried.kernels.primitives import (
 from serried.kernels.records import Array, Record, fixed
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.broad.bvh import Node, Tree
+from serried.systems.collision.broad.bvh import BvhNode, Tree
 from serried.systems.collision.geometry.triangles import STACK
 
 _ERROR = 2e-6
@@ -86,7 +86,7 @@ class Traversal(Record):
 
 
 @inline
-def overlapped(node: Node, centre: Vec3, reach: Vec3) -> int:
+def overlapped(node: BvhNode, centre: Vec3, reach: Vec3) -> int:
     """A bit for each child that a box meets."""
     gaps = abs(node.centre - centre) - (node.reach + reach)
     return lane_bits(maximum(maximum(gaps.x, gaps.y), gaps.z) <= 0.0) & node.used

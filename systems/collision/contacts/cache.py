@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
-from serried.ecs.saving import bulk
+from serried.kernels import bulk_copy
 from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import u8
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.systems.collision.contacts.dormant import Dormant, link_rows
 from serried.systems.collision.contacts.records import MOST_MANIFOLDS, NO_KEY, WITH_MANIFOLDS, Contacts
 from serried.systems.collision.contacts.saved_form import Columns, from_state, to_state
@@ -83,7 +83,7 @@ def _raw(contacts: Contacts, title: str) -> Columns:
     }
 
 
-def _load_raw(target: Contacts, state: Columns, title: str, team: Team) -> Contacts:
+def _load_raw(target: Contacts, state: Columns, title: str, thread_pool: ThreadPool) -> Contacts:
     """It checks what a kernel would take for an index or a count, and nothing else."""
     given = {name: state[f"{title} {name}"].view(getattr(target, name).dtype).reshape(-1) for name in _ARRAYS}
     count, manifolds = len(given["keys"]), given["manifolds"]
@@ -97,13 +97,13 @@ def _load_raw(target: Contacts, state: Columns, title: str, team: Team) -> Conta
         raise ValueError("the contacts' manifolds are damaged")
     for name in _ARRAYS:
         target.reserve(len(manifolds) if name == "manifolds" else count, name)
-    bulk.copy(team, [(getattr(target, name)[: len(each)], each) for name, each in given.items()])
+    bulk_copy.copy(thread_pool, [(getattr(target, name)[: len(each)], each) for name, each in given.items()])
     target.ranges[len(given["ranges"]) : count] = 0
     target.update(count=count, indexed=-1, manifold_count=len(manifolds))
     return target
 
 
-class _Forgotten(Bundle):
+class _Forgotten(KernelArguments):
     is_reset = span(u8)  # By entity index; the last stands for all beyond.
 
 
@@ -120,8 +120,8 @@ def _forget(contacts: Contacts, forgotten: _Forgotten, begin: int, end: int) -> 
 class ContactCache:
     """The resource that holds the contacts. Results depend on it, so it is saved with the world."""
 
-    def __init__(self, team: Team) -> None:
-        self._team = team
+    def __init__(self, thread_pool: ThreadPool) -> None:
+        self._thread_pool = thread_pool
         self.latest = Contacts(count=0, manifold_count=0)  # Of the last step that the solver finished.
         # Those before that, until the narrow phase writes the next ones here.
         self.spare = Contacts(count=0, manifold_count=0)
@@ -129,7 +129,7 @@ class ContactCache:
 
     def forget_entities(self, is_reset: Array) -> None:
         forgotten = _Forgotten(is_reset=is_reset.view(np.uint8))
-        self._team.run(_forget, self.latest, forgotten, end=self.latest.count, grain=16384)
+        self._thread_pool.run(_forget, self.latest, forgotten, end=self.latest.count, grain=16384)
 
     def snapshot_state(self) -> Columns:
         asleep = self.dormant.contacts
@@ -154,9 +154,9 @@ class ContactCache:
     def load_state(self, state: Columns) -> None:
         if "raw keys" in state:
             dormant = _dormant(
-                _load_raw(Contacts(), state, "dormant", self._team), state["islands"].astype(np.int64)
+                _load_raw(Contacts(), state, "dormant", self._thread_pool), state["islands"].astype(np.int64)
             )
-            self.latest, self.spare = _load_raw(self.spare, state, "raw", self._team), self.latest
+            self.latest, self.spare = _load_raw(self.spare, state, "raw", self._thread_pool), self.latest
         else:
             own, theirs = from_state(state)
             asleep = _where(own, own["island"] >= 0)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidState
-from serried.ecs.field_types import EntityId, f32, vec3
 from serried.ecs.ids import as_ids
-from serried.ecs.schema import message
+from serried.ecs.schema.declarations import message
+from serried.ecs.schema.field_types import EntityId, f32, vec3
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.contacts.cache import ContactCache

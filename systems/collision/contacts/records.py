@@ -37,14 +37,14 @@ NEED_BITS = 15  # Enough to count blocks.
 BOUNCES, OVERLAPS, CROSSINGS, STRAINS = range(4)  # What the solver may need a pass for.
 
 # Colours that are not colours.
-UNCOLOURED, UNSOLVED = -1, -2
+UNCOLORED, UNSOLVED = -1, -2
 # An end of a `Link` that is not dynamic: one that may move, and one that is sure not to.
 DRIVEN, FIXED = -1, -2
 
 SUNK_STRAIN, CRUSHED_STRAIN = 0.003, 0.04
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
-_NEAR, _STRETCH = 6, 256  # How many contacts `recall` looks ahead, and how many it takes at a time.
+_NEAR, _BLOCK_SIZE = 6, 256  # How many contacts `recall` looks ahead, and how many it takes at a time.
 
 
 class Contact(Record):
@@ -69,7 +69,7 @@ class Load(Record):
     )
     friction_force: Vec3
     impulse: f32  # Along the normal, over the whole step.
-    colour: i16
+    color: i16
     flags: i16
 
 
@@ -86,7 +86,7 @@ class Manifold(Record):
     friction_force: Vec3
     twist: f32
     roll: Vec3  # The torque that resists rolling.
-    colour: i32
+    color: i32
     friction: f32
     restitution: f32
     shape_a: i32  # Or -1 if it is neither kinematic nor a part, so that the solver need not look at it.
@@ -107,7 +107,7 @@ class Link(Record):
 
     a: i32  # The entity's index, `DRIVEN` or `FIXED`. The solver puts its own slot here.
     b: i32
-    colour: i32
+    color: i32
     place: (
         i32  # Its batch and lane, once it has them. Before that, whether it is to go with the heavier work.
     )
@@ -115,7 +115,7 @@ class Link(Record):
 
 class Edges(Workspace):
     count: i64
-    colour_count: i64
+    color_count: i64
     stops = span(i64)  # For each colour in use, the batch after its last.
     firsts = span(i64)  # For each level, the first of those colours; and one more.
     links = span(Link)
@@ -169,7 +169,7 @@ def describe(contact: Contact, load: Load, a: Shape, b: Shape, flags: int) -> No
     contact.friction, contact.restitution = blend(a, b)
     load.generations = generations_of(a.entity, b.entity)
     load.flags = flags | (SENSED if either & SENSOR else 0) | (IN_GROUP if either & GROUPED else 0)
-    load.normal_force, load.friction_force, load.impulse, load.colour = (
+    load.normal_force, load.friction_force, load.impulse, load.color = (
         0.0,
         Vec3(0.0, 0.0, 0.0),
         0.0,
@@ -228,10 +228,10 @@ def recall(contacts: Contacts, previous: Contacts, begin: int, end: int) -> None
 
     Strays are looked up together, where each loop asks for the memory that the next one needs.
     """
-    strays, guess, misses = scratch(i32, _STRETCH), begin, 0
-    for start in range(begin, end, _STRETCH):
+    strays, guess, misses = scratch(i32, _BLOCK_SIZE), begin, 0
+    for start in range(begin, end, _BLOCK_SIZE):
         count = 0
-        for index in range(start, min(start + _STRETCH, end)):
+        for index in range(start, min(start + _BLOCK_SIZE, end)):
             key, found = contacts.keys[index], -1
             if key != NO_KEY:
                 found = _look_near(previous, key, guess)

@@ -39,7 +39,7 @@ _FLAGS = {
 # The fields that are saved, and the names that some of them have in a save.
 _FIELDS = {
     "records": ("a", "b", "normal", "gap", "point"),
-    "loads": ("normal_force", "friction_force", "impulse", "colour"),
+    "loads": ("normal_force", "friction_force", "impulse", "color"),
 }
 _REUSE_FIELDS = "between", "first_gaps", "offset", "middle", "rotation_a", "rotation_b", "digest"
 _MANIFOLD_FIELDS = (
@@ -50,10 +50,10 @@ _MANIFOLD_FIELDS = (
     "friction_force",
     "twist",
     "roll",
-    "colour",
+    "color",
     *_REUSE_FIELDS,
 )
-_SAVED_AS = {"normal_force": "push", "normal_forces": "pushes", "friction_force": "drag"}
+_SAVED_AS = {"normal_force": "push", "normal_forces": "pushes", "friction_force": "drag", "color": "colour"}
 
 
 def _zeroed(count: int, manifold_count: int) -> tuple[Columns, Columns]:

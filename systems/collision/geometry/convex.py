@@ -5,7 +5,7 @@ from typing import Any
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, rotate
 from serried.kernels.primitives import invoke, least_lane, maximum, minimum, record_at, scratch, select
-from serried.kernels.records import Array, Bundle, Record, fixed, span, wide
+from serried.kernels.records import Array, KernelArguments, Record, fixed, span, wide
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Quat, Vec3, Vec4
 
@@ -30,7 +30,7 @@ class WidePlanes(Record):
     number = wide(f32)
 
 
-class HullView(Bundle):
+class HullView(KernelArguments):
     """Unscaled, and about the centroid."""
 
     corners = span(Vec3)

@@ -10,7 +10,7 @@ Overlapping shapes that are level in z are never pressed apart along z, so a 2D 
 
 from typing import Any
 
-from serried.ecs.randomness import scrambled
+from serried.ecs.scheduling.randomness import scrambled
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
@@ -160,7 +160,7 @@ def boxes_meet(
         widest = max(widest, this_gap)
         if axis.x == axis.y == start.z == path.z == 0.0:
             continue
-        # Along each axis they overlap for a stretch of the path: keep the last start and first end.
+        # Along each axis they overlap for an interval of the path: keep the last start and first end.
         rate = dot(axis, path)
         if this_gap > 0.0 > rate and this_gap > -rate * enters:
             enters, entry = this_gap / -rate, axis / -rate

@@ -5,7 +5,7 @@ from __future__ import annotations
 from serried.kernels.kernel import inline
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import invoke, record_at
-from serried.kernels.records import Bundle, Record, fixed
+from serried.kernels.records import KernelArguments, Record, fixed
 from serried.kernels.scalars import i32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import box_reach, is_finite, largest, safe_scale, turned
@@ -15,10 +15,10 @@ STACK = 1024  # A search of a tree holds at most seven nodes of each level.
 UNLIMITED = 1 << 62
 
 
-class TriangleSource(Bundle):
+class TriangleSource(KernelArguments):
     """A `Triangles`, a `Heightmap` or a `Voxels`."""
 
-    data: i64  # The address of the asset's own bundle.
+    data: i64  # The address of the asset's own argument struct.
     lister: (
         i64  # A link to a kernel that takes that and a `TriangleWalk`, and returns whether it has finished.
     )

@@ -27,7 +27,7 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Array, Record, Workspace, fixed, pointer, span
 from serried.kernels.scalars import f32, i32, i64, u8
-from serried.kernels.team import Pool
+from serried.kernels.thread_pool import JobBoard
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.output import Pair, swap_if
 from serried.systems.collision.contacts.records import MOST_MANIFOLDS
@@ -135,12 +135,12 @@ class ConvexPart(Record):
 FRESH, RECYCLED, STAYS_APART = range(3)
 
 
-class _Room(Record):
+class _PartScratch(Record):
     parts = span(ConvexPart)
 
 
 class ConvexParts(Workspace):
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     pairs = span(Pair)  # The first of each has the more elaborate kind.
     methods = span(u8)  # By pair.
     near = span(u8)  # By pair: how many of its parts are not missed, up to `MOST_MANIFOLDS`.
@@ -228,7 +228,7 @@ def _lifts(shapes: Shapes, surface: int, corners: Array, count: int, normal: Vec
 
 
 @kernel
-def _add_lid(shapes: Shapes, pair: Pair, room: _Room, count: int, unused: int) -> int:
+def _add_lid(shapes: Shapes, pair: Pair, room: _PartScratch, count: int, unused: int) -> int:
     """For a body that is inside and that no triangle lifts: one square, where it is to come out.
 
     For a sensor, the square goes through the body. Returns the new `count`.
@@ -255,7 +255,7 @@ def _add_lid(shapes: Shapes, pair: Pair, room: _Room, count: int, unused: int) -
 
 
 @kernel
-def _list_nearby(shapes: Shapes, pair: Pair, room: _Room, begin: int, end: int) -> int:
+def _list_nearby(shapes: Shapes, pair: Pair, room: _PartScratch, begin: int, end: int) -> int:
     """The triangles near a body, as far as there is room. Returns how many there are."""
     surface, body, count = shapes.records[pair.a], shapes.records[pair.b], 0
     may_be_buried = surface.flags & (SOLID_BEHIND | SENSOR) != 0
@@ -294,7 +294,7 @@ def _claim(shapes: Shapes, parts: ConvexParts, index: int, spare: int) -> bool:
     """Give a fresh pair its parts. One that is convex takes `spare`. False if they do not fit."""
     first, count, pair = spare, 1, parts.pairs[index]
     if form_of(shapes.records[pair.a].flags) == FLAT:
-        room, few = scratch(_Room, 1)[0], scratch(ConvexPart, _FEW)
+        room, few = scratch(_PartScratch, 1)[0], scratch(ConvexPart, _FEW)
         room.parts = few
         count = (
             _list_nearby(shapes, pair, room)

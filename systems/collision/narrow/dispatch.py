@@ -7,7 +7,7 @@ from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import address_in, reserve, run, scratch, span_at
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import i64, u8
-from serried.kernels.team import Pool, Team
+from serried.kernels.thread_pool import JobBoard, ThreadPool
 from serried.kernels.vectors import Vec4
 from serried.systems.collision.broad.output import Output, Pair, pairs_in
 from serried.systems.collision.broad.sorting import has_pair
@@ -52,7 +52,7 @@ class NarrowPhase(Workspace):
     The pairs that need only a single point come first among the contacts, and those with manifolds after.
     """
 
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     candidates = pointer(Candidates)
     tiles = pointer(TileEdges)
     parts = pointer(ConvexParts)
@@ -67,14 +67,14 @@ class NarrowPhase(Workspace):
     riding = span(i64)  # Sorted, for `has_pair`: each body and what rides on it, which do not meet either.
 
 
-def new_narrow_phase(team: Team) -> NarrowPhase:
+def new_narrow_phase(thread_pool: ThreadPool) -> NarrowPhase:
     parts = {
         "candidates": Candidates(),
         "tiles": TileEdges(),
-        "parts": ConvexParts(pool=team.pool),
+        "parts": ConvexParts(pool=thread_pool.pool),
         "groups": EdgeGroups(),
     }
-    return NarrowPhase(pool=team.pool, points=Edges(), manifolds=Edges(), **parts)
+    return NarrowPhase(pool=thread_pool.pool, points=Edges(), manifolds=Edges(), **parts)
 
 
 @inline
@@ -84,7 +84,7 @@ def link_of(narrow: NarrowPhase, contacts: Contacts, row: int) -> tuple[bool, Li
     if not is_point and stop == first:
         return False, scratch(Link, 1)[0]
     link = narrow.points.links[row] if is_point else narrow.manifolds.links[first]
-    return link.colour != UNSOLVED, link
+    return link.color != UNSOLVED, link
 
 
 @inline

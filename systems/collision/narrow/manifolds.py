@@ -22,7 +22,7 @@ from serried.systems.collision.contacts.records import (
     SUNK,
     SUNK_STRAIN,
     TOUCHING,
-    UNCOLOURED,
+    UNCOLORED,
     UNSOLVED,
     WAS_TOUCHING,
     WITH_MANIFOLDS,
@@ -209,7 +209,7 @@ def _inherit(manifold: Manifold, previous: Contacts, before: int, taken: int) ->
     if best < 0:
         return taken
     old = previous.manifolds[best]
-    manifold.friction_force, manifold.twist, manifold.colour = old.friction_force, old.twist, old.colour
+    manifold.friction_force, manifold.twist, manifold.color = old.friction_force, old.twist, old.color
     manifold.roll = old.roll
     for source in range(old.count):
         target, least = 0, 3e38
@@ -350,15 +350,15 @@ def _build(
             contacts.keys[row] = NO_KEY
         can_bounce, all_flags = can_bounce | (stop > first and contact.restitution > 0.0), all_flags | flags
         for place in range(stop, first + parts.near[index]):
-            edges.links[place].colour = UNSOLVED
+            edges.links[place].color = UNSOLVED
         for place in range(first, stop):
             link, manifold = edges.links[place], contacts.manifolds[place]
             if action == FRESH:
-                manifold.normal_forces, manifold.friction_force, manifold.twist, manifold.colour = (
+                manifold.normal_forces, manifold.friction_force, manifold.twist, manifold.color = (
                     0.0,
                     0.0,
                     0.0,
-                    UNCOLOURED,
+                    UNCOLORED,
                 )
                 manifold.roll = 0.0
                 taken = _inherit(manifold, previous, contact.previous, taken) if contact.previous >= 0 else 0
@@ -370,8 +370,8 @@ def _build(
             manifold.is_turning = one.flags & TURNING != 0 and has_faces and one.radius > other.radius
             manifold.pair = row if (one.flags | other.flags) & FINISHED else -1
             link.a, link.b = end_of(one), end_of(other)
-            link.colour, link.place, edges.keys[place] = (
-                max(manifold.colour, UNCOLOURED),
+            link.color, link.place, edges.keys[place] = (
+                max(manifold.color, UNCOLORED),
                 manifold.count > 1,
                 contacts.keys[row],
             )

@@ -32,7 +32,7 @@ from serried.systems.collision.contacts.records import (
     LEVEL_BITS,
     NO_KEY,
     TOUCHING,
-    UNCOLOURED,
+    UNCOLORED,
     UNSOLVED,
     WAS_TOUCHING,
     Contacts,
@@ -85,7 +85,7 @@ class Candidates(Workspace):
     paths = span(Vec4)
 
 
-class _Batch(Record):
+class _PointBatch(Record):
     """`LANES` pairs, each taken for two spheres."""
 
     a = wide(i32)  # In quarters of a record.
@@ -100,7 +100,7 @@ class _Batch(Record):
     in_contact: i64  # If they are solved.
 
 
-_NORMAL, _POINT = offset_of(_Batch, "normal"), offset_of(_Batch, "point")
+_NORMAL, _POINT = offset_of(_PointBatch, "normal"), offset_of(_PointBatch, "point")
 
 
 @inline
@@ -144,7 +144,7 @@ def _midway(centre: Vec3, radius: Any, normal: Vec3, gap: Any, motion: Vec3, tim
 
 
 @inline
-def _meet_as_spheres(shapes: Shapes, candidates: Candidates, batch: _Batch) -> None:
+def _meet_as_spheres(shapes: Shapes, candidates: Candidates, batch: _PointBatch) -> None:
     """What `meet` gives, for all the lanes at once."""
     (centre_a, radius_a), (centre_b, radius_b) = (
         gather(candidates.places, batch.a),
@@ -172,7 +172,7 @@ def _measure(
     tiles: TileEdges,
     contacts: Contacts,
     index: int,
-    batch: _Batch,
+    batch: _PointBatch,
     lane: int,
 ) -> None:
     pair, link, contact = candidates.pairs[index], candidates.links[index], contacts.records[index]
@@ -202,7 +202,7 @@ def _measure(
     is_met = (true_gap <= 0.0) | (gap > 0.0) & (nearest <= 0.0)
     is_contact = is_possible & (nearest < margin if is_solved else is_met)
     contacts.keys[index] = key if is_contact else NO_KEY
-    link.colour = UNCOLOURED if is_contact & is_solved else UNSOLVED
+    link.color = UNCOLORED if is_contact & is_solved else UNSOLVED
     link.a, link.b = end_of(a), end_of(b)
 
     flags = TOUCHING * (is_contact & ((true_gap <= 0.0) | (either & DYNAMIC == 0)))
@@ -221,14 +221,14 @@ def _measure(
 
 
 @inline
-def _vector_in(batch: _Batch, start: int, lane: int) -> Vec3:
+def _vector_in(batch: _PointBatch, start: int, lane: int) -> Vec3:
     floats = span_at(f32, address_of_record(batch) + start, 3 * LANES)
     return Vec3(floats[lane], floats[LANES + lane], floats[2 * LANES + lane])
 
 
 @inline
 def _measure_plain(
-    shapes: Shapes, candidates: Candidates, contacts: Contacts, index: int, batch: _Batch, lane: int
+    shapes: Shapes, candidates: Candidates, contacts: Contacts, index: int, batch: _PointBatch, lane: int
 ) -> None:
     """The same for two dynamic spheres with different centres, which is most of a crowd."""
     pair, link, contact, load = (
@@ -252,7 +252,7 @@ def _measure_plain(
     )
     if friction != b.friction:
         friction = blend(a, b)[0]
-    contacts.keys[index], link.colour = key | is_contact - 1, UNSOLVED + is_contact
+    contacts.keys[index], link.color = key | is_contact - 1, UNSOLVED + is_contact
     link.a, link.b, contact.a, contact.b = one & INDEX_MASK, other & INDEX_MASK, one, other
     contact.normal, contact.gap, contact.point = (
         _vector_in(batch, _NORMAL, lane),
@@ -264,7 +264,7 @@ def _measure_plain(
         restitution,
         generations_of(one, other),
     )
-    load.normal_force, load.friction_force, load.impulse, load.colour = 0.0, 0.0, 0.0, UNSOLVED
+    load.normal_force, load.friction_force, load.impulse, load.color = 0.0, 0.0, 0.0, UNSOLVED
     is_crushed = gap < -CRUSHED_STRAIN * max(min(a.radius, b.radius), 4.0 * shapes.slop)
     load.flags = is_contact * (TOUCHING * (gap <= 0.0) | CRUSHED * is_crushed)
 
@@ -275,16 +275,16 @@ def _carry_over(link: Link, contacts: Contacts, previous: Contacts, index: int, 
     if contact.previous >= 0 and previous.loads[contact.previous].generations == load.generations:
         before = previous.loads[contact.previous]
         flags_before = i64(before.flags)
-        if link.colour == UNCOLOURED and before.colour >= 0:
-            load.normal_force, load.friction_force, link.colour = (
+        if link.color == UNCOLORED and before.color >= 0:
+            load.normal_force, load.friction_force, link.color = (
                 before.normal_force,
                 before.friction_force,
-                before.colour,
+                before.color,
             )
     load.flags |= WAS_TOUCHING * (flags_before & TOUCHING) | flags_before & LEVEL_BITS * (
-        link.colour != UNSOLVED
+        link.color != UNSOLVED
     )
-    is_deep = contact.gap < -2.0 * slop and link.colour != UNSOLVED
+    is_deep = contact.gap < -2.0 * slop and link.color != UNSOLVED
     if is_deep and flags_before & (TOUCHING | INITIAL_OVERLAP) != TOUCHING:
         load.flags = load.flags & ~CRUSHED | INITIAL_OVERLAP
 
@@ -300,7 +300,7 @@ def find_points(
     end: int,
 ) -> int:
     """Each loop asks for the memory that the next one needs. Returns what the block needs, `tallied`."""
-    batches = scratch(_Batch, _BATCHES)
+    batches = scratch(_PointBatch, _BATCHES)
     for start in range(begin, end, _BATCHES * LANES):
         count = min(end - start, _BATCHES * LANES)
         for at in range(count + (-count & LANES - 1)):
@@ -328,6 +328,6 @@ def find_points(
     for index in range(begin, end):
         link = candidates.links[index]
         _carry_over(link, contacts, previous, index, shapes.slop)
-        can_bounce |= (link.colour != UNSOLVED) & (contacts.records[index].restitution > 0.0)
+        can_bounce |= (link.color != UNSOLVED) & (contacts.records[index].restitution > 0.0)
         flags |= contacts.loads[index].flags
     return tallied(can_bounce, flags)

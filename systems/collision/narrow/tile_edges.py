@@ -12,7 +12,7 @@ from serried.kernels.maths import dot
 from serried.kernels.primitives import maximum, minimum, reserve, run, select
 from serried.kernels.records import Record, Workspace, span
 from serried.kernels.scalars import i64, u8
-from serried.kernels.team import Pool
+from serried.kernels.thread_pool import JobBoard
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Pair
 from serried.systems.collision.geometry.convex import largest
@@ -24,7 +24,7 @@ MOST_SUNK = 4.0  # In slops: how deep in a wall a body may be pressed, and still
 _NO_TILE, _FACING, BESIDE = range(3)
 
 
-class Room(Record):
+class EdgeScratch(Record):
     """How far a shape can go along each of the world's axes. It is negative where the shape has sunk in."""
 
     forward: Vec3
@@ -35,7 +35,7 @@ class TileEdges(Workspace):
     pairs = span(Pair)
     first: i64  # No pair before it has a still shape.
     stances = span(u8)  # By pair.
-    rooms = span(Room)  # By shape, for those that are paired with a tile.
+    rooms = span(EdgeScratch)  # By shape, for those that are paired with a tile.
 
 
 @inline
@@ -99,7 +99,7 @@ def _measure_rooms(shapes: Shapes, tiles: TileEdges, begin: int, end: int) -> No
 
 
 @inline
-def survey(pool: Pool, shapes: Shapes, tiles: TileEdges, count: int) -> None:
+def survey(pool: JobBoard, shapes: Shapes, tiles: TileEdges, count: int) -> None:
     """In a driver, for the first `count` pairs."""
     reserve(tiles, count, "stances")
     if run(pool, _find_stances, shapes, tiles, begin=tiles.first, end=count, grain=4096):

@@ -11,9 +11,9 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, f32, field_type_of, quat, u32, vec3
-from serried.ecs.fields import Field, FieldOptions, Rejection
 from serried.ecs.ids import NO_ENTITY
+from serried.ecs.schema.field_types import EntityId, f32, field_type_of, quat, u32, vec3
+from serried.ecs.schema.fields import Field, FieldOptions, Rejection
 from serried.kernels.records import Array
 from serried.systems.collision.components import ALL_LAYERS, MAX_SIZE
 
@@ -30,7 +30,7 @@ _KINDS: dict[str, tuple[Any, FieldOptions]] = {
 }
 
 
-class Arguments:
+class QueryArguments:
     """A query's parameters, checked as a component's fields are. Each is one value, or one per query."""
 
     def __init__(self, query: str, **kinds: tuple[Any, FieldOptions]) -> None:
@@ -88,8 +88,8 @@ def one_distance(subject: str, value: Any) -> float:
 
 
 @functools.cache
-def _arguments_of(query: str) -> Arguments:
-    return Arguments(query, **_KINDS)
+def _arguments_of(query: str) -> QueryArguments:
+    return QueryArguments(query, **_KINDS)
 
 
 def checked(query: str, **given: Any) -> tuple[int, dict[str, Array]]:

@@ -72,7 +72,7 @@ def _prepared(
         space.neighbours[among].refresh()
     else:
         space.neighbours[among] = Neighbours(space.world, among)
-    queries = space.bundle(ShapeQueries)
+    queries = space.kernel_arguments(ShapeQueries)
     queries.update(origins=given["points"], max_distance=given["max_distance"], ignore=given["ignore"])
     return space.neighbours[among]._grid, queries
 
@@ -99,11 +99,11 @@ def neighbours(
     space = QueryContext.of(world)
     count, given = checked("neighbours", points=points, radii=radii, mask=mask, ignore=ignore)
     given["max_distance"] = given.pop("radii")
-    bundles, job = (
+    structs, job = (
         _prepared(space, among, count, sensors, given),
         all_of_each if among is None else _around_each,
     )
-    return Nearby(*space.kept(ResultBuffer).run(job, *bundles, count=count, has_repeats=among is None)[:3])
+    return Nearby(*space.kept(ResultBuffer).run(job, *structs, count=count, has_repeats=among is None)[:3])
 
 
 def nearest(
@@ -126,7 +126,7 @@ def nearest(
     searched, queries = _prepared(space, among, count, sensors, given)
     entity, distance = np.full((count, k), NO_ENTITY, np.int64), np.full((count, k), MISS, np.float32)
     queries.update(k=k, entity=entity.reshape(-1), distance=distance.reshape(-1))
-    space.team.run(
+    space.thread_pool.run(
         nearest_of_each if among is None else _nearest_each, searched, queries, end=count, grain=128
     )
     return Nearby(np.broadcast_to(np.arange(count)[:, None], (count, k)), entity, distance)

@@ -9,16 +9,16 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.field_types import EntityId
-from serried.ecs.hierarchy import Parent
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import role_of
-from serried.ecs.service import Service
-from serried.ecs.terms import Read, With
+from serried.ecs.queries.terms import Read, With
+from serried.ecs.scheduling.service import Service
+from serried.ecs.schema.declarations import role_of
+from serried.ecs.schema.field_types import EntityId
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import record_at, scratch, walking
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.diagnosis import fault_among
@@ -49,7 +49,7 @@ def _refuse_k() -> None:
     raise InvalidValue("nearest: `k` must be from 0 to 256")
 
 
-class CompiledNeighbours(Bundle):
+class CompiledNeighbours(KernelArguments):
     _grid: i64
 
     @inline
@@ -76,7 +76,7 @@ class _Answer(Record):
     velocity: Vec3
 
 
-class _Question(Bundle):
+class _Question(KernelArguments):
     point: Vec3
     radius: f32
     ignore: i64
@@ -149,7 +149,7 @@ class Neighbours(Service, Generic[T]):
         if not self._builder.build(ids, np.ascontiguousarray(positions), velocities, self._world):
             raise fault_among(self._world, ids)
 
-    def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
+    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         return self._compiled
 
     def within(self, point: Any, radius: float, *, ignore: int = NO_ENTITY) -> list[Neighbour]:

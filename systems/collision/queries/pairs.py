@@ -19,7 +19,7 @@ from serried.kernels.primitives import (
     scratch,
     walking,
 )
-from serried.kernels.records import Array, Bundle, allocate_together, span
+from serried.kernels.records import Array, KernelArguments, allocate_together, span
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Pair
@@ -43,7 +43,7 @@ from serried.systems.collision.proxies import (
     set_part,
 )
 from serried.systems.collision.queries.context import QueryContext
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.kinds import ask_shape
 from serried.systems.collision.shapes.routines import GAP, ShapeQuery
 
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 _FORM_AND_KIND = 8 * (KIND_MASK + 1) - 1
 
 
-class PairTests(Bundle):
+class PairTests(KernelArguments):
     pairs = span(Pair)
     entities = span(i64)  # Two for each pair. The first is -1 if they do not overlap.
 
@@ -158,7 +158,7 @@ def _close_up(tests: PairTests, begin: int, end: int) -> int:
 
 
 @driver
-def _search_all(scene: Scene, pairs: PairSearch, begin: int, end: int) -> None:
+def _search_all(scene: CollisionScene, pairs: PairSearch, begin: int, end: int) -> None:
     """Among all the proxies, moving or not."""
     shapes, count = scene.shapes, 0
     reserve(scene, scene.proxy_count + 1, "changed")
@@ -186,7 +186,11 @@ def overlapping_pairs(world: World | Space) -> Array:
     True
     """
     space = QueryContext.of(world)
-    scene, search, tests = space.collision().scene, space.kept(new_pair_search), space.bundle(PairTests)
+    scene, search, tests = (
+        space.collision().scene,
+        space.kept(new_pair_search),
+        space.kernel_arguments(PairTests),
+    )
     shapes, found = scene.shapes, search.found
     found.update(count=0, limit=QUERY_PAIR_LIMIT + 16 * scene.proxy_count)
     _search_all(scene, search)
@@ -194,7 +198,7 @@ def overlapping_pairs(world: World | Space) -> Array:
         raise overcrowded(shapes, found)
     (pairs,) = allocate_together([np.dtype((np.int64, 2))], found.count)
     tests.update(pairs=found.packed.view(Pair.dtype), entities=pairs.reshape(-1))
-    tally = space.team.run(_test_pairs, shapes, tests, end=found.count, grain=2048)
+    tally = space.thread_pool.run(_test_pairs, shapes, tests, end=found.count, grain=2048)
     if tally & 0xFFFFFFFF:
         pairs = pairs[: _close_up(tests, end=found.count)]
     return _sorted_without_repeats(pairs) if tally >> 32 else pairs

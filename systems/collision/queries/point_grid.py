@@ -32,9 +32,9 @@ from serried.kernels.primitives import (
     select,
     walking,
 )
-from serried.kernels.records import Array, Bundle, Record, fixed, span
+from serried.kernels.records import Array, KernelArguments, Record, fixed, span
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.sampling import sorted_sample
 from serried.systems.collision.broad.sorting import Sorter
@@ -44,7 +44,7 @@ from serried.systems.collision.proxies import group_of
 MOST_POINTS = (1 << 24) - 2 * LANES  # Slots are carried in lanes of floats.
 MOST_NEAREST = 256
 _FEW = 128  # Up to this many share one cell.
-_PROBES = 8
+_SAMPLES = 8
 _ROW_WIDTH, _CELL_LENGTH = 2.8, 0.5  # In units of `spacing`.
 _BATCH, _RUNS = 128, 16
 
@@ -58,7 +58,7 @@ class Neighbour(NamedTuple):
     velocity: Vec3  # Zero if it has no `Velocity`.
 
 
-class PointGrid(Bundle):
+class PointGrid(KernelArguments):
     count: i64
     shared: i64  # How many are in no world, and so in the cells.
     # The directory's `Partition`.
@@ -83,7 +83,7 @@ class PointGrid(Bundle):
     entities = span(i64)
 
 
-class _Points(Bundle):
+class _Points(KernelArguments):
     positions = span(Vec3)
     velocities = span(Vec3)
     entities = span(i64)
@@ -105,15 +105,15 @@ def _row(grid: PointGrid, y: int, z: int) -> int:
 @kernel
 def _measure_spacing(grid: PointGrid, points: _Points, begin: int, end: int) -> None:
     """Each lane finds the nearest among an eighth of the points, which is about the sixth nearest of all."""
-    for probe in range(begin, end):
-        centre = points.positions[(2 * probe + 1) * grid.shared // (2 * _PROBES)]
+    for sample in range(begin, end):
+        centre = points.positions[(2 * sample + 1) * grid.shared // (2 * _SAMPLES)]
         least = load_lanes(grid.iota, 0) + 3e38
         for first in range(0, grid.shared - LANES, LANES):
             gaps = Vec3(load_lanes(grid.x, first), load_lanes(grid.y, first), load_lanes(grid.z, first))
             squared = dot(gaps - centre, gaps - centre)
             least = minimum(select(squared > 0.0, squared, 3e38), least)
         for lane in range(LANES):
-            points.squares[probe * LANES + lane] = least[lane]
+            points.squares[sample * LANES + lane] = least[lane]
 
 
 @kernel
@@ -157,13 +157,19 @@ class GridBuilder:
     """It keeps memory between builds, and nothing that affects a result."""
 
     def __init__(self, grid: PointGrid) -> None:
-        self._grid, self._points = grid, _Points(squares=np.zeros(_PROBES * LANES, np.float32))
+        self._grid, self._points = grid, _Points(squares=np.zeros(_SAMPLES * LANES, np.float32))
         self._sorter = Sorter()
         grid.iota = np.arange(LANES, dtype=np.float32)
 
     def build(self, entities: Array, positions: Array, velocities: Array, world: World) -> bool:
         """False, and the grid is empty, if a position is not finite."""
-        grid, points, sorter, count, team = self._grid, self._points, self._sorter, len(entities), world._team
+        grid, points, sorter, count, thread_pool = (
+            self._grid,
+            self._points,
+            self._sorter,
+            len(entities),
+            world.thread_pool,
+        )
         order = self._group(entities, world._store.directory.partition)
         if order is not None:
             entities, positions, velocities = (
@@ -173,18 +179,18 @@ class GridBuilder:
         sorter.make_room(count)
         grid.reserve(count + 2 * LANES, "x", "y", "z", "velocities", "entities")
         grid.reserve(world.index_limit, "slots")
-        is_usable = not team.run(_spread_out, grid, points, end=count, grain=16384)
+        is_usable = not thread_pool.run(_spread_out, grid, points, end=count, grain=16384)
         if not is_usable:
             grid.group_starts = np.zeros_like(grid.group_starts)
         grid.update(shared=int(grid.group_starts[0]), count=int(grid.group_starts[-1]))
-        self._lay_out(team)
-        team.run(_assign_keys, grid, points, sorter, end=grid.shared, grain=16384)
+        self._lay_out(thread_pool)
+        thread_pool.run(_assign_keys, grid, points, sorter, end=grid.shared, grain=16384)
         grid.starts = sorter.sort(grid.shared, grid.columns * grid.rows * grid.slabs)[1]
         points.order, sorter.order[grid.shared : grid.count] = (
             sorter.order,
             np.arange(grid.shared, grid.count),
         )
-        team.run(_fill_slots, grid, points, end=grid.count, grain=8192)
+        thread_pool.run(_fill_slots, grid, points, end=grid.count, grain=8192)
         grid.slots[:] = -1
         _note_slots(grid, end=grid.count)
         return is_usable
@@ -203,13 +209,15 @@ class GridBuilder:
         grid.group_starts = indices[order].searchsorted(firsts).astype(np.int32)
         return order
 
-    def _lay_out(self, team: Team) -> None:
+    def _lay_out(self, thread_pool: ThreadPool) -> None:
         grid, points = self._grid, self._points
         if grid.shared <= _FEW:
             grid.update(spacing=1e18, cells_per_metre=0, origin=0, columns=1, rows=1, slabs=1)
             return
-        team.run(_measure_spacing, grid, points, end=_PROBES, grain=1 if grid.shared > 16384 else _PROBES)
-        spacing = min(max(math.sqrt(np.sort(points.squares)[_PROBES * LANES // 2]), 1e-6), 1e18)
+        thread_pool.run(
+            _measure_spacing, grid, points, end=_SAMPLES, grain=1 if grid.shared > 16384 else _SAMPLES
+        )
+        spacing = min(max(math.sqrt(np.sort(points.squares)[_SAMPLES * LANES // 2]), 1e-6), 1e18)
         sample = sorted_sample(points.positions, grid.shared).astype(np.float64)
         trim, widths = sample.shape[1] // 100, np.array([_CELL_LENGTH, _ROW_WIDTH, _ROW_WIDTH]) * spacing
         low, high = sample[:, trim], sample[:, -1 - trim]

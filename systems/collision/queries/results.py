@@ -9,9 +9,9 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.primitives import address_in, copy_record, record_at, scratch, span_at
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.output import Output, new_item, new_output, search_from_python
 
@@ -28,7 +28,7 @@ class QueryResult(Record):
     key: u32  # The shape's `key`, which settles a tie.
 
 
-class _Columns(Bundle):
+class _ResultColumns(KernelArguments):
     query = span(i64)
     entity = span(i64)
     distance = span(f32)
@@ -89,7 +89,7 @@ def _results(output: Output) -> Array:
 
 
 @kernel
-def _tidy(output: Output, columns: _Columns, begin: int, end: int) -> None:
+def _tidy(output: Output, columns: _ResultColumns, begin: int, end: int) -> None:
     """Sort each query's results, and keep the nearest for each entity."""
     found = _results(output)
     for block in range(begin, end):
@@ -111,7 +111,7 @@ def _tidy(output: Output, columns: _Columns, begin: int, end: int) -> None:
 
 
 @kernel
-def _to_columns(output: Output, columns: _Columns, begin: int, end: int) -> None:
+def _to_columns(output: Output, columns: _ResultColumns, begin: int, end: int) -> None:
     """By block."""
     for block in range(begin, end):
         for at in range(output.blocks[block].count):
@@ -128,26 +128,35 @@ def _to_columns(output: Output, columns: _Columns, begin: int, end: int) -> None
 class ResultBuffer:
     """It keeps memory between calls, and nothing that affects a result."""
 
-    def __init__(self, team: Team) -> None:
-        self._team, self._output, self._columns = team, new_output(team, QueryResult), _Columns()
+    def __init__(self, thread_pool: ThreadPool) -> None:
+        self._thread_pool, self._output, self._columns = (
+            thread_pool,
+            new_output(thread_pool, QueryResult),
+            _ResultColumns(),
+        )
 
     def run(
         self,
         job: Kernel,
-        *bundles: Bundle,
+        *structs: KernelArguments,
         count: int,
         has_repeats: bool = False,
         by_distance: bool = True,
         with_normals: bool = False,
     ) -> Found:
-        """`job` takes the bundles and an `Output`."""
-        team, output, columns, blocks = self._team, self._output, self._columns, -(-count // GRAIN)
+        """`job` takes the argument structs and an `Output`."""
+        thread_pool, output, columns, blocks = (
+            self._thread_pool,
+            self._output,
+            self._columns,
+            -(-count // GRAIN),
+        )
         output.update(limit=MOST_RESULTS, count=0)
-        search_from_python(team, output, job, *bundles, end=count, grain=GRAIN)
+        search_from_python(thread_pool, output, job, *structs, end=count, grain=GRAIN)
         if output.count > MOST_RESULTS:
             raise InvalidValue(f"the query finds more than {MOST_RESULTS:,} overlaps, which is the limit")
         columns.update(has_repeats=has_repeats, by_distance=by_distance)
-        team.run(_tidy, output, columns, end=blocks, grain=4)
+        thread_pool.run(_tidy, output, columns, end=blocks, grain=4)
         counts = output.blocks["count"][:blocks]
         columns.places, total = counts.cumsum() - counts, int(counts.sum())
         found = Found(
@@ -158,5 +167,5 @@ class ResultBuffer:
             np.empty(total * with_normals, np.int64),
         )
         columns.update(**found._asdict())
-        team.run(_to_columns, output, columns, end=blocks, grain=16)
+        thread_pool.run(_to_columns, output, columns, end=blocks, grain=16)
         return found

@@ -3,18 +3,18 @@
 from serried.ecs.ids import NO_ENTITY
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.primitives import scratch, walking
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.output import Output, finish, room_left
 from serried.systems.collision.geometry.convex import each
 from serried.systems.collision.queries.results import GRAIN, new_result
-from serried.systems.collision.scene import Scene, SceneTraversal
+from serried.systems.collision.scene import CollisionScene, SceneTraversal
 from serried.systems.collision.shapes.kinds import try_shape
 from serried.systems.collision.shapes.routines import MISS, ShapeQuery, aim
 
 
-class ShapeQueries(Bundle):
+class ShapeQueries(KernelArguments):
     """Of what is asked, an array of length one stands for every query."""
 
     question: i64
@@ -47,7 +47,7 @@ def _load(query: ShapeQuery, queries: ShapeQueries, row: int) -> None:
 
 
 @kernel
-def find_first(scene: Scene, query: ShapeQuery, question: int, end: int) -> int:
+def find_first(scene: CollisionScene, query: ShapeQuery, question: int, end: int) -> int:
     """Answer one query, and say whether it hit. Of shapes as near, the lowest id wins."""
     aim(scene.shapes, query, question)
     best = 0
@@ -73,7 +73,7 @@ def find_first(scene: Scene, query: ShapeQuery, question: int, end: int) -> int:
 
 
 @kernel
-def first_of_each(scene: Scene, queries: ShapeQueries, begin: int, end: int) -> None:
+def first_of_each(scene: CollisionScene, queries: ShapeQueries, begin: int, end: int) -> None:
     """`find_first`, for many."""
     query = scratch(ShapeQuery, 1)[0]
     for row in range(begin, end):
@@ -88,7 +88,7 @@ def first_of_each(scene: Scene, queries: ShapeQueries, begin: int, end: int) -> 
 
 
 @kernel
-def all_of_each(scene: Scene, queries: ShapeQueries, results: Output, begin: int, end: int) -> None:
+def all_of_each(scene: CollisionScene, queries: ShapeQueries, results: Output, begin: int, end: int) -> None:
     """Every shape within each query's limit."""
     query, count, room = scratch(ShapeQuery, 1)[0], 0, room_left(results)
     for row in range(begin, end):
@@ -124,7 +124,7 @@ def _rank(queries: ShapeQueries, first: int, entity: int, distance: float) -> No
 
 
 @kernel
-def nearest_of_each(scene: Scene, queries: ShapeQueries, begin: int, end: int) -> None:
+def nearest_of_each(scene: CollisionScene, queries: ShapeQueries, begin: int, end: int) -> None:
     """The answers have `k` to a row, and start as misses."""
     query, k = scratch(ShapeQuery, 1)[0], queries.k
     for row in range(begin, end):

@@ -23,7 +23,7 @@ def _first(query: str, question: int, world: Any, sensors: bool, **arguments: An
     count, given = checked(query, **arguments)
     (scene, queries), hits = space.queries(question, count, sensors, given), blank_hits(count)
     queries.update(**vars(hits))
-    space.team.run(first_of_each, scene, queries, end=count, grain=64)
+    space.thread_pool.run(first_of_each, scene, queries, end=count, grain=64)
     return hits
 
 

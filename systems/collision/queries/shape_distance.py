@@ -13,7 +13,7 @@ from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import copy_record, maximum, scratch, walking
-from serried.kernels.records import Array, Bundle, Record, span
+from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import MAX_SIZE
@@ -54,7 +54,7 @@ class ShapeGaps(NamedTuple):
     normal: Array  # From a to b.
 
 
-class _Pairs(Bundle):
+class _Pairs(KernelArguments):
     a = span(i64)
     b = span(i64)
     distance = span(f32)
@@ -233,5 +233,7 @@ def shape_distance(world: World | Space, a: Any, b: Any) -> ShapeGaps:
     if max(int((ids & INDEX_MASK).max(initial=0)) for ids in ends) >= len(shapes.first):
         space.collision().look_at_tables()
     found = ShapeGaps(np.empty(count, np.float32), *np.empty((3, count, 3), np.float32))
-    space.team.run(_measure, shapes, _Pairs(a=ends[0], b=ends[1], **found._asdict()), end=count, grain=64)
+    space.thread_pool.run(
+        _measure, shapes, _Pairs(a=ends[0], b=ends[1], **found._asdict()), end=count, grain=64
+    )
     return found

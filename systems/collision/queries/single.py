@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from serried.kernels.records import address_of, allocate, offset_of
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.systems.collision.components import MAX_SIZE
 from serried.systems.collision.proxies import SENSOR
 from serried.systems.collision.queries.arguments import UNTURNED
 from serried.systems.collision.queries.searches import find_first
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.routines import ShapeQuery
 
 NO_BODY = (0.0, 0.0, 0.0), 0.0, UNTURNED
@@ -32,7 +32,7 @@ _NUMBERS = frozenset((float, int, np.float32, np.float64))
 
 
 class SingleQuery:
-    def __init__(self, team: Team) -> None:
+    def __init__(self, thread_pool: ThreadPool) -> None:
         self._memory = allocate(ShapeQuery, 1).view(np.uint8)
         self._arguments = (ctypes.c_int64 * 2)(0, address_of(self._memory))
         self.answer = self._memory[_ASKED.size :][: _ANSWER.itemsize].view(_ANSWER)
@@ -51,7 +51,7 @@ class SingleQuery:
         except (TypeError, ValueError, OverflowError, struct.error):
             return False
 
-    def ask(self, scene: Scene, question: int) -> bool:
+    def ask(self, scene: CollisionScene, question: int) -> bool:
         """Whether it hits."""
         self._arguments[0] = scene.address
         return find_first.checked(find_first.entry.call(self._arguments, question, 0)) > 0

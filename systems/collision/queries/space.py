@@ -12,11 +12,11 @@ import numpy as np
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.service import Service
+from serried.ecs.scheduling.service import Service
 from serried.ecs.world import World
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import record_at, scratch
-from serried.kernels.records import Bundle
+from serried.kernels.records import KernelArguments
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
@@ -25,7 +25,7 @@ from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.queries.searches import find_first
 from serried.systems.collision.queries.single import SingleQuery
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.routines import GAP, RAY, SWEEP, ShapeQuery
 from serried.systems.collision.world import WORTH_SORTING, CollisionWorld
 
@@ -148,12 +148,12 @@ class _Questions:
         return self._first(GAP, False, body, wanted)
 
 
-class CompiledSpace(_Questions, Bundle):
+class CompiledSpace(_Questions, KernelArguments):
     _scene: i64
 
     @inline
     def _first(self, question: int, takes_any: bool, body: Any, wanted: Any) -> Hit | None:
-        query, scene = scratch(ShapeQuery, 1)[0], record_at(Scene, self._scene)
+        query, scene = scratch(ShapeQuery, 1)[0], record_at(CollisionScene, self._scene)
         query.origin, query.direction, query.half, query.radius, query.rotation = body
         query.limit, query.mask, query.ignore, sensors = wanted
         query.excluded, query.takes_any = 0 if sensors else SENSOR, takes_any
@@ -178,7 +178,7 @@ class Space(_Questions, Service):
     def __init__(self, world: World) -> None:
         self._world = checks.instance("the argument of Space", world, World)
         self._context = QueryContext(world)
-        self._compiled, self._single = CompiledSpace(), SingleQuery(world._team)
+        self._compiled, self._single = CompiledSpace(), SingleQuery(world.thread_pool)
         self.refresh()
 
     def __repr__(self) -> str:
@@ -204,7 +204,7 @@ class Space(_Questions, Service):
             held.borrowers.discard(weakref.ref(self._context))
         self._context.held = None
 
-    def _for_compiled_code(self, names: frozenset[str]) -> Bundle:
+    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         self._compiled._scene = self._context.collision().prepare_trees(WORTH_SORTING).address
         return self._compiled
 

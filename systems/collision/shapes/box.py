@@ -1,8 +1,8 @@
 """Boxes."""
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import inverse, length
 from serried.kernels.primitives import select
@@ -38,12 +38,12 @@ class Box:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """An aligned one is flagged, and is then never turned."""
-    half = shape.half = column(Vec3, book, 0)[row] * abs(shape.detail.scale)
-    shape.offset, shape.radius = column(Vec3, book, 1)[row], length(half)
+    half = shape.half = column(Vec3, column_table, 0)[row] * abs(shape.detail.scale)
+    shape.offset, shape.radius = column(Vec3, column_table, 1)[row], length(half)
     shape.thickness = -largest(-half)
-    shape.flags = ALIGNED * (column(u8, book, 2)[row] != 0)
+    shape.flags = ALIGNED * (column(u8, column_table, 2)[row] != 0)
     shape.moments.volume, shape.moments.variances = 8.0 * f64(half.x) * half.y * half.z, half * half / 3.0
     return largest(-half) <= 0.0
 

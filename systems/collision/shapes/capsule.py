@@ -1,8 +1,8 @@
 """Capsules."""
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import kernel
 from serried.kernels.scalars import f32, f64
 from serried.kernels.vectors import Vec3
@@ -24,10 +24,13 @@ class Capsule:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """A segment, rounded."""
-    scale, shape.offset = abs(shape.detail.scale), column(Vec3, book, 2)[row]
-    r, h = column(f32, book, 0)[row] * max(scale.x, scale.z), column(f32, book, 1)[row] * scale.y
+    scale, shape.offset = abs(shape.detail.scale), column(Vec3, column_table, 2)[row]
+    r, h = (
+        column(f32, column_table, 0)[row] * max(scale.x, scale.z),
+        column(f32, column_table, 1)[row] * scale.y,
+    )
     shape.half, shape.radius, shape.rounding, shape.thickness = Vec3(r, h + r, r), h + r, r, r
     caps = r / max(r + 1.5 * h, 1e-20)  # Their share of the volume.
     across = r * r * (0.25 - 0.05 * caps)

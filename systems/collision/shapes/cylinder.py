@@ -2,9 +2,9 @@
 
 import math
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import link_to, select, sqrt
@@ -75,10 +75,13 @@ def _face(convex: Convex, asked: Polygon, begin: int, end: int) -> None:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """A curved core, with no rounding."""
-    scale, shape.offset = abs(shape.detail.scale), column(Vec3, book, 2)[row]
-    r, h = column(f32, book, 0)[row] * max(scale.x, scale.z), column(f32, book, 1)[row] * scale.y
+    scale, shape.offset = abs(shape.detail.scale), column(Vec3, column_table, 2)[row]
+    r, h = (
+        column(f32, column_table, 0)[row] * max(scale.x, scale.z),
+        column(f32, column_table, 1)[row] * scale.y,
+    )
     shape.half, shape.radius, shape.thickness = Vec3(r, h, r), sqrt(r * r + h * h), min(r, h)
     shape.detail.support, shape.detail.face = link_to(_support), link_to(_face)
     shape.moments.volume = math.tau * f64(r) * r * h
@@ -88,7 +91,7 @@ def _describe(shape: Description, book: int, row: int) -> int:
 
 @kernel
 def _ray_cast(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
-    """The stretch of the ray that is both between the caps and within the tube."""
+    """The interval of the ray that is both between the caps and within the tube."""
     rotation, (radius, height, _) = shapes.boxes[index].rotation, shapes.boxes[index].half_extents
     start = turned(inverse(rotation), query.origin - shapes.records[index].centre)
     heading, level = turned(inverse(rotation), query.direction), Vec3(1.0, 0.0, 1.0)

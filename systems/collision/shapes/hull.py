@@ -1,8 +1,8 @@
 """Convex hulls."""
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import dot, inverse, normalize
 from serried.kernels.primitives import record_at
@@ -37,9 +37,9 @@ class Hull:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """Its centre is the polyhedron's centroid."""
-    shape.offset = column(Vec3, book, 1)[row]
+    shape.offset = column(Vec3, column_table, 1)[row]
     fit_asset(shape)
     if shape.asset:
         hull, (x, y, z), scale = (

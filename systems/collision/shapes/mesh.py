@@ -1,6 +1,6 @@
 """Triangle meshes."""
 
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import lowest_bit, record_at, scratch, walking

@@ -1,8 +1,8 @@
 """Half spaces."""
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import maximum
@@ -25,10 +25,10 @@ class Plane:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """Scaling tilts its normal the opposite way to its points."""
     scale, shape.half, shape.radius = shape.detail.scale, Vec3(_REACH, _REACH, _REACH), 1.7320508 * _REACH
-    slope = column(Vec3, book, 0)[row] * scale / maximum(scale * scale, 1e-30)
+    slope = column(Vec3, column_table, 0)[row] * scale / maximum(scale * scale, 1e-30)
     shape.flags, shape.detail.axis = ALIGNED, normalize(slope / largest(abs(slope)))
     return dot(shape.detail.axis, shape.detail.axis) > 0.5
 

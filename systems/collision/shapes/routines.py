@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
 from serried.kernels.kernel import Kernel, inline, kernel
 from serried.kernels.maths import dot, length, normalize
 from serried.kernels.primitives import minimum, record_at, select
-from serried.kernels.records import Array, Bundle, Record
+from serried.kernels.records import Array, KernelArguments, Record
 from serried.kernels.scalars import f32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.broad.traversal import TreeQuery, reciprocal
@@ -31,7 +31,7 @@ from serried.systems.collision.geometry.convex import (
 )
 from serried.systems.collision.geometry.distance import separate
 from serried.systems.collision.geometry.gjk import Gap
-from serried.systems.collision.proxies import Detail, Moments, Shapes, group_of, set_part
+from serried.systems.collision.proxies import Detail, MassMoments, Shapes, group_of, set_part
 
 # What a query asks of a shape: where a ray meets it, where a moving body does, how far it is from a body,
 # and whether it contains a point.
@@ -41,7 +41,7 @@ _FARTHEST = 1e15  # Its square fits a float32.
 _MOST_ADVANCES = 64
 
 
-class AssetShape(Bundle):
+class AssetShape(KernelArguments):
     """What a shape needs of its asset, unscaled."""
 
     data: i64  # The address of a `HullView` or a `TriangleSource`.
@@ -63,7 +63,7 @@ class Description(Record):
     half: Vec3  # Of a box about its centre.
     rounding: f32
     thickness: f32
-    moments: Moments
+    moments: MassMoments
     detail: Detail
     asset: i64  # The address of an `AssetShape`, or 0.
 
@@ -92,7 +92,7 @@ def digest_of(array: Array) -> int:
     return int.from_bytes(hashlib.blake2b(array.tobytes(), digest_size=7).digest(), "little") | 1
 
 
-class Outcome(Record):
+class ShapeQueryResult(Record):
     distance: f32
     point: Vec3  # From the query's origin.
     normal: Vec3
@@ -118,7 +118,7 @@ class ShapeQuery(Record):
     normal: Vec3
     # Working memory, relative to `origin`.
     tree_query: TreeQuery
-    tried: Outcome
+    tried: ShapeQueryResult
     body: Convex
     convex: Convex
     gap: Gap

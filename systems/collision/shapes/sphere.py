@@ -1,8 +1,8 @@
 """Spheres."""
 
-from serried.ecs.field_types import vec3
-from serried.ecs.fields import field
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
+from serried.ecs.schema.field_types import vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import sqrt
@@ -36,9 +36,9 @@ class Sphere:
 
 
 @kernel
-def _describe(shape: Description, book: int, row: int) -> int:
+def _describe(shape: Description, column_table: int, row: int) -> int:
     """Its moments follow from its radius, and are not kept."""
-    radius, shape.offset = column(f32, book, 0)[row], column(Vec3, book, 1)[row]
+    radius, shape.offset = column(f32, column_table, 0)[row], column(Vec3, column_table, 1)[row]
     shape.radius = radius * largest(abs(shape.detail.scale))
     return is_size(radius)
 

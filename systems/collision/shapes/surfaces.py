@@ -22,7 +22,7 @@ from serried.systems.collision.shapes.routines import (
     sweep_part,
 )
 
-_LITTLE_WORK, _MUCH_WORK = 32, 512  # For one stretch of a sweep.
+_LITTLE_WORK, _MUCH_WORK = 32, 512  # For one interval of a sweep.
 
 
 @inline
@@ -39,7 +39,7 @@ def placing(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Q
 
 @inline
 def ray_in_frame(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Vec3]:
-    """The address of the asset's bundle, and the query's origin and direction in the asset's frame."""
+    """The address of the asset's argument struct, and the query's origin and direction in the asset's frame."""
     address, position, rotation, scale = placing(shapes, query, index)
     start, heading = turned(inverse(rotation), -position), turned(inverse(rotation), query.direction)
     return record_at(TriangleSource, address).data, start / scale, heading / scale
@@ -93,7 +93,7 @@ def is_buried(shapes: Shapes, query: ShapeQuery, index: int) -> bool:
 
 @kernel
 def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
-    """Along the path a stretch at a time, in longer ones where there is little to look at."""
+    """Along the path an interval at a time, in longer ones where there is little to look at."""
     if is_buried(shapes, query, index):
         return ray_hit(query, 0.0, query.direction)
     address, position, rotation, scale = placing(shapes, query, index)
@@ -104,15 +104,15 @@ def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
         maximum(largest(middles - halves), 0.0),
         minimum(-largest(-middles - halves), tree_query.limit),
     )
-    walk, stretch, is_found = scratch(TriangleWalk, 1)[0], 0.0, False
+    walk, interval, is_found = scratch(TriangleWalk, 1)[0], 0.0, False
     while now <= limit:
         shortest = max(2.0 * largest(tree_query.reach), -largest(-abs(scale)), 1e-6 * now)
-        stretch = max(stretch, shortest)
-        then = min(now + stretch, limit)
+        interval = max(interval, shortest)
+        then = min(now + interval, limit)
         middle = query.direction * (0.5 * (now + then))
         half = tree_query.reach + abs(query.direction) * (0.5 * (then - now)) + 1e-6 * then
         walk.start(address, position - middle, rotation, scale, half)
-        walk.budget = _MUCH_WORK if stretch > shortest else UNLIMITED
+        walk.budget = _MUCH_WORK if interval > shortest else UNLIMITED
         while True:
             is_more, triangle = walk.advance(address, position - middle, rotation, scale, half)
             if not is_more:
@@ -121,11 +121,11 @@ def sweep_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
             if sweep_part(query, middle, limit):
                 is_found, limit = True, query.tried.distance
         if not walk.is_done:
-            stretch *= 0.25
+            interval *= 0.25
         elif then >= limit:
             break
         else:
-            now, stretch = then, stretch * (2.0 if walk.work < _LITTLE_WORK else 1.0)
+            now, interval = then, interval * (2.0 if walk.work < _LITTLE_WORK else 1.0)
     return is_found
 
 
@@ -157,7 +157,7 @@ def measure_cells(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> in
 
 
 @kernel
-def describe_surface(shape: Description, book: int, row: int) -> int:
+def describe_surface(shape: Description, column_table: int, row: int) -> int:
     """A box about its asset's bounds. One that is edited in place is solid behind."""
     fit_asset(shape)
     shape.flags = SOLID_BEHIND * (shape.asset != 0 and record_at(AssetShape, shape.asset).digest == 0)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.asset import Asset
 from serried.ecs.errors import InvalidValue
-from serried.kernels.records import Array, Bundle, allocate, span
+from serried.ecs.schema.asset import Asset
+from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.broad.bvh import Node, build_tree, new_tree
+from serried.systems.collision.broad.bvh import BvhNode, build_tree, new_tree
 from serried.systems.collision.components import MAX_SIZE
 from serried.systems.collision.geometry.speculative import BoxShape
 from serried.systems.collision.lists import Lists
@@ -24,9 +24,9 @@ from serried.systems.collision.shapes.routines import digest_of
 MOST_TRIANGLES = 1 << 24
 
 
-class MeshView(Bundle):
+class MeshView(KernelArguments):
     corners = span(Vec3)  # Three for each triangle that has an area.
-    nodes = span(Node)
+    nodes = span(BvhNode)
     is_closed: i64
 
 
@@ -102,14 +102,14 @@ def _nodes(corners: Array) -> Array:
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     centres, reaches = (low + high) / 2, (high - low) / 2
     reaches += 1e-6 * (abs(centres) + reaches.max(axis=1, keepdims=True))
-    boxes, built = np.zeros(count, BoxShape.dtype), new_tree(Team(1))
+    boxes, built = np.zeros(count, BoxShape.dtype), new_tree(ThreadPool(1))
     boxes["reach"], built.members = reaches, np.arange(count, dtype=np.int32)
     bounds = np.column_stack([centres, np.linalg.norm(reaches, axis=1)])
     shapes = Shapes(
         count=count, boxes=boxes, bounds=bounds, traits=np.full(count, BOXED, np.uint8), owned=Lists()
     )
     build_tree(shapes, built, begin=True, end=count)
-    nodes = allocate(Node, built.node_count)
+    nodes = allocate(BvhNode, built.node_count)
     nodes[:] = built.nodes[: len(nodes)]
     return nodes
 

@@ -1,6 +1,6 @@
 """Voxels as shapes."""
 
-from serried.ecs.schema import component
+from serried.ecs.schema.declarations import component
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import dot
 from serried.kernels.primitives import floor_to_int, maximum, record_at

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.field_types import EntityId, vec3
-from serried.ecs.fields import FieldOptions
 from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
-from serried.ecs.terms import Read, With
+from serried.ecs.queries.terms import Read, With
+from serried.ecs.schema.field_types import EntityId, vec3
+from serried.ecs.schema.fields import FieldOptions
 from serried.ecs.world import World
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import cross, dot, normalize
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import MAX_SPEED, Body, Impulse, Locks
 from serried.systems.collision.diagnosis import fault_among
 from serried.systems.collision.geometry.convex import ZERO, each
-from serried.systems.collision.queries.arguments import Arguments
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.queries.arguments import QueryArguments
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.tables import world_pose
 from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.bodies.inertia import Inertia, inverted, times, weigh
@@ -30,7 +30,7 @@ from serried.systems.transform.components import Velocity
 
 _ZERO = (0.0, 0.0, 0.0)
 _VECTOR = vec3, FieldOptions(_ZERO)
-_BLOWS = Arguments("apply_impulse", impulses=_VECTOR, points=_VECTOR, angular=_VECTOR)
+_BLOWS = QueryArguments("apply_impulse", impulses=_VECTOR, points=_VECTOR, angular=_VECTOR)
 
 
 class MassProperties(NamedTuple):
@@ -41,7 +41,7 @@ class MassProperties(NamedTuple):
     inertia: Array  # 3 by 3, about the centre.
 
 
-class _Blows(Bundle):
+class _Blows(KernelArguments):
     # By blow. An array of length one stands for all.
     target = span(i64)  # A row of the bodies.
     impulses = span(Vec3)
@@ -80,7 +80,7 @@ def _strike(blows: _Blows, begin: int, end: int) -> None:
 
 
 @kernel
-def _weigh_all(scene: Scene, blows: _Blows, begin: int, end: int) -> None:
+def _weigh_all(scene: CollisionScene, blows: _Blows, begin: int, end: int) -> None:
     """Fill in `inertias`."""
     for row in range(begin, end):
         origin = world_pose(scene.tables, blows.entity[row] & INDEX_MASK)[0]
@@ -89,7 +89,9 @@ def _weigh_all(scene: Scene, blows: _Blows, begin: int, end: int) -> None:
 
 def _inertias_of(world: World, ids: Array) -> Array:
     blows = _Blows(entity=np.ascontiguousarray(ids), inertias=np.zeros(len(ids), Inertia.dtype))
-    world._team.run(_weigh_all, CollisionWorld.of(world).at_rest().scene, blows, end=len(ids), grain=1024)
+    world.thread_pool.run(
+        _weigh_all, CollisionWorld.of(world).at_rest().scene, blows, end=len(ids), grain=1024
+    )
     return blows.inertias
 
 

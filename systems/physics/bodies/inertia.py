@@ -26,7 +26,7 @@ from serried.systems.collision.proxies import (
     Shapes,
     redirect,
 )
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.sphere import SPHERE_VOLUME
 
 SHAPELESS_INERTIA = 0.1  # Of one kilogram: that of the default sphere.
@@ -172,7 +172,7 @@ def weigh(shapes: Shapes, inertia: Inertia, entity: int, origin: Vec3) -> None:
 
 
 @kernel
-def swing_parts(scene: Scene, begin: int, end: int) -> None:
+def swing_parts(scene: CollisionScene, begin: int, end: int) -> None:
     """Add a compound body's turn to the paths of its shapes. Its first shape does the work for all."""
     shapes, inertia = scene.shapes, scratch(Inertia, 1)[0]
     for at in range(begin, end):

@@ -13,7 +13,7 @@ from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import f32, i64
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.sorting import first_not_below
-from serried.systems.collision.contacts.records import FIXED, UNCOLOURED, Edges
+from serried.systems.collision.contacts.records import FIXED, UNCOLORED, Edges
 from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.physics.bodies.inertia import Inertia, inverted, times
 from serried.systems.physics.bodies.state import Bodies, note_gyroscope, packed, vector_of
@@ -41,7 +41,7 @@ def link_riders(riders: Riders, begin: int, end: int) -> None:
     reserve(riders.edges, len(riders.keys), "links")
     for at in range(len(riders.keys)):
         link = riders.edges.links[at]
-        link.a, link.b, link.colour = riders.keys[at] >> 32, FIXED, UNCOLOURED
+        link.a, link.b, link.color = riders.keys[at] >> 32, FIXED, UNCOLORED
 
 
 @inline

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.cells import row_count
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.storage.cells import row_count
 from serried.kernels.kernel import inline
 from serried.kernels.primitives import address_in, reserve, span_at
 from serried.kernels.records import Array, Record, Workspace, pointer, span
@@ -24,14 +24,14 @@ from serried.systems.collision.scene import (
     STEERING,
     is_awake_mover,
 )
-from serried.systems.collision.tables import Tables, column, enabled_of
+from serried.systems.collision.tables import TableLayouts, column, enabled_of
 
 _OPTIONAL = 1 << OF_BODY | 1 << OF_PARENT | STEERING | 1 << OF_DAMPING
 _DECISIVE = _OPTIONAL | 1 << OF_TRANSFORM | 1 << OF_VELOCITY | 1 << OF_ASLEEP
 
 
 class MovingTables(Workspace):
-    tables = pointer(Tables)
+    tables = pointer(TableLayouts)
     numbers = span(i64)  # Of those that may hold an awake mover.
     starts = span(i64)  # Where each one's rows start in the range, and one more.
     count: i64
@@ -43,7 +43,9 @@ def count_rows(moving: MovingTables) -> int:
     reserve(moving, len(moving.numbers) + 1, "starts")
     moving.starts[0] = 0
     for at in range(len(moving.numbers)):
-        moving.starts[at + 1] = moving.starts[at] + row_count(moving.tables.layouts[moving.numbers[at]].book)
+        moving.starts[at + 1] = moving.starts[at] + row_count(
+            moving.tables.layouts[moving.numbers[at]].column_table
+        )
     moving.count = moving.starts[len(moving.numbers)]
     return moving.count
 
@@ -75,7 +77,7 @@ def _part(kind: Any, run: Any, component: int, position: int, width: int = 1) ->
     if not enabled >> component & 1:
         return span_at(kind, 0, 0)
     return span_at(
-        kind, address_in(column(kind, layout.books[component], position), row * width), count * width
+        kind, address_in(column(kind, layout.column_tables[component], position), row * width), count * width
     )
 
 
@@ -105,10 +107,10 @@ class Runs(Record):
             layout, row = tables.layouts[moving.numbers[self.table]], self.at - moving.starts[self.table]
             enabled, count = layout.present, min(end, moving.starts[self.table + 1]) - self.at
             if enabled & tables.some_disabled & _DECISIVE:
-                enabled, count = enabled_of(tables, column(i64, layout.book, 0)[row] & INDEX_MASK), 1
+                enabled, count = enabled_of(tables, column(i64, layout.column_table, 0)[row] & INDEX_MASK), 1
             movers.first, self.at, run = self.at, self.at + count, (layout, enabled, row, count)
             if is_awake_mover(enabled):
-                movers.entity = span_at(i64, address_in(column(i64, layout.book, 0), row), count)
+                movers.entity = span_at(i64, address_in(column(i64, layout.column_table, 0), row), count)
                 movers.is_child, movers.is_steered = enabled >> OF_PARENT & 1, enabled & STEERING
                 movers.position, movers.rotation = (
                     _part(Vec3, run, OF_TRANSFORM, 0),

@@ -24,8 +24,8 @@ from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.systems.collision.components import MAX_SPEED
 from serried.systems.collision.contacts.records import LEVELS, Link
 from serried.systems.collision.proxies import SHAPELESS, is_sane_speed
-from serried.systems.collision.scene import OF_BODY, Scene
-from serried.systems.collision.tables import Tables, enabled_of, value_of
+from serried.systems.collision.scene import OF_BODY, CollisionScene
+from serried.systems.collision.tables import TableLayouts, enabled_of, value_of
 from serried.systems.physics.bodies.inertia import (
     MOST_ROUNDS,
     TURN_PER_PIECE,
@@ -37,7 +37,7 @@ from serried.systems.physics.bodies.inertia import (
     turn_with,
 )
 from serried.systems.physics.bodies.runs import Movers, MovingTables
-from serried.systems.transform.climbing import reflected
+from serried.systems.transform.world_poses import reflected
 
 
 class Response(Record):
@@ -66,7 +66,7 @@ class Bodies(Workspace):
     They are apart so that a pass streams through only what it needs.
     """
 
-    scene = pointer(Scene)
+    scene = pointer(CollisionScene)
     moving = pointer(MovingTables)
     linear = span(Vec4)  # Velocity, and inverse mass.
     angular = span(Vec4)  # Spin, and inverse inertia: the same about every axis, or zero.
@@ -152,14 +152,14 @@ def is_plain(bodies: Bodies, movers: Movers, row: int, slot: int) -> bool:
 
 
 @inline
-def mass_of(tables: Tables, index: int) -> float:
+def mass_of(tables: TableLayouts, index: int) -> float:
     """It is huge for what is not dynamic, as a body may have become since the step began."""
     is_body = index >= 0 and enabled_of(tables, index) >> OF_BODY & 1 != 0
     return maximum(value_of(f32, tables, index, OF_BODY, 0), 1e-9) if is_body else 1e30
 
 
 @inline
-def inverse_masses(tables: Tables, link: Link) -> float:
+def inverse_masses(tables: TableLayouts, link: Link) -> float:
     return 1.0 / mass_of(tables, link.a) + 1.0 / mass_of(tables, link.b)
 
 
@@ -237,7 +237,7 @@ def accelerate(bodies: Bodies, begin: int, end: int) -> None:
         _repeat_change(bodies.angular, bodies.angular_before, slot)
 
 
-class _Slots(Record):
+class _BodySlots(Record):
     lanes = wide(i32)
 
 
@@ -279,7 +279,7 @@ def note_gyroscope(bodies: Bodies, slot: int, inertia: Inertia) -> None:
 
 
 @kernel
-def _tumble_lanes(bodies: Bodies, slots: _Slots, first: int, unused: int) -> None:
+def _tumble_lanes(bodies: Bodies, slots: _BodySlots, first: int, unused: int) -> None:
     """As `_tumble`, for all the gyroscopes among some slots. One that turns too far is passed on to that."""
     lanes, turn = bodies.gyroscopes[first // LANES], turns_of(bodies, slots.lanes)
     (before, ease), is_gyroscope = (
@@ -315,7 +315,7 @@ def _tumble_lanes(bodies: Bodies, slots: _Slots, first: int, unused: int) -> Non
 @kernel
 def _move_rigid(bodies: Bodies, begin: int, end: int) -> None:
     """`LANES` slots at a time."""
-    batch = scratch(_Slots, 1)[0]
+    batch = scratch(_BodySlots, 1)[0]
     for first in range(begin, end, LANES):
         for lane in range(LANES):
             batch.lanes[lane] = first + lane

@@ -13,12 +13,12 @@ from serried.ecs.world import World
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum
-from serried.kernels.records import Array, Bundle, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.physics.joints.components import IGNORING, JOINTS, JointMemory, JointState
-from serried.systems.transform.climbing import Pose
 from serried.systems.transform.propagation import world_transform
+from serried.systems.transform.world_poses import Pose
 
 
 @inline
@@ -30,7 +30,7 @@ def first_pose(a: Pose, b: Pose, anchor: Vec3, other_anchor: Vec3) -> tuple[Vec3
     return in_b, inverse(turn_b) * turn_a, length(from_b - rotate(turn_b, other_anchor * b[2]))
 
 
-class _Ends(Bundle):
+class _Ends(KernelArguments):
     # Those of every `a`, and then of every `b`.
     position = span(Vec3)
     rotation = span(Quat)

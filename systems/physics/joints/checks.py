@@ -6,9 +6,9 @@ import numpy as np
 
 from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, StaleEntityError
-from serried.ecs.fields import Rejection
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.schema.fields import Rejection
 from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.physics.joints.components import (

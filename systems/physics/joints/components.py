@@ -6,10 +6,10 @@ A joint takes the two as they stand in its first step, and measures angles and d
 import math
 from typing import Annotated, Any
 
-from serried.ecs.field_types import EntityId, array, f32, quat, vec3
-from serried.ecs.fields import field
 from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema import component, message
+from serried.ecs.schema.declarations import component, message
+from serried.ecs.schema.field_types import EntityId, array, f32, quat, vec3
+from serried.ecs.schema.fields import field
 from serried.kernels.scalars import u8
 from serried.systems.collision.components import MAX_FORCE, MAX_SIZE, MAX_SPEED
 from serried.systems.collision.contacts.records import LEVELS
@@ -52,7 +52,7 @@ class JointEffort:
 
 
 @component
-class _Joint:
+class _JointBase:
     a: EntityId = NO_ENTITY  # With none, it is the entity that has the joint.
     b: EntityId = NO_ENTITY  # With none, it is the world.
     anchor: vec3 = field((0.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)  # In a's frame.
@@ -62,12 +62,12 @@ class _Joint:
 
 
 @component(requires=(JointState,))
-class FixedJoint(_Joint):
+class FixedJoint(_JointBase):
     """Holds two bodies together."""
 
 
 @component(requires=(JointState,))
-class BallJoint(_Joint):
+class BallJoint(_JointBase):
     """Lets `a` turn freely about the anchor.
 
     Its `axis` may lean by up to `swing`, and it may twist about it from `low` to `high`. A motor drives it
@@ -83,7 +83,7 @@ class BallJoint(_Joint):
 
 
 @component(requires=(JointState,))
-class HingeJoint(_Joint):
+class HingeJoint(_JointBase):
     """Lets `a` turn about `axis`, in its own frame, from `low` to `high`. A spring pulls it to `target`."""
 
     axis: vec3 = field((0.0, 0.0, 1.0), min=-MAX_SIZE, max=MAX_SIZE)
@@ -97,7 +97,7 @@ class HingeJoint(_Joint):
 
 
 @component(requires=(JointState,))
-class SliderJoint(_Joint):
+class SliderJoint(_JointBase):
     """Lets `a` move along `axis`, in its own frame, from `low` to `high`. A spring pulls it to `target`."""
 
     axis: vec3 = field((1.0, 0.0, 0.0), min=-MAX_SIZE, max=MAX_SIZE)
@@ -111,7 +111,7 @@ class SliderJoint(_Joint):
 
 
 @component(requires=(JointState,))
-class DistanceJoint(_Joint):
+class DistanceJoint(_JointBase):
     """Keeps the anchor at `length` from `other_anchor`, in b's frame; if that is negative, as at first.
 
     It is a rod, or a spring if it has a finite `stiffness`. With none and a `high`, it is a rope.
@@ -128,7 +128,7 @@ class DistanceJoint(_Joint):
 
 
 @component(requires=(JointState,))
-class WheelJoint(_Joint):
+class WheelJoint(_JointBase):
     """Lets the wheel `a` spin about `axis`, and ride up and down along `up`, which is in b's frame.
 
     The spring and the limits are for that travel, and the motor is for the spin. `steer` turns it about `up`.

@@ -35,7 +35,7 @@ from serried.systems.physics.joints.rows import (
     UNLIMITED,
     JointBatch,
     JointBatches,
-    Row,
+    JointRow,
     gentle_rate,
     lay_out,
 )
@@ -50,7 +50,7 @@ class _Numbers(Record):
 
 
 @inline
-def _along(row: Row, amount: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def _along(row: JointRow, amount: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The impulse on a, its moment on a, and minus its moment on b."""
     return row.linear * amount, row.turn_a * amount, row.turn_b * amount
 
@@ -116,7 +116,7 @@ def _scatter(linear: Array, angular: Array, batch: JointBatch, motion: Any, numb
 
 
 @inline
-def _speed(row: Row, motion: Any) -> Lanes:
+def _speed(row: JointRow, motion: Any) -> Lanes:
     return dot(row.linear, motion[0] - motion[1]) + (dot(row.turn_a, motion[2]) - dot(row.turn_b, motion[3]))
 
 

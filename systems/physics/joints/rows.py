@@ -35,7 +35,7 @@ STRUCTURES = 512
 Lanes = Any
 
 
-class Row(Record):
+class JointRow(Record):
     """Its speed is `linear · (va - vb) + turn_a · ωa - turn_b · ωb`."""
 
     linear = wide(Vec3)
@@ -83,8 +83,8 @@ class JointBatch(Record):
     frame_a = wide(Quat)  # Its x is the axis. The two agree in the first pose.
     frame_b = wide(Quat)
     position = wide(f32)
-    free: Row  # The motion that `position` measures. Its `error` is the impulse of a `JointEffort`.
-    rows = fixed(Row, MOST_ROWS)
+    free: JointRow  # The motion that `position` measures. Its `error` is the impulse of a `JointEffort`.
+    rows = fixed(JointRow, MOST_ROWS)
     # The rows' effects on each other, swept on those that hold (Goodnight, 1979): minus the inverse among
     # those, how they answer each other row, and what is then left of that row's own effect.
     swept = fixed(wide(f32), MOST_ROWS * MOST_ROWS)
@@ -108,7 +108,7 @@ class JointBatches(Workspace):
 @inline
 def _put(
     batch: JointBatch, role: int, load: int, linear: Lanes, turn_a: Lanes, turn_b: Lanes, error: Lanes
-) -> Row:
+) -> JointRow:
     row = batch.rows[batch.count]
     row.linear, row.turn_a, row.turn_b, row.error, row.role, row.load = (
         linear,

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from serried.ecs.cells import column_at, copy_cell
-from serried.ecs.directory import is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.schema import schema_of
+from serried.ecs.schema.declarations import schema_of
+from serried.ecs.storage.cells import column_at, copy_cell
+from serried.ecs.storage.directory import is_living
 from serried.kernels.kernel import driver, inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import (
@@ -33,7 +33,7 @@ from serried.systems.collision.scene import (
     OF_ASLEEP,
     OF_BODY,
     OF_VELOCITY,
-    Scene,
+    CollisionScene,
     hashed,
     is_awake_mover,
     is_carried,
@@ -41,7 +41,7 @@ from serried.systems.collision.scene import (
     owner_of,
     touch,
 )
-from serried.systems.collision.tables import Tables, column, enabled_of, layout_of, value_of, world_pose
+from serried.systems.collision.tables import TableLayouts, column, enabled_of, layout_of, value_of, world_pose
 from serried.systems.physics.joints.components import JOINTS, MOST_ROWS, JointEffort, JointMemory, JointState
 from serried.systems.physics.joints.rows import (
     HAS_EFFORT,
@@ -94,9 +94,9 @@ class Joint(Record):
     owners = fixed(i64, 2)  # What its two entities move with, or `NO_ENTITY`.
     is_dynamic = fixed(i32, 2)  # Whether each is dynamic and awake.
     signed = fixed(i32, 2)  # The index of each owner that is asleep, or -1.
-    signature: i64  # What it has added to their `Scene.sums`.
+    signature: i64  # What it has added to their `CollisionScene.sums`.
     effort: f32
-    colour: i32
+    color: i32
     level: i32  # For which its lane was chosen.
     is_orphan: i32  # One of its entities is gone.
 
@@ -148,11 +148,13 @@ class _Reading(Record):
 class Joints(Workspace):
     """It keeps nothing that affects a result."""
 
-    scene = pointer(Scene)
-    tables = pointer(Tables)
+    scene = pointer(CollisionScene)
+    tables = pointer(TableLayouts)
     readings = span(_Reading)
     slot_of = span(i32)  # By entity index, or -1.
-    records = span(Joint)  # By slot. The nodes of `Scene.attached` are twice these, plus one for `b`.
+    records = span(
+        Joint
+    )  # By slot. The nodes of `CollisionScene.attached` are twice these, plus one for `b`.
     slot_count: i64
     spare = pointer(SparseSet)
     unchecked = pointer(SparseSet)  # Those that Python has to check before a step.
@@ -168,7 +170,7 @@ class Joints(Workspace):
     batches = pointer(JointBatches)
 
 
-def new_joints(scene: Scene) -> Joints:
+def new_joints(scene: CollisionScene) -> Joints:
     readings = np.zeros(len(JOINTS), _Reading.dtype)
     unlimited = dict.fromkeys(("high", "swing", "break_force", "break_torque"), math.inf)
     for name, value in {"axis": (1, 0, 0), "up": (0, 1, 0), "low": -math.inf, **unlimited}.items():
@@ -181,7 +183,7 @@ def new_joints(scene: Scene) -> Joints:
         reading["sizes"][: len(fields)] = [each.type.size for each in fields]
     joints = Joints(
         scene=scene,
-        tables=Tables(),
+        tables=TableLayouts(),
         readings=readings,
         spare=SparseSet(),
         unchecked=SparseSet(),
@@ -210,11 +212,15 @@ def _structure(definition: JointDef) -> int:
 @inline
 def _read_definition(joints: Joints, definition: JointDef, index: int, kind: int) -> None:
     tables, reading = joints.tables, joints.readings[kind]
-    book, row = layout_of(tables, index).books[_OF_JOINTS + kind], tables.places.row[index]
+    column_table, row = layout_of(tables, index).column_tables[_OF_JOINTS + kind], tables.places.row[index]
     copy_record(reading.blank, definition)
     for at in range(reading.count):
         size = i64(reading.sizes[at])
-        copy_cell(column_at(book, at) + row * size, address_of_record(definition) + reading.offsets[at], size)
+        copy_cell(
+            column_at(column_table, at) + row * size,
+            address_of_record(definition) + reading.offsets[at],
+            size,
+        )
     definition.entity, definition.kind = tables.places.live[index], kind
     definition.a, definition.structure = (
         definition.entity if definition.a == NO_ENTITY else definition.a,
@@ -223,7 +229,7 @@ def _read_definition(joints: Joints, definition: JointDef, index: int, kind: int
 
 
 @inline
-def is_attached(tables: Tables, definition: JointDef) -> bool:
+def is_attached(tables: TableLayouts, definition: JointDef) -> bool:
     index = definition.entity & INDEX_MASK
     is_same = (
         value_of(i64, tables, index, OF_MEMORY, 0) == definition.a
@@ -233,7 +239,7 @@ def is_attached(tables: Tables, definition: JointDef) -> bool:
 
 
 @inline
-def read_end(tables: Tables, end: End, entity: int, owner: int, is_dynamic: bool) -> bool:
+def read_end(tables: TableLayouts, end: End, entity: int, owner: int, is_dynamic: bool) -> bool:
     """Returns whether it is usable."""
     index, owner, end.linear, end.angular, end.owner_at = (
         entity & INDEX_MASK,
@@ -257,7 +263,7 @@ def read_end(tables: Tables, end: End, entity: int, owner: int, is_dynamic: bool
 
 
 @inline
-def _is_state_finite(tables: Tables, index: int) -> bool:
+def _is_state_finite(tables: TableLayouts, index: int) -> bool:
     total = (
         value_of(Vec3, tables, index, OF_STATE, 1) * 0.0 + value_of(Vec3, tables, index, OF_STATE, 2) * 0.0
     )
@@ -266,7 +272,7 @@ def _is_state_finite(tables: Tables, index: int) -> bool:
     )
     rest, loads = (
         value_of(Quat, tables, index, OF_MEMORY, 3),
-        column(f32, layout_of(tables, index).books[OF_MEMORY], 5),
+        column(f32, layout_of(tables, index).column_tables[OF_MEMORY], 5),
     )
     for load in range(MOST_ROWS):
         total += loads[tables.places.row[index] * MOST_ROWS + load] * 0.0
@@ -274,7 +280,7 @@ def _is_state_finite(tables: Tables, index: int) -> bool:
 
 
 @inline
-def _sign(scene: Scene, joint: Joint, factor: int) -> None:
+def _sign(scene: CollisionScene, joint: Joint, factor: int) -> None:
     for side in range(2):
         if joint.signed[side] >= 0:
             scene.sums[joint.signed[side]] += factor * joint.signature

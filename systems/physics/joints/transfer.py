@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.directory import is_living
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY
+from serried.ecs.storage.directory import is_living
 from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import (
@@ -31,7 +31,7 @@ from serried.systems.collision.contacts.records import (
     LEVEL_SHIFT,
     LEVELS,
     SUNK,
-    UNCOLOURED,
+    UNCOLORED,
     UNSOLVED,
 )
 from serried.systems.collision.geometry.convex import ZERO
@@ -55,7 +55,7 @@ from serried.systems.physics.joints.store import (
     read_end,
     refresh_joint,
 )
-from serried.systems.physics.solver.graph import Graph, colour_edges, lay_out_colours
+from serried.systems.physics.solver.graph import Graph, color_edges, lay_out_colors
 
 # A jointed body turns as if its mass lay at least this share of its lever from its centre.
 _LEAST_SIZE = 0.05
@@ -120,7 +120,7 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
         link.a = joint.owners[0] & INDEX_MASK if joint.is_dynamic[0] else DRIVEN
         link.b = joint.owners[1] & INDEX_MASK if joint.is_dynamic[1] else DRIVEN
         is_solved = link.a != link.b and not joint.is_orphan
-        link.colour = UNSOLVED if not is_solved else UNCOLOURED if joints.is_regrouped else joint.colour
+        link.color = UNSOLVED if not is_solved else UNCOLORED if joints.is_regrouped else joint.color
         joints.edges.keys[at], tally = (
             definition.entity,
             tally + (not is_solved or max(joint.signed[0], joint.signed[1]) >= 0),
@@ -142,7 +142,7 @@ def _read_joints(joints: Joints, begin: int, end: int) -> int:
             )
             state.length, loads = (
                 value_of(f32, tables, index, OF_MEMORY, 4),
-                column(f32, layout_of(tables, index).books[OF_MEMORY], 5),
+                column(f32, layout_of(tables, index).column_tables[OF_MEMORY], 5),
             )
             for load in range(MOST_ROWS):
                 state.loads[load] = loads[tables.places.row[index] * MOST_ROWS + load]
@@ -181,7 +181,7 @@ def read_joints(joints: Joints, begin: int, end: int) -> int:
         # Those may have no more to do, and what moves at one end disturbs a sleeper at the other.
         for at in range(active.count - 1 if tally else -1, -1, -1):
             joint = joints.records[active.items[at]]
-            if edges.links[at].colour == UNSOLVED or max(joint.signed[0], joint.signed[1]) >= 0:
+            if edges.links[at].color == UNSOLVED or max(joint.signed[0], joint.signed[1]) >= 0:
                 refresh_joint(joints, begin=joint.definition.entity & INDEX_MASK)
         if edges.count == active.count:
             break
@@ -207,19 +207,19 @@ def exclude_jointed(joints: Joints, narrow: NarrowPhase, begin: int, end: int) -
 
 
 @inline
-def _deal(graph: Graph, joints: Joints, colours: int, is_listing: bool) -> None:
+def _deal(graph: Graph, joints: Joints, colors: int, is_listing: bool) -> None:
     """Each colour starts a new batch for each structure. `next_place` is its cursor."""
     edges, cursors, structures = joints.edges, graph.next_place, graph.last_place
     for at in range(edges.count):
         index = joints.sorter.order[at]
-        colour, structure = edges.links[index].colour, joints.sorter.keys[index]
-        if colour != UNSOLVED:
-            place = cursors[colour] + (-cursors[colour] % LANES if structures[colour] != structure else 0)
-            cursors[colour], structures[colour] = place + 1, structure
+        color, structure = edges.links[index].color, joints.sorter.keys[index]
+        if color != UNSOLVED:
+            place = cursors[color] + (-cursors[color] % LANES if structures[color] != structure else 0)
+            cursors[color], structures[color] = place + 1, structure
             if is_listing:
-                edges.by_place[place], joints.records[joints.active.items[index]].colour = (
+                edges.by_place[place], joints.records[joints.active.items[index]].color = (
                     index,
-                    colour % colours,
+                    color % colors,
                 )
 
 
@@ -232,25 +232,25 @@ def place_joints(graph: Graph, joints: Joints, begin: int, end: int) -> None:
         joints.is_regrouped, joint.level = joints.is_regrouped | (joint.level != level), level
     joints.top = graph.top
     if not count:
-        joints.is_regrouped = lay_out_colours(graph, edges, 0)
+        joints.is_regrouped = lay_out_colors(graph, edges, 0)
     elif joints.is_regrouped:
-        colours = colour_edges(graph, edges)
+        colors = color_edges(graph, edges)
         reserve(joints.sorter, count, "keys")
         for at in range(count):
             joint = joints.records[joints.active.items[at]]
             joints.sorter.keys[at], joint.level = joint.definition.structure, joint.level * (graph.top > 0)
         sort_keys(joints.sorter, begin=STRUCTURES, end=count)
-        for colour in range(colours * (graph.top + 1)):
-            graph.next_place[colour] = 0
-        _deal(graph, joints, colours, False)
-        for colour in range(colours * (graph.top + 1)):
-            graph.sizes[colour] = graph.next_place[colour]
-        lanes = LANES * lay_out_colours(graph, edges, colours)
+        for color in range(colors * (graph.top + 1)):
+            graph.next_place[color] = 0
+        _deal(graph, joints, colors, False)
+        for color in range(colors * (graph.top + 1)):
+            graph.sizes[color] = graph.next_place[color]
+        lanes = LANES * lay_out_colors(graph, edges, colors)
         reserve(edges, lanes, "by_place")
         reserve(joints.batches, lanes // LANES, "records")
         for place in range(lanes):
             edges.by_place[place] = -1
-        _deal(graph, joints, colours, True)
+        _deal(graph, joints, colors, True)
         joints.is_regrouped = False
 
 
@@ -260,7 +260,7 @@ def note_strains(bodies: Bodies, joints: Joints, begin: int, end: int) -> None:
     for at in range(begin, end):
         link, state = joints.edges.links[at], joints.data[at]
         force = length(state.force) if state.was_attached else 0.0
-        for side in range(2 if link.colour != UNSOLVED else 0):
+        for side in range(2 if link.color != UNSOLVED else 0):
             slot, lever = link.b if side else link.a, state.levers[side]
             limits, size = bodies.limits[slot], max(_LEAST_SIZE * lever, bodies.slop)
             bodies.limits[slot] = Vec4(0.0, 0.0, max(limits.z, lever * force), max(limits.w, size * size))
@@ -416,15 +416,15 @@ def write_joints(joints: Joints, begin: int, end: int) -> int:
         # A system between the phases may have despawned it.
         if not (
             is_living(tables.places, definition.entity)
-            and layout_of(tables, definition.entity & INDEX_MASK).books[OF_STATE]
+            and layout_of(tables, definition.entity & INDEX_MASK).column_tables[OF_STATE]
         ):
             state.is_broken = False
         elif not state.is_broken:
-            books, row = (
-                layout_of(tables, definition.entity & INDEX_MASK).books,
+            column_tables, row = (
+                layout_of(tables, definition.entity & INDEX_MASK).column_tables,
                 tables.places.row[definition.entity & INDEX_MASK],
             )
-            report, memory = books[OF_STATE], books[OF_MEMORY]
+            report, memory = column_tables[OF_STATE], column_tables[OF_MEMORY]
             column(f32, report, 0)[row], column(u8, report, 3)[row] = state.position, True
             column(Vec3, report, 1)[row], column(Vec3, report, 2)[row] = state.force, state.torque
             if not state.was_attached:

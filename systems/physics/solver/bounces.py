@@ -26,7 +26,7 @@ from serried.systems.physics.solver.manifold_batches import (
     where_positive,
 )
 from serried.systems.physics.solver.manifold_passes import add_to, apply_to_both, gather_both, relative_motion
-from serried.systems.physics.solver.point_batches import Batches, Normals, Strike, Strikes
+from serried.systems.physics.solver.point_batches import Batches, Impact, Impacts, Normals
 from serried.systems.physics.solver.point_passes import (
     apply_rim_torque,
     apply_to_points,
@@ -41,7 +41,7 @@ _NONE = Vec4(0.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def _note(bodies: Bodies, strikes: Strikes, batch: int, ends: Any, bits: int) -> bool:
+def _note(bodies: Bodies, strikes: Impacts, batch: int, ends: Any, bits: int) -> bool:
     """Count the strikes on each body, up to two. Returns whether the batch has any."""
     strikes.struck[batch] = strikes.shared[batch] = left = bits
     while left:
@@ -54,7 +54,7 @@ def _note(bodies: Bodies, strikes: Strikes, batch: int, ends: Any, bits: int) ->
 
 @inline
 def _aim(
-    strike: Strike,
+    strike: Impact,
     is_struck: Lanes,
     speed: Lanes,
     gap: Lanes,
@@ -67,7 +67,7 @@ def _aim(
 
 
 @inline
-def _shares_a_body(bodies: Bodies, strikes: Strikes, batch: int, ends: Any) -> bool:
+def _shares_a_body(bodies: Bodies, strikes: Impacts, batch: int, ends: Any) -> bool:
     left, bits = i64(strikes.shared[batch]), 0
     while left:
         lane, left = lowest_bit(left), left & left - 1
@@ -78,7 +78,7 @@ def _shares_a_body(bodies: Bodies, strikes: Strikes, batch: int, ends: Any) -> b
 
 
 @inline
-def _correction(strike: Strike, speed: Lanes, is_due: Lanes) -> Lanes:
+def _correction(strike: Impact, speed: Lanes, is_due: Lanes) -> Lanes:
     """The change in each impulse that brings its pair to its target."""
     change = maximum((strike.target - speed) * strike.mass, -strike.impulse)
     change = select(is_due & (abs(change) > _SETTLED * strike.impulse), change, 0.0)

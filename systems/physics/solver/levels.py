@@ -36,8 +36,8 @@ from serried.systems.collision.contacts.records import (
     thinner_of,
 )
 from serried.systems.collision.narrow.dispatch import NarrowPhase, link_of
-from serried.systems.collision.scene import Scene
-from serried.systems.collision.tables import Tables
+from serried.systems.collision.scene import CollisionScene
+from serried.systems.collision.tables import TableLayouts
 from serried.systems.physics.bodies.riders import Riders
 from serried.systems.physics.bodies.runs import MovingTables, Runs
 from serried.systems.physics.bodies.state import inverse_masses, mass_of
@@ -104,7 +104,7 @@ def _separate(levels: Levels, edges: Edges, begin: int, end: int) -> None:
     for at in range(begin, end):
         link = edges.links[at]
         for index in (link.a, link.b):
-            if link.colour != UNSOLVED and index >= 0:
+            if link.color != UNSOLVED and index >= 0:
                 levels.roots[index] = index
                 clear_record(levels.islands[index])
 
@@ -114,7 +114,7 @@ def _unite(levels: Levels, edges: Edges, begin: int, end: int) -> None:
     """Join the islands at the ends of each edge, and count it."""
     for at in range(begin, end):
         link = edges.links[at]
-        if link.colour != UNSOLVED:
+        if link.color != UNSOLVED:
             a, b = root_of(levels.roots, max(link.a, link.b)), min(link.a, link.b)
             b = root_of(levels.roots, b) if b >= 0 else a
             levels.roots[max(a, b)] = min(a, b)
@@ -145,10 +145,10 @@ def _want(island: _Island, worst: float, mean: float) -> None:
 
 
 @inline
-def _add_up(levels: Levels, tables: Tables, edges: Edges) -> None:
+def _add_up(levels: Levels, tables: TableLayouts, edges: Edges) -> None:
     for at in range(edges.count):
         link = edges.links[at]
-        if link.colour != UNSOLVED and _is_doubted(_island_of(levels, link)):
+        if link.color != UNSOLVED and _is_doubted(_island_of(levels, link)):
             island = _island_of(levels, link)
             for index in link.a, link.b:
                 if index < 0:
@@ -174,7 +174,9 @@ def _spread_of_masses(moving: MovingTables, begin: int, end: int) -> int:
 
 
 @kernel
-def _doubt_uneven(scene: Scene, narrow: NarrowPhase, contacts: Contacts, begin: int, end: int) -> int:
+def _doubt_uneven(
+    scene: CollisionScene, narrow: NarrowPhase, contacts: Contacts, begin: int, end: int
+) -> int:
     """Returns how many contacts are between a heavy body and a light one."""
     count, tables, shapes = 0, scene.tables, scene.shapes
     for row in range(begin, end):
@@ -224,7 +226,7 @@ def _weigh(
             is_solved, link = link_of(narrow, contacts, row)
             is_any |= is_solved and _doubt(_island_of(levels, link), contacts.loads[row].flags & _DOUBTED)
     for at in range(joints.edges.count):
-        if joints.doubts[at] and joints.edges.links[at].colour != UNSOLVED:
+        if joints.doubts[at] and joints.edges.links[at].color != UNSOLVED:
             is_any |= _doubt(_island_of(levels, joints.edges.links[at]), i64(joints.doubts[at]) << 8)
     for at in range(levels.riders.edges.count):
         link, mass = levels.riders.edges.links[at], levels.riders.mass[at]
@@ -251,7 +253,7 @@ def _weigh(
             _want(island, max(sway * sway, strain / _HEAP_STRAIN), force * give / _HEAP_STRAIN)
     for at in range(joints.edges.count):
         link, stretch = joints.edges.links[at], joints.data[at].stretch
-        if link.colour != UNSOLVED and _is_doubted(_island_of(levels, link)):
+        if link.color != UNSOLVED and _is_doubted(_island_of(levels, link)):
             island = _island_of(levels, link)
             hanging = _weight_on_each(levels, island) * inverse_masses(scene.tables, link) * joints.compliance
             _want(island, max(stretch, hanging), 0.5 * stretch)
@@ -265,10 +267,10 @@ def _label(levels: Levels, edges: Edges, begin: int, end: int) -> int:
     for at in range(begin, end):
         link = edges.links[at]
         level = edges.levels[at] = (
-            _level_of(levels, _island_of(levels, link)) if link.colour != UNSOLVED else 0
+            _level_of(levels, _island_of(levels, link)) if link.color != UNSOLVED else 0
         )
         top, edges.is_uneven[at] = top | 1 << level, False
-        if link.colour != UNSOLVED and _island_of(levels, link).flags & UNEVEN >> 8:
+        if link.color != UNSOLVED and _island_of(levels, link).flags & UNEVEN >> 8:
             edges.is_uneven[at] = _island_of(levels, link).edges <= _MOST_UNEVEN_EDGES
             top |= _ITERATED * edges.is_uneven[at]
     return top

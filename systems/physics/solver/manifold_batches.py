@@ -30,9 +30,9 @@ from serried.systems.collision.geometry.convex import ZERO
 from serried.systems.collision.proxies import DYNAMIC, KINEMATIC, Shapes, conveying_of, rolling_of
 from serried.systems.physics.bodies.inertia import times
 from serried.systems.physics.bodies.state import Bodies, Softness, packed, vector_of
-from serried.systems.physics.solver.graph import LASTING_COLOURS
+from serried.systems.physics.solver.graph import LASTING_COLORS
 from serried.systems.physics.solver.iterations import Extras
-from serried.systems.physics.solver.point_batches import Strikes
+from serried.systems.physics.solver.point_batches import Impacts
 
 Lanes = Any
 _GENTLE_TURN = 0.4  # In radians a step. Past it, a series for a turning face does more harm than good.
@@ -93,7 +93,7 @@ class ManifoldBatches(Workspace):
     finishes = span(ManifoldFinishes)
     is_finished = span(u8)
     pairs = span(Pair)  # By contact.
-    strikes = pointer(Strikes)
+    strikes = pointer(Impacts)
     extras = pointer(Extras)
     normals = span(ManifoldNormals)
     frictions = span(ManifoldFrictions)
@@ -355,7 +355,7 @@ def drain_manifolds(
                 if is_finished
                 else ZERO
             )
-            manifold.colour = min(link.colour, LASTING_COLOURS)
+            manifold.color = min(link.color, LASTING_COLORS)
             load.impulse += frictions.total[lane]
             nearest = min(
                 nearest, least(maximum(lane_of(frictions.first_gap, lane), lane_of(normals.gap, lane)))

@@ -49,7 +49,7 @@ def relative_motion(both: Any, normals: ManifoldNormals) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _pushed(normals: ManifoldNormals, normal_impulse: Lanes) -> tuple[Lanes, Lanes]:
+def _total_normal_impulse(normals: ManifoldNormals, normal_impulse: Lanes) -> tuple[Lanes, Lanes]:
     """The impulse on B of a push at each point, and its moment about B's centre."""
     moment = Vec3(
         dot(normals.x, normal_impulse), dot(normals.y, normal_impulse), dot(normals.z, normal_impulse)
@@ -106,7 +106,7 @@ def warm_start(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
     for batch in range(begin, end):
         normals, frictions = batches.normals[batch], batches.frictions[batch]
         fetch_batch(batches, batch + 1)
-        impulse, moment = _pushed(normals, normals.normal_impulse)
+        impulse, moment = _total_normal_impulse(normals, normals.normal_impulse)
         moment += cross(frictions.middle, frictions.friction_impulse) + normals.normal * frictions.twist
         if batches.is_finished[batch]:
             moment += batches.finishes[batch].roll
@@ -133,7 +133,7 @@ def push_apart(bodies: Bodies, batches: ManifoldBatches, begin: int, end: int) -
         if bodies.level:
             bias = maximum(bias, minimum(gap, 0.0) * RECOVERY_RATE - gives * normals.normal_impulse)
         normal_impulse = _settled(normals, parting(normals, velocity, spin) + bias, gives)
-        impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
+        impulse, moment = _total_normal_impulse(normals, normal_impulse - normals.normal_impulse)
         apply_to_both(bodies.linear, bodies.angular, both, normals, impulse, moment)
         normals.normal_impulse = normal_impulse
 
@@ -161,7 +161,7 @@ def _relax(bodies: Bodies, batches: ManifoldBatches, batch: int, per_second: flo
     normal_impulse = _settled(normals, parting(normals, velocity, spin) + allowed, _NONE)
     if is_extra:
         change = normal_impulse - normals.normal_impulse
-        impulse, moment = _pushed(normals, change)
+        impulse, moment = _total_normal_impulse(normals, change)
         more_velocity, more_spin = answer(normals, impulse, moment)
         speeds = abs(parting(normals, more_velocity, more_spin))
         is_changed = disagrees(
@@ -176,7 +176,7 @@ def _relax(bodies: Bodies, batches: ManifoldBatches, batch: int, per_second: flo
         normal_impulse = maximum(
             normals.normal_impulse + change * select(is_changed, OVER_RELAXATION, 0.0), 0.0
         )
-    impulse, moment = _pushed(normals, normal_impulse - normals.normal_impulse)
+    impulse, moment = _total_normal_impulse(normals, normal_impulse - normals.normal_impulse)
     more_velocity, more_spin = answer(normals, impulse, moment)
     spin, normal, load = spin + more_spin, normals.normal, total(normal_impulse)
     slide = velocity + more_velocity + cross(spin, frictions.middle)
@@ -245,7 +245,7 @@ def end_iterations(bodies: Bodies, batches: ManifoldBatches, begin: int, end: in
                 batches.frictions[batch],
                 batches.extras.records[batch],
             )
-            impulse, moment = _pushed(normals, normals.normal_impulse - extra.normal_impulse)
+            impulse, moment = _total_normal_impulse(normals, normals.normal_impulse - extra.normal_impulse)
             added = frictions.friction_impulse - extra.friction_impulse
             moment += cross(frictions.middle, added) + normals.normal * (frictions.twist - extra.twist)
             apply_to_both(

@@ -22,7 +22,7 @@ from serried.systems.collision.contacts.records import (
 )
 from serried.systems.collision.narrow.points import Candidates
 from serried.systems.physics.bodies.state import Bodies, Softness, packed
-from serried.systems.physics.solver.graph import LASTING_COLOURS
+from serried.systems.physics.solver.graph import LASTING_COLORS
 from serried.systems.physics.solver.iterations import Extras
 
 STAND_INS = 32  # To each 1,024 lanes.
@@ -51,7 +51,7 @@ class Frictions(Record):
     initial_overlap = wide(f32)  # An overlap that is hidden from the spring, for `depenetrate` to undo.
 
 
-class Strike(Record):
+class Impact(Record):
     """The bounces of a batch in one round. A lane with none has no `mass`."""
 
     target = wide(f32)  # The speed at which they are to part.
@@ -62,10 +62,10 @@ class Strike(Record):
     point = wide(Vec3)  # Of a manifold.
 
 
-class Strikes(Workspace):
+class Impacts(Workspace):
     """By batch. A step with no restitution leaves them alone."""
 
-    records = span(Strike)
+    records = span(Impact)
     # A bit for each lane.
     struck = span(u8)
     shared = span(u8)
@@ -73,7 +73,7 @@ class Strikes(Workspace):
 
 class Batches(Workspace):
     extras = pointer(Extras)
-    strikes = pointer(Strikes)
+    strikes = pointer(Impacts)
     normals = span(Normals)
     frictions = span(Frictions)
     soft: Softness
@@ -103,7 +103,7 @@ def fill_points(
     """By contact: copy each into its lane."""
     for index in range(begin, end):
         link = candidates.links[index]
-        if link.colour == UNSOLVED:
+        if link.color == UNSOLVED:
             continue
         contact, load, lane = contacts.records[index], contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
@@ -174,7 +174,7 @@ def drain_points(
     per_second = 1.0 / bodies.substep
     for index in range(begin, end):
         link = candidates.links[index]
-        if link.colour == UNSOLVED:
+        if link.color == UNSOLVED:
             continue
         load, lane = contacts.loads[index], link.place & (LANES - 1)
         normals, frictions = batches.normals[link.place // LANES], batches.frictions[link.place // LANES]
@@ -184,7 +184,7 @@ def drain_points(
             normals.normal_impulse[lane] * per_second,
             lane_of(frictions.friction_impulse, lane) * per_second,
         )
-        load.impulse, load.colour = frictions.total[lane], min(link.colour, LASTING_COLOURS)
+        load.impulse, load.color = frictions.total[lane], min(link.color, LASTING_COLORS)
         # A resting contact that lifts by a hair has not ended.
         lingers = (load.flags & WAS_TOUCHING != 0) & (
             max(frictions.first_gap[lane], normals.gap[lane]) < bodies.slop

@@ -8,7 +8,7 @@ from serried.kernels.kernel import driver, inline, kernel
 from serried.kernels.primitives import LANES, clear_record, link_to, reserve, run
 from serried.kernels.records import Workspace, pointer
 from serried.kernels.scalars import f32, i64
-from serried.kernels.team import Pool
+from serried.kernels.thread_pool import JobBoard
 from serried.systems.collision.contacts.records import (
     BOUNCES,
     CROSSINGS,
@@ -44,7 +44,7 @@ from serried.systems.physics.solver.graph import (
     begin_graph,
     fill_lanes,
     place_edges,
-    run_colours,
+    run_colors,
     slot_count,
 )
 from serried.systems.physics.solver.iterations import MOST_ITERATIONS, allow_iterations
@@ -72,7 +72,7 @@ SOLVED, UNUSABLE_BODY = range(2)
 class Solver(Workspace):
     """It keeps memory between steps, and nothing that affects a result."""
 
-    pool = pointer(Pool)
+    pool = pointer(JobBoard)
     graph = pointer(Graph)
     levels = pointer(Levels)
     bodies = pointer(Bodies)
@@ -89,13 +89,13 @@ class Solver(Workspace):
 @inline
 def _each_contact(solver: Solver, of_manifolds: Any, of_points: Any) -> int:
     pool, bodies, narrow = solver.pool, solver.bodies, solver.narrow
-    total = run_colours(pool, of_manifolds, bodies, solver.manifolds, narrow.manifolds, _MANIFOLD_GRAIN)
-    return total + run_colours(pool, of_points, bodies, solver.points, narrow.points, _POINT_GRAIN)
+    total = run_colors(pool, of_manifolds, bodies, solver.manifolds, narrow.manifolds, _MANIFOLD_GRAIN)
+    return total + run_colors(pool, of_points, bodies, solver.points, narrow.points, _POINT_GRAIN)
 
 
 @inline
 def _each_joint(solver: Solver, job: Any) -> None:
-    run_colours(solver.pool, job, solver.bodies, solver.joints.batches, solver.joints.edges, _JOINT_GRAIN)
+    run_colors(solver.pool, job, solver.bodies, solver.joints.batches, solver.joints.edges, _JOINT_GRAIN)
 
 
 @inline
@@ -117,11 +117,11 @@ def _rescale(solver: Solver, level: int, is_finer: int) -> None:
     for soft in solver.points.soft, solver.manifolds.soft, solver.joints.batches.soft:
         soft.bias_rate /= factor
     _each_joint(solver, link_to(rescale_joints))
-    run_colours(
+    run_colors(
         solver.pool, link_to(manifold_passes.rescale), bodies, solver.manifolds, solver.narrow.manifolds, 256
     )
     if not is_finer:  # They start as forces.
-        run_colours(
+        run_colors(
             solver.pool, link_to(point_passes.rescale), bodies, solver.points, solver.narrow.points, 256
         )
 
@@ -217,15 +217,15 @@ def _lay_out(solver: Solver, begin: int, end: int) -> None:
     reserve(solver.manifolds, batches, "is_finished")
     solver.manifolds.pairs = solver.narrow.candidates.pairs
     reserve(solver.manifolds.strikes, batches, "records", "struck", "shared")
-    for colour in range(manifolds.colour_count):
-        clear_record(solver.manifolds.normals[manifolds.stops[colour] - 1])
-        clear_record(solver.manifolds.frictions[manifolds.stops[colour] - 1])
+    for color in range(manifolds.color_count):
+        clear_record(solver.manifolds.normals[manifolds.stops[color] - 1])
+        clear_record(solver.manifolds.frictions[manifolds.stops[color] - 1])
     batches = place_edges(graph, points, begin=False)
     reserve(solver.points, batches, "normals", "frictions")
     reserve(solver.points.strikes, batches, "records", "struck", "shared")
-    for colour in range(points.colour_count):
-        clear_record(solver.points.normals[points.stops[colour] - 1])
-        clear_record(solver.points.frictions[points.stops[colour] - 1])
+    for color in range(points.color_count):
+        clear_record(solver.points.normals[points.stops[color] - 1])
+        clear_record(solver.points.frictions[points.stops[color] - 1])
     if solver.levels.has_uneven:
         allow_iterations(solver.manifolds.extras, manifolds)
         allow_iterations(solver.points.extras, points)
@@ -290,9 +290,9 @@ def solve(solver: Solver, contacts: Contacts, needs: int, unused: int) -> int:
         end=batches_before(manifolds, LEVELS),
         grain=32,
     )
-    simple = narrow.points.count if narrow.points.colour_count else 0
+    simple = narrow.points.count if narrow.points.color_count else 0
     run(pool, fill_points, candidates, contacts, bodies, solver.points, end=simple, grain=2048)
-    if simple or manifolds.colour_count or joints.edges.colour_count or solver.riders.edges.count:
+    if simple or manifolds.color_count or joints.edges.color_count or solver.riders.edges.count:
         for level in range(solver.levels.top + 1):
             bodies.level = level
             if level:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import serried as sr
-from serried.ecs.schema import all_declared, schema_of
+from serried.ecs.schema.declarations import all_declared, schema_of
 from serried.kernels.kernel import Kernel
 from serried.systems.collision.proxies import KIND_MASK
 from serried.systems.collision.shapes.kinds import KINDS, SHAPES

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 import serried as sr
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import scratch, walking
-from serried.kernels.records import Bundle, span
+from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import Convex, set_cloud
@@ -18,7 +18,7 @@ from serried.systems.collision.shapes import heightmap, mesh, voxels
 from tests.systems.pieces import CUBE, between
 
 
-class Clouds(Bundle):
+class Clouds(KernelArguments):
     a = span(Vec3)
     b = span(Vec3)
     gaps = span(Gap)
@@ -56,7 +56,7 @@ def test_the_distance_between_cores_agrees_with_least_squares(family):
     assert 30 < overlaps < 500
 
 
-class Listing(Bundle):
+class Listing(KernelArguments):
     scenery: i64
     position: Vec3
     rotation: Quat

@@ -275,8 +275,8 @@ def test_a_search_by_position_sees_the_shared_entities_and_the_world_of_the_one_
     ids = rng.permutation(ids)
     world.despawn(ids[:30])
     ids = np.sort(ids[30:])
-    points, homes = world.read(ids, sr.Transform).position, worlds.index_of(ids)
-    is_seen = ((homes == homes[:, None]) | (homes < 0)) & (ids != ids[:, None])
+    points, clocks = world.read(ids, sr.Transform).position, worlds.index_of(ids)
+    is_seen = ((clocks == clocks[:, None]) | (clocks < 0)) & (ids != ids[:, None])
     exact = np.where(is_seen, cdist(points, points), np.inf)
     for radius in 2, 99:
         found = sr.neighbours(world, points, radius, among=Sheep, ignore=ids)
@@ -287,7 +287,7 @@ def test_a_search_by_position_sees_the_shared_entities_and_the_world_of_the_one_
     for k in 3, 60:
         near = sr.nearest(world, points, k, among=Sheep, ignore=ids)
         assert np.allclose(near.distance, np.sort(exact, axis=1)[:, :k], rtol=1e-5)
-    assert len(sr.Neighbours(world, Sheep).within((0, 0, 0), 99)) == (homes < 0).sum()
+    assert len(sr.Neighbours(world, Sheep).within((0, 0, 0), 99)) == (clocks < 0).sum()
     world.add_system(count_sheep, parallel=True)
     world.step()
     assert (world.read(ids, Sheep).ids == (exact <= 1.5) @ ids).all()

@@ -19,9 +19,9 @@ from serried.kernels.primitives import (
 )
 from serried.kernels.records import Record, fixed
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
-from serried.systems.collision.broad.bvh import NO_SPHERE, Node, Tree, curve_position
+from serried.systems.collision.broad.bvh import NO_SPHERE, BvhNode, Tree, curve_position
 from serried.systems.collision.broad.sorting import Sorter
 from serried.systems.collision.broad.traversal import reciprocal
 from serried.systems.collision.geometry.convex import each
@@ -49,7 +49,7 @@ class _Path(Record):
 
 
 @inline
-def _open_node(path: _Path, node: Node) -> None:
+def _open_node(path: _Path, node: BvhNode) -> None:
     """Go on to the nearest child that the ray meets, and push the others. A NaN rules nothing out."""
     state = path.state
     offsets = node.centre - state.origin
@@ -115,10 +115,10 @@ def _cast(shapes: Shapes, tree: Tree, rays: Rays, begin: int, end: int) -> None:
                 prefetch(tree.nodes, max(path.child, 0))
 
 
-def cast(tree: Tree, shapes: Shapes, rays: Rays, sorter: Sorter, team: Team) -> None:
+def cast(tree: Tree, shapes: Shapes, rays: Rays, sorter: Sorter, thread_pool: ThreadPool) -> None:
     count = len(rays.order)
     if min(count, 4 * tree.node_count) >= _SORT_FROM and tree.is_sorted:
         sorter.make_room(count)
-        team.run(_assign_keys, tree, rays, sorter, end=count, grain=8192)
+        thread_pool.run(_assign_keys, tree, rays, sorter, end=count, grain=8192)
         rays.order = sorter.sort(count, 1 << _ORDER_BITS)[0]
-    team.run(_cast, shapes, tree, rays, end=count, grain=256)
+    thread_pool.run(_cast, shapes, tree, rays, end=count, grain=256)

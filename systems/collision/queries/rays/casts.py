@@ -13,7 +13,7 @@ from serried.ecs.world import World
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array, allocate_together, dtype_of
 from serried.kernels.scalars import f32, i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.bvh import build_tree, new_tree
 from serried.systems.collision.broad.sorting import Sorter
@@ -27,7 +27,7 @@ from serried.systems.collision.queries.rays.state import Rays
 from serried.systems.collision.queries.results import ResultBuffer
 from serried.systems.collision.queries.searches import all_of_each
 from serried.systems.collision.queries.single import NO_BODY, SingleQuery
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.routines import RAY
 
 if TYPE_CHECKING:
@@ -66,13 +66,13 @@ def blank_hits(count: int) -> RayHits:
 class _SphereGrid:
     """The grid of a scene's spheres and the tree of its other shapes, for as long as nothing changes."""
 
-    def __init__(self, team: Team) -> None:
-        self.grid, self.tree, self.is_usable = ray_grid.RayGrid(), new_tree(team), False
+    def __init__(self, thread_pool: ThreadPool) -> None:
+        self.grid, self.tree, self.is_usable = ray_grid.RayGrid(), new_tree(thread_pool), False
         self._made_for: tuple[Any, int] = None, 0
 
-    def suits(self, scene: Scene, team: Team) -> bool:
+    def suits(self, scene: CollisionScene, thread_pool: ThreadPool) -> bool:
         if self._made_for[0] is not scene or self._made_for[1] != scene.version:
-            self._made_for, left_out = (None, 0), ray_grid.build(self.grid, scene.shapes, team)
+            self._made_for, left_out = (None, 0), ray_grid.build(self.grid, scene.shapes, thread_pool)
             if left_out is not None:
                 self.tree.members = left_out
                 build_tree(scene.shapes, self.tree, begin=True, end=len(left_out))
@@ -82,18 +82,25 @@ class _SphereGrid:
 
 def _cast_all(query: str, space: QueryContext, sensors: bool, **arguments: Any) -> RayHits:
     count, given = checked(query, **arguments)
-    collision, rays, sorter, team = space.collision(), space.bundle(Rays), space.bundle(Sorter), space.team
+    collision, rays, sorter, thread_pool = (
+        space.collision(),
+        space.kernel_arguments(Rays),
+        space.kernel_arguments(Sorter),
+        space.thread_pool,
+    )
     scene, hits = collision.scene, blank_hits(count)
     rays.update(**given, **vars(hits), excluded=0 if sensors else SENSOR, takes_any=query == "raycast_any")
     rays.update(order=np.arange(count, dtype=np.int32), has_answers=False)
-    if ray_grid.is_worth_trying(scene, count) and (spheres := space.kept(_SphereGrid)).suits(scene, team):
-        ray_grid.cast(spheres.grid, scene.shapes, rays, sorter, team)
+    if ray_grid.is_worth_trying(scene, count) and (spheres := space.kept(_SphereGrid)).suits(
+        scene, thread_pool
+    ):
+        ray_grid.cast(spheres.grid, scene.shapes, rays, sorter, thread_pool)
         rays.has_answers, trees = True, [spheres.tree]
     else:
         trees = [collision.prepare_trees(count).still, scene.moving]
     for tree in trees:
         if tree.root_count > 1 or tree.nodes["used"][0] or not (rays.has_answers or scene.proxy_count):
-            ray_bvh.cast(tree, scene.shapes, rays, sorter, team)
+            ray_bvh.cast(tree, scene.shapes, rays, sorter, thread_pool)
             rays.has_answers = True
     return hits
 

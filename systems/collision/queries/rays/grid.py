@@ -28,9 +28,9 @@ from serried.kernels.primitives import (
     scratch,
     select,
 )
-from serried.kernels.records import Array, Bundle, Record, fixed, span, wide
+from serried.kernels.records import Array, KernelArguments, Record, fixed, span, wide
 from serried.kernels.scalars import f32, i32, i64
-from serried.kernels.team import Team
+from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.broad.sampling import sorted_sample
 from serried.systems.collision.broad.sorting import Sorter
@@ -38,7 +38,7 @@ from serried.systems.collision.broad.traversal import reciprocal
 from serried.systems.collision.geometry.convex import each, largest
 from serried.systems.collision.proxies import BOXED, FREE, Shapes
 from serried.systems.collision.queries.rays.state import Rays, RayState, launch, report, try_sphere
-from serried.systems.collision.scene import Scene
+from serried.systems.collision.scene import CollisionScene
 
 _LEAST = 4096  # Rays, and spheres, for which it is worth making.
 _EXACT = 1 << 24  # Spheres and bins are numbered in lanes of floats.
@@ -57,7 +57,7 @@ class _Bin(Record):
     spheres = wide(i32)
 
 
-class RayGrid(Bundle):
+class RayGrid(KernelArguments):
     origin: Vec3
     cells_per_metre: f32
     size: Vec3  # In cells.
@@ -294,20 +294,20 @@ def _cast(shapes: Shapes, grid: RayGrid, rays: Rays, begin: int, end: int) -> No
             report(states[ray], shapes, rays)
 
 
-def is_worth_trying(scene: Scene, rays: int) -> bool:
+def is_worth_trying(scene: CollisionScene, rays: int) -> bool:
     return (
         not scene.shapes.worlds and min(scene.proxy_count, rays) >= _LEAST and scene.proxy_count <= 4 * rays
     )
 
 
-def build(grid: RayGrid, shapes: Shapes, team: Team) -> Array | None:
+def build(grid: RayGrid, shapes: Shapes, thread_pool: ThreadPool) -> Array | None:
     """Returns the shapes that are left out, or None if a grid does not suit the spheres."""
     traits = shapes.traits[: shapes.count]
     members = np.flatnonzero(traits & (BOXED | FREE) == 0)
     if (spheres := len(members)) < _LEAST or not _lay_out(grid, shapes, members):
         return None
     grid.reserve(shapes.count, "homes")
-    team.run(_find_homes, shapes, grid, end=shapes.count, grain=8192)
+    thread_pool.run(_find_homes, shapes, grid, end=shapes.count, grain=8192)
     is_housed = grid.homes[: shapes.count] != 0
     if np.count_nonzero(is_housed) < spheres - spheres // 4:
         return None
@@ -315,7 +315,9 @@ def build(grid: RayGrid, shapes: Shapes, team: Team) -> Array | None:
     grid.bin_count = np.array([grid.cells])
     grid.reserve(grid.cells + spheres, "links", "populations", "bins")
     # Each block reads all the homes, so there are no more blocks than threads. The cells come out the same.
-    crowding = team.run(_fill, shapes, grid, end=grid.cells, grain=-(-grid.cells // team.threads))
+    crowding = thread_pool.run(
+        _fill, shapes, grid, end=grid.cells, grain=-(-grid.cells // thread_pool.threads)
+    )
     if 2 * crowding > _CROWDED * int(grid.populations[: grid.cells].sum()):
         return None
     return np.flatnonzero(~is_housed & (traits != FREE)).astype(np.int32)
@@ -343,9 +345,9 @@ def _lay_out(grid: RayGrid, shapes: Shapes, members: Array) -> bool:
     return True
 
 
-def cast(grid: RayGrid, shapes: Shapes, rays: Rays, sorter: Sorter, team: Team) -> None:
+def cast(grid: RayGrid, shapes: Shapes, rays: Rays, sorter: Sorter, thread_pool: ThreadPool) -> None:
     count, (_, rows, slabs) = len(rays.order), (np.array(grid.size, int) >> _BAR_BITS) + 1
     sorter.make_room(count)
-    team.run(_assign_keys, grid, rays, sorter, end=count, grain=8192)
+    thread_pool.run(_assign_keys, grid, rays, sorter, end=count, grain=8192)
     rays.order = sorter.sort(count, grid.columns * rows * slabs)[0]
-    team.run(_cast, shapes, grid, rays, end=count, grain=16 * _BATCH_RAYS)
+    thread_pool.run(_cast, shapes, grid, rays, end=count, grain=16 * _BATCH_RAYS)

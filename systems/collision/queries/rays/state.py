@@ -6,7 +6,7 @@ from serried.ecs.ids import NO_ENTITY
 from serried.kernels.kernel import inline, kernel
 from serried.kernels.maths import normalize
 from serried.kernels.primitives import prefetch, scratch, select
-from serried.kernels.records import Bundle, Record, span
+from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import each, largest
@@ -19,7 +19,7 @@ from serried.systems.collision.shapes.sphere import to_sphere
 _AHEAD = 64  # Rays. They are launched in bursts.
 
 
-class Rays(Bundle):
+class Rays(KernelArguments):
     """Of the first five, an array of length one stands for every ray."""
 
     origins = span(Vec3)

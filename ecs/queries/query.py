@@ -1,0 +1,208 @@
+"""Finding the entities that have some components, table by table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple, TypeVarTuple
+
+import numpy as np
+
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.queries.terms import Added, Changed, Removed, Terms
+from serried.ecs.queries.views import view_of
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.storage.occupancy import TableSelection
+from serried.ecs.storage.structure import Structure
+from serried.ecs.storage.table import Archetype
+from serried.ecs.tracking.copies import OpenCopies
+from serried.kernels.records import Array
+
+Ts = TypeVarTuple("Ts")
+_NOBODY = np.zeros(0, np.int64)
+
+
+class Chunk(NamedTuple):
+    """Some rows of a table that match, or all of them if `rows` is None."""
+
+    table: Archetype
+    rows: Array | None
+    present: frozenset[Schema]  # The table's components, less optional ones that are off in these rows.
+
+    @property
+    def ids(self) -> Array:
+        return self.table.lasting_ids() if self.rows is None else self.table.ids[self.rows]
+
+
+class Query(Generic[*Ts]):
+    """Iterate for a tuple of views per table. As a parameter, write `sr.Query[A, B, sr.Without[C]]`.
+
+    Spawning, despawning, adding and removing inside the loop wait until it ends. A view, and an array taken
+    from one, refuse writes once their rows have moved; a slice of such an array cannot, so keep none.
+    """
+
+    def __init__(self, store: Structure, terms: Terms, name: str) -> None:
+        self._store, self._terms, self._name = store, terms, name
+        self._schemas = terms.schemas
+        self._selection = TableSelection(store.occupancy, lambda table: terms.can_match(table.schemas))
+        self._tables: list[Archetype] = []  # What it gave last.
+        self._whole: list[Chunk] = []  # Of those tables, the ones that match while nothing is switched off.
+        self._kept_views: dict[Archetype, tuple[int, tuple[Any, ...]]] = {}  # With the table's version.
+        for schema in self._schemas:
+            store.register(schema)
+        for kind, schema in terms.history:
+            store.changes.tracker(schema)
+            if kind is Removed:
+                store.changes.removal_readers.setdefault(schema, set()).add(name)
+
+    def __repr__(self) -> str:
+        return f"<query of {', '.join(sorted(map(repr, self._schemas)))}>"
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        if not (self._selection.tables() or self._terms.history):
+            return
+        copies = self._store.copies
+        is_plain = self._takes_whole_tables() and not copies.loops
+        self._store.open_loops += 1
+        copies.loops += not is_plain
+        try:
+            if is_plain:
+                for table, _, _ in self._whole_tables():
+                    yield self._views_of(table)
+                return
+            chunks, despawned = self._chunks(), self._despawned()
+            self._mark_seen()
+            for chunk in chunks:
+                views = self._views(chunk, copies)
+                try:
+                    yield views
+                finally:
+                    for view, access in zip(views, self._terms.accesses, strict=True):
+                        if access.schema in chunk.present:
+                            view._finish()
+                    copies.agree()
+            if len(despawned):
+                yield tuple(None if access.schema else despawned for access in self._terms.accesses)
+        finally:
+            copies.loops -= not is_plain
+            if self._terms.history:
+                self._overlook_own_writes()
+            self._store.close_loop()
+
+    def ids(self) -> Array:
+        """The matching entities, in the order of iteration. Like iterating, it uses up the changes."""
+        parts = [table.ids if rows is None else table.ids[rows] for table, rows, _ in self._chunks()]
+        found = np.concatenate([*parts, self._despawned()])
+        self._mark_seen()
+        return found
+
+    def count(self) -> int:
+        """How many entities match. It leaves the changes for the next iteration."""
+        sizes = [table.count if rows is None else len(rows) for table, rows, _ in self._chunks()]
+        return sum(sizes) + len(self._despawned())
+
+    def _whole_tables(self) -> list[Chunk]:
+        """The same list until a table that can match becomes empty or stops being so. Do not change it."""
+        if (tables := self._selection.tables()) is not self._tables:
+            excluded = self._terms.excluded
+            self._whole = [Chunk(t, None, t.schemas) for t in tables if excluded.isdisjoint(t.schemas)]
+            self._tables = tables
+        return self._whole
+
+    def _takes_whole_tables(self) -> bool:
+        off = self._store.disabled.off
+        return not self._terms.history and (not off or self._schemas.isdisjoint(off))
+
+    def _is_idle(self) -> bool:
+        return not (self._selection.tables() or self._terms.history)
+
+    def _chunks(self) -> list[Chunk]:
+        if self._takes_whole_tables():
+            return self._whole_tables()
+        recent = [self._recent(kind, schema) for kind, schema in self._terms.history]
+        return [chunk for table in self._selection.tables() for chunk in self._filtered(table, recent)]
+
+    def _recent(self, kind: type, schema: Schema) -> Array:
+        """A flag per entity index."""
+        changes, directory = self._store.changes, self._store.directory
+        tracker, since = changes.trackers[schema], changes.last_look.get(self._name, 0)
+        if kind is Removed:
+            flags, ids = np.zeros(len(directory.live), np.bool_), changes.removed_since(schema, since)
+            flags[ids[directory.are_alive(ids)] & INDEX_MASK] = True
+            return flags
+        tracker.make_room()
+        if kind is Changed:
+            self._store.copies.store()
+            tracker.detect_changes(changes.tick)
+        return (tracker.added if kind is Added else tracker.changed) > since
+
+    def _filtered(self, table: Archetype, recent: list[Array]) -> Iterator[Chunk]:
+        terms, disabled = self._terms, self._store.disabled
+        if not recent and all(schema not in table.schemas for schema in self._schemas & disabled.off.keys()):
+            if table.schemas.isdisjoint(terms.excluded):
+                yield Chunk(table, None, table.schemas)
+            return
+
+        def has(schema: Schema) -> Any:
+            if schema in table.schemas and schema in disabled.off:
+                return ~disabled.are_off(schema, table.ids)
+            return np.bool_(schema in table.schemas)
+
+        keep = np.ones(table.count, np.bool_)
+        for group in (*((schema,) for schema in terms.required), *terms.any_of):
+            keep &= sum(map(has, group), np.False_)
+        for schema in terms.excluded:
+            keep &= ~has(schema)
+        for flags in recent:
+            keep &= flags.take(table.ids & INDEX_MASK)
+        parts = [(keep, table.schemas)]
+        for wanted, optional, _ in terms.accesses:
+            if wanted and optional and (on := has(wanted)).ndim:
+                parts = [
+                    new for rows, got in parts for new in ((rows & on, got), (rows & ~on, got - {wanted}))
+                ]
+        for rows, present in parts:
+            if rows.any():
+                yield Chunk(table, None if rows.all() else np.flatnonzero(rows), present)
+
+    def _despawned(self) -> Array:
+        terms, changes = self._terms, self._store.changes
+        if terms.required or terms.any_of or not terms.history:
+            return _NOBODY
+        since = changes.last_look.get(self._name, 0)
+        lost = [changes.removed_since(schema, since) for _, schema in terms.history]
+        ids = lost[0][np.all([np.isin(lost[0], other) for other in lost], axis=0)]
+        return ids[~self._store.directory.are_alive(ids)]
+
+    def _views_of(self, table: Archetype) -> tuple[Any, ...]:
+        """Views of a whole table serve until its rows move."""
+        kept = self._kept_views.get(table)
+        if kept is None or kept[0] != table.version:
+            kept = self._kept_views[table] = (
+                table.version,
+                self._views(Chunk(table, None, table.schemas), None),
+            )
+        return kept[1]
+
+    def _views(self, chunk: Chunk, copies: OpenCopies | None) -> tuple[Any, ...]:
+        return tuple(
+            chunk.ids
+            if schema is None
+            else view_of(schema, chunk.table, chunk.rows, writable, copies)
+            if schema in chunk.present
+            else None
+            for schema, _, writable in self._terms.accesses
+        )
+
+    def _mark_seen(self) -> None:
+        if self._terms.history:
+            self._store.changes.mark_seen(self._name)
+
+    def _overlook_own_writes(self) -> None:
+        """Else a system that edits what it watches would wake itself for ever."""
+        changes = self._store.changes
+        for kind, schema in self._terms.history:
+            if kind is Changed and any(
+                each.schema is schema and each.writable for each in self._terms.accesses
+            ):
+                changes.trackers[schema].detect_changes(changes.tick)
+                self._mark_seen()

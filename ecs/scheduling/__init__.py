@@ -1,0 +1,1 @@
+"""Systems, their parameters, and the order in which they run."""

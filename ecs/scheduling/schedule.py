@@ -1,0 +1,107 @@
+"""The order in which systems run."""
+
+from __future__ import annotations
+
+import heapq
+from typing import Any
+
+from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
+from serried.ecs.scheduling.system import Stage, System
+from serried.kernels import machine_code
+
+
+class Schedule:
+    """Stages run in turn. Within one, `before` and `after` decide, then priority, then order of adding."""
+
+    def __init__(self) -> None:
+        self.systems: dict[str, System] = {}
+        self._order: list[System] | None = []
+
+    def unused_name(self, function: Any, chosen: str | None) -> str:
+        name = chosen or getattr(function, "__name__", type(function).__name__)
+        if not isinstance(name, str):
+            raise InvalidType(f"a system's `name` cannot be {name!r}")
+        if name in self.systems and (chosen or self.systems[name].function == function):
+            raise InvalidValue(f"system '{name}' is already on this world; give the second another `name`")
+        stem, number = name, 1
+        while name in self.systems:
+            name = f"{stem}#{(number := number + 1)}"
+        return name
+
+    def add(self, system: System) -> None:
+        """It may name systems that are yet to come, but must not complete a cycle."""
+        self.systems[system.name], self._order = system, None
+        if any(each._before or each._after for each in self.systems.values()):
+            try:
+                self._sorted(strict=False)
+            except InvalidValue:
+                self.remove(system)
+                raise
+
+    def remove(self, system: System) -> None:
+        del self.systems[system.name]
+        self._order = None
+        system._close()
+
+    def matching(self, reference: Any) -> list[System]:
+        """A reference is a name, a function or a `System`."""
+        if isinstance(reference, str):
+            return [self.systems[reference]] if reference in self.systems else []
+        return [each for each in self.systems.values() if reference is each or reference == each.function]
+
+    def not_found(self, reference: Any) -> str:
+        name = reference if isinstance(reference, str) else getattr(reference, "__name__", repr(reference))
+        return f"'{name}' is not a system of this world.{suggest(name, self.systems)}"
+
+    def order(self) -> list[System]:
+        if self._order is None:
+            self._order = self._sorted(strict=True)
+            # A system whose condition first holds in the middle of a game must not stall it.
+            machine_code.prepare(filter(None, (each._runner.unit_to_load() for each in self._order)))
+        return self._order
+
+    def _predecessors(self, strict: bool) -> dict[System, list[System]]:
+        waits_for: dict[System, list[System]] = {system: [] for system in self.systems.values()}
+        for system in waits_for:
+            for word, references in ("before", system._before), ("after", system._after):
+                for reference in references:
+                    if not (others := self.matching(reference)) and strict:
+                        raise Missing(
+                            f"system '{system.name}' runs {word} another, but {self.not_found(reference)}"
+                        )
+                    for other in others:
+                        first, second = (system, other) if word == "before" else (other, system)
+                        if first.stage > second.stage:
+                            raise InvalidValue(
+                                f"system '{system.name}' in stage {_stage_name(system)} cannot run {word} "
+                                f"'{other.name}' in stage {_stage_name(other)}; give them the same `stage`"
+                            )
+                        waits_for[second].append(first)
+        return waits_for
+
+    def _sorted(self, strict: bool) -> list[System]:
+        waits_for = self._predecessors(strict)
+        rank = {system: (system.stage, system._priority, at) for at, system in enumerate(waits_for)}
+        followers: dict[System, list[System]] = {system: [] for system in waits_for}
+        for system, earlier in waits_for.items():
+            for other in earlier:
+                followers[other].append(system)
+        ready = sorted((rank[system], system) for system, earlier in waits_for.items() if not earlier)
+        order = []
+        while ready:
+            order.append(heapq.heappop(ready)[1])
+            for system in followers[order[-1]]:
+                waits_for[system].remove(order[-1])
+                if not waits_for[system]:
+                    heapq.heappush(ready, (rank[system], system))
+        if len(order) < len(waits_for):
+            chain = [next(system for system, earlier in waits_for.items() if earlier)]
+            while chain[-1] not in chain[:-1]:
+                chain.append(waits_for[chain[-1]][0])
+            cycle = " -> ".join(system.name for system in reversed(chain[chain.index(chain[-1]) :]))
+            raise InvalidValue(f"these systems must each run before the next, which is a cycle: {cycle}")
+        return order
+
+
+def _stage_name(system: System) -> str:
+    return next((stage.name for stage in Stage if stage == system.stage), str(system.stage))

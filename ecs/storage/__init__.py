@@ -1,0 +1,1 @@
+"""The tables, and the structural changes that move entities between them."""

@@ -1,0 +1,217 @@
+"""Entities in tables, and the structural changes that move them. Callers have checked all arguments.
+
+Each change comes twice: for an array of distinct ids, and for one id, because making an array costs more
+than a whole change to one entity should.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from serried.ecs.errors import InvalidValue
+from serried.ecs.ids import INDEX_MASK
+from serried.ecs.schema.asset_table import AssetTable
+from serried.ecs.schema.declarations import Schema
+from serried.ecs.schema.values import Values, subset
+from serried.ecs.storage.directory import Directory
+from serried.ecs.storage.disabled import DisabledComponents
+from serried.ecs.storage.moving import ArchetypeEdge, Exit
+from serried.ecs.storage.occupancy import Occupancy
+from serried.ecs.storage.table import Archetype
+from serried.ecs.tracking.changes import ChangeLog
+from serried.ecs.tracking.copies import OpenCopies
+from serried.ecs.tracking.writes import Writes
+from serried.kernels.records import Array
+from serried.kernels.thread_pool import ThreadPool
+
+Schemas = frozenset[Schema]
+NOTHING: Schemas = frozenset()
+
+
+class Keeper(Protocol):
+    """Python state that names entities, and so has to be rewound with them."""
+
+    def _keep(self) -> Any:
+        """What a snapshot or a save is to be remembered with. It stays in this process."""
+
+    def _rewind(self, kept: Any) -> None:
+        """After a restore or a load. `kept` is None if the state came from elsewhere, or from before it."""
+
+
+class Store:
+    def __init__(self, thread_pool: ThreadPool) -> None:
+        self.thread_pool = thread_pool
+        self.directory = Directory()
+        self.tables: list[Archetype] = []
+        self.occupancy = Occupancy(self.tables)
+        self.assets = AssetTable()
+        self.schemas: dict[tuple[str, str], Schema] = {}  # By role and name.
+        self.required: set[Schema] = set()  # Those that another of them requires.
+        self.copies = OpenCopies(self.directory)
+        self.writes = Writes(self.directory, self.tables, self.copies)
+        self.disabled = DisabledComponents(self.directory, self.writes)
+        self.changes = ChangeLog(self)
+        self.step = 0  # Only for error messages.
+        self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
+        self._by_schemas: dict[Schemas, Archetype] = {}
+        self._column_tables: dict[Schema, Array] = {}
+        # For an index that is kept outside the tables. A farewell gets the ids that have its component and
+        # are about to go; it may read them, and must change nothing.
+        self.farewells: dict[Schema, Callable[[list[int]], None]] = {}
+        self.before_restore: list[Callable[[], None]] = []
+        self.after_restore: list[Callable[[], None]] = []
+        self.keepers: weakref.WeakKeyDictionary[Keeper, None] = weakref.WeakKeyDictionary()
+
+    def __len__(self) -> int:
+        return sum(table.count for table in self.occupancy.settled())
+
+    def register(self, schema: Schema) -> None:
+        known = self.schemas.setdefault((schema.role, schema.name), schema)
+        if known is not schema:
+            raise InvalidValue(
+                f"this world already uses another {schema.role} named '{schema.name}', from "
+                f"{known.cls.__module__}. Tell them apart with @sr.{schema.role}(name=...), or, if the class "
+                "was defined again, make a new world."
+            )
+        if schema.requires:
+            self.required |= schema.requires
+
+    def table_with(self, schemas: Schemas) -> Archetype:
+        """The table for these components and those that they require."""
+        table = self._by_schemas.get(schemas)
+        if table is None:
+            complete = schemas.union(*(schema.requires for schema in schemas))
+            if complete not in self._by_schemas:
+                for schema in complete:
+                    self.register(schema)
+                table = Archetype(len(self.tables), complete, self.assets, self.occupancy.flipped)
+                self._by_schemas[complete] = table
+                self.tables.append(table)
+                self.writes.connect(table)
+                self._column_tables.clear()
+            table = self._by_schemas[schemas] = self._by_schemas[complete]
+        return table
+
+    def column_tables(self, schema: Schema) -> Array:
+        """By table, where kernels find the addresses of the component's columns; 0 for a table without it."""
+        column_tables = self._column_tables.get(schema)
+        if column_tables is None:
+            found = [table.addresses(schema) if schema in table.schemas else 0 for table in self.tables]
+            column_tables = self._column_tables[schema] = np.array(found, np.int64)
+        return column_tables
+
+    def _route(self, source: Archetype, added: Schemas, removed: Schemas) -> ArchetypeEdge:
+        if (added, removed) not in source.routes:
+            target = self.table_with((source.schemas | added) - removed)
+            source.routes[added, removed] = ArchetypeEdge(
+                self.directory, self.thread_pool, source, target, added
+            )
+        return source.routes[added, removed]
+
+    def _exit(self, table: Archetype) -> Exit:
+        if table.exit is None:
+            table.exit = Exit(self.directory, self.thread_pool, table)
+        return table.exit
+
+    def by_table(self, ids: Array) -> Iterator[tuple[Archetype, Any, Array]]:
+        """Each table that holds some of these living ids, which of the ids those are, and their rows."""
+        if not len(ids):
+            return
+        rows, are_together = self.directory.locate(ids)
+        if are_together:
+            yield self.tables[self.directory.table_at[ids.item(0) & INDEX_MASK]], slice(None), rows
+            return
+        numbers = self.directory.table.take(ids & INDEX_MASK)
+        order = np.argsort(
+            numbers.astype(np.uint16) if len(self.tables) < 1 << 16 else numbers, kind="stable"
+        )
+        counts = np.bincount(numbers)
+        ends = np.cumsum(counts)
+        for table in sorted((self.tables[n] for n in np.flatnonzero(counts)), key=lambda each: each.names):
+            which = order[ends[table.number] - counts[table.number] : ends[table.number]]
+            yield table, which, rows.take(which)
+
+    def spawn(self, ids: Array, table: Archetype, values: Values) -> None:
+        table.fill(self.place(ids, table), table.fields, values)
+
+    def place(self, ids: Array, table: Archetype) -> slice:
+        """Spawn, and leave the rows for the caller to fill."""
+        rows = slice(table.count, table.count + len(ids))
+        table.resize(rows.stop)
+        self.directory.seat(ids, table.number, rows.start)
+        table.id_column.array[rows] = ids
+        self._note(ids, table.schemas, NOTHING)
+        self.writes.note(ids, table.schemas)
+        return rows
+
+    def spawn_one(self, entity: int, table: Archetype, cells: Values) -> None:
+        row, index, directory = table.count, entity & INDEX_MASK, self.directory
+        table.resize(row + 1)
+        table.id_column.items[row] = directory.live_at[index] = entity
+        directory.table_at[index], directory.row_at[index] = table.number, row
+        table.fill_one(row, table.fields, cells)
+        if self.changes.trackers:
+            self._note(entity, table.schemas, NOTHING)
+        if self.writes.logs:
+            self.writes.note(entity, table.schemas)
+
+    def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
+        """Give and take components. One that is added again starts afresh."""
+        for source, which, rows in list(self.by_table(ids)):
+            route, moving = self._route(source, added, removed), ids[which]
+            # Earlier moves only append to this table, so `rows` still holds.
+            placed = rows if route.target is source else route.move(moving, rows)
+            route.target.fill(placed, route.fresh, subset(values, which))
+            self._note(moving, route.gained, route.lost)
+            self.writes.note_altered(moving, source, route.altered)
+
+    def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
+        index, directory = entity & INDEX_MASK, self.directory
+        source, row = self.tables[directory.table_at[index]], directory.row_at[index]
+        route = source.routes.get((added, removed)) or self._route(source, added, removed)
+        if route.target is not source:
+            row = route.move_one(row)
+        if added:
+            route.target.fill_one(row, route.fresh, cells)
+        if self.changes.trackers or self.disabled.off:
+            self._note(entity, route.gained, route.lost)
+        if self.writes.logs:
+            self.writes.note_altered(entity, source, route.altered)
+
+    def despawn(self, ids: Array) -> None:
+        holders = [(table, self._exit(table), ids[which], rows) for table, which, rows in self.by_table(ids)]
+        for table, _, leaving, _ in holders if self.farewells else ():
+            self._bid_farewell(table, leaving)
+        self.directory.release(ids, self.step)
+        for table, way_out, leaving, rows in holders:
+            way_out.vacate(rows)
+            self._note(leaving, NOTHING, table.schemas)
+            self.writes.note_despawned(leaving, table.schemas)
+
+    def despawn_one(self, entity: int) -> None:
+        index, directory = entity & INDEX_MASK, self.directory
+        table = self.tables[directory.table_at[index]]
+        way_out = table.exit or self._exit(table)
+        if self.farewells:
+            self._bid_farewell(table, entity)
+        way_out.vacate_one(directory.row_at[index])
+        if self.changes.trackers or self.disabled.off:
+            self._note(entity, NOTHING, table.schemas)
+        if self.writes.logs:
+            self.writes.note_despawned(entity, table.schemas)
+        directory.release_one(index, self.step)
+
+    def _bid_farewell(self, table: Archetype, ids: int | Array) -> None:
+        for schema, farewell in self.farewells.items():
+            if schema in table.schemas:
+                farewell([ids] if isinstance(ids, int) else ids.tolist())
+
+    def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
+        if lost and self.disabled.off:
+            self.disabled.forget(ids, lost)
+        if self.changes.trackers:
+            self.changes.note(ids, gained, lost)
