@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.assets.library import Assets
-from serried.ecs import checks
+from serried.ecs import Parent, World, checks
 from serried.ecs.errors import InvalidValue, Missing, SerriedError, suggest
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.kernels.maths import compose, inverse, rotate
 from serried.kernels.records import Array
 from serried.render.animation.hierarchy import Node

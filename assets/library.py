@@ -15,12 +15,9 @@ from serried.assets import models, pictures
 from serried.assets.loader import Loader, Progress, all_of
 from serried.assets.packages import package_files
 from serried.assets.shelf import Reader, Shelf
-from serried.ecs import checks
+from serried.ecs import Asset, World, checks, message
 from serried.ecs.errors import FileMissing, InvalidType, Missing, suggest
 from serried.ecs.files import PathLike, on_disk, read_bytes
-from serried.ecs.schema.asset import Asset
-from serried.ecs.schema.declarations import message
-from serried.ecs.world import World
 from serried.render.animation.clip import Clip
 from serried.render.geometry import Geometry
 from serried.render.material import Material
@@ -101,8 +98,8 @@ class Assets:
         return f"<assets: {', '.join(counts) or 'none'}>"
 
     def install(self, world: World) -> None:
-        world.assets._library = self.find
-        world.assets._is_known = lambda name: any(name in shelf for shelf in self._shelves.values())
+        world.assets.library = self.find
+        world.assets.is_known = lambda name: any(name in shelf for shelf in self._shelves.values())
         world.set_resource(self)
         world.subscribe(LoadGroup, lambda letter: self.load_group(letter.name))
         world.subscribe(UnloadGroup, lambda letter: self.unload_group(letter.name))

@@ -15,9 +15,9 @@ from serried.assets.meshes.references import MAX_BYTES
 from serried.assets.meshes.stl import read_stl
 from serried.assets.packages import MODELS
 from serried.assets.pictures import read_texture
+from serried.ecs import Asset
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.files import read_bytes
-from serried.ecs.schema.asset import Asset
 from serried.render.animation.clip import Clip
 from serried.render.animation.model import Model
 from serried.render.material import Material

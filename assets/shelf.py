@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from serried.assets.loader import Loader, LoadJob
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, SerriedError, suggest
 from serried.ecs.files import on_disk
-from serried.ecs.schema.asset import Asset, asset_fields, forget_derived, give_name
+from serried.ecs.plugin import asset_fields, forget_derived, give_name
 
 A = TypeVar("A", bound=Asset)
 Reader = Callable[..., Any]

@@ -1,7 +1,8 @@
 """Entities, components and systems. It knows nothing of space.
 
 Its aims, in order: a world is never left corrupt; bulk work runs at memory speed; mistakes are named.
-Read `store.py` for how data moves, `query.py` for how it is found and `schedule.py` for what a step does.
+Read `storage/` for how data moves, `queries/` for how it is found and `scheduling/` for what a step does.
+A feature uses these names and those of `plugin.py`, and nothing else.
 """
 
 from serried.ecs.errors import CompileError, SerriedError, StaleEntityError
@@ -11,11 +12,12 @@ from serried.ecs.queries.query import Query
 from serried.ecs.queries.terms import Added, AnyOf, Changed, Read, Removed, With, Without
 from serried.ecs.resources import Time
 from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.parameters import Lookup
+from serried.ecs.scheduling.parameters import Lookup, Reduce
 from serried.ecs.scheduling.randomness import Random
-from serried.ecs.scheduling.system import NEVER, Stage, System, system
+from serried.ecs.scheduling.system import NEVER, Options, Stage, System, system
 from serried.ecs.schema.asset import Asset
-from serried.ecs.schema.declarations import component, message, resource
+from serried.ecs.schema.asset_table import AssetTable
+from serried.ecs.schema.declarations import component, message, relation, resource
 from serried.ecs.schema.field_types import (
     EntityId,
     array,
@@ -26,6 +28,7 @@ from serried.ecs.schema.field_types import (
     i32,
     i64,
     quat,
+    shared_array,
     u8,
     u16,
     u32,
@@ -36,6 +39,7 @@ from serried.ecs.schema.field_types import (
 )
 from serried.ecs.schema.fields import field
 from serried.ecs.storage.hierarchy import Parent
+from serried.ecs.storage.hooks import Hook
 from serried.ecs.world import World
 
 __all__ = [
@@ -44,16 +48,20 @@ __all__ = [
     "Added",
     "AnyOf",
     "Asset",
+    "AssetTable",
     "Changed",
     "Commands",
     "CompileError",
     "EntityId",
+    "Hook",
     "Inbox",
     "Lookup",
+    "Options",
     "Parent",
     "Query",
     "Random",
     "Read",
+    "Reduce",
     "Removed",
     "SerriedError",
     "Stage",
@@ -75,7 +83,9 @@ __all__ = [
     "i64",
     "message",
     "quat",
+    "relation",
     "resource",
+    "shared_array",
     "system",
     "u8",
     "u16",

@@ -6,13 +6,12 @@ from typing import Any, TypeVar
 
 from serried.ecs.editor import Editor
 from serried.ecs.errors import InvalidType
-from serried.ecs.ids import INDEX_MASK, as_ids
+from serried.ecs.ids import INDEX_MASK, as_array, as_ids
 from serried.ecs.queries.refs import not_there, ref_class
 from serried.ecs.schema.declarations import Schema, schema_of
 from serried.ecs.schema.values import Values, detached, subset
-from serried.ecs.storage.hierarchy import PARENT_FIELD
-from serried.ecs.storage.structure import Ids, as_array, parents_in
-from serried.ecs.storage.table import Archetype
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
+from serried.ecs.storage.structure import DeferredChange, Ids, Structure, ids_in
 from serried.kernels.records import Array
 
 T = TypeVar("T")
@@ -21,6 +20,12 @@ _WORTH_GROUPING = 512  # So many writes may be noted as columns, which tells a r
 
 
 class EntityAccess(Editor):
+    def __init__(self, store: Structure) -> None:
+        self._store = store
+
+    def _queue(self) -> list[DeferredChange] | None:
+        return self._store.waiting if self._store.open_loops else None
+
     def is_alive(self, entities: Any) -> Any:
         """Whether an id names an entity; for many ids, an array."""
         ids, directory = entities if type(entities) is int else as_ids(entities), self._store.directory
@@ -38,7 +43,7 @@ class EntityAccess(Editor):
 
     def components(self, entity: int) -> list[type]:
         """The classes of an entity's components."""
-        return [schema.cls for schema in self._table_of(self._one(entity)).ordered]
+        return [schema.cls for schema in self._store.table_of(self._one(entity)).ordered]
 
     def get(self, entity: int, component_type: type[T]) -> T:
         """One entity's component, live: it reads and writes the table, wherever the entity moves.
@@ -56,7 +61,7 @@ class EntityAccess(Editor):
             table = store.tables[directory.table_at[index]]
             schema = table.by_class[component_type]
             if directory.live_at[index] == entity and type(entity) is int:
-                ref = _new(schema.ref_class or ref_class(schema))
+                ref = _new(schema._ref_class or ref_class(schema))
                 ref._store, ref._entity, ref._table = store, entity, table
                 ref._row, ref._version = directory.row_at[index], table.version
                 return ref
@@ -90,7 +95,7 @@ class EntityAccess(Editor):
             return self.read(ids, component_type)
         for field in schema.fields:
             if field.asset:
-                values[field] = store.assets._entries(values[field])
+                values[field] = store.assets.entries(values[field])
             elif field.is_object:
                 for table, which, rows in store.by_table(ids):
                     values[field][which] = table.columns[field].array.take(rows)
@@ -109,6 +114,8 @@ class EntityAccess(Editor):
         schemas, values = self._checked_for(ids, components)
         ids = self._without_repeats(ids, values)
         self._require_holders(ids, *schemas)
+        if store.relations:
+            self._check_targets(schemas.intersection(store.relations), values)
         if store.copies:
             store.copies.store(ids)
             self._write(ids, schemas, values)
@@ -121,8 +128,8 @@ class EntityAccess(Editor):
         if type(ids) is not int:
             values = detached(values, only_views=True)
         if PARENT_FIELD in values:
-            store.directory.require(parents_in(values).reshape(-1))
-            store.hierarchy.attach(as_array(ids), parents_in(values))
+            store.directory.require(ids_in(values).reshape(-1))
+            store.hierarchy.attach(as_array(ids), ids_in(values))
         is_bulk = type(ids) is not int and len(as_array(ids)) >= _WORTH_GROUPING
         if store.writes.logs and is_bulk and PARENT_FIELD not in values:
             for table, _, rows in store.by_table(as_array(ids)):
@@ -155,11 +162,23 @@ class EntityAccess(Editor):
 
     def children(self, entity: int) -> Array:
         """The entities whose `Parent` this one is, sorted."""
-        return self._store.hierarchy.children(self._one(entity))
+        return self._store.hierarchy.children(as_array(self._one(entity)))
 
-    def descendants(self, entity: int) -> Array:
-        """Its children, their children and so on, sorted."""
-        return self._store.hierarchy.descendants(as_array(self._one(entity)))
+    def descendants(self, entities: Any) -> Array:
+        """The children of one entity or many, their children and so on, sorted, less those given."""
+        return self._store.hierarchy.descendants(
+            self._store.directory.distinct(as_array(self._living(entities)))
+        )
+
+    def sources(self, targets: Any, relation_type: type) -> Array:
+        """The entities whose `@sr.relation`, or `Parent`, names this entity or any of these, sorted."""
+        schema, store = schema_of(relation_type), self._store
+        if not (schema.on_despawn or schema is PARENT):
+            raise InvalidType(f"{schema} is not a relation: decorate the class with @sr.relation")
+        store.register(schema)
+        index = store.hierarchy if schema is PARENT else store.relations[schema].sync()
+        found = index.children(store.directory.distinct(as_array(self._living(targets))))
+        return found[~store.disabled.are_off(schema, found)] if schema in store.disabled.off else found
 
     def lineage(self, entities: Any) -> tuple[Array, Array, Any]:
         """For work that flows down the hierarchy in bulk.
@@ -191,14 +210,11 @@ class EntityAccess(Editor):
             raise InvalidType(f"expected one entity id, not {len(ids)}; world.read() takes many")
         return ids
 
-    def _table_of(self, entity: int) -> Archetype:
-        return self._store.tables[self._store.directory.table_at[entity & INDEX_MASK]]
-
     def _require_holders(self, ids: Ids, *schemas: Schema) -> None:
         """They are alive."""
         for schema in schemas:
             if type(ids) is int:
-                if schema not in self._table_of(ids).schemas:
+                if schema not in self._store.table_of(ids).schemas:
                     raise not_there(self._store, ids, schema)
             elif not self._store.transfers.have(ids, schema):
                 raise not_there(self._store, int(ids[self.has(ids, schema.cls).argmin()]), schema)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
-from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids, entity_name
 from serried.ecs.schema.declarations import schema_of
 from serried.ecs.schema.fields import Rejection
 from serried.ecs.schema.values import Values, checked, detached
-from serried.ecs.storage.hierarchy import PARENT
+from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.storage.store import NOTHING, Schemas
-from serried.ecs.storage.structure import DeferredChange, Ids, Structure, parents_in
+from serried.ecs.storage.structure import DeferredChange, Ids, Structure, ids_in
 from serried.kernels.records import Array
 
 
@@ -51,10 +51,10 @@ class Editor:
             raise rejection.about("spawn") from None
         store, queue = self._store, self._queue()
         table = store.table_with(schemas)
-        if queue is None and PARENT not in schemas:
+        if queue is None and table.is_plain:
             store.spawn_one(entity := store.directory.reserve_one(), table, cells)
         else:
-            self._check_parents(schemas, cells)
+            self._check_targets(schemas, cells)
             self._submit("spawn", entity := store.directory.reserve_one(), schemas, cells)
         return entity
 
@@ -75,7 +75,7 @@ class Editor:
             row = "" if rejection.row is None else f", row {rejection.row}"
             raise rejection.about(f"spawn_batch{row}") from None
         table = self._store.table_with(schemas)
-        self._check_parents(schemas, values)
+        self._check_targets(schemas, values)
         if self._queue() is None:
             table.make_room(table.count + count)
         ids = self._store.directory.reserve(count)
@@ -87,10 +87,10 @@ class Editor:
         """Give components to one entity or many. One that is already there is replaced whole."""
         ids = self._existing(entities)
         schemas, values = self._checked_for(ids, components)
-        if type(ids) is int and PARENT not in schemas and self._queue() is None:
+        # It refuses a class whose name is taken, before anything changes.
+        if self._store.table_with(schemas).is_plain and type(ids) is int and self._queue() is None:
             return self._store.alter_one(ids, schemas, NOTHING, values)
-        self._store.table_with(schemas)  # Refuse a class whose name is taken before anything changes.
-        self._check_parents(schemas, values)
+        self._check_targets(schemas, values)
         self._submit("add", self._without_repeats(ids, values), schemas, values)
 
     def remove(self, entities: Any, *component_types: type) -> None:
@@ -103,7 +103,7 @@ class Editor:
             if (
                 type(ids) is int
                 and queue is None
-                and schema is not PARENT
+                and schema not in self._store.observed
                 and schema not in self._store.required
             ):
                 return self._store.alter_one(ids, NOTHING, schemas, {})
@@ -114,9 +114,10 @@ class Editor:
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
         ids = self._existing(entities)
-        hierarchy = self._store.hierarchy
-        if type(ids) is int and self._queue() is None and not (hierarchy.in_use and hierarchy.involves(ids)):
-            return self._store.despawn_one(ids)
+        store = self._store
+        is_now = type(ids) is int and self._queue() is None
+        if is_now and store.table_of(ids).is_plain and not store.is_referred_to(ids):
+            return store.despawn_one(ids)
         self._submit("despawn", ids if type(ids) is int else self._store.directory.distinct(ids), NOTHING, {})
 
     def _existing(self, entities: Any) -> Ids:
@@ -141,7 +142,7 @@ class Editor:
         try:
             return checked(components, None if type(ids) is int else len(ids), self._store.assets)
         except Rejection as rejection:
-            raise rejected(rejection, ids) from None
+            raise rejection.about_entities(ids) from None
 
     def _without_repeats(self, ids: Ids, values: Values) -> Ids:
         if type(ids) is int:
@@ -155,16 +156,14 @@ class Editor:
             raise InvalidValue(f"entity {twice} is listed twice, so it is not clear which value it gets")
         return ids
 
-    def _check_parents(self, schemas: Schemas, values: Values) -> None:
-        if PARENT in schemas:
-            try:
-                parents = parents_in(values).reshape(-1)
-                self._store.directory.require(parents, or_reserved=self._queue() is not None)
-            except SerriedError as error:
-                raise type(error)(f"Parent.entity: {error}") from None
-
-
-def rejected(rejection: Rejection, ids: Ids) -> SerriedError:
-    if type(ids) is not int and rejection.row is None:
-        return rejection.about(f"for {len(ids):,} entities")
-    return rejection.about(f"entity {entity_name(ids if type(ids) is int else ids[rejection.row])}")
+    def _check_targets(self, schemas: Schemas, values: Values) -> None:
+        """Those of `Parent` and of relations, which have to exist."""
+        for schema in schemas & self._store.observed:
+            if schema is PARENT or schema.on_despawn:
+                field = PARENT_FIELD if schema is PARENT else schema.by_name["target"]
+                ids = ids_in(values, field).reshape(-1)
+                try:
+                    named = ids if schema is PARENT else ids[ids != NO_ENTITY]
+                    self._store.directory.require(named, or_reserved=self._queue() is not None)
+                except SerriedError as error:
+                    raise type(error)(f"{field.label}: {error}") from None

@@ -11,9 +11,9 @@ from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.records import Array
 
 # An id is `generation << 32 | index`. Generations start at 1, so a row number is never mistaken for an id.
-INDEX_MASK = 0xFFFFFFFF
+INDEX_MASK = 0xFFFFFFFF  # `id & INDEX_MASK` is an entity's index, which is below `world.index_limit`.
 NO_ENTITY = -1  # The id of none.
-MAX_ENTITIES = 1 << 28
+MAX_ENTITIES = 1 << 28  # In one world.
 LAST_GENERATION = (1 << 31) - 1
 # What the directory holds in place of a table's number.
 FREE, RESERVED = -1, -2
@@ -53,6 +53,11 @@ def as_ids(entities: Any) -> int | Array:
         return int(ids)
     found = f"an array of {ids.dtype} with shape {ids.shape}" if ids.ndim else repr(entities)
     raise InvalidType(f"expected an entity id or a one-dimensional array of them, not {found}")
+
+
+def as_array(ids: int | Array) -> Array:
+    """One id as an array of one, and an array as it is."""
+    return np.array([ids], np.int64) if isinstance(ids, int) else ids
 
 
 class Partition(NamedTuple):

@@ -138,6 +138,12 @@ class Inbox(Generic[T]):
     def __repr__(self) -> str:
         return f"<inbox of {len(self)} {self._channel.schema}>"
 
+    def one_by_one(self, wanted: Array) -> Iterator[T]:
+        """Those where `wanted` is true. Each is read once it is given, even if the system then raises."""
+        for row in self._rows()[wanted].tolist():
+            self._next = self._channel.first + row + 1
+            yield self._message(row)
+
     def cancel(self) -> None:
         """Stop listening. Calling it twice is harmless."""
         self._stop(can_return=getattr(self._channel.store.world(), "_stepping", False))
@@ -153,15 +159,12 @@ class MessageBus:
     def __init__(self, store: Structure) -> None:
         self._store = store
         self.channels: dict[Schema, MessageChannel] = {}
-        store.keepers[self] = None
+        store.hooks.rewind(self._subscribers, self._rewind)
 
     def _subscribers(self) -> list[Inbox[Any]]:
         return [
             each for channel in self.channels.values() for each in channel.inboxes if each._system is None
         ]
-
-    def _keep(self) -> list[Inbox[Any]]:
-        return self._subscribers()
 
     def _rewind(self, kept: list[Inbox[Any]] | None) -> None:
         known, is_alive = dict.fromkeys(kept or ()), self._store.directory.is_alive

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
+from serried.ecs import checks
 from serried.ecs.access import EntityAccess
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
 from serried.ecs.files import PathLike
@@ -19,14 +20,17 @@ from serried.ecs.queries.query import Query
 from serried.ecs.queries.terms import Terms
 from serried.ecs.resources import ResourceStore, Time
 from serried.ecs.saving import api as saving
-from serried.ecs.saving.snapshots import Kept, Snapshots
+from serried.ecs.saving.snapshots import Snapshots
 from serried.ecs.scheduling.schedule import Schedule
 from serried.ecs.scheduling.system import Options, System
 from serried.ecs.schema.asset_table import AssetTable
-from serried.ecs.schema.declarations import role_of, schema_of
-from serried.ecs.storage.structure import DeferredChange, Structure
+from serried.ecs.schema.declarations import Schema, role_of, schema_of
+from serried.ecs.storage.hooks import Hook, Hooks, Kept
+from serried.ecs.storage.structure import Structure
+from serried.ecs.tables import Tables
 from serried.kernels.cores import default_threads
 from serried.kernels.index import engine_index
+from serried.kernels.records import Array
 from serried.kernels.thread_pool import ThreadPool
 
 T = TypeVar("T")
@@ -48,14 +52,15 @@ class World(EntityAccess):
         if not isinstance(seed, numbers.Integral):
             raise InvalidType(f"`seed` must be a whole number, not {seed!r}")
         engine_index()  # If the kernels have to be compiled, that is now, and not in the middle of a game.
-        # Members with an underscore are for the engine's own packages, and no part of its promises.
-        self.thread_pool: ThreadPool = ThreadPool(int(threads))
+        self.thread_pool: ThreadPool = ThreadPool(int(threads))  # For plugins, as are `tables` and `hooks`.
         self._seed: int = int(seed)
-        self._store = Structure(self.thread_pool)
+        super().__init__(Structure(self.thread_pool))
         self._store.world = weakref.ref(self)
         self.assets: AssetTable = self._store.assets
         self._messages: MessageBus = MessageBus(self._store)
         self._resources: ResourceStore = ResourceStore(self._store)
+        self.tables: Tables = Tables(self._store, self._resources, self._messages)
+        self.hooks: Hooks = self._store.hooks
         self._schedule: Schedule = Schedule()
         self._queries: dict[tuple[Any, ...], Query[Any]] = {}
         self._plugins: dict[Any, Any] = {}
@@ -67,9 +72,6 @@ class World(EntityAccess):
         self._snapshots: Snapshots = Snapshots()
         self._kept_with_saves: dict[str, tuple[bytes, Kept]] = {}  # By path, with each save's preamble.
         self._stepping: bool = False
-        # For tools. A span is a category, a name, a start, a length and the step.
-        self._after_step: list[Callable[[World], object]] = []
-        self._note_span: Callable[[tuple[str, str, float, float, int]], object] | None = None
 
     def __len__(self) -> int:
         return len(self._store)
@@ -86,8 +88,50 @@ class World(EntityAccess):
         """The length of an array with an element for each entity, indexed by the low 32 bits of its id."""
         return self._store.directory.used
 
-    def _queue(self) -> list[DeferredChange] | None:
-        return self._store.waiting if self._store.open_loops else None
+    @property
+    def seed(self) -> int:
+        """As it was given, or as the last state that was loaded had it."""
+        return self._seed
+
+    @property
+    def step_count(self) -> int:
+        """How many steps are complete: the same as `Time.step`."""
+        return self._store.step
+
+    @property
+    def is_deferring(self) -> bool:
+        """Whether spawning, despawning, adding and removing wait, as inside a loop over a query or a hook."""
+        return self._store.open_loops > 0
+
+    def defer(self, entity: int, function: Callable[[], object]) -> None:
+        """Call a function in its turn among the changes that wait, if the entity is alive then; else now."""
+        self._store.directory.require(entity, or_reserved=self.is_deferring)
+        if self.is_deferring:
+            self._store.call_in_turn(entity, function)
+        else:
+            function()
+
+    def on_add(self, component_type: type, callback: Callable[[World, Array], object]) -> Hook:
+        """Call `callback(world, ids)` whenever entities have gained a component, be it by being spawned.
+
+        >>> world, seen = sr.World(), []
+        >>> hook = world.on_add(sr.Velocity, lambda world, ids: seen.append(len(ids)))
+        >>> ids = world.spawn_batch(3, sr.Velocity)
+        >>> seen
+        [3]
+        """
+        return self._hook(self._store.on_add, component_type, callback)
+
+    def on_remove(self, component_type: type, callback: Callable[[World, Array], object]) -> Hook:
+        """Call `callback(world, ids)` just before entities lose a component, be it by being despawned."""
+        return self._hook(self._store.on_remove, component_type, callback)
+
+    def _hook(self, hooks: dict[Schema, list[Hook]], component_type: type, callback: Any) -> Hook:
+        if not callable(callback):
+            raise InvalidType(f"a hook is a function that takes the world and the ids, not {callback!r:.80}")
+        self._store.register(schema := schema_of(component_type))
+        self._store.observe(schema)
+        return Hook(callback, hooks.setdefault(schema, []))
 
     def query(self, *terms: Any) -> Query[*tuple[Any, ...]]:
         """The entities that match: components, `A | None`, `sr.Read[A]`, `sr.EntityId`, and filters.
@@ -163,6 +207,13 @@ class World(EntityAccess):
         channel = self._messages.channels.get(schema_of(message_type, "message"))
         return channel is not None and bool(channel.inboxes)
 
+    def reserve_messages(self, message_type: type, count: int) -> None:
+        """Make room now for so many in each step. More can still be sent."""
+        channel = self._messages.channel(schema_of(message_type, "message"))
+        channel.make_room(
+            2 * checks.whole_number("`count`", count, 0, 1 << 28)
+        )  # One step's are read while the next one's are sent.
+
     def install(self, plugin: Any) -> None:
         """Add a feature: an object with a method `install(world)`, or a function of the world.
 
@@ -197,6 +248,10 @@ class World(EntityAccess):
         system = System(self, function, self._schedule.unused_name(function, chosen), dict(options))
         self._schedule.add(system)
         return system
+
+    def has_system(self, system: Any) -> bool:
+        """Whether it has one, given its function, its name or its `System`."""
+        return bool(self._schedule.matching(system))
 
     def remove_system(self, system: Any) -> None:
         """Take a system off, given its function, its name or its `System`."""
@@ -235,7 +290,7 @@ class World(EntityAccess):
             raise InvalidValue(f"`dt` must be a finite number of seconds, zero or more, not {dt!r}")
         store = self._store
         if self._stepping or store.open_loops:
-            self._require_rest("step")
+            self.require_idle("step")
         order, dt, running = self._schedule.order(), float(dt), None
         self._stepping, started = True, perf_counter()
         try:
@@ -251,18 +306,18 @@ class World(EntityAccess):
             raise
         finally:
             self._stepping = False
-        if self._note_span:
-            self._note_span(("step", "step", started, perf_counter() - started, store.step))
+        if self.hooks.on_span:
+            self.hooks.on_span(("step", "step", started, perf_counter() - started, store.step))
         self._elapsed[0] += dt
         self._steps[0] = store.step = store.step + 1
         if store.step % _STEPS_BETWEEN_SWEEPS == 0:
             self._sweep()
-        for follower in self._after_step:
+        for follower in self.hooks.after_step:
             follower(self)
 
     def _sweep(self) -> None:
         self._snapshots.sweep()
-        if self.assets._limit > 1:
+        if self.assets.limit > 1:
             tables = self._store.occupancy.settled()
             owners = *tables, *self._resources.rows.values(), *self._messages.channels.values()
             self.assets._release_unused(each.expose(f) for each in owners for f in each.columns if f.asset)
@@ -277,9 +332,10 @@ class World(EntityAccess):
         else:
             error.add_note(f"in {where}")
 
-    def _require_rest(self, action: str) -> None:
+    def require_idle(self, action: str) -> None:
+        """Raise an error that names the action, inside a step, a loop over a query or a hook."""
         if self._stepping or self._store.open_loops:
-            inside = "a step" if self._stepping else "a loop over a query"
+            inside = "a step" if self._stepping else "a loop over a query or a hook"
             raise InvalidState(f"cannot {action} inside {inside}; do it when that has ended")
 
     def snapshot(self) -> bytes:
@@ -287,17 +343,17 @@ class World(EntityAccess):
 
         Python objects that are not plain data go by reference, so such a snapshot serves this process only.
         """
-        self._require_rest("take a snapshot")
+        self.require_idle("take a snapshot")
         return saving.snapshot(self)
 
     def restore(self, snapshot: bytes) -> None:
         """Return to a snapshot. Steps from there give the same bits as they did before."""
-        self._require_rest("restore")
+        self.require_idle("restore")
         saving.restore(self, snapshot)
 
     def save(self, path: PathLike) -> None:
         """Write the state to a file. If that fails halfway, the file that was there is untouched."""
-        self._require_rest("save")
+        self.require_idle("save")
         saving.save(self, path)
 
     def load(self, path: PathLike, *, skip_unknown: bool = False) -> None:
@@ -305,8 +361,18 @@ class World(EntityAccess):
 
         A class that the file names and the program lacks is an error, unless `skip_unknown` is set.
         """
-        self._require_rest("load")
+        self.require_idle("load")
         saving.load(self, path, skip_unknown)
+
+    def to_bytes(self, place: str | None = None) -> bytes:
+        """What `save` would write. `place` names where it is to be kept, if this world may load it again."""
+        self.require_idle("save")
+        return saving.as_bytes(self, place)
+
+    def from_bytes(self, data: bytes, source: str = "the save", *, skip_unknown: bool = False) -> None:
+        """As `load`, from what `to_bytes` returned. Errors call it `source`."""
+        self.require_idle("load")
+        saving.from_bytes(self, checks.instance("a save", data, bytes), source, skip_unknown)
 
     def state_hash(self) -> str:
         """A digest of the entities, components, resources and messages, whatever the order of rows."""

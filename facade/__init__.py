@@ -5,6 +5,7 @@ import typing as _typing
 
 from serried import ai as ai
 from serried import gui as gui
+from serried import plugin as plugin
 from serried import things as things
 from serried.assets import *
 from serried.config import *
@@ -19,11 +20,13 @@ from serried.render.overlay import *
 from serried.render.voxels import *
 from serried.render.windows import *
 from serried.systems.audio import *
+from serried.systems.callbacks import *
 from serried.systems.car import *
 from serried.systems.character import *
 from serried.systems.collision import *
 from serried.systems.input import *
 from serried.systems.physics import *
+from serried.systems.storage import *
 from serried.systems.terrain import *
 from serried.systems.timers import *
 from serried.systems.transform import *

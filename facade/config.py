@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs import checks
+from serried.ecs import Stage, checks
 from serried.ecs.files import PathLike
-from serried.ecs.scheduling.system import Stage
 from serried.game.area import Area
 from serried.game.game import Game
 from serried.game.states import AreaState, require

@@ -57,7 +57,7 @@ def _resolve(
     if kind == "messages":
         return {"entities": [], "messages": {name: pool.size for name, pool in read_pools(path).items()}}
     if kind == "blueprints":
-        types = Definitions(blueprints=path)._blueprints
+        types = Definitions(blueprints=path).blueprints
         return {"entities": [], "blueprints": {each.type: list(each.components) for each in types}}
     if kind == "config":
         config = Config(path)

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from serried.ecs.scheduling.system import marked_units
+from serried.ecs.plugin import compiled_systems
 from serried.kernels import code_files, index, machine_code
 from serried.kernels.cores import default_threads
 from serried.kernels.kernel import Kernel
@@ -36,7 +36,7 @@ def engine_units() -> dict[str, machine_code.Unit]:
     for name, path in index.engine_sources().items():
         if _SIGNS.search(path.read_bytes()) and name != "serried.precompile":
             importlib.import_module(name.removesuffix(".__init__"))
-    for unit in marked_units():
+    for _, unit in compiled_systems():
         machine_code.register(unit)
     return machine_code.ENGINE_UNITS
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, inline, kernel, vectorised_kernel
+from serried.kernels.kernel import Kernel, kernel, vectorised_kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import call_entry, record_at
 from serried.kernels.records import Array, KernelArguments, Record, address_of, fixed, span
 from serried.kernels.scalars import i64, u64

@@ -22,7 +22,15 @@ from serried.kernels.vectors import Vector
 # numba has its own implementation of whatever it supports from these.
 _FOREIGN = {"numpy", "numba", "scipy"}
 # The compiler, and what it takes layouts, constants and its target from.
-_GENERATORS = "*/*.py", "primitives.py", "records.py", "targets.py", "team.py", "vectors.py"
+_GENERATORS = (
+    "*/*.py",
+    "primitives.py",
+    "records.py",
+    "targets.py",
+    "linkage.py",
+    "thread_pool.py",
+    "vectors.py",
+)
 _SETTING = re.compile("NUMBA_(?!NUM_THREADS|CACHE_DIR)")
 _SEQUENCES, _LAYOUTS = tuple | list | Vector, Span | Wide | Fixed | Pointer
 _CONSTANTS = int | float | complex | str | bytes | range | slice | np.generic | np.dtype | None
@@ -31,7 +39,11 @@ _CONSTANTS = int | float | complex | str | bytes | range | slice | np.generic | 
 @functools.cache
 def source_digest(folder: Path, patterns: tuple[str, ...] = ("*.py",)) -> bytes:
     """Stands for code that generates code, which bytecode does not lead to."""
-    paths = sorted(path for pattern in patterns for path in folder.glob(pattern))
+    paths = sorted(
+        path
+        for pattern in patterns
+        for path in (folder.glob(pattern) if "*" in pattern else [folder / pattern])
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 

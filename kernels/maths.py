@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import numpy as np
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import cos, inner, maximum, select, sin, sqrt
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4, Vector, hamilton_product
 

@@ -63,7 +63,7 @@ class Pointer:
 
 
 def pointer(kind: Any) -> Any:
-    """Declare a field of kernel arguments that refers to an argument struct of this class. It must be set before any call."""
+    """Declare a field that points at kernel arguments of this class. It must be set before any call."""
     return Pointer(kind)
 
 
@@ -193,6 +193,10 @@ class KernelArguments(Record):
             if held.get(name, held) is not value or not (name in self._spans or type(value) in _NUMBERS):
                 self.__setattr__(name, value)
 
+    def as_record(self) -> Any:
+        """The struct itself, to copy into an array of them."""
+        return self._memory
+
     def reserve(self, length: int, *names: str) -> None:
         """Make these arrays at least `length` long. If one has to grow, they all then hold garbage."""
         held = self.__dict__
@@ -215,7 +219,7 @@ class KernelArguments(Record):
 
 
 class Workspace(KernelArguments):
-    """An argument struct that drivers change. They can grow its arrays, and Python reads the integers that they set."""
+    """Arguments that drivers change. They can grow its arrays, and Python reads the integers they set."""
 
     if TYPE_CHECKING:
         _integers: ClassVar[dict[str, int]]  # The word of each.

@@ -13,7 +13,8 @@ import os
 import threading
 from collections.abc import Callable
 
-from serried.kernels.kernel import Kernel, host_function, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import host_function, inline
 from serried.kernels.machine_code import Entry
 from serried.kernels.primitives import (
     atomic_add,
@@ -43,6 +44,15 @@ class JobBoard(KernelArguments):
 
     threads: i64
     words = span(i64)  # The board on which a job is posted.
+
+    @inline
+    def share_out(self, entry: int, arguments: int, begin: int, end: int, grain: int) -> int:
+        """What `run` comes down to."""
+        job = scratch(_PostedJob, 1)[0]
+        job.entry, job.arguments, job.grain = entry, arguments, grain
+        if end - begin <= grain:
+            return call_entry(job.entry, arguments, begin, end)
+        return _lead(self, job, begin=begin, end=end)
 
 
 class _PostedJob(Record):
@@ -107,16 +117,6 @@ def _lead(pool: JobBoard, job: _PostedJob, begin: int, end: int) -> int:
     total = -1 if words[_FAILURES] else words[_TOTAL]
     atomic_add(words, _HAS_LEADER, -1)
     return total
-
-
-@inline
-def share_out(pool: JobBoard, entry: int, arguments: int, begin: int, end: int, grain: int) -> int:
-    """What `run` comes down to."""
-    job = scratch(_PostedJob, 1)[0]
-    job.entry, job.arguments, job.grain = entry, arguments, grain
-    if end - begin <= grain:
-        return call_entry(job.entry, arguments, begin, end)
-    return _lead(pool, job, begin=begin, end=end)
 
 
 class _WorkerThreads:

@@ -145,3 +145,10 @@ def hamilton_product(a: Quat, b: Quat) -> Quat:
         a.w * b.z + a.x * b.y - a.y * b.x + a.z * b.w,
         a.w * b.w - a.x * b.x - a.y * b.y - a.z * b.z,
     )
+
+
+def linked(cls: Any, parts: tuple[Any, ...], store: Callable[[int, Any], None] | None) -> Any:
+    """A vector that calls `store(index, value)` when one of its parts is assigned."""
+    vector = object.__new__(cls)
+    vector._parts, vector._store = parts, store
+    return vector

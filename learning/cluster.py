@@ -11,11 +11,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.extras import require
-from serried.ecs.saving.api import as_bytes
-from serried.ecs.world import World
 
 __all__ = ["Outcome", "rollouts", "sweep"]
 
@@ -55,7 +53,7 @@ def _run_leg(
         if plan.record:
             records.append(plan.record(world))
     # A save and not a snapshot, which may refer to objects in this process.
-    end, digest = as_bytes(world), world.state_hash() if is_last else ""
+    end, digest = world.to_bytes(), world.state_hash() if is_last else ""
     return end, (records, plan.measure(world) if is_last and plan.measure else None, digest)
 
 

@@ -5,6 +5,7 @@ the world. Pictures and grids join that path from `cells`.
 """
 
 from serried.levels.behaviour import Behaviour, add_behaviours, receives
+from serried.levels.cells import Unmatched
 from serried.levels.components import Identity, Properties
 from serried.levels.config import Config
 from serried.levels.legend import Legend
@@ -20,6 +21,7 @@ __all__ = [
     "Level",
     "Prefabs",
     "Properties",
+    "Unmatched",
     "add_behaviours",
     "receives",
     "save_level",

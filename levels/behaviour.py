@@ -8,14 +8,9 @@ from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NEVER, NO_ENTITY, Inbox, Stage, Time, World, checks, component, entity_name
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, SerriedError
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.messages import Inbox
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import NEVER, Stage
-from serried.ecs.schema.declarations import Schema, component, schema_of
-from serried.ecs.world import World
+from serried.ecs.plugin import Schema, owner_of, schema_of
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -67,12 +62,12 @@ class Behaviour:
     @property
     def entity(self) -> int:
         """The id of the entity that has it."""
-        return _live(self)._entity
+        return owner_of(_live(self))[1]
 
     @property
     def world(self) -> World:
         """The world that its entity is in."""
-        return _live(self)._store.world()
+        return owner_of(_live(self))[0]
 
     @property
     def enabled(self) -> bool:
@@ -92,8 +87,8 @@ class Behaviour:
 
 
 def _live(behaviour: Any) -> Any:
-    if getattr(behaviour, "_entity", None) is None:
-        name = behaviour.__schema__.label
+    if isinstance(behaviour, Behaviour):
+        name = type(behaviour).__name__
         raise InvalidState(f"this {name} is not one entity's; fetch that with world.get(entity, {name})")
     return behaviour
 
@@ -109,27 +104,23 @@ def add_behaviours(world: World, *classes: type[Behaviour]) -> None:
     for cls in classes:
         schema, (priority, rate) = schema_of(cls), cls.__schedule__
         world.register(cls)
-        if (
-            cls.update is not Behaviour.update
-            and (name := f"{schema.name}.update") not in world._schedule.systems
-        ):
+        if cls.update is not Behaviour.update and not world.has_system(name := f"{schema.name}.update"):
             every, period = NEVER if rate == "never" else 1, None if isinstance(rate, str) else rate
             world.add_system(_updater(schema), name=name, priority=priority, every=every, period=period)
         for method, member in schema.members.items():
             for message in getattr(member, "__receives__", ()):
-                if (name := f"{schema.name}.{method}({message.name})") not in world._schedule.systems:
+                if not world.has_system(name := f"{schema.name}.{method}({message.name})"):
                     system = _receiver(schema, method, message)
                     world.add_system(system, name=name, priority=priority, stage=Stage.PRE_UPDATE)
 
 
 def _call_each(world: World, schema: Schema, ids: list[int], method: str, argument: Any) -> None:
     """An earlier call may have despawned an entity, or removed or disabled its component."""
-    cls, store = schema.cls, world._store
-    is_alive, off, function = store.directory.is_alive, store.disabled.off, getattr(cls, method)
+    cls, tables, function = schema.cls, world.tables, getattr(schema.cls, method)
     for entity in ids:
-        if not is_alive(entity) or cls not in world._table_of(entity).by_class:
+        if (table := tables.of(entity)) is None or cls not in table.by_class:
             continue
-        if schema in off and store.disabled.are_off(schema, entity):
+        if schema in tables.disabled and not world.is_enabled(entity, cls):
             continue
         try:
             function(world.get(entity, cls), argument)
@@ -156,14 +147,12 @@ def _updater(schema: Schema) -> Callable[..., None]:
 
 def _receiver(schema: Schema, method: str, message: Schema) -> Callable[..., None]:
     def receive(world: World, inbox: Any) -> None:
-        first, rows, to = inbox._channel.first, inbox._rows(), inbox.to
-        wanted = world.is_alive(to)
+        wanted = world.is_alive(to := inbox.to)
         wanted[wanted] = world.has(to[wanted], schema.cls)
-        for at in np.flatnonzero(wanted | (to == NO_ENTITY)).tolist():
-            row, recipient = int(rows[at]), int(to[at])
-            inbox._next = first + row + 1  # A method that raises does not get the same message again.
-            ids = _everyone(world, schema) if recipient == NO_ENTITY else [recipient]
-            _call_each(world, schema, ids, method, inbox._message(row))
+        for each in inbox.one_by_one(wanted | (to == NO_ENTITY)):
+            _call_each(
+                world, schema, _everyone(world, schema) if each.to == NO_ENTITY else [each.to], method, each
+            )
 
     receive.__annotations__ = {"world": World, "inbox": Inbox[message.cls]}  # type: ignore[name-defined]
     return receive

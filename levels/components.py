@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.fields import field
+from serried.ecs import component, field
 
 
 @component

@@ -7,11 +7,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import FileMissing, InvalidValue
 from serried.ecs.files import PathLike
-from serried.ecs.schema.declarations import Schema
-from serried.ecs.world import World
+from serried.ecs.plugin import Schema
 from serried.levels.level import Level
 from serried.levels.lines import entries, mistake
 from serried.levels.names import folded, nearest, shown
@@ -132,9 +131,7 @@ class Config:
         sizes = self._pools(Vocabulary(world, prefabs._aliases, "message"), keep_unknown)
         level = Level(world, self.level, prefabs, legend=self.legend)
         for schema, size in sizes.items():
-            channel = world._post.channel(schema)
-            channel.make_room(2 * size)  # This step's messages are read while the next one's are sent.
-            channel.resize(channel.count)
+            world.reserve_messages(schema.cls, size)
         return level
 
     def _pools(self, vocabulary: Vocabulary, keep_unknown: bool) -> dict[Schema, int]:

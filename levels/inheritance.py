@@ -26,7 +26,7 @@ class Definitions:
     """The prefabs and the blueprints of a game. Every chain of parents has been checked."""
 
     def __init__(self, archetypes: Sequence[PathLike] = (), blueprints: PathLike | None = None) -> None:
-        self._blueprints: list[Resolved] = []
+        self.blueprints: list[Resolved] = []
         self._types = Names({})
         if blueprints is not None:
             self._read_blueprints(blueprints)
@@ -60,7 +60,7 @@ class Definitions:
             if len(sections) < len(components):
                 raise mistake(source, line, f"{shown(max(components, key=components.count))} is listed twice")
             lines.append(line)
-            self._blueprints.append(Resolved(name, sections, has_blueprint=True))
+            self.blueprints.append(Resolved(name, sections, has_blueprint=True))
 
     def names(self) -> Iterator[str]:
         yield from self._prefabs.index
@@ -74,7 +74,7 @@ class Definitions:
 
     def _blueprint(self, name: str) -> Resolved | None:
         number = self._types.find(name)
-        return None if number is None else self._blueprints[number]
+        return None if number is None else self.blueprints[number]
 
     def root(self, document: LevelDocument, entity: int, *, needs_blueprint: bool = False) -> Resolved:
         """What an entity with no parent starts from. One that names its components has no blueprint."""

@@ -5,16 +5,15 @@ from __future__ import annotations
 import logging
 import os
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Stage, System, World, checks
 from serried.ecs.errors import InvalidState, Missing, SerriedError
 from serried.ecs.files import PathLike, decoded, read_bytes
-from serried.ecs.scheduling.system import Stage, System
-from serried.ecs.world import World
 from serried.kernels.garbage import collector_paused
 from serried.kernels.records import Array
 from serried.levels.cells import Drawing, Unmatched, draft_of, read_grid, read_picture
@@ -45,6 +44,10 @@ def read_level(
     return draft_of(drawing, definitions, needs_prefabs), drawing
 
 
+class _LoadedLevels(weakref.WeakKeyDictionary["Level", None]):
+    """A resource: those of a world, in the order of loading."""
+
+
 class Level:
     """Loads a file into a world, or raises and changes nothing.
 
@@ -73,7 +76,10 @@ class Level:
         self._watcher: System | None = None
         self._seen = self._stamps()
         self._load(self.prefabs._definitions)
-        world._store.keepers[self] = None
+        if not world.has_resource(_LoadedLevels):
+            world.set_resource(_LoadedLevels())
+        world.resource(_LoadedLevels)[self] = None
+        world.hooks.rewind(self._keep, self._rewind)
 
     def _keep(self) -> tuple[PlacedLevel | None, Names, Any]:
         return self._placed, self._names, self._types
@@ -82,7 +88,7 @@ class Level:
         if kept is not None:
             self._placed, self._names, self._types = kept
         elif self._placed is not None:
-            levels = [each for each in self.world._store.keepers if isinstance(each, Level)]
+            levels = list(self.world.resource(_LoadedLevels))
             earlier = [each._placed for each in levels[: levels.index(self)] if each._placed]
             self._placed = found_again(self.world, self._placed, earlier)
 
@@ -104,7 +110,7 @@ class Level:
             )
 
     def _require_no_loop(self, action: str) -> None:
-        if self.world._store.open_loops:
+        if self.world.is_deferring:
             raise InvalidState(
                 f"cannot {action} a level inside a loop over a query; do it when that has ended"
             )

@@ -9,13 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from serried.ecs import NO_ENTITY, Parent, World
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.saving import objects
-from serried.ecs.schema.declarations import Schema
-from serried.ecs.schema.fields import Field
-from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD, Parent
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, PARENT, PARENT_FIELD, Field, NotPlainData, Schema, encode
 from serried.kernels.records import Array
 from serried.levels.behaviour import Behaviour, add_behaviours
 from serried.levels.components import Identity
@@ -31,7 +27,7 @@ class PlacedLevel(NamedTuple):
 
 
 def prepare(world: World, schemas: frozenset[Schema]) -> None:
-    world._store.table_with(schemas)
+    world.tables.prepare(schemas)
     ordered = sorted(schemas, key=lambda each: each.name)
     add_behaviours(world, *(each.cls for each in ordered if issubclass(each.cls, Behaviour)))
 
@@ -40,7 +36,7 @@ def place(
     world: World, index: dict[str, int], batches: list[EntityBatch], old: PlacedLevel | None
 ) -> PlacedLevel:
     """An entity that keeps its name keeps its id, and all of its state but what changed in the files."""
-    store, count = world._store, len(index)
+    count = len(index)
     for batch in batches:
         prepare(world, batch.schemas)
     ids, before = np.full(count, NO_ENTITY), np.full(count, -1)
@@ -49,7 +45,7 @@ def place(
         before[~world.is_alive(old.ids[before])] = -1
         ids = np.where(before < 0, ids, old.ids[before])
     is_new = before < 0
-    ids[is_new] = store.directory.reserve(int(is_new.sum()))
+    ids[is_new] = world.tables.reserve(int(is_new.sum()))
     parents = np.full(count, NO_ENTITY)
     for batch in batches:
         with_ids(batch, ids)
@@ -57,7 +53,7 @@ def place(
         if len(rows := np.flatnonzero(is_new[batch.members])):
             values = {field: _taken(field, column, rows) for field, column in batch.columns.items()}
             values.pop(PARENT_FIELD, None)
-            store.apply("spawn", ids[batch.members[rows]], batch.schemas - {PARENT}, values)
+            world.tables.spawn(ids[batch.members[rows]], batch.schemas - {PARENT}, values)
     moved = is_new
     if old is not None:
         had = _update(world, batches, old, before)
@@ -166,6 +162,6 @@ def _differs(field: Field, a: Array, b: Array) -> Array:
 
 def _spelt(value: object) -> object:
     try:
-        return objects.encode(value)
-    except objects.NotPlainData:
+        return encode(value)
+    except NotPlainData:
         return object()

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import World
 from serried.ecs.errors import InvalidType, Missing
 from serried.ecs.files import PathLike
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.schema.fields import Field
-from serried.ecs.world import World
+from serried.ecs.plugin import Field, Schema, schema_of
 from serried.kernels.records import Array
 from serried.levels.draft import Draft, DraftGroup
 from serried.levels.inheritance import Definitions
@@ -48,12 +47,12 @@ class Prefabs:
     ) -> None:
         several = archetypes if isinstance(archetypes, list | tuple) else [archetypes]
         self._archetypes: list[Any] = [] if archetypes is None else list(several)
-        self._blueprints = blueprints
+        self.blueprints = blueprints
         self._aliases, self._keep_unknown = checked_aliases(aliases or {}), bool(keep_unknown)
         self._adopt(self._read())
 
     def _read(self) -> Definitions:
-        return Definitions(self._archetypes, self._blueprints)
+        return Definitions(self._archetypes, self.blueprints)
 
     def _adopt(self, definitions: Definitions) -> None:
         self._definitions = definitions
@@ -62,7 +61,7 @@ class Prefabs:
         )
 
     def _files(self) -> list[str]:
-        return [os.fsdecode(path) for path in (*self._archetypes, self._blueprints) if path is not None]
+        return [os.fsdecode(path) for path in (*self._archetypes, self.blueprints) if path is not None]
 
     def _stager(self, world: World, draft: Draft, replaced: Array | None = None) -> Stager:
         return Stager(world, draft, Vocabulary(world, self._aliases), self._keep_unknown, replaced)
@@ -81,18 +80,18 @@ class Prefabs:
         components, disabled = self._components(world, name, overrides, None)
         entity = world.spawn(*components)
         for schema in disabled:
-            world._store.disabled.set(schema, entity, True)
+            world.tables.start_disabled(entity, schema)
         return entity
 
     def spawn_batch(self, world: World, name: str, count: int, *overrides: Any) -> Array:
         """Make `count` entities. A field of an override is one value for all, or one for each."""
         if not isinstance(count, int | np.integer) or isinstance(count, bool):
             raise InvalidType(f"spawn_batch takes the number of entities after the name, not {count!r:.80}")
-        world._store.directory.check_room(int(count))
+        world.tables.prepare(frozenset(), int(count))
         components, disabled = self._components(world, name, overrides, int(count))
         ids = world.spawn_batch(count, *components)
         for schema in disabled:
-            world._store.disabled.set(schema, ids, True)
+            world.tables.start_disabled(ids, schema)
         return ids
 
     def _components(

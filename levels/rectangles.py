@@ -6,7 +6,8 @@ import types
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64
 

@@ -14,9 +14,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import SerriedError
-from serried.ecs.saving import objects
-from serried.ecs.schema.field_types import ENTITY
-from serried.ecs.schema.fields import Field, Rejection
+from serried.ecs.plugin import ENTITY, Field, Rejection, decode, encode
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat
 from serried.levels.lines import visible
@@ -222,7 +220,7 @@ def _object(holds: type, text: str) -> Any:
         if holds is bytes:
             return base64.b64decode(text.strip('"'), validate=True)
         if text.startswith(_EXACT):
-            value = objects.decode(json.loads(text[1:]), [])
+            value = decode(json.loads(text[1:]), [])
         else:
             value = json.loads(text)
             value = holds(value) if holds in (tuple, set) and isinstance(value, list) else value
@@ -272,9 +270,9 @@ def _object_text(holds: type, value: Any) -> str:
         return value if is_plain(value) and not _is_quoted(value) else json.dumps(value)
     if holds is bytes:
         return f'"{base64.b64encode(value).decode()}"'
-    exact = objects.encode(value)
+    exact = encode(value)
     with contextlib.suppress(TypeError, ValueError):
         plain = json.dumps(value)
-        if objects.encode(_object(holds, plain)) == exact:
+        if encode(_object(holds, plain)) == exact:
             return plain
     return _EXACT + json.dumps(exact)

@@ -9,13 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import NO_ENTITY, World
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.schema.field_types import FieldType
-from serried.ecs.schema.fields import Field, FieldOptions, Rejection
-from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
-from serried.ecs.world import World
+from serried.ecs.plugin import (
+    PARENT,
+    PARENT_FIELD,
+    Field,
+    FieldOptions,
+    FieldType,
+    Rejection,
+    Schema,
+    schema_of,
+)
 from serried.kernels.records import Array
 from serried.levels.components import Identity, Properties
 from serried.levels.draft import LABEL, Draft, DraftGroup, Value, described
@@ -55,7 +60,7 @@ class EntityBatch:
 def names_in(world: World, without: Array | None = None) -> Names:
     """The world's named entities. A name that several have gives `NO_ENTITY`."""
     index: dict[str, int] = {}
-    for table in world._store.tables:
+    for table in world.tables.all:
         if IDENTITY in table.schemas and table.count:
             rows = slice(None) if without is None else ~np.isin(table.ids, without)
             names = table.expose(IDENTITY.fields[0])[rows].tolist()
@@ -246,22 +251,22 @@ class Stager:
         kind: Any = field.asset
 
         def number_of(name: str) -> int:
-            if assets._library is not None:
-                name = name if assets._is_known(name) else unicodedata.normalize("NFC", name)
-                assets._library(kind, name)  # A file that is missing or broken shows now, with the line.
+            if assets.library is not None:
+                name = name if assets.is_known(name) else unicodedata.normalize("NFC", name)
+                assets.library(kind, name)  # A file that is missing or broken shows now, with the line.
             return assets.number_of(name, kind)
 
         return number_of
 
     def _check_names_of_classes(self, tables: Collection[frozenset[Schema]]) -> None:
-        taken = dict(self._world._store.schemas)
+        taken = dict(self._world.tables.schemas)
         for schema in frozenset[Schema]().union(*tables):
             if taken.setdefault((schema.role, schema.name), schema) is not schema:
                 raise InvalidValue(
                     f"{self._draft.source}: the world would have two classes named {schema.name}"
                 )
         try:
-            self._world._store.directory.check_room(len(self._draft.names))
+            self._world.tables.prepare(frozenset(), len(self._draft.names))
         except SerriedError as error:
             raise InvalidValue(f"{self._draft.source}: {error}") from None
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from serried.ecs import World
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.schema.declarations import Schema, all_declared, role_of
-from serried.ecs.schema.fields import Field
-from serried.ecs.world import World
+from serried.ecs.plugin import Field, Schema, all_declared, role_of
 from serried.levels.names import folded, nearest
 
 Aliases = Mapping[str, type | str]
@@ -32,7 +31,7 @@ class Vocabulary:
     """
 
     def __init__(self, world: World, aliases: Aliases, role: str = "component") -> None:
-        used = [schema for schema in world._store.schemas.values() if schema.role == role]
+        used = [schema for schema in world.tables.schemas.values() if schema.role == role]
         self._exact: dict[str, Schema] = {}
         self._loose: dict[str, Schema] = {}
         self._fields: dict[Schema, dict[str, Field]] = {}

@@ -9,15 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import World, checks, entity_name
 from serried.ecs.errors import InvalidValue
 from serried.ecs.files import PathLike, write_atomically
-from serried.ecs.ids import INDEX_MASK, entity_name
-from serried.ecs.saving.objects import NotPlainData, encode
-from serried.ecs.schema.declarations import Schema, all_declared, schema_of
-from serried.ecs.schema.fields import Field, Rejection
-from serried.ecs.storage.table import Table
-from serried.ecs.world import World
+from serried.ecs.plugin import (
+    INDEX_MASK,
+    Field,
+    NotPlainData,
+    Rejection,
+    Schema,
+    Table,
+    all_declared,
+    encode,
+    schema_of,
+)
 from serried.kernels.records import Array
 from serried.levels.draft import LABEL
 from serried.levels.lines import MAX_BYTES, MAX_ENTITIES, VERSION
@@ -36,11 +41,11 @@ def save_level(world: World, path: PathLike, entities: Any = None, *, without: I
     Fields at their defaults, and the components in `without`, are left out. If a value has no spelling,
     such as an asset with no name, it raises and the file is untouched.
     """
-    store = checks.instance("the world", world, World)._store
+    live = checks.instance("the world", world, World).tables.live
     if entities is None:
-        ids = store.directory.live[store.directory.live > 0]
+        ids = live[live > 0]
     else:
-        ids = np.atleast_1d(world._living(entities))
+        ids = np.atleast_1d(world.tables.living(entities))
         ids = ids[np.sort(np.unique(ids, return_index=True)[1])]
     if len(ids) > MAX_ENTITIES:
         raise InvalidValue(f"cannot write {len(ids):,} entities; a level holds at most {MAX_ENTITIES:,}")
@@ -80,7 +85,7 @@ class _Writer:
 
     def text(self) -> str:
         blocks = self._names + " : " + self._types
-        for table, which, rows in self._world._store.by_table(self._ids):
+        for table, which, rows in self._world.tables.group(self._ids):
             members = np.arange(len(self._ids))[which]
             for schema in table.ordered:
                 if schema not in self._without:
@@ -97,7 +102,7 @@ class _Writer:
     def _section(self, table: Table, schema: Schema, members: Array, rows: Array) -> Array:
         is_clear = self._labels[folded(schema.label)] == 1 and schema.name.endswith(schema.label)
         section = np.full(len(rows), _INDENT + (schema.label if is_clear else schema.name), object)
-        is_off = self._world._store.disabled.are_off(schema, self._ids[members])
+        is_off = ~self._world.is_enabled(self._ids[members], schema.cls)
         section[is_off] += f"{_INDENT}    {ENABLED} false"
         wanted = np.ones(len(rows), np.bool_)
         if schema is IDENTITY:
@@ -106,7 +111,7 @@ class _Writer:
         for field in schema.fields:
             if not field.options.saved:
                 continue
-            column = table.columns[field].array[rows]
+            column = table.expose(field)[rows]
             if schema is PROPERTIES:
                 plain = np.array([self._plain(each) for each in column], object)
                 wanted = is_off | (plain == "")
@@ -158,7 +163,7 @@ class _Writer:
         return self._outsiders[entity]
 
     def _asset(self, number: int) -> str:
-        entry = self._world.assets._entry(number)
+        entry = self._world.assets.entry(number)
         if not (isinstance(entry, str) and entry.isprintable()):
             raise _Nameless(f"{entry!r}, which is in no library and so has no name", number)
         return entry if is_plain(entry) and entry.casefold() != NONE and entry[0] != '"' else f'"{entry}"'

@@ -2,7 +2,7 @@
 
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.frames import Frame, Video
-from serried.render.geometry import Impostor, LevelsOfDetail
+from serried.render.geometry import Geometry, Impostor, LevelsOfDetail
 from serried.render.lights import (
     AmbientLight,
     Background,
@@ -14,9 +14,9 @@ from serried.render.lights import (
 )
 from serried.render.material import Material
 from serried.render.mesh import Mesh
-from serried.render.renderer import Renderer
+from serried.render.renderer import Renderer, Statistics
 from serried.render.sprites import Sprite, SpriteAnimation, SpriteSheet
-from serried.render.texture import CubeTexture, Texture
+from serried.render.texture import CubeTexture, Picture, Texture
 from serried.systems.colors import color
 
 __all__ = [
@@ -27,17 +27,20 @@ __all__ = [
     "DirectionalLight",
     "Fog",
     "Frame",
+    "Geometry",
     "Impostor",
     "LevelsOfDetail",
     "Line",
     "Material",
     "Mesh",
+    "Picture",
     "PointLight",
     "Renderer",
     "SpotLight",
     "Sprite",
     "SpriteAnimation",
     "SpriteSheet",
+    "Statistics",
     "Texture",
     "ToneMapping",
     "Video",

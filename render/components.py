@@ -2,9 +2,7 @@
 
 import math
 
-from serried.ecs.schema.declarations import component, message, resource
-from serried.ecs.schema.field_types import f32, u32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import component, f32, field, message, resource, u32, vec3
 from serried.render.geometry import Geometry
 from serried.render.material import Material
 from serried.systems import colors

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset
-from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.material import Material
 

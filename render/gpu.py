@@ -13,7 +13,7 @@ import numpy as np
 import wgpu
 
 from serried.ecs.errors import InvalidValue, NoDevice
-from serried.ecs.schema.asset import derived
+from serried.ecs.plugin import derived
 from serried.kernels.records import Array
 from serried.render.c_types import parse_typedefs_quickly
 from serried.render.mipmaps import bled, mip_chain, premultiplied

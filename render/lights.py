@@ -3,9 +3,7 @@
 import enum
 import math
 
-from serried.ecs.schema.declarations import component, resource
-from serried.ecs.schema.field_types import f32, i32
-from serried.ecs.schema.fields import field
+from serried.ecs import component, f32, field, i32, resource
 from serried.render.texture import CubeTexture
 from serried.systems import colors
 from serried.systems.transform.components import Transform

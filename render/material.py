@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.schema.asset import Asset
 from serried.render.texture import CubeTexture, Texture
 from serried.systems.colors import WHITE, rgba
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.schema.asset import asset_fields
+from serried.ecs.plugin import asset_fields
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array
 from serried.render import solids

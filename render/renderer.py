@@ -9,11 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.scheduling.system import marked_units
-from serried.ecs.world import World
+from serried.ecs.plugin import compiled_systems
 from serried.kernels import machine_code
 from serried.render.cameras.camera import Camera, cameras_of
 from serried.render.frames import Frame
@@ -63,7 +61,7 @@ class Renderer:
         from serried.render.warm_up import warm_up
 
         self._is_warm = True
-        machine_code.prepare(marked_units())
+        machine_code.prepare(unit for _, unit in compiled_systems())
         warm_up(self._painter, window, self._cameras(window, None))
 
     def _on_a_live_device(self, draw: Callable[[], T]) -> T:
@@ -156,6 +154,6 @@ class Renderer:
         self.statistics = Statistics(
             *counts, painter.gpu.uploaded_bytes - uploaded, time.perf_counter() - started
         )
-        if note := self.world._note_span:
-            note(("frame", "frame", started, self.statistics.seconds, self.world._store.step))
+        if note := self.world.hooks.on_span:
+            note(("frame", "frame", started, self.statistics.seconds, self.world.step_count))
         return targets

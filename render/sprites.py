@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import checks, component, f32, f64, field, i32, vec2
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import f32, f64, i32, vec2
-from serried.ecs.schema.fields import field
 from serried.kernels.records import Array
 from serried.render.texture import Picture, Texture
 from serried.systems import colors

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset, derived
+from serried.ecs.plugin import derived
 from serried.kernels.records import Array
 
 MAX_SIDE = 16_384

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from serried.ecs import World
 from serried.ecs.errors import SerriedError
-from serried.ecs.world import World
 from serried.kernels.progress import CompileProgress
 from serried.render.components import Visual, Wireframe
 from serried.render.geometry import Impostor

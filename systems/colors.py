@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue, suggest
-from serried.ecs.schema.field_types import FieldType
+from serried.ecs.plugin import FieldType
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec4
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.saving.api import digest_of
+from serried.ecs.plugin import digest_of
 from serried.kernels.records import Array
 
 ENTITIES, HOLDERS, DISABLED = "", "", "@enabled"

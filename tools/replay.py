@@ -8,16 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, Time, World, checks, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_bytes, write_atomically
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.resources import Time
-from serried.ecs.saving import container
-from serried.ecs.saving.api import digest_of, hashed_document
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, Damaged, digest_of, hashed_document, pack, unpack
 from serried.kernels.thread_pool import ThreadPool
-from serried.systems.input.input import Input
+from serried.systems.input.input import Input, end_replay
 from serried.systems.input.recording import Recording
 from serried.tools.digests import DISABLED, ENTITIES, HOLDERS, Key, StatePart, parts_of
 
@@ -134,7 +130,7 @@ class Replay:
         finally:
             ending()
             if devices is not None and self._input is not None:
-                devices._replayed = len(self._input)  # The real devices are back in the next step.
+                end_replay(devices)
         return None
 
     def save(self, path: PathLike) -> None:
@@ -146,19 +142,19 @@ class Replay:
         document = {
             "format": FORMAT,
             "version": VERSION,
-            "input": None if self._input is None else self._input._text(),
+            "input": None if self._input is None else self._input.to_text(),
             "steps": [
                 [dt, digest, [listed(*each) for each in new.items()]] for dt, digest, new in self._steps
             ],
         }
-        write_atomically(path, container.pack(document))
+        write_atomically(path, pack(document))
 
     @staticmethod
     def load(path: PathLike) -> Replay:
         """Read what `save` wrote."""
         data, source, replay = read_bytes(path, MAX_FILE_SIZE), os.fsdecode(path), Replay()
         try:
-            document = container.unpack(data, ThreadPool(1))
+            document = unpack(data, ThreadPool(1))
             if document.get("format") != FORMAT:
                 raise ValueError("it is the save of a world")
             if document["version"] != VERSION:
@@ -166,12 +162,12 @@ class Replay:
                     f"it has version {document['version']!r:.20}, and this release reads {VERSION}"
                 )
             if document["input"] is not None:
-                replay._input = Recording._parsed(document["input"], source)
+                replay._input = Recording.from_text(document["input"], source)
             for dt, digest, changes in document["steps"]:
                 replay._steps.append(
                     _Step(checks.number("dt", dt, 0), str(digest), dict(map(_change, changes)))
                 )
-        except container.Damaged as error:
+        except Damaged as error:
             raise InvalidValue(f"{source} {error}".replace("Serried save", "replay")) from None
         except (SerriedError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             raise InvalidValue(f"{source} is not a replay: {error}") from None
@@ -201,7 +197,7 @@ def _follow(target: Any, note: Callable[[World], object]) -> Callable[[], None]:
         for each in notes:
             each(world)
 
-    target.install(lambda world: world._after_step.append(after_step))
+    target.install(lambda world: world.hooks.after_step.append(after_step))
     return notes.clear
 
 
@@ -237,7 +233,7 @@ def _difference(
     elif field in (HOLDERS, DISABLED):
         text = f"{who} differs in having {label}{' enabled' if field else ''}"
     else:
-        value = getattr(world.get(entity, world._store.schemas["component", name].cls), field)
+        value = getattr(world.get(entity, world.tables.schemas["component", name].cls), field)
         text = f"{who} differs in {label}.{field}, which is now {value!r:.200}"
     return entity, label, field, text
 
@@ -249,7 +245,7 @@ def _first_entity(
         return NO_ENTITY
     if key[2] in (HOLDERS, DISABLED):
         odd = np.setxor1d(before.rows, after.rows)
-        odd = world._store.directory.live[odd[odd < world.index_limit]] if key[2] else odd
+        odd = world.tables.live[odd[odd < world.index_limit]] if key[2] else odd
     elif len(before.rows) == len(after.rows):
         holders: Any = now.get((*key[:2], HOLDERS), _NOBODY).rows
         odd = holders[before.rows != after.rows]

@@ -8,9 +8,8 @@ import json
 import time
 from collections.abc import Iterator
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.files import PathLike, write_atomically
-from serried.ecs.world import World
 
 _PROCESS = 1
 
@@ -40,7 +39,7 @@ class Trace:
 
     def install(self, world: World) -> None:
         world.set_resource(self)
-        world._note_span = self._spans.append
+        world.hooks.on_span = self._spans.append
 
     @contextlib.contextmanager
     def span(self, name: str) -> Iterator[None]:

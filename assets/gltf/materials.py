@@ -10,7 +10,7 @@ import numpy as np
 from serried.assets.gltf.document import GltfDocument, extension, member
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import asset_fields
+from serried.ecs.plugin import asset_fields
 from serried.kernels.records import Array
 from serried.render.material import UNMOVED, Material
 from serried.render.texture import Texture, has_alpha

@@ -2,7 +2,8 @@
 
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.storage.cells import row_count
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import i32, i64, u8
@@ -37,6 +38,9 @@ class Block(Record):
     failed_visit: i64  # Within that segment.
     failed_lookup: i64  # The address of the `Finder` that did not find `missing_entity`.
     missing_entity: i64
+    partials: i64  # The address of its partial results for `Reduce`, from PyMem_RawRealloc.
+    partial_count: i64
+    partial_capacity: i64
 
 
 class Numbering(KernelArguments):

@@ -22,8 +22,8 @@ from serried.kernels.backend.builtin import (
     describe,
     lowered,
     overload,
+    plan_call,
 )
-from serried.kernels.backend.compiler import plan_call
 
 
 @lowered

@@ -14,16 +14,18 @@ from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.compiled.explain import explained
 from serried.ecs.compiled.lookups import LookupType
 from serried.ecs.compiled.recording import CommandsType
+from serried.ecs.compiled.reducing import ReduceType
+from serried.ecs.compiled.reductions import reduced_fields
 from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
 from serried.ecs.compiled.rows import RowType
 from serried.ecs.scheduling.parameters import Parameter, ParameterKind
-from serried.ecs.scheduling.randomness import Stream
 from serried.kernels.backend.builtin import BYTES, I32, I64, Type, Value, at_offset, load, store
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
 from serried.kernels.backend.memory import RecordType
 from serried.kernels.code_files import Compiled
 from serried.kernels.frontend.functions import translate
+from serried.kernels.splitmix import Stream
 from serried.kernels.targets import Target
 
 
@@ -35,7 +37,10 @@ def _refusal(parameter: Parameter, parallel: bool) -> str | None:
     if parameter.subject.__schema__.frozen:
         return "it is frozen"
     if parallel and parameter.kind is not ParameterKind.COMPONENT:
-        return "a parallel system writes only its entity's components. Send a message, or drop `parallel`"
+        return (
+            "a parallel system writes only its entity's components. "
+            "Use sr.Reduce, send a message, or drop `parallel`"
+        )
     return f"parameter '{parameter.name}' is marked Read"
 
 
@@ -58,8 +63,12 @@ def _type_of(
         return CommandsType(log)
     if parameter.kind is ParameterKind.RANDOM:
         return RecordType(Stream)
+    if parameter.kind is ParameterKind.REDUCE:
+        return ReduceType(
+            parameter.subject.__schema__, tuple(each for _, each in reduced_fields(all_parameters))
+        )
     if parameter.kind is ParameterKind.SERVICE:
-        return RecordType(parameter.subject._compiled_as)
+        return RecordType(parameter.subject.compiled_as)
     is_constant = parameter.kind is ParameterKind.RESOURCE and all(
         each.read_only for each in all_parameters if each.subject is parameter.subject
     )
@@ -215,6 +224,8 @@ class _Loop:
             return self._word(self.ids, row)
         if kind is ParameterKind.COMMANDS:
             return cgutils.pack_struct(builder, [self.block, words[frame.REALLOC]])
+        if kind is ParameterKind.REDUCE:
+            return cgutils.pack_struct(builder, [self.block, words[frame.REALLOC], I64(0)])
         if kind is ParameterKind.LOOKUP:
             return cgutils.pack_struct(builder, [builder.inttoptr(word, BYTES), self.block])
         if kind is ParameterKind.SERVICE:

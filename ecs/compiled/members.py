@@ -24,9 +24,9 @@ from serried.kernels.backend.builtin import (
     Value,
     at_offset,
     describe,
+    plan_call,
     store,
 )
-from serried.kernels.backend.compiler import plan_call
 from serried.kernels.backend.methods import python_method
 from serried.kernels.backend.values import size_of
 from serried.kernels.vectors import Vec3, Vector

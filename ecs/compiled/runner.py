@@ -10,6 +10,7 @@ import numpy as np
 from serried.ecs.compiled import frame
 from serried.ecs.compiled.assignments import writable_fields
 from serried.ecs.compiled.raising import raised_at
+from serried.ecs.compiled.reductions import Reductions, reduced_fields
 from serried.ecs.compiled.unit import SystemUnit, compiled_parameters
 from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
 from serried.ecs.queries.query import Chunk
@@ -92,6 +93,8 @@ class CompiledRunner(Runner):
         self._numbering = frame.Numbering(width=frame.COMPONENTS + len(self._components))
         self.frame[frame.NUMBERING] = self._numbering.address
         self._grow_blocks(1)
+        reduced = reduced_fields(self.parameters)
+        self._reductions = Reductions(reduced, self.world._resources) if reduced else None
 
     def unit_to_load(self) -> SystemUnit | None:
         return None if self._entry else SystemUnit(self.function, self.parameters, self.parallel)
@@ -158,7 +161,7 @@ class CompiledRunner(Runner):
             self.frame[frame.SEED] = self.seed()
         for slot, service in self._services.items():
             service.refresh()
-            self.frame[slot] = service._for_compiled_code(self.names).address
+            self.frame[slot] = service.for_compiled_code(self.names).address
         copies: list[Array] = []
         for _, each in self._lookups:
             self._aim(each, copies)
@@ -276,7 +279,8 @@ class CompiledRunner(Runner):
             failed = self.world.thread_pool.run_entry(entry, self.frame, 0, count, self._grain) < 0
         else:
             failed = entry.call(self.frame, 0, _ALL_VISITS) < 0
-        if not (failed or (self._takes_commands and np.count_nonzero(self._block_bytes))):
+        refusal = self._reductions.finish(self.blocks, failed) if self._reductions else None
+        if not (failed or refusal or (self._takes_commands and np.count_nonzero(self._block_bytes))):
             return b""
         blocks, recorded = self.blocks.copy(), []
         self.blocks[:] = 0
@@ -285,6 +289,8 @@ class CompiledRunner(Runner):
             _free(address)
         if failed:
             raise self._failure(blocks[blocks["exception"] != 0][0])
+        if refusal:
+            raise refusal
         return b"".join(recorded)
 
     def _failure(self, block: Any) -> BaseException:

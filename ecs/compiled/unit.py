@@ -11,11 +11,11 @@ from serried.ecs.compiled import frame
 from serried.ecs.compiled.command_log import CommandLog
 from serried.ecs.errors import InvalidType
 from serried.ecs.scheduling.parameters import Parameter, ParameterKind
-from serried.ecs.scheduling.randomness import Stream
 from serried.ecs.schema.declarations import role_of
 from serried.kernels import machine_code
 from serried.kernels.code_files import Compiled
 from serried.kernels.fingerprint import Dependencies, source_digest
+from serried.kernels.splitmix import Stream
 from serried.kernels.targets import Target
 
 _NOT_IN_COMPILED_CODE = {
@@ -62,7 +62,7 @@ class SystemUnit(machine_code.Unit):
         shape = [(each.kind.name, each.subject, each.optional, each.read_only) for each in self.parameters]
         generator = source_digest(Path(__file__).parent), Stream, frame.find, frame.segment_of
         services = [
-            each.subject._compiled_as for each in self.parameters if each.kind is ParameterKind.SERVICE
+            each.subject.compiled_as for each in self.parameters if each.kind is ParameterKind.SERVICE
         ]
         return Dependencies(self.function, shape, self.parallel, generator, services)
 

@@ -7,10 +7,13 @@ from typing import Any, Generic, NamedTuple, TypeVarTuple
 
 import numpy as np
 
+from serried.ecs.access import EntityAccess
 from serried.ecs.ids import INDEX_MASK
+from serried.ecs.queries import frames
 from serried.ecs.queries.terms import Added, Changed, Removed, Terms
 from serried.ecs.queries.views import view_of
 from serried.ecs.schema.declarations import Schema
+from serried.ecs.storage.hierarchy import Parent
 from serried.ecs.storage.occupancy import TableSelection
 from serried.ecs.storage.structure import Structure
 from serried.ecs.storage.table import Archetype
@@ -100,6 +103,63 @@ class Query(Generic[*Ts]):
         sizes = [table.count if rows is None else len(rows) for table, rows, _ in self._chunks()]
         return sum(sizes) + len(self._despawned())
 
+    def to_pandas(self) -> Any:
+        """A `DataFrame` with a row for each match: `entity`, and columns such as `Transform.position.x`."""
+        return frames.to_pandas(self._flat_columns())
+
+    def to_polars(self) -> Any:
+        """The same, for Polars."""
+        return frames.to_polars(self._flat_columns())
+
+    def write_frame(self, frame: Any) -> None:
+        """Write either kind of frame to the entities in its column `entity`, or raise and change nothing.
+
+        It may have any of the columns that `to_pandas` gives, and any of the rows. A null changes nothing.
+        """
+        world, parsed, writes = EntityAccess(self._store), frames.ParsedFrame(frame, self._fetched()), []
+        ids = world._living(parsed.ids())
+        for schema in parsed.columns:
+            chosen = ids[rows := parsed.rows_with(schema)]
+            component = parsed.over(schema, rows, world.read(chosen, schema.cls))
+            schemas, values = world._checked_for(chosen, (component,))
+            world._without_repeats(chosen, values)
+            world._check_targets(schemas, values)
+            writes.append((chosen, component))
+        # A cycle of parents shows only as they are written.
+        for chosen, component in sorted(writes, key=lambda each: type(each[1]) is not Parent):
+            world.write(chosen, component)
+
+    def spawn_frame(self, frame: Any) -> Array:
+        """Spawn an entity that matches for each row of either kind of frame, and return their ids.
+
+        What the frame lacks starts at its default, and its column `entity` is not used. An optional component
+        goes to the rows that have any of its values.
+        """
+        world, parsed, terms = (
+            EntityAccess(self._store),
+            frames.ParsedFrame(frame, self._fetched()),
+            self._terms,
+        )
+        everyone, optional = np.ones(parsed.count, np.bool_), []
+        for schema in (each for each in parsed.columns if each not in terms.required):
+            component = parsed.over(schema, rows := parsed.rows_with(schema), None)
+            world._check_targets(*world._checked_for(np.flatnonzero(rows), (component,)))
+            optional.append((rows, component))
+        required = sorted(terms.required, key=lambda each: each.name)
+        ids = world.spawn_batch(parsed.count, *(parsed.over(each, everyone, None) for each in required))
+        for rows, component in optional:
+            world.add(ids[rows], component)
+        return ids
+
+    def _flat_columns(self) -> frames.FlatColumns:
+        ids = self.ids()
+        return frames.columns_of(
+            EntityAccess(self._store), ids[(ids & INDEX_MASK).argsort()], self._fetched()
+        )
+
+    def _fetched(self) -> list[Schema]:
+        return [each.schema for each in self._terms.accesses if each.schema]
+
     def _whole_tables(self) -> list[Chunk]:
         """The same list until a table that can match becomes empty or stops being so. Do not change it."""
         if (tables := self._selection.tables()) is not self._tables:
@@ -111,6 +171,10 @@ class Query(Generic[*Ts]):
     def _takes_whole_tables(self) -> bool:
         off = self._store.disabled.off
         return not self._terms.history and (not off or self._schemas.isdisjoint(off))
+
+    def may_match(self) -> bool:
+        """False if no table can hold a match. It is far quicker than `count`."""
+        return not self._is_idle()
 
     def _is_idle(self) -> bool:
         return not (self._selection.tables() or self._terms.history)

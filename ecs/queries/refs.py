@@ -12,6 +12,7 @@ from serried.ecs.schema.declarations import Schema
 from serried.ecs.schema.fields import Field, Rejection
 from serried.ecs.storage.store import Store
 from serried.ecs.storage.table import Columns
+from serried.kernels.vectors import linked
 
 
 def not_there(store: Store, entity: int, schema: Schema) -> SerriedError:
@@ -87,6 +88,11 @@ class Ref:
         self._set(field, parts)
 
 
+def owner_of(reference: Any) -> tuple[Any, int]:
+    """The world and the entity behind what `world.get` returned, for a method of a component."""
+    return reference._store.world(), reference._entity
+
+
 def _cell_property(field: Field) -> property:
     def get_value(ref: Ref) -> Any:
         if ref._version != ref._table.version:
@@ -96,20 +102,23 @@ def _cell_property(field: Field) -> property:
         return ref._table.columns[field].value_of(ref._row)
 
     def get_vector(ref: Ref) -> Any:
-        vector = object.__new__(field.type.vector)  # type: ignore[arg-type]
-        vector._parts, vector._store = get_value(ref), functools.partial(ref._set_part, field)
-        return vector
+        return linked(field.type.vector, get_value(ref), functools.partial(ref._set_part, field))
 
     def get_array(ref: Ref) -> Any:
         copy = get_value(ref)
         copy.flags.writeable = False  # A write into it would be lost, so it fails.
         return copy
 
+    def get_shared(ref: Ref) -> Any:
+        view = ref._table.columns[field].array[0]
+        view.flags.writeable = not ref.__schema__.frozen
+        return view
+
     getter = get_vector if field.type.vector else get_array if field.type.shape else get_value
-    return property(getter, lambda ref, value: ref._set(field, value))
+    return property(get_shared if field.type.is_shared else getter, lambda ref, value: ref._set(field, value))
 
 
 def ref_class(schema: Schema) -> Any:
-    if schema.ref_class is None:
-        schema.ref_class = accessor_class(schema, Ref, _cell_property)
-    return schema.ref_class
+    if schema._ref_class is None:
+        schema._ref_class = accessor_class(schema, Ref, _cell_property)
+    return schema._ref_class

@@ -98,6 +98,6 @@ def _column_property(field: Field) -> property:
 def view_of(
     schema: Schema, source: Archetype, rows: Rows | None, writable: bool, copies: OpenCopies | None
 ) -> Any:
-    if schema.view_class is None:
-        schema.view_class = accessor_class(schema, ColumnView, _column_property)
-    return schema.view_class(source, rows, writable, copies)
+    if schema._view_class is None:
+        schema._view_class = accessor_class(schema, ColumnView, _column_property)
+    return schema._view_class(source, rows, writable, copies)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from serried.ecs.files import on_disk, write_atomically
 from serried.ecs.saving import container
 from serried.ecs.saving.capture import capture
 from serried.ecs.saving.rebuild import Rebuild
-from serried.ecs.saving.snapshots import Kept, Snapshot
+from serried.ecs.storage.hooks import Kept
 
 if TYPE_CHECKING:
     from serried.ecs.world import World
@@ -29,38 +28,29 @@ def snapshot(world: World) -> bytes:
         shared.append(value)
         return ["shared", len(shared) - 1]
 
-    data = container.pack_quickly(
-        capture(world, share, is_snapshot=True), world.thread_pool, world._snapshots
-    )
-    whole = data if isinstance(data, Snapshot) else Snapshot(data)
-    whole.shared, whole.kept = shared, _kept(world)
-    return whole
-
-
-def _kept(world: World) -> Kept:
-    return [(weakref.ref(each), each._keep()) for each in world._store.keepers]
+    document = capture(world, share, is_snapshot=True)
+    data = container.pack_quickly(document, world.thread_pool, world._snapshots)
+    return world._snapshots.issue(data, shared, world.hooks._keep_all())
 
 
 def restore(world: World, data: bytes) -> None:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InvalidType(f"restore takes what snapshot() returned, not {data!r:.80}")
     whole = data if isinstance(data, bytes) else bytes(data)
-    _rebuild(world, whole, "the snapshot", False, getattr(data, "kept", []))
+    _rebuild(world, whole, "the snapshot", False, world._snapshots.kept_with(data))
 
 
 def _rebuild(world: World, data: bytes, source: str, skip_unknown: bool, kept: Kept) -> None:
-    for listener in world._store.before_restore:
+    for listener in world.hooks.before_restore:
         listener()
     with _reading(source):
         document = container.unpack(data, world.thread_pool, is_intact=data in world._snapshots)
         rebuild = Rebuild(world, document, getattr(data, "shared", []), skip_unknown)
         rebuild.load_objects()
     rebuild.commit()
-    for listener in world._store.after_restore:
+    for listener in world.hooks.after_restore:
         listener()
-    by_keeper = {id(keeper()): each for keeper, each in kept}
-    for keeper in list(world._store.keepers):
-        keeper._rewind(by_keeper.get(id(keeper)))
+    world.hooks._rewind_all(kept)
 
 
 @contextlib.contextmanager
@@ -78,14 +68,14 @@ def _reading(source: str) -> Iterator[None]:
 
 def save(world: World, path: Any) -> None:
     write_atomically(path, pieces := container.pack(capture(world, None)))
-    world._kept_with_saves[os.path.realpath(path)] = bytes(pieces[0]), _kept(world)
+    world._kept_with_saves[os.path.realpath(path)] = bytes(pieces[0]), world.hooks._keep_all()
 
 
 def as_bytes(world: World, place: str | None = None) -> bytes:
     """What `save` would write. `place` names where it is to be stored, if the world may load it again."""
     data = b"".join(container.pack(capture(world, None)))
     if place is not None:
-        world._kept_with_saves[place] = data[: container.PREAMBLE_SIZE], _kept(world)
+        world._kept_with_saves[place] = data[: container.PREAMBLE_SIZE], world.hooks._keep_all()
     return data
 
 
@@ -109,6 +99,7 @@ def state_hash(world: World) -> str:
 
 
 def hashed_document(world: World) -> dict[str, Any]:
+    """What the state hash is taken of: a save's document, with rows in the order of their ids."""
     # Who has looked at what is no part of the state.
     document = capture(world, lambda value: ["object", type(value).__qualname__], with_history=False)
     for channel in document["messages"].values():
@@ -140,6 +131,7 @@ def hashed_document(world: World) -> dict[str, Any]:
 
 
 def digest_of(document: dict[str, Any]) -> str:
+    """Of plain data and arrays. For a `hashed_document`, it is the state hash."""
     digest = hashlib.sha256()
     for piece in container.pack(document)[1:]:
         digest.update(piece)

@@ -114,7 +114,7 @@ def _assets(field: Field, source: Columns, refer: Callable[[Any], Any], writer: 
         return writer.with_state(entry, refer(entry)) if isinstance(entry, Asset) else entry
 
     try:
-        return [[number, written(table._entry(number))] for number in table._numbers_in(source.expose(field))]
+        return [[number, written(table.entry(number))] for number in table._numbers_in(source.expose(field))]
     except NotPlainData as found:
         raise InvalidType(f"{field.label} holds an asset with {found} in it; give it by name") from None
     except InvalidValue as error:

@@ -1,4 +1,4 @@
-"""The bytes of a save. docs/saving.md gives the layout."""
+"""The bytes of a save. docs/formats.md gives the layout."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def pack_quickly(document: dict[str, Any], thread_pool: ThreadPool, snapshots: S
         preamble = _PREAMBLE.pack(_QUICK_MAGIC, VERSION, checksum, len(text), size)
         ctypes.memmove(address, preamble, PREAMBLE_SIZE)
 
-    return snapshots.issue(PREAMBLE_SIZE + len(text) + size, fill)
+    return snapshots.filled(PREAMBLE_SIZE + len(text) + size, fill)
 
 
 def _with_crc(text: bytes, arrays: list[Any], size: int) -> list[Any]:

@@ -70,7 +70,7 @@ def _check_new_limits(field: Field, column: Array, low: float, high: float) -> N
         exact = column.astype(np.float64) if column.dtype.kind == "f" else column
         is_new = ((exact < field.low) & (exact >= low)) | ((exact > field.high) & (exact <= high))
         if is_new.any():
-            raise field.first_misfit(is_new, column, field.rule())
+            raise field._first_misfit(is_new, column, field.rule())
 
 
 def _check_exact(field: Field, column: Array) -> None:
@@ -80,7 +80,7 @@ def _check_exact(field: Field, column: Array) -> None:
             rounded.astype(float) >= np.iinfo(column.dtype).max + 1
         )
     if is_rounded.any():
-        raise field.first_misfit(
+        raise field._first_misfit(
             is_rounded, column, f"is now {field.type.name}, and must hold each value exactly"
         )
 

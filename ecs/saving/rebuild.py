@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.editor import rejected
 from serried.ecs.errors import InvalidValue, Missing
 from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
 from serried.ecs.resources import Time
@@ -18,7 +17,7 @@ from serried.ecs.schema.fields import Rejection
 from serried.ecs.schema.values import Values
 from serried.ecs.storage.directory import Directory, load_kernels
 from serried.ecs.storage.hierarchy import PARENT, Hierarchy
-from serried.ecs.storage.structure import parents_in
+from serried.ecs.storage.structure import ids_in
 from serried.ecs.tracking.changes import Tracker
 from serried.kernels import bulk_copy
 from serried.kernels.records import Array
@@ -112,7 +111,7 @@ class Rebuild:
         try:
             return migrated(schema, stored, count, self.shared, self.world.assets)
         except Rejection as rejection:
-            raise rejection.about("") if ids is None else rejected(rejection, ids) from None
+            raise rejection.about("") if ids is None else rejection.about_entities(ids) from None
 
     def _table(self, stored: dict[str, Any]) -> tuple[Array, frozenset[Schema], Values]:
         ids, components = _integers(stored["ids"], np.int64), self._known("component", stored["components"])
@@ -156,8 +155,8 @@ class Rebuild:
         hierarchy = Hierarchy(self.directory)
         for ids, schemas, values in self.tables:
             if PARENT in schemas:
-                _require(self.directory.are_alive(parents_in(values)).all(), "a parent is missing")
-                hierarchy.attach(ids, parents_in(values))
+                _require(self.directory.are_alive(ids_in(values)).all(), "a parent is missing")
+                hierarchy.attach(ids, ids_in(values))
         return hierarchy
 
     def _channel(

@@ -9,6 +9,7 @@ import typing
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
+from serried.ecs.access import EntityAccess
 from serried.ecs.errors import InvalidType, SerriedError
 from serried.ecs.messages import Inbox
 from serried.ecs.queries.query import Query
@@ -49,6 +50,19 @@ class Lookup(Generic[T]):
         return component
 
 
+class Reduce(Generic[T]):
+    """A compiled system's parameter, through which all its entities work on the fields of one resource.
+
+    Given `totals: sr.Reduce[Totals]`, a field or an element has `add(value)`, `min(value)` and `max(value)`:
+    `totals.energy.add(x)`, `totals.cells[i, j].add(1)`. They take effect when the system ends, with the same
+    bits at any number of threads.
+    """
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
 class ParameterKind(enum.Enum):
     COMPONENT = enum.auto()
     ENTITY = enum.auto()
@@ -59,6 +73,7 @@ class ParameterKind(enum.Enum):
     QUERY = enum.auto()
     INBOX = enum.auto()
     LOOKUP = enum.auto()
+    REDUCE = enum.auto()
     COMMANDS = enum.auto()
     RANDOM = enum.auto()
     WORLD = enum.auto()
@@ -114,9 +129,8 @@ def _function_behind(function: Any) -> Any:
 
 
 def _parameter(name: str, annotation: Any) -> Parameter:
-    from serried.ecs.world import World
-
-    if annotation is World or (annotation is inspect.Parameter.empty and name == "world"):
+    is_world = isinstance(annotation, type) and issubclass(annotation, EntityAccess)
+    if is_world or (annotation is inspect.Parameter.empty and name == "world"):
         return Parameter(name, ParameterKind.WORLD, annotation)
     if annotation is EntityId:
         return Parameter(name, ParameterKind.ENTITY, annotation)
@@ -133,6 +147,10 @@ def _parameter(name: str, annotation: Any) -> Parameter:
         return Parameter(
             name, ParameterKind.LOOKUP, annotation, cls, False, read_only or marked or schema_of(cls).frozen
         )
+    if origin is Reduce:
+        if (schema := schema_of(arguments[0], "resource")).frozen:
+            raise InvalidType(f"{schema} is frozen")
+        return Parameter(name, ParameterKind.REDUCE, annotation, schema.cls)
     if isinstance(origin or cls, type) and issubclass(origin or cls, Service):
         return Parameter(name, ParameterKind.SERVICE, cls, origin or cls)
     if cls in (Commands, Random):
@@ -143,7 +161,7 @@ def _parameter(name: str, annotation: Any) -> Parameter:
         raise InvalidType("a filter goes in the decorator, as in @sr.system(where=sr.Without[Frozen])")
     if cls is inspect.Parameter.empty:
         raise InvalidType(f"it has no annotation. Say what it is: {_CHOICES}.")
-    if cls in (Query, Inbox, Lookup):
+    if cls in (Query, Inbox, Lookup, Reduce):
         raise InvalidType(f"say what it holds, as in sr.{cls.__name__}[...]")
     if not isinstance(cls, type) or cls.__module__ == "builtins":
         hint = " The length of the step is `time.dt`, given `time: sr.Time`." if name == "dt" else ""

@@ -91,7 +91,7 @@ class Runner:
                 result = self.call()
             finally:
                 for service in self.services:
-                    service._finish()
+                    service.finish()
         except BaseException:
             self._abandon(already_waiting)
             store.open_loops -= holds_views
@@ -161,6 +161,10 @@ class ColumnRunner(Runner):
             name = parameter.subject.__name__
             raise InvalidType(
                 f"only a compiled system runs once per {name}; over columns take sr.Inbox[{name}]"
+            )
+        if kind is ParameterKind.REDUCE:
+            raise InvalidType(
+                "sr.Reduce is for a compiled system; over columns, take the resource and use NumPy"
             )
         if kind is ParameterKind.RESOURCE:
             return world.resource(parameter.subject)

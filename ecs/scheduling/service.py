@@ -17,7 +17,7 @@ class Service:
     argument struct, whose `@inline` methods it calls; threads share that, so they may only read it.
     """
 
-    _compiled_as: ClassVar[type[KernelArguments]]
+    compiled_as: ClassVar[type[KernelArguments]]  # The class of what `for_compiled_code` returns.
 
     def __init__(self, world: World, *subjects: Any) -> None:
         """Raise if the subjects are unusable."""
@@ -26,9 +26,9 @@ class Service:
         """Catch up with the world."""
         raise NotImplementedError
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """Called after each run of the system, even one that raised, and before its commands apply."""
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         """`names` holds every attribute that the system may use, so the rest need not be made ready."""
         raise NotImplementedError

@@ -85,15 +85,22 @@ def system(function: Any = None, /, **options: Any) -> Any:
     return mark if function is None else mark(function)
 
 
-def marked_units() -> list[Unit]:
-    """Those of the functions that `@system` has marked as compiled, but for any that cannot be."""
+def compiled_systems(*others: tuple[Any, Options]) -> list[tuple[Any, Unit]]:
+    """For compiling ahead: each function that is marked as compiled or is given with options, and its code.
+
+    A marked one that cannot be compiled is left out, since adding it to a world will say why.
+    """
     from serried.ecs.compiled.unit import SystemUnit
 
-    units: list[Unit] = []
+    def unit_of(function: Any, options: Options) -> tuple[Any, Unit]:
+        declared, parameters = getattr(function, "__system__", ({}, None))
+        is_parallel = bool({**declared, **options}.get("parallel"))
+        return function, SystemUnit(function, parameters or parameters_of(function), is_parallel)
+
+    units = [unit_of(*each) for each in others]
     for function in list(_MARKED_COMPILED):
-        options, parameters = function.__system__
         with contextlib.suppress(SerriedError):
-            units.append(SystemUnit(function, parameters, bool(options.get("parallel"))))
+            units.append(unit_of(function, {}))
     return units
 
 
@@ -220,5 +227,5 @@ class System:
         self.last_seconds = seconds = perf_counter() - started
         self.total_seconds += seconds
         self.runs += 1
-        if note := self._world._note_span:
+        if note := self._world.hooks.on_span:
             note(("system", self.name, started, seconds, self._world._store.step))

@@ -61,10 +61,12 @@ class Asset:
 
 
 def asset_fields(asset: Any) -> dict[str, Any]:
+    """By name, as its class takes them."""
     return {each.name: getattr(asset, each.name) for each in dataclasses.fields(asset)}
 
 
 def give_name(asset: Asset, name: str | None) -> None:
+    """For a library. Columns that hold the asset are then saved with its name."""
     vars(asset)["name"] = name
 
 
@@ -82,6 +84,7 @@ def derived(asset: Asset, owner: object, make: Callable[[], T]) -> T:
 
 
 def forget_derived(asset: Asset) -> None:
+    """For an asset that has been edited in place."""
     vars(asset).pop("_derived", None)
 
 

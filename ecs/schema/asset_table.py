@@ -26,8 +26,8 @@ class AssetTable:
 
     def __init__(self) -> None:
         # Finds an asset by its class and name. Installing `sr.Assets` sets it.
-        self._library: Callable[[type[Asset], str], Asset] | None = None
-        self._limit = 1  # Above every number.
+        self.library: Callable[[type[Asset], str], Asset] | None = None
+        self.limit = 1  # Above every number.
         self._residents: dict[str, Asset] = {}
         self._assets: weakref.WeakValueDictionary[int, Asset] = weakref.WeakValueDictionary()
         self._numbers: weakref.WeakKeyDictionary[Asset, int] = weakref.WeakKeyDictionary()
@@ -35,7 +35,7 @@ class AssetTable:
         self._by_name: dict[Named, int] = {}
         self._held: dict[int, Asset] = {}
         self._pinned: set[int] = set()
-        self._is_known: Callable[[str], bool] = lambda name: True  # To the library, without loading it.
+        self.is_known: Callable[[str], bool] = lambda name: True  # To the library, without loading it.
         self._room_for_names = _FEW_NAMES
 
     def __repr__(self) -> str:
@@ -45,12 +45,12 @@ class AssetTable:
         """What a view or compiled code has in place of this asset, or of this name in a field of `kind`."""
         if not isinstance(asset, kind | str) or (isinstance(asset, str) and kind is Asset):
             raise InvalidType(f"number_of takes an asset, or a name and its class, not {asset!r:.80}")
-        self._pinned.add(number := self._intern(kind, asset))
+        self._pinned.add(number := self.intern(kind, asset))
         return number
 
     def __getitem__(self, number: int) -> Any:
         """The asset, or None. A name is looked up now, so it follows a reload."""
-        entry = self._entry(number)
+        entry = self.entry(number)
         return self.resolve(entry, self._names[number][0]) if isinstance(entry, str) else entry
 
     def resolve(self, entry: Any, kind: type[Asset]) -> Any:
@@ -59,49 +59,51 @@ class AssetTable:
             return entry
         if isinstance(self._residents.get(entry), kind):
             return self._residents[entry]
-        if self._library is None:
+        if self.library is None:
             raise Missing(f"this world has no library in which to find '{entry}'; install an sr.Assets")
-        return self._library(kind, entry)
+        return self.library(kind, entry)
 
-    def _adopt(self, name: str, asset: Asset) -> None:
+    def adopt(self, name: str, asset: Asset) -> None:
         """An asset that a plugin owns goes into saves by name, so that a load finds the plugin's own."""
         give_name(asset, name)
         self._residents[name] = asset
 
-    def _entry(self, number: int) -> Asset | str | None:
-        """What was given for a number."""
+    def entry(self, number: int) -> Asset | str | None:
+        """What was given for a number: an asset, a name or None."""
         if number in self._names:
             return self._names[number][1]
         if (asset := self._assets.get(number)) is None and number:
             raise InvalidValue(f"{number} is not the number of an asset; see world.assets.number_of()")
         return asset
 
-    def _entries(self, column: Array) -> Array:
+    def entries(self, column: Array) -> Array:
+        """The `entry` of each number."""
         present, positions = np.unique(column, return_inverse=True)
-        return np.fromiter(map(self._entry, present.tolist()), object, len(present)).take(positions)
+        return np.fromiter(map(self.entry, present.tolist()), object, len(present)).take(positions)
 
     def _numbers_in(self, column: Array) -> list[int]:
         # Counting is quicker than sorting, until a long game has made the numbers large.
-        if len(column) and not (column.min() >= 0 and column.max() < min(self._limit, 4 * len(column))):
+        if len(column) and not (column.min() >= 0 and column.max() < min(self.limit, 4 * len(column))):
             return np.unique(column).tolist()
         return np.flatnonzero(np.bincount(column)).tolist()
 
-    def _intern(self, kind: type[Asset], value: Any) -> int:
+    def intern(self, kind: type[Asset], value: Any) -> int:
+        """As `number_of`, but the number lasts only while a column holds it or the asset lives."""
         if isinstance(value, Asset) and not self._is_in_library(kind, value):
-            number = self._numbers.setdefault(value, self._limit)
+            number = self._numbers.setdefault(value, self.limit)
             self._assets[number] = self._held[number] = value
         else:
             named = kind, str(getattr(value, "name", value))
-            number = self._by_name.setdefault(named, self._limit)
+            number = self._by_name.setdefault(named, self.limit)
             self._names[number] = named
-        self._limit = max(self._limit, number + 1)
+        self.limit = max(self.limit, number + 1)
         return number
 
     def _is_in_library(self, kind: type[Asset], asset: Asset) -> bool:
         if self._residents.get(asset.name or "") is asset:
             return True
         try:
-            return bool(asset.name and self._library and self._library(kind, asset.name) is asset)
+            return bool(asset.name and self.library and self.library(kind, asset.name) is asset)
         except Missing:
             return False
 
@@ -124,7 +126,7 @@ class AssetTable:
         if value is None:
             return 0
         if isinstance(value, kind | str):
-            return self._intern(kind, value)
+            return self.intern(kind, value)
         if isinstance(value, numbers.Integral) and not isinstance(value, bool):
             named = self._names.get(number := int(value))
             if not number or (named and issubclass(named[0], kind)):
@@ -143,6 +145,6 @@ class AssetTable:
         if len(self._names) > self._room_for_names:
             # Only those that lead nowhere, so a number that a program has put aside stays good.
             for number in self._names.keys() - used:
-                if (name := self._names[number][1]) not in self._residents and not self._is_known(name):
+                if (name := self._names[number][1]) not in self._residents and not self.is_known(name):
                     del self._by_name[self._names.pop(number)]
             self._room_for_names = max(2 * len(self._names), _FEW_NAMES)

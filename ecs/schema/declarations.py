@@ -8,10 +8,11 @@ import itertools
 import typing
 import weakref
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, dataclass_transform, overload
+from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform, overload
 
 import numpy as np
 
+from serried.ecs import checks
 from serried.ecs.errors import InvalidType, UnknownField, suggest
 from serried.ecs.schema.annotations import resolved_annotations
 from serried.ecs.schema.asset import name_in_saves
@@ -27,11 +28,12 @@ _serial_numbers = itertools.count()
 
 
 class Schema:
-    """What the engine knows of a declared class. Its instances hold only the fields that they were given."""
+    """What the engine knows of a component, a resource or a message. `schema_of` gives it."""
 
+    on_despawn: str | None  # The rule of a relation; None for any other class.
     # Made on demand by `views` and `refs`.
-    view_class: Any = None
-    ref_class: Any = None
+    _view_class: Any = None
+    _ref_class: Any = None
 
     def __init__(
         self,
@@ -41,6 +43,7 @@ class Schema:
         renamed_from: Names = (),
         requires: tuple[type, ...] = (),
         frozen: bool = False,
+        on_despawn: str | None = None,
     ) -> None:
         if not isinstance(cls, type):
             raise InvalidType(f"@{role} goes on a class, not on {cls!r}")
@@ -53,10 +56,17 @@ class Schema:
         ]
         if any(each.name == "serried.Parent" for each in required):
             raise InvalidType(f"{self.label} cannot require Parent, which has no default")
+        if removable := [each for each in required if each.on_despawn == "remove"]:
+            raise InvalidType(
+                f"{self.label} cannot require {removable[0]}, which is removed when its target goes"
+            )
         self.requires: frozenset[Schema] = frozenset(required).union(*(each.requires for each in required))
         self.alone = frozenset([self])  # Made once, because a set remembers its hash.
         self.by_name = self._declared_fields()
-        self.fields = tuple(self.by_name.values())
+        self.fields: tuple[Field, ...] = tuple(self.by_name.values())
+        self.on_despawn = on_despawn
+        if on_despawn and getattr(self.by_name.get("target"), "type", None) is not ENTITY:
+            raise InvalidType(f"the relation {self.label} needs a field `target: sr.EntityId`")
         # Methods and constants, which views, references and compiled code offer beside the fields.
         self.members = {
             name: member
@@ -87,6 +97,10 @@ class Schema:
                     f"{self.label}.{name}: a field cannot be {annotation!r}. Use a number such as sr.f32, "
                     "sr.vec3, sr.quat, sr.array(...), sr.EntityId, bool, an IntEnum, an asset, or, "
                     "for Python objects, str, list, dict or object."
+                )
+            if kind.is_shared and self.role != "resource":
+                raise InvalidType(
+                    f"{self.label}.{name}: only a resource can have a shared_array; use sr.array"
                 )
             default = vars(self.cls).get(name, NO_DEFAULT)
             declared[name] = kind, default if isinstance(default, FieldOptions) else FieldOptions(default)
@@ -128,20 +142,30 @@ class Schema:
     def _layout(self) -> tuple[Any, ...]:
         """All that compiled code bakes in about this class."""
         fields = [
-            (each.name, each.type.name, each.type.choices, None if each.is_object else each.default_cell)
+            (
+                each.name,
+                each.type.name,
+                each.type.choices,
+                each.low,
+                each.high,
+                None if each.is_object or each.type.is_shared else each.default_cell,
+            )
             for each in self.fields
         ]
         members = [(name, getattr(member, "fget", member)) for name, member in self.members.items()]
         return self.role, self.frozen, fields, members
 
     def describe(self, instance: Any) -> str:
+        """An instance, a view or a reference as text."""
         return f"{self.label}({', '.join(f'{name}={getattr(instance, name)!r}' for name in self.by_name)})"
 
     def unknown_field(self, name: str) -> UnknownField:
+        """The error for a name that is none of its fields."""
         hint = suggest(name, self.by_name) or f" It has {', '.join(self.by_name) or 'none'}."
         return UnknownField(f"'{self.label}' has no field '{name}'.{hint}")
 
     def instance(self, values: dict[str, Any]) -> Any:
+        """One of its class with these fields, unchecked. An instance holds only those that it was given."""
         made = object.__new__(self.cls)
         made.__dict__ = values
         return made
@@ -160,6 +184,7 @@ class _CopiedDefault:
 
 
 def schema_of(cls: Any, role: str = "component") -> Schema:
+    """Of a class that was declared as a "component", a "resource" or a "message"."""
     schema = getattr(cls, "__schema__", None)
     if schema is not None and schema.cls is cls:
         if schema.role == role:
@@ -171,11 +196,12 @@ def schema_of(cls: Any, role: str = "component") -> Schema:
 
 
 def role_of(cls: Any) -> str | None:
+    """Which of "component", "resource" and "message" a class was declared as, if any."""
     return getattr(vars(cls).get("__schema__"), "role", None) if isinstance(cls, type) else None
 
 
 def all_declared(role: str) -> list[Schema]:
-    """Newest first."""
+    """Every class of the program that has this role, newest first."""
     return [schema for _, schema in sorted(_declared.items(), reverse=True) if schema.role == role]
 
 
@@ -215,6 +241,39 @@ def component(cls: Any = None, /, **options: Any) -> Any:
     Fuel(litres=5)
     """
     return _decorator(cls, "component", **options)
+
+
+@overload
+def relation(cls: type[T], /) -> type[T]: ...
+@overload
+def relation(
+    *,
+    on_despawn: Literal["remove", "clear", "despawn"] = "remove",
+    name: str | None = None,
+    renamed_from: Names = (),
+    requires: tuple[type, ...] = (),
+    frozen: bool = False,
+) -> Callable[[type[T]], type[T]]: ...
+@dataclass_transform()
+def relation(cls: Any = None, /, *, on_despawn: str = "remove", **options: Any) -> Any:
+    """Declare a component whose field `target` names another entity. `world.sources` finds it from there.
+
+    When the target is despawned, the component is removed; or with "clear" its target becomes `NO_ENTITY`;
+    or with "despawn" its entity goes too. The other options are those of `component`.
+
+    >>> @sr.relation
+    ... class DockedAt:
+    ...     target: sr.EntityId = sr.NO_ENTITY
+    >>> world = sr.World()
+    >>> ship = world.spawn(DockedAt(port := world.spawn()))
+    >>> world.sources(port, DockedAt).tolist() == [ship]
+    True
+    >>> world.despawn(port)
+    >>> world.has(ship, DockedAt)
+    False
+    """
+    rule = checks.choice("a relation's `on_despawn`", on_despawn, ("remove", "clear", "despawn"))
+    return _decorator(cls, "component", on_despawn=rule, **options)
 
 
 @overload

@@ -17,7 +17,7 @@ from serried.ecs.errors import InvalidType
 from serried.ecs.schema.asset import Asset
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4, Vector
 
-_MAX_ARRAY_ELEMENTS = 1 << 16
+_MAX_ARRAY_ELEMENTS, _MAX_SHARED_ELEMENTS = 1 << 16, 1 << 26
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,11 @@ class FieldType:
     holds: type | None = None  # For a column of Python objects, the class that was declared.
     asset: type[Asset] | None = None  # The column holds numbers from the world's `AssetTable`.
     parse: Callable[[Any], Any] | None = None  # Takes other spellings of a value; it may raise ValueError.
+    is_shared: bool = False  # From `shared_array`.
 
     @functools.cached_property
     def size(self) -> int:
+        """In bytes."""
         return self.dtype.itemsize * math.prod(self.shape)
 
 
@@ -46,7 +48,7 @@ def _vector(cls: type[Vector]) -> FieldType:
     return FieldType(cls.__name__.lower(), np.dtype(np.float32), (cls.size,), vector=cls)
 
 
-ENTITY = _number("EntityId", np.int64)
+ENTITY = _number("EntityId", np.int64)  # The `FieldType` of one entity's id.
 
 # A type checker sees Any: a field is a number in a compiled system and an array in a column system.
 f32 = Annotated[Any, _number("f32", np.float32)]  # A float of 32 bits.
@@ -74,16 +76,31 @@ def array(element: Any, *shape: int) -> Any:
 
     Under a type checker, spell it `Annotated[np.ndarray, sr.array(sr.f32, 8)]`.
     """
-    each = field_type_of(element)
-    if each is None or each.holds or each.choices or each.asset:
-        raise InvalidType(f"array() holds numbers, vectors or entity ids, not {element!r}")
+    return _array("array", element, shape, _MAX_ARRAY_ELEMENTS)
+
+
+def shared_array(element: Any, *shape: int) -> Any:
+    """The annotation of a large array in a resource: `cells: sr.shared_array(sr.f32, 512, 512)`.
+
+    Python gets the NumPy array itself, and may write into it. It has up to 2 ** 26 numbers.
+    """
+    return _array("shared_array", element, shape, _MAX_SHARED_ELEMENTS)
+
+
+def _array(call: str, element: Any, shape: tuple[int, ...], limit: int) -> Any:
+    each, is_shared = field_type_of(element), call == "shared_array"
+    if each is None or each.holds or each.choices or each.asset or each.is_shared:
+        raise InvalidType(f"{call}() holds numbers, vectors or entity ids, not {element!r}")
     is_valid = shape and all(isinstance(length, int) and length > 0 for length in shape)
-    if not is_valid or math.prod(shape) > _MAX_ARRAY_ELEMENTS:
-        raise InvalidType(f"array() takes positive lengths, to {_MAX_ARRAY_ELEMENTS:,} in all, not {shape}")
-    return Annotated[Any, FieldType(f"{each.name}{list(shape)}", each.dtype, (*shape, *each.shape))]
+    if not is_valid or math.prod(shape) * (math.prod(each.shape) if is_shared else 1) > limit:
+        hint = "" if is_shared or not is_valid else ". A resource can have a larger sr.shared_array()"
+        raise InvalidType(f"{call}() takes positive lengths, to {limit:,} in all, not {shape}{hint}")
+    name = f"{each.name}{list(shape)}"
+    return Annotated[Any, FieldType(name, each.dtype, (*shape, *each.shape), is_shared=is_shared)]
 
 
 def field_type_of(annotation: Any) -> FieldType | None:
+    """What a field with this annotation holds, if it can have it."""
     origin = typing.get_origin(annotation)
     if origin is Annotated:
         base, *notes = typing.get_args(annotation)

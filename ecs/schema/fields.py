@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs.ids import NO_ENTITY, entity_name
 from serried.ecs.schema.field_types import ENTITY, FieldType
 from serried.ecs.schema.packing import packer_for
 from serried.kernels.records import Array
@@ -28,6 +28,8 @@ _least, _most = np.minimum.reduce, np.maximum.reduce
 
 @dataclass(frozen=True)
 class FieldOptions:
+    """What `sr.field` returns."""
+
     default: Any = NO_DEFAULT
     low: float | None = None
     high: float | None = None
@@ -62,10 +64,19 @@ class Rejection(Exception):
         self.field, self.kind, self.reason, self.row = field, kind, reason, row
 
     def about(self, subject: str) -> SerriedError:
+        """The error, led by what was being done or by the thing that has the field."""
         return self.kind(f"{subject}{': ' if subject else ''}{self.field.label} {self.reason}")
+
+    def about_entities(self, ids: Any) -> SerriedError:
+        """The error, for values that were meant for one entity or for many."""
+        if type(ids) is not int and self.row is None:
+            return self.about(f"for {len(ids):,} entities")
+        return self.about(f"entity {entity_name(ids if type(ids) is int else ids[self.row])}")
 
 
 class Field:
+    """One column of a class. A plugin can also make one, to check an argument as a field would be checked."""
+
     def __init__(self, owner: str, name: str, kind: FieldType, options: FieldOptions) -> None:
         self.name, self.label, self.type, self.options = name, f"{owner}.{name}", kind, options
         self.is_object, self.asset = kind.holds is not None, kind.asset
@@ -124,7 +135,7 @@ class Field:
             return given.astype(self.type.dtype)
         if not (_least(given, None).item() >= self.low and _most(given, None).item() <= self.high):
             exact = given.astype(np.float64) if given.dtype.kind in "fb" else given
-            raise self.first_misfit(~((exact >= self.low) & (exact <= self.high)), given, self.rule())
+            raise self._first_misfit(~((exact >= self.low) & (exact <= self.high)), given, self.rule())
         stored = given if given.dtype == self.type.dtype else self._narrowed(given)
         if self.type.choices:
             self._check_choices(stored)
@@ -132,7 +143,7 @@ class Field:
             squared = np.einsum("...i,...i", stored, stored)[..., None]
             if not (_least(squared, None) > 1e-12 and _most(squared, None) < 1e12):
                 usable = (squared > 1e-12) & (squared < 1e12)
-                raise self.first_misfit(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
+                raise self._first_misfit(~usable, given, "must be a rotation, such as (0, 0, 0, 1)")
         return stored
 
     def _narrowed(self, given: Array) -> Array:
@@ -141,7 +152,7 @@ class Field:
                 return given.astype(self.type.dtype)
         except FloatingPointError:
             too_large = np.isfinite(given) & (abs(given) > np.finfo(np.float32).max)
-            raise self.first_misfit(too_large, given, "must fit a float32") from None
+            raise self._first_misfit(too_large, given, "must fit a float32") from None
 
     def _check_kind(self, given: Array, value: Any) -> None:
         wanted = self.type.dtype.kind
@@ -168,6 +179,7 @@ class Field:
         raise Rejection(self, InvalidValue, f"takes {expected}, not shape {given.shape}")
 
     def rule(self) -> str:
+        """Its limits in words, for an error."""
         low, high = self.options.low, self.options.high
         if self.type.dtype.kind != "f":
             return f"must be from {self.low} to {self.high}"
@@ -186,9 +198,9 @@ class Field:
         else:
             unknown = np.take(values, np.searchsorted(values, stored), mode="clip") != stored
         if unknown.any():
-            raise self.first_misfit(unknown, stored, f"must be a {choices.__name__}")
+            raise self._first_misfit(unknown, stored, f"must be a {choices.__name__}")
 
-    def first_misfit(self, is_bad: Array, given: Array, rule: str) -> Rejection:
+    def _first_misfit(self, is_bad: Array, given: Array, rule: str) -> Rejection:
         row = int(np.argwhere(is_bad)[0][0]) if given.ndim > len(self.type.shape) else None
         shown = given if row is None else given[row]
         return Rejection(self, InvalidValue, f"{rule}, not {np.array2string(shown, separator=', ')}", row)
@@ -220,11 +232,12 @@ class Field:
         return np.fromiter((_owned(each, {}) for each in column.flat), object).reshape(column.shape)
 
     def fresh_defaults(self, count: int) -> Array:
+        """The default, for so many rows. Each gets its own copy of a list, a set or a dict."""
         if isinstance(self.default_cell, Hashable):
             return self.default_column
         return np.fromiter(map(copy.deepcopy, [self.default_cell] * count), object, count)
 
-    def fresh_default(self) -> Any:
+    def _fresh_default(self) -> Any:
         is_shared = isinstance(self.default_cell, Hashable)
         return self.default_cell if is_shared else copy.deepcopy(self.default_cell)
 

@@ -1,6 +1,6 @@
-"""A cell is one row of one column. Kernels find it through its table's column table, which lists the addresses of its columns."""
+"""A cell is one row of one column. Kernels find it through a column table: a list of columns' addresses."""
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at
 from serried.kernels.records import Record, fixed
 from serried.kernels.scalars import i64, u8, u32

@@ -18,7 +18,8 @@ from serried.ecs.ids import (
     Partition,
     entity_name,
 )
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import lowest_bit
 from serried.kernels.records import Array, KernelArguments, allocate_together, span
 from serried.kernels.scalars import i32, i64, u64
@@ -28,7 +29,7 @@ _NONE = np.zeros(0, np.int64)
 
 
 class EntityLocations(KernelArguments):
-    """Arrays by entity index."""
+    """For kernels: the table and the row of each entity, in arrays by its index."""
 
     live = span(i64)  # The id, or NO_ENTITY while the index is free or reserved.
     generation = span(i32)  # Of the present entity, or of the next one.
@@ -55,6 +56,7 @@ class _IdBatch(KernelArguments):
 
 @inline
 def is_living(places: EntityLocations, entity: int) -> bool:
+    """For kernels: whether an id names an entity."""
     index = entity & INDEX_MASK
     return entity > 0 and index < len(places.live) and places.live[index] == entity
 

@@ -9,7 +9,8 @@ from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name, grown
 from serried.ecs.schema.declarations import component, schema_of
 from serried.ecs.schema.field_types import EntityId
 from serried.ecs.storage.directory import Directory
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64
 
@@ -21,12 +22,12 @@ class Parent:
     entity: EntityId = NO_ENTITY
 
 
-PARENT = schema_of(Parent)
-PARENT_FIELD = PARENT.fields[0]
+PARENT = schema_of(Parent)  # The `Schema` of `sr.Parent`.
+PARENT_FIELD = PARENT.fields[0]  # Its one `Field`.
 
 
 class Links(KernelArguments):
-    """By entity index, with -1 for none. Siblings form a doubly linked list."""
+    """The hierarchy, for kernels: arrays by entity index, with -1 for none. Siblings form a linked list."""
 
     parent = span(i32)
     first_child = span(i32)
@@ -101,10 +102,12 @@ def _find_families(links: Links, begin: int, end: int) -> int:
 
 @kernel
 def _find_children(links: Links, begin: int, end: int) -> int:
-    count, child = 0, links.first_child[links.subjects[0]]
-    while child >= 0:
-        links.found[count] = child
-        count, child = count + 1, links.next_sibling[child]
+    count = 0
+    for at in range(begin, end):
+        child = links.first_child[links.subjects[at]]
+        while child >= 0:
+            links.found[count] = child
+            count, child = count + 1, links.next_sibling[child]
     return count
 
 
@@ -122,8 +125,8 @@ def _find_ancestors(links: Links, begin: int, end: int) -> int:
     return count
 
 
-class Hierarchy:
-    """Arguments are arrays of distinct ids."""
+class LinkIndex:
+    """Each entity's one parent, and all its children. Arguments are arrays of distinct ids."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
@@ -143,25 +146,9 @@ class Hierarchy:
         links.first_walk += len(ids)
         return result
 
-    def parent_indices(self) -> Array:
-        """Each entity's parent's index, or -1."""
-        return grown(self.links.parent, len(self._directory.live), -1)
-
-    def attach(self, ids: Array, parents: Array) -> None:
-        """Change nothing if it would make a cycle."""
-        previous = self.parent_indices()[ids & INDEX_MASK].astype(np.int64)
+    def link(self, ids: Array, parents: Array) -> None:
         self.in_use = True
         self._run(_relink, ids, parents)
-        if looping := self._run(_find_cycle, ids):
-            chain = [looping - 1]
-            while len(chain) < 8 and (len(chain) == 1 or chain[-1] != chain[0]):
-                chain.append(int(self.links.parent[chain[-1]]))
-            self._run(_relink, ids, previous)
-            names = [entity_name(int(self._directory.generation[index]) << 32 | index) for index in chain]
-            cut = "" if chain[-1] == chain[0] else " -> ..."
-            raise InvalidValue(
-                f"Parent would make entity {names[0]} its own ancestor: {' -> '.join(names)}{cut}"
-            )
 
     def detach(self, ids: Array) -> None:
         if self.in_use:
@@ -176,6 +163,33 @@ class Hierarchy:
         count = self._run(_find_families, ids) if self.in_use else 0
         return np.sort(self._directory.live[self.links.found[len(ids) : count]])
 
+    def children(self, ids: Array) -> Array:
+        count = self._run(_find_children, ids) if self.in_use else 0
+        return np.sort(self._directory.live[self.links.found[:count]])
+
+
+class Hierarchy(LinkIndex):
+    """It has no cycles."""
+
+    def parent_indices(self) -> Array:
+        """Each entity's parent's index, or -1."""
+        return grown(self.links.parent, len(self._directory.live), -1)
+
+    def attach(self, ids: Array, parents: Array) -> None:
+        """Change nothing if it would make a cycle."""
+        previous = self.parent_indices()[ids & INDEX_MASK].astype(np.int64)
+        self.link(ids, parents)
+        if looping := self._run(_find_cycle, ids):
+            chain = [looping - 1]
+            while len(chain) < 8 and (len(chain) == 1 or chain[-1] != chain[0]):
+                chain.append(int(self.links.parent[chain[-1]]))
+            self._run(_relink, ids, previous)
+            names = [entity_name(int(self._directory.generation[index]) << 32 | index) for index in chain]
+            cut = "" if chain[-1] == chain[0] else " -> ..."
+            raise InvalidValue(
+                f"Parent would make entity {names[0]} its own ancestor: {' -> '.join(names)}{cut}"
+            )
+
     def lineage(self, ids: Array) -> tuple[Array, Array, Array]:
         if not self.in_use:
             return ids, np.full(len(ids), -1, np.int32), np.arange(len(ids))
@@ -189,7 +203,3 @@ class Hierarchy:
             np.where(parents < 0, parents, position[parents]),
             position[ids & INDEX_MASK],
         )
-
-    def children(self, entity: int) -> Array:
-        count = self._run(_find_children, np.array([entity], np.int64)) if self.in_use else 0
-        return np.sort(self._directory.live[self.links.found[:count]])

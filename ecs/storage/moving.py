@@ -12,7 +12,8 @@ from serried.ecs.schema.fields import Field
 from serried.ecs.storage.cells import column_at, copy_cell
 from serried.ecs.storage.directory import Directory, EntityLocations
 from serried.ecs.storage.table import ID, Archetype
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at
 from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import i64

@@ -6,9 +6,8 @@ than a whole change to one entity should.
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from serried.ecs.schema.declarations import Schema
 from serried.ecs.schema.values import Values, subset
 from serried.ecs.storage.directory import Directory
 from serried.ecs.storage.disabled import DisabledComponents
+from serried.ecs.storage.hooks import Hooks
 from serried.ecs.storage.moving import ArchetypeEdge, Exit
 from serried.ecs.storage.occupancy import Occupancy
 from serried.ecs.storage.table import Archetype
@@ -30,16 +30,6 @@ from serried.kernels.thread_pool import ThreadPool
 
 Schemas = frozenset[Schema]
 NOTHING: Schemas = frozenset()
-
-
-class Keeper(Protocol):
-    """Python state that names entities, and so has to be rewound with them."""
-
-    def _keep(self) -> Any:
-        """What a snapshot or a save is to be remembered with. It stays in this process."""
-
-    def _rewind(self, kept: Any) -> None:
-        """After a restore or a load. `kept` is None if the state came from elsewhere, or from before it."""
 
 
 class Store:
@@ -59,12 +49,9 @@ class Store:
         self.world: Callable[[], Any] = lambda: None  # A weak reference, for the methods of components.
         self._by_schemas: dict[Schemas, Archetype] = {}
         self._column_tables: dict[Schema, Array] = {}
-        # For an index that is kept outside the tables. A farewell gets the ids that have its component and
-        # are about to go; it may read them, and must change nothing.
-        self.farewells: dict[Schema, Callable[[list[int]], None]] = {}
-        self.before_restore: list[Callable[[], None]] = []
-        self.after_restore: list[Callable[[], None]] = []
-        self.keepers: weakref.WeakKeyDictionary[Keeper, None] = weakref.WeakKeyDictionary()
+        self.hooks = Hooks()
+        # A change that involves one of these takes more than moving a row: see `Structure`.
+        self.observed: set[Schema] = set()
 
     def __len__(self) -> int:
         return sum(table.count for table in self.occupancy.settled())
@@ -80,6 +67,15 @@ class Store:
         if schema.requires:
             self.required |= schema.requires
 
+    def observe(self, schema: Schema) -> None:
+        self.observed.add(schema)
+        for table in self.tables:
+            table.is_plain &= schema not in table.schemas
+
+    def table_of(self, entity: int) -> Archetype:
+        """It is alive."""
+        return self.tables[self.directory.table_at[entity & INDEX_MASK]]
+
     def table_with(self, schemas: Schemas) -> Archetype:
         """The table for these components and those that they require."""
         table = self._by_schemas.get(schemas)
@@ -89,7 +85,7 @@ class Store:
                 for schema in complete:
                     self.register(schema)
                 table = Archetype(len(self.tables), complete, self.assets, self.occupancy.flipped)
-                self._by_schemas[complete] = table
+                self._by_schemas[complete], table.is_plain = table, self.observed.isdisjoint(complete)
                 self.tables.append(table)
                 self.writes.connect(table)
                 self._column_tables.clear()
@@ -104,7 +100,7 @@ class Store:
             column_tables = self._column_tables[schema] = np.array(found, np.int64)
         return column_tables
 
-    def _route(self, source: Archetype, added: Schemas, removed: Schemas) -> ArchetypeEdge:
+    def edge(self, source: Archetype, added: Schemas, removed: Schemas) -> ArchetypeEdge:
         if (added, removed) not in source.routes:
             target = self.table_with((source.schemas | added) - removed)
             source.routes[added, removed] = ArchetypeEdge(
@@ -162,7 +158,7 @@ class Store:
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
         for source, which, rows in list(self.by_table(ids)):
-            route, moving = self._route(source, added, removed), ids[which]
+            route, moving = self.edge(source, added, removed), ids[which]
             # Earlier moves only append to this table, so `rows` still holds.
             placed = rows if route.target is source else route.move(moving, rows)
             route.target.fill(placed, route.fresh, subset(values, which))
@@ -172,7 +168,7 @@ class Store:
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
         index, directory = entity & INDEX_MASK, self.directory
         source, row = self.tables[directory.table_at[index]], directory.row_at[index]
-        route = source.routes.get((added, removed)) or self._route(source, added, removed)
+        route = source.routes.get((added, removed)) or self.edge(source, added, removed)
         if route.target is not source:
             row = route.move_one(row)
         if added:
@@ -184,8 +180,6 @@ class Store:
 
     def despawn(self, ids: Array) -> None:
         holders = [(table, self._exit(table), ids[which], rows) for table, which, rows in self.by_table(ids)]
-        for table, _, leaving, _ in holders if self.farewells else ():
-            self._bid_farewell(table, leaving)
         self.directory.release(ids, self.step)
         for table, way_out, leaving, rows in holders:
             way_out.vacate(rows)
@@ -196,19 +190,12 @@ class Store:
         index, directory = entity & INDEX_MASK, self.directory
         table = self.tables[directory.table_at[index]]
         way_out = table.exit or self._exit(table)
-        if self.farewells:
-            self._bid_farewell(table, entity)
         way_out.vacate_one(directory.row_at[index])
         if self.changes.trackers or self.disabled.off:
             self._note(entity, NOTHING, table.schemas)
         if self.writes.logs:
             self.writes.note_despawned(entity, table.schemas)
         directory.release_one(index, self.step)
-
-    def _bid_farewell(self, table: Archetype, ids: int | Array) -> None:
-        for schema, farewell in self.farewells.items():
-            if schema in table.schemas:
-                farewell([ids] if isinstance(ids, int) else ids.tolist())
 
     def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
         if lost and self.disabled.off:

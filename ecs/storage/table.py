@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -22,6 +22,29 @@ if TYPE_CHECKING:
 
 ID = Field("entity", "id", ENTITY, FieldOptions())
 Rows = Any  # A slice, or an array of row numbers.
+
+
+class Table(Protocol):
+    """The entities that have exactly one set of components, with a row each. Rows are in no order."""
+
+    number: int  # Its place in `world.tables`.
+    count: int  # Of rows.
+    version: int  # It changes whenever rows come, go or move.
+    schemas: frozenset[Schema]
+    ordered: list[Schema]  # The same, by name.
+    by_class: dict[Any, Schema]
+    column_table: int  # The address of the list of its columns' addresses, of which the ids' is first.
+    positions: dict[Field, int]  # In that list.
+
+    @property
+    def ids(self) -> Array:
+        """The entity in each row, read-only."""
+
+    def expose(self, field: Field) -> Array:
+        """A column, read-only. It is good until `version` changes."""
+
+    def addresses(self, schema: Schema) -> int:
+        """The part of `column_table` that has one component's columns, in the order of its fields."""
 
 
 class _Memory:
@@ -78,7 +101,7 @@ class ComponentColumn:
                 raw = self.raw
                 self.value_of = lambda row: unpack(raw, row * size)
         elif kind.asset:
-            entry = self.assets._entry
+            entry = self.assets.entry
             self.value_of = self.copy_of = lambda row: entry(int(array[row]))
         elif kind.choices:
             choices = kind.choices
@@ -119,7 +142,7 @@ class Columns:
         # The rows in use, read-only and writable. Views look here, and keep no array of their own.
         self.exposed: dict[Field, Array] = {}
         self.lent: dict[Field, Array] = {}
-        # The address of each column, for kernels, after a word that holds `count`. The column table never moves.
+        # The address of each column, for kernels, after a word that holds `count`. It never moves.
         self.positions = {field: at for at, field in enumerate(self.columns)}
         words = np.zeros(1 + len(self.columns), np.int64)
         self._words, self._column_table, self.column_table = words.data, words[1:], address_of(words) + 8
@@ -155,7 +178,7 @@ class Columns:
     def make_room(self, count: int) -> None:
         if count <= self.capacity:
             return
-        capacity = max(count + count // 8, 2 * self.capacity, 8)
+        capacity = max(count + count // 8, 2 * self.capacity, 8 if self.number >= 0 else 1)
         # Allocate everything first, so that running out of memory changes nothing.
         plain = [np.dtype((f.type.dtype, f.type.shape)) for f in self.columns if not f.is_object]
         together = iter(allocate_together(plain, capacity))
@@ -175,7 +198,7 @@ class Columns:
                 start = row * size
                 column.raw[start : start + size] = cells.get(field, field.default_cell)
             else:
-                column.rows[row] = cells[field] if field in cells else field.fresh_default()
+                column.rows[row] = cells[field] if field in cells else field._fresh_default()
 
     def fill(self, rows: Rows, fields: Iterable[Field], values: Values) -> None:
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
@@ -184,7 +207,7 @@ class Columns:
 
 
 class Archetype(Columns):
-    """An archetype. Rows are in no particular order: removing one moves the last into its place."""
+    """A `Table`. Removing a row moves the last into its place."""
 
     def __init__(
         self, number: int, schemas: frozenset[Schema], assets: AssetTable, flipped: set[int]
@@ -199,6 +222,7 @@ class Archetype(Columns):
         # Made on demand by the store. Routes are by the components added and removed.
         self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], ArchetypeEdge] = {}
         self.exit: Exit | None = None
+        self.is_plain = True  # Whether it has no component that is in the store's `observed`.
         self._lasting_ids: tuple[int, Array] = -1, None
         # Short cuts for access to one entity.
         self.by_class = {schema.cls: schema for schema in schemas}

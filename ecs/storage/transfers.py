@@ -12,7 +12,8 @@ from serried.ecs.schema.values import Values
 from serried.ecs.storage.cells import column_at, copy_cell
 from serried.ecs.storage.directory import EntityLocations, is_living
 from serried.ecs.storage.store import Store
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, Record, address_of, span
 from serried.kernels.scalars import i64
 

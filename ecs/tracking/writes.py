@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from serried.ecs.tracking.copies import OpenCopies
 from serried.kernels.records import Array
 
 if TYPE_CHECKING:
-    from serried.ecs.storage.table import Archetype
+    from serried.ecs.storage.table import Archetype, Table
 
 _MAX_IDS = 1 << 16  # Noted one at a time. Batches may also hold twice as many as the world has room for.
 _BATCH_OVERHEAD = 16  # The memory of an empty array, in ids.
@@ -34,7 +34,7 @@ class Written(NamedTuple):
 
     everything: bool  # Treat every entity as changed.
     indices: Array  # Of entities, as int64. They may repeat, and may be dead by now.
-    columns: list[tuple[Archetype, Field]]  # Any row of these may have been written. None repeats.
+    columns: Sequence[tuple[Table, Field]]  # Any row of these may have been written. None repeats.
 
 
 class ColumnSet:
@@ -94,7 +94,7 @@ class WriteLog:
 
 
 class Watch:
-    """Tells one reader what may have happened to some components since it last asked."""
+    """From `world.tables.watch`. It tells one reader what may have happened since it last asked."""
 
     def __init__(self, writes: Writes, schemas: frozenset[Schema]) -> None:
         self.all_despawns = False  # Whether to note those of entities with none of the components, too.
@@ -157,7 +157,7 @@ class Watch:
         log.everything |= written.everything or (log.has_unnoted_moves and bool(written.columns))
         log.add(written.indices)
         for table, field in written.columns:
-            log.add_column(table, field)
+            log.add_column(self._writes.tables[table.number], field)
 
     def copy(self) -> Watch:
         """An independent watch, for which the same is waiting."""
@@ -175,13 +175,13 @@ class Writes:
     """A store's watches. Where time counts, test `logs` before calling a `note` method."""
 
     def __init__(self, directory: Directory, tables: list[Archetype], copies: OpenCopies) -> None:
-        self.directory, self._tables, self.copies = directory, tables, copies
+        self.directory, self.tables, self.copies = directory, tables, copies
         self.logs: tuple[WriteLog, ...] = ()  # Replaced whole, since a watch can be collected at any time.
 
     def watch(self, schemas: frozenset[Schema]) -> Watch:
         """It lasts while the caller holds it. Its first take has `everything`."""
         watch = Watch(self, schemas)
-        for table in self._tables:
+        for table in self.tables:
             for field, column in table.columns.items():
                 if column.anchor is not None and field in watch._log.fields:
                     watch._log.add_column(table, field)
@@ -192,7 +192,7 @@ class Writes:
 
     def use(self, logs: tuple[WriteLog, ...]) -> None:
         self.logs = logs
-        for table in self._tables:
+        for table in self.tables:
             self.connect(table)
 
     def connect(self, table: Archetype) -> None:

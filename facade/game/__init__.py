@@ -1,21 +1,22 @@
 """Game, Area and Entity: classes over the tables, for games that are written as objects with callbacks."""
 
 from serried.game.area import Area
+from serried.game.components import Components
 from serried.game.entity import Entity
 from serried.game.game import Game
 from serried.game.masks import BoxMask, EmptyMask, GroupMask, Mask, SphereMask
 from serried.game.objects import Object
 from serried.game.phases import Phase
-from serried.game.profiles import Profile
+from serried.game.resources import Resources
+from serried.game.scene import Scene
 from serried.game.states import AreaState, EntityState, State
-from serried.game.storage import Storage
-from serried.game.triggers import Collision, Trigger
+from serried.game.triggers import Trigger
 
 __all__ = [
     "Area",
     "AreaState",
     "BoxMask",
-    "Collision",
+    "Components",
     "EmptyMask",
     "Entity",
     "EntityState",
@@ -24,9 +25,9 @@ __all__ = [
     "Mask",
     "Object",
     "Phase",
-    "Profile",
+    "Resources",
+    "Scene",
     "SphereMask",
     "State",
-    "Storage",
     "Trigger",
 ]

@@ -6,21 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import EntityId, Parent, Stage, World, checks, system
 from serried.ecs.errors import InvalidValue
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
-from serried.game.movable import harden_bodies, settle_moves, sweep_moves
 from serried.game.objects import Object, id_in
-from serried.game.roster import Roster
+from serried.game.roster import EntityHandles, Roster
 from serried.game.scene import Scene
-from serried.game.states import AreaState, EntityState, blame, require
+from serried.game.solidity import harden_bodies
+from serried.game.states import AreaState, EntityState, require
 from serried.game.timer_index import AreaTimer, TimerIndex
-from serried.game.triggers import Triggers
+from serried.game.triggers import rebind_masks
 from serried.game.vectors import as_triple, in_space
 from serried.kernels.vectors import Vec2, Vec3
 from serried.render.animation import Animations
@@ -29,7 +25,11 @@ from serried.render.cameras.rigs import Cameras
 from serried.render.cameras.screen import screen_to_ray, world_to_screen
 from serried.render.gui.plugin import Controls
 from serried.systems.audio import Audio, Listener, Voice
+from serried.systems.callbacks.handles import ChosenHandles, blame
+from serried.systems.callbacks.machines import StateMachines
+from serried.systems.callbacks.triggers import TriggerLink, Triggers, links_of
 from serried.systems.physics import Physics, PhysicsSettings
+from serried.systems.physics.push_out import PushOut
 from serried.systems.timers.timers import FiredTimers, Timer, Timers, count_down
 from serried.systems.transform.components import Transform
 
@@ -49,19 +49,24 @@ class Area:
         self.scene = Scene(self)
         self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
         self._is_2d = False
-        self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(self), FlatShapes()
+        self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(), FlatShapes()
+        self._machines, self._earlier_links = StateMachines(), list[TriggerLink]()
         self._own_timers, self._entity_timers = TimerIndex(world, AreaTimer), TimerIndex(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
-        world._store.before_restore.append(self._install_plugins)
-        world._store.keepers[self] = None
+        world.hooks.before_restore.append(self._install_plugins)
+        world.hooks.rewind(self._roster.keep, self._rewind)
+        world.set_resource(ChosenHandles(EntityHandles(self)))
         world.set_resource(self)
         world.set_resource(self._roster)
         world.set_resource(PhysicsSettings(gravity=(0, 0, 0), max_push_speed=_PUSH_SPEED))
         for each in area_timers, area_step, create_entities, destroy_entities:
             world.add_system(each)
         world.install(Timers())
-        for later in entity_timers, entity_step, triggers:
+        for later in entity_timers, entity_step:
             world.add_system(later)
+        world.install(self._machines)
+        world.install(self._triggers)
+        world.hooks.rewind(self._roster.keep, self._rewind_handles)
 
     def __repr__(self) -> str:
         return f"<area of {type(self.state).__name__}, with {len(self._roster.known):,} entities>"
@@ -78,8 +83,9 @@ class Area:
 
     def _finish_setting_up(self) -> None:
         self._install_plugins()
-        for each in harden_bodies, sweep_moves, settle_moves:
-            self.world.add_system(each)
+        self.world.add_system(harden_bodies)
+        if not self.world.has_plugin(PushOut):
+            self.world.install(PushOut())
 
     def _call(self, method: str, *arguments: Any) -> None:
         try:
@@ -88,12 +94,14 @@ class Area:
             blame(error, self.state, method, None, self.game.ticks)
             raise
 
-    def _keep(self) -> tuple[Any, Any]:
-        return self._roster.keep(), self._triggers.keep()
+    def _rewind(self, kept: Any) -> None:
+        """Before the plugins rewind."""
+        self._earlier_links = links_of(self._triggers)
+        self._roster.reindex(kept)
 
-    def _rewind(self, kept: tuple[Any, Any] | None) -> None:
-        self._roster.reindex(kept and kept[0])
-        self._triggers.reindex(self._roster.known, kept and kept[1])
+    def _rewind_handles(self, kept: Any) -> None:
+        rebind_masks(self, self._earlier_links)
+        self._earlier_links = []
         self._own_timers.reindex()
         self._entity_timers.reindex()
 
@@ -167,7 +175,7 @@ class Area:
 
     def entity(self, entity_id: int) -> Entity:
         """The `Entity` for an id from a query, a ray or a message."""
-        entity_id = self.world._one(entity_id)
+        entity_id = self.world.tables.one(entity_id)
         return self._roster.known.get(entity_id) or Entity(self, entity_id, None, -1)
 
     def get_all_entities(self) -> list[Entity]:
@@ -249,8 +257,3 @@ def entity_timers(roster: Roster, fired: FiredTimers) -> None:
 @system(stage=Stage.PRE_UPDATE)
 def entity_step(roster: Roster) -> None:
     roster.step()
-
-
-@system(stage=Stage.POST_UPDATE)
-def triggers(area: Area) -> None:
-    area._triggers.run()

@@ -5,26 +5,24 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, EntityId, Parent, checks, component, entity_name
 from serried.ecs.errors import InvalidState
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
 from serried.game.flat import ShownAsShape
-from serried.game.machine import Machine
 from serried.game.masks import EmptyMask, Mask, mask_in_tables, remove_mask
-from serried.game.movable import BareMask, Movable
 from serried.game.objects import Object, after_loops, id_in
 from serried.game.scene import Scenery, as_components
-from serried.game.states import EntityState, as_tags, blame, require
-from serried.game.triggers import Trigger
+from serried.game.solidity import BareMask, Solid
+from serried.game.states import EntityState, as_tags, require
+from serried.game.triggers import Trigger, add_with_mask
 from serried.kernels.vectors import Vec4
 from serried.render.components import Visual
 from serried.render.sprites import Sprite
+from serried.systems.callbacks.handles import blame
+from serried.systems.callbacks.machines import Machine
 from serried.systems.collision import Box, Capsule, Cylinder, Sphere
-from serried.systems.collision.components import Body, Locks, Sensor, Surface
+from serried.systems.collision.components import Body, Locks, Sensor
 from serried.systems.colors import WHITE
+from serried.systems.physics.push_out import Movable, make_movable
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 
@@ -40,15 +38,10 @@ class Shows:
     object: EntityId = NO_ENTITY
 
 
-@component
-class Solid:
-    """Says that a mask, now or later, is to be no sensor."""
-
-
 class Entity(Object):
     """Made by `Area.create_entity`. One from `Area.entity` may be a plain row, with no state."""
 
-    __slots__ = ("_has_started", "_is_marked", "_machine", "_mask", "_order", "_tags", "_triggers", "state")
+    __slots__ = ("_has_started", "_is_marked", "_machine", "_mask", "_order", "_tags", "state")
 
     def __init__(self, area: Area, entity: int, state: EntityState | None, order: int) -> None:
         super().__init__(area, entity)
@@ -57,7 +50,6 @@ class Entity(Object):
         self._mask: Mask | None = None
         self._machine: Machine | None = None
         self._tags: Collection[str] = ()
-        self._triggers: tuple[Trigger, ...] = ()
 
     def __repr__(self) -> str:
         kind = "" if self.state is None else f", a {type(self.state).__name__}"
@@ -117,9 +109,13 @@ class Entity(Object):
         """Its state machine: `machine.swap(state)` and `machine.state`."""
         if self._machine is None:
             self._require_state("state machine")
-            self._machine = Machine(self)
-            self.area._roster.note_machine(self, self._machine._stepper)
+            self._machine = self.area._machines.of(self.id)
+            self.area._roster.note_machine(self)
         return self._machine
+
+    def _step_with_machine(self) -> None:
+        self._call(self.state, "on_step")
+        self.machine.call("update")
 
     @property
     def object(self) -> Object | None:
@@ -271,8 +267,7 @@ class Entity(Object):
     def movable(self, is_movable: bool) -> None:
         parts = self.components
         if is_movable and not self.movable:
-            locks = Locks(linear=(False, False, self.area.is_2d), angular=(True, True, True))
-            parts.add(Movable, locks, *[Surface(friction=0)] * (Surface not in parts))
+            make_movable(self.area.world, self.id, 0, flat=self.area.is_2d)
             self.solid = True
             self._measure_stride()
         elif self.movable and not is_movable:
@@ -296,20 +291,22 @@ class Entity(Object):
     @property
     def triggers(self) -> tuple[Trigger, ...]:
         """In the order in which they were added."""
-        return self._triggers
+        return self.area._triggers.of(self.id) if self.area._roster.known.get(self.id) is self else ()
 
     def add_trigger(self, trigger: Trigger) -> None:
         """Tell a trigger of what overlaps its mask, or this entity's if it has none."""
         require("add_trigger", trigger, Trigger)
         self._require_state("triggers")
-        if self.area.world._store.open_loops:
+        if self.area.world.is_deferring:
             self._later(self.add_trigger, trigger)
         else:
-            self.area._triggers.add(self, trigger)
+            add_with_mask(self, trigger)
 
     def remove_trigger(self, trigger: Trigger) -> None:
         """Take a trigger off, if this entity has it."""
-        if any(each is trigger for each in self._triggers):
+        if any(each is trigger for each in self.triggers):
+            if (mask := getattr(trigger, "mask", None)) is not None and mask._holder not in (None, self):
+                mask._release()
             self.area._triggers.remove(trigger)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.schema.declarations import component
+from serried.ecs import component
 from serried.game.masks import Mask, SphereMask
 from serried.render.material import Material
 from serried.render.mesh import Mesh

@@ -10,26 +10,33 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, Unpack
 
 from serried.assets import Assets
-from serried.ecs import checks
+from serried.ecs import Options, World, checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.files import PathLike
-from serried.ecs.scheduling.system import Options
-from serried.ecs.world import World
 from serried.game.area import Area
 from serried.game.overlays import draw_overlays
 from serried.game.phases import Bound, Phase, Phases
-from serried.game.profiles import Profiles
-from serried.game.states import AreaState, introduce, require
-from serried.game.storage import Resources, Storage, data_file
+from serried.game.resources import Resources
+from serried.game.states import AreaState, require
 from serried.kernels.vectors import Vec2
 from serried.render.frames import Frame
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import DEFAULT_SIZE, Renderer
 from serried.render.texture import MAX_SIDE
-from serried.render.windows.pacing import Pacer, frame_times, shortest_frame
+from serried.render.windows.pacing import (
+    Pacer,
+    frame_times,
+    shortest_frame,
+    show_paced,
+    steps_due,
+    wait_if_all_hidden,
+)
 from serried.render.windows.window import Window
 from serried.systems.audio import Audio, Speakers
+from serried.systems.callbacks.handles import introduce
 from serried.systems.input import Bindings, Input
+from serried.systems.storage.profiles import Profiles
+from serried.systems.storage.storage import Storage, data_file
 from serried.systems.transform.interpolation import Interpolation
 
 
@@ -201,8 +208,7 @@ class Game:
         self._poll()
         self._tick(remember=False)
         self._show(1.0)
-        if (shown := [each for each in self._windows if each.is_open]) and all(w._is_hidden for w in shown):
-            shown[0]._wait_if_hidden()
+        wait_if_all_hidden(self._windows)
 
     def start(self, state: AreaState | None = None) -> None:
         """Tick until `stop`: in real time or, if headless, at full speed. Closing the window is `close`."""
@@ -228,7 +234,7 @@ class Game:
             self._poll()
             if not self._windows[0].is_open:
                 return self.close()
-            due = self._pacer._steps_for(self._area.world, seconds) if self._area else 1
+            due = steps_due(self._pacer, self._area.world, seconds) if self._area else 1
             for left in reversed(range(due)):
                 if self._is_running:
                     self._tick(remember=not left)
@@ -321,6 +327,9 @@ class Game:
         world.set_resource(self)
         for plugin in self.assets, self.input, self.speakers, *self._plugins:
             world.install(plugin)
+        for plugin in self.storage, self.profiles:
+            if not world.has_plugin(type(plugin)):
+                world.install(plugin)
         self._area = area = Area(self, state, world)
         self._phases.move_to(world)
         introduce(state, area=area, game=self)
@@ -364,7 +373,7 @@ class Game:
                 if each.is_open and not each.is_minimised:
                     if is_first := each is self._windows[0]:
                         self._draw_overlays(self._area, each.screen_size)
-                    each._show(self.renderer, self._graphics if is_first else None)
+                    show_paced(each, self.renderer, self._graphics if is_first else None)
         finally:
             between.fraction = 1.0
         self._close_if_asked()

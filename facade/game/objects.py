@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Parent, checks, entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.storage.hierarchy import Parent
 from serried.game.components import Components
 from serried.game.vectors import Triple, as_triple, in_space, writing_back
 from serried.kernels.maths import axis_angle, compose, cross, inverse, look_rotation, normalize, rotate
@@ -34,7 +32,7 @@ def after_loops(method: F) -> F:
 
     @functools.wraps(method)
     def now_or_later(self: Object, value: Any) -> None:
-        if self.area.world._store.open_loops:
+        if self.area.world.is_deferring:
             self._later(functools.partial(method, self), value)
         else:
             method(self, value)
@@ -72,16 +70,14 @@ class Object:
         """Its mask has changed."""
 
     def _later(self, setter: Callable[[Any], object], value: Any) -> None:
-        store = self.area.world._store
-        store.directory.require(self.id, or_reserved=True)
         # An array may be a view of rows that will have moved, and a vector can be changed meanwhile.
         kept = np.array(value) if isinstance(value, np.ndarray | Vector) else value
-        store.call_in_turn(self.id, functools.partial(setter, kept))
+        self.area.world.defer(self.id, functools.partial(setter, kept))
 
     def _awaits_its_row(self, name: str, value: Any) -> bool:
         """If it was made in a loop that is still open, the property is set when that ends."""
         world = self.area.world
-        if is_waiting := bool(world._store.open_loops) and not world.is_alive(self.id):
+        if is_waiting := world.is_deferring and not world.is_alive(self.id):
             self._later(functools.partial(setattr, self, name), value)
         return is_waiting
 

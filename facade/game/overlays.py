@@ -10,7 +10,7 @@ from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import view_of
 from serried.render.cameras.screen import projected
-from serried.render.overlay.graphics import Graphics
+from serried.render.overlay.graphics import Graphics, set_matrix
 from serried.systems.transform.interpolation import drawn_transform
 
 _NUDGE = 0.01
@@ -28,8 +28,8 @@ def draw_overlays(area: Area, graphics: Graphics, size: tuple[int, int]) -> None
         machine = entity._machine
         if machine and machine.state is not None and entity.id in frames and not entity._is_marked:
             with graphics.saved():
-                graphics._matrix = frames[entity.id]
-                machine._call(machine.state, "draw", graphics)
+                set_matrix(graphics, frames[entity.id])
+                machine.call("draw", graphics)
     area._call("on_draw", graphics)
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
-from serried.ecs.scheduling.system import NEVER, System
-from serried.ecs.world import World
+from serried.ecs import NEVER, System, World
 
 
 class Phase(enum.IntEnum):

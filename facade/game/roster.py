@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs.schema.declarations import component, schema_of
-from serried.ecs.schema.fields import field
+from serried.ecs import World, component, field
 from serried.game.entity import Entity
-from serried.game.machine import InState
-from serried.game.states import EntityState, as_tags, blame, introduce, overrides
-from serried.game.triggers import HasTriggers
+from serried.game.states import EntityState, as_tags, overrides
 from serried.kernels.records import Array
+from serried.systems.callbacks.handles import Handles, blame, introduce
 from serried.systems.transform.components import Transform
 
 if TYPE_CHECKING:
@@ -34,6 +32,36 @@ class Scripted:
 _IDLE = EntityState()
 
 
+def _stepper(entity: Entity) -> Any:
+    """What has the `on_step` to call."""
+    return SimpleNamespace(on_step=entity._step_with_machine) if entity._machine else entity.state
+
+
+class EntityHandles(Handles):
+    """In an area, triggers and states see each entity as an `Entity`."""
+
+    is_plain = False
+
+    def __init__(self, area: Area) -> None:
+        super().__init__(area.world)
+        self._area = area
+
+    def handle(self, entity: int) -> Entity:
+        return self._area._roster.known.get(entity) or self._area.entity(entity)
+
+    def introduce(self, target: object, name: str, handle: Entity) -> None:
+        introduce(target, **{name: handle}, area=self._area, game=self._area.game)
+
+    def has_started(self, handle: Entity) -> bool:
+        return handle._has_started
+
+    def is_leaving(self, handle: Entity) -> bool:
+        return handle.is_destroyed
+
+    def call(self, handle: Entity, target: object, method: str, *arguments: Any) -> None:
+        handle._call(target, method, *arguments)
+
+
 class Roster:
     """Each dict is by id, in the order of creation."""
 
@@ -49,7 +77,7 @@ class Roster:
         self._finished: dict[int, Entity] = {}  # They have had their calls, and still have their rows.
         self._latecomers: dict[int, Any] = {}  # They have got a machine, and had no `on_step`.
         self._created = 0
-        self._world._store.farewells[schema_of(Scripted)] = self._note_despawned
+        self._world.on_remove(Scripted, self._note_despawned)
 
     def create(self, state: EntityState, *parts: Any, row: int | None = None) -> Entity:
         entity = Entity(self._area, row or 0, state, self._created)
@@ -91,7 +119,7 @@ class Roster:
 
     def _list_callbacks(self, entity: Entity) -> None:
         if entity._machine or overrides(entity.state, "on_step"):
-            self._steps[entity.id] = entity._machine._stepper if entity._machine else entity.state
+            self._steps[entity.id] = _stepper(entity)
         if entity._machine or overrides(entity.state, "on_draw"):
             self._drawing[entity.id] = entity
 
@@ -109,8 +137,9 @@ class Roster:
             tagged = sorted([*self.by_tag.get(tag, {}).values(), entity], key=_ORDER)
             self.by_tag[tag] = {each.id: each for each in tagged}
 
-    def note_machine(self, entity: Entity, stepper: Any) -> None:
+    def note_machine(self, entity: Entity) -> None:
         if entity.id in self.started:
+            stepper = _stepper(entity)
             self._drawing[entity.id] = entity
             if entity.id in self._steps:
                 self._steps[entity.id] = stepper
@@ -135,9 +164,9 @@ class Roster:
             if entity.id in self._steps:
                 self._steps[entity.id] = _IDLE  # Its key stays, since a loop over them may be running.
 
-    def _note_despawned(self, ids: list[int]) -> None:
+    def _note_despawned(self, world: World, ids: Array) -> None:
         """Their rows are about to go, by other means than `destroy`. `on_destroy` may yet ask where."""
-        for entity in filter(None, map(self.known.get, ids)):
+        for entity in filter(None, map(self.known.get, ids.tolist())):
             self.mark(entity)
             entity._release_mask()
             pose = self._world.get(entity.id, Transform)
@@ -152,7 +181,7 @@ class Roster:
             for entity in sorted(set(self._marked), key=_ORDER):
                 self._finish(entity)
             if not self._marked:
-                self._area._triggers.take_leave_of(finished)
+                self._area._triggers.exit_from_all(finished)
                 self._mark_descendants()
             if not self._marked:
                 self._finished = {}
@@ -178,20 +207,19 @@ class Roster:
 
     def _mark_descendants(self) -> None:
         """Only now, since a parent's `on_destroy` may set a child free."""
-        if self._world._store.hierarchy.in_use and self._finished:
+        if self._world.tables.has_hierarchy and self._finished:
             ids = np.fromiter(self._finished, np.int64)
-            below = self._world._store.hierarchy.descendants(ids[self._world.is_alive(ids)])
+            below = self._world.descendants(ids[self._world.is_alive(ids)])
             for entity in filter(None, map(self.known.get, below.tolist())):
                 self.mark(entity)
 
     def _remove(self, entities: list[Entity]) -> None:
         for entity in entities:
-            if entity._machine:  # It may have been given a state, and never have started.
-                entity._machine.swap(None)
-            for index in self.known, self._steps, self._drawing:
-                index.pop(entity.id, None)
+            self._area._machines.forget(entity.id)  # It may have been given a state, and never have started.
             for trigger in entity.triggers:
                 entity.remove_trigger(trigger)
+            for index in self.known, self._steps, self._drawing:
+                index.pop(entity.id, None)
             self._area._entity_timers.forget(entity.id)
             entity._release_mask()
             entity._transform = None
@@ -242,8 +270,8 @@ class Roster:
         ids = world.query(Scripted).ids()
         found: Array = world.read(ids, Scripted).entity
         is_ours = np.array([isinstance(each, Entity) and each.area is self._area for each in found], np.bool_)
-        world.remove(ids[~is_ours], Scripted, InState, HasTriggers)
         earlier, self.known = self.known, {each.id: each for each in sorted(found[is_ours], key=_ORDER)}
+        world.remove(ids[~is_ours], Scripted)
         for entity in earlier.values():
             entity._is_marked = True
             if entity._mask is not None and self.known.get(entity.id) is not entity:
@@ -256,9 +284,6 @@ class Roster:
         self._pending = collections.deque(each for each in self.known.values() if not each._has_started)
         for entity in self.known.values():
             entity._is_marked, entity._mask, entity._transform = False, None, None
-            if entity._machine:
-                held: Any = entity.components.get(InState)
-                entity._machine._state = None if held is None else held.state
             if entity._has_started:
                 self._enrol(entity)
         for entity in sorted(leaving, key=_ORDER):

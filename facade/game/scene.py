@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs import checks
-from serried.ecs.schema.declarations import component
+from serried.ecs import checks, component
 from serried.game.objects import Object, id_in
 from serried.game.vectors import in_space
 from serried.render.components import Visual

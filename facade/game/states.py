@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
-from serried.ecs.errors import InvalidType, SerriedError
-from serried.ecs.ids import entity_name
+from serried.ecs.errors import InvalidType
 from serried.render.overlay.graphics import Graphics
 
 if TYPE_CHECKING:
@@ -89,16 +87,6 @@ def require(call: str, state: Any, base: type) -> None:
         raise InvalidType(f"{call} takes an instance of sr.{base.__name__}, not {state!r:.60}{hint}")
 
 
-def introduce(state: object, **attributes: Any) -> None:
-    """A state may have taken one of these names for something of its own. A slot or a None is free."""
-    for name, value in attributes.items():
-        declared = getattr(type(state), name, None)
-        if declared is None or isinstance(declared, MemberDescriptorType):
-            held = getattr(state, name, None)
-            if held is None or isinstance(held, type(value)):
-                object.__setattr__(state, name, value)
-
-
 def as_tags(tags: Any) -> frozenset[str]:
     try:
         return frozenset([tags] if isinstance(tags, str) else tags or ())
@@ -108,13 +96,3 @@ def as_tags(tags: Any) -> frozenset[str]:
 
 def overrides(state: EntityState, method: str) -> bool:
     return getattr(getattr(state, method), "__func__", None) is not getattr(EntityState, method)
-
-
-def blame(error: Exception, state: object, method: str, entity: int | None, tick: int) -> None:
-    """The exception keeps its class and its traceback."""
-    owner = "the area" if entity is None else f"entity {entity_name(entity)}"
-    where = f"{type(state).__name__}.{method} of {owner}, tick {tick}"
-    if isinstance(error, SerriedError):
-        error.args = (f"{where}: {error}",)
-    else:
-        error.add_note(f"in {where}")

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
-from serried.ecs.schema.declarations import component
-from serried.ecs.world import World
+from serried.ecs import World, checks, component
 from serried.systems.timers.timers import Timer
 
 _LARGEST = (1 << 63) - 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.kernels.vectors import Vec3
+from serried.kernels.vectors import Vec3, linked
 
 Triple = tuple[float, float, float]
 _LARGEST = float(np.finfo(np.float32).max)
@@ -31,8 +31,8 @@ def as_triple(subject: str, given: Any, low: float = -_LARGEST, high: float = _L
 
 def writing_back(owner: object, name: str, parts: Any) -> Vec3:
     """The value of a property, through which `owner.name.x = 1` reaches its setter."""
-    vector = Vec3(*parts)
-    vector._store = lambda at, value: setattr(
-        owner, name, [value if at == i else old for i, old in enumerate(getattr(owner, name))]
-    )
-    return vector
+
+    def store(at: int, value: Any) -> None:
+        setattr(owner, name, [value if at == i else old for i, old in enumerate(getattr(owner, name))])
+
+    return linked(Vec3, tuple(parts), store)

@@ -208,3 +208,12 @@ def load(builder: Any, pointer: Value, kind: Any, *, constant: bool = False) -> 
 
 def store(builder: Any, pointer: Value, value: Value) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+# The compiler puts itself here. It is built on the types, and their methods are compiled by it.
+CALL_PLANNER: list[Callable[[Any, tuple[Type, ...]], Plan]] = []
+
+
+def plan_call(function: Any, kinds: tuple[Type, ...]) -> Plan:
+    """A call of a Python function, which is compiled for these types."""
+    return CALL_PLANNER[0](function, kinds)

@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.core import cgutils, errors, types
 
-from serried.kernels import primitives, thread_pool
+from serried.kernels import primitives
 from serried.kernels.backend.atomics import ENTRY_SIGNATURE
 from serried.kernels.backend.builtin import (
     I64,
@@ -23,10 +23,11 @@ from serried.kernels.backend.builtin import (
     implements,
     load,
     on_stack,
+    plan_call,
     register_builtin,
 )
 from serried.kernels.backend.memory import RecordType
-from serried.kernels.kernel import Kernel, Linked, grow, resolve
+from serried.kernels.linkage import HostFunction, Linked, grow, resolve
 from serried.kernels.records import Workspace, offset_of
 
 _SIGNATURE = inspect.signature(lambda *records, begin=0, end=0: None)
@@ -88,7 +89,7 @@ def _check(callee: Linked, given: Any) -> None:
     """An integer is taken for the address of the right record."""
     wanted = callee.argument_types
     if len(given) != len(wanted) or any(
-        isinstance(callee, Kernel) and isinstance(kind, RecordType) and kind.cls is not cls
+        not isinstance(callee, HostFunction) and isinstance(kind, RecordType) and kind.cls is not cls
         for kind, cls in zip(given, wanted, strict=True)
     ):
         raise errors.TypingError(f"{callee.__name__} takes {wanted}, not {given}")
@@ -104,7 +105,7 @@ class Callee(Builtin):
 
             def emit(context: Any, builder: Any, *values: Value) -> Value:
                 words = _words(context, builder, values, kinds)
-                if isinstance(callee, Kernel):
+                if not isinstance(callee, HostFunction):
                     return _call(context, builder, _link(builder, callee), *words)
                 return _call_host(context, builder, callee, *words)
 
@@ -141,11 +142,9 @@ def _invoke(*kinds: Type) -> Plan:
 
 @implements(primitives.run)
 def _run(pool: RecordType, job: Type, *kinds: Type) -> Plan:
-    from serried.kernels.backend.compiler import plan_call
-
     if isinstance(job, Callee):
         _check(job.callee, kinds[:-3])
-    share_out = plan_call(thread_pool.share_out, (RecordType(pool.cls), *[types.int64] * 5))[1]
+    share_out = plan_call(pool.cls.share_out, (RecordType(pool.cls), *[types.int64] * 5))[1]
 
     def emit(context: Any, builder: Any, board: Value, link: Value, *values: Value) -> Value:
         *records, end, grain, begin = _words(context, builder, values, kinds)

@@ -10,7 +10,7 @@ from numba.core import compiler, config, errors, typed_passes, typing, untyped_p
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from serried.kernels.backend.builtin import Plan, Type, Value
+from serried.kernels.backend.builtin import CALL_PLANNER, Plan, Type, Value
 from serried.kernels.backend.library import IrLibrary
 from serried.kernels.backend.rewrites import NoRoundedUnsigned, SerriedRewrites
 from serried.kernels.backend.stand_ins import USERS_FUNCTIONS
@@ -72,7 +72,8 @@ def compile_function(function: Any, arguments: tuple[Type, ...]) -> Any:
     return result
 
 
-def plan_call(function: Any, arguments: tuple[Type, ...]) -> Plan:
+@CALL_PLANNER.append
+def _plan_call(function: Any, arguments: tuple[Type, ...]) -> Plan:
     if getattr(function, "is_engine_code", False):
         translated = translate(function, arguments)
         return translated.result, translated.call

@@ -13,7 +13,7 @@ from numba.extending import models, register_model
 
 from serried.kernels.backend import integers
 from serried.kernels.backend.arithmetic import plan_as_python
-from serried.kernels.backend.builtin import Builtin, Emit, Plan, Type, Value, fail_if
+from serried.kernels.backend.builtin import Builtin, Emit, Plan, Type, Value, fail_if, plan_call
 
 
 class CheckedArray(types.Array):
@@ -93,8 +93,6 @@ def _check_flat(target: Any, values: Any) -> None:
 
 def _plan_storing(target: Type, given: Type) -> Plan:
     """It gives the value back, once that has passed."""
-    from serried.kernels.backend.compiler import plan_call
-
     is_checked = isinstance(target, CheckedArray)
     if not (is_checked or (isinstance(target, types.Array) and isinstance(target.dtype, types.Integer))):
         return given, lambda context, builder, array, value: impl_ret_borrowed(context, builder, given, value)
@@ -129,8 +127,6 @@ def in_place(function: Any, otherwise: Any) -> Builtin:
         return array
 
     def planner(*given: Type) -> Plan:
-        from serried.kernels.backend.compiler import plan_call
-
         if isinstance(given[0], CheckedArray):
             return plan_call(by_element, given)
         return plan_as_python(function, otherwise, *given)

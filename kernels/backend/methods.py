@@ -8,7 +8,7 @@ from typing import Any
 from numba import typeof
 from numba.core import errors, types, typing
 
-from serried.kernels.backend.builtin import Ours, Plan, Planner, Type, Value, lowered, registered
+from serried.kernels.backend.builtin import Ours, Plan, Planner, Type, Value, lowered, plan_call, registered
 
 # numba keeps types weakly, so what was planned while typing is kept here for lowering.
 _CALLS: dict[tuple[Type, ...], Any] = {}
@@ -60,7 +60,6 @@ def bound(owner: Ours, name: str, planner: Planner) -> Plan:
 
 def python_method(owner: Ours, function: Any) -> Plan:
     """A method written in Python, compiled for this owner."""
-    from serried.kernels.backend.compiler import plan_call
 
     def planner(*positional: Type, **named: Type) -> Plan:
         given = [owner, *positional, *named.values()]

@@ -14,10 +14,10 @@ from numba.core.registry import cpu_target
 
 from serried.kernels import maths
 from serried.kernels.backend import atomics, calls, lanes, walks  # noqa: F401  Each registers its primitives.
-from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, describe
+from serried.kernels.backend.builtin import REPLACEMENTS, Builtin, Plan, Type, describe, plan_call
 from serried.kernels.backend.memory import RecordClass
 from serried.kernels.backend.values import VectorType, size_of
-from serried.kernels.kernel import Linked
+from serried.kernels.linkage import Linked
 from serried.kernels.records import Record
 
 # Each gives the stand-in for a callable that it knows, or None.
@@ -28,8 +28,6 @@ USERS_FUNCTIONS: dict[Any, Builtin] = {}
 
 def _stand_in(function: Any) -> Builtin:
     def planner(*arguments: Type) -> Plan:
-        from serried.kernels.backend.compiler import plan_call
-
         return plan_call(function, arguments)
 
     return Builtin(function.__name__, planner, signature=inspect.signature(function))
@@ -42,8 +40,6 @@ def _taking_tuples(function: Any) -> Builtin:
     choices = [get_args(each.annotation)[1:] for each in signature.parameters.values()]
 
     def planner(*given: Type) -> Plan | None:
-        from serried.kernels.backend.compiler import plan_call
-
         kinds = [
             next((VectorType(cls) for cls in classes if cls.size == size_of(kind)), kind)
             if isinstance(kind, types.BaseTuple)

@@ -28,8 +28,9 @@ from serried.kernels.backend.builtin import (
     implements,
     lowered,
     overload,
+    plan_call,
 )
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import LANES
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4, Vector, hamilton_product
 
@@ -194,8 +195,6 @@ def _extreme(comparison: str) -> Callable[..., Plan | None]:
 
 def _multiply(a: Type, b: Type) -> Plan | None:
     if getattr(a, "cls", None) is Quat and getattr(b, "cls", None) is Quat:
-        from serried.kernels.backend.compiler import plan_call
-
         return plan_call(inline(hamilton_product), (a, b))
     return elementwise(ir.IRBuilder.fmul)(a, b)
 

@@ -19,6 +19,7 @@ from serried.kernels.backend.builtin import (
     implements,
     lowered,
     on_stack,
+    plan_call,
 )
 from serried.kernels.backend.memory import RecordClass, RecordType
 
@@ -48,8 +49,6 @@ class Walk(Ours, types.IterableType):
         return ir.LiteralStructType([cpu_target.target_context.get_value_type(each) for each in self.kinds])
 
     def plan(self, method: str) -> Plan:
-        from serried.kernels.backend.compiler import plan_call
-
         return plan_call(getattr(self.cls, method), (RecordType(self.cls), *self.kinds))
 
 

@@ -19,7 +19,7 @@ from serried.kernels.backend.calls import link_table
 from serried.kernels.backend.methods import Method
 from serried.kernels.backend.stand_ins import replacement_for
 from serried.kernels.frontend.flow import BlockLabel, ControlFlow, Operand
-from serried.kernels.kernel import Linked
+from serried.kernels.linkage import Linked
 
 OPERATORS: dict[type, Any] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,

@@ -127,7 +127,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 f"the episode in world {was_over.argmax()} is over: call reset(options={{'reset_mask': ...}})"
             )
         actions = batches.checked("the actions", self.single_action_space, actions, self.num_envs)
-        with episodes.sparing(was_over):
+        with episodes.worlds.keeping_random(was_over):
             rewards, terminated, truncated = episodes.advance(actions)
         if was_over.any():
             episodes.begin(np.flatnonzero(was_over))
@@ -168,7 +168,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _begin(self, chosen: Array, seed: Any) -> Any:
         self._episodes.begin(np.flatnonzero(chosen), seed)
-        with self._episodes.sparing(~chosen):
+        with self._episodes.worlds.keeping_random(~chosen):
             fresh = self._episodes.observe()
         space = self.single_observation_space
         self._latest = fresh if chosen.all() else batches.merged(space, chosen, fresh, self._latest)

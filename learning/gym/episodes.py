@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import InvalidType
-from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.learning.gym import batches
 from serried.learning.gym.task import Task
@@ -55,7 +52,7 @@ class Episodes:
             self.worlds.reset(which[is_seeded], seed=np.array(list(compress(seeds, is_seeded)), np.uint64))
         else:
             self.worlds.reset(which, seed=seeds)
-        with self.sparing(np.bincount(which, minlength=len(self.worlds)) == 0):
+        with self.worlds.keeping_random(np.bincount(which, minlength=len(self.worlds)) == 0):
             self.task.begin(self.worlds, which)
 
     def advance(self, actions: Any) -> tuple[Array, Array, Array]:
@@ -76,13 +73,6 @@ class Episodes:
     def observe(self) -> Any:
         found, space = self.task.observe(self.worlds), self.task.observation_space
         return batches.checked(f"{self._name}.observe: the observation", space, found, len(self.worlds))
-
-    @contextlib.contextmanager
-    def sparing(self, is_spared: Array) -> Iterator[None]:
-        """A task works on all worlds at once. Those that should be sitting out keep their random numbers."""
-        kept = self.worlds._streams[is_spared]
-        yield
-        self.worlds._streams[is_spared] = kept
 
     def frame(self, index: int) -> Array:
         """The worlds lie on top of each other, so one is copied to tables of its own to be drawn."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.kernels.records import Array
 from serried.systems.physics import Physics
 from serried.systems.worlds import Worlds

@@ -8,14 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, Read, Time, World, component, entity_name, f32, f64, field
 from serried.ecs.errors import InvalidValue, Missing, suggest
-from serried.ecs.ids import INDEX_MASK, entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, f64
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK
 from serried.kernels.records import Array
 from serried.render.animation.armature import Armature, Blend
 from serried.render.animation.clip import MAX_SECONDS, Clip
@@ -83,7 +78,7 @@ def clip_for(world: World, geometry: Any, given: Any, entity: int) -> Clip | Non
     except Missing as error:
         own = [name for model in models for name in model.clips]
         hint = suggest(given, own) or (f" It has {', '.join(own)}." if own else "")
-        elsewhere = f" In the library, {error}" if world.assets._library else ""
+        elsewhere = f" In the library, {error}" if world.assets.library else ""
         problem = f"entity {entity_name(entity)}: its model has no clip '{given}' for its Animator."
         raise Missing(problem + hint + elsewhere) from None
 
@@ -124,7 +119,7 @@ def blends_of(world: World, armature: Armature, ids: Array, lag: float) -> tuple
         for (holds, model, *pair), chosen in groups(is_held, *numbers):
             geometry, picked = world.assets[model], rows[chosen]
             clip, previous = (
-                clip_for(world, geometry, world.assets._entry(each), entities[picked[0]]) for each in pair
+                clip_for(world, geometry, world.assets.entry(each), entities[picked[0]]) for each in pair
             )
             now = within(time[chosen], clip.duration if clip else 0, animator.loop[picked])
             then = within(

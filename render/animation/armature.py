@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import derived
+from serried.ecs.plugin import derived
 from serried.kernels.records import Array, allocate
 from serried.kernels.thread_pool import ThreadPool
 from serried.render.animation.clip import INTERPOLATIONS, Clip, Track

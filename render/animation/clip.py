@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.schema.asset import Asset
 from serried.kernels.records import Array
 
 T = TypeVar("T")

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.world import World
+from serried.ecs import World, component
 from serried.kernels.records import Array
 from serried.render.animation.armature import Armature
 
@@ -43,7 +42,7 @@ def packed(armatures: Sequence[Armature], poses: Sequence[Array]) -> Array:
 def held_poses(
     world: World, ids: Array, armatures: Sequence[Armature], armature: Armature
 ) -> tuple[Array, Array]:
-    """The positions in `ids` of those that hold a pose for `armature`, which is one of `armatures`, and those poses.
+    """The positions in `ids` of those with a pose for `armature`, one of `armatures`, and those poses.
 
     One that was held for another model does not count.
     """

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import InvalidValue, Missing, suggest
-from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.render.animation.animator import blends_of
 from serried.render.animation.armature import Armature

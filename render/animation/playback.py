@@ -7,16 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import EntityId, Query, Read, Stage, Time, With, World, checks, entity_name, system
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.ids import as_ids, entity_name
-from serried.ecs.queries.query import Query
-from serried.ecs.queries.terms import Read, With
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.structure import as_array
-from serried.ecs.world import World
+from serried.ecs.plugin import as_array, as_ids
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
     MAX_SPEED,
@@ -47,7 +40,7 @@ def _durations(world: World, ids: Array, models: Array, clips: Array) -> Array:
     for (model, number), rows in groups(models, clips):
         if number:
             geometry = world.assets[model]
-            clip = clip_for(world, geometry, world.assets._entry(number), ids[rows[0]])
+            clip = clip_for(world, geometry, world.assets.entry(number), ids[rows[0]])
             durations[rows] = clip.duration if clip else 0
             for level in levels_of(geometry):
                 level._meet(clip)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import sin
 from serried.kernels.records import Array, KernelArguments, Record, span

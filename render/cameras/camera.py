@@ -8,13 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, Read, World, component, entity_name, f32, field, i32, u32, vec4
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec4
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
 from serried.kernels.maths import look_rotation
 from serried.kernels.records import Array
 from serried.render.lights import ToneMapping

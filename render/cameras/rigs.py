@@ -11,15 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.query import Query
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, u32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Query,
+    Read,
+    Stage,
+    Time,
+    World,
+    component,
+    f32,
+    field,
+    system,
+    u32,
+    vec3,
+)
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera
@@ -28,7 +34,7 @@ from serried.render.cameras.tracking import CameraRigs, Followers, Orbiters, bac
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.input.controls import MouseButton
-from serried.systems.input.input import Input
+from serried.systems.input.input import Input, devices_of
 from serried.systems.input.player import Player
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import mark_teleported
@@ -163,7 +169,7 @@ def _steer(rig: Any, devices: Input) -> None:
     if devices.down(MouseButton.LEFT) and not (
         devices.is_pointer_locked or devices.started(MouseButton.LEFT)
     ):
-        x, y = devices.mouse_position - devices._devices.earlier_position
+        x, y = devices.mouse_position - devices_of(devices).earlier_position
     if x or y:
         rig.yaw -= rig.steered * np.float32(x * _RADIANS_PER_PIXEL)
         rig.pitch -= rig.steered * np.float32(y * _RADIANS_PER_PIXEL)

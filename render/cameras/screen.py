@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
-from serried.ecs.world import World
+from serried.ecs import World, checks
 from serried.kernels.records import Array
 from serried.render.cameras.camera import CameraView, view_of
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, look_rotation, rotate
 from serried.kernels.primitives import cos, sin
 from serried.kernels.records import KernelArguments, span

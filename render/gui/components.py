@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import enum
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, f64, i32, vec2, vec4
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, component, f32, f64, field, i32, message, vec2, vec4
+from serried.ecs.plugin import Addressed
 from serried.render.overlay.font import Font
 from serried.render.sprites import MAX_FRAMES
 from serried.render.texture import Picture

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.render.gui import components as gui
 from serried.render.gui.layout import FRACTIONS, INSET, KNOB, LayoutBox, Rect, overlap, text_size
 from serried.render.gui.pages import CanvasView, Page, Pages

@@ -5,9 +5,7 @@ from __future__ import annotations
 import string
 from typing import Any
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, Parent, World
 from serried.render.gui import components as gui
 from serried.render.gui.drawing import text_start
 from serried.render.gui.layout import BAR_WIDTH, KNOB, GuiLayout, LayoutBox, text_size

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD, Parent
-from serried.ecs.tracking.writes import Watch
-from serried.ecs.world import World
+from serried.ecs import Parent, World
+from serried.ecs.plugin import PARENT, PARENT_FIELD, Watch, schema_of
 from serried.render.gui.components import Node
 
 _NODE = schema_of(Node)
@@ -29,7 +27,7 @@ class SiblingOrders:
     def next_under(self, world: World, parent: int) -> int:
         """One more than the highest order among the parent's children, and at least 0."""
         self._catch_up(world)
-        parent = world._one(parent)
+        parent = world.tables.one(parent)
         if (last := self._last.pop(parent, None)) is None or _place_of(world, last[1]) != (parent, last[0]):
             children = world.children(parent)
             children = children[world.has(children, Node)]
@@ -38,7 +36,7 @@ class SiblingOrders:
                 return int(orders.max(initial=-1)) + 1
             last = int(orders.max()), int(children[orders.argmax()])
         if self._watch is None:
-            self._watch = world._store.writes.watch(frozenset({_NODE, PARENT}))
+            self._watch = world.tables.watch({_NODE, PARENT})
         self._last[parent] = last
         return max(last[0], -1) + 1
 
@@ -50,7 +48,7 @@ class SiblingOrders:
         if written.everything or is_in_bulk or len(written.indices) > _FEW:
             self._last.clear()
             return
-        for entity in world._store.directory.live[written.indices].tolist():
+        for entity in world.tables.live[written.indices].tolist():
             if (place := _place_of(world, entity)) and place[0] in self._last:
                 parent, order = place
                 self._last[parent] = max(self._last[parent], (order, entity))

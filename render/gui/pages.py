@@ -7,10 +7,8 @@ import numbers
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from serried.ecs import Read, World, entity_name
 from serried.ecs.errors import InvalidType
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.world import World
 from serried.render.cameras.camera import Camera
 from serried.render.cameras.screen import split_screen
 from serried.render.gui.components import Canvas, Cursor
@@ -81,7 +79,7 @@ class Pages:
     """A world's canvases, lowest first. One that has not changed keeps its layouts and drawings."""
 
     def __init__(self, world: World) -> None:
-        self._watcher = Watcher(world._store)
+        self._watcher = Watcher(world)
         self._pages: list[Page] = []
         self._canvases = world.query(Read[Canvas])
 

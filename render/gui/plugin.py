@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs import checks
+from serried.ecs import Parent, Stage, Time, World, checks, entity_name, system
 from serried.ecs.errors import Missing
-from serried.ecs.ids import entity_name
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.render.gui.components import Node
 from serried.render.gui.ordering import SiblingOrders
 from serried.render.gui.pages import Pages
 from serried.render.gui.routing import Router
 from serried.render.texture import MAX_SIDE
-from serried.systems.input.input import Input
+from serried.systems.input.input import Input, sift
 
 
 @system(stage=Stage.FIRST, priority=-1)  # Before `read_input`, which a world need not have.
 def work_controls(world: World, pages: Pages, time: Time, devices: Input | None) -> None:
     if devices is not None and pages.may_take_input() and pages.current():
-        devices._sift(lambda events: Router(world, pages, devices, time.elapsed).sift(events))
+        sift(devices, lambda events: Router(world, pages, devices, time.elapsed).sift(events))
 
 
 class Controls:

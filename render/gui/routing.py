@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from serried.ecs import NO_ENTITY, World, entity_name
 from serried.ecs.errors import Missing
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.world import World
 from serried.render.gui.components import HeldControl, Takes
 from serried.render.gui.interaction import Interaction, make_cursor
 from serried.render.gui.layout import LayoutBox
 from serried.render.gui.pages import Page, Pages, Seat
+from serried.systems.input.bindings import codes_of, is_bound
 from serried.systems.input.controls import (
     GamepadAxis,
     GamepadButton,
@@ -21,7 +21,7 @@ from serried.systems.input.controls import (
     is_on_gamepad,
 )
 from serried.systems.input.devices import Button, Event, note_what_is_down
-from serried.systems.input.input import Input
+from serried.systems.input.input import Input, devices_of
 
 _DELAY, _INTERVAL = 0.4, 0.08  # Of a key that repeats, in seconds.
 # An action named `gui_up` and so on takes the place of these. A negative code is an axis's lower half.
@@ -53,7 +53,7 @@ def _owns(seat: Seat, code: int, pad: int) -> bool:
 class Router:
     def __init__(self, world: World, pages: Pages, devices: Input, now: float) -> None:
         self._world, self._pages, self._input, self._now = world, pages, devices, now
-        state = self._state = devices._devices
+        state = self._state = devices_of(devices)
         self._position, self._window, self._size = state.position, state.window, state.size
         self._physically_down = set(state.physically_down)
         self._took_key = False  # Then the letter that it types is taken as well.
@@ -124,7 +124,7 @@ class Router:
         return False
 
     def _codes(self, action: str, seat: Seat) -> list[int]:
-        return [term.code for each in self._input.bindings._of(action, seat.scheme) for term in each.terms]
+        return codes_of(self._input.bindings, action, seat.scheme)
 
     def _passes(self, page: Page, seat: Seat, code: int) -> bool:
         try:
@@ -138,8 +138,8 @@ class Router:
             command = _WHILE_TYPING.get(code)
         elif not self._passes(hand.page, seat, code):
             for name, codes in _COMMANDS.items():
-                is_bound = self._input.bindings._has(f"gui_{name}", seat.scheme)
-                if code in (self._codes(f"gui_{name}", seat) if is_bound else codes):
+                has_action = is_bound(self._input.bindings, f"gui_{name}", seat.scheme)
+                if code in (self._codes(f"gui_{name}", seat) if has_action else codes):
                     command = command or name
         is_backward = code == Key.TAB and command == "next" and self._physically_down & _SHIFTS
         return "previous" if is_backward else command

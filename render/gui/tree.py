@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import collections
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from serried.ecs import NO_ENTITY, Parent, World, entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.schema.fields import Field
-from serried.ecs.storage.hierarchy import PARENT, Parent
-from serried.ecs.storage.store import Store
-from serried.ecs.storage.table import Table
+from serried.ecs.plugin import INDEX_MASK, PARENT, Field, Schema, Table, schema_of
 from serried.render.cameras.camera import Camera
 from serried.render.gui import components as gui
 from serried.systems.input.player import Player
@@ -69,25 +66,25 @@ class _Watched:
         self._values, self.rows = values, None
         return True
 
-    def read(self, store: Store) -> dict[int, Parts]:
+    def read(self, world: World) -> dict[int, Parts]:
         """A component that is switched off is left out."""
         if self.rows is None:
             self.assets, ids = set(), self.table.ids
             rows: list[Parts] = [{} for _ in ids]
             for schema in self.schemas if rows else ():
-                made = map(_ROW_TYPES[schema], *(self._column(store, each) for each in schema.fields))
-                are_off = store.disabled.are_off(schema, ids).tolist()
+                made = map(_ROW_TYPES[schema], *(self._column(world, each) for each in schema.fields))
+                are_off = (~world.is_enabled(ids, schema.cls)).tolist()
                 for parts, value, is_off in zip(rows, made, are_off, strict=True):
                     if not is_off:
                         parts[schema.cls] = value
             self.rows = dict(zip(ids.tolist(), rows, strict=True))
         return self.rows
 
-    def _column(self, store: Store, of: Field) -> list[Any]:
+    def _column(self, world: World, of: Field) -> list[Any]:
         column = self.table.expose(of)
         values = column.tolist()
         if of.asset:
-            found = {number: store.assets[number] for number in set(values) if number}
+            found = {number: world.assets[number] for number in set(values) if number}
             self.assets.update(found)
             return list(map(found.get, values))
         if column.dtype.kind == "f" and not np.isfinite(column).all():
@@ -99,8 +96,8 @@ class _Watched:
 class Watcher:
     """Compares the GUI's columns with a copy, which catches every way of writing to them."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._tables_seen = store, 0
+    def __init__(self, world: World) -> None:
+        self._world, self._tables_seen = weakref.proxy(world), 0
         self._tables: list[_Watched] = []
         self._has_nodes = False
         self._off: list[Any] | None = []
@@ -112,12 +109,16 @@ class Watcher:
             each.rows = None
 
     def has_changed(self) -> bool:
-        store = self._store
-        if len(store.tables) != self._tables_seen:
+        world = self._world
+        if len(world.tables.all) != self._tables_seen:
             self._find_tables()
         if not self._has_nodes:
             return False
-        off = [(each, flags.tobytes()) for each, flags in store.disabled.off.items() if each in _ROW_TYPES]
+        off = [
+            (each, world.tables.disabled_flags(each).tobytes())
+            for each in world.tables.disabled
+            if each in _ROW_TYPES
+        ]
         if were_switched := off != self._off:
             self.forget()
             self._off = off
@@ -133,11 +134,11 @@ class Watcher:
         return True
 
     def _state_of(self, number: int) -> tuple[Any, int, int]:
-        asset = self._store.assets[number]
+        asset = self._world.assets[number]
         return asset, asset.version, getattr(asset, "texture", asset).version
 
     def _find_tables(self) -> None:
-        for table in self._store.tables[self._tables_seen :]:
+        for table in self._world.tables.all[self._tables_seen :]:
             is_part = _NODE in table.schemas or _CURSOR in table.schemas
             self._has_nodes |= is_part
             if is_part or _PLAYER in table.schemas or _CAMERA in table.schemas:
@@ -145,13 +146,13 @@ class Watcher:
                 self._tables.append(
                     _Watched(table, [each for each in schemas if is_part or each is not PARENT])
                 )
-        self._tables_seen = len(self._store.tables)
+        self._tables_seen = len(self._world.tables.all)
 
     def read(self) -> dict[int, Parts]:
         """In the order of the entities' indices."""
         if (count := sum(each.table.count for each in self._tables if _NODE in each.schemas)) > MAX_NODES:
             raise InvalidValue(f"a world can have {MAX_NODES:,} GUI nodes, and this has {count:,}")
-        found = [row for each in self._tables for row in each.read(self._store).items()]
+        found = [row for each in self._tables for row in each.read(self._world).items()]
         numbers = {number for each in self._tables for number in each.assets}
         self._assets = {each: self._assets.get(each) or self._state_of(each) for each in numbers}
         return dict(sorted(found, key=lambda row: row[0] & INDEX_MASK))

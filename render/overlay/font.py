@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset
 from serried.kernels.records import Array
 
 _MEASURED_AT = 256  # Pixels. Text is measured at one size, so that a layout holds at any scale.

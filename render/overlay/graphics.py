@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import AssetTable, checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
-from serried.ecs.schema.asset_table import AssetTable
 from serried.render.overlay.font import Font, default_font
 from serried.render.sprites import texture_and_frames
 from serried.render.texture import MAX_SIDE, Picture
@@ -269,3 +268,8 @@ class Graphics:
         size = checks.number("the size of text", size, 0.01, 1e5)
         checks.whole_number("the length of a text", len(words := str(text)), 0, MAX_TEXT)
         return face, face._lines(words, None if width is None else checks.number("width", width, 0) / size)
+
+
+def set_matrix(graphics: Graphics, matrix: Any) -> None:
+    """In place of all that `translate`, `rotate` and `scale` have done."""
+    graphics._matrix = matrix

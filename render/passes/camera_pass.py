@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.resources import Time
+from serried.ecs import Time
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera, CameraView
 from serried.render.gpu import Gpu, Sampled

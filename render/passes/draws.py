@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.schema.asset import derived
+from serried.ecs.plugin import derived
 from serried.kernels.records import Array
 from serried.render.geometry import Draw
 from serried.render.gpu import Gpu

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, World
 from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera, CameraView, framing, view_from, view_of
 from serried.render.gpu import the_gpu

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import LANES, lane_bits, least_lane, load_lanes, lowest_bit, minimum
 from serried.kernels.records import Array, KernelArguments, span

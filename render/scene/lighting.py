@@ -7,12 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import EntityId, Parent, Read, World, entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.cameras.camera import CameraView

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import Asset, World
 from serried.ecs.errors import InvalidType
-from serried.ecs.schema.asset import Asset
-from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
 from serried.render.geometry import Draw, Geometry, LevelsOfDetail
 from serried.render.material import MAPS, Material

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.kernels.primitives import LANES
 from serried.kernels.records import Array
 from serried.render.components import Visibility, Visual

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.schema.asset import derived
-from serried.ecs.world import World
+from serried.ecs import World
+from serried.ecs.plugin import derived
 from serried.kernels.maths import compose, look_rotation, rotate
 from serried.kernels.records import Array
 from serried.render import solids

@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, EntityId, Parent, Read, World
 from serried.kernels.records import Array, Span, dtype_of
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.mesh import Mesh

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length, rotate
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i64, u32

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import derived
+from serried.ecs.plugin import derived
 from serried.kernels.records import Array
 from serried.render.cameras.camera import CameraView
 from serried.render.gpu import Gpu

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, World
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array
 from serried.render.gpu import Gpu
@@ -16,7 +15,7 @@ from serried.systems.colors import to_linear
 from serried.systems.volumes.kinds import VoxelKinds
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.meshes import Meshes, PieceKey
-from serried.systems.voxel.plugin import VoxelWorld
+from serried.systems.voxel.plugin import VoxelWorld, workers_of
 from serried.systems.voxel.workers import Workers
 
 
@@ -68,7 +67,7 @@ class VoxelLayer:
         for number in volumes.keys() - known.keys():
             is_ground = ground is not None and ground.voxels is volumes[number]
             known[number] = _Resident(
-                volumes[number], ground._workers if ground and is_ground else Workers(0)
+                volumes[number], workers_of(ground) if ground and is_ground else Workers(0)
             )
 
     def _place(self, placed: Array) -> None:

@@ -6,12 +6,8 @@ import math
 
 import numpy as np
 
+from serried.ecs import EntityId, Parent, Read, Without, World, entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read, Without
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import dot
 from serried.kernels.records import Array, KernelArguments, Record, span

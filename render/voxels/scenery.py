@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32
@@ -18,14 +18,14 @@ from serried.render.scene.instances import HIDDEN, Instances
 from serried.render.voxels.placements import Placement, Placements
 from serried.render.voxels.terrain_meshes import PATCH, patch_corners, patch_of
 from serried.systems.volumes.heightmap import Heightmap
-from serried.systems.voxel.plugin import VoxelWorld
+from serried.systems.voxel.plugin import VoxelWorld, viewers_of
 
 
 class _HeightPatches:
     def __init__(self, world: World, ground: Heightmap) -> None:
         self.ground, self._edits, self._corners = ground, ground._watch(), patch_corners(ground)
         self.meshes = [Mesh(**patch_of(ground, *corner)) for corner in self._corners.tolist()]
-        self.numbers = np.array([world.assets._intern(Geometry, each) for each in self.meshes], np.int32)
+        self.numbers = np.array([world.assets.intern(Geometry, each) for each in self.meshes], np.int32)
 
     def update(self) -> None:
         if self._edits.batches:
@@ -85,7 +85,7 @@ class TerrainInstances:
     def circles(self) -> Array:
         """Around each who has a render distance, as in `_Reach`."""
         ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
-        if ground and ground._streamer and (viewers := ground._streamer.viewers) != self._circles[0]:
+        if ground and (viewers := viewers_of(ground)) is not None and viewers != self._circles[0]:
             self._circles = (
                 viewers,
                 ((np.reshape(viewers, (-1, 3)) + 0.5) * ground.voxels.size).astype(np.float32),

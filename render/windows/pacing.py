@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
-from serried.ecs import checks
-from serried.ecs.world import World
+from serried.ecs import World, checks
 from serried.render.gui.plugin import Controls
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import Renderer
@@ -41,18 +40,11 @@ class Pacer:
         )
         return min(int(steps), self.max_steps)
 
-    def _steps_for(self, world: World, seconds: float) -> int:
-        """A paused world is drawn as it stands."""
-        if (supervision := supervision_of(world)) is None or (allowed := supervision.steps()) is None:
-            return self.due(seconds)
-        self.fraction = 1.0
-        return allowed
-
     def advance(self, world: World, seconds: float) -> int:
         """Take the steps that are due, and have the world drawn between the last two. Returns how many."""
         between = Interpolation.of(world)
         between.fraction = 1.0
-        for left in reversed(range(steps := self._steps_for(world, seconds))):
+        for left in reversed(range(steps := steps_due(self, world, seconds))):
             if not left:
                 between.remember(world)
             world.step(self.dt)
@@ -73,6 +65,24 @@ def frame_times(shortest: Callable[[], float]) -> Iterator[float]:
 def shortest_frame(windows: list[Window], dt: float) -> float:
     """With nothing to show, there is no display to wait for."""
     return _SHORTEST_FRAME if any(each.is_open and not each._is_hidden for each in windows) else dt
+
+
+def steps_due(pacer: Pacer, world: World, seconds: float) -> int:
+    """A paused world is drawn as it stands."""
+    if (supervision := supervision_of(world)) is None or (allowed := supervision.steps()) is None:
+        return pacer.due(seconds)
+    pacer.fraction = 1.0
+    return allowed
+
+
+def show_paced(window: Window, renderer: Renderer, graphics: Graphics | None) -> None:
+    """`Window.show`, for a loop that does its own waiting."""
+    window._show(renderer, graphics)
+
+
+def wait_if_all_hidden(windows: list[Window]) -> None:
+    if (shown := [each for each in windows if each.is_open]) and all(each._is_hidden for each in shown):
+        shown[0]._wait_if_hidden()
 
 
 def run(

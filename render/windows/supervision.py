@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.render.windows.events import Area
 
 

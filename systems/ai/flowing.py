@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from serried.ecs.queries.terms import Read
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import f32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import Read, World, component, f32, field, system, vec3
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import length

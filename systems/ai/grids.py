@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset
-from serried.ecs.world import World
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array
 from serried.systems.ai.ground import NO_CELL, GridPoints, Ground, find_cells, find_middles

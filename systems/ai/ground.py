@@ -1,6 +1,7 @@
 """Between points and the cells of a grid, which are numbered row by row."""
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import floor_to_int, maximum, minimum
 from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, i64

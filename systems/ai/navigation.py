@@ -8,13 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, resource
-from serried.ecs.schema.field_types import EntityId, array, f32, i32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import EntityId, Read, Time, World, array, component, f32, field, i32, resource, system, vec3
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import clamp_length, length, normalize

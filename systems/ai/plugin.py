@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from serried.ecs import checks
-from serried.ecs.scheduling.system import Stage
-from serried.ecs.world import World
+from serried.ecs import Stage, World, checks
 from serried.systems.ai.flowing import FlowAgents, follow_flows
 from serried.systems.ai.navigation import PathBudget, Travellers, follow_paths
 from serried.systems.ai.perception import perceive

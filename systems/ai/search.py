@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.systems.ai.ground import NO_CELL

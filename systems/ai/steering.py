@@ -5,15 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.randomness import Random
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, Lookup, Random, Read, Time, component, f32, field, system, vec3
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.perception import Perception

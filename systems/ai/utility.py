@@ -7,17 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import (
+    NO_ENTITY,
+    Asset,
+    EntityId,
+    Time,
+    World,
+    checks,
+    component,
+    entity_name,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+)
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, SerriedError, suggest
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.messages import Addressed
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.asset import Asset
-from serried.ecs.schema.declarations import all_declared, component, message
-from serried.ecs.schema.field_types import ENTITY, EntityId, f32, i32
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs.plugin import ENTITY, Addressed, all_declared
 from serried.kernels.records import Array
 from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
@@ -78,7 +84,7 @@ class Choices(Asset):
 
     def scores(self, world: World, entities: Any) -> Array:
         """A row for each entity, and a column for each option."""
-        ids = np.atleast_1d(checks.instance("the world", world, World)._living(entities))
+        ids = np.atleast_1d(checks.instance("the world", world, World).tables.living(entities))
         sources = dict.fromkeys(factor.source for option in self.options for factor in option.factors)
         values = {source: _measured(world, ids, source) for source in sources}
         scores = np.tile([option.weight for option in self.options], (len(ids), 1))
@@ -93,7 +99,7 @@ class Choices(Asset):
 def _measured(world: World, ids: Array, source: str) -> Array:
     """A vector counts as its length, and a reference as 1 if it is alive."""
     label, _, name = source.rpartition(".")
-    known = world._store.schemas
+    known = world.tables.schemas
     schema = known.get(("component", label)) or known.get(("component", f"serried.{label}"))
     schema = schema or next((each for each in all_declared("component") if each.label == label), None)
     if schema is None:

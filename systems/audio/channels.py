@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import atomic_add, atomic_load
 from serried.kernels.scalars import f32, i64

@@ -1,8 +1,6 @@
 """What plays, and who listens."""
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import f32, f64
-from serried.ecs.schema.fields import field
+from serried.ecs import component, f32, f64, field
 from serried.systems.audio.sound import LOUDEST, Sound
 
 LOWEST_PITCH, HIGHEST_PITCH = 1 / 64, 16.0

@@ -6,8 +6,10 @@ import math
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, sqrt
 from serried.kernels.records import KernelArguments, Record, span

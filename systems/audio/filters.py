@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import cos, lane_of, maximum, minimum, sin, sqrt
 from serried.kernels.records import Array

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at
 from serried.kernels.records import Array, KernelArguments, Record, span, wide
 from serried.kernels.scalars import f32, i32, i64

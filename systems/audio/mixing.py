@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import LANES, atomic_add, lane_of, maximum, minimum
 from serried.kernels.scalars import f32
 from serried.kernels.vectors import Vec2, Vec3, Vec4

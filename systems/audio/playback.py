@@ -7,13 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import EntityId, Parent, Read, Time, With, World, entity_name
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read, With
-from serried.ecs.resources import Time
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import i64
 from serried.systems.audio.buses import Buses
@@ -51,7 +46,7 @@ class Playback:
     def advance(self, world: World, buses: Buses, limit: int) -> Score | None:
         """None if nothing plays."""
         self._run += 1
-        if self._sounds._is_idle():
+        if not self._sounds.may_match():
             return None
         tables: Any = iter(self._sounds)
         try:

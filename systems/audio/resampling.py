@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import gather, prefetch
 from serried.kernels.records import Array
 from serried.kernels.scalars import f32, f64, i64

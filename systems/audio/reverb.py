@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import maximum, scratch, sqrt
 from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import f32

@@ -7,10 +7,9 @@ import wave
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
 from serried.ecs.files import PathLike, write_atomically
-from serried.ecs.schema.asset import Asset
 from serried.kernels.records import Array
 
 MAX_SAMPLES = 1 << 27  # Half a gigabyte: 23 minutes of stereo at 48 kHz.

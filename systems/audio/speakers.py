@@ -10,10 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Stage, World, checks
 from serried.ecs.errors import InvalidState, NoDevice
-from serried.ecs.scheduling.system import Stage
-from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.audio.buses import Bus, Buses
 from serried.systems.audio.device import BACKENDS, PERIOD_MILLISECONDS, PERIODS, Device

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs import checks
-from serried.ecs.ids import entity_name
-from serried.ecs.world import World
+from serried.ecs import World, checks, entity_name
 from serried.systems.audio.components import Audio
 from serried.systems.audio.sound import Sound
 

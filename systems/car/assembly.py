@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import as_ids
-from serried.ecs.world import World
+from serried.ecs.plugin import as_ids
 from serried.kernels.maths import compose, inverse, rotate
 from serried.kernels.records import Array
 from serried.systems.car.components import Car, CarWheel

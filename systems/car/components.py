@@ -1,9 +1,6 @@
 """A car's controls and settings, and what each of its wheels does."""
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, component, f32, field
 from serried.systems.collision.components import Body
 
 _MOST = 1e5

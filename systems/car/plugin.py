@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.world import World
+from serried.ecs import Stage, Time, World, system
 from serried.kernels.maths import inverse, rotate
 from serried.kernels.records import Array
 from serried.systems.car.components import Car, CarWheel

@@ -1,4 +1,4 @@
-"""Capsules that walk: `surroundings` gathers what is near one, `sweeps` moves it, and `walk_state` decides how."""
+"""Capsules that walk: `surroundings` gathers what is near one, `sweeps` moves it, and `mover` decides how."""
 
 from serried.systems.character.components import Character
 from serried.systems.character.plugin import Characters

@@ -2,10 +2,7 @@
 
 import math
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, i64, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, component, f32, field, i64, vec3
 from serried.systems.collision.components import MAX_FORCE, MAX_SPEED, Group
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.transform.components import Transform

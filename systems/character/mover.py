@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import clamp_length, dot, inverse, length, normalize
 from serried.kernels.primitives import cos, scratch, select, sqrt
 from serried.kernels.records import KernelArguments, Record, span

@@ -7,15 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Parent,
+    Read,
+    Stage,
+    Time,
+    With,
+    Without,
+    World,
+    entity_name,
+    system,
+)
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.queries.terms import Read, With, Without
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, schema_of
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
@@ -56,7 +62,7 @@ class MoverMemory:
         context.update(dt=dt, gravity=gravity, up=up, upright=upright)
         context.update(skin=_SKIN * unit, top_speed=_TOP_SPEED * unit)
         context.ignored = _ignored_pairs(world)
-        context.tables.look_at(world._store, _SCHEMAS)
+        context.tables.look_at(world.tables, _SCHEMAS)
         context.scene = (
             CollisionWorld.of(world).at_rest().prepare_trees(sum(len(table.entity) for table in self.tables))
         )

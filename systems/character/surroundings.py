@@ -4,8 +4,9 @@ They are gathered once and swept many times. If they do not all fit, each sweep 
 at a time. Nothing may depend on their order, which is the tree's.
 """
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, length
 from serried.kernels.primitives import maximum
 from serried.kernels.records import Record, Workspace, fixed, pointer, span

@@ -4,7 +4,8 @@ It rests a skin away from things, but only what would come within half a skin is
 of a flush floor or wall, which is a whole skin away, cannot trip it.
 """
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import clamp_length, cross, dot, length
 from serried.kernels.primitives import scratch, select, walking
 from serried.kernels.records import Record

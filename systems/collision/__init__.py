@@ -36,10 +36,11 @@ from serried.systems.collision.queries.overlap import (
     overlap_sphere,
 )
 from serried.systems.collision.queries.pairs import overlapping_pairs
+from serried.systems.collision.queries.point_grid import Neighbour
 from serried.systems.collision.queries.rays.casts import AllHits, RayHits, raycast, raycast_all, raycast_any
 from serried.systems.collision.queries.shape_cast import box_cast, capsule_cast, closest_point, sphere_cast
 from serried.systems.collision.queries.shape_distance import ShapeGaps, shape_distance
-from serried.systems.collision.queries.space import Space
+from serried.systems.collision.queries.space import Hit, Space
 from serried.systems.collision.shapes.box import Box
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.shapes.cylinder import Cylinder
@@ -70,12 +71,14 @@ __all__ = [
     "GravityScale",
     "Group",
     "HeightShape",
+    "Hit",
     "Hull",
     "Impulse",
     "Layers",
     "Locks",
     "MeshShape",
     "Nearby",
+    "Neighbour",
     "Neighbours",
     "OneWay",
     "Overlaps",

@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from serried.ecs import Asset, AssetTable, World
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema.asset import Asset, derived
-from serried.ecs.schema.asset_table import AssetTable
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, derived
 from serried.kernels.records import Array
 from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.kinds import KINDS
@@ -87,14 +85,14 @@ class ShapeAssets:
             if not kinds:
                 raise InvalidValue(f"{number} is the number of {asset!r}, which no shape can hold")
             self._hold(scene, number, asset, kinds[0], None)
-            if isinstance(world.assets._entry(number), str):
+            if isinstance(world.assets.entry(number), str):
                 self._named[number] = asset
 
     def refresh(self, scene: CollisionScene, table: AssetTable) -> Array:
         """Returns the indices of the entities whose assets have changed."""
-        if len(scene.assets) < table._limit:
-            scene.users.fit(table._limit)
-            scene.extend(table._limit, "assets", blank=0)
+        if len(scene.assets) < table.limit:
+            scene.users.fit(table.limit)
+            scene.extend(table.limit, "assets", blank=0)
         if self.are_current(table):
             return _NO_INDICES
         found = [_NO_INDICES]

@@ -6,9 +6,7 @@ that has none of `Body`, `Velocity` and `Group` is a part of its nearest ancesto
 
 from typing import Annotated, Any
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, array, f32, u32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import EntityId, array, component, f32, field, u32, vec3
 from serried.systems.transform.components import Transform, Velocity
 
 # Far outside the working range, and small enough that no square of one overflows a float32.

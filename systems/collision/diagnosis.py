@@ -5,12 +5,9 @@ Arithmetic on a column in place is not checked, so this is where a NaN made by a
 
 import numpy as np
 
-from serried.ecs.editor import rejected
+from serried.ecs import World, entity_name
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.ids import entity_name
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.schema.fields import Rejection
-from serried.ecs.world import World
+from serried.ecs.plugin import Rejection, schema_of
 from serried.kernels.records import Array
 from serried.systems.collision.components import (
     MAX_SIZE,
@@ -50,7 +47,7 @@ def fault_among(world: World, suspects: Array) -> SerriedError:
                         reason = f"is {speeds.max():.3g} long, past the limit of {MAX_SPEED:g}"
                         raise Rejection(field, InvalidValue, reason, int(speeds.argmax()))
         except Rejection as rejection:
-            return rejected(rejection, ids)
+            return rejection.about_entities(ids)
     scales = np.abs(world.read(family[world.has(family, Transform)], Transform).scale).max(axis=1)
     worst = family[world.has(family, Transform)][scales.argmax()]
     return InvalidValue(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import extend
 from serried.kernels.records import Record, Workspace, span
 from serried.kernels.scalars import i32, i64

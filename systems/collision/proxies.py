@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.linkage import inline
 from serried.kernels.maths import clamp_length, cross, dot, length
 from serried.kernels.primitives import address_of_record, maximum, minimum, record_at, select, span_at
 from serried.kernels.records import Record, Workspace, pointer, span

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from serried.ecs.storage.hierarchy import Parent
-from serried.kernels.kernel import inline
+from serried.ecs import Parent
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import atomic_load, compare_exchange, extend, span_at
 from serried.kernels.records import Record, Workspace, pointer, span
 from serried.kernels.scalars import i32, i64, u8, u32, u64

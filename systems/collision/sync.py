@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.storage.cells import column_at, row_count
-from serried.kernels.kernel import driver, host_function, inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK, column_at, row_count
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import host_function, inline
 from serried.kernels.primitives import (
     address_in,
     clear_record,

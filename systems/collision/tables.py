@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import MAX_ENTITIES, NO_ENTITY
-from serried.ecs.schema.declarations import Schema
-from serried.ecs.storage.cells import column_at
-from serried.ecs.storage.directory import EntityLocations
-from serried.ecs.storage.hierarchy import Links
-from serried.ecs.storage.structure import Structure
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import MAX_ENTITIES, EntityLocations, Links, Schema, Tables, column_at
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import lowest_bit, scratch, span_at
 from serried.kernels.records import Array, Record, Workspace, address_of, fixed, pointer, span
 from serried.kernels.scalars import i32, i64, u8
@@ -44,12 +41,12 @@ class TableLayouts(Workspace):
     disabled = span(_Disabled)
     some_disabled: i64  # A bit for each component that some entity has off.
 
-    def look_at(self, store: Structure, schemas: tuple[Schema, ...]) -> None:
+    def look_at(self, tables: Tables, schemas: tuple[Schema, ...]) -> None:
         """Catch up with new tables and with what is disabled."""
-        if (known := len(self.layouts)) != len(store.tables):
-            layouts = np.zeros(len(store.tables), TableLayout.dtype)
+        if (known := len(self.layouts)) != len(tables.all):
+            layouts = np.zeros(len(tables.all), TableLayout.dtype)
             layouts[:known] = self.layouts
-            for layout, table in zip(layouts[known:], store.tables[known:], strict=True):
+            for layout, table in zip(layouts[known:], tables.all[known:], strict=True):
                 column_tables = [table.addresses(each) if each in table.schemas else 0 for each in schemas]
                 layout["column_table"], layout["column_tables"][: len(column_tables)] = (
                     table.column_table,
@@ -59,11 +56,13 @@ class TableLayouts(Workspace):
                     1 << at for at, column_table in enumerate(column_tables) if column_table
                 )
             self.layouts = layouts
-        held, off = vars(self), store.disabled.off
-        if held.get("links") is not store.hierarchy.links:
-            self.update(places=store.directory.places, links=store.hierarchy.links)
+        held, off = vars(self), tables.disabled
+        if held.get("links") is not tables.links:
+            self.update(places=tables.locations, links=tables.links)
         if off or self.some_disabled:
-            held["_flags"] = flags = {at: off[each] for at, each in enumerate(schemas) if each in off}
+            held["_flags"] = flags = {
+                at: tables.disabled_flags(each) for at, each in enumerate(schemas) if each in off
+            }
             spans = np.zeros((len(schemas), 2), np.int64)
             for at, each in flags.items():
                 spans[at] = address_of(each), len(each)

@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import World, entity_name
 from serried.ecs.errors import InvalidValue, SerriedError
-from serried.ecs.ids import INDEX_MASK, entity_name
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.schema.fields import Field
-from serried.ecs.storage.table import Table
-from serried.ecs.tracking.writes import Written
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, Field, Schema, Table, Written, schema_of
 from serried.systems.collision.assets import ShapeAssets
 from serried.systems.collision.broad.bvh import new_tree
 from serried.systems.collision.components import Asleep, Body, Damping, Force, GravityScale, Locks
@@ -55,7 +51,7 @@ _READ_EACH_STEP = {
     *_POSE,
     *(f for each in (Velocity, Body, Locks, Force, GravityScale, Damping) for f in schema_of(each).fields),
 }
-_SWITCHES_MOTION = frozenset(map(schema_of, (Transform, Velocity)))
+_MOTION = frozenset(map(schema_of, (Transform, Velocity)))
 _NO_INDICES = np.zeros(0, np.int64)
 
 
@@ -63,7 +59,8 @@ class CollisionWorld:
     """A resource that the step, the queries and the characters share. `sync` costs what has changed."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._store, thread_pool = weakref.proxy(world), world._store, world.thread_pool
+        self._world, self._tables, thread_pool = weakref.proxy(world), world.tables, world.thread_pool
+        self._asset_table = world.assets
         self.scene = CollisionScene(
             pool=thread_pool.pool,
             tables=TableLayouts(),
@@ -79,7 +76,7 @@ class CollisionWorld:
             followers=SparseSet(),
         )
         self.scene.update(culprit=np.array([NO_CULPRIT]), touched_count=np.zeros(1, np.int64))
-        self.watch, self.assets = self._store.writes.watch(frozenset(_SCHEMAS)), ShapeAssets()
+        self.watch, self.assets = self._tables.watch(_SCHEMAS), ShapeAssets()
         self.borrowers: set[weakref.ref[Any]] = set()  # They need it to hold still.
         self.is_in_step = False  # Between the phases of physics, when nothing else may change it.
         self._original: CollisionWorld | None = None  # If this is a copy.
@@ -97,7 +94,7 @@ class CollisionWorld:
     def simulate(self, schemas: frozenset[Schema]) -> None:
         """From now on keep what physics needs, and tell it of changes to these components too."""
         self.release_borrowers()
-        self.watch, self.assets = self._store.writes.watch(schemas.union(_SCHEMAS)), ShapeAssets()
+        self.watch, self.assets = self._tables.watch(schemas.union(_SCHEMAS)), ShapeAssets()
         self.scene.is_simulated, self.scene.assets[:] = True, 0
 
     def copy(self) -> CollisionWorld:
@@ -126,14 +123,14 @@ class CollisionWorld:
 
     def is_current(self) -> bool:
         """As far as the tables' writers have told."""
-        is_quiet = self.watch.is_quiet() and self._table_count == len(self._store.tables)
-        return is_quiet and not self.scene.dirty_count and self.assets.are_current(self._store.assets)
+        is_quiet = self.watch.is_quiet() and self._table_count == len(self._tables.all)
+        return is_quiet and not self.scene.dirty_count and self.assets.are_current(self._asset_table)
 
     def look_at_tables(self) -> None:
         """Make room for every entity, and find every table."""
-        scene, shapes, store = self.scene, self.scene.shapes, self._store
-        scene.tables.look_at(store, _SCHEMAS)
-        if len(scene.sums) < (limit := store.directory.used):
+        scene, shapes, tables = self.scene, self.scene.shapes, self._tables
+        scene.tables.look_at(tables, _SCHEMAS)
+        if len(scene.sums) < (limit := self._world.index_limit):
             for lists in shapes.owned, scene.attached:
                 lists.fit(limit)
             shapes.extend(limit, "first", blank=-1)
@@ -145,13 +142,13 @@ class CollisionWorld:
 
         It raises for an unusable value.
         """
-        scene, store = self.scene, self._store
+        scene, tables = self.scene, self._tables
         if self.is_current() and not (scene.motion == STALE and scene.followers.count):
             return
         if self.borrowers:
             self.release_borrowers()
         self.look_at_tables()
-        if (partition := store.directory.partition).worlds != scene.shapes.worlds:
+        if (partition := tables.partition).worlds != scene.shapes.worlds:
             scene.shapes.first_in_worlds, scene.shapes.world_size, scene.shapes.worlds = partition
             scene.still.is_valid = scene.moving.is_valid = False
         if (written := self.watch.take()) is not None:
@@ -160,7 +157,7 @@ class CollisionWorld:
             except BaseException:
                 self.watch.put_back(written)
                 raise
-        if len(holders := self.assets.refresh(scene, store.assets)):
+        if len(holders := self.assets.refresh(scene, self._asset_table)):
             self._mark(Written(False, holders, []))
         while (outcome := sync(scene)) == NEEDS_ASSETS and scene.culprit[0] == NO_CULPRIT:
             self.assets.load_wanted(scene, self._world)
@@ -168,22 +165,22 @@ class CollisionWorld:
             raise self.fault()
         if scene.has_spare_assets:
             self.assets.drop_unused(scene, keeps_volumes=bool(scene.is_simulated))
-        self._table_count = len(store.tables)
+        self._table_count = len(tables.all)
 
     def _mark(self, written: Written) -> None:
-        scene, store = self.scene, self._store
+        scene, tables = self.scene, self._tables
         if written.everything or len(written.indices):
             self._noted.indices = written.indices
             mark_dirty(scene, self._noted, end=len(scene.sums) * written.everything)
-        if self._follows_all != (follows_all := store.hierarchy.in_use or self.watch.all_despawns):
+        if self._follows_all != (follows_all := tables.has_hierarchy or self.watch.all_despawns):
             self._follows_all, self._shadows = follows_all, {}
-        are_switched = not _SWITCHES_MOTION.isdisjoint(store.disabled.off)
+        are_disabled = not _MOTION.isdisjoint(tables.disabled)
         # Poses come last, since a move that is placed at once voids the other copies of its row.
         for table, field in sorted(written.columns, key=lambda each: each[1] in _POSE):
             kinds = table.by_class
             if Velocity in kinds and field in _POSE:
                 scene.motion = STALE
-            if Velocity in kinds and Asleep not in kinds and field in _READ_EACH_STEP and not are_switched:
+            if Velocity in kinds and Asleep not in kinds and field in _READ_EACH_STEP and not are_disabled:
                 continue
             if follows_all or Asleep in kinds or not kinds.keys().isdisjoint(SHAPES):
                 if (shadow := self._shadows.get((table, field))) is None:

@@ -4,6 +4,17 @@ from serried.systems.input.bindings import Bindings
 from serried.systems.input.controls import GamepadAxis, GamepadButton, Key, MouseButton
 from serried.systems.input.input import Input
 from serried.systems.input.player import Player
+from serried.systems.input.reader import Reader
 from serried.systems.input.recording import Recording
 
-__all__ = ["Bindings", "GamepadAxis", "GamepadButton", "Input", "Key", "MouseButton", "Player", "Recording"]
+__all__ = [
+    "Bindings",
+    "GamepadAxis",
+    "GamepadButton",
+    "Input",
+    "Key",
+    "MouseButton",
+    "Player",
+    "Reader",
+    "Recording",
+]

@@ -185,6 +185,15 @@ class Bindings:
         write_atomically(path, [tomli_w.dumps(document).encode()])
 
 
+def codes_of(bindings: Bindings, action: str, scheme: str) -> list[int]:
+    """Those of all the controls that an action is bound to."""
+    return [term.code for each in bindings._of(action, scheme) for term in each.terms]
+
+
+def is_bound(bindings: Bindings, action: str, scheme: str) -> bool:
+    return bindings._has(action, scheme)
+
+
 def _actions_in(document: dict[str, Any], place: list[str]) -> Iterator[tuple[str, Any]]:
     """It keeps in `place` the keys that lead to where it is."""
     for key, value in document.items():

@@ -7,11 +7,9 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from serried.ecs import checks
+from serried.ecs import Stage, World, checks, system
 from serried.ecs.errors import InvalidType
 from serried.ecs.files import PathLike
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.world import World
 from serried.kernels.vectors import Vec2
 from serried.systems.input.bindings import Bindings
 from serried.systems.input.controls import (
@@ -214,11 +212,6 @@ class Input(Reader):
         """Whether a recording still has steps to give."""
         return self._replaying is not None and self._replayed < len(self._replaying)
 
-    def _sift(self, sieve: Callable[[list[Event]], list[Event]]) -> None:
-        """Let `sieve` choose what the game sees of the coming step's events. A recording keeps them all."""
-        self._collect()
-        self._left = sieve(self._left)
-
     def _collect(self) -> list[Event]:
         if self._arrived is not None:
             return self._arrived
@@ -248,3 +241,23 @@ class Input(Reader):
 @system(stage=Stage.FIRST)
 def read_input(devices: Input) -> None:
     devices._advance()
+
+
+def devices_of(source: Input) -> Devices:
+    """For the GUI, the cameras and the tools, as are the next three."""
+    return source._devices
+
+
+def sift(source: Input, sieve: Callable[[list[Event]], list[Event]]) -> None:
+    """Let `sieve` choose what the game sees of the coming step's events. A recording keeps them all."""
+    source._collect()
+    source._left = sieve(source._left)
+
+
+def intercept(source: Input, takes: Callable[[Event], bool]) -> None:
+    source._intercept = takes
+
+
+def end_replay(source: Input) -> None:
+    """The real devices are back in the next step."""
+    source._replayed = len(source._replaying or ())

@@ -1,9 +1,6 @@
 """Someone at the controls."""
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, i32, vec4
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, component, field, i32, vec4
 from serried.systems.input.devices import MAX_GAMEPADS
 
 

@@ -36,9 +36,10 @@ class Recording:
 
     def save(self, path: PathLike) -> None:
         """Write it as JSON."""
-        write_atomically(path, [self._text().encode(), b"\n"])
+        write_atomically(path, [self.to_text().encode(), b"\n"])
 
-    def _text(self) -> str:
+    def to_text(self) -> str:
+        """What `save` would write."""
         events = [[step, *event] for step, some in self._events.items() for event in some]
         document = {
             "format": FORMAT,
@@ -52,10 +53,11 @@ class Recording:
     @staticmethod
     def load(path: PathLike) -> Recording:
         """Read a file that `save` wrote."""
-        return Recording._parsed(read_text(path, MAX_FILE_SIZE), os.fsdecode(path))
+        return Recording.from_text(read_text(path, MAX_FILE_SIZE), os.fsdecode(path))
 
     @staticmethod
-    def _parsed(text: str, source: str) -> Recording:
+    def from_text(text: str, source: str) -> Recording:
+        """Read what `to_text` returned. Errors call it `source`."""
         try:
             document = json.loads(text)
             if not isinstance(document, dict):

@@ -19,6 +19,7 @@ from serried.systems.physics.joints.components import (
     WheelJoint,
 )
 from serried.systems.physics.plugin import Physics
+from serried.systems.physics.push_out import PushOut, make_movable
 from serried.systems.physics.settings import PhysicsSettings
 
 __all__ = [
@@ -33,8 +34,10 @@ __all__ = [
     "MassProperties",
     "Physics",
     "PhysicsSettings",
+    "PushOut",
     "SliderJoint",
     "WheelJoint",
     "apply_impulse",
+    "make_movable",
     "mass_properties",
 ]

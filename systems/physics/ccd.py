@@ -8,8 +8,9 @@ too. A body that is cut short keeps its velocity, and strikes in the next step.
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length, lerp, normalize, rotate
 from serried.kernels.primitives import address_in, reserve, run, span_at
 from serried.kernels.records import Record, Workspace, pointer, span

@@ -5,8 +5,10 @@ An island is the dynamic bodies that joints and pairs link.
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import reserve, run, walking
 from serried.kernels.records import Workspace, pointer, span

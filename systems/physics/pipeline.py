@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from serried.ecs.resources import Time
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.world import World
-from serried.kernels.kernel import driver, inline
+from serried.ecs import Time, World
+from serried.ecs.plugin import schema_of
+from serried.kernels.kernel import driver
+from serried.kernels.linkage import inline
 from serried.kernels.maths import length
 from serried.kernels.primitives import address_in, highest_bit, run
 from serried.kernels.records import Workspace, pointer
@@ -104,7 +104,7 @@ def new_pipeline(world: World, scene: CollisionScene) -> Pipeline:
         "settings": schema_of(PhysicsSettings, "resource"),
         "clock": schema_of(Time, "resource"),
     }.items():
-        setattr(pipeline, name, world._resources.row(schema).addresses(schema))
+        setattr(pipeline, name, world.tables.resource_addresses(schema))
     return pipeline
 
 

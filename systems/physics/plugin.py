@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.scheduling.system import Stage
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.occupancy import TableSelection
-from serried.ecs.storage.table import Table
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, Stage, Time, World
+from serried.ecs.plugin import INDEX_MASK, Table, schema_of
 from serried.kernels.kernel import Kernel
 from serried.kernels.records import Array
 from serried.systems.collision.broad.pair_search import overcrowded
@@ -56,21 +53,20 @@ class Stepper:
     """The systems of physics. Each calls a phase of the `Pipeline`, and sees to what only Python can do."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._store = weakref.proxy(world), world._store
+        self._world, self._tables = weakref.proxy(world), world.tables
+        self._time = world.resource(Time)
         self._collision, self.cache = CollisionWorld.of(world), ContactCache(world.thread_pool)
         self._collision.simulate(frozenset(JOINT_SCHEMAS))
         self._pipeline = pipeline = new_pipeline(world, self._collision.scene)
         self.sleep = Sleep(world, pipeline.islands, pipeline.sleepers)
-        self._struck = TableSelection(self._store.occupancy, lambda table: _IMPULSE in table.schemas)
+        self._struck = self._tables.matching(lambda table: _IMPULSE in table.schemas)
         self._arguments = (ctypes.c_int64 * 1)(pipeline.address)
         self._layout: tuple[Any, ...] = ()
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
         self._reached: Kernel | None = None
-        self._movable = TableSelection(self._store.occupancy, _can_move)
-        self._awake = TableSelection(
-            self._store.occupancy, lambda t: _can_move(t) and _ASLEEP not in t.schemas
-        )
-        self._moving: list[Table] | None = None
+        self._movable = self._tables.matching(_can_move)
+        self._awake = self._tables.matching(lambda t: _can_move(t) and _ASLEEP not in t.schemas)
+        self._moving: Sequence[Table] | None = None
 
     def _call(self, phase: Kernel) -> int:
         outcome = phase.entry.call(self._arguments, 0, 0)
@@ -78,9 +74,9 @@ class Stepper:
 
     def _look_at_tables(self) -> None:
         """Make room for every entity, and find the tables that move. Most steps have nothing to do here."""
-        store, pipeline, cache = self._store, self._pipeline, self.cache
-        layout = len(store.tables), store.directory.used, cache.dormant
-        moving = (self._movable if _ASLEEP in store.disabled.off else self._awake).tables()
+        tables, pipeline, cache = self._tables, self._pipeline, self.cache
+        layout = len(tables.all), self._world.index_limit, cache.dormant
+        moving = (self._movable if _ASLEEP in tables.disabled else self._awake)()
         if moving is not self._moving:
             self._moving, numbers = moving, np.array([table.number for table in moving], np.int64)
             pipeline.solver.bodies.moving.numbers = numbers
@@ -95,7 +91,7 @@ class Stepper:
         )
         if layout[:1] != self._layout[:1]:
             pipeline.has_joints = self._collision.watch.all_despawns = any(
-                _JOINT in t.schemas for t in store.tables
+                _JOINT in t.schemas for t in tables.all
             )
         if len(bodies.slot_of) < limit:
             for owner, name, blank in (
@@ -110,7 +106,7 @@ class Stepper:
             bodies.reserve(limit, "inertias")
             pipeline.sleepers.members.fit(limit, limit)
         cache.dormant.ends.fit(limit)
-        joints.tables.look_at(store, JOINT_SCHEMAS)
+        joints.tables.look_at(tables, JOINT_SCHEMAS)
         if layout[2:] != self._layout[2:]:
             pipeline.update(
                 first=cache.latest, second=cache.spare, dormant=cache.dormant, is_second_latest=False
@@ -126,9 +122,9 @@ class Stepper:
     def broad_phase(self) -> None:
         world, collision, pipeline, sleep = self._world, self._collision, self._pipeline, self.sleep
         self._reached, collision.is_in_step = None, False
-        if not is_worth_a_step(world._dt[0], "physics takes"):
+        if not is_worth_a_step(self._time.dt, "physics takes"):
             return
-        if self._struck.tables():
+        if self._struck():
             deal_impulses(world)
         if collision.borrowers:
             collision.release_borrowers()
@@ -179,7 +175,7 @@ class Stepper:
                 remove_broken(self._world, self._pipeline.solver.joints)
 
     def contact_messages(self) -> None:
-        if self._reached is move_all and self._world._post.channels:
+        if self._reached is move_all and self._world.tables.has_messages:
             send_contact_messages(self._world, self.cache)
 
     def fall_asleep(self) -> None:
@@ -224,7 +220,7 @@ class Physics:
         stepper = Stepper(world)
         for resource in stepper, stepper.cache, stepper.sleep:
             world.set_resource(resource)
-        world._store.after_restore.append(stepper.sleep.after_restore)
+        world.hooks.after_restore.append(stepper.sleep.after_restore)
         last: Any = ()
         for each in (
             stepper.broad_phase,

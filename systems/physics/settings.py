@@ -2,10 +2,8 @@
 
 import math
 
+from serried.ecs import f32, field, i32, resource, vec3
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.declarations import resource
-from serried.ecs.schema.field_types import f32, i32, vec3
-from serried.ecs.schema.fields import field
 
 STRONGEST_GRAVITY = 30.0  # In m/s². More than this means that the units are not metres.
 _SHORTEST_STEP, _LONGEST_STEP = 1e-9, 10.0

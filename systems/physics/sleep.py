@@ -7,9 +7,9 @@ import weakref
 
 import numpy as np
 
+from serried.ecs import NO_ENTITY, World
 from serried.ecs.errors import SerriedError
-from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, MAX_ENTITIES
 from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep
@@ -69,12 +69,12 @@ class Sleep:
             return state
         with contextlib.suppress(SerriedError):  # It is for a step to report what is unusable.
             self._collision.sync()
-        live, volumes = self._world._store.directory.live, self._collision.scene.volumes
+        live, volumes = self._world.tables.live, self._collision.scene.volumes
         sleepers.extend(len(volumes), "volumes_seen", blank=0)
         swapped = live[np.flatnonzero((volumes != sleepers.volumes_seen[: len(volumes)])[: len(live)])]
         state |= self._edits() | {
             "signatures": np.trim_zeros(sleepers.seen, "b"),
-            "gravity": sleepers._memory["gravity"].copy(),
+            "gravity": sleepers.as_record()["gravity"].copy(),
         }
         replaced = np.union1d(state["replaced"], swapped[swapped != NO_ENTITY])
         # Whether a new volume's edits were heard depends on when it was synced, and they add nothing.

@@ -7,10 +7,9 @@ wakes nothing, a query leaves no trace, and a save remembers what was disturbed 
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.cells import column_at
-from serried.kernels.kernel import driver, inline
+from serried.ecs.plugin import INDEX_MASK, column_at, schema_of
+from serried.kernels.kernel import driver
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import extend, span_at, walking
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import i32, i64, u8

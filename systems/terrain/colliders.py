@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, Parent, Read, Removed, With, Without, World, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read, Removed, With, Without
-from serried.ecs.schema.asset import derived
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import derived
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, i64, u8
 from serried.kernels.vectors import Vec3

@@ -1,9 +1,6 @@
 """Entities that are made of voxels or heights."""
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, component, f32, field, i32, message
 from serried.systems.transform.components import Transform
 from serried.systems.volumes.volume import Volume
 

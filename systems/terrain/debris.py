@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, Read, World, entity_name
 from serried.ecs.errors import InvalidType, SerriedError
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import rotate
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64, u8

@@ -9,7 +9,8 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import floor_to_int
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u64

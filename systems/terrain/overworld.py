@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
-from serried.ecs.schema.asset import Asset
 from serried.kernels.records import Array
 from serried.systems.curves import curve_through
 from serried.systems.volumes.heightmap import Heightmap

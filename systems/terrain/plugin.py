@@ -1,7 +1,6 @@
 """The `Terrains` plugin."""
 
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.world import World
+from serried.ecs import Stage, World, system
 from serried.systems.terrain.colliders import Colliders
 from serried.systems.terrain.debris import Crumbler
 
@@ -27,7 +26,7 @@ class Terrains:
 
     def install(self, world: World) -> None:
         world.set_resource(crumbler := Crumbler(world))
-        world._store.after_restore.append(crumbler.after_restore)
+        world.hooks.after_restore.append(crumbler.after_restore)
         world.set_resource(Colliders())
         world.add_system(crumble)
         world.add_system(terrain_colliders)

@@ -6,15 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import (
+    Commands,
+    EntityId,
+    Time,
+    World,
+    component,
+    entity_name,
+    f32,
+    f64,
+    field,
+    i32,
+    message,
+    system,
+)
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, f64, i32
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
 from serried.kernels.maths import axis_angle
 from serried.kernels.records import Array
 from serried.systems.terrain.overworld import Overworld

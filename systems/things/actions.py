@@ -5,17 +5,24 @@ from __future__ import annotations
 import enum
 from typing import Annotated, Any
 
+from serried.ecs import (
+    NO_ENTITY,
+    Commands,
+    EntityId,
+    Lookup,
+    Read,
+    Time,
+    array,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    vec3,
+)
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, array, f32, i32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs.plugin import Addressed
 from serried.kernels.vectors import Vec3
 from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_sent, any_with

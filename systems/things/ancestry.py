@@ -6,20 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.scheduling.service import Service
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.directory import EntityLocations, is_living
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY, World, checks
+from serried.ecs.plugin import INDEX_MASK, EntityLocations, Service, is_living, schema_of
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import normalize
 from serried.kernels.primitives import record_at, scratch
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32, i64, u8
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.components import Group
-from serried.systems.things.lookups import FieldLookup, disabled_flags, holds, seek
+from serried.systems.things.lookups import FieldLookup, holds, seek
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.world_poses import Pose, local_pose, within
 
@@ -84,14 +81,14 @@ def _family(world: World) -> CompiledAncestry:
     """It is a resource, and good until entities next change."""
     if not world.has_resource(CompiledAncestry):
         world.set_resource(CompiledAncestry())
-    family, store = world.resource(CompiledAncestry), world._store
+    family, tables = world.resource(CompiledAncestry), world.tables
     family.update(
-        places=store.directory.places.address,
-        parents=store.hierarchy.links.parent,
-        groups_off=disabled_flags(store, _GROUP),
-        groups=store.column_tables(_GROUP),
-        transforms=store.column_tables(_TRANSFORM),
-        velocities=store.column_tables(_VELOCITY),
+        places=tables.locations.address,
+        parents=tables.links.parent,
+        groups_off=tables.disabled_flags(_GROUP),
+        groups=tables.column_tables(_GROUP),
+        transforms=tables.column_tables(_TRANSFORM),
+        velocities=tables.column_tables(_VELOCITY),
     )
     return family
 
@@ -99,7 +96,7 @@ def _family(world: World) -> CompiledAncestry:
 class Ancestry(Service):
     """A compiled system's `CompiledAncestry`. One that is parallel must not write `Transform` as well."""
 
-    _compiled_as = CompiledAncestry
+    compiled_as = CompiledAncestry
     parent: Any
     base: Any
     place: Any
@@ -111,7 +108,7 @@ class Ancestry(Service):
     def refresh(self) -> None:
         self._family = _family(self._world)
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         return self._family
 
 
@@ -143,7 +140,7 @@ def _find_bases(family: CompiledAncestry, lookup: FieldLookup, begin: int, end: 
 
 def holders_of(world: World, ids: Array, component: type) -> Array:
     """For each entity, the nearest of it and its ancestors that has the component on, or `NO_ENTITY`."""
-    lookup = seek(world, np.array(world._living(ids)), schema_of(component))
+    lookup = seek(world, np.array(world.tables.living(ids)), schema_of(component))
     _find_holders(_family(world), lookup, end=len(ids))
     return lookup.ids
 
@@ -153,11 +150,11 @@ def base_of(world: World, entities: Any) -> Any:
 
     It is the nearest of the member and its ancestors that has a `Velocity` or a `Group`, or else the topmost.
     """
-    ids = checks.instance("the world", world, World)._living(entities)
+    ids = checks.instance("the world", world, World).tables.living(entities)
     lookup = seek(world, np.array(ids, np.int64, ndmin=1), _GROUP)
     _find_bases(_family(world), lookup, end=len(lookup.ids))
     return int(lookup.ids[0]) if type(ids) is int else lookup.ids
 
 
 def descendants_of(world: World, ids: Array) -> Array:
-    return world._store.hierarchy.descendants(np.unique(ids))
+    return world.descendants(ids)

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import World, entity_name
 from serried.ecs.errors import InvalidType, Missing, SerriedError, suggest
-from serried.ecs.ids import entity_name
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.world import World
+from serried.ecs.plugin import Schema, schema_of
 from serried.kernels.records import Array
 from serried.systems.things.locality import worlds_of
 from serried.systems.worlds.worlds import Worlds
@@ -72,7 +71,7 @@ class Catalogue:
 
 def batches(world: World, names: Any, makers: Array) -> Iterator[tuple[str, Array]]:
     """The rows that can be made in one call: those of one prefab, in the `Worlds` or outside them."""
-    distinct, has_worlds = sorted(set(names.tolist())), world._store.directory.partition.worlds
+    distinct, has_worlds = sorted(set(names.tolist())), world.tables.partition.worlds
     for name in distinct:
         rows = np.flatnonzero(names == name) if len(distinct) > 1 else np.arange(len(names))
         if has_worlds:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from serried.ecs.messages import Inbox
-from serried.ecs.world import World
+from serried.ecs import Inbox, World
 
 
 def any_with(component: type) -> Callable[..., bool]:

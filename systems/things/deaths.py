@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.world import World
+from serried.ecs import EntityId, Time, World, system
 from serried.kernels.records import Array
 from serried.systems.things.ancestry import descendants_of, holders_of
 from serried.systems.things.conditions import any_with

@@ -6,14 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, EntityId, Read, Time, World, component, f32, field, i32, system, vec3
 from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.things.actions import Interactor

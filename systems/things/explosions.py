@@ -6,17 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed, Inbox
-from serried.ecs.queries.terms import Read, With
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import (
+    NO_ENTITY,
+    Commands,
+    EntityId,
+    Inbox,
+    Lookup,
+    Read,
+    Time,
+    With,
+    World,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    vec3,
+)
+from serried.ecs.plugin import Addressed
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3

@@ -6,16 +6,22 @@ import math
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Lookup,
+    Read,
+    Time,
+    World,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    vec3,
+)
+from serried.ecs.plugin import Addressed
 from serried.kernels.maths import rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.things.actions import Interactor
@@ -62,7 +68,7 @@ class Fired(Addressed):
 
 
 class _ToFire(WorkListWriter):
-    _compiled_as, subject = Salvos, Gun
+    compiled_as, subject = Salvos, Gun
 
 
 @system(parallel=True, when=any_with(Gun))

@@ -5,14 +5,21 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed
-from serried.ecs.queries.terms import Read
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Lookup,
+    Read,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    u32,
+    vec3,
+)
+from serried.ecs.plugin import Addressed
 from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.conditions import any_sent
 

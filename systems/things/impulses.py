@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.scheduling.system import system
-from serried.ecs.world import World
+from serried.ecs import World, system
 from serried.kernels.maths import cross
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3

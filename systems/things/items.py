@@ -11,15 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed, Inbox
-from serried.ecs.queries.terms import Read
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Inbox,
+    Parent,
+    Read,
+    World,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    vec3,
+)
+from serried.ecs.plugin import Addressed
 from serried.kernels.maths import distance
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body
@@ -127,7 +134,7 @@ def _carried(world: World) -> tuple[Array, Array]:
 def _by_table(world: World, ids: Array) -> list[tuple[Array, list[Any]]]:
     return [
         (ids[which], [schema for schema in table.ordered if schema.cls not in _STAY_ON])
-        for table, which, _ in world._store.by_table(ids)
+        for table, which, _ in world.tables.group(ids)
     ]
 
 

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.randomness import Stream, seed_for
-from serried.ecs.scheduling.service import Service
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY, Stage, Time, World, system
+from serried.ecs.plugin import INDEX_MASK, Service, seed_for
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import scratch
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u8
+from serried.kernels.splitmix import Stream
 from serried.systems.worlds.worlds import Worlds
 
 # What chance is wanted for. An entity has a stream for each, in each step.
@@ -94,13 +92,13 @@ def draw_step_seeds(world: World, step_seeds: StepSeeds, worlds: Worlds | None) 
     """Every world draws in every step, so that its stream does not depend on what the others hold."""
     drawn = () if worlds is None else worlds.uniform(0, 2**53).astype(np.int64)
     step_seeds.seeds = np.empty(1 + len(drawn), np.int64)
-    step_seeds.seeds[0], step_seeds.seeds[1:] = seed_for(world._seed, "lots", world._store.step), drawn
+    step_seeds.seeds[0], step_seeds.seeds[1:] = seed_for(world.seed, "lots", world.step_count), drawn
 
 
 class Locality(Service):
     """A system's parameter. A compiled system gets the `WorldClocks`."""
 
-    _compiled_as = WorldClocks
+    compiled_as = WorldClocks
     is_due: Any
     start: Any
     audience: Any
@@ -111,13 +109,13 @@ class Locality(Service):
 
     def refresh(self) -> None:
         world, clocks, seeds = self._world, self.clocks, self._step_seeds.seeds
-        first, size, count = world._store.directory.partition
+        first, size, count = world.tables.partition
         if count:
             clocks.update(first=first, size=size, steps=np.append(0, world.resource(Worlds).steps))
-        clocks.steps[0], clocks.dt = world._store.step, max(self._time.dt, 1e-9)
+        clocks.steps[0], clocks.dt = world.step_count, max(self._time.dt, 1e-9)
         clocks.seeds = seeds if len(seeds) > count else np.zeros(1 + count, np.int64)  # None is drawn yet.
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         return self.clocks
 
     def are_due(self, ids: Array, intervals: Array) -> Array:
@@ -134,7 +132,7 @@ class Locality(Service):
 
 def worlds_of(world: World, ids: Array) -> Array:
     """Which of the `Worlds` each is in, or -1."""
-    return world._store.directory.partition.world_of(ids)
+    return world.tables.partition.world_of(ids)
 
 
 def viewpoint(entity: int) -> int:

@@ -7,17 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.storage.cells import column_at, copy_cell
-from serried.ecs.storage.directory import EntityLocations, is_living
-from serried.ecs.storage.store import Store
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import World
+from serried.ecs.plugin import INDEX_MASK, EntityLocations, Schema, column_at, copy_cell, is_living, schema_of
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, address_of, span
 from serried.kernels.scalars import i64, u8
-
-_NONE_OFF = np.zeros(0, np.uint8)
 
 
 class FieldLookup(KernelArguments):
@@ -51,17 +46,13 @@ def _gather(places: EntityLocations, lookup: FieldLookup, begin: int, end: int) 
                 )
 
 
-def disabled_flags(store: Store, schema: Schema) -> Array:
-    return store.disabled.off[schema].view(np.uint8) if schema in store.disabled.off else _NONE_OFF
-
-
 def seek(world: World, ids: Array, schema: Schema) -> FieldLookup:
     if not world.has_resource(FieldLookup):
         world.set_resource(FieldLookup())
-    lookup, store = world.resource(FieldLookup), world._store
+    lookup, tables = world.resource(FieldLookup), world.tables
     lookup.update(
-        column_tables=store.column_tables(schema),
-        off=disabled_flags(store, schema),
+        column_tables=tables.column_tables(schema),
+        off=tables.disabled_flags(schema),
         ids=np.ascontiguousarray(ids),
     )
     return lookup
@@ -72,7 +63,7 @@ def _gathered(
 ) -> Array:
     lookup = seek(world, ids, schema)
     lookup.update(found=np.zeros(len(ids), np.uint8), column=column, size=size, values=into)
-    _gather(world._store.directory.places, lookup, end=len(ids))
+    _gather(world.tables.locations, lookup, end=len(ids))
     return lookup.found.view(np.bool_)
 
 
@@ -91,8 +82,8 @@ def values_of(world: World, ids: Array, component: Any, name: str, default: Any)
         _gathered(world, ids, schema, schema.fields.index(field), field.type.size, address_of(values))
         return values
     present = np.flatnonzero(_gathered(world, ids, schema))
-    for table, which, rows in world._store.by_table(ids[present]):
-        values[present[which]] = table.columns[field].array.take(rows)
+    for table, which, rows in world.tables.group(ids[present]):
+        values[present[which]] = table.expose(field).take(rows)
     return values
 
 

@@ -7,13 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, u32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import EntityId, Read, Time, World, component, f32, field, system, u32, vec3
 from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character

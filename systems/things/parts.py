@@ -9,14 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import NO_ENTITY, EntityId, Parent, World, component, entity_name, f32, field, message
 from serried.ecs.errors import InvalidState, InvalidValue
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.messages import Addressed
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32
-from serried.ecs.schema.fields import field
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs.plugin import Addressed
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep, Body, Group
@@ -52,7 +47,7 @@ class Detached(Addressed):
 
 
 def require_direct(world: World, call: str) -> None:
-    if world._store.open_loops:
+    if world.is_deferring:
         raise InvalidState(
             f"cannot {call} inside a loop over a query; use a system that takes no components or queries"
         )

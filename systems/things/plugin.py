@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.world import World
+from serried.ecs import World
 from serried.systems.things import (
     actions,
     deaths,

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
+from serried.ecs import (
+    NO_ENTITY,
+    Commands,
+    EntityId,
+    Inbox,
+    Read,
+    Time,
+    World,
+    component,
+    f32,
+    field,
+    i32,
+    message,
+    system,
+    u32,
+    vec3,
+)
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.messages import Addressed, Inbox
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, i32, u32, vec3
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs.plugin import Addressed
 from serried.kernels.maths import length, look_rotation, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS

@@ -7,15 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, Time, World, checks, component, f32, f64, field, system
 from serried.ecs.errors import InvalidValue
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.asset import Asset
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import f32, f64
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
 from serried.kernels.maths import clamp_length, distance, look_rotation
 from serried.kernels.records import Array
 from serried.systems.things.lookups import by_asset

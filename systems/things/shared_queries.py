@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from serried.ecs.scheduling.service import Service
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.world import World
+from serried.ecs import Stage, World, system
+from serried.ecs.plugin import Service
 from serried.kernels.records import KernelArguments
 from serried.systems.collision.queries.neighbours import Neighbours
 from serried.systems.collision.queries.space import Space
@@ -63,19 +62,19 @@ class _Shared(Service):
     def refresh(self) -> None:
         self._view = self._world.resource(SharedQueries).view(self._world, *self.recipe)
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
-        return self._view._for_compiled_code(names)
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+        return self._view.for_compiled_code(names)
 
 
 class SharedSpace(_Shared):
     """A compiled system's `Space`."""
 
-    _compiled_as, recipe = Space._compiled_as, (Space,)
+    compiled_as, recipe = Space.compiled_as, (Space,)
     raycast: Any
 
 
 class SharedTeams(_Shared):
     """A compiled system's `Neighbours[Team]`."""
 
-    _compiled_as, recipe = Neighbours._compiled_as, (Neighbours, Team)
+    compiled_as, recipe = Neighbours.compiled_as, (Neighbours, Team)
     within: Any

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs.ids import NO_ENTITY
+from serried.ecs import NO_ENTITY
 from serried.kernels.maths import dot
 from serried.kernels.vectors import Vec3
 

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, component, f32, field, system, vec3
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.things.ancestry import Ancestry, holder

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, u32
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, Commands, EntityId, Lookup, Read, component, f32, field, system, u32
 from serried.kernels.maths import distance, dot, inverse, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS

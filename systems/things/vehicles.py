@@ -7,14 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.parameters import Lookup
-from serried.ecs.scheduling.system import system
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import EntityId, f32, u32
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, component, f32, field, system, u32
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS, Body
@@ -61,7 +54,7 @@ class Wheel:
 
 
 class _ToDrive(WorkListWriter):
-    _compiled_as, subject = ContactPatches, Wheel
+    compiled_as, subject = ContactPatches, Wheel
 
 
 @system(parallel=True, when=any_with(Vehicle))

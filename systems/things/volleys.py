@@ -1,11 +1,11 @@
 """What guns fire in a step, and how each pellet of it flies."""
 
-from serried.ecs.scheduling.randomness import Stream
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import look_rotation, rotate
 from serried.kernels.primitives import cos, scratch, sin, sqrt
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64
+from serried.kernels.splitmix import Stream
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.things.locality import SPREADING, WorldClocks
 from serried.systems.things.work_lists import WorkList

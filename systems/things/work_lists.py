@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from serried.ecs.scheduling.service import Service
-from serried.ecs.world import World
-from serried.kernels.kernel import inline
+from serried.ecs import World
+from serried.ecs.plugin import Service
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import atomic_add
 from serried.kernels.records import Array, KernelArguments
 
 
 class WorkList:
-    """For a resource that is an argument struct of `used`, which is one number, and `records` that have an `entity`."""
+    """For kernel arguments of `used`, which is one number, and `records` that have an `entity`."""
 
     used: Array
     records: Array
@@ -41,12 +41,12 @@ class WorkListWriter(Service):
     add: Any
 
     def __init__(self, world: World) -> None:
-        self._work_list: Any = world.resource(self._compiled_as)
+        self._work_list: Any = world.resource(self.compiled_as)
         self._query = world.query(self.subject)
 
     def refresh(self) -> None:
         self._work_list.reserve(self._query.count(), "records")
         self._work_list.used[0] = 0
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         return self._work_list

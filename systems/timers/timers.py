@@ -6,13 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.query import Query
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, i64
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, EntityId, Query, Stage, World, component, field, i64, message, system
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span

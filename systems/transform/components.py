@@ -1,7 +1,6 @@
 """Position, orientation and motion. Metres, seconds and radians; right-handed, y up, -z forward."""
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import quat, vec3
+from serried.ecs import component, quat, vec3
 
 
 @component

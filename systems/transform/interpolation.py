@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_ids
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.structure import as_array
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY, EntityId, Read, Time, World
+from serried.ecs.plugin import INDEX_MASK, as_array, as_ids
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, normalize
 from serried.kernels.records import Array, KernelArguments, Record, allocate, span
 from serried.kernels.scalars import f32, i64
-from serried.kernels.vectors import Quat, Vec3
+from serried.kernels.vectors import Quat, Vec3, linked
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import composed, is_placed_root, local_poses
 
@@ -126,6 +123,4 @@ def drawn_field(world: World, entity: int, name: str) -> Any:
     """
     pose, vector = world.read(entity, Transform), getattr(world.get(entity, Transform), name)
     Interpolation.of(world).blend(world, np.array([entity]), pose.position[None], pose.rotation[None])
-    drawn = type(vector)(*getattr(pose, name).tolist())
-    drawn._store = vector._store
-    return drawn
+    return linked(type(vector), tuple(getattr(pose, name).tolist()), vector.__setitem__)

@@ -9,15 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import as_ids
-from serried.ecs.queries.query import Query
-from serried.ecs.queries.terms import With, Without
-from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.storage.structure import as_array
-from serried.ecs.world import World
+from serried.ecs import Commands, EntityId, Parent, Query, Stage, With, Without, World, system
+from serried.ecs.plugin import as_array, as_ids
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32
@@ -67,7 +60,7 @@ def world_transform(world: World, entities: Any) -> Transform:
     """
     if is_placed_root(world, entities):
         return world.read(entities, Transform)
-    ids = world._living(entities) if type(entities) is int else as_ids(entities)
+    ids = world.tables.living(entities) if type(entities) is int else as_ids(entities)
     if (placed := world_poses(world, as_array(ids))) is not None:
         return (
             Transform(placed.position[0], placed.rotation[0], placed.scale[0]) if type(ids) is int else placed

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.cells import column_at
-from serried.ecs.storage.directory import EntityLocations, is_living
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import World
+from serried.ecs.plugin import INDEX_MASK, EntityLocations, column_at, is_living, schema_of
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import normalize, rotate
 from serried.kernels.primitives import record_at, scratch
 from serried.kernels.records import Array, KernelArguments, Record, span
@@ -92,11 +90,11 @@ def world_poses(world: World, ids: Array) -> Transform | None:
     """None if any is dead, or too deep."""
     if not world.has_resource(_PoseQuery):
         world.set_resource(_PoseQuery())
-    store, query, count = world._store, world.resource(_PoseQuery), len(ids)
+    tables, query, count = world.tables, world.resource(_PoseQuery), len(ids)
     position, scale = np.empty((count, 3), np.float32), np.empty((count, 3), np.float32)
     rotation = np.empty((count, 4), np.float32)
-    query.update(parent=store.hierarchy.links.parent, column_tables=store.column_tables(_TRANSFORM), ids=ids)
+    query.update(parent=tables.links.parent, column_tables=tables.column_tables(_TRANSFORM), ids=ids)
     query.update(position=position, rotation=rotation, scale=scale)
-    if store.thread_pool.run(_place, store.directory.places, query, end=count, grain=4096):
+    if world.thread_pool.run(_place, tables.locations, query, end=count, grain=4096):
         return None
     return Transform(position=position, rotation=rotation, scale=scale)

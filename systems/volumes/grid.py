@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import floor_to_int
 from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8, u64

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import normalize
 from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64

@@ -19,18 +19,22 @@ from serried.kernels.scalars import f64
 from serried.kernels.vectors import Vec3
 from serried.systems.pictures import MAX_PICTURE_BYTES, opened_picture
 from serried.systems.volumes.height_grid import HeightGrid, surface_at, walk_heights
-from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of
+from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of, zero_for_misses
 
 MAX_SAMPLES = 8193
 _MAX_HEIGHT = 1e9
 
 
 class HeightHits(NamedTuple):
-    """For each ray. A miss has an infinite `distance`, and a `point` of NaN."""
+    """For each ray. A miss has an infinite `distance`, and zeros for the rest."""
 
     distance: Array
     point: Array
     normal: Array
+
+    def __bool__(self) -> bool:
+        """Whether any ray hit."""
+        return bool(np.isfinite(self.distance).any())
 
 
 class _HeightQueries(KernelArguments):
@@ -38,7 +42,7 @@ class _HeightQueries(KernelArguments):
     directions = span(f64)
     results = span(f64)
     normals = span(Vec3)
-    reach: f64
+    reach = span(f64)
 
 
 @kernel
@@ -53,7 +57,7 @@ def _cast(grid: HeightGrid, queries: _HeightQueries, begin: int, end: int) -> No
     for row in range(begin, end):
         at, starts, ways = 3 * row, queries.points, queries.directions
         origin, way = (starts[at], starts[at + 1], starts[at + 2]), (ways[at], ways[at + 1], ways[at + 2])
-        distance, normal = walk_heights(grid, origin, way, queries.reach)
+        distance, normal = walk_heights(grid, origin, way, queries.reach[row])
         queries.results[row], queries.normals[row] = distance, normal
 
 
@@ -202,13 +206,17 @@ class Heightmap(Volume):
         """The unit normal of the surface at one point or many."""
         return self._surface(x, z)[1]
 
-    def raycast(self, origins: Any, directions: Any, max_distance: float = math.inf) -> HeightHits:
+    def raycast(self, origins: Any, directions: Any, max_distance: Any = math.inf) -> HeightHits:
         """Where one ray or many cross the surface, from either side, in the heightmap's own frame."""
         starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
         queries = _HeightQueries(points=starts.reshape(-1), directions=ways.reshape(-1), reach=reach)
         queries.update(results=np.empty(len(starts)), normals=np.empty((len(starts), 3), np.float32))
         _cast(self._grid, queries, end=len(starts))
-        hits = HeightHits(queries.results, points_along(starts, ways, queries.results), queries.normals)
+        hits = HeightHits(
+            queries.results,
+            points_along(starts, ways, queries.results),
+            zero_for_misses(queries.normals, queries.results),
+        )
         return HeightHits(*(each[0] for each in hits)) if is_one else hits
 
     def save_state(self) -> dict[str, Array]:

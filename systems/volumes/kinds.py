@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset
 from serried.kernels.records import Array
 from serried.systems.colors import rgba
 from serried.systems.pictures import read_picture, rgba_pixels

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.schema.asset import Asset, forget_derived
+from serried.ecs.plugin import forget_derived
 from serried.kernels.records import Array, KernelArguments
 
 _MOST_BATCHES, _MOST_BOXES = 1024, 16_384
@@ -82,7 +82,7 @@ def view_table(kind: type[KernelArguments], volumes: Sequence[Volume]) -> Array:
     """The views of several volumes, for a `span(kind)`. It is good while they live and are not edited."""
     table = np.zeros(len(volumes), kind.dtype)
     for row, volume in enumerate(volumes):
-        table[row] = vars(volume._view())["_memory"]
+        table[row] = volume._view().as_record()
     return table
 
 
@@ -95,8 +95,8 @@ def rows_of(subject: str, value: Any, width: int) -> tuple[Array, bool]:
     return checks.frozen_array(subject, [value] if is_one else value, np.float64, None, width), is_one
 
 
-def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Array, Array, float, bool]:
-    """Origins, unit or zero directions, the reach, and whether there was one ray."""
+def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Array, Array, Array, bool]:
+    """Origins, unit or zero directions, the reach of each, and whether there was one ray."""
     starts, one_start = rows_of("origins", origins, 3)
     ways, one_way = rows_of("directions", directions, 3)
     if not (one_start or one_way or len(starts) == len(ways)):
@@ -106,12 +106,21 @@ def checked_rays(origins: Any, directions: Any, max_distance: Any) -> tuple[Arra
     largest = np.abs(ways).max(axis=1, keepdims=True, initial=0)
     ways = ways / np.where(largest > 0, largest, 1)
     ways /= np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), 1)
-    is_endless = isinstance(max_distance, float | np.floating) and max_distance == np.inf
-    reach = 1e30 if is_endless else min(checks.number("max_distance", max_distance, 0), 1e30)
-    starts, ways = (np.array(each, order="C") for each in np.broadcast_arrays(starts, ways))
-    return starts, ways, reach, one_start and one_way
+    is_one = one_start and one_way and np.ndim(max_distance) == 0
+    try:
+        reach = np.minimum(np.asarray(max_distance, np.float64), 1e30).reshape(-1, 1)
+        if not (reach >= 0).all():
+            raise InvalidValue(f"max_distance must be at least 0, not {reach[~(reach >= 0)][0]}")
+        starts, ways, reach = (np.array(each, order="C") for each in np.broadcast_arrays(starts, ways, reach))
+    except (TypeError, ValueError) as error:
+        problem = f"max_distance takes one number, or one for each ray, not {max_distance!r:.60}"
+        raise error if isinstance(error, InvalidValue) else InvalidValue(problem) from None
+    return starts, ways, reach[:, 0].copy(), is_one
+
+
+def zero_for_misses(values: Array, distances: Array) -> Array:
+    return np.where(np.isfinite(distances)[:, None], values, 0)
 
 
 def points_along(starts: Array, ways: Array, distances: Array) -> Array:
-    """NaN for a miss."""
-    return starts + ways * np.where(np.isfinite(distances), distances, np.nan)[:, None]
+    return zero_for_misses(starts + ways * np.nan_to_num(distances, posinf=0)[:, None], distances)

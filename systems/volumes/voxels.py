@@ -10,7 +10,8 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f64, i64, u8
 from serried.kernels.vectors import Vec3
@@ -27,20 +28,24 @@ from serried.systems.volumes.grid import (
     walk_ray,
 )
 from serried.systems.volumes.kinds import VoxelKinds
-from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of
+from serried.systems.volumes.volume import Volume, checked_rays, points_along, rows_of, zero_for_misses
 
 MAX_REGION = 1 << 28
 _ONE_VOXEL = int, int, int
 
 
 class VoxelHits(NamedTuple):
-    """For each ray. A miss has an infinite `distance`, a `point` of NaN, and `id` 0."""
+    """For each ray. A miss has an infinite `distance`, and zeros for the rest."""
 
     distance: Array
     point: Array
     normal: Array  # Of the face, so `voxel + normal` is the cell in front. It is zero from inside a voxel.
     voxel: Array
     id: Array
+
+    def __bool__(self) -> bool:
+        """Whether any ray hit."""
+        return bool(np.isfinite(self.distance).any())
 
 
 class _VoxelAccess(KernelArguments):
@@ -57,7 +62,7 @@ class _VoxelRays(KernelArguments):
     normals = span(Vec3)
     distances = span(f64)
     ids = span(u8)
-    reach: f64
+    reach = span(f64)
     wanted: i64
 
 
@@ -114,10 +119,10 @@ def _cast(grid: VoxelGrid, rays: _VoxelRays, begin: int, end: int) -> None:
     for row in range(begin, end):
         at, starts, ways = 3 * row, rays.origins, rays.directions
         origin, way = (starts[at], starts[at + 1], starts[at + 2]), (ways[at], ways[at + 1], ways[at + 2])
-        distance, x, y, z, normal = walk_ray(grid, origin, way, rays.reach, rays.wanted)
+        distance, x, y, z, normal = walk_ray(grid, origin, way, rays.reach[row], rays.wanted)
         rays.voxels[at], rays.voxels[at + 1], rays.voxels[at + 2] = x, y, z
         rays.distances[row], rays.normals[row] = distance, normal
-        rays.ids[row] = voxel_at(grid, x, y, z) if distance <= rays.reach else 0
+        rays.ids[row] = voxel_at(grid, x, y, z) if distance <= rays.reach[row] else 0
 
 
 def checked_ids(value: Any, shape: tuple[int, ...]) -> Array:
@@ -274,7 +279,7 @@ class Voxels(Volume):
             self._announce(boxes)
 
     def raycast(
-        self, origins: Any, directions: Any, max_distance: float = math.inf, *, solid_only: bool = True
+        self, origins: Any, directions: Any, max_distance: Any = math.inf, *, solid_only: bool = True
     ) -> VoxelHits:
         """The first voxel along one ray or many, in the voxels' own frame. It generates no chunks."""
         starts, ways, reach, is_one = checked_rays(origins, directions, max_distance)
@@ -287,7 +292,10 @@ class Voxels(Volume):
         rays.wanted = SOLID if solid_only else PRESENT
         _cast(self._view(), rays, end=count)
         points = points_along(starts, ways, rays.distances)
-        hits = VoxelHits(rays.distances, points, normals.astype(np.int64), voxels, rays.ids)
+        normals, voxels = (
+            zero_for_misses(each, rays.distances) for each in (normals.astype(np.int64), voxels)
+        )
+        hits = VoxelHits(rays.distances, points, normals, voxels, rays.ids)
         return VoxelHits(*(each[0] for each in hits)) if is_one else hits
 
 

@@ -2,12 +2,14 @@
 
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import RenderDistance, VoxelBody, VoxelCollision, VoxelSettings
+from serried.systems.voxel.folder import Revision
 from serried.systems.voxel.player import VoxelBroken, VoxelPicked, VoxelPlaced, VoxelPlayer
 from serried.systems.voxel.plugin import VoxelWorld
 
 __all__ = [
     "Chunks",
     "RenderDistance",
+    "Revision",
     "VoxelBody",
     "VoxelBroken",
     "VoxelCollision",

@@ -6,12 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, Parent, Without, World, entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.ecs.queries.terms import Without
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.systems.transform.components import Transform
 from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.chunks import Chunks

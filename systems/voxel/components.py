@@ -1,8 +1,6 @@
 """What lives in a voxel world, and what it reports."""
 
-from serried.ecs.schema.declarations import component, message, resource
-from serried.ecs.schema.field_types import array, f32, i32, u8, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import array, component, f32, field, i32, message, resource, u8, vec3
 from serried.systems.transform.components import Transform
 
 MAX_DISTANCE = 64

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.kernels.kernel import inline, vectorised_kernel
+from serried.kernels.kernel import vectorised_kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import highest_bit, lowest_bit
 from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64, u8, u32

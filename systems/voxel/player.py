@@ -7,12 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, f32, u8
-from serried.ecs.schema.fields import field
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, EntityId, Read, World, component, f32, field, message, u8
 from serried.kernels.records import Array
 from serried.systems.input.input import Input
 from serried.systems.input.player import Player

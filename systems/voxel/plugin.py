@@ -5,15 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, EntityId, Parent, Read, Stage, Time, World, checks, entity_name, system
 from serried.ecs.errors import InvalidState, InvalidValue
-from serried.ecs.ids import NO_ENTITY, entity_name
-from serried.ecs.queries.terms import Read
-from serried.ecs.resources import Time
-from serried.ecs.scheduling.system import Stage, system
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
 from serried.kernels.records import Array
 from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.input.input import Input
@@ -80,7 +73,7 @@ class VoxelWorld:
         world.set_resource(self)
         self._world = world
         self._workers = Workers(max(world.thread_pool.threads - 1, 1) if self._count is None else self._count)
-        world.assets._adopt("voxel world", self.voxels)
+        world.assets.adopt("voxel world", self.voxels)
         if isinstance(self.voxels, Chunks):
             self._streamer = Streamer(self.voxels, self._workers)
             world.add_system(stream_chunks)
@@ -89,7 +82,7 @@ class VoxelWorld:
         if not world.has_plugin(Terrains):
             world.install(Terrains())
         self.entity = world.spawn(Terrain(self.voxels), VoxelShape(self.voxels))
-        world._store.after_restore.append(self._find_entity)
+        world.hooks.after_restore.append(self._find_entity)
 
     def _find_entity(self) -> None:
         """A save may come from a program that spawned things in another order."""
@@ -180,3 +173,13 @@ def move_voxel_bodies(world: World, ground: VoxelWorld, settings: VoxelSettings,
 def use_voxel_players(world: World, ground: VoxelWorld, devices: Input | None, time: Time) -> None:
     for entity in _players(world):
         look_and_act(world, entity, ground.voxels, devices, time.dt)
+
+
+def workers_of(plugin: VoxelWorld) -> Workers:
+    """For the renderer, as is the next."""
+    return plugin._workers
+
+
+def viewers_of(plugin: VoxelWorld) -> Any:
+    """Those that chunks are streamed around; None if the voxels are not streamed."""
+    return plugin._streamer and plugin._streamer.viewers

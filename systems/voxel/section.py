@@ -6,7 +6,7 @@ loop over the rows, which the compiler spreads over vector lanes.
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, Record, fixed, span
 from serried.kernels.scalars import i64, u8, u64
 from serried.systems.volumes.grid import OPAQUE

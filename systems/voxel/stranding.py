@@ -11,11 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read, With, Without
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, EntityId, Parent, Read, With, Without, World
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import floor_to_int
 from serried.kernels.records import Array, KernelArguments, span

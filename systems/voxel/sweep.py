@@ -7,7 +7,8 @@ that rests on a floor cannot meet the side of any voxel in that floor.
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import floor_to_int, sqrt
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8

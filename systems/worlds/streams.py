@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from serried.ecs.scheduling.randomness import INCREMENT, scrambled
 from serried.kernels.records import Array
+from serried.kernels.splitmix import INCREMENT, scrambled
 
 
 def started(seeds: Array) -> Array:

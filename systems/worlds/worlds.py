@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, World, checks, component, entity_name, i32
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing
-from serried.ecs.ids import (
-    FREE,
+from serried.ecs.plugin import (
     INDEX_MASK,
     MAX_ENTITIES,
-    NO_ENTITY,
-    RESERVED,
-    Partition,
+    PartitionContents,
+    Partitions,
     as_ids,
-    entity_name,
+    schema_of,
+    seed_for,
 )
-from serried.ecs.scheduling.randomness import seed_for
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.schema.fields import Rejection
-from serried.ecs.schema.values import checked
-from serried.ecs.world import World
 from serried.kernels.records import Array
+from serried.systems.collision.components import Asleep
 from serried.systems.collision.contacts.events import contacts
 from serried.systems.physics.joints.attaching import joints_attached
 from serried.systems.worlds import streams
-from serried.systems.worlds.layout import InWorld, Layout
 
 T = TypeVar("T")
+
+
+@component(frozen=True)
+class InWorld:
+    """Tells systems which of the `Worlds` an entity is in. It is put there for them; do not add it."""
+
+    index: i32 = 0
+
+
+_LEFT_OUT = frozenset({schema_of(InWorld), schema_of(Asleep)})
 
 
 class Worlds:
@@ -55,8 +61,8 @@ class Worlds:
     """
 
     def __init__(self, template: World, count: int, *, spare: int = 0) -> None:
-        checks.instance("the template", template, World)._require_rest("make worlds of a template")
-        if template._store.directory.partition.worlds:
+        checks.instance("the template", template, World).require_idle("make worlds of a template")
+        if template.tables.partition.worlds:
             raise InvalidValue("the template has Worlds of its own, and they cannot be nested")
         self._count = checks.whole_number("the number of worlds", count, 1, MAX_ENTITIES)
         self._size = template.index_limit + checks.whole_number("`spare`", spare, 0, MAX_ENTITIES)
@@ -65,7 +71,7 @@ class Worlds:
                 f"{count:,} worlds of {self._size:,} entities: the total must be 1 to {MAX_ENTITIES:,}"
             )
         with joints_attached(template):  # Else each episode's first pose would move their limits.
-            self._layout = Layout(template._store, 0, template.index_limit, self._size)
+            self._layout = PartitionContents(template, 0, template.index_limit, self._size, _LEFT_OUT)
         self._world: World | None = None
         self._first = 0
         self._streams, self._began = np.zeros(count, np.uint64), np.zeros(count, np.int64)
@@ -73,16 +79,11 @@ class Worlds:
     def install(self, world: World) -> None:
         if self._world is not None:
             raise InvalidState("these Worlds are installed already; make others from the same template")
-        world._require_rest("install Worlds")
-        directory = world._store.directory
-        directory.check_room(self._size * self._count + directory.free_count)
-        self._layout.register(world._store)
-        partition = Partition(directory.used, self._size, self._count)
-        directory.make_room(partition.stop)
-        directory.partition, directory.used = partition, partition.stop
-        self._world, self._first = world, partition.first
+        world.require_idle("install Worlds")
+        self._partitions = Partitions(world, self._count, self._layout, schema_of(InWorld))
+        self._world, self._first = world, world.tables.partition.first
         world.set_resource(self)
-        self.reset(seed=seed_for(world._seed) >> 1)
+        self.reset(seed=seed_for(world.seed) >> 1)
 
     def __len__(self) -> int:
         return self._count
@@ -100,7 +101,7 @@ class Worlds:
     @property
     def steps(self) -> Array:
         """How many steps each world has taken since it was reset."""
-        return self.world._store.step - self._began
+        return self.world.step_count - self._began
 
     def ids(self, entities: Any, which: Any = None) -> Array:
         """The real ids of one template entity, or of several, in each world."""
@@ -109,7 +110,7 @@ class Worlds:
 
     def index_of(self, ids: Any) -> Array:
         """Which world each real id is in, or -1 for one that they share."""
-        return self.world._store.directory.partition.world_of(np.asarray(as_ids(ids)))
+        return self.world.tables.partition.world_of(np.asarray(as_ids(ids)))
 
     def read(self, entities: Any, component_type: type[T], which: Any = None) -> T:
         """A copy, whose fields have an axis of worlds and, for several entities, an axis of those."""
@@ -125,21 +126,8 @@ class Worlds:
 
     def spawn(self, *components: Any, which: Any = None) -> Array:
         """Make an entity in each world, or more in one that is listed again. Returns their real ids."""
-        world, chosen = self.world, self._chosen(which, may_repeat=True)
-        store, directory = world._store, world._store.directory
-        try:
-            schemas, values = checked((*components, InWorld(chosen)), len(chosen), store.assets)
-        except Rejection as rejection:
-            row = "" if rejection.row is None else f" in world {chosen[rejection.row]}"
-            raise rejection.about(f"spawn{row}") from None
-        store.table_with(schemas)
-        world._check_parents(schemas, values)
-        indices = self._free_indices(chosen)
-        directory.table[indices] = RESERVED
-        ids = directory.generation.take(indices).astype(np.int64) << 32 | indices
-        if len(ids):
-            world._submit("spawn", ids, schemas, values)
-        return ids
+        chosen = self._chosen(which, may_repeat=True)
+        return self._partitions.spawn(chosen, components)
 
     def reset(self, which: Any = None, *, seed: Any = None) -> None:
         """Put worlds back as the template was. Their ids come back too, as after a restore.
@@ -160,7 +148,7 @@ class Worlds:
         if checks.instance("the source", source, Worlds)._size != self._size:
             raise InvalidValue(f"cannot copy a world of {source._size} entities to one of {self._size}")
         layout = source._layout_of(index)
-        self.world._store.directory.require(layout.outside_parents)
+        self.world.tables.living(layout.outside_parents)
         if (self.index_of(layout.outside_parents) >= 0).any():
             raise InvalidValue(f"cannot copy world {index}: it has an entity whose parent is in another")
         self._start(layout, self._chosen(which))
@@ -178,6 +166,13 @@ class Worlds:
         """Likewise, from a normal distribution."""
         both = streams.draw(self._streams, self._chosen(which), (2, *_shape(shape)))
         return mean + scale * (np.sqrt(-2 * np.log1p(-both[:, 0])) * np.cos(math.tau * both[:, 1]))
+
+    @contextlib.contextmanager
+    def keeping_random(self, which: Any) -> Iterator[None]:
+        """What is drawn inside a `with` block does not use up these worlds' random numbers."""
+        kept = self._streams[chosen := self._chosen(which)]
+        yield
+        self._streams[chosen] = kept
 
     def touching(self, entities: Any, others: Any = None, *, shared: Any = None) -> Array:
         """Whether each entity touched something in the last step.
@@ -205,30 +200,26 @@ class Worlds:
     def load_state(self, state: dict[str, Array]) -> None:
         own = self.save_state()
         if not np.array_equal(state.get("shape", ()), own["shape"]):
-            raise self.world._store.directory.partition.misfit()
+            raise self.world.tables.partition.misfit()
         if any(
             (state[name].dtype, state[name].shape) != (each.dtype, each.shape) for name, each in own.items()
         ):
             raise ValueError("the record of the worlds is damaged")
         self._streams, self._began = state["streams"].copy(), state["began"].copy()
 
-    def _start(self, layout: Layout, chosen: Array) -> None:
+    def _start(self, layout: PartitionContents, chosen: Array) -> None:
         world = self.world
-        if world._store.open_loops:
+        if world.is_deferring:
             raise InvalidState("cannot reset worlds inside a loop over a query; do it when that has ended")
-        if not len(chosen):
-            return
-        layout.lay_out(world._store, chosen)
-        self._began[chosen] = world._store.step
-        is_reset = np.zeros(world.index_limit + 1, np.bool_)  # The last stands for any id out of range.
-        is_reset[self._first : self._first + self._size * self._count].reshape(self._count, -1)[chosen] = True
-        for each in world._post, *world._resources.objects.values():
-            if hasattr(type(each), "forget_entities"):
-                each.forget_entities(is_reset)
+        if len(chosen):
+            self._began[chosen] = world.step_count
+            self._partitions.fill(layout, chosen)
 
-    def _layout_of(self, index: int) -> Layout:
+    def _layout_of(self, index: int) -> PartitionContents:
         index = checks.whole_number("a world's index", index, 0, self._count - 1)
-        return Layout(self.world._store, self._first + index * self._size, self._size, self._size)
+        return PartitionContents(
+            self.world, self._first + index * self._size, self._size, self._size, _LEFT_OUT
+        )
 
     def _contacts_of(self, entities: Any) -> tuple[Array, Array, Array, Array]:
         """Their ids; and for each of their contacts, the entity, the other, and the impulse on the first."""
@@ -237,20 +228,6 @@ class Worlds:
         ours, theirs = np.concatenate([found.a, found.b]), np.concatenate([found.b, found.a])
         on_b, is_ours = found.normal * found.impulse[:, None], np.isin(ours, ids)
         return ids, ours[is_ours], theirs[is_ours], np.concatenate([-on_b, on_b])[is_ours]
-
-    def _free_indices(self, chosen: Array) -> Array:
-        """The lowest in each world."""
-        worlds, positions, wanted = np.unique(chosen, return_inverse=True, return_counts=True)
-        indices = (self._first + worlds * self._size)[:, None] + np.arange(self._size)
-        is_free = self.world._store.directory.table.take(indices) == FREE
-        if (is_full := is_free.sum(axis=1) < wanted).any():
-            raise InvalidValue(
-                f"world {worlds[is_full][0]} has room for {self._size:,} entities, and no more; "
-                "give Worlds a larger `spare`"
-            )
-        taken = np.empty(len(chosen), np.int64)
-        taken[positions.argsort(stable=True)] = indices[is_free & (is_free.cumsum(axis=1) <= wanted[:, None])]
-        return taken
 
     def _local(self, entities: Any) -> Array:
         local = np.asarray(as_ids(entities))

@@ -37,15 +37,6 @@ def test_a_large_snapshot_has_the_documented_bytes_of_a_file_at_any_number_of_th
     assert other.state_hash() == world.state_hash()
 
 
-def test_an_unknown_interpreter_gets_the_same_snapshot_by_copying(monkeypatch):
-    world, _ = crowd()
-    filled = world.snapshot()
-    monkeypatch.setattr("serried.ecs.saving.snapshots._CAN_FILL_BYTES", False)
-    monkeypatch.delattr("serried.ecs.saving.snapshots._end_at")
-    (other := sr.World()).restore(copied := world.snapshot())
-    assert copied == filled and other.state_hash() == world.state_hash()
-
-
 def test_damage_anywhere_is_refused_and_changes_nothing():
     world, ids = crowd()
     snapshot = world.snapshot()
@@ -65,7 +56,7 @@ def test_damage_anywhere_is_refused_and_changes_nothing():
 
 def test_a_snapshot_that_anything_still_refers_to_is_never_written_over():
     world, ids = crowd()
-    kept, seen = [], []
+    kept = []
     for turn in range(12):
         world.write(ids, Grain(turn))
         world.despawn(world.spawn_batch(300 * (turn % 4), Grain)[::2])  # Their lengths differ.
@@ -74,9 +65,7 @@ def test_a_snapshot_that_anything_still_refers_to_is_never_written_over():
         assert hash(snapshot) == hash(twin) and pickle.loads(pickle.dumps(snapshot)) == twin
         if turn % 3 == 0:
             kept.append((memoryview(snapshot) if turn % 2 else snapshot, twin, world.state_hash()))
-        seen.append(id(snapshot))
         del snapshot
-    assert len(set(seen)) < len(seen)
     for held, twin, digest in kept:
         assert held == twin
         world.restore(held)

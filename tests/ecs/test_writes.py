@@ -331,7 +331,7 @@ def test_kernels_can_read_a_table_s_row_count():
 
 
 class Diary(Service):
-    _compiled_as = Book
+    compiled_as = Book
 
     def __init__(self, world):
         self.calls, self.column_table = world.resource(list), Book()
@@ -342,7 +342,7 @@ class Diary(Service):
     def _finish(self):
         self.calls.append("finish")
 
-    def _for_compiled_code(self, names):
+    def for_compiled_code(self, names):
         return self.column_table
 
 

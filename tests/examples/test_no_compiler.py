@@ -49,12 +49,13 @@ def test_so_does_a_scene_with_every_shape_joint_and_query(engine_cache):
 def test_no_module_has_a_kernel_that_the_index_lacks(engine_cache):
     program = """if True:
         import gc, importlib, sys
-        from serried.ecs.scheduling.system import marked_units
+        from serried.ecs.scheduling.system import compiled_systems
         from serried.kernels.index import engine_index
         from serried.kernels.machine_code import Unit
         for name in sys.argv[1:]:
             importlib.import_module(name)
-        units = [each for each in gc.get_objects() if Unit in type(each).__mro__] + marked_units()
+        units = [each for each in gc.get_objects() if Unit in type(each).__mro__]
+        units += [unit for _, unit in compiled_systems()]
         assert sorted(each.name for each in units) == sorted(engine_index().symbols)
     """
     names = [

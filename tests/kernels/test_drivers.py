@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from serried.kernels.kernel import driver, host_function, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import host_function
 from serried.kernels.primitives import address_in, extend, invoke, reserve, run, span_at
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import f32, i64

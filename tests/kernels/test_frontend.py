@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from serried.kernels.kernel import Kernel, inline
+from serried.kernels.kernel import Kernel
+from serried.kernels.linkage import inline
 from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f64, i32
 

@@ -2,7 +2,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import invoke, record_at, scratch, walking
 from serried.kernels.records import KernelArguments, Record, fixed, span
 from serried.kernels.scalars import f32, i64

@@ -121,7 +121,7 @@ def test_on_a_change_of_world_the_old_one_fades_out_and_can_come_back():
 
 def test_a_name_is_looked_up_and_an_edited_sound_is_followed():
     studio, sound = Studio(), tone(300)
-    studio.world.assets._library = lambda kind, name: sound
+    studio.world.assets.library = lambda kind, name: sound
     studio.play("hum.wav", loop=True)
     assert amplitude(studio.settled()[:, 0], 300) == pytest.approx(0.5, rel=0.01)
     sound.samples = tone(700, 0.1).samples

@@ -13,11 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from serried.ecs.compiled.unit import SystemUnit
+from serried.ecs import World
 from serried.ecs.errors import SerriedError
-from serried.ecs.scheduling.parameters import parameters_of
-from serried.ecs.scheduling.system import marked_units
-from serried.ecs.world import World
+from serried.ecs.plugin import compiled_systems
 from serried.kernels import code_files, machine_code
 from serried.kernels.targets import host, shipped_targets
 from serried.render.windows.window import Window
@@ -43,12 +41,10 @@ def _imported(name: str, path: Path) -> Any:
     return module
 
 
-def _units_in(module: Any, path: Path, tree: ast.Module) -> Iterator[machine_code.Unit]:
+def _systems_in(module: Any, path: Path, tree: ast.Module) -> Iterator[tuple[Any, Any]]:
     """Those passed by name, as in `add_system(move, compiled=True)`. It tells of any that it misses."""
     marked = {
-        each.function.__code__.co_firstlineno
-        for each in marked_units()
-        if isinstance(each, SystemUnit) and each.function.__globals__ is vars(module)
+        each.__code__.co_firstlineno for each, _ in compiled_systems() if each.__globals__ is vars(module)
     }
     for node in ast.walk(tree):
         if (
@@ -62,11 +58,7 @@ def _units_in(module: Any, path: Path, tree: ast.Module) -> Iterator[machine_cod
         names = ast.unparse(node.args[0]).split(".") if node.args else [""]
         function = functools.reduce(lambda owner, name: getattr(owner, name, None), names, module)
         if inspect.isfunction(function):
-            declared, parameters = getattr(function, "__system__", ({}, None))
-            given = {each.arg: getattr(each.value, "value", True) for each in node.keywords}
-            yield SystemUnit(
-                function, parameters or parameters_of(function), bool((declared | given).get("parallel"))
-            )
+            yield function, {each.arg: getattr(each.value, "value", True) for each in node.keywords}
         else:
             print(f"{path}:{node.lineno}: this is made as the game runs, so a first launch compiles it")
 
@@ -81,8 +73,8 @@ def main(folder: Path, built: Path) -> None:
         for name, (path, tree) in sources.items()
         if name == "main" or any(map(asks_to_compile, ast.walk(tree)))
     }
-    units = [each for name, module in modules.items() for each in _units_in(module, *sources[name])]
-    for unit in (each for each in (*units, *marked_units()) if not machine_code.is_engines(each.name)):
+    systems = [each for name, module in modules.items() for each in _systems_in(module, *sources[name])]
+    for unit in (each for _, each in compiled_systems(*systems) if not machine_code.is_engines(each.name)):
         for target in shipped_targets(host().architecture, host().system):
             symbol = code_files.symbol_for(unit.key(), target)
             if not (compiled := unit.compile(symbol, target)).cacheable:

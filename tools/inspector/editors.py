@@ -9,7 +9,7 @@ import numpy as np
 from imgui_bundle import imgui
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.fields import Field
+from serried.ecs.plugin import Field
 
 _ON_ENTER = imgui.InputTextFlags_.enter_returns_true.value
 _UNROUNDED = imgui.SliderFlags_.no_round_to_format.value

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import collections
 
+from serried.ecs import Time, World
 from serried.ecs.errors import Missing
-from serried.ecs.resources import Time
-from serried.ecs.world import World
 
 
 class History:

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, World, checks
 from serried.ecs.errors import InvalidState
 from serried.ecs.extras import require
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
 from serried.render.components import DebugView
 from serried.render.windows.events import Area
 from serried.render.windows.supervision import Supervision
 from serried.systems.input.controls import Key
 from serried.systems.input.devices import Event
-from serried.systems.input.input import Input
+from serried.systems.input.input import Input, devices_of, intercept
 from serried.tools.inspector.history import History
 
 if TYPE_CHECKING:
@@ -47,7 +45,7 @@ class Inspector:
         self._world, self._history, self.selected = world, History(self._limit), NO_ENTITY
         world.set_resource(self)
         world.set_resource(Supervision(self._steps, self._panel))
-        world._after_step.append(self._remember)
+        world.hooks.after_step.append(self._remember)
 
     def _remember(self, world: World) -> None:
         if world is self._world:
@@ -91,7 +89,7 @@ class Inspector:
         world = renderer.world
         devices = world.resource(Input) if world.has_resource(Input) else None
         if devices is not None:
-            devices._intercept = self._takes
+            intercept(devices, self._takes)
         if not self.is_open:
             return None
         from serried.tools.inspector.screen import Screen
@@ -101,5 +99,5 @@ class Inspector:
             if devices is not None:
                 self._screen.takes(("point", *devices.mouse_position, devices.mouse_window))
         if devices is not None and devices.is_pointer_locked:
-            devices._devices.is_locked = False
+            devices_of(devices).is_locked = False
         return self._screen.frame(self, renderer, size, area)

@@ -9,13 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from imgui_bundle import imgui
 
+from serried.ecs import NO_ENTITY, Time, World, entity_name
 from serried.ecs.errors import SerriedError
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.resources import Time
-from serried.ecs.schema.declarations import Schema, schema_of
-from serried.ecs.schema.field_types import ENTITY
-from serried.ecs.storage.table import Table
-from serried.ecs.world import World
+from serried.ecs.plugin import ENTITY, INDEX_MASK, Schema, Table, schema_of
 from serried.levels.components import Identity
 from serried.render.components import DebugView
 from serried.render.renderer import Renderer
@@ -100,7 +96,7 @@ class Panels:
         imgui.begin_child(
             "tables", (0, imgui.get_content_region_avail().y * 0.35), imgui.ChildFlags_.borders.value
         )
-        for table in sorted(world._store.tables, key=lambda each: each.names):
+        for table in sorted(world.tables.all, key=lambda each: [schema.name for schema in each.ordered]):
             title = ", ".join(each.label for each in table.ordered) or "no components"
             ids = _matching(table, title, self._filter.strip().casefold())
             if len(ids) and imgui.tree_node(f"{len(ids):,} x {title}###{table.number}"):
@@ -164,7 +160,10 @@ class Panels:
 
     def _resources(self, inspector: Inspector, renderer: Renderer) -> None:
         world = renderer.world
-        for schema in sorted(world._resources.rows, key=lambda each: each.label):
+        for schema in sorted(
+            (each for each in world.tables.schemas.values() if each.role == "resource"),
+            key=lambda each: each.label,
+        ):
             if imgui.collapsing_header(f"{schema.label}##{schema.name}"):
                 imgui.push_id(schema.name)
                 source = world.resource(schema.cls)

@@ -12,8 +12,6 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.errors import InvalidType, SerriedError
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.storage.table import Table
 from serried.game.objects import Object
 from serried.game.vectors import Triple, as_triple
 from serried.kernels.vectors import Vec3
@@ -32,12 +30,6 @@ def as_half_extents(given: Any) -> Triple:
 
 def _kinds_in(table: Any) -> tuple[bool, bool]:
     return Sphere in table.by_class, Box in table.by_class
-
-
-def _table_of(thing: Object) -> Table | None:
-    store = thing.area.world._store
-    is_alive = store.directory.is_alive(thing.id)
-    return store.tables[store.directory.table_at[thing.id & INDEX_MASK]] if is_alive else None
 
 
 class Mask:
@@ -82,15 +74,17 @@ class Mask:
         """Whether a point is in it or on its surface."""
         return self._meets([ChosenShape.loose(as_triple("point", point))])
 
-    def intersect_ray(self, origin: Any, direction: Any) -> Vec3 | None:
+    def intersect_ray(self, origin: Any, direction: Any, max_distance: float = math.inf) -> Vec3 | None:
         """The first point of the mask along a ray, which from inside is the origin; or None."""
         origin = x, y, z = as_triple("origin", origin)
         u, v, w = as_triple("direction", direction)
+        if max_distance != math.inf:
+            checks.number("max_distance", max_distance, 0)
         if not (length := math.hypot(u, v, w)):
             return Vec3(*origin) if self.contains_point(origin) else None
         unit = u, v, w = u / length, v / length, w / length
         far = min([part.distance_along(origin, unit) for part in self._parts()], default=math.inf)
-        return None if far == math.inf else Vec3(x + u * far, y + v * far, z + w * far)
+        return None if far == math.inf or far > max_distance else Vec3(x + u * far, y + v * far, z + w * far)
 
     def update(self, thing: Any) -> None:
         """Fit it around an object as that is drawn now, or around a mesh or a model."""
@@ -114,14 +108,14 @@ class Mask:
 
     def _bind(self, owner: Object, holder: Object) -> None:
         """Become a view of what is in the tables."""
-        self._holder, self._table = holder, _table_of(holder)
+        self._holder, self._table = holder, holder.area.world.tables.of(holder.id)
         self._version = -1
 
     def _is_current(self) -> bool:
         """False once the world's own calls have given its entity a shape, or taken one or the entity away."""
         if (before := self._table) is not None and before.version == self._version:
             return True
-        now = None if self._holder is None else _table_of(self._holder)
+        now = None if self._holder is None else self._holder.area.world.tables.of(self._holder.id)
         if before is None or now is None or _kinds_in(now) != _kinds_in(before):
             return False
         self._table, self._version = now, now.version

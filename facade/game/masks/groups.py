@@ -6,9 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from serried.ecs import checks
-from serried.ecs.schema.declarations import component
-from serried.ecs.storage.hierarchy import Parent
+from serried.ecs import Parent, checks, component
 from serried.game.masks.base import EmptyMask, Mask
 from serried.game.masks.shapes import BoxMask, ShapeMask, SphereMask
 from serried.game.objects import Object

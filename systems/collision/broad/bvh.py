@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import (
     LANES,
     address_in,

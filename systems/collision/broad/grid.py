@@ -7,7 +7,8 @@ scrambling hash would lose. Shapes are sorted by key, so three cells in a row ar
 
 from __future__ import annotations
 
-from serried.kernels.kernel import driver, inline, kernel, vectorised_kernel
+from serried.kernels.kernel import driver, kernel, vectorised_kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import (
     LANES,

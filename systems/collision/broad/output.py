@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, driver, inline, kernel
+from serried.kernels.kernel import Kernel, driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import (
     address_in,
     address_of_record,

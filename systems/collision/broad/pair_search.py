@@ -6,9 +6,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from serried.ecs import entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import (
     address_in,
     address_of_record,

@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import scratch
 from serried.kernels.records import Array, Record, fixed
 from serried.kernels.scalars import f32, i64

@@ -6,8 +6,9 @@ import ctypes
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, host_function, inline
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver
+from serried.kernels.linkage import host_function, inline
 from serried.kernels.primitives import address_in, reserve, span_at
 from serried.kernels.records import Array, Workspace, span
 from serried.kernels.scalars import i32

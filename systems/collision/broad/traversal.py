@@ -1,6 +1,6 @@
 """Searches of a tree: for all that a box overlaps, or nearest first within a shrinking limit."""
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import length
 from serried.kernels.primitives import (
     LANES,

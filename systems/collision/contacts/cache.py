@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, MAX_ENTITIES, NO_ENTITY
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK, MAX_ENTITIES
 from serried.kernels import bulk_copy
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from serried.ecs import EntityId, World, f32, message, vec3
 from serried.ecs.errors import InvalidState
-from serried.ecs.ids import as_ids
-from serried.ecs.schema.declarations import message
-from serried.ecs.schema.field_types import EntityId, f32, vec3
-from serried.ecs.world import World
+from serried.ecs.plugin import as_ids
 from serried.kernels.records import Array
 from serried.systems.collision.contacts.cache import ContactCache
 from serried.systems.collision.contacts.records import IN_GROUP, SENSED, TOUCHING, WAS_TOUCHING, Contacts

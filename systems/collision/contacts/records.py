@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import highest_bit, prefetch, reserve, scratch, sqrt
 from serried.kernels.records import Record, Workspace, fixed, span
 from serried.kernels.scalars import f32, i16, i32, i64, u8, u64

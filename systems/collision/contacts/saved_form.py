@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.ids import MAX_ENTITIES
+from serried.ecs.plugin import MAX_ENTITIES
 from serried.kernels.records import Array
 from serried.systems.collision.contacts.records import (
     APART,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import (
     LANES,

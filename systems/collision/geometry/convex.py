@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, rotate
 from serried.kernels.primitives import invoke, least_lane, maximum, minimum, record_at, scratch, select
 from serried.kernels.records import Array, KernelArguments, Record, fixed, span, wide

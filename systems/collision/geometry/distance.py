@@ -1,6 +1,7 @@
 """How far a convex body is from a convex part of the world."""
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.geometry.convex import (

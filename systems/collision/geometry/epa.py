@@ -6,7 +6,8 @@ It comes from GJK while their cores are apart, and else from a polytope that is 
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, length, normalize
 from serried.kernels.primitives import record_at, scratch, select, sqrt
 from serried.kernels.records import Array, Record, fixed

@@ -1,6 +1,7 @@
 """The distance between two convex cores, by the method of Gilbert, Johnson and Keerthi (1988)."""
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, length
 from serried.kernels.primitives import scratch, sqrt
 from serried.kernels.records import Array, Record

@@ -6,7 +6,8 @@ of a range they take `is_level`: the two are level in z, and are then never pres
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.records import Record

@@ -10,12 +10,12 @@ Overlapping shapes that are level in z are never pressed apart along z, so a 2D 
 
 from typing import Any
 
-from serried.ecs.scheduling.randomness import scrambled
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.records import Record
 from serried.kernels.scalars import f32, i64, u64
+from serried.kernels.splitmix import scrambled
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.collision.geometry.convex import largest, turned
 

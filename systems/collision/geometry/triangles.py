@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import invoke, record_at
 from serried.kernels.records import KernelArguments, Record, fixed

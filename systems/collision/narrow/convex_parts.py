@@ -6,9 +6,10 @@ the centre of its second shape. As in `geometry`, the plane is taken where the p
 
 from __future__ import annotations
 
+from serried.ecs import entity_name
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import entity_name
-from serried.kernels.kernel import Kernel, driver, host_function, inline, kernel
+from serried.kernels.kernel import Kernel, driver, kernel
+from serried.kernels.linkage import host_function, inline
 from serried.kernels.maths import cross, dot, length, normalize
 from serried.kernels.primitives import (
     address_in,

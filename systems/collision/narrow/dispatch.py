@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import address_in, reserve, run, scratch, span_at
 from serried.kernels.records import Workspace, pointer, span
 from serried.kernels.scalars import i64, u8

@@ -7,7 +7,8 @@ side's. A face that is itself behind another's plane is hidden, and planes nothi
 
 from __future__ import annotations
 
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import address_in, reserve, run, scratch, span_at
 from serried.kernels.records import Array, Record, Workspace, span

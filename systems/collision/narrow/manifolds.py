@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import copy_record, prefetch, reserve, run, scratch
 from serried.kernels.records import Array, Record, fixed

@@ -7,7 +7,8 @@ poses, so no error builds up. A pair that was apart is first tried along the axi
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize
 from serried.kernels.primitives import prefetch, scratch, select
 from serried.kernels.scalars import i64

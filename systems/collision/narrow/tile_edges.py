@@ -7,7 +7,8 @@ static, upright boxes that it faces, and meets the other boxes with only the mov
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import maximum, minimum, reserve, run, select
 from serried.kernels.records import Record, Workspace, span

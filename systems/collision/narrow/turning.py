@@ -6,7 +6,8 @@ stand then.
 
 from __future__ import annotations
 
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import axis_angle, cross, dot, length, rotate
 from serried.kernels.primitives import invoke, scratch
 from serried.kernels.records import Record

@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, EntityId, checks, f32, quat, u32, vec3
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.field_types import EntityId, f32, field_type_of, quat, u32, vec3
-from serried.ecs.schema.fields import Field, FieldOptions, Rejection
+from serried.ecs.plugin import Field, FieldOptions, Rejection, field_type_of
 from serried.kernels.records import Array
 from serried.systems.collision.components import ALL_LAYERS, MAX_SIZE
 

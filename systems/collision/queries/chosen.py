@@ -6,8 +6,9 @@ import ctypes
 import math
 import struct
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at, scratch
 from serried.kernels.records import Record
 from serried.kernels.scalars import f32, i64

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from serried.ecs import World
 from serried.ecs.errors import InvalidType
-from serried.ecs.world import World
 from serried.kernels.records import Array, KernelArguments
 from serried.kernels.thread_pool import ThreadPool
 from serried.systems.collision.proxies import SENSOR

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import walking
 from serried.kernels.records import Array

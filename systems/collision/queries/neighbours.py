@@ -7,16 +7,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, EntityId, Parent, Read, With, World, checks
 from serried.ecs.errors import InvalidType, InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.queries.terms import Read, With
-from serried.ecs.scheduling.service import Service
-from serried.ecs.schema.declarations import role_of
-from serried.ecs.schema.field_types import EntityId
-from serried.ecs.storage.hierarchy import Parent
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import Service, role_of
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at, scratch, walking
 from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i64
@@ -120,7 +115,7 @@ class Neighbours(Service, Generic[T]):
     [0.0, 5.0]
     """
 
-    _compiled_as = CompiledNeighbours
+    compiled_as = CompiledNeighbours
 
     def __init__(self, world: World, component: Any = Transform) -> None:
         if role_of(component) != "component":
@@ -149,7 +144,7 @@ class Neighbours(Service, Generic[T]):
         if not self._builder.build(ids, np.ascontiguousarray(positions), velocities, self._world):
             raise fault_among(self._world, ids)
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         return self._compiled
 
     def within(self, point: Any, radius: float, *, ignore: int = NO_ENTITY) -> list[Neighbour]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, World
 from serried.kernels.records import Array
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.arguments import UNTURNED, checked

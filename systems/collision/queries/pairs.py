@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from serried.ecs.world import World
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs import World
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, rotate
 from serried.kernels.primitives import (
     address_in,

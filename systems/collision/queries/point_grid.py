@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, Partition
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import World
+from serried.ecs.plugin import INDEX_MASK, Partition
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length
 from serried.kernels.primitives import (
     LANES,
@@ -170,7 +171,7 @@ class GridBuilder:
             len(entities),
             world.thread_pool,
         )
-        order = self._group(entities, world._store.directory.partition)
+        order = self._group(entities, world.tables.partition)
         if order is not None:
             entities, positions, velocities = (
                 each.take(order, axis=0) for each in (entities, positions, velocities)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import address_in, copy_record, record_at, scratch, span_at
 from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u32

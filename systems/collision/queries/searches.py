@@ -1,7 +1,8 @@
 """ShapeQueries through the tree: for the nearest shape, for all, and for the nearest few."""
 
-from serried.ecs.ids import NO_ENTITY
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import scratch, walking
 from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, i64, u32

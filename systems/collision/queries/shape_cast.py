@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, World
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import World
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, as_ids
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import INDEX_MASK, as_ids
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import copy_record, maximum, scratch, walking
 from serried.kernels.records import Array, KernelArguments, Record, span
@@ -228,7 +229,7 @@ def shape_distance(world: World | Space, a: Any, b: Any) -> ShapeGaps:
     if any(len(ids) not in (1, count) for ids in ends):
         raise InvalidValue(f"shape_distance got {len(ends[0])} entities for `a` and {len(ends[1])} for `b`")
     for ids in ends:
-        space.world._store.directory.require(ids)
+        space.world.tables.living(ids)
     shapes = space.collision().scene.shapes
     if max(int((ids & INDEX_MASK).max(initial=0)) for ids in ends) >= len(shapes.first):
         space.collision().look_at_tables()

@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import NO_ENTITY, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.scheduling.service import Service
-from serried.ecs.world import World
-from serried.kernels.kernel import inline
+from serried.ecs.plugin import Service
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at, scratch
 from serried.kernels.records import KernelArguments
 from serried.kernels.scalars import i64
@@ -34,7 +32,7 @@ _ANSWER = struct.Struct("qq7f")
 
 
 class Hit(NamedTuple):
-    """The answer to one question of a `Space`. On a miss, `entity` is `NO_ENTITY`."""
+    """What one query of a `Space` has hit. A miss gives None in its place."""
 
     entity: int
     distance: float
@@ -173,7 +171,7 @@ class Space(_Questions, Service):
     Vec3(4.5, 0.0, 0.0)
     """
 
-    _compiled_as = CompiledSpace
+    compiled_as = CompiledSpace
 
     def __init__(self, world: World) -> None:
         self._world = checks.instance("the argument of Space", world, World)
@@ -191,7 +189,7 @@ class Space(_Questions, Service):
         context = self._context
         held, context.held = context.held, None
         if held is None or weakref.ref(context) in held.borrowers:
-            self._finish(held)
+            self._give_back(held)
             held = context.shared.at_rest()
             held.borrowers.add(weakref.ref(context, held.borrowers.discard))
         else:
@@ -199,12 +197,15 @@ class Space(_Questions, Service):
         context.held = held
         held.prepare_trees(WORTH_SORTING)
 
-    def _finish(self, held: CollisionWorld | None = None) -> None:
+    def finish(self) -> None:
+        self._give_back(None)
+
+    def _give_back(self, held: CollisionWorld | None) -> None:
         if (held := held or self._context.held) is not None:
             held.borrowers.discard(weakref.ref(self._context))
         self._context.held = None
 
-    def _for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
+    def for_compiled_code(self, names: frozenset[str]) -> KernelArguments:
         self._compiled._scene = self._context.collision().prepare_trees(WORTH_SORTING).address
         return self._compiled
 

@@ -1,9 +1,8 @@
 """Boxes."""
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import vec3
-from serried.ecs.schema.fields import field
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import component, field, vec3
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import inverse, length
 from serried.kernels.primitives import select
 from serried.kernels.scalars import f64, u8

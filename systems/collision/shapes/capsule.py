@@ -1,8 +1,6 @@
 """Capsules."""
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import component, field, vec3
 from serried.kernels.kernel import kernel
 from serried.kernels.scalars import f32, f64
 from serried.kernels.vectors import Vec3

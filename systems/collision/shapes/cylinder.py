@@ -2,10 +2,9 @@
 
 import math
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import vec3
-from serried.ecs.schema.fields import field
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import component, field, vec3
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import link_to, select, sqrt
 from serried.kernels.scalars import f32, f64

@@ -1,6 +1,6 @@
 """Heightmaps as shapes."""
 
-from serried.ecs.schema.declarations import component
+from serried.ecs import component
 from serried.kernels.kernel import kernel
 from serried.kernels.primitives import record_at
 from serried.kernels.scalars import f32

@@ -1,8 +1,6 @@
 """Convex hulls."""
 
-from serried.ecs.schema.declarations import component
-from serried.ecs.schema.field_types import vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import component, field, vec3
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import dot, inverse, normalize
 from serried.kernels.primitives import record_at

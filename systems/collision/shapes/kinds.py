@@ -3,7 +3,7 @@
 To add a kind, write its file and list it here.
 """
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import invoke
 from serried.systems.collision.proxies import KIND_MASK, Shapes
 from serried.systems.collision.shapes import (

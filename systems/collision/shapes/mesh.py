@@ -1,7 +1,8 @@
 """Triangle meshes."""
 
-from serried.ecs.schema.declarations import component
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import component
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, normalize
 from serried.kernels.primitives import lowest_bit, record_at, scratch, walking
 from serried.kernels.records import Array

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import checks
+from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.schema.asset import Asset
 from serried.kernels.primitives import LANES
 from serried.kernels.records import Array, allocate
 from serried.systems.collision.geometry.convex import MOST_FACE_CORNERS, HullView, WidePlanes

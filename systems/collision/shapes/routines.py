@@ -9,9 +9,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import schema_of
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import schema_of
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, length, normalize
 from serried.kernels.primitives import minimum, record_at, select
 from serried.kernels.records import Array, KernelArguments, Record

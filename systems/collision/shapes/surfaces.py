@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.kernels.kernel import Kernel, inline, kernel
+from serried.kernels.kernel import Kernel, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, inverse, length, normalize
 from serried.kernels.primitives import invoke, maximum, minimum, record_at, scratch, select, sqrt, walking
 from serried.kernels.vectors import Quat, Vec3
@@ -39,7 +40,7 @@ def placing(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Q
 
 @inline
 def ray_in_frame(shapes: Shapes, query: ShapeQuery, index: int) -> tuple[int, Vec3, Vec3]:
-    """The address of the asset's argument struct, and the query's origin and direction in the asset's frame."""
+    """The address of the asset's struct, and the query's origin and direction in the asset's frame."""
     address, position, rotation, scale = placing(shapes, query, index)
     start, heading = turned(inverse(rotation), -position), turned(inverse(rotation), query.direction)
     return record_at(TriangleSource, address).data, start / scale, heading / scale

@@ -1,7 +1,8 @@
 """Voxels as shapes."""
 
-from serried.ecs.schema.declarations import component
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import component
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import floor_to_int, maximum, record_at
 from serried.kernels.scalars import f32, f64, i64

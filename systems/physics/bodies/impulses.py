@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs import EntityId, Read, With, World, entity_name, vec3
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, as_ids, entity_name
-from serried.ecs.queries.terms import Read, With
-from serried.ecs.schema.field_types import EntityId, vec3
-from serried.ecs.schema.fields import FieldOptions
-from serried.ecs.world import World
+from serried.ecs.plugin import INDEX_MASK, FieldOptions, as_ids
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import cross, dot, normalize
 from serried.kernels.records import Array, KernelArguments, span

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import scratch, walking
 from serried.kernels.records import Record

@@ -5,8 +5,9 @@ The solver takes a body and its riders as one. A mere force would fling a light 
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, rotate
 from serried.kernels.primitives import reserve
 from serried.kernels.records import Workspace, pointer, span

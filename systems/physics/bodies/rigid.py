@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import axis_angle, clamp_length, dot, length, rotate
 from serried.kernels.primitives import scratch, walking
 from serried.kernels.records import Array

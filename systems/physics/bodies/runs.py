@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK
-from serried.ecs.storage.cells import row_count
-from serried.kernels.kernel import inline
+from serried.ecs.plugin import INDEX_MASK, row_count
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import address_in, reserve, span_at
 from serried.kernels.records import Array, Record, Workspace, pointer, span
 from serried.kernels.scalars import f32, i64, u8

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY, World
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum
 from serried.kernels.records import Array, KernelArguments, span

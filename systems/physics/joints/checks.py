@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs.editor import rejected
+from serried.ecs import NO_ENTITY, World, entity_name
 from serried.ecs.errors import InvalidValue, StaleEntityError
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.schema.fields import Rejection
-from serried.ecs.world import World
+from serried.ecs.plugin import Rejection, schema_of
 from serried.kernels.records import Array
 from serried.systems.physics.joints.components import (
     JOINTS,
@@ -38,7 +35,7 @@ def _check_values(world: World, definitions: Array) -> None:
             for field in schema_of(kind).fields:
                 field.convert(getattr(values, field.name), len(ids))
         except Rejection as rejection:
-            raise rejected(rejection, ids) from None
+            raise rejection.about_entities(ids) from None
     faults = {
         "ties an entity to itself": definitions["a"] == definitions["b"],
         "has an `axis` of zero": ~(abs(definitions["axis"]) > 1e-15).any(axis=1),
@@ -86,5 +83,6 @@ def remove_broken(world: World, joints: Joints) -> None:
         to=definitions["a"],
     )
     world.remove(ids, *JOINTS, *_KEPT)
-    bare = world._store.table_with(frozenset()).number  # The table of entities with no component at all.
-    world.despawn(ids[world._store.directory.table[ids & INDEX_MASK] == bare])
+    for table, which, _ in list(world.tables.group(ids)):
+        if not table.schemas:
+            world.despawn(ids[which])

@@ -6,10 +6,7 @@ A joint takes the two as they stand in its first step, and measures angles and d
 import math
 from typing import Annotated, Any
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.schema.declarations import component, message
-from serried.ecs.schema.field_types import EntityId, array, f32, quat, vec3
-from serried.ecs.schema.fields import field
+from serried.ecs import NO_ENTITY, EntityId, array, component, f32, field, message, quat, vec3
 from serried.kernels.scalars import u8
 from serried.systems.collision.components import MAX_FORCE, MAX_SIZE, MAX_SPEED
 from serried.systems.collision.contacts.records import LEVELS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, rotate
 from serried.kernels.primitives import maximum, minimum, select, sqrt
 from serried.kernels.vectors import Vec3

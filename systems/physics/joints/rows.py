@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.kernels.kernel import inline
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import maximum, minimum, select
 from serried.kernels.records import Record, Workspace, fixed, span, wide

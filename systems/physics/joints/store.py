@@ -6,11 +6,10 @@ import math
 
 import numpy as np
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.schema.declarations import schema_of
-from serried.ecs.storage.cells import column_at, copy_cell
-from serried.ecs.storage.directory import is_living
-from serried.kernels.kernel import driver, inline
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK, column_at, copy_cell, is_living, schema_of
+from serried.kernels.kernel import driver
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import (
     address_of_record,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY
-from serried.ecs.storage.directory import is_living
-from serried.kernels.kernel import driver, inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.ecs.plugin import INDEX_MASK, is_living
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.primitives import (
     LANES,

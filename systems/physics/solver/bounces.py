@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, lowest_bit, maximum, minimum, scatter, select
 from serried.kernels.records import Array

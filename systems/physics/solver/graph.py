@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, host_function, inline, kernel, vectorised_kernel
+from serried.kernels.kernel import driver, kernel, vectorised_kernel
+from serried.kernels.linkage import host_function, inline
 from serried.kernels.primitives import LANES, lowest_bit, prefetch, reserve, run
 from serried.kernels.records import WORKSPACES, Workspace, span
 from serried.kernels.scalars import i32, i64

@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, inline
+from serried.kernels.kernel import driver
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import LANES, clear_record, reserve, select
 from serried.kernels.records import Record, Workspace, span, wide
 from serried.kernels.scalars import f32, u8

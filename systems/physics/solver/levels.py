@@ -8,7 +8,8 @@ the last step, so nothing elsewhere affects it.
 
 from __future__ import annotations
 
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import (
     clear_record,

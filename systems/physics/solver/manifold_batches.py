@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs.ids import INDEX_MASK
-from serried.kernels.kernel import inline, kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot, length, normalize
 from serried.kernels.primitives import LANES, clear_record, lane_of, maximum, minimum, prefetch, select, sqrt
 from serried.kernels.records import Record, Workspace, pointer, span, wide

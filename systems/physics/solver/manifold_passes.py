@@ -5,7 +5,8 @@ A manifold's points lean on each other, so they are gone over several times befo
 
 from typing import Any
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select
 from serried.kernels.records import Array

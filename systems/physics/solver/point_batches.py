@@ -6,7 +6,8 @@ impulse has no torque. Manifolds and joints are other kinds, over the same bodie
 
 from __future__ import annotations
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import LANES, gather, lane_of, prefetch, select
 from serried.kernels.records import Record, Workspace, pointer, span, wide

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from serried.kernels.kernel import inline, kernel
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import cross, dot
 from serried.kernels.primitives import gather, lane_bits, maximum, minimum, prefetch, scatter, select, sqrt
 from serried.kernels.records import Array

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.kernels.kernel import driver, inline, kernel
+from serried.kernels.kernel import driver, kernel
+from serried.kernels.linkage import inline
 from serried.kernels.primitives import LANES, clear_record, link_to, reserve, run
 from serried.kernels.records import Workspace, pointer
 from serried.kernels.scalars import f32, i64

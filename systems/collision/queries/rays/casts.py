@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.ids import NO_ENTITY
-from serried.ecs.world import World
+from serried.ecs import NO_ENTITY, World
 from serried.kernels.maths import normalize
 from serried.kernels.records import Array, allocate_together, dtype_of
 from serried.kernels.scalars import f32, i64
@@ -45,6 +44,10 @@ class RayHits:
     point: Array
     normal: Array
     part: Array  # The entity that has the shape: `entity`, or in a group a descendant of it.
+
+    def __bool__(self) -> bool:
+        """Whether any ray hit."""
+        return bool(np.isfinite(self.distance).any())
 
 
 class AllHits(NamedTuple):

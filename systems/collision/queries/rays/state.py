@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from serried.ecs.ids import NO_ENTITY
-from serried.kernels.kernel import inline, kernel
+from serried.ecs import NO_ENTITY
+from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import normalize
 from serried.kernels.primitives import prefetch, scratch, select
 from serried.kernels.records import KernelArguments, Record, span

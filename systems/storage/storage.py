@@ -1,4 +1,4 @@
-"""Values by name: in memory, or in a file that lasts.
+"""Values by name, in a file that lasts.
 
 The file is a SQLite database, whose transactions survive a kill and a full disk, and whose locks let several
 running copies share it. Values are JSON, in the tagged form that saves use.
@@ -15,61 +15,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import FileFailure, InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.files import PathLike, on_disk
-from serried.ecs.saving.objects import NotPlainData, decode, encode
+from serried.ecs.plugin import NotPlainData, decode, encode
 from serried.kernels.vectors import Vector
 
 APPLICATION, VERSION = 0x53524944, 1
 MAX_VALUE_SIZE = 900_000_000  # Under SQLite's own limit.
 _WAIT = 30.0  # Seconds, for another copy's write.
-_NO_DEFAULT: Any = object()
+NO_DEFAULT: Any = object()
 _TABLE = "CREATE TABLE entries (space TEXT, key TEXT, value, PRIMARY KEY (space, key))"
 
 
-def _missing(where: str, key: object, known: list[Any]) -> Missing:
+def missing_key(where: str, key: object, known: list[Any]) -> Missing:
     return Missing(f"{where} has no {key!r:.80}.{suggest(str(key), map(str, known))}")
 
 
 def _made_plain(value: Any) -> Any:
     return encode(tuple(value)) if isinstance(value, Vector) else None
-
-
-class Resources:
-    """Whatever a game's areas share."""
-
-    def __init__(self) -> None:
-        self._values: dict[Any, Any] = {}
-
-    def __repr__(self) -> str:
-        return f"<resources {list(self._values)!r:.200}>"
-
-    def set(self, key: Any, value: Any) -> None:
-        """Keep any object under a key."""
-        self._values[key] = value
-
-    def get(self, key: Any, default: Any = _NO_DEFAULT) -> Any:
-        """The value. A missing key raises, unless there is a `default`."""
-        if (value := self._values.get(key, default)) is _NO_DEFAULT:
-            raise _missing("game.resources", key, self.names())
-        return value
-
-    def has(self, key: Any) -> bool:
-        """Whether the key is set."""
-        return key in self._values
-
-    def delete(self, key: Any) -> None:
-        """Remove a key, if it is there."""
-        self._values.pop(key, None)
-
-    def clear(self) -> None:
-        """Delete every key."""
-        self._values.clear()
-
-    def names(self) -> list[Any]:
-        """The keys, in the order in which they were first set."""
-        return list(self._values)
 
 
 def data_file(title: str, folder: PathLike | None) -> Path:
@@ -87,7 +51,7 @@ class Storage:
     """Plain data by name, in a file. When `set` returns, the value is on the disk.
 
     A value is None, a number, text, bytes, an array of numbers, or a list, tuple, set or dict of those.
-    A vector comes back as a tuple.
+    A vector comes back as a tuple. Installed as a plugin, it is a resource that systems can take.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -97,6 +61,9 @@ class Storage:
 
     def __repr__(self) -> str:
         return f"<storage in {self.path}>"
+
+    def install(self, world: World) -> None:
+        world.set_resource(self)
 
     def _within(self, *names: str) -> Storage:
         (inner := Storage(self.path))._space = json.dumps(names)
@@ -149,15 +116,15 @@ class Storage:
         with self._opened("write") as database:
             database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (*self._entry(key), stored))
 
-    def get(self, key: str, default: Any = _NO_DEFAULT) -> Any:
+    def get(self, key: str, default: Any = NO_DEFAULT) -> Any:
         """A copy of the value. A missing key raises, unless there is a `default`."""
         with self._opened("read") as database:
             row = database.execute(
                 "SELECT value FROM entries WHERE space = ? AND key = ?", self._entry(key)
             ).fetchone()
         if row is None:
-            if default is _NO_DEFAULT:
-                raise _missing(str(self.path), key, self.names())
+            if default is NO_DEFAULT:
+                raise missing_key(str(self.path), key, self.names())
             return default
         try:
             return row[0] if isinstance(row[0], bytes) else decode(json.loads(row[0]), [])

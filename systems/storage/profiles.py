@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from serried.ecs import checks
+from serried.ecs import World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.saving import api as saving
-from serried.ecs.world import World
-from serried.game.storage import Storage
 from serried.systems.input.bindings import Bindings
+from serried.systems.storage.storage import Storage
 
 
 class Profile:
@@ -37,26 +35,32 @@ class Profile:
 
     def save_world(self, slot: str, world: World) -> None:
         """As `World.save` does. In a callback, go through `Game.after_tick`."""
-        checks.instance("what is saved", world, World)._require_rest("save")
-        self.slots.set(slot, saving.as_bytes(world, f"{self.slots.path}:{self.name}:{slot}"))
+        data = checks.instance("what is saved", world, World).to_bytes(
+            f"{self.slots.path}:{self.name}:{slot}"
+        )
+        self.slots.set(slot, data)
 
     def load_world(self, slot: str, world: World, *, skip_unknown: bool = False) -> None:
         """Replace a world's state with what `save_world` put in a slot, as `World.load` does."""
-        checks.instance("what is loaded into", world, World)._require_rest("load")
+        checks.instance("what is loaded into", world, World).require_idle("load")
         source = f"the slot '{slot}' of profile '{self.name}' in {self.slots.path}"
         if not isinstance(data := self.slots.get(slot), bytes):
             raise InvalidValue(f"{source} holds {data!r:.40}, and not a saved world")
-        saving.from_bytes(world, data, source, skip_unknown)
+        world.from_bytes(data, source, skip_unknown=skip_unknown)
 
 
 class Profiles:
-    """`profiles[name]` makes the profile if there is none."""
+    """The players in a `Storage`: `profiles[name]` makes one if there is none. It is a plugin likewise."""
 
     def __init__(self, storage: Storage) -> None:
-        self._storage, self._names = storage, storage._within("profiles")
+        self._storage = checks.instance("the storage of profiles", storage, Storage)
+        self._names = storage._within("profiles")
 
     def __repr__(self) -> str:
         return f"<profiles {list(self)!r:.200}>"
+
+    def install(self, world: World) -> None:
+        world.set_resource(self)
 
     def __getitem__(self, name: str) -> Profile:
         if name not in self:
