@@ -63,7 +63,7 @@ def judge(results: Results) -> list[Target]:
         _within(results, "move", 1.2, "numba", MILLION),
         _faster(results, "move", 100, ("esper",), MILLION),
         _faster(results, "cycle-bulk", 50, ("esper",)),
-        _within(results, "cycle-single", 3, "esper", HEADLINE_SIZE),
+        _within(results, "cycle-single", 2, "esper", HEADLINE_SIZE),
         _under(results, "field", 1e-6),
         _under(results, "idle", 5e-6),
         _under(results, "idle, compiled", 5e-6),

@@ -20,6 +20,8 @@ _WORTH_GROUPING = 512  # So many writes may be noted as columns, which tells a r
 
 
 class EntityAccess(Editor):
+    _is_direct = True
+
     def __init__(self, store: Structure) -> None:
         self._store = store
 
@@ -129,7 +131,7 @@ class EntityAccess(Editor):
             values = detached(values, only_views=True)
         if PARENT_FIELD in values:
             store.directory.require(ids_in(values).reshape(-1))
-            store.hierarchy.attach(as_array(ids), ids_in(values))
+            store.hierarchy.attach(ids, ids_in(values))
         is_bulk = type(ids) is not int and len(as_array(ids)) >= _WORTH_GROUPING
         if store.writes.logs and is_bulk and PARENT_FIELD not in values:
             for table, _, rows in store.by_table(as_array(ids)):
@@ -155,6 +157,8 @@ class EntityAccess(Editor):
 
     def is_enabled(self, entities: Any, component_type: type) -> Any:
         """Whether an entity has the component and it is on; for many ids, an array."""
+        if type(entities) is int and schema_of(component_type) not in self._store.disabled.off:
+            return self.has(entities, component_type)
         on = self.has(entities, component_type) & ~self._store.disabled.are_off(
             schema_of(component_type), as_ids(entities)
         )
@@ -162,7 +166,7 @@ class EntityAccess(Editor):
 
     def children(self, entity: int) -> Array:
         """The entities whose `Parent` this one is, sorted."""
-        return self._store.hierarchy.children(as_array(self._one(entity)))
+        return self._store.hierarchy.children(self._one(entity))
 
     def descendants(self, entities: Any) -> Array:
         """The children of one entity or many, their children and so on, sorted, less those given."""

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def number(subject: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, (float, int, numbers.Real)):
         raise InvalidType(f"{subject} must be a number, not {value!r:.60}")
     if not (low <= float(value) <= high and math.isfinite(value)):
         limits = f"from {low:g} to {high:g}" if high < math.inf else f"finite and at least {low:g}"
@@ -25,7 +25,7 @@ def number(subject: str, value: Any, low: float = -math.inf, high: float = math.
 
 
 def whole_number(subject: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+    if type(value) is not int and (not isinstance(value, numbers.Integral) or isinstance(value, bool)):
         raise InvalidType(f"{subject} must be a whole number, not {value!r:.60}")
     if not low <= int(value) <= high:
         raise InvalidValue(f"{subject} must be from {low:,} to {high:,}, not {int(value):,}")
@@ -75,5 +75,8 @@ def size(subject: str, value: Any, largest: int) -> tuple[int, int]:
     """A width and a height, in pixels."""
     if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
         raise InvalidType(f"{subject} must be a width and a height, not {value!r:.60}")
+    width, height = value
+    if type(width) is type(height) is int and 0 < width <= largest and 0 < height <= largest:
+        return width, height
     width, height = (whole_number(f"each side of {subject}", each, 1, largest) for each in value)
     return width, height

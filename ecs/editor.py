@@ -14,6 +14,7 @@ from serried.ecs.schema.values import Values, checked, detached
 from serried.ecs.storage.hierarchy import PARENT, PARENT_FIELD
 from serried.ecs.storage.store import NOTHING, Schemas
 from serried.ecs.storage.structure import DeferredChange, Ids, Structure, ids_in
+from serried.ecs.storage.table import Archetype
 from serried.kernels.records import Array
 
 
@@ -21,6 +22,7 @@ class Editor:
     """A call checks everything first, so one that raises has changed nothing."""
 
     _store: Structure
+    _is_direct = False  # Whether a change happens at once, unless a loop is open.
 
     def _queue(self) -> list[DeferredChange] | None:
         """Where changes wait, or None if they happen at once."""
@@ -45,14 +47,20 @@ class Editor:
         >>> world.is_alive(world.spawn(sr.Transform(position=(0, 1, 0))))
         True
         """
+        store = self._store
+        entrance = store.spawning.get(classes := (*map(type, components),))
+        if entrance and self._is_direct and not store.open_loops and entrance.row.pack_instances(components):
+            store.spawn_packed(entity := store.directory.reserve_one(), entrance)
+            return entity
         try:
-            schemas, cells = checked(components, None, self._store.assets)
+            schemas, cells = checked(components, None, store.assets)
         except Rejection as rejection:
             raise rejection.about("spawn") from None
-        store, queue = self._store, self._queue()
-        table = store.table_with(schemas)
+        queue, table = self._queue(), store.table_with(schemas)
         if queue is None and table.is_plain:
             store.spawn_one(entity := store.directory.reserve_one(), table, cells)
+            if not (entrance := store.entrance(table)).row.objects:
+                store.spawning[classes] = entrance
         else:
             self._check_targets(schemas, cells)
             self._submit("spawn", entity := store.directory.reserve_one(), schemas, cells)
@@ -85,40 +93,55 @@ class Editor:
 
     def add(self, entities: Any, *components: Any) -> None:
         """Give components to one entity or many. One that is already there is replaced whole."""
+        store = self._store
+        if len(components) == 1 and (table := self._table_now(entities)):
+            edge = table.adding.get(type(components[0]))
+            if edge and edge.row.pack_instances(components):
+                return store.alter_packed(entities, edge)
         ids = self._existing(entities)
         schemas, values = self._checked_for(ids, components)
         # It refuses a class whose name is taken, before anything changes.
         if self._store.table_with(schemas).is_plain and type(ids) is int and self._queue() is None:
-            return self._store.alter_one(ids, schemas, NOTHING, values)
+            edge = store.edge(store.table_of(ids), schemas, NOTHING)
+            if len(components) == 1 and not edge.row.objects and type(components[0]) in edge.target.by_class:
+                edge.source.adding[type(components[0])] = edge
+            return store.alter_one(ids, schemas, NOTHING, values)
         self._check_targets(schemas, values)
         self._submit("add", self._without_repeats(ids, values), schemas, values)
 
     def remove(self, entities: Any, *component_types: type) -> None:
         """Take components from one entity or many. Those that lack one are left as they are."""
+        store = self._store
+        if len(component_types) == 1 and (table := self._table_now(entities)):
+            if type(cls := component_types[0]) is type and (edge := table.removing.get(cls)):
+                return store.alter_packed(entities, edge)
+            schema = schema_of(cls)
+            if schema not in store.observed and not any(schema in each.requires for each in table.schemas):
+                table.removing[cls] = store.edge(table, NOTHING, schema.alone)
+                return store.alter_packed(entities, table.removing[cls])
         ids, queue = self._existing(entities), self._queue()
-        if len(component_types) != 1:
-            schemas = frozenset(map(schema_of, component_types))
-        else:
-            schemas = (schema := schema_of(component_types[0])).alone
-            if (
-                type(ids) is int
-                and queue is None
-                and schema not in self._store.observed
-                and schema not in self._store.required
-            ):
-                return self._store.alter_one(ids, NOTHING, schemas, {})
+        schemas = frozenset(map(schema_of, component_types))
         if self._store.required and queue is not None:
             self._check_deferred_removal(np.atleast_1d(ids), schemas, queue)
         self._submit("remove", ids if type(ids) is int else self._store.directory.distinct(ids), schemas, {})
 
     def despawn(self, entities: Any) -> None:
         """Destroy one entity or many, with all their descendants. An id may be listed twice."""
+        store, table = self._store, self._table_now(entities)
+        is_linked = store.hierarchy.in_use or store.relations
+        if table and table.is_plain and not (is_linked and store.is_referred_to(entities)):
+            return store.despawn_one(entities, table)
         ids = self._existing(entities)
-        store = self._store
-        is_now = type(ids) is int and self._queue() is None
-        if is_now and store.table_of(ids).is_plain and not store.is_referred_to(ids):
-            return store.despawn_one(ids)
         self._submit("despawn", ids if type(ids) is int else self._store.directory.distinct(ids), NOTHING, {})
+
+    def _table_now(self, entity: Any) -> Archetype | None:
+        """Its table, if this is one living entity and a change would happen at once."""
+        store = self._store
+        if type(entity) is int and entity > 0 and self._is_direct and not store.open_loops:
+            index, directory = entity & INDEX_MASK, store.directory
+            if index < directory.used and directory.live_at[index] == entity:
+                return store.tables[directory.table_at[index]]
+        return None
 
     def _existing(self, entities: Any) -> Ids:
         if type(entities) is int and entities > 0:
@@ -161,7 +184,10 @@ class Editor:
         for schema in schemas & self._store.observed:
             if schema is PARENT or schema.on_despawn:
                 field = PARENT_FIELD if schema is PARENT else schema.by_name["target"]
-                ids = ids_in(values, field).reshape(-1)
+                if (ids := ids_in(values, field).reshape(-1)).size == 1 and self._store.directory.is_alive(
+                    ids.item()
+                ):
+                    continue
                 try:
                     named = ids if schema is PARENT else ids[ids != NO_ENTITY]
                     self._store.directory.require(named, or_reserved=self._queue() is not None)

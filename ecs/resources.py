@@ -58,6 +58,8 @@ class ResourceStore:
         return self.rows[schema]
 
     def get(self, cls: Any) -> Any:
+        if type(cls) is type and cls in self.objects:
+            return self.objects[cls]
         if not isinstance(cls, type):
             raise InvalidType(f"a resource is found by its class, not by {cls!r:.80}")
         if cls not in self.objects:

@@ -100,6 +100,8 @@ class Query(Generic[*Ts]):
 
     def count(self) -> int:
         """How many entities match. It leaves the changes for the next iteration."""
+        if self._takes_whole_tables():
+            return sum([chunk.table.count for chunk in self._whole_tables()])
         sizes = [table.count if rows is None else len(rows) for table, rows, _ in self._chunks()]
         return sum(sizes) + len(self._despawned())
 

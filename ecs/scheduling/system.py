@@ -6,12 +6,15 @@ import contextlib
 import enum
 import inspect
 import math
+import typing
 import weakref
 from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError, suggest
+from serried.ecs.queries.query import Query
+from serried.ecs.queries.terms import FILTERS, AnyOf, With
 from serried.ecs.scheduling.parameters import ParameterKind, parameters_of
 from serried.ecs.scheduling.runner import ColumnRunner, Runner
 from serried.kernels.machine_code import Unit
@@ -48,7 +51,7 @@ class Options(TypedDict, total=False):
     before: Any
     after: Any
     priority: float
-    when: Callable[..., Any] | None
+    when: Any
     every: int
     period: float | None
 
@@ -64,7 +67,8 @@ def system(function: Any = None, /, **options: Any) -> Any:
     - `parallel`: the same, on all of the world's threads.
     - `where`: a filter or several, such as `sr.Without[Frozen]`.
     - `stage`, `before`, `after`, `priority` (lower first): its place in the step.
-    - `when`: a function, with parameters like a system's, that says whether to run.
+    - `when`: a function, with parameters like a system's, that says whether to run; or `sr.With[A]` or
+      `sr.AnyOf[A, B]`, to run it only while some entity matches, which costs next to nothing while none does.
     - `every` (so many steps, or `sr.NEVER`) or `period` (seconds): its rate.
     """
 
@@ -145,6 +149,7 @@ class System:
         self._by_hand = 0, 0  # A step, and how many times it has drawn random numbers by hand in that.
         self._world = world
         self._runners: list[Runner] = []
+        self._needs: Query[Any] | None
         try:
             self._make_runners(parameters, options)
         except SerriedError as error:
@@ -159,7 +164,12 @@ class System:
             self._runners.append(CompiledRunner(*given, parallel=bool(options.get("parallel"))))
         else:
             self._runners.append(ColumnRunner(*given))
-        if (when := options.get("when")) is not None:
+        when, self._needs = options.get("when"), None
+        if typing.get_origin(when) in FILTERS:
+            if typing.get_origin(when) not in (With, AnyOf):
+                raise InvalidType("as a condition, a filter is sr.With[...] or sr.AnyOf[...]")
+            when, self._needs = None, self._world.query(when)
+        if when is not None:
             asked = parameters_of(when)
             if any(each.kind in (ParameterKind.COMPONENT, ParameterKind.ENTITY) for each in asked):
                 raise InvalidType("a condition is asked once, so it takes sr.Query[...], not components")
@@ -167,7 +177,7 @@ class System:
         for runner in self._runners:
             runner.prepare()
         self._runner, self._condition = self._runners[0], self._runners[1] if when else None
-        self._is_always_due = self._every == 1 and self._period is None and self._condition is None
+        self._is_always_due = self._every == 1 and self._period is None and not (when or self._needs)
 
     def __repr__(self) -> str:
         return f"<system '{self.name}': {self.runs} runs, the last in {self.last_seconds * 1e3:.3f} ms>"
@@ -179,7 +189,10 @@ class System:
 
     def _step(self, dt: float) -> None:
         """While it is off, time and messages pass it by. While it waits for its turn, they accumulate."""
-        if self.enabled and not self._every:
+        if (needs := self._needs) and self._every and (needs._is_idle() or not needs.count()):
+            if self._runner.inboxes:
+                self._runner.skip_mail()
+        elif self.enabled and not self._every:
             if self._condition:
                 self._condition.skip_mail()
         elif not self.enabled or (self._condition and not self._condition.run()):

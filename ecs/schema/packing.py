@@ -5,6 +5,7 @@ A packer gives None for all else, good or bad, and `Field.convert` then decides.
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def packer_for(kind: FieldType, low: Any, high: Any, is_limited: bool) -> Packer
         return lambda value: None
     pack = struct.Struct(f"{math.prod(kind.shape)}{kind.dtype.char}").pack
     if kind.name == "color":
-        return _color_packer(pack)
+        return _color_packer(pack, kind.parse)
     if kind.vector:
         return _vector_packer(pack, *((1e-5, 1e5) if kind.vector is Quat else (0.0, _LARGEST)))
     if kind.choices:
@@ -56,8 +57,17 @@ def _vector_packer(pack: Callable[..., bytes], shortest: float, longest: float) 
     return packed
 
 
-def _color_packer(pack: Callable[..., bytes]) -> Packer:
+def _color_packer(pack: Callable[..., bytes], parse: Any) -> Packer:
+    @functools.lru_cache(256)
+    def named(text: str) -> bytes | None:
+        try:
+            return pack(*parse(text))
+        except ValueError:
+            return None
+
     def packed(value: Any) -> bytes | None:
+        if type(value) is str:
+            return named(value)
         if type(value) not in _SEQUENCES or len(value) not in (3, 4):
             return None
         parts = (*value, 1.0)[:4]

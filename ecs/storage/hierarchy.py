@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
-from serried.ecs.ids import INDEX_MASK, NO_ENTITY, entity_name, grown
+from serried.ecs.ids import INDEX_MASK, NO_ENTITY, as_array, entity_name, grown
 from serried.ecs.schema.declarations import component, schema_of
 from serried.ecs.schema.field_types import EntityId
 from serried.ecs.storage.directory import Directory
@@ -126,44 +126,52 @@ def _find_ancestors(links: Links, begin: int, end: int) -> int:
 
 
 class LinkIndex:
-    """Each entity's one parent, and all its children. Arguments are arrays of distinct ids."""
+    """Each entity's one parent, and all its children. Arguments are one id, or distinct ones."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
         self.links = Links(first_walk=1)
         self.in_use = False
+        self._one_subject, self._one_parent = np.zeros(1, np.int64), np.zeros(1, np.int64)
 
-    def _run(self, job: Kernel, ids: Array, parents: Array | None = None) -> int:
+    def _run(self, job: Kernel, ids: int | Array, parents: int | Array | None = None) -> int:
         links, capacity = self.links, len(self._directory.live)
         if len(links.parent) < capacity:
             for name in ("parent", "first_child", "next_sibling", "previous_sibling", "visited", "found"):
                 setattr(links, name, grown(getattr(links, name), capacity, -1))
-        links.subjects = ids & INDEX_MASK
-        if parents is not None:
-            links.reserve(len(ids), "new_parents")
-            links.new_parents[: len(ids)] = parents.astype(np.int32)  # The index, or -1 for NO_ENTITY.
-        result = job(links, end=len(ids))
-        links.first_walk += len(ids)
+        if isinstance(ids, int):
+            self._one_subject[0], links.subjects = ids & INDEX_MASK, self._one_subject
+            if parents is not None:
+                self._one_parent[0] = -1 if parents < 0 else parents & INDEX_MASK
+                links.new_parents = self._one_parent
+        else:
+            links.subjects = ids & INDEX_MASK
+            if parents is not None:
+                # The index, or -1 for NO_ENTITY.
+                links.new_parents = np.full(len(ids), np.asarray(parents).astype(np.int32), np.int64)
+        result = job(links, end=len(links.subjects))
+        if job is not _relink and job is not _find_children:
+            links.first_walk += len(links.subjects)
         return result
 
-    def link(self, ids: Array, parents: Array) -> None:
+    def link(self, ids: int | Array, parents: int | Array) -> None:
         self.in_use = True
         self._run(_relink, ids, parents)
 
-    def detach(self, ids: Array) -> None:
+    def detach(self, ids: int | Array) -> None:
         if self.in_use:
-            self._run(_relink, ids, np.array(NO_ENTITY))
+            self._run(_relink, ids, NO_ENTITY)
 
-    def involves(self, entity: int) -> bool:
-        index, links = entity & INDEX_MASK, self.links
-        return index < len(links.parent) and (links.parent[index] >= 0 or links.first_child[index] >= 0)
+    def has_children(self, entity: int) -> bool:
+        index, first_child = entity & INDEX_MASK, self.links.first_child
+        return index < len(first_child) and first_child[index] >= 0
 
     def descendants(self, ids: Array) -> Array:
         """Those that are not among `ids`, sorted: the order of the links does not survive a restore."""
         count = self._run(_find_families, ids) if self.in_use else 0
         return np.sort(self._directory.live[self.links.found[len(ids) : count]])
 
-    def children(self, ids: Array) -> Array:
+    def children(self, ids: int | Array) -> Array:
         count = self._run(_find_children, ids) if self.in_use else 0
         return np.sort(self._directory.live[self.links.found[:count]])
 
@@ -175,8 +183,11 @@ class Hierarchy(LinkIndex):
         """Each entity's parent's index, or -1."""
         return grown(self.links.parent, len(self._directory.live), -1)
 
-    def attach(self, ids: Array, parents: Array) -> None:
+    def attach(self, ids: int | Array, parents: Array) -> None:
         """Change nothing if it would make a cycle."""
+        if isinstance(ids, int) and not self.has_children(ids) and (parent := parents.item()) != ids:
+            return self.link(ids, parent)
+        ids = as_array(ids)
         previous = self.parent_indices()[ids & INDEX_MASK].astype(np.int64)
         self.link(ids, parents)
         if looping := self._run(_find_cycle, ids):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 
 import numpy as np
 
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.schema.declarations import Schema
 from serried.ecs.schema.fields import Field
-from serried.ecs.storage.cells import column_at, copy_cell
+from serried.ecs.storage.cells import column_at, copy_cell, row_count
 from serried.ecs.storage.directory import Directory, EntityLocations
+from serried.ecs.storage.packed_rows import PackedCells, PackedRow, unpack
 from serried.ecs.storage.table import ID, Archetype
-from serried.kernels.kernel import kernel
+from serried.kernels.kernel import Kernel, kernel
 from serried.kernels.linkage import inline
 from serried.kernels.primitives import record_at
 from serried.kernels.records import Array, KernelArguments, Record, span
@@ -31,7 +33,7 @@ class _FieldPair(Record):
     size: i64
 
 
-class _Id(Record):
+class _Word(Record):
     value: i64
 
 
@@ -46,7 +48,7 @@ class _Copy(KernelArguments):
 
 @inline
 def _index_in(copy: _Copy, row: int) -> int:
-    return record_at(_Id, column_at(copy.source, 0) + 8 * row).value & INDEX_MASK
+    return record_at(_Word, column_at(copy.source, 0) + 8 * row).value & INDEX_MASK
 
 
 @inline
@@ -81,17 +83,57 @@ def _match_gaps(places: EntityLocations, refill: _Copy, remaining: int, count: i
     return gaps
 
 
-@kernel
-def _move_one(places: EntityLocations, carry: _Copy, refill: _Copy, rows: int, last: int) -> None:
-    """`rows` is the old row above the new one. With nothing to carry, it only closes the gap."""
-    row, new_row = rows >> 32, rows & INDEX_MASK
-    if len(carry.pairs):
-        _copy_row(carry, row, new_row)
-        index = _index_in(refill, row)
-        places.table[index], places.row[index] = carry.table, new_row
+@inline
+def _close_gap(places: EntityLocations, refill: _Copy, row: int) -> None:
+    last = row_count(refill.source) - 1
     if row != last:
         _copy_row(refill, last, row)
         places.row[_index_in(refill, row)] = row
+    record_at(_Word, refill.source - 8).value = last
+
+
+@inline
+def _append(places: EntityLocations, packed: PackedCells, index: int) -> int:
+    row, entity = row_count(packed.column_table), i64(places.generation[index]) << 32 | index
+    record_at(_Word, packed.column_table - 8).value = row + 1
+    record_at(_Word, column_at(packed.column_table, 0) + 8 * row).value = places.live[index] = entity
+    places.table[index], places.row[index] = packed.table, row
+    unpack(packed, row)
+    return row
+
+
+@kernel
+def _spawn_one(places: EntityLocations, packed: PackedCells, index: int, unused: int) -> None:
+    _append(places, packed, index & INDEX_MASK)
+
+
+@kernel
+def _move_one(
+    places: EntityLocations, carry: _Copy, refill: _Copy, packed: PackedCells, index: int, unused: int
+) -> None:
+    row = i64(places.row[index & INDEX_MASK])
+    if carry.source == carry.target:
+        unpack(packed, row)
+    else:
+        _copy_row(carry, row, _append(places, packed, index & INDEX_MASK))
+        _close_gap(places, refill, row)
+
+
+@kernel
+def _remove_one(places: EntityLocations, refill: _Copy, index: int, unused: int) -> None:
+    _close_gap(places, refill, i64(places.row[index & INDEX_MASK]))
+
+
+class _BoundKernel:
+    """A kernel with its arguments. It is loaded now, so that interrupting a compile cannot split a change."""
+
+    def __init__(self, job: Kernel, *structs: KernelArguments) -> None:
+        self._kept = structs, (packed := job.pack(structs))
+        # Declaring the arguments, or letting go of the GIL, would triple the cost of so short a call. So an
+        # index is passed as a C int, and the kernel ignores the upper half of its word.
+        function = ctypes.PYFUNCTYPE(ctypes.c_int)(job.entry.address)
+        function.argtypes = None  # type: ignore[assignment]
+        self.call = functools.partial(function, ctypes.byref(packed))
 
 
 class _Copier:
@@ -115,19 +157,25 @@ class _Copier:
             target.array[to_rows] = source.array[from_rows]
 
 
+class Entrance:
+    """The way into a table, for one new entity."""
+
+    def __init__(self, directory: Directory, table: Archetype) -> None:
+        self.table, self.row = table, PackedRow(table, table.fields)
+        self._kernel = _BoundKernel(_spawn_one, directory.places, self.row.arguments)
+        self.append = (
+            self._kernel.call
+        )  # Given an index, it makes a row of what `row` holds. There must be room.
+
+
 class Exit:
     """The way out of a table. Each gap that is left is filled from its end."""
 
-    def __init__(
-        self, directory: Directory, thread_pool: ThreadPool, source: Archetype, carry: _Copy | None = None
-    ) -> None:
+    def __init__(self, directory: Directory, thread_pool: ThreadPool, source: Archetype) -> None:
         self._directory, self._thread_pool, self._source = directory, thread_pool, source
         self._refill = _Copier(source, source, list(source.columns))
-        self._structs = directory.places, carry or _Copy(), self._refill.job
-        self._arguments = _move_one.pack(self._structs)
-        self._address = ctypes.addressof(self._arguments)  # ctypes converts an int sooner than an array.
-        # Before any change begins, so that interrupting a compile cannot leave it half made.
-        self._call, *_ = (each.entry.call for each in (_move_one, _copy_rows, _match_gaps))
+        self._remove = _BoundKernel(_remove_one, directory.places, self._refill.job)
+        self._loaded = _copy_rows.entry, _match_gaps.entry  # Likewise.
 
     def vacate(self, rows: Array) -> None:
         """The directory already has their entities elsewhere, or nowhere. It overwrites `rows`."""
@@ -138,13 +186,18 @@ class Exit:
             self._refill.copy(self._thread_pool, job.from_rows[:gaps], rows[:gaps])
         self._source.resize(remaining)
 
-    def vacate_one(self, row: int, new_row: int = 0) -> None:
-        last = self._source.count - 1
-        if self._call(self._address, row << 32 | new_row, last):
-            _move_one.checked(-1)
+    def vacate_one(self, entity: int) -> None:
+        source = self._source
         if self._refill.objects:
-            self._refill.copy_objects(last, row)
-        self._source.resize(last)
+            self._close_gap_in_objects(entity)
+        if self._remove.call(entity & INDEX_MASK):
+            _remove_one.checked(-1)
+        source.note_count(source.count - 1)
+
+    def _close_gap_in_objects(self, entity: int) -> None:
+        row, last = self._directory.row_at[entity & INDEX_MASK], self._source.count - 1
+        for column, _ in self._refill.objects:
+            column.array[row], column.array[last] = column.array[last], None
 
 
 class ArchetypeEdge(Exit):
@@ -158,12 +211,16 @@ class ArchetypeEdge(Exit):
         target: Archetype,
         added: frozenset[Schema],
     ) -> None:
-        self.target = target
+        super().__init__(directory, thread_pool, source)
+        self.source, self.target = source, target
         self.gained, self.lost = target.schemas - source.schemas, source.schemas - target.schemas
         self.altered = self.gained | self.lost | added
         self.fresh = [field for schema in self.gained | added for field in schema.fields]
         self._carry = _Copier(source, target, [ID, *(f for f in target.fields if f not in self.fresh)])
-        super().__init__(directory, thread_pool, source, self._carry.job)
+        self.row = PackedRow(target, self.fresh)
+        self._move = _BoundKernel(
+            _move_one, directory.places, self._carry.job, self._refill.job, self.row.arguments
+        )
 
     def move(self, ids: Array, rows: Array) -> slice:
         """Returns their new rows, whose `fresh` fields are yet to be filled."""
@@ -174,10 +231,17 @@ class ArchetypeEdge(Exit):
         self.vacate(rows)
         return slice(first, self.target.count)
 
-    def move_one(self, row: int) -> int:
-        new_row = self.target.count
-        self.target.resize(new_row + 1)
-        if self._carry.objects:
-            self._carry.copy_objects(row, new_row)
-        self.vacate_one(row, new_row)
-        return new_row
+    def move_one(self, entity: int) -> None:
+        """Its fresh fields get what `row` holds."""
+        source, target = self.source, self.target
+        if moves := source is not target:
+            if (count := target.count) == target.capacity:
+                target.make_room(count + 1)
+            if self._refill.objects:
+                self._carry.copy_objects(self._directory.row_at[entity & INDEX_MASK], count)
+                self._close_gap_in_objects(entity)
+        if self._move.call(entity & INDEX_MASK):
+            _move_one.checked(-1)
+        if moves:
+            target.note_count(count + 1)
+            source.note_count(source.count - 1)

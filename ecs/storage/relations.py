@@ -10,6 +10,8 @@ from serried.ecs.storage.hierarchy import LinkIndex
 from serried.ecs.storage.store import Store
 from serried.kernels.records import Array
 
+_FEW = 8  # Making arrays of so few takes longer than seeing to each.
+
 
 class RelationIndex(LinkIndex):
     """A source is its target's child. It catches up when asked, so a target may be written in any way."""
@@ -29,7 +31,10 @@ class RelationIndex(LinkIndex):
         if written.everything:
             self._point(np.flatnonzero(self._targets != NO_ENTITY), np.array(NO_ENTITY))
             suspects = [table for table in store.tables if self.schema in table.schemas]
-        elif len(written.indices):
+        elif len(written.indices) <= _FEW:
+            for index in set(written.indices.tolist()):
+                self._point_one(index)
+        else:
             indices = np.unique(written.indices)
             ids, targets = live[indices], np.full(len(indices), NO_ENTITY)
             places = np.flatnonzero(ids != NO_ENTITY)
@@ -42,6 +47,17 @@ class RelationIndex(LinkIndex):
             rows = np.flatnonzero(self._targets[indices] != targets)
             self._point(indices[rows], targets[rows])
         return self
+
+    def _point_one(self, index: int) -> None:
+        directory, target = self._directory, NO_ENTITY
+        if (entity := directory.live_at[index]) != NO_ENTITY:
+            column = self._store.table_of(entity).columns.get(self.field)
+            target = NO_ENTITY if column is None else column.items[directory.row_at[index]]
+        if target != NO_ENTITY and not directory.is_alive(target):
+            self._point(np.array([index]), np.array([target]))
+        elif target != NO_ENTITY or self._targets[index] != NO_ENTITY:
+            self._targets[index] = target
+            self.link(index, target)
 
     def _point(self, indices: Array, targets: Array) -> None:
         if len(indices):

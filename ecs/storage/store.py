@@ -19,7 +19,7 @@ from serried.ecs.schema.values import Values, subset
 from serried.ecs.storage.directory import Directory
 from serried.ecs.storage.disabled import DisabledComponents
 from serried.ecs.storage.hooks import Hooks
-from serried.ecs.storage.moving import ArchetypeEdge, Exit
+from serried.ecs.storage.moving import ArchetypeEdge, Entrance, Exit
 from serried.ecs.storage.occupancy import Occupancy
 from serried.ecs.storage.table import Archetype
 from serried.ecs.tracking.changes import ChangeLog
@@ -52,6 +52,7 @@ class Store:
         self.hooks = Hooks()
         # A change that involves one of these takes more than moving a row: see `Structure`.
         self.observed: set[Schema] = set()
+        self.spawning: dict[tuple[type, ...], Entrance] = {}  # Like a table's `adding`, by all the classes.
 
     def __len__(self) -> int:
         return sum(table.count for table in self.occupancy.settled())
@@ -69,8 +70,15 @@ class Store:
 
     def observe(self, schema: Schema) -> None:
         self.observed.add(schema)
+        self.forget_short_cuts()
         for table in self.tables:
             table.is_plain &= schema not in table.schemas
+
+    def forget_short_cuts(self) -> None:
+        self.spawning.clear()
+        for table in self.tables:
+            table.adding.clear()
+            table.removing.clear()
 
     def table_of(self, entity: int) -> Archetype:
         """It is alive."""
@@ -101,12 +109,12 @@ class Store:
         return column_tables
 
     def edge(self, source: Archetype, added: Schemas, removed: Schemas) -> ArchetypeEdge:
-        if (added, removed) not in source.routes:
+        if (added, removed) not in source.edges:
             target = self.table_with((source.schemas | added) - removed)
-            source.routes[added, removed] = ArchetypeEdge(
+            source.edges[added, removed] = ArchetypeEdge(
                 self.directory, self.thread_pool, source, target, added
             )
-        return source.routes[added, removed]
+        return source.edges[added, removed]
 
     def _exit(self, table: Archetype) -> Exit:
         if table.exit is None:
@@ -144,12 +152,23 @@ class Store:
         self.writes.note(ids, table.schemas)
         return rows
 
+    def entrance(self, table: Archetype) -> Entrance:
+        if table.entrance is None:
+            table.entrance = Entrance(self.directory, table)
+        return table.entrance
+
     def spawn_one(self, entity: int, table: Archetype, cells: Values) -> None:
-        row, index, directory = table.count, entity & INDEX_MASK, self.directory
-        table.resize(row + 1)
-        table.id_column.items[row] = directory.live_at[index] = entity
-        directory.table_at[index], directory.row_at[index] = table.number, row
-        table.fill_one(row, table.fields, cells)
+        (entrance := self.entrance(table)).row.pack_cells(cells)
+        self.spawn_packed(entity, entrance)
+        table.fill_one(table.count - 1, entrance.row.objects, cells)
+
+    def spawn_packed(self, entity: int, entrance: Entrance) -> None:
+        table = entrance.table
+        if (count := table.count) == table.capacity:
+            table.make_room(count + 1)
+        if entrance.append(entity & INDEX_MASK):
+            raise IndexError("a new row is out of bounds")
+        table.note_count(count + 1)
         if self.changes.trackers:
             self._note(entity, table.schemas, NOTHING)
         if self.writes.logs:
@@ -158,25 +177,24 @@ class Store:
     def alter(self, ids: Array, added: Schemas, removed: Schemas, values: Values) -> None:
         """Give and take components. One that is added again starts afresh."""
         for source, which, rows in list(self.by_table(ids)):
-            route, moving = self.edge(source, added, removed), ids[which]
+            edge, moving = self.edge(source, added, removed), ids[which]
             # Earlier moves only append to this table, so `rows` still holds.
-            placed = rows if route.target is source else route.move(moving, rows)
-            route.target.fill(placed, route.fresh, subset(values, which))
-            self._note(moving, route.gained, route.lost)
-            self.writes.note_altered(moving, source, route.altered)
+            placed = rows if edge.target is source else edge.move(moving, rows)
+            edge.target.fill(placed, edge.fresh, subset(values, which))
+            self._note(moving, edge.gained, edge.lost)
+            self.writes.note_altered(moving, source, edge.altered)
 
     def alter_one(self, entity: int, added: Schemas, removed: Schemas, cells: Values) -> None:
-        index, directory = entity & INDEX_MASK, self.directory
-        source, row = self.tables[directory.table_at[index]], directory.row_at[index]
-        route = source.routes.get((added, removed)) or self.edge(source, added, removed)
-        if route.target is not source:
-            row = route.move_one(row)
-        if added:
-            route.target.fill_one(row, route.fresh, cells)
+        (edge := self.edge(self.table_of(entity), added, removed)).row.pack_cells(cells)
+        self.alter_packed(entity, edge)
+        edge.target.fill_one(self.directory.row_at[entity & INDEX_MASK], edge.row.objects, cells)
+
+    def alter_packed(self, entity: int, edge: ArchetypeEdge) -> None:
+        edge.move_one(entity)
         if self.changes.trackers or self.disabled.off:
-            self._note(entity, route.gained, route.lost)
+            self._note(entity, edge.gained, edge.lost)
         if self.writes.logs:
-            self.writes.note_altered(entity, source, route.altered)
+            self.writes.note_altered(entity, edge.source, edge.altered)
 
     def despawn(self, ids: Array) -> None:
         holders = [(table, self._exit(table), ids[which], rows) for table, which, rows in self.by_table(ids)]
@@ -186,16 +204,13 @@ class Store:
             self._note(leaving, NOTHING, table.schemas)
             self.writes.note_despawned(leaving, table.schemas)
 
-    def despawn_one(self, entity: int) -> None:
-        index, directory = entity & INDEX_MASK, self.directory
-        table = self.tables[directory.table_at[index]]
-        way_out = table.exit or self._exit(table)
-        way_out.vacate_one(directory.row_at[index])
+    def despawn_one(self, entity: int, table: Archetype) -> None:
+        (table.exit or self._exit(table)).vacate_one(entity)
         if self.changes.trackers or self.disabled.off:
             self._note(entity, NOTHING, table.schemas)
         if self.writes.logs:
             self.writes.note_despawned(entity, table.schemas)
-        directory.release_one(index, self.step)
+        self.directory.release_one(entity & INDEX_MASK, self.step)
 
     def _note(self, ids: int | Array, gained: Schemas, lost: Schemas) -> None:
         if lost and self.disabled.off:

@@ -64,7 +64,7 @@ class Structure(Store):
             ids = self._with_dependants(ids)
         elif action == "remove" and not schemas.isdisjoint(self.required):
             self.check_removal(ids, schemas)
-        if not (self.relations or self.on_add or self.on_remove):
+        if self._is_unheard(action, ids):
             return self._change(action, ids, schemas, values)
         with self.calling_hooks() as failures:
             if action == "despawn":
@@ -78,6 +78,14 @@ class Structure(Store):
             gainers = {each: as_array(ids) for each in self.on_add if each in given}
             gainers |= {each: np.setdiff1d(gainers[each], held) for each, held in had.items()}
             self.call_hooks(self.on_add, gainers, failures)
+
+    def _is_unheard(self, action: str, ids: Ids) -> bool:
+        """Whether no hook, and no rule of a relation, can follow from a change."""
+        if action in ("spawn", "add"):
+            return not self.on_add
+        if type(ids) is int:  # A despawn of one that is referred to has become an array.
+            return self.table_of(ids).schemas.isdisjoint(self.on_remove)
+        return not (self.on_remove or (self.relations and action == "despawn"))
 
     @contextlib.contextmanager
     def calling_hooks(self) -> Iterator[list[Exception]]:
@@ -114,9 +122,11 @@ class Structure(Store):
                     failures.append(error)
 
     def is_referred_to(self, entity: int) -> bool:
-        if self.hierarchy.in_use and self.hierarchy.involves(entity):
+        if self.hierarchy.in_use and self.hierarchy.has_children(entity):
             return True
-        return bool(self.relations) and any(each.sync().involves(entity) for each in self.relations.values())
+        return bool(self.relations) and any(
+            each.sync().has_children(entity) for each in self.relations.values()
+        )
 
     def _with_dependants(self, ids: Ids) -> Ids:
         """And all that are despawned with them: their children and the sources of some relations."""
@@ -156,16 +166,15 @@ class Structure(Store):
     def _change(self, action: str, ids: Ids, schemas: Schemas, values: Values) -> None:
         one = type(ids) is int
         if action == "despawn":
-            if one:
-                return self.despawn_one(ids)
-            self.hierarchy.detach(ids)
-            return self.despawn(ids)
+            if not one or PARENT in self.table_of(ids).schemas:
+                self.hierarchy.detach(ids)
+            return self.despawn_one(ids, self.table_of(ids)) if one else self.despawn(ids)
         if action == "remove":
             if PARENT in schemas:
-                self.hierarchy.detach(as_array(ids))
+                self.hierarchy.detach(ids)
             return (self.alter_one if one else self.alter)(ids, NOTHING, schemas, values)
         if PARENT in schemas:
-            self.hierarchy.attach(as_array(ids), ids_in(values))
+            self.hierarchy.attach(ids, ids_in(values))
         if action == "add":
             return (self.alter_one if one else self.alter)(ids, schemas, NOTHING, values)
         return (self.spawn_one if one else self.spawn)(ids, self.table_with(schemas), values)

@@ -17,7 +17,7 @@ from serried.ecs.schema.values import Values
 from serried.kernels.records import Array, address_of, allocate_together
 
 if TYPE_CHECKING:
-    from serried.ecs.storage.moving import ArchetypeEdge, Exit
+    from serried.ecs.storage.moving import ArchetypeEdge, Entrance, Exit
     from serried.ecs.tracking.writes import WriteLog
 
 ID = Field("entity", "id", ENTITY, FieldOptions())
@@ -166,9 +166,14 @@ class Columns:
         elif self._object_columns:
             for column in self._object_columns:
                 column.array[count : self.count] = None
+        self._words[0] = count
+        self.note_count(count)
+
+    def note_count(self, count: int) -> None:
+        """After a kernel has added or removed a row."""
         if not (count and self.count):
             self._flipped.add(self.number)
-        self.count = self._words[0] = count
+        self.count = count
         self.version += 1
         if self.exposed:
             self.exposed.clear()
@@ -220,8 +225,12 @@ class Archetype(Columns):
         super().__init__((ID, *self.fields), assets)
         self.id_column, self._flipped = self.columns[ID], flipped
         # Made on demand by the store. Routes are by the components added and removed.
-        self.routes: dict[tuple[frozenset[Schema], frozenset[Schema]], ArchetypeEdge] = {}
+        self.edges: dict[tuple[frozenset[Schema], frozenset[Schema]], ArchetypeEdge] = {}
+        self.entrance: Entrance | None = None
         self.exit: Exit | None = None
+        # Those edges that add or remove one component and involve nothing else, by its class.
+        self.adding: dict[type, ArchetypeEdge] = {}
+        self.removing: dict[type, ArchetypeEdge] = {}
         self.is_plain = True  # Whether it has no component that is in the store's `observed`.
         self._lasting_ids: tuple[int, Array] = -1, None
         # Short cuts for access to one entity.

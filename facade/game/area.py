@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Parent, Stage, World, checks, system
+from serried.ecs import EntityId, Parent, Stage, With, World, checks, system
 from serried.ecs.errors import InvalidValue
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
@@ -224,6 +224,8 @@ def area_timers(world: World, area: Area, fired: FiredTimers) -> None:
     timers.drop_spent()
     area._entity_timers.drop_spent()
     timers.touched.clear()
+    if timers.is_empty():
+        return
     due = iter(sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()))
     try:
         for owner, index in due:
@@ -249,7 +251,7 @@ def destroy_entities(roster: Roster) -> None:
     roster.destroy_marked()
 
 
-@system(stage=Stage.PRE_UPDATE)
+@system(stage=Stage.PRE_UPDATE, when=With[Timer])
 def entity_timers(roster: Roster, fired: FiredTimers) -> None:
     roster.fire_timers(fired.rows)
 

@@ -205,6 +205,8 @@ class Game:
 
     def tick(self) -> None:
         """One tick, by hand. Unless the game is headless, it also reads the devices and shows a frame."""
+        if self.headless:
+            return self._tick(remember=False)
         self._poll()
         self._tick(remember=False)
         self._show(1.0)
@@ -306,7 +308,8 @@ class Game:
     def _tick(self, remember: bool) -> None:
         if self._is_calling:
             raise InvalidState("cannot tick inside a tick, or from any other callback")
-        with self._calling():
+        self._is_calling = True  # As `_calling` does, which would be a tenth of an empty tick.
+        try:
             if self._next is not None or self._area is None:
                 self._enter_area()
             assert self._area is not None
@@ -315,6 +318,8 @@ class Game:
             if remember:
                 Interpolation.of(world).remember(world)
             world.step(self.dt)
+        finally:
+            self._is_calling = False
         self.ticks += 1
         for _ in range(len(self._errands)):
             self._errands.popleft()()

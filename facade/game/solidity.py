@@ -14,7 +14,7 @@ class BareMask:
     """Marks an entity that is a sensor only because nothing has said whether it is solid."""
 
 
-@system(stage=Stage.PHYSICS, before="broad_phase")
+@system(stage=Stage.PHYSICS, before="broad_phase", when=With[Body, BareMask])
 def harden_bodies(world: World, late: Query[EntityId, With[Body, BareMask]]) -> None:
     """A body is solid whether its mask came before it or after."""
     if late.count():

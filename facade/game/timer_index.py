@@ -41,9 +41,12 @@ class TimerIndex:
             if len(rows) > _MANY:
                 self._crowded[owner] = None
 
+    def is_empty(self) -> bool:
+        return not self._rows
+
     def drop_spent(self) -> None:
         """Only before the timers count down, since one that is due looks spent."""
-        for owner in sorted(self._crowded):
+        for owner in sorted(self._crowded) if self._crowded else ():
             if len(rows := self._rows.get(owner, {})) <= _MANY:
                 del self._crowded[owner]
                 continue

@@ -16,7 +16,7 @@ from serried.render.animation.armature import Armature, Blend
 from serried.render.animation.clip import MAX_SECONDS, Clip
 from serried.render.animation.held_pose import held_poses
 from serried.render.components import Visual
-from serried.render.geometry import LevelsOfDetail
+from serried.render.geometry import Geometry, LevelsOfDetail
 
 MAX_SPEED = 1e6
 
@@ -62,8 +62,9 @@ def groups(*columns: Array) -> Iterator[tuple[list[int], Array]]:
 
 def levels_of(geometry: Any) -> list[Any]:
     """The models in what a `Visual` shows, finest first."""
-    levels = geometry.levels if isinstance(geometry, LevelsOfDetail) else [geometry]
-    return [each for each in levels if hasattr(each, "clips")]
+    if not isinstance(geometry, LevelsOfDetail):
+        return [geometry] if hasattr(geometry, "clips") else []
+    return [each for each in geometry.levels if hasattr(each, "clips")]
 
 
 def clip_for(world: World, geometry: Any, given: Any, entity: int) -> Clip | None:
@@ -142,3 +143,12 @@ def _with_held_poses(
     held, weights = np.tile(armature.skeleton.rest, (len(ids), 1, 1)), np.ones(len(ids))
     held[rows], weights[rows] = poses, shares[rows]
     return blend._replace(held=held, previous_weight=weights)
+
+
+def by_geometry(world: World, ids: Array) -> Iterator[tuple[Any, Array]]:
+    """What the entities show, and their positions in `ids`."""
+    visuals: Any = world.read(ids, Visual)
+    shown = visuals.model.tolist()
+    numbers = {each: at for at, each in enumerate(dict.fromkeys(shown))}
+    for _, rows in groups(np.fromiter(map(numbers.__getitem__, shown), np.int64, len(shown))):
+        yield world.assets.resolve(shown[rows[0]], Geometry), rows

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Query, Read, Stage, Time, With, World, checks, entity_name, system
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs import EntityId, Query, Read, Stage, Time, With, World, checks, system
+from serried.ecs.errors import InvalidType
 from serried.ecs.plugin import as_array, as_ids
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
     MAX_SPEED,
     Animator,
     blends_of,
+    by_geometry,
     clip_for,
     groups,
     levels_of,
@@ -23,16 +23,9 @@ from serried.render.animation.animator import (
 )
 from serried.render.animation.clip import MAX_SECONDS, Clip
 from serried.render.animation.held_pose import HeldPose, packed
-from serried.render.animation.hierarchy import decomposed
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
 from serried.render.sprites import Sprite, SpriteAnimation
-from serried.systems.transform.components import Transform
-from serried.systems.transform.interpolation import Interpolation, drawn_transform
-from serried.systems.transform.propagation import world_transform
-
-# A vector times this is the matrix that takes cross products with it.
-_CROSS_PRODUCTS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 def _durations(world: World, ids: Array, models: Array, clips: Array) -> Array:
@@ -47,7 +40,7 @@ def _durations(world: World, ids: Array, models: Array, clips: Array) -> Array:
     return durations
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[Animator])
 def advance_animators(world: World, animators: Query[EntityId, Animator, Read[Visual]], time: Time) -> None:
     for ids, animator, visual in animators:
         duration, loop = _durations(world, ids, visual.model, animator.clip), animator.loop
@@ -68,14 +61,14 @@ def advance_animators(world: World, animators: Query[EntityId, Animator, Read[Vi
             animator.previous_weight[~is_fading] = 1
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[HeldPose])
 def drop_held_poses(world: World, holders: Query[EntityId, Read[Animator] | None, With[HeldPose]]) -> None:
     for ids, animator in holders:
         if len(done := ids if animator is None else ids[animator.previous_weight == 1]):
             world.remove(done, HeldPose)
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[SpriteAnimation])
 def advance_sprites(sprites: Query[EntityId, SpriteAnimation, Sprite], time: Time) -> None:
     for ids, animation, sprite in sprites:
         _advance_frames(ids, animation, sprite, time.dt)
@@ -104,15 +97,6 @@ class Animations:
         world.add_system(advance_sprites)
 
 
-def _by_geometry(world: World, ids: Array) -> Iterator[tuple[Any, Array]]:
-    """What the entities show, and their positions in `ids`."""
-    visuals: Any = world.read(ids, Visual)
-    shown = visuals.model.tolist()
-    numbers = {each: at for at, each in enumerate(dict.fromkeys(shown))}
-    for _, rows in groups(np.fromiter(map(numbers.__getitem__, shown), np.int64, len(shown))):
-        yield world.assets.resolve(shown[rows[0]], Geometry), rows
-
-
 def play_clip(
     world: World,
     entities: Any,
@@ -129,21 +113,25 @@ def play_clip(
     `speed` and `time` are one for all or one for each. Unless `restart` is set or `time` is given, those
     that are on this clip already keep their place, so it can be called in every step.
     """
-    ids = as_array(as_ids(entities))
+    ids = as_ids(entities)
     fade = checks.number("`fade`", fade, 0, MAX_SECONDS)
     if clip is not None and not isinstance(clip, Clip | str):
         raise InvalidType(f"play_clip takes a Clip, its name or None, not {clip!r:.60}")
+    if isinstance(ids, int) and type(speed) in (int, float) and type(time) in (int, float, type(None)):
+        speed = checks.number("`speed`", speed, -MAX_SPEED, MAX_SPEED)
+        start = None if time is None else checks.number("`time`", time, -MAX_SECONDS, MAX_SECONDS)
+        return _play_one(world, ids, Animator(clip=clip, speed=speed, loop=loop, fade=fade), start, restart)
+    ids = as_array(ids)
     speeds = _for_each("`speed`", speed, len(ids), MAX_SPEED)
     times = _for_each("`time`", 0 if time is None else time, len(ids), MAX_SECONDS)
     has_one = world.has(ids, Animator)
     old: Any = world.read(ids[has_one], Animator)
     is_on_it = np.zeros(len(ids), bool)
-    for geometry, rows in _by_geometry(world, ids):
+    for geometry, rows in by_geometry(world, ids):
         found = clip_for(world, geometry, clip, ids[rows[0]])
         if found and time is None and not loop:
             times[rows] = np.where(speeds[rows] < 0, found.duration, 0)
-        names = [name for model in levels_of(geometry) for name, own in model.clips.items() if own is found]
-        spellings = {clip, found, *names, *([found.name] if found and found.name else [])}
+        spellings = _spellings(geometry, clip, found)
         rows = rows[has_one[rows]]
         playing = old.clip[(np.cumsum(has_one) - 1)[rows]].tolist()
         is_on_it[rows] = np.fromiter(map(spellings.__contains__, playing), bool, len(rows))
@@ -155,6 +143,43 @@ def play_clip(
         world.add(ids[turns], Animator(clip, times[turns], speeds[turns], loop, fade=fade, **outgoing))
     if (new := ~has_one).any():
         world.add(ids[new], Animator(clip, times[new], speeds[new], loop, fade=fade))
+
+
+def _spellings(geometry: Any, given: Any, found: Clip | None) -> set[Any]:
+    """All that `Animator.clip` may hold for this clip."""
+    names = [name for model in levels_of(geometry) for name, own in model.clips.items() if own is found]
+    return {given, found, *names, *([found.name] if found and found.name else [])}
+
+
+def _play_one(world: World, entity: int, new: Any, time: float | None, restart: bool) -> None:
+    """As for many, in plain numbers."""
+    geometry = world.assets.resolve(world.get(entity, Visual).model, Geometry)
+    found = clip_for(world, geometry, new.clip, entity)
+    new.time = time if time is not None else found.duration if found and not new.loop and new.speed < 0 else 0
+    if world.has(entity, Animator):
+        old: Any = world.get(entity, Animator)
+        if (
+            time is None
+            and not restart
+            and (old.clip == new.clip or old.clip in _spellings(geometry, new.clip, found))
+        ):
+            old.loop, old.speed, old.playing = new.loop, new.speed, True
+            return
+        if new.fade and (weight := min(old.fade_elapsed / old.fade, 1) if old.fade > 0 else 1) == 1:
+            new.previous, new.previous_time, new.previous_loop = old.clip, old.time, old.loop
+            new.previous_speed = old.speed * (old.playing and not old.finished)
+        elif new.fade and weight == 0:
+            new.previous, new.previous_time, new.previous_loop = (
+                old.previous,
+                old.previous_time,
+                old.previous_loop,
+            )
+            new.previous_speed, new.previous_weight = old.previous_speed * old.playing, old.previous_weight
+        elif new.fade:
+            vars(new).update(
+                {name: each.item() for name, each in _outgoing(world, np.array([entity])).items()}
+            )
+    world.add(entity, new)
 
 
 def _for_each(subject: str, value: Any, count: int, limit: float) -> Array:
@@ -185,7 +210,7 @@ def _outgoing(world: World, ids: Array) -> dict[str, Array]:
 
 def _hold(world: World, ids: Array, takes_clip: Array) -> None:
     """Keep the pose of each one's `clip`, or else of what that was fading in over."""
-    for geometry, rows in _by_geometry(world, ids):
+    for geometry, rows in by_geometry(world, ids):
         if armatures := [level._armature for level in levels_of(geometry)]:
             holders, poses = ids[rows], []
             for armature in armatures:
@@ -195,33 +220,3 @@ def _hold(world: World, ids: Array, takes_clip: Array) -> None:
                 poses.append(armature.poses(blends, len(moving), world.thread_pool))
             if len(moving):
                 world.add(holders[moving], HeldPose(packed(armatures, poses)))
-
-
-def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
-    """Where in the world a node of an entity's model is, as it is posed now; for many entities, as arrays.
-
-    With `drawn`, it is for the moment between the last two steps that is being drawn.
-    """
-    given = as_ids(entities)
-    ids, asked = np.unique(as_array(given), return_inverse=True)
-    lag = Interpolation.of(world).past(world).lag if drawn else 0
-    matrices = np.empty((len(ids), 3, 4))
-    for geometry, rows in _by_geometry(world, ids):
-        if not (models := levels_of(geometry)):
-            raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
-        armature = models[0]._armature
-        slot = armature.slot_for(models[0].node(node).name)
-        moving, blends = blends_of(world, armature, ids[rows], lag)
-        if len(moving) < len(rows):
-            matrices[rows] = armature.palette_at(None, 0, slot)[:3]
-        matrices[rows[moving]] = armature.palettes(blends, len(moving), world.thread_pool, slot)[:, :3]
-    place: Any = (drawn_transform if drawn else world_transform)(world, ids)
-    matrices *= place.scale[..., None]
-    turn = place.rotation / np.linalg.norm(place.rotation, axis=1, keepdims=True)
-    skew = (turn[:, :3] @ _CROSS_PRODUCTS).reshape(-1, 3, 3)
-    twice = 2 * skew @ matrices
-    matrices += twice * turn[:, 3, None, None] + skew @ twice
-    matrices[..., 3] += place.position
-    require_finite(ids, matrices.sum(axis=(1, 2)), f"the place of node '{node}'")
-    which = asked[0] if isinstance(given, int) else asked
-    return Transform(*(column.astype(np.float32)[which] for column in decomposed(matrices)))

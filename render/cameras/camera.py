@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,8 +46,7 @@ def axes_of(rotation: Any) -> tuple[tuple[float, float, float], ...]:
     )
 
 
-@dataclass(frozen=True)
-class CameraView:
+class CameraView(NamedTuple):
     """A frustum or a box in the world, and the pixels that show it."""
 
     eye: Array
@@ -74,8 +72,9 @@ class CameraView:
 
 def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> CameraView:
     left, top, width, height = map(float, camera.viewport)
-    x, right = (min(round(edge * size[0]), size[0]) for edge in (left, left + width))
-    y, bottom = (min(round(edge * size[1]), size[1]) for edge in (top, top + height))
+    across, down = size
+    x, right = min(round(left * across), across), min(round((left + width) * across), across)
+    y, bottom = min(round(top * down), down), min(round((top + height) * down), down)
     half = camera.height / 2 if camera.orthographic else math.tan(camera.fov / 2)
     return CameraView(
         np.array(position, np.float64),
@@ -91,12 +90,14 @@ def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int
 def view_of(world: World, entity: int, size: tuple[int, int]) -> CameraView:
     """What a camera sees at the moment that is being drawn, on a picture of `size` pixels."""
     camera, pose = world.read(entity, Camera), drawn_transform(world, entity)
-    numbers = [*pose.position, *pose.rotation, *camera.viewport, camera.fov, camera.height, camera.far]
+    position, rotation = pose.position.tolist(), pose.rotation.tolist()
+    camera.viewport = camera.viewport.tolist()
+    numbers = [*position, *rotation, *camera.viewport, camera.fov, camera.height, camera.far]
     if not (math.isfinite(math.hypot(*numbers)) and any(numbers[3:7]) and min(camera.fov, camera.height) > 0):
         raise InvalidValue(f"entity {entity_name(entity)} cannot see with {camera} from {pose}")
     if not (camera.orthographic or 0 < camera.near < camera.far):
         raise InvalidValue(f"entity {entity_name(entity)}: Camera.near must be between 0 and Camera.far")
-    return view_from(camera, pose.position, pose.rotation, size)
+    return view_from(camera, position, rotation, size)
 
 
 def cameras_of(world: World, window: int) -> list[int]:

@@ -18,6 +18,7 @@ from serried.ecs import (
     Read,
     Stage,
     Time,
+    With,
     World,
     component,
     f32,
@@ -116,7 +117,7 @@ def _rigs(world: World, ids: Array, transform: Any, rig: Any, dt: float) -> Came
     )
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[Player])
 def seat_players(world: World, players: Query[EntityId, Read[Player]]) -> None:
     """It goes camera by camera, as drawing does, since a window has room for so few."""
     seats: list[_RigPose] = []

@@ -10,7 +10,7 @@ from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, i32, i64, u8, u32, u64
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.collision.geometry.convex import each, is_finite, largest
-from serried.systems.transform.interpolation import Past, blended
+from serried.systems.transform.past import Past, blended
 
 # The low bits of an instance's style; above them is its look.
 MIRRORED, TRANSLUCENT, CASTS_SHADOW, STYLE_BITS = 1, 2, 4, 3

@@ -23,7 +23,8 @@ from serried.render.scene.sources import sources
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import TerrainInstances
 from serried.systems.collision.diagnosis import fault_among
-from serried.systems.transform.interpolation import Interpolation, Past
+from serried.systems.transform.interpolation import Interpolation
+from serried.systems.transform.past import Past
 
 _GRAIN = 16 * PAGE
 _GAP = 8  # Clean pages that are worth uploading to save a call.

@@ -19,7 +19,8 @@ from serried.systems.collision import HeightShape, VoxelShape
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.terrain.components import Terrain
 from serried.systems.transform.components import Transform
-from serried.systems.transform.interpolation import Interpolation, Past, blended, drawn_transform
+from serried.systems.transform.interpolation import Interpolation, drawn_transform
+from serried.systems.transform.past import Past, blended
 
 _PLACED = EntityId, Read[Transform], Read[Parent] | None, Read[Visibility] | None
 _HOLDERS = (

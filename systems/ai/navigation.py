@@ -8,7 +8,21 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Read, Time, World, array, component, f32, field, i32, resource, system, vec3
+from serried.ecs import (
+    EntityId,
+    Read,
+    Time,
+    With,
+    World,
+    array,
+    component,
+    f32,
+    field,
+    i32,
+    resource,
+    system,
+    vec3,
+)
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.maths import clamp_length, length, normalize
@@ -17,7 +31,6 @@ from serried.kernels.vectors import Vec3
 from serried.systems.ai.grids import NavGrid
 from serried.systems.ai.ground import NO_CELL, Ground, cell_of, level, middle_of
 from serried.systems.ai.steering import Steering
-from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import ranks
 from serried.systems.things.locality import worlds_of
 from serried.systems.things.lookups import by_asset, values_of
@@ -145,7 +158,7 @@ def _each_grid(world: World, those: Travellers) -> Iterator[tuple[Array, Ground]
             yield ids, grid._ground
 
 
-@system(when=any_with(Navigator))
+@system(when=With[Navigator])
 def follow_paths(world: World, those: Travellers, budget: PathBudget, time: Time) -> None:
     those.dt, stale = time.dt, []
     for ids, ground in _each_grid(world, those):

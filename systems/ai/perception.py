@@ -4,12 +4,25 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, component, f32, field, i32, system, u32, vec3
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Lookup,
+    Read,
+    Time,
+    With,
+    component,
+    f32,
+    field,
+    i32,
+    system,
+    u32,
+    vec3,
+)
 from serried.kernels.maths import distance, dot, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.things.ancestry import Ancestry
-from serried.systems.things.conditions import any_with
 from serried.systems.things.health import Health, Team, friends_of
 from serried.systems.things.locality import Locality
 from serried.systems.things.shared_queries import SharedSpace, SharedTeams
@@ -36,7 +49,7 @@ class Perception:
     friends: i32 = 0
 
 
-@system(parallel=True, when=any_with(Perception))
+@system(parallel=True, when=With[Perception])
 def perceive(
     me: EntityId,
     senses: Perception,

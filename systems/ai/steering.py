@@ -5,13 +5,25 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from serried.ecs import NO_ENTITY, EntityId, Lookup, Random, Read, Time, component, f32, field, system, vec3
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    Lookup,
+    Random,
+    Read,
+    Time,
+    With,
+    component,
+    f32,
+    field,
+    system,
+    vec3,
+)
 from serried.kernels.maths import clamp_length, length, normalize
 from serried.kernels.vectors import Vec3
 from serried.systems.ai.perception import Perception
 from serried.systems.collision.queries.neighbours import Neighbours
 from serried.systems.things.ancestry import Ancestry
-from serried.systems.things.conditions import any_with
 from serried.systems.things.locality import PARTING, WANDERING, Locality
 from serried.systems.things.movement import Drive
 from serried.systems.transform.components import Transform
@@ -76,7 +88,7 @@ class Separate:
     weight: f32 = field(2.0, min=0, max=1e6)
 
 
-@system(parallel=True, when=any_with(Separate))
+@system(parallel=True, when=With[Separate])
 def keep_apart(
     me: EntityId,
     separate: Read[Separate],
@@ -100,7 +112,7 @@ def _offset(urge: Any, position: Vec3, enemy: int, transforms: Any, ancestry: An
     return Vec3(0.0, 0.0, 0.0) if urge.at_enemy or target != NO_ENTITY else urge.point - position
 
 
-@system(parallel=True, when=any_with(Steering))
+@system(parallel=True, when=With[Steering])
 def steer(
     me: EntityId,
     steering: Steering,

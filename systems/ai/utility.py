@@ -12,6 +12,7 @@ from serried.ecs import (
     Asset,
     EntityId,
     Time,
+    With,
     World,
     checks,
     component,
@@ -27,7 +28,6 @@ from serried.ecs.plugin import ENTITY, Addressed, all_declared
 from serried.kernels.records import Array
 from serried.systems.ai.perception import Perception
 from serried.systems.things.actions import NO_ACTION, ROUNDING, Actor, Cancel, Command, Urgency
-from serried.systems.things.conditions import any_with
 from serried.systems.things.locality import Locality
 from serried.systems.things.lookups import by_asset, having, values_of
 
@@ -140,7 +140,7 @@ class Chose(Addressed):
     previous: i32 = NO_ACTION
 
 
-@system(when=any_with(Utility))
+@system(when=With[Utility])
 def choose_actions(world: World, locality: Locality, time: Time) -> None:
     for ids, utility, actor in world.query(EntityId, Utility, Actor | None):
         utility.held_for += time.dt

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import Parent, Stage, World, component, entity_name, field, system
+from serried.ecs import Parent, Stage, With, World, component, entity_name, field, system
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
@@ -215,7 +215,7 @@ def links_of(plugin: Triggers) -> list[TriggerLink]:
     return list(plugin._links.values())
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[HasTriggers])
 def triggers(plugin: Triggers) -> None:
     touching = plugin._touching() if plugin._links else {}
     for link in sorted(touching.keys() | plugin._occupied, key=_RANK):

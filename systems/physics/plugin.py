@@ -18,7 +18,7 @@ from serried.systems.collision.components import Asleep, Impulse
 from serried.systems.collision.contacts.cache import ContactCache
 from serried.systems.collision.contacts.events import send_contact_messages
 from serried.systems.collision.world import CollisionWorld
-from serried.systems.physics.bodies.impulses import deal_impulses
+from serried.systems.physics.bodies.impulses import apply_impulse_components
 from serried.systems.physics.joints.checks import check_joints, remove_broken
 from serried.systems.physics.joints.components import JointState
 from serried.systems.physics.joints.store import JOINT_SCHEMAS
@@ -67,6 +67,7 @@ class Stepper:
         self._movable = self._tables.matching(_can_move)
         self._awake = self._tables.matching(lambda t: _can_move(t) and _ASLEEP not in t.schemas)
         self._moving: Sequence[Table] | None = None
+        self._empty_steps = 0  # In a row, with nothing to collide or to move.
 
     def _call(self, phase: Kernel) -> int:
         outcome = phase.entry.call(self._arguments, 0, 0)
@@ -124,8 +125,13 @@ class Stepper:
         self._reached, collision.is_in_step = None, False
         if not is_worth_a_step(self._time.dt, "physics takes"):
             return
+        # Twice over, so that both lists of contacts are empty too.
+        is_empty = not (collision.scene.proxy_count or self._movable() or pipeline.has_joints)
+        self._empty_steps = self._empty_steps + 1 if is_empty and collision.is_current() else 0
+        if self._empty_steps > 2:
+            return
         if self._struck():
-            deal_impulses(world)
+            apply_impulse_components(world)
         if collision.borrowers:
             collision.release_borrowers()
         # Each time that bodies wake it starts again, so that they take part in this very step.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from serried.ecs import Query, Read, Stage, Time, World, checks, component, f32, system, vec3
+from serried.ecs import Stage, Time, With, World, checks, component, f32, system, vec3
 from serried.ecs.errors import InvalidState
 from serried.ecs.plugin import as_array
 from serried.kernels.primitives import maximum, minimum
@@ -30,11 +30,7 @@ class Movable:
     swept_velocity: vec3 = (0.0, 0.0, 0.0)
 
 
-def _any_movable(movables: Query[Read[Movable]]) -> bool:
-    return movables.count() > 0
-
-
-@system(stage=Stage.PHYSICS, before="broad_phase", compiled=True, when=_any_movable)
+@system(stage=Stage.PHYSICS, before="broad_phase", compiled=True, when=With[Movable])
 def sweep_moves(movable: Movable, transform: Transform, velocity: Velocity, time: Time) -> None:
     movable.own_velocity, move = velocity.linear, transform.position - movable.settled_at
     if movable.is_settled and time.dt > 0 and max(abs(move)) <= movable.stride * max(abs(transform.scale)):
@@ -43,7 +39,7 @@ def sweep_moves(movable: Movable, transform: Transform, velocity: Velocity, time
     movable.swept_velocity = velocity.linear
 
 
-@system(stage=Stage.PHYSICS, after="solver", compiled=True, when=_any_movable)
+@system(stage=Stage.PHYSICS, after="solver", compiled=True, when=With[Movable])
 def settle_moves(
     movable: Movable, transform: Transform, velocity: Velocity, time: Time, settings: PhysicsSettings
 ) -> None:

@@ -12,6 +12,7 @@ from serried.ecs import (
     Lookup,
     Read,
     Time,
+    With,
     array,
     component,
     f32,
@@ -25,7 +26,7 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import Addressed
 from serried.kernels.vectors import Vec3
 from serried.systems.things.ancestry import Ancestry, holder
-from serried.systems.things.conditions import any_sent, any_with
+from serried.systems.things.conditions import any_sent
 from serried.systems.transform.components import Transform
 
 MOST_INTERACTORS, MOST_QUEUED = 32, 8
@@ -146,7 +147,7 @@ def _tally(actor: Actor, action: int, interactors: Any) -> tuple[int, int, int]:
     return offering, ready, active
 
 
-@system(compiled=True, when=any_with(Actor))
+@system(compiled=True, when=With[Actor])
 def drop_interactors(
     me: EntityId,
     actor: Actor,
@@ -166,7 +167,7 @@ def drop_interactors(
         actor.count, actor.revision = kept, actor.revision + 1
 
 
-@system(compiled=True, when=any_with(Interactor))
+@system(compiled=True, when=With[Interactor])
 def enlist_interactors(
     me: EntityId, interactor: Interactor, actors: Lookup[Actor], ancestry: Ancestry, time: Time
 ) -> None:
@@ -228,7 +229,7 @@ def queue_commands(
         actor.points[at, axis] = command.point[axis]
 
 
-@system(compiled=True, when=any_with(Actor))
+@system(compiled=True, when=With[Actor])
 def perform_actions(
     me: EntityId,
     actor: Actor,

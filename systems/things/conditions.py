@@ -1,16 +1,9 @@
-"""Conditions that keep a system from running, and so from being compiled, in a game that never uses it."""
+"""A condition that keeps a system from running while it has no messages."""
 
 from collections.abc import Callable
 from typing import Any
 
-from serried.ecs import Inbox, World
-
-
-def any_with(component: type) -> Callable[..., bool]:
-    def condition(world: World) -> bool:
-        return world.query(component).count() > 0
-
-    return condition
+from serried.ecs import Inbox
 
 
 def any_sent(message: Any) -> Callable[..., bool]:

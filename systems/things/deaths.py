@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from serried.ecs import EntityId, Time, World, system
+from serried.ecs import EntityId, Time, With, World, system
 from serried.kernels.records import Array
 from serried.systems.things.ancestry import descendants_of, holders_of
-from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive, set_off
 from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
 from serried.systems.things.items import spill
@@ -16,7 +15,7 @@ from serried.systems.things.parts import Part, come_loose, destroy
 from serried.systems.transform.propagation import world_transform
 
 
-@system(when=any_with(Health))
+@system(when=With[Health])
 def settle_deaths(world: World, time: Time) -> None:
     found = []
     for ids, health in world.query(EntityId, Health):

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import NO_ENTITY, EntityId, Read, Time, World, component, f32, field, i32, system, vec3
+from serried.ecs import NO_ENTITY, EntityId, Read, Time, With, World, component, f32, field, i32, system, vec3
 from serried.kernels.maths import normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.things.actions import Interactor
 from serried.systems.things.ancestry import base_of, holders_of
 from serried.systems.things.catalogue import Catalogue, batches
-from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences
 from serried.systems.things.health import Team
 from serried.systems.things.impulses import PendingImpulses
@@ -52,7 +51,7 @@ class Spawned:
     by: EntityId = NO_ENTITY
 
 
-@system(when=any_with(Thruster))
+@system(when=With[Thruster])
 def burn_thrusters(world: World, pending: PendingImpulses, time: Time) -> None:
     burning, sizes = [], []
     for ids, thruster, interactor in world.query(EntityId, Thruster, Read[Interactor] | None):
@@ -68,7 +67,7 @@ def burn_thrusters(world: World, pending: PendingImpulses, time: Time) -> None:
         pending.add(base_of(world, ids[order]), impulses, place.position)
 
 
-@system(when=any_with(Spawner))
+@system(when=With[Spawner])
 def run_spawners(world: World, catalogue: Catalogue, locality: Locality, time: Time) -> None:
     due = []
     for ids, spawner, interactor in world.query(EntityId, Spawner, Read[Interactor] | None):

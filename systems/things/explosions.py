@@ -35,7 +35,6 @@ from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.physics.plugin import Physics
 from serried.systems.terrain.components import Terrain
 from serried.systems.things.actions import ROUNDING
-from serried.systems.things.conditions import any_with
 from serried.systems.things.health import NO_TEAM, Damage, Health
 from serried.systems.things.locality import viewpoint, worlds_of
 from serried.systems.things.parts import destroy
@@ -89,7 +88,7 @@ def set_off(world: World, ids: Array, places: Array, source: Any = None, team: A
         world.send(blasts, to=np.where(worlds_of(world, ids) < 0, NO_ENTITY, ids))
 
 
-@system(when=any_with(Explosive))
+@system(when=With[Explosive])
 def detonate(world: World, time: Time) -> None:
     due, touchy = [], []
     for ids, explosive in world.query(EntityId, Explosive):

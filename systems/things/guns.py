@@ -12,6 +12,7 @@ from serried.ecs import (
     Lookup,
     Read,
     Time,
+    With,
     World,
     component,
     f32,
@@ -27,7 +28,6 @@ from serried.kernels.vectors import Vec3
 from serried.systems.things.actions import Interactor
 from serried.systems.things.ancestry import Ancestry, holder
 from serried.systems.things.catalogue import Catalogue, batches
-from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Explosive
 from serried.systems.things.health import NO_TEAM, Team
 from serried.systems.things.impulses import PendingImpulses
@@ -71,7 +71,7 @@ class _ToFire(WorkListWriter):
     compiled_as, subject = Salvos, Gun
 
 
-@system(parallel=True, when=any_with(Gun))
+@system(parallel=True, when=With[Gun])
 def load_guns(
     me: EntityId,
     gun: Gun,
@@ -104,7 +104,7 @@ def load_guns(
         salvo.carried = velocities[salvo.base].linear * gun.inherit
 
 
-@system(when=any_with(Gun))
+@system(when=With[Gun])
 def fire_guns(
     world: World,
     loaded: Salvos,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Read, Time, World, component, f32, field, system, u32, vec3
+from serried.ecs import EntityId, Read, Time, With, Without, World, component, f32, field, system, u32, vec3
 from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character
@@ -15,7 +15,6 @@ from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
 from serried.systems.collision.queries.rays.casts import raycast
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.ancestry import base_of
-from serried.systems.things.conditions import any_with
 from serried.systems.things.counting import occurrences
 from serried.systems.things.impulses import PendingImpulses, velocities_at
 from serried.systems.things.lookups import values_of
@@ -35,7 +34,10 @@ class Drive:
 
 @component(requires=(Drive, Velocity))
 class Walker:
-    """Brings the level part of its velocity toward the `Drive`, and turns to face that way."""
+    """Brings the level part of its velocity toward the `Drive`, and turns to face that way.
+
+    It only steers. What moves it is its `Character` if it has one, and else physics, through its `Velocity`.
+    """
 
     speed: f32 = field(5.0, min=0, max=1e6)
     acceleration: f32 = field(30.0, min=0)
@@ -78,9 +80,14 @@ def _face(transform: Transform, way: Vec3, most: float) -> None:
             transform.rotation = normalize(turn * transform.rotation)
 
 
-@system(when=any_with(Walker))
+@system(when=With[Walker])
 def feel_for_ground(world: World, queries: SharedQueries) -> None:
-    for ids, walker in world.query(EntityId, Walker):
+    # A character moves itself, and knows its ground.
+    if (moved_twice := world.query(With[Walker, Character, Velocity])).count():
+        world.disable(moved_twice.ids(), Velocity)
+    for walker, character in world.query(Walker, Read[Character]):
+        walker.grounded[:] = character.grounded
+    for ids, walker in world.query(EntityId, Walker, Without[Character]):
         walker.grounded[:] = walker.legs == 0
         if len(rows := np.flatnonzero(walker.legs > 0)):
             space, starts = queries.space(world), world_transform(world, ids[rows]).position
@@ -88,23 +95,33 @@ def feel_for_ground(world: World, queries: SharedQueries) -> None:
             walker.grounded[rows] = np.isfinite(hits.distance)
 
 
-@system(parallel=True, when=any_with(Walker))
-def walk(walker: Walker, drive: Read[Drive], velocity: Velocity, transform: Transform, time: Time) -> None:
+def _steered(walker: Walker, drive: Drive, transform: Transform, velocity: Vec3, dt: float) -> Vec3:
     wish = clamp_length(Vec3(drive.velocity.x, 0.0, drive.velocity.z), walker.speed)
-    most = walker.acceleration * time.dt * (1.0 if walker.grounded else walker.air_control)
-    velocity.linear += clamp_length(wish - Vec3(velocity.linear.x, 0.0, velocity.linear.z), most)
+    most = walker.acceleration * dt * (1.0 if walker.grounded else walker.air_control)
+    _face(transform, wish, walker.turn_speed * dt)
+    return velocity + clamp_length(wish - Vec3(velocity.x, 0.0, velocity.z), most)
+
+
+@system(parallel=True, when=With[Walker])
+def walk(walker: Walker, drive: Read[Drive], velocity: Velocity, transform: Transform, time: Time) -> None:
+    velocity.linear = _steered(walker, drive, transform, velocity.linear, time.dt)
     if walker.jump > 0 and walker.grounded:
         velocity.linear.y = walker.jump
     walker.jump = 0.0
-    _face(transform, wish, walker.turn_speed * time.dt)
 
 
-@system
-def drive_characters(character: Character, drive: Read[Drive]) -> None:
-    character.walk = drive.velocity
+@system(parallel=True, when=With[Character, Drive])
+def drive_characters(
+    character: Character, drive: Read[Drive], walker: Walker | None, transform: Transform, time: Time
+) -> None:
+    if walker is None:
+        character.walk = drive.velocity
+    else:
+        character.walk = _steered(walker, drive, transform, character.walk, time.dt)
+        character.jump, walker.jump = max(character.jump, walker.jump), 0.0
 
 
-@system(parallel=True, when=any_with(Flyer))
+@system(parallel=True, when=With[Flyer])
 def fly(
     flyer: Read[Flyer],
     drive: Read[Drive],
@@ -135,7 +152,7 @@ def spring(stretch: Any, speed: Any, springs: Any, dt: float) -> Any:
     return -(rate * rate * stretch + drag * speed) / (1 + drag * dt)
 
 
-@system(when=any_with(Hover))
+@system(when=With[Hover])
 def hover(
     world: World, queries: SharedQueries, pending: PendingImpulses, settings: PhysicsSettings, time: Time
 ) -> None:

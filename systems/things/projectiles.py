@@ -11,6 +11,7 @@ from serried.ecs import (
     Inbox,
     Read,
     Time,
+    With,
     World,
     component,
     f32,
@@ -28,7 +29,6 @@ from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.ancestry import base_of
-from serried.systems.things.conditions import any_with
 from serried.systems.things.explosions import Blast, Explosive
 from serried.systems.things.health import NO_TEAM, Damage
 from serried.systems.things.impulses import PendingImpulses
@@ -71,7 +71,7 @@ class Struck(Addressed):
     impulse: vec3 = (0.0, 0.0, 0.0)
 
 
-@system(parallel=True, when=any_with(Projectile))
+@system(parallel=True, when=With[Projectile])
 def fly_projectiles(
     me: EntityId,
     transform: Transform,

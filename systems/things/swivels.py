@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, component, f32, field, system, vec3
+from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, With, component, f32, field, system, vec3
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.things.ancestry import Ancestry, holder
-from serried.systems.things.conditions import any_with
 from serried.systems.transform.components import Transform
 
 _WHOLE_TURN = 6.283  # Limits at least this far apart are none.
@@ -45,7 +44,7 @@ def _wrapped(angle: float) -> float:
     return angle - math.tau * math.floor(angle / math.tau + 0.5)
 
 
-@system(parallel=True, when=any_with(Swivel))
+@system(parallel=True, when=With[Swivel])
 def plan_swivels(
     me: EntityId,
     swivel: Read[Swivel],
@@ -73,7 +72,7 @@ def plan_swivels(
     plan.angle = goal
 
 
-@system(parallel=True, when=any_with(Swivel))
+@system(parallel=True, when=With[Swivel])
 def turn_swivels(swivel: Swivel, plan: Read[SwivelGoal], transform: Transform, time: Time) -> None:
     is_free, most = swivel.high - swivel.low >= _WHOLE_TURN, swivel.speed * time.dt
     gap = _wrapped(plan.angle - swivel.angle) if is_free else plan.angle - swivel.angle

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-from serried.ecs import NO_ENTITY, Commands, EntityId, Lookup, Read, component, f32, field, system, u32
+from serried.ecs import NO_ENTITY, Commands, EntityId, Lookup, Read, With, component, f32, field, system, u32
 from serried.kernels.maths import distance, dot, inverse, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.things.actions import Command, Interactor, Urgency
 from serried.systems.things.ancestry import Ancestry, holder
-from serried.systems.things.conditions import any_with
 from serried.systems.things.guns import Gun
 from serried.systems.things.health import Health, Team, friends_of
 from serried.systems.things.locality import Locality
@@ -41,7 +40,7 @@ class AutoFire:
     on_target: bool = False
 
 
-@system(parallel=True, when=any_with(Targeting))
+@system(parallel=True, when=With[Targeting])
 def choose_targets(
     me: EntityId,
     targeting: Targeting,
@@ -79,7 +78,7 @@ def _lead(offset: Vec3, velocity: Vec3, speed: float) -> Vec3:
     return velocity * ((closing + math.sqrt(closing * closing + spare * dot(offset, offset))) / spare)
 
 
-@system(parallel=True, when=any_with(AutoFire))
+@system(parallel=True, when=With[AutoFire])
 def pull_triggers(
     me: EntityId,
     auto: AutoFire,

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, component, f32, field, system, u32
+from serried.ecs import NO_ENTITY, EntityId, Lookup, Read, Time, With, component, f32, field, system, u32
 from serried.kernels.maths import axis_angle, cross, dot, inverse, length, normalize, rotate
 from serried.kernels.vectors import Vec3
 from serried.systems.collision.components import ALL_LAYERS, Body
 from serried.systems.physics.settings import PhysicsSettings
 from serried.systems.things.ancestry import Ancestry
-from serried.systems.things.conditions import any_with
 from serried.systems.things.impulses import PendingImpulses, velocity_at
 from serried.systems.things.movement import Drive, sag, spring
 from serried.systems.things.shared_queries import SharedSpace
@@ -57,7 +56,7 @@ class _ToDrive(WorkListWriter):
     compiled_as, subject = ContactPatches, Wheel
 
 
-@system(parallel=True, when=any_with(Vehicle))
+@system(parallel=True, when=With[Vehicle])
 def pilot_vehicles(vehicle: Vehicle, drive: Read[Drive], transform: Read[Transform]) -> None:
     wish = rotate(inverse(normalize(transform.rotation)), drive.velocity * Vec3(1.0, 0.0, 1.0))
     bearing, speed = math.atan2(wish.x, -wish.z), length(wish)
@@ -69,7 +68,7 @@ def pilot_vehicles(vehicle: Vehicle, drive: Read[Drive], transform: Read[Transfo
         vehicle.throttle, vehicle.steer, vehicle.brake = 0.0, 0.0, 1.0
 
 
-@system(compiled=True, when=any_with(Wheel))
+@system(compiled=True, when=With[Wheel])
 def roll_wheels(
     me: EntityId,
     wheel: Wheel,
@@ -118,7 +117,7 @@ def _suspension(wheel: Any, rise: float, gravity: float, dt: float) -> float:
     return max(preload + spring(wheel.extension - wheel.travel / 2, rise, wheel, dt), 0.0) * dt
 
 
-@system(when=any_with(Wheel))
+@system(when=With[Wheel])
 def drive_vehicles(patches: ContactPatches, pending: PendingImpulses) -> None:
     found = patches.emptied()
     patches.by_vehicle = found.take(found["vehicle"].argsort(stable=True))

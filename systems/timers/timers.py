@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import NO_ENTITY, EntityId, Query, Stage, World, component, field, i64, message, system
+from serried.ecs import NO_ENTITY, EntityId, Query, Stage, With, World, component, field, i64, message, system
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
@@ -68,7 +68,7 @@ def count_down(timers: Any, scratch: _TimerColumns) -> Array:
     return found[-1] if len(found) < 3 else np.concatenate(found)
 
 
-@system(stage=Stage.PRE_UPDATE)
+@system(stage=Stage.PRE_UPDATE, when=With[Timer])
 def run_timers(world: World, timers: Query[EntityId, Timer], fired: FiredTimers) -> None:
     fired.rows = count_down(timers, fired.scratch)
     if len(fired.rows) and world.has_subscribers(TimerFired):

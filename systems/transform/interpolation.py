@@ -6,29 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import NO_ENTITY, EntityId, Read, Time, World
+from serried.ecs import NO_ENTITY, EntityId, Read, World
 from serried.ecs.plugin import INDEX_MASK, as_array, as_ids
 from serried.kernels.kernel import kernel
-from serried.kernels.linkage import inline
-from serried.kernels.maths import dot, normalize
-from serried.kernels.records import Array, KernelArguments, Record, allocate, span
-from serried.kernels.scalars import f32, i64
+from serried.kernels.records import Array, KernelArguments, allocate, span
+from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3, linked
 from serried.systems.transform.components import Transform
-from serried.systems.transform.propagation import composed, is_placed_root, local_poses
+from serried.systems.transform.past import EarlierPose, Past, blended
+from serried.systems.transform.propagation import composed, local_poses, world_transform
+from serried.systems.transform.world_poses import world_poses
 
 _GRAIN = 8192
-
-
-class EarlierPose(Record):
-    entity: i64  # Anything else here means that there is no earlier pose.
-    position: Vec3
-    rotation: Quat
-
-
-class Past(KernelArguments):
-    poses = span(EarlierPose)  # By entity index, and in the parent's frame.
-    lag: f32  # How far back toward them to draw, from 0 to 1.
 
 
 class _PoseRows(KernelArguments):
@@ -44,18 +33,6 @@ def _remember(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
         pose.entity, pose.position, pose.rotation = rows.entity[row], rows.position[row], rows.rotation[row]
 
 
-@inline
-def blended(past: Past, entity: int, position: Vec3, rotation: Quat) -> tuple[Vec3, Quat]:
-    """What has not moved keeps its bits, so that it is not uploaded again."""
-    index = entity & INDEX_MASK
-    if past.lag > 0.0 and index < len(past.poses) and past.poses[index].entity == entity:
-        earlier = past.poses[index]
-        position += (earlier.position - position) * past.lag
-        nearer = earlier.rotation * (1.0 if dot(earlier.rotation, rotation) >= 0.0 else -1.0)
-        rotation += (nearer - rotation) * past.lag
-    return position, rotation if abs(dot(rotation, rotation) - 1.0) < 1e-6 else normalize(rotation)
-
-
 @kernel
 def _blend(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
     for row in range(begin, end):
@@ -69,8 +46,8 @@ class Interpolation:
     """
 
     def __init__(self) -> None:
-        self.fraction = 1.0
-        self._past, self._rows, self._step = Past(), _PoseRows(), -1
+        self.fraction, self._lag = 1.0, 0.0
+        self._past, self._rows, self._step = Past(lag=0.0), _PoseRows(), -1
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -84,11 +61,12 @@ class Interpolation:
         for ids, transform in world.query(EntityId, Read[Transform]):
             self._rows.update(entity=ids, position=transform.position, rotation=transform.rotation)
             world.thread_pool.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
-        self._step = world.resource(Time).step + 1
+        self._step = world.step_count + 1
 
     def past(self, world: World) -> Past:
         """After a restore, or a step that was not remembered, there is nothing to go back to."""
-        self._past.lag = 1 - self.fraction if self._step == world.resource(Time).step else 0
+        if (lag := 1 - self.fraction if self._step == world.step_count else 0) != self._lag:
+            self._past.lag = self._lag = lag
         return self._past
 
     def blend(self, world: World, ids: Array, position: Array, rotation: Array) -> None:
@@ -106,10 +84,11 @@ def mark_teleported(world: World, entities: Any) -> None:
 def drawn_transform(world: World, entities: Any) -> Transform:
     """Like `world_transform`, at the moment between the last two steps that is being drawn."""
     between = Interpolation.of(world)
-    if is_placed_root(world, entities):
-        pose = world.read(entities, Transform)
-        between.blend(world, np.array([entities]), pose.position[None], pose.rotation[None])
-        return pose
+    ids = world.tables.living(entities) if type(entities) is int else as_ids(entities)
+    if not (past := between.past(world)).lag and type(ids) is int:
+        return world_transform(world, ids)
+    if (placed := world_poses(world, ids, past)) is not None:
+        return placed
     family, parents, asked = world.lineage(entities)
     poses = local_poses(world, family, parents)
     between.blend(world, family, poses.position, poses.rotation)

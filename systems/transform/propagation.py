@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import Commands, EntityId, Parent, Query, Stage, With, Without, World, system
-from serried.ecs.plugin import as_array, as_ids
+from serried.ecs.plugin import as_ids
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32
@@ -58,20 +58,14 @@ def world_transform(world: World, entities: Any) -> Transform:
     >>> sr.world_transform(world, flag).position
     array([10.,  2.,  0.], dtype=float32)
     """
-    if is_placed_root(world, entities):
+    table = world.tables.of(entities) if type(entities) is int else None
+    if table and Transform in table.by_class and Parent not in table.by_class:
         return world.read(entities, Transform)
     ids = world.tables.living(entities) if type(entities) is int else as_ids(entities)
-    if (placed := world_poses(world, as_array(ids))) is not None:
-        return (
-            Transform(placed.position[0], placed.rotation[0], placed.scale[0]) if type(ids) is int else placed
-        )
+    if (placed := world_poses(world, ids)) is not None:
+        return placed
     family, parents, asked = world.lineage(entities)
     return composed(local_poses(world, family, parents), asked)
-
-
-def is_placed_root(world: World, entities: Any) -> bool:
-    """For the quick way with one entity."""
-    return type(entities) is int and world.has(entities, Transform) and not world.has(entities, Parent)
 
 
 def local_poses(world: World, family: Array, parents: Array) -> Poses:
@@ -96,7 +90,7 @@ def composed(poses: Poses, asked: Any) -> Transform:
     )
 
 
-@system(stage=Stage.POST_UPDATE)
+@system(stage=Stage.POST_UPDATE, when=With[Parent])
 def equip_children(
     children: Query[EntityId, With[Parent, Transform], Without[WorldTransform]], commands: Commands
 ) -> None:
@@ -104,7 +98,7 @@ def equip_children(
         commands.add(ids, WorldTransform)
 
 
-@system(stage=Stage.POST_UPDATE, after=equip_children)
+@system(stage=Stage.POST_UPDATE, after=equip_children, when=With[WorldTransform])
 def propagate_transforms(world: World, followers: Query[EntityId, With[WorldTransform]]) -> None:
     if followers.count():
         ids = followers.ids()

@@ -14,6 +14,7 @@ from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import i32, i64
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.transform.components import Transform
+from serried.systems.transform.past import Past, blended
 
 _DEEPEST = 16  # Each entity climbs by itself, so long chains are better composed once, from the top.
 _TRANSFORM = schema_of(Transform)
@@ -31,6 +32,7 @@ class _QuatCell(Record):
 class _PoseQuery(KernelArguments):
     parent = span(i32)  # By entity index.
     column_tables = span(i64)  # By table, for `Transform`.
+    is_drawn: i64  # Whether to go back toward the `Past`.
     ids = span(i64)
     position = span(Vec3)
     rotation = span(Quat)
@@ -65,8 +67,16 @@ def within(parent: Pose, child: Pose) -> Pose:
     return origin + rotate(turn, position * size), turn * reflected(rotation, size), scale * size
 
 
+@inline
+def _own_pose(places: EntityLocations, query: _PoseQuery, past: Past, index: int) -> Pose:
+    position, rotation, scale = local_pose(places, query.column_tables, index)
+    if query.is_drawn:
+        position, rotation = blended(past, places.live[index], position, rotation)
+    return position, rotation, scale
+
+
 @kernel
-def _place(places: EntityLocations, query: _PoseQuery, begin: int, end: int) -> int:
+def _place(places: EntityLocations, query: _PoseQuery, past: Past, begin: int, end: int) -> int:
     """Returns 1 if one is dead, or too deep."""
     path = scratch(i64, _DEEPEST)
     for at in range(begin, end):
@@ -78,23 +88,40 @@ def _place(places: EntityLocations, query: _PoseQuery, begin: int, end: int) -> 
                 return 1
             path[depth] = index
             depth, index = depth + 1, i64(query.parent[index])
-        pose = local_pose(places, query.column_tables, index)
+        pose = _own_pose(places, query, past, index)
         while depth > 0:
             depth -= 1
-            pose = within(pose, local_pose(places, query.column_tables, path[depth]))
+            pose = within(pose, _own_pose(places, query, past, path[depth]))
         query.position[at], query.rotation[at], query.scale[at] = pose
     return 0
 
 
-def world_poses(world: World, ids: Array) -> Transform | None:
+class _PoseQueries:
+    """A resource. Games ask for one entity at a time, so that has arguments of its own, which stay set."""
+
+    def __init__(self) -> None:
+        self.many, self.no_past, self.pose = _PoseQuery(), Past(), np.zeros(10, np.float32)
+        self.one = _PoseQuery(ids=np.zeros(1, np.int64), position=self.pose[None, :3])
+        self.one.update(rotation=self.pose[None, 3:7], scale=self.pose[None, 7:])
+
+
+def world_poses(world: World, ids: int | Array, past: Past | None = None) -> Transform | None:
     """None if any is dead, or too deep."""
-    if not world.has_resource(_PoseQuery):
-        world.set_resource(_PoseQuery())
-    tables, query, count = world.tables, world.resource(_PoseQuery), len(ids)
-    position, scale = np.empty((count, 3), np.float32), np.empty((count, 3), np.float32)
-    rotation = np.empty((count, 4), np.float32)
-    query.update(parent=tables.links.parent, column_tables=tables.column_tables(_TRANSFORM), ids=ids)
-    query.update(position=position, rotation=rotation, scale=scale)
-    if world.thread_pool.run(_place, tables.locations, query, end=count, grain=4096):
+    if not world.has_resource(_PoseQueries):
+        world.set_resource(_PoseQueries())
+    tables, kept = world.tables, world.resource(_PoseQueries)
+    query = kept.one if isinstance(ids, int) else kept.many
+    query.update(
+        parent=tables.links.parent, column_tables=tables.column_tables(_TRANSFORM), is_drawn=past is not None
+    )
+    if isinstance(ids, int):
+        query.ids[0] = ids
+        if _place(tables.locations, query, past or kept.no_past, end=1):
+            return None
+        pose = kept.pose.copy()
+        return Transform(position=pose[:3], rotation=pose[3:7], scale=pose[7:])
+    position, rotation, scale = (np.empty((len(ids), size), np.float32) for size in (3, 4, 3))
+    query.update(ids=ids, position=position, rotation=rotation, scale=scale)
+    if world.thread_pool.run(_place, tables.locations, query, past or kept.no_past, end=len(ids), grain=4096):
         return None
     return Transform(position=position, rotation=rotation, scale=scale)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from serried.ecs import NO_ENTITY, World
 from serried.kernels.records import Array
 from serried.systems.collision.components import ALL_LAYERS
@@ -11,6 +13,7 @@ from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext
 from serried.systems.collision.queries.results import ResultBuffer
 from serried.systems.collision.queries.searches import all_of_each
+from serried.systems.collision.queries.single import SingleQuery
 from serried.systems.collision.shapes.routines import GAP, INSIDE
 
 if TYPE_CHECKING:
@@ -26,6 +29,10 @@ class Overlaps(NamedTuple):
 
 def _overlaps(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> Overlaps:
     space = QueryContext.of(world)
+    if (single := space.kept(SingleQuery)).set_named(sensors, True, arguments):
+        ids = single.ask_all(space.collision().prepare_trees(1), question)
+        if ids is not None:
+            return Overlaps(np.zeros(len(ids), np.int64), ids)
     count, given = checked(query, **arguments)
     scene, queries = space.queries(question, count, sensors, given)
     queries.takes_any = True

@@ -73,6 +73,23 @@ def find_first(scene: CollisionScene, query: ShapeQuery, question: int, end: int
     return query.entity != NO_ENTITY
 
 
+class Listed(KernelArguments):
+    entity = span(i64)
+
+
+@kernel
+def find_all(scene: CollisionScene, query: ShapeQuery, found: Listed, question: int, end: int) -> int:
+    """The owner of each shape that one query meets. It returns too many as soon as there is no more room."""
+    aim(scene.shapes, query, question)
+    count = 0
+    for index in walking(SceneTraversal, scene, query.tree_query):
+        if try_shape(scene.shapes, query, question, index):
+            if count == len(found.entity):
+                return count + 1
+            found.entity[count], count = scene.shapes.records[index].entity, count + 1
+    return count
+
+
 @kernel
 def first_of_each(scene: CollisionScene, queries: ShapeQueries, begin: int, end: int) -> None:
     """`find_first`, for many."""

@@ -9,8 +9,9 @@ from serried.ecs import NO_ENTITY, World
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.queries.arguments import UNTURNED, checked
 from serried.systems.collision.queries.context import QueryContext
-from serried.systems.collision.queries.rays.casts import RayHits, blank_hits
+from serried.systems.collision.queries.rays.casts import RayHits, blank_hits, one_answer
 from serried.systems.collision.queries.searches import first_of_each
+from serried.systems.collision.queries.single import SingleQuery
 from serried.systems.collision.shapes.routines import GAP, SWEEP
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 def _first(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> RayHits:
     space = QueryContext.of(world)
+    if (single := space.kept(SingleQuery)).set_named(sensors, False, arguments):
+        return one_answer(single, space, question)
     count, given = checked(query, **arguments)
     (scene, queries), hits = space.queries(question, count, sensors, given), blank_hits(count)
     queries.update(**vars(hits))

@@ -228,13 +228,11 @@ def shape_distance(world: World | Space, a: Any, b: Any) -> ShapeGaps:
     count = max(map(len, ends)) if all(map(len, ends)) else 0
     if any(len(ids) not in (1, count) for ids in ends):
         raise InvalidValue(f"shape_distance got {len(ends[0])} entities for `a` and {len(ends[1])} for `b`")
-    for ids in ends:
-        space.world.tables.living(ids)
-    shapes = space.collision().scene.shapes
-    if max(int((ids & INDEX_MASK).max(initial=0)) for ids in ends) >= len(shapes.first):
-        space.collision().look_at_tables()
+    for given in a, b:
+        space.world.tables.living(given)
+    if space.world.index_limit > len((collision := space.collision()).scene.shapes.first):
+        collision.look_at_tables()
     found = ShapeGaps(np.empty(count, np.float32), *np.empty((3, count, 3), np.float32))
-    space.thread_pool.run(
-        _measure, shapes, _Pairs(a=ends[0], b=ends[1], **found._asdict()), end=count, grain=64
-    )
+    (pairs := space.kernel_arguments(_Pairs)).update(a=ends[0], b=ends[1], **found._asdict())
+    space.thread_pool.run(_measure, collision.scene.shapes, pairs, end=count, grain=64)
     return found

@@ -108,14 +108,18 @@ def _cast_all(query: str, space: QueryContext, sensors: bool, **arguments: Any) 
     return hits
 
 
+def one_answer(single: SingleQuery, space: QueryContext, question: int) -> RayHits:
+    single.ask(space.collision().prepare_trees(1), question)
+    row = single.answer.copy()
+    return RayHits(row["entity"], row["distance"], row["point"], row["normal"], row["part"])
+
+
 def _cast(query: str, world: Any, origins: Any, directions: Any, *wanted: Any) -> RayHits:
     """Games cast one ray at a time too, and then most of the cost would be in making ready for many."""
     space, (max_distance, mask, ignore, sensors) = QueryContext.of(world), wanted
     single = space.kept(SingleQuery)
     if single.set(origins, directions, *NO_BODY, *wanted, query == "raycast_any"):
-        single.ask(space.collision().prepare_trees(1), RAY)
-        row = single.answer.copy()
-        return RayHits(row["entity"], row["distance"], row["point"], row["normal"], row["part"])
+        return one_answer(single, space, RAY)
     rays = {"origins": origins, "directions": directions, "max_distance": max_distance}
     return _cast_all(query, space, sensors, **rays, mask=mask, ignore=ignore)
 
