@@ -168,10 +168,10 @@ class EntityAccess(Editor):
         """The entities whose `Parent` this one is, sorted."""
         return self._store.hierarchy.children(self._one(entity))
 
-    def descendants(self, entities: Any) -> Array:
+    def descendants(self, entity: Any) -> Array:
         """The children of one entity or many, their children and so on, sorted, less those given."""
         return self._store.hierarchy.descendants(
-            self._store.directory.distinct(as_array(self._living(entities)))
+            self._store.directory.distinct(as_array(self._living(entity)))
         )
 
     def sources(self, targets: Any, relation_type: type) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.kernels.records import Array
 
 # An id is `generation << 32 | index`. Generations start at 1, so a row number is never mistaken for an id.
@@ -72,9 +72,10 @@ class Partition(NamedTuple):
 
     @property
     def stop(self) -> int:
+        """The index after the last."""
         return self.first + self.size * self.worlds
 
-    def misfit(self) -> InvalidValue:
+    def misfit(self) -> SerriedError:
         """For a save that has another."""
         return InvalidValue(
             f"it was not made with {self.worlds:,} Worlds of {self.size:,} entities, installed after "

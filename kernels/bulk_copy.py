@@ -28,7 +28,7 @@ class _SegmentWords(Record):
     at = fixed(u64, _WORDS)
 
 
-class Segment(Record):
+class CopySegment(Record):
     source: i64
     target: i64  # Zero to take the sum alone.
     count: i64  # Of words.
@@ -36,8 +36,8 @@ class Segment(Record):
     total: u64
 
 
-class Segments(KernelArguments):
-    each = span(Segment)
+class CopySegments(KernelArguments):
+    each = span(CopySegment)
     memmove: i64  # The C library knows the quickest way for this processor.
 
 
@@ -48,7 +48,7 @@ def _term(word: int, place: int) -> int:
 
 
 @vectorised_kernel
-def _carry(segments: Segments, begin: int, end: int) -> None:
+def _carry(segments: CopySegments, begin: int, end: int) -> None:
     for index in range(begin, end):
         segment, total = segments.each[index], u64(0)
         source, place = record_at(_SegmentWords, segment.source).at, segment.place
@@ -64,7 +64,7 @@ def _carry(segments: Segments, begin: int, end: int) -> None:
 
 
 @kernel
-def _copy(segments: Segments, begin: int, end: int) -> None:
+def _copy(segments: CopySegments, begin: int, end: int) -> None:
     for index in range(begin, end):
         segment = segments.each[index]
         call_entry(segments.memmove, segment.target, segment.source, 8 * segment.count)
@@ -77,7 +77,7 @@ def _run(thread_pool: ThreadPool, runs: list[tuple[int, int, int]], job: Kernel 
         for at in range(0, count, _WORDS):
             rows.append((source + 8 * at, target and target + 8 * at, min(count - at, _WORDS), place + at, 0))
         place += count
-    segments = Segments(each=np.array(rows, Segment.dtype), memmove=_MEMMOVE)
+    segments = CopySegments(each=np.array(rows, CopySegment.dtype), memmove=_MEMMOVE)
     thread_pool.run(job, segments, end=len(rows), grain=_SEGMENTS_IN_A_BLOCK)
     return (int(segments.each["total"].sum()) * int(_GOLDEN)) % (1 << 64) >> 32
 

@@ -24,6 +24,8 @@ class Kernel(Linked, machine_code.Unit):
     another just as Python does.
     """
 
+    __all__ = ("__call__",)
+
     def __init__(
         self, function: Callable[..., Any], vectorise: bool = False, is_driver: bool = False
     ) -> None:

@@ -35,6 +35,7 @@ _log = logging.getLogger("serried")
 class Unit:
     """Something that compiles to one entry point. The engine's own have names that start with its package."""
 
+    __all__ = ("name",)
     name: str
 
     def key(self) -> str:

@@ -209,7 +209,7 @@ def link_to(job: Any) -> int:
 
 @primitive
 def run(pool: Any, job: Any, *structs: Any, end: int, grain: int, begin: int = 0) -> int:
-    """`ThreadPool.run`, from a kernel that has the team's `pool`."""
+    """`ThreadPool.run`, from a kernel that has the thread pool's `pool`."""
     raise NotImplementedError
 
 

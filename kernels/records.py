@@ -187,6 +187,7 @@ class KernelArguments(Record):
         held[name] = value
 
     def update(self, **fields: Any) -> None:
+        """Assign several fields."""
         held = self.__dict__
         for name, value in fields.items():
             # Most are as they were a step ago. A list or a vector may have changed, though it is the same.

@@ -176,6 +176,8 @@ if hasattr(os, "register_at_fork"):
 class ThreadPool:
     """Runs kernels on `threads` threads, the caller's included."""
 
+    __all__ = "run", "threads"
+
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.pool = (_workers.get(threads) or _workers.setdefault(threads, _WorkerThreads(threads))).pool

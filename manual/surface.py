@@ -25,8 +25,10 @@ PINNED = Path(__file__).parents[1] / "tests" / "project" / "api.txt"
 EXTRAS = "serried.learning.gym", "serried.learning.cluster", "serried.testing"
 # Exported for annotations and `isinstance`. How they are constructed is no part of the promise.
 MADE_BY_THE_ENGINE = {
-    "Area", "Bus", "Commands", "ContactList", "Entity", "FlowField", "Frame", "Inbox", "Lookup",
-    "Neighbours", "Object", "Profile", "Query", "Random", "RayHits", "Space", "System",
+    "Area", "AssetTable", "Bus", "Commands", "Components", "ContactList", "Entity", "FlowField", "Frame",
+    "Hook", "Hooks", "Inbox", "Kernel", "Lookup", "Machine", "Neighbours", "Object", "Profile", "Query",
+    "Random", "RayHits", "Reader", "Reduce", "Scene", "Schema", "Shelf", "Space", "System", "Table",
+    "Tables", "ThreadPool", "Unit", "Watch",
 }  # fmt: skip
 # The engine calls these on plugins, assets and resources, and the manual describes each once.
 HOOKS = {"install", "check", "save_state", "load_state"}
@@ -224,8 +226,12 @@ class Survey:
                 yield entry
 
     def _members(self, prefix: str, cls: type, owner: type) -> Iterator[Entry]:
+        """A class that the engine shares with plugins says in `__all__` which are promised."""
+        promised = getattr(owner, "__all__", None)
         for name, member in vars(owner).items():
-            if name.startswith("_") and not _OPERATORS.fullmatch(name):
+            if (name.startswith("_") and not _OPERATORS.fullmatch(name)) or name == "compiled_as":
+                continue
+            if promised is not None and name not in promised:
                 continue
             function = getattr(member, "fget", None) or getattr(member, "func", None)
             docs = (getattr(vars(base).get(name), "__doc__", None) for base in cls.__mro__)
@@ -246,7 +252,7 @@ class Survey:
             is_property = any(
                 isinstance(vars(base).get(name), property) for base in cls.__mro__ if base is not owner
             )
-            if not is_property:
+            if not is_property and (promised is None or name in promised):
                 annotation = assigned.annotation or self._class_of(assigned.value, owner)
                 yield Entry(
                     name, "attribute", assigned.comment, annotation=self._noted(annotation, owner.__module__)

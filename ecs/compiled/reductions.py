@@ -37,7 +37,7 @@ class _Partial(Record):
     real: f64
 
 
-class _Target(Record):
+class _ReducedField(Record):
     address: i64
     size: i64  # Of an element, in bytes.
     is_real: i64
@@ -50,7 +50,7 @@ class _Target(Record):
 
 class _Merge(KernelArguments):
     blocks = span(Block)
-    targets = span(_Target)
+    targets = span(_ReducedField)
     free: i64
     is_dropped: i64
 
@@ -116,7 +116,7 @@ def accumulate(block: Block, realloc: int, key: int, whole: int, real: float) ->
 
 
 @inline
-def _merge_one(target: _Target, partial: _Partial) -> bool:
+def _merge_one(target: _ReducedField, partial: _Partial) -> bool:
     """Returns whether the result fits. If it does not, the element stays as it was."""
     operation, size = partial.key >> _ELEMENT_BITS & 3, target.size
     address = target.address + (partial.key & _ELEMENT_MASK) * size
@@ -176,7 +176,7 @@ class Reductions:
             )
             rows.append((address, dtype.itemsize, is_real, dtype.kind == "i", *limits))
         free = ctypes.cast(ctypes.pythonapi.PyMem_RawFree, ctypes.c_void_p).value
-        self._merge = _Merge(targets=np.array(rows, _Target.dtype), free=free)
+        self._merge = _Merge(targets=np.array(rows, _ReducedField.dtype), free=free)
 
     def finish(self, blocks: Array, is_dropped: bool) -> InvalidValue | None:
         """Merge what the blocks hold, or drop it. Returns the error, if a result did not fit."""

@@ -116,11 +116,13 @@ class Query(Generic[*Ts]):
     def write_frame(self, frame: Any) -> None:
         """Write either kind of frame to the entities in its column `entity`, or raise and change nothing.
 
-        It may have any of the columns that `to_pandas` gives, and any of the rows. A null changes nothing.
+        It may have any of the columns that `to_pandas` gives, and any of the rows. A null changes nothing,
+        and nor do the columns of a component that the query marks `Read`.
         """
         world, parsed, writes = EntityAccess(self._store), frames.ParsedFrame(frame, self._fetched()), []
         ids = world._living(parsed.ids())
-        for schema in parsed.columns:
+        writable = {each.schema for each in self._terms.accesses if each.writable}
+        for schema in (each for each in parsed.columns if each in writable or each.frozen):
             chosen = ids[rows := parsed.rows_with(schema)]
             component = parsed.over(schema, rows, world.read(chosen, schema.cls))
             schemas, values = world._checked_for(chosen, (component,))

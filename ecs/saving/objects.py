@@ -15,7 +15,7 @@ _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class NotPlainData(Exception):
-    pass
+    """From `encode`, for a value that a file cannot hold."""
 
 
 class Undeclared:

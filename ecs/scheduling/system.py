@@ -120,7 +120,9 @@ def _check(options: dict[str, Any]) -> None:
         if name in options and not (isinstance(options[name], kind) and options[name] == options[name]):
             raise InvalidType(f"a system's `{name}` cannot be {options[name]!r}")
     if options.get("when") is not None and not callable(options["when"]):
-        raise InvalidType(f"`when` is a function that returns whether to run, not {options['when']!r}")
+        raise InvalidType(
+            f"`when` is a function that returns whether to run, or sr.With[...], not {options['when']!r}"
+        )
 
 
 def _several(given: Any) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform, overloa
 import numpy as np
 
 from serried.ecs import checks
-from serried.ecs.errors import InvalidType, UnknownField, suggest
+from serried.ecs.errors import InvalidType, SerriedError, UnknownField, suggest
 from serried.ecs.schema.annotations import resolved_annotations
 from serried.ecs.schema.asset import name_in_saves
 from serried.ecs.schema.field_types import ENTITY, field_type_of
@@ -159,7 +159,7 @@ class Schema:
         """An instance, a view or a reference as text."""
         return f"{self.label}({', '.join(f'{name}={getattr(instance, name)!r}' for name in self.by_name)})"
 
-    def unknown_field(self, name: str) -> UnknownField:
+    def unknown_field(self, name: str) -> SerriedError:
         """The error for a name that is none of its fields."""
         hint = suggest(name, self.by_name) or f" It has {', '.join(self.by_name) or 'none'}."
         return UnknownField(f"'{self.label}' has no field '{name}'.{hint}")

@@ -67,7 +67,7 @@ class PackedRow:
                 fields, given = by_class[type(instance)], instance.__dict__
                 for name in given:
                     place, packed = fields[name]
-                    memory[place] = packed(given[name])  # type: ignore[call-overload]  # None is a TypeError.
+                    memory[place] = packed(given[name])  # type: ignore[assignment]  # None is a TypeError.
         except (KeyError, TypeError, Rejection):
             return False
         return True

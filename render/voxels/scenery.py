@@ -18,12 +18,13 @@ from serried.render.scene.instances import HIDDEN, Instances
 from serried.render.voxels.placements import Placement, Placements
 from serried.render.voxels.terrain_meshes import PATCH, patch_corners, patch_of
 from serried.systems.volumes.heightmap import Heightmap
+from serried.systems.volumes.volume import watch_edits
 from serried.systems.voxel.plugin import VoxelWorld, viewers_of
 
 
 class _HeightPatches:
     def __init__(self, world: World, ground: Heightmap) -> None:
-        self.ground, self._edits, self._corners = ground, ground._watch(), patch_corners(ground)
+        self.ground, self._edits, self._corners = ground, watch_edits(ground), patch_corners(ground)
         self.meshes = [Mesh(**patch_of(ground, *corner)) for corner in self._corners.tolist()]
         self.numbers = np.array([world.assets.intern(Geometry, each) for each in self.meshes], np.int32)
 

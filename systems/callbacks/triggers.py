@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from serried.ecs import Parent, Stage, With, World, component, entity_name, field, system
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
-from serried.systems.callbacks.handles import Handles
+from serried.systems.callbacks.handles import ChosenHandles, Handles
 from serried.systems.collision.components import Group, Sensor
 from serried.systems.collision.contacts.events import contacts
+from serried.systems.physics.plugin import Physics
 from serried.systems.transform.components import Transform, Velocity
 
 _RANK = operator.attrgetter("rank")
@@ -69,6 +70,8 @@ class Triggers:
         return "Triggers()"
 
     def install(self, world: World) -> None:
+        if not (world.has_plugin(Physics) or world.has_resource(ChosenHandles)):
+            raise InvalidState("Triggers needs sr.Physics; install that first")
         self._handles = Handles.of(self, world)
         world.set_resource(self)
         world.hooks.rewind(self._keep, self._rewind)
@@ -89,6 +92,10 @@ class Triggers:
         if (other := self._links.get(id(trigger))) is not None:
             name = entity_name(other.entity)
             raise InvalidValue(f"this {type(trigger).__name__} already belongs to entity {name}")
+        if not shape and getattr(trigger, "mask", None) is not None:
+            raise InvalidValue(
+                "a trigger's `mask` is for Entity.add_trigger; here, pass a shape such as sr.Sphere(3)"
+            )
         link, world = TriggerLink(handles, trigger, entity, self._added + 1), handles.world
         if shape:
             has_pose = any(each is Transform or isinstance(each, Transform) for each in shape)

@@ -74,7 +74,7 @@ class _Touch(Record):
     point: Vec3
 
 
-class _Walk(Record):
+class _WalkState(Record):
     step_height: f32
     level: f32  # The height of the ground that it set out from.
     drift: Vec3
@@ -88,7 +88,7 @@ def _note(touch: _Touch, mover: Mover) -> None:
 
 
 @inline
-def _can_stand(context: MoverContext, mover: Mover, walk_state: _Walk, highest: float) -> bool:
+def _can_stand(context: MoverContext, mover: Mover, walk_state: _WalkState, highest: float) -> bool:
     """On what it has just struck. At the edge of a step the normal is steep, so it feels for the top."""
     ground, up, skin, hit = walk_state.ground, context.up, context.skin, mover.hit
     _note(ground, mover)
@@ -132,7 +132,7 @@ def _stride(context: MoverContext, mover: Mover, wall: _Touch, left: Vec3) -> No
 
 
 @inline
-def _settle(context: MoverContext, mover: Mover, walk_state: _Walk, depth: float) -> bool:
+def _settle(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: float) -> bool:
     """Down onto ground that is within `depth`. Without any, it stays where it is."""
     motion = context.up * -(depth + context.skin)
     if not is_in_the_way(context, mover, mover.at, motion, NO_ENTITY, False):
@@ -147,7 +147,7 @@ def _settle(context: MoverContext, mover: Mover, walk_state: _Walk, depth: float
 
 
 @inline
-def _climb(context: MoverContext, mover: Mover, walk_state: _Walk, start: Vec3, stride: Vec3) -> bool:
+def _climb(context: MoverContext, mover: Mover, walk_state: _WalkState, start: Vec3, stride: Vec3) -> bool:
     """Try the stride again from a step higher, and keep the outcome if it gets farther."""
     blocked, wall, up = mover.at, scratch(_Touch, 1)[0], context.up
     mover.at = start
@@ -169,7 +169,7 @@ def _climb(context: MoverContext, mover: Mover, walk_state: _Walk, start: Vec3, 
 
 
 @inline
-def _is_wedged(context: MoverContext, mover: Mover, walk_state: _Walk) -> bool:
+def _is_wedged(context: MoverContext, mover: Mover, walk_state: _WalkState) -> bool:
     """Whether steep slopes hold it far better than a walkable one would. If so, they are its ground."""
     start, motion, earlier, ground = mover.at, context.up * (-8.0 * context.skin), ZERO, walk_state.ground
     rise = 0.0
@@ -191,7 +191,7 @@ def _is_wedged(context: MoverContext, mover: Mover, walk_state: _Walk) -> bool:
 
 @inline
 def _fly(
-    context: MoverContext, mover: Mover, walk_state: _Walk, motion: Vec3, ignore: int, can_land: bool
+    context: MoverContext, mover: Mover, walk_state: _WalkState, motion: Vec3, ignore: int, can_land: bool
 ) -> None:
     """Free motion. One that is wedged between steep slopes has landed too, or it could never jump out."""
     up, hit, earlier = context.up, mover.hit, ZERO
@@ -265,7 +265,7 @@ def _look_around(context: MoverContext, mover: Mover, travel: float, climb: floa
 
 @inline
 def _get_clear(
-    context: MoverContext, mover: Mover, walk_state: _Walk, carry: Vec3, ground: int, reach: Any
+    context: MoverContext, mover: Mover, walk_state: _WalkState, carry: Vec3, ground: int, reach: Any
 ) -> None:
     """Go with the ground and out of any overlap, and have the surroundings of where that ends."""
     travel, climb = reach
@@ -297,7 +297,7 @@ def _get_clear(
 
 @inline
 def _report(
-    context: MoverContext, table: CharacterColumns, row: int, mover: Mover, walk_state: _Walk
+    context: MoverContext, table: CharacterColumns, row: int, mover: Mover, walk_state: _WalkState
 ) -> None:
     shapes, ground, obstacle = shapes_on(context), walk_state.ground, walk_state.obstacle
     table.jump[row], table.grounded[row] = 0.0, ground.shape >= 0
@@ -329,7 +329,9 @@ def _report(
 
 
 @inline
-def _step(context: MoverContext, table: CharacterColumns, row: int, mover: Mover, walk_state: _Walk) -> None:
+def _step(
+    context: MoverContext, table: CharacterColumns, row: int, mover: Mover, walk_state: _WalkState
+) -> None:
     up, dt, skin, was_grounded = context.up, context.dt, context.skin, table.grounded[row] != 0
     carry, walk = _carried(context, table, row), clamp_length(table.walk[row], context.top_speed)
     drift = clamp_length(table.drift[row] + up * (table.jump[row] * was_grounded), context.top_speed)
@@ -380,7 +382,7 @@ def _step(context: MoverContext, table: CharacterColumns, row: int, mover: Mover
 @kernel
 def move(context: MoverContext, table: CharacterColumns, begin: int, end: int) -> None:
     """Every character sees the others where they were before the step."""
-    shapes, mover, walk_state = shapes_on(context), scratch(Mover, 1)[0], scratch(_Walk, 1)[0]
+    shapes, mover, walk_state = shapes_on(context), scratch(Mover, 1)[0], scratch(_WalkState, 1)[0]
     set_block(mover.tip, ZERO, _UNTURNED, ZERO, 0.0)
     for row in range(begin, end):
         index = proxy_of(shapes, table.entity[row] & INDEX_MASK, _CAPSULE)

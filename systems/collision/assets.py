@@ -70,7 +70,7 @@ class ShapeAssets:
     ) -> None:
         assert kind.view_asset is not None
         if edits is None and isinstance(asset, Volume) and scene.is_simulated:
-            edits = asset._watch(with_loads=False)
+            edits = asset._watch_edits(with_loads=False)
         self._held[number] = held = _Held(
             asset, kind, *kind.view_asset(asset), self._follow(number, asset), edits
         )

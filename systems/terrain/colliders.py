@@ -77,7 +77,7 @@ def _cut_boxes(grid: VoxelGrid, solids: _Solids, begin: int, end: int) -> int:
 
 def merged_boxes(voxels: SparseVoxels) -> Array:
     """A few boxes that fill the solid voxels exactly, each as its centre and its half extents."""
-    grid = voxels._view()
+    grid = voxels._kernel_view()
     width = grid.high_x - grid.low_x + 1
     height = grid.high_y - grid.low_y + 1
     depth = grid.high_z - grid.low_z + 1

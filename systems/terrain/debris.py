@@ -99,7 +99,7 @@ def loose_pieces(voxels: Voxels, boxes: Array, ground: int, largest: int) -> lis
 
 
 def _search(voxels: Voxels, boxes: Array, ground: int, largest: int) -> tuple[list[Array], Array]:
-    grid, gaps = voxels._view(), np.zeros(len(voxels._blocks.keys), np.int64)
+    grid, gaps = voxels._kernel_view(), np.zeros(len(voxels._blocks.keys), np.int64)
     search = _FloodFill(boxes=boxes.reshape(-1), marks=np.zeros(len(grid.cells), np.uint8), ground=ground)
     search.update(found=np.empty(3 * largest, np.int32), stack=np.empty(largest, np.int32), gaps=gaps)
     search.update(result=np.zeros(2, np.int64), is_endless=not isinstance(voxels, SparseVoxels))
@@ -159,7 +159,7 @@ class Crumbler:
                     if isinstance(
                         voxels := world.assets.resolve(world.get(entity, Terrain).data, Volume), Voxels
                     ):
-                        self._watched[entity] = voxels, (edits := voxels._watch(with_loads=False))
+                        self._watched[entity] = voxels, (edits := voxels._watch_edits(with_loads=False))
                         if len(rows := state["edits"][state["edits"][:, 0] == entity]):
                             edits.note(rows[:, 1:].reshape(-1, 2, 3))
 
@@ -183,7 +183,7 @@ class Crumbler:
             known, edits = self._watched.get(entity, (None, None))
             has_new_rules = earlier.get(entity, rules[entity]) != rules[entity]
             if edits is None or known is not voxels or (has_new_rules and isinstance(voxels, SparseVoxels)):
-                self._watched[entity] = voxels, voxels._watch(with_loads=False)
+                self._watched[entity] = voxels, voxels._watch_edits(with_loads=False)
                 self._crumble(world, entity, voxels, None)
             elif edits.batches:
                 self._crumble(world, entity, voxels, edits.take())
@@ -211,7 +211,7 @@ class Crumbler:
         if pieces:
             for debris, piece in _set_falling(world, entity, voxels, pieces, rules):
                 # It is known to be in one piece.
-                self._watched[debris] = piece, piece._watch(with_loads=False)
+                self._watched[debris] = piece, piece._watch_edits(with_loads=False)
                 self._rules[debris] = int(rules.ground_level), int(rules.max_voxels), True
         self._watched[entity][1].take()
 

@@ -7,8 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Read, Time, With, Without, World, component, f32, field, system, u32, vec3
+from serried.ecs import (
+    EntityId,
+    Read,
+    Stage,
+    Time,
+    With,
+    Without,
+    World,
+    component,
+    f32,
+    field,
+    system,
+    u32,
+    vec3,
+)
 from serried.kernels.maths import axis_angle, clamp_length, length, normalize, rotate
+from serried.kernels.records import Array
 from serried.kernels.vectors import Vec3
 from serried.systems.character.components import Character
 from serried.systems.collision.components import ALL_LAYERS, Body, GravityScale
@@ -85,8 +100,6 @@ def feel_for_ground(world: World, queries: SharedQueries) -> None:
     # A character moves itself, and knows its ground.
     if (moved_twice := world.query(With[Walker, Character, Velocity])).count():
         world.disable(moved_twice.ids(), Velocity)
-    for walker, character in world.query(Walker, Read[Character]):
-        walker.grounded[:] = character.grounded
     for ids, walker in world.query(EntityId, Walker, Without[Character]):
         walker.grounded[:] = walker.legs == 0
         if len(rows := np.flatnonzero(walker.legs > 0)):
@@ -119,6 +132,16 @@ def drive_characters(
     else:
         character.walk = _steered(walker, drive, transform, character.walk, time.dt)
         character.jump, walker.jump = max(character.jump, walker.jump), 0.0
+
+
+@system(stage=Stage.PHYSICS, priority=101, when=With[Walker, Character])
+def copy_grounded(walker: Walker, character: Read[Character]) -> None:
+    walker.grounded = character.grounded
+
+
+def give_velocity_back(world: World, ids: Array) -> None:
+    """To walkers that stop being characters."""
+    world.enable(ids[world.has(ids, Walker)], Velocity)
 
 
 @system(parallel=True, when=With[Flyer])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from serried.ecs import World
+from serried.systems.character.components import Character
 from serried.systems.things import (
     actions,
     deaths,
@@ -99,3 +100,5 @@ class Things:
         for stage, systems in (SETTLING, _SETTLING), (LOOKING, _LOOKING):
             for system in systems:
                 world.add_system(system, stage=stage)
+        world.add_system(movement.copy_grounded)
+        world.on_remove(Character, movement.give_velocity_back)

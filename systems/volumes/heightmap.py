@@ -99,7 +99,7 @@ class Heightmap(Volume):
             super().update(**fields)
         self[:] = _checked_heights(fields["heights"], *self._heights.shape)
 
-    def _view(self) -> HeightGrid:
+    def _kernel_view(self) -> HeightGrid:
         return self._grid
 
     @property

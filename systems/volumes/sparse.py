@@ -97,7 +97,7 @@ class SparseVoxels(Voxels):
         points, ids = np.empty((count, 3), np.int64), np.empty(count, np.uint8)
         listing = _Listing(slots=slots, keys=self._blocks.keys.reshape(-1), masks=self._masks.reshape(-1))
         listing.update(points=points.reshape(-1), ids=ids)
-        _list_voxels(self._view(), listing, end=len(slots))
+        _list_voxels(self._kernel_view(), listing, end=len(slots))
         return points, ids
 
     def save_state(self) -> dict[str, Array]:

@@ -61,11 +61,11 @@ class Volume(Asset):
         """The lowest and the highest corner of a box that holds it."""
         raise NotImplementedError
 
-    def _view(self) -> Any:
+    def _kernel_view(self) -> Any:
         """The argument struct that kernels take. Ask again once `version` has risen."""
         raise NotImplementedError
 
-    def _watch(self, with_loads: bool = True) -> Edits:
+    def _watch_edits(self, with_loads: bool = True) -> Edits:
         """It collects the edits from now on, for as long as the caller keeps it."""
         self._watchers.add(edits := Edits(with_loads))
         return edits
@@ -78,11 +78,16 @@ class Volume(Asset):
                 edits.note(boxes)
 
 
+def watch_edits(volume: Volume) -> Edits:
+    """For the renderer."""
+    return volume._watch_edits()
+
+
 def view_table(kind: type[KernelArguments], volumes: Sequence[Volume]) -> Array:
     """The views of several volumes, for a `span(kind)`. It is good while they live and are not edited."""
     table = np.zeros(len(volumes), kind.dtype)
     for row, volume in enumerate(volumes):
-        table[row] = volume._view().as_record()
+        table[row] = volume._kernel_view().as_record()
     return table
 
 

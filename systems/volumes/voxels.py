@@ -185,7 +185,7 @@ class Voxels(Volume):
     def _after_writing(self, slots: Array) -> None:
         raise NotImplementedError
 
-    def _view(self) -> VoxelGrid:
+    def _kernel_view(self) -> VoxelGrid:
         return self._blocks.grid
 
     @property
@@ -202,7 +202,7 @@ class Voxels(Volume):
         self._before_reading(cells // self._blocks.shape)
         ids = np.empty(len(cells), np.uint8)
         self._access.update(points=cells.reshape(-1), ids=ids)
-        _get_points(self._view(), self._access, end=len(cells))
+        _get_points(self._kernel_view(), self._access, end=len(cells))
         return int(ids[0]) if is_one else ids
 
     def set(self, points: Any, ids: Any) -> None:
@@ -241,7 +241,7 @@ class Voxels(Volume):
         if ids.size:
             self._before_reading(keys := self._blocks_in(region))
             _copy_region(
-                self._view(),
+                self._kernel_view(),
                 _VoxelAccess(points=keys.reshape(-1), ids=ids, region=region.reshape(-1)),
                 end=len(keys),
             )
@@ -270,7 +270,7 @@ class Voxels(Volume):
         if len(self._changed) != len(self._blocks.keys):
             self._changed = np.full((len(self._blocks.keys), 2, 3), untouched)
         self._access.update(points=points.reshape(-1), ids=ids, changed=self._changed.reshape(-1))
-        job(self._view(), self._access, end=len(points))
+        job(self._kernel_view(), self._access, end=len(points))
         slots = np.flatnonzero(self._changed[:, 0, 0] < self._changed[:, 1, 0])
         boxes = self._changed[slots[np.lexsort(self._blocks.keys[slots].T)]]  # Slots must leave no trace.
         self._changed[slots] = untouched
@@ -290,7 +290,7 @@ class Voxels(Volume):
         )
         rays.update(voxels=voxels.reshape(-1), distances=np.empty(count), ids=np.empty(count, np.uint8))
         rays.wanted = SOLID if solid_only else PRESENT
-        _cast(self._view(), rays, end=count)
+        _cast(self._kernel_view(), rays, end=count)
         points = points_along(starts, ways, rays.distances)
         normals, voxels = (
             zero_for_misses(each, rays.distances) for each in (normals.astype(np.int64), voxels)

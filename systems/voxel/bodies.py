@@ -27,7 +27,7 @@ def move_boxes(world: World, voxels: Voxels, gravity: Any, dt: float) -> None:
         for name in "half_extents", "velocity", "step_height", "gravity_scale", "friction", "touching":
             setattr(boxes, name, getattr(body, name))
         boxes.strikes = np.zeros(3 * len(ids), VoxelContact.dtype) if is_heard else _NO_STRIKES
-        if world.thread_pool.run(sweep, voxels._view(), boxes, end=len(ids), grain=_GRAIN):
+        if world.thread_pool.run(sweep, voxels._kernel_view(), boxes, end=len(ids), grain=_GRAIN):
             row = min(first_unusable(boxes, end=len(ids)), len(ids) - 1)
             raise InvalidValue(
                 f"entity {entity_name(ids[row])}: a VoxelBody must be within {MAX_POSITION:g} of the origin "

@@ -31,7 +31,7 @@ class Meshes:
     """
 
     def __init__(self, voxels: Voxels, workers: Workers) -> None:
-        self._voxels, self._workers, self._edits = weakref.proxy(voxels), workers, voxels._watch()
+        self._voxels, self._workers, self._edits = weakref.proxy(voxels), workers, voxels._watch_edits()
         self._is_endless = isinstance(voxels, Chunks)
         self.shape = voxels._blocks.shape if self._is_endless else np.full(3, SECTION)
         self._mesher = Mesher(voxels._blocks, self.shape)

@@ -69,7 +69,7 @@ def _lacking_ground(world: World, chunks: Chunks, positions: Array, reach: Any =
     )
     places.update(lacks_ground=np.empty(count, np.uint8), squares=np.empty(4 * count, np.int64))
     while True:
-        world.thread_pool.run(_find_ground, chunks._view(), places, end=count, grain=8192)
+        world.thread_pool.run(_find_ground, chunks._kernel_view(), places, end=count, grain=8192)
         lacks = places.lacks_ground != 0
         if not (chunks._coming and chunks._hasten(places.squares.reshape(-1, 2, 2)[lacks])):
             return lacks

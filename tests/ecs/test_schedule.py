@@ -287,3 +287,19 @@ def test_a_plugin_that_raises_takes_its_systems_with_it(world):
         world.install(plugin)
     assert not world.systems
     assert not world.has_plugin(sr.Transforms)
+
+
+def test_a_filter_as_a_condition_runs_a_system_only_while_something_matches():
+    world, steps = sr.World(), []
+
+    def note(time: sr.Time):
+        steps.append(time.step)
+
+    world.add_system(note, when=sr.AnyOf[sr.Velocity, sr.Sensor])
+    entity = world.spawn(sr.Transform)
+    for change in world.remove, world.add, world.disable, world.enable, world.remove:
+        change(entity, sr.Sensor)
+        world.step()
+    assert steps == [1, 3]
+    with pytest.raises(TypeError, match=r"sr\.With"):
+        sr.World().add_system(note, when=sr.Without[sr.Sensor])

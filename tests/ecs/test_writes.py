@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import serried as sr
-from serried.ecs import writes
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.scheduling.service import Service
 from serried.ecs.schema.declarations import schema_of
 from serried.ecs.storage.cells import row_count
+from serried.ecs.tracking import writes
 from serried.kernels.kernel import kernel
 from serried.kernels.records import KernelArguments
 from serried.kernels.scalars import i64
@@ -339,7 +339,7 @@ class Diary(Service):
     def refresh(self):
         self.calls.append("refresh")
 
-    def _finish(self):
+    def finish(self):
         self.calls.append("finish")
 
     def for_compiled_code(self, names):

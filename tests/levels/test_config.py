@@ -36,7 +36,7 @@ def test_the_newest_variant_is_loaded_and_the_pools_are_sized(config):
     world = new_world()
     level = sr.Config(config).load(world, aliases={"CLantern": Lantern, "CNudge": Nudge})
     assert world.has(level["New"], Lantern)
-    channel = world._post.channel(Nudge.__schema__)
+    channel = world._messages.channel(Nudge.__schema__)
     memory = channel.column_list[0].array
     for _ in range(4):
         world.send(Nudge(), count=500)

@@ -31,10 +31,10 @@ def test_every_public_name_and_method_has_a_docstring():
     assert bare == []
 
 
-def test_nothing_public_leads_to_the_machinery():
+def test_every_class_that_a_user_is_handed_is_exported():
     entries = surface.Survey().entries
     reached = [entry for entry in entries if not entry.is_exported]
-    assert [each.name for each in reached if each.module.startswith("serried.kernels")] == []
+    assert [each.name for each in reached] == []  # So each can be imported for an annotation.
     spelt = " ".join(part for _, each in everything(entries) for part in [*each.signatures, each.annotation])
     assert re.findall(r"\b_[A-Z]\w*", spelt) == []
 

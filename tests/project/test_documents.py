@@ -45,9 +45,10 @@ def test_the_manual_mentions_every_public_name():
 
 
 @pytest.mark.parametrize(
-    ("namespace", "pages"), [("ai", "ai"), ("things", "things weapons turrets items parts movement")]
+    ("namespace", "pages"),
+    [("ai", "ai"), ("plugin", "plugins"), ("things", "things weapons turrets items parts movement")],
 )
-def test_the_kits_pages_mention_every_name_of_its_namespaces(namespace, pages):
+def test_a_namespaces_pages_mention_every_name_of_it(namespace, pages):
     text = " ".join((ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8") for page in pages.split())
     assert sorted(set(getattr(sr, namespace).__all__) - set(re.findall(r"\w+", text))) == []
 
@@ -64,9 +65,11 @@ def test_docstring_examples_hold(module):
     assert result.attempted and not result.failed
 
 
-@pytest.mark.parametrize("example", sorted(path.stem for path in ROOT.glob("examples/[!_]*.py")))
+@pytest.mark.parametrize("example", ["heat", *sorted(path.stem for path in ROOT.glob("examples/[!_]*.py"))])
 def test_an_example_runs(example):
-    is_game = "examples._launch" in (ROOT / "examples" / f"{example}.py").read_text(encoding="utf-8")
+    is_game = any(
+        "examples._launch" in each.read_text(encoding="utf-8") for each in ROOT.glob(f"examples/{example}.py")
+    )
     command = sys.executable, "-m", f"examples.{example}", *["--headless", "--ticks=5"] * is_game
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0 and result.stdout, result.stderr

@@ -47,7 +47,7 @@ def load_physics(path):
 # checked in full beside the rest of its format's tests.
 FORMATS = {
     "save": ("ecs.saving.container", lambda path: len(load_world(path))),
-    "storage": ("game.storage", lambda path: sr.Storage(path).names()),
+    "storage": ("systems.storage.storage", lambda path: sr.Storage(path).names()),
     "level": ("levels.lines", lambda path: len(sr.Level(sr.World(), path, sr.Prefabs(keep_unknown=True)))),
     "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
     "recording": ("systems.input.recording", lambda path: len(sr.Recording.load(path))),

@@ -119,3 +119,24 @@ def test_either_vehicle_turns_round_to_obey_a_drive():
     world.add(both, Drive((6, 0, 8)))
     run(world, 420)
     assert np.allclose(world.read(both, sr.Velocity).linear, (6, 0, 8), atol=0.3)
+
+
+def test_a_walker_steers_a_character_up_a_step_and_jumps_and_can_go_back_to_physics():
+    world = sr.World()
+    for plugin in sr.Physics(), sr.Characters(), sr.things.Things():
+        world.install(plugin)
+    world.spawn(sr.Plane())
+    world.spawn(sr.Transform((13, 0, 0)), sr.Box((10, 0.2, 9)))
+    walker, drive = sr.things.Walker(speed=4, acceleration=8, air_control=1), sr.things.Drive((9, 0, 0))
+    hero = world.spawn(sr.Transform(), sr.Capsule(0.4, 0.5, offset=(0, 0.9, 0)), sr.Character, walker, drive)
+    for _ in range(120):
+        world.step()
+    pose, walker = world.get(hero, sr.Transform), world.get(hero, sr.things.Walker)
+    # Half a second to reach its speed, and then one and a half at it.
+    assert pose.position == pytest.approx((1 + 6, 0.21, 0), abs=0.1) and walker.grounded
+    assert sr.rotate(pose.rotation, (0, 0, -1)) == pytest.approx((1, 0, 0), abs=1e-3)
+    walker.jump = 5
+    world.step()
+    assert not walker.grounded and world.get(hero, sr.Character).velocity.y > 4
+    world.remove(hero, sr.Character)
+    assert world.is_enabled(hero, sr.Velocity)

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -98,7 +99,7 @@ def test_voxel_rays_agree_with_brute_force(centre):
         assert np.array_equal(hits.voxel[met], points[distances.argmin(axis=1)][met])
         assert np.array_equal(hits.id, tree.get(hits.voxel) * met)
         assert (np.abs(hits.point - hits.voxel - 0.5)[met] < 0.5 + 1e-6).all()
-        assert np.isnan(hits.point[~met]).all()
+        assert not hits.point[~met].any()
         met &= hits.distance > 0
         before = origins[met] + ways[met] * (hits.distance[met, None] - 1e-5)
         assert np.array_equal(np.floor(before), (hits.voxel + hits.normal)[met])
@@ -203,3 +204,22 @@ def test_edits_are_in_snapshots_saves_and_the_hash(tmp_path):
     assert (
         contents(loaded) == before and list(loaded.kinds.non_solid) == [2] and other.state_hash() == hashes[0]
     )
+
+
+def test_every_way_to_cast_a_ray_takes_the_same_arguments_and_is_false_on_a_miss():
+    world, voxels = sr.World(), sr.SparseVoxels()
+    world.spawn(sr.Transform((0.5, 0.5, 0.5)), sr.Box(0.5))
+    voxels[0, 0, 0] = 1
+    many = [functools.partial(sr.raycast, world), sr.Heightmap(np.ones((2, 2))).raycast, voxels.raycast]
+    one = [sr.Space(world).raycast, sr.BoxMask(0.5, (0.5, 0.5, 0.5)).intersect_ray]
+    origin, down = (0.5, 4, 0.5), (0, -2, 0)
+    for cast in *many, *one:
+        assert cast(origin, down) and cast(origin, down, 3.1) and cast(origin, down, max_distance=3.1)
+        assert not (cast(origin, down, 2.9) or cast(origin, (0, 1, 0)))
+        with pytest.raises(sr.SerriedError, match="max_distance"):
+            cast(origin, down, -1)
+    for cast in many:
+        hits = cast(origin, down, [2.9, 3.1])
+        assert hits.distance.tolist() == [np.inf, 3] and hits.point.tolist() == [[0, 0, 0], [0.5, 1, 0.5]]
+        assert hits.normal.tolist() == [[0, 0, 0], [0, 1, 0]]
+    assert not (sr.overlap_sphere(world, origin, 1) or sr.raycast_all(world, origin, down, 1))

@@ -102,7 +102,7 @@ def desk(gpu, monkeypatch):
 
 def test_pause_step_and_rewind_give_the_states_that_were(desk):
     hashes = {}
-    desk.world._after_step.append(lambda world: hashes.update({desk.step: world.state_hash()}))
+    desk.world.hooks.after_step.append(lambda world: hashes.update({desk.step: world.state_hash()}))
     desk.click("Pause")
     paused = desk.step
     desk.click("Step")

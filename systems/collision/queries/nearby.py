@@ -34,6 +34,10 @@ class Nearby(NamedTuple):
     entity: Array
     distance: Array
 
+    def __bool__(self) -> bool:
+        """Whether anything was found."""
+        return bool((self.entity != NO_ENTITY).any())
+
 
 @kernel
 def _around_each(grid: PointGrid, queries: ShapeQueries, results: Output, begin: int, end: int) -> None:

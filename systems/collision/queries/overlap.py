@@ -26,6 +26,10 @@ class Overlaps(NamedTuple):
     query: Array  # The row of the arguments.
     entity: Array
 
+    def __bool__(self) -> bool:
+        """Whether anything was found."""
+        return bool((self.entity != NO_ENTITY).any())
+
 
 def _overlaps(query: str, question: int, world: Any, sensors: bool, **arguments: Any) -> Overlaps:
     space = QueryContext.of(world)

@@ -73,12 +73,12 @@ def find_first(scene: CollisionScene, query: ShapeQuery, question: int, end: int
     return query.entity != NO_ENTITY
 
 
-class Listed(KernelArguments):
+class FoundEntities(KernelArguments):
     entity = span(i64)
 
 
 @kernel
-def find_all(scene: CollisionScene, query: ShapeQuery, found: Listed, question: int, end: int) -> int:
+def find_all(scene: CollisionScene, query: ShapeQuery, found: FoundEntities, question: int, end: int) -> int:
     """The owner of each shape that one query meets. It returns too many as soon as there is no more room."""
     aim(scene.shapes, query, question)
     count = 0

@@ -14,7 +14,7 @@ from serried.kernels.thread_pool import ThreadPool
 from serried.systems.collision.components import MAX_SIZE
 from serried.systems.collision.proxies import SENSOR
 from serried.systems.collision.queries.arguments import UNTURNED
-from serried.systems.collision.queries.searches import Listed, find_all, find_first
+from serried.systems.collision.queries.searches import FoundEntities, find_all, find_first
 from serried.systems.collision.scene import CollisionScene
 from serried.systems.collision.shapes.routines import ShapeQuery
 
@@ -36,7 +36,7 @@ class SingleQuery:
     def __init__(self, thread_pool: ThreadPool) -> None:
         self._memory = allocate(ShapeQuery, 1).view(np.uint8)
         self._arguments = (ctypes.c_int64 * 2)(0, address_of(self._memory))
-        self._found = Listed(entity=np.empty(_MOST_LISTED, np.int64))
+        self._found = FoundEntities(entity=np.empty(_MOST_LISTED, np.int64))
         self.answer = self._memory[_ASKED.size :][: _ANSWER.itemsize].view(_ANSWER)
 
     def set(self, origin: Any, direction: Any, half: Any, radius: Any, rotation: Any, *wanted: Any) -> bool:

@@ -93,10 +93,18 @@ def _way_out(grid: HeightGrid, asked: Gap, begin: int, end: int) -> int:
     return asked.distance > 0.0
 
 
-def _view(heightmap: Heightmap) -> tuple[AssetShape, object]:
+def _kernel_view(heightmap: Heightmap) -> tuple[AssetShape, object]:
     return view_surface(heightmap, _list_ground, depth=_BEDROCK, way_out=_way_out)
 
 
 KIND = ShapeKind(
-    HeightShape, 6, FLAT, describe_surface, ray_at_heights, sweep_cells, measure_cells, under_heights, _view
+    HeightShape,
+    6,
+    FLAT,
+    describe_surface,
+    ray_at_heights,
+    sweep_cells,
+    measure_cells,
+    under_heights,
+    _kernel_view,
 )

@@ -54,8 +54,8 @@ def _describe(shape: Description, column_table: int, row: int) -> int:
     return True
 
 
-def _view(polyhedron: Polyhedron) -> tuple[AssetShape, object]:
-    view = polyhedron._view
+def _kernel_view(polyhedron: Polyhedron) -> tuple[AssetShape, object]:
+    view = polyhedron._kernel_view
     bounds = {"middle": view.centroid, "half": view.reach, "radius": view.radius}
     return AssetShape(data=view.address, digest=digest_of(polyhedron.corners), **bounds), view
 
@@ -79,4 +79,6 @@ def ray_at_hull(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int:
     return enter <= leave and ray_hit(query, enter, turned(rotation, normalize(face / scale)))
 
 
-KIND = ShapeKind(Hull, 3, CLOUD, _describe, ray_at_hull, sweep_convex, measure_convex, measure_convex, _view)
+KIND = ShapeKind(
+    Hull, 3, CLOUD, _describe, ray_at_hull, sweep_convex, measure_convex, measure_convex, _kernel_view
+)

@@ -197,10 +197,10 @@ def body_at_mesh(shapes: Shapes, query: ShapeQuery, index: int, end: int) -> int
     return is_found
 
 
-def _view(triangles: Triangles) -> tuple[AssetShape, object]:
+def _kernel_view(triangles: Triangles) -> tuple[AssetShape, object]:
     return view_surface(triangles, _list_triangles, triangles._digest, is_inside=_is_inside)
 
 
 KIND = ShapeKind(
-    MeshShape, 5, FLAT, describe_surface, ray_at_mesh, body_at_mesh, body_at_mesh, inside_mesh, _view
+    MeshShape, 5, FLAT, describe_surface, ray_at_mesh, body_at_mesh, body_at_mesh, inside_mesh, _kernel_view
 )

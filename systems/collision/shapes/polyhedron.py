@@ -32,7 +32,7 @@ class Polyhedron(Asset):
         checks.number("the farthest of Polyhedron.points", float(abs(self.points).max(initial=0)), 0, 1e9)
         self._corners, self._triangles = _wrapped(self.points.astype(np.float64), self.most_corners)
         self._corners.flags.writeable = self._triangles.flags.writeable = False
-        self._view = _viewed(self._corners, self._triangles)
+        self._kernel_view = _viewed(self._corners, self._triangles)
 
     @property
     def corners(self) -> Array:
@@ -47,7 +47,7 @@ class Polyhedron(Asset):
     @property
     def volume(self) -> float:
         """The space that it encloses."""
-        return float(self._view.volume)
+        return float(self._kernel_view.volume)
 
 
 def _dots(a: Array, b: Array) -> Array:

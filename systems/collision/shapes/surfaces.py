@@ -172,7 +172,7 @@ def view_surface(
 
     `solid` has the rest of a `TriangleSource`.
     """
-    view = asset._view()
+    view = asset._kernel_view()
     low, high = np.asarray(asset.bounds if box is None else box, np.float32).astype(np.float64)
     links = {name: routine.link() for name, routine in solid.items()}
     surface, low[1] = TriangleSource(data=view.address, lister=lister.link(), **links), low[1] - depth

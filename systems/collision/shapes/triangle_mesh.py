@@ -86,7 +86,7 @@ class Triangles(Asset):
     def _digest(self) -> int:
         return digest_of(self._corners)
 
-    def _view(self) -> MeshView:
+    def _kernel_view(self) -> MeshView:
         return self._built
 
 

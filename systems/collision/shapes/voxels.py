@@ -174,12 +174,20 @@ def _way_out(grid: VoxelGrid, asked: Gap, begin: int, end: int) -> int:
     return best < 3e38
 
 
-def _view(voxels: Voxels) -> tuple[AssetShape, object]:
+def _kernel_view(voxels: Voxels) -> tuple[AssetShape, object]:
     return view_surface(
         voxels, _list_faces, box=voxels._collider_bounds(), is_inside=_is_inside, way_out=_way_out
     )
 
 
 KIND = ShapeKind(
-    VoxelShape, 7, FLAT, describe_surface, ray_at_voxels, sweep_cells, measure_cells, measure_cells, _view
+    VoxelShape,
+    7,
+    FLAT,
+    describe_surface,
+    ray_at_voxels,
+    sweep_cells,
+    measure_cells,
+    measure_cells,
+    _kernel_view,
 )

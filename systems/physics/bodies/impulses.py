@@ -100,7 +100,9 @@ class _OneBody:
     def __init__(self) -> None:
         self.numbers, self.locks = np.zeros(16, np.float32), np.zeros(6, np.uint8)
         vectors = self.numbers[:15].reshape(5, 1, 3)
-        shared = dict(zip(("impulses", "moments", "linear", "angular"), vectors, strict=False))
+        shared: dict[str, Array] = dict(
+            zip(("impulses", "moments", "linear", "angular"), vectors, strict=False)
+        )
         shared |= {
             "target": np.zeros(1, np.int64),
             "entity": np.zeros(1, np.int64),

@@ -60,6 +60,10 @@ class AllHits(NamedTuple):
     normal: Array
     part: Array  # The entity that has the shape: `entity`, or in a group a descendant of it.
 
+    def __bool__(self) -> bool:
+        """Whether anything was found."""
+        return bool((self.entity != NO_ENTITY).any())
+
 
 def blank_hits(count: int) -> RayHits:
     """For a kernel to fill in."""
