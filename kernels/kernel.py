@@ -20,8 +20,8 @@ _address = operator.attrgetter("address")
 class Kernel(Linked, machine_code.Unit):
     """A function `(arguments, ..., begin, end)` that works on a range of something, loaded on first use.
 
-    It may return an int. It allocates nothing, raises nothing, and trusts its arguments. One kernel calls
-    another just as Python does.
+    It may return an int. It allocates nothing, and calls another just as Python does. The engine's own
+    trust their arguments; in any other, an index out of bounds raises.
     """
 
     __all__ = ("__call__",)
@@ -69,9 +69,11 @@ class Kernel(Linked, machine_code.Unit):
     def checked(self, result: int) -> int:
         """The result of a call through `entry`. A negative one is raised as the error that it stands for."""
         if result < 0:
-            if RAISED or not checks_bounds():
+            if RAISED or (machine_code.is_engines(self.name) and not checks_bounds()):
                 raise RAISED.pop() if RAISED else KeyboardInterrupt
-            raise IndexError(f"kernel {self.function.__name__} went out of bounds")
+            raise IndexError(
+                f"kernel {self.function.__name__} went out of bounds; a span that was not given is empty"
+            )
         return result
 
 

@@ -1,6 +1,6 @@
 """The memory that kernels see: records in arrays, and argument structs of arrays.
 
-A kernel indexes an array with no bounds check and no wrap-around for negative indices. Setting
+The engine's kernels index an array with no bounds check and no wrap-around for negative indices. Setting
 `SERRIED_CHECK_BOUNDS=1` compiles the checks in, and spoils fresh memory; the tests run that way too.
 """
 
@@ -181,7 +181,11 @@ class KernelArguments(Record):
         elif value is not held[name]:
             dtype, row_shape, word = self._spans[name]
             if value.dtype != dtype or value.shape[1:] != row_shape or not value.flags.c_contiguous:
-                raise TypeError(f"{type(self).__name__}.{name} cannot take {value.dtype}{value.shape}")
+                wanted = (
+                    f"a contiguous array of {dtype} with shape ({', '.join(map(str, ('n', *row_shape)))})"
+                )
+                found = f"{value.dtype}{value.shape}{'' if value.flags.c_contiguous else ' with gaps'}"
+                raise TypeError(f"{type(self).__name__}.{name} cannot take {found}: it takes {wanted}")
             words = held["_words"]
             words[word], words[word + 1] = address_of(value), len(value)
         held[name] = value

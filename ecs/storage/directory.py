@@ -290,7 +290,9 @@ class Directory:
             return StaleEntityError(f"{entity} is not an entity id; ids come from spawn() and from queries")
         current = self.generation_at[index] if index < self.used else 0
         if generation == current and self.table_at[index] == RESERVED:
-            return StaleEntityError(f"{name} is not there yet: a deferred spawn waits for its loop to end")
+            return StaleEntityError(
+                f"{name} is not there yet: a deferred spawn waits for its loop or hook to end"
+            )
         if generation == current - 1 and self.died_at[index] >= 0:
             return StaleEntityError(f"{name} was despawned in step {self.died_at[index]}.")
         return StaleEntityError(

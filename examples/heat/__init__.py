@@ -38,7 +38,6 @@ class Heat:
         world.on_remove(Stove, self._put_out)
 
     def _cells(self, positions: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A kernel does not check its indices, so whatever reaches one is checked in Python."""
         return tuple(positions[:, [2, 0]].clip(0, len(self.degrees) - 1).astype(int).T)
 
     def spread_heat(self, world: sr.World, time: sr.Time) -> None:

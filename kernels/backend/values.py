@@ -79,7 +79,7 @@ class VectorType(Ours):
 
     def assignment(self, name: str, value: Type) -> Emit:
         raise errors.TypingError(
-            f"a {self} in a variable is a copy, so assigning to a part of it would be lost. Assign through "
+            f"a {self} in a variable is a copy, and its parts cannot be assigned. Assign through "
             f"the component (`transform.position.x = ...`), or make a new one with `{self}(...)`"
         )
 

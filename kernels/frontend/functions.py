@@ -20,6 +20,7 @@ from serried.kernels.backend.library import IrLibrary
 from serried.kernels.frontend.flow import ControlFlow, LoopTypes, Operand
 from serried.kernels.frontend.source import definition_of
 from serried.kernels.frontend.statements import Statements
+from serried.kernels.machine_code import is_engines
 from serried.kernels.records import checks_bounds
 
 _EXCEPTION = callconv.excinfo_ptr_t.as_pointer()
@@ -60,11 +61,13 @@ class Translated:
 
 
 @functools.cache
-def kernel_context() -> Any:
+def kernel_context(is_checked: bool = False) -> Any:
     """Kernels allocate nothing, and divide by zero as the processor does."""
     context = cpu_target.target_context
     model = callconv.create_error_model("numpy", context)
-    return context.subtarget(enable_boundscheck=checks_bounds(), enable_nrt=False, error_model=model)
+    return context.subtarget(
+        enable_boundscheck=is_checked or checks_bounds(), enable_nrt=False, error_model=model
+    )
 
 
 @functools.cache
@@ -76,7 +79,8 @@ def translate(function: Any, arguments: tuple[Type, ...]) -> Translated:
 
 
 def _attempt(function: Any, arguments: tuple[Type, ...], loop_types: LoopTypes) -> Translated | None:
-    context, definition = kernel_context(), definition_of(function)
+    # Only the engine's own functions are trusted with their indices.
+    context, definition = kernel_context(not is_engines(function.__module__)), definition_of(function)
     names = list(inspect.signature(function).parameters)
     if len(names) != len(arguments):
         raise errors.TypingError(f"{function.__name__}() takes {len(names)} arguments, not {len(arguments)}")

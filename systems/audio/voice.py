@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from serried.ecs import World, checks, entity_name
 from serried.systems.audio.components import Audio
 from serried.systems.audio.sound import Sound
 
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _once_spawned(method: F) -> F:
+    """For a voice that was made in a loop or a hook, the call waits with the spawn of its entity."""
+
+    @functools.wraps(method)
+    def now_or_later(voice: Voice, *given: Any, **named: Any) -> None:
+        if voice.world.is_deferring and voice.world.tables.is_reserved(voice.entity):
+            voice.world.defer(voice.entity, functools.partial(method, voice, *given, **named))
+        else:
+            method(voice, *given, **named)
+
+    return now_or_later  # type: ignore[return-value]
+
 
 def _field(name: str) -> Any:
-    return property(
-        lambda voice: getattr(voice.audio, name), lambda voice, value: setattr(voice.audio, name, value)
-    )
+    assign = _once_spawned(lambda voice, value: setattr(voice.audio, name, value))
+    return property(lambda voice: getattr(voice.audio, name), assign)
 
 
 class Voice:
@@ -72,6 +88,7 @@ class Voice:
         """False while it is paused, once it has ended, and once its entity is gone."""
         return self._is_there() and bool(self.audio.playing)
 
+    @_once_spawned
     def play(self, looping: bool | None = None, *, fade: float = 0.0, restart: bool = False) -> None:
         """Start, or go on from a pause, rising over `fade` seconds. `looping` sets `loop`, if it is given.
 
@@ -88,11 +105,13 @@ class Voice:
             self.fade(1.0, fade)
         audio.playing = True
 
+    @_once_spawned
     def pause(self) -> None:
         """Fall silent, and keep the place."""
         if self._is_there():
             self.audio.playing = False
 
+    @_once_spawned
     def stop(self, *, fade: float = 0.0) -> None:
         """End it, now or after fading for so many seconds, as though it had played to its end."""
         if checks.number("`fade`", fade, 0) and self.is_playing:
@@ -104,6 +123,7 @@ class Voice:
             if self.audio.despawn:
                 self._world.despawn(self._entity)
 
+    @_once_spawned
     def fade(self, to: float, seconds: float) -> None:
         """Glide to a share of `volume`, from 0 to 1. Reaching 0 stops it.
 

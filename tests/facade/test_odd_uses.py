@@ -475,3 +475,19 @@ def test_what_a_system_that_raises_had_set_up_is_dropped():
         area.world.run_system(area.world.add_system(fumble, every=sr.NEVER))
     game.tick()
     assert entity.mask is mask
+
+
+def test_a_sound_can_be_made_and_played_in_a_hook_and_in_a_loop():
+    (game := sr.Game(headless=True)).tick()
+    area, voices = game.current_area, []
+
+    def ring(*_):
+        voices.append(voice := area.create_positional_audio(sr.Sound(np.zeros(48_000)), (1, 2, 3)))
+        voice.volume = 0.25
+        voice.play(looping=True)
+
+    area.world.on_remove(sr.Sensor, ring)
+    area.world.despawn(area.world.spawn(sr.Sensor))
+    for _ in area.world.query(sr.Camera):
+        ring()
+    assert [(each.is_playing, each.loop, each.volume) for each in voices] == [(True, True, 0.25)] * 2

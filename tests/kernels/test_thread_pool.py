@@ -117,3 +117,9 @@ def test_an_array_s_address_is_the_one_that_numpy_gives():
     whole = np.zeros((5, 3), np.float32)
     for array in whole, whole[2:], whole[:0], np.frombuffer(b"read only", np.uint8), np.zeros(2, Pull.dtype):
         assert address_of(array) == array.ctypes.data
+
+
+@pytest.mark.parametrize("length", [0, 999])
+def test_a_kernel_from_outside_the_engine_has_its_indices_checked(length):
+    with pytest.raises(IndexError, match="kernel visit went out of bounds"):
+        ThreadPool(2).run(visit, Visits(counts=np.zeros(length, np.int64)), end=1000, grain=10)
