@@ -30,6 +30,8 @@ TEST_LIBRARIES = (
     "colorama",
     "coacd",
     "mpmath",
+    "pandas",
+    "tzdata",
 )
 DEMO = "-m", "serried", "demo", "--headless", "--entities", "2000", "--steps", "20"
 SHORT = (

@@ -72,6 +72,8 @@ def read_column(field: Field, texts: list[str], look_up: Callable[[str], int]) -
     column = np.array(values, np.float64 if field.type.dtype.kind == "f" else field.type.dtype)
     if field.asset or holds_entities(field):
         return column[positions]
+    if field.type.dtype == np.float32:  # The shortest spelling of the largest float32 is a little above it.
+        column = np.where(abs(column) == 3.4028235e38, np.sign(column) * np.finfo(np.float32).max, column)
     try:
         return field.convert(column, len(column))[positions]
     except Rejection as rejection:

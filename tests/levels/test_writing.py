@@ -80,6 +80,7 @@ def test_a_world_loads_back_equal(tmp_path_factory, entities, rng):
 def test_every_bit_of_a_float_comes_back(tmp_path):
     bits = np.random.default_rng(0).integers(0, 0x7F800000, (3000, 3), np.uint32)
     bits[0] = 0x15AE43FD, 0x80000000, 1  # Its shortest spelling misleads a double; minus zero; the least.
+    bits[1] = 0x7F7FFFFF, 0xFF7FFFFF, 0  # The largest, each way.
     world = new_world()
     world.spawn_batch(len(bits), sr.Transform(position=bits.view(np.float32)))
     sr.save_level(world, tmp_path / "out.txt")
