@@ -3,7 +3,7 @@
 import itertools
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 import serried as sr
 
 MOST = 30e-6
-OTHERS, BATCH, BATCHES = 10_000, 100, 15
+OTHERS, BATCH, BATCHES = 10_000, 100, 31
 Calls = dict[str, Callable[[], object]]
 
 
@@ -134,21 +134,22 @@ def _both(*calls: Callable[[], object]) -> Callable[[], object]:
     return lambda: [each() for each in calls]
 
 
-def _batches(call: Callable[[], Any]) -> Iterator[float]:
-    for _ in range(BATCHES):
-        started = time.perf_counter()
-        for _ in range(BATCH):
-            call()
-        yield (time.perf_counter() - started) / BATCH
+def _batch(call: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    for _ in range(BATCH):
+        call()
+    return (time.perf_counter() - started) / BATCH
 
 
 def main(*words: str) -> None:
+    calls = world_calls() | game_calls()
+    calls = {name: call for name, call in calls.items() if not words or any(word in name for word in words)}
+    # In rounds, so that a slow spell of the machine falls on every call alike.
+    rounds = [[_batch(call) for call in calls.values()] for _ in range(BATCHES)]
     print(f"| Call | µs | Under {MOST * 1e6:g} µs a call |\n|---|---|---|")
-    for name, call in (world_calls() | game_calls()).items():
-        if not words or any(word in name for word in words):
-            seconds = float(np.median(list(_batches(call))))
-            is_met = seconds <= MOST * (1 + name.count(", and "))
-            print(f"| {name} | {seconds * 1e6:.1f} | {'met' if is_met else 'missed'} |", flush=True)
+    for name, seconds in zip(calls, np.median(rounds, axis=0), strict=True):
+        is_met = seconds <= MOST * (1 + name.count(", and "))
+        print(f"| {name} | {seconds * 1e6:.1f} | {'met' if is_met else 'missed'} |")
 
 
 if __name__ == "__main__":
