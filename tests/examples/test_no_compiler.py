@@ -1,6 +1,7 @@
 """The engine's index of kernels is whole: with the code that it names, no example compiles any more."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,10 +11,13 @@ import pytest
 from tests.project.sources import ROOT, SOURCES
 
 GAMES = sorted(each.parent.name for each in (ROOT / "examples").glob("*/__main__.py"))
-HAVE_SYSTEMS = [
+COMPILE_THEIR_OWN = [
     name
     for name in GAMES
-    if any("compiled=True" in each.read_text("utf-8") for each in (ROOT / "examples" / name).glob("*.py"))
+    if any(
+        re.search(r"compiled=True|@[\w.]*kernel", each.read_text("utf-8"))
+        for each in (ROOT / "examples" / name).glob("*.py")
+    )
 ]
 PLAY = """if True:
     import logging, runpy, sys
@@ -37,7 +41,7 @@ def output(program, *arguments, cache):
 def test_a_game_plays_with_the_compiler_off(name, gpu, engine_cache, tmp_path):
     cache = shutil.copytree(engine_cache, tmp_path / "cache")
     arguments = f"examples.{name}", "--headless", "--screenshot", tmp_path / "game.png"
-    if name in HAVE_SYSTEMS:
+    if name in COMPILE_THEIR_OWN:
         assert "compiled serried." not in output(PLAY, "on", *arguments, "--ticks", 1, cache=cache)
     assert "compiled" not in output(PLAY, "off", *arguments, "--ticks", 120, cache=cache)
 
