@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import serried as sr
+from tests.levels.cast import new_world
 from tests.project.sources import ROOT, SOURCES
 
 ROWS = re.findall(
@@ -48,7 +49,7 @@ def load_physics(path):
 FORMATS = {
     "save": ("ecs.saving.container", lambda path: len(load_world(path))),
     "storage": ("systems.storage.storage", lambda path: sr.Storage(path).names()),
-    "level": ("levels.lines", lambda path: len(sr.Level(sr.World(), path, sr.Prefabs(keep_unknown=True)))),
+    "level": ("levels.lines", lambda path: len(sr.Level(new_world(), path, sr.Prefabs(keep_unknown=True)))),
     "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
     "recording": ("systems.input.recording", lambda path: len(sr.Recording.load(path))),
     "replay": ("tools.replay", lambda path: len(sr.Replay.load(path))),
