@@ -18,7 +18,7 @@ from serried.ecs.compiled.reducing import ReduceType
 from serried.ecs.compiled.reductions import reduced_fields
 from serried.ecs.compiled.refusals import NO_REFUSAL, Refusals
 from serried.ecs.compiled.rows import RowType
-from serried.ecs.scheduling.parameters import Parameter, ParameterKind
+from serried.ecs.scheduling.parameters import PER_ENTITY, Parameter, ParameterKind
 from serried.kernels.backend.builtin import BYTES, I32, I64, Type, Value, at_offset, load, store
 from serried.kernels.backend.compiler import compile_function, compiling
 from serried.kernels.backend.linker import link_entry
@@ -109,9 +109,7 @@ class _Loop:
             parallel,
             refusals,
         )
-        self.has_entities = any(
-            each.kind in (ParameterKind.COMPONENT, ParameterKind.ENTITY) for each in parameters
-        )
+        self.has_entities = any(each.kind in PER_ENTITY for each in parameters)
 
     def emit(self, context: Any, builder: Any, words: Value, begin: Value, end: Value) -> None:
         if self.compiled.signature.return_type != types.none:

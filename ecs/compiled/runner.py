@@ -27,7 +27,6 @@ from serried.kernels.records import Array, address_of, allocate
 
 _GRAIN, _SEARCHING_GRAIN = 2048, 256  # A visit costs far more if it looks at other entities.
 _ALL_VISITS = 1 << 62  # The one block of a system that is not parallel.
-_NONE_OFF = np.zeros(0, np.uint8)
 _REALLOC = ctypes.cast(ctypes.pythonapi.PyMem_RawRealloc, ctypes.c_void_p).value or 0
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
@@ -183,7 +182,7 @@ class CompiledRunner(Runner):
                     columns = [table.expose(field).copy() for field in schema.fields]
                     copies += [*columns, np.array([*map(address_of, columns), 0], np.int64)]
                     column_tables[table.number] = address_of(copies[-1])
-        off = store.disabled.off[schema].view(np.uint8) if schema in store.disabled.off else _NONE_OFF
+        off = self.world.tables.disabled_flags(schema)
         self.finders[lookup.name].update(
             live=directory.live, table=directory.table, row=directory.row, off=off, addresses=column_tables
         )

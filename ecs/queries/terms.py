@@ -48,11 +48,6 @@ class Removed(Generic[T]):
 FILTERS = With, Without, AnyOf, Added, Changed, Removed
 
 
-def read_if_present(*components: Any) -> tuple[Any, ...]:
-    """`Read[A] | None` for each, where they are a list that a type checker cannot follow."""
-    return tuple(typing.cast(Any, Read)[each] | None for each in components)
-
-
 def any_of(*components: Any) -> Any:
     return typing.cast(Any, AnyOf)[components]
 

@@ -88,6 +88,7 @@ class Parameter(NamedTuple):
     read_only: bool = False
 
 
+PER_ENTITY = ParameterKind.COMPONENT, ParameterKind.ENTITY
 _ROLES = {
     "component": ParameterKind.COMPONENT,
     "message": ParameterKind.MESSAGE,

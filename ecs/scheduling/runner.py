@@ -13,7 +13,7 @@ from serried.ecs.messages import Inbox
 from serried.ecs.queries.query import Query
 from serried.ecs.queries.terms import Terms
 from serried.ecs.scheduling.commands import Commands
-from serried.ecs.scheduling.parameters import Lookup, Parameter, ParameterKind
+from serried.ecs.scheduling.parameters import PER_ENTITY, Lookup, Parameter, ParameterKind
 from serried.ecs.scheduling.randomness import Random, seed_for
 from serried.ecs.scheduling.service import Service
 from serried.ecs.schema.declarations import schema_of
@@ -22,7 +22,6 @@ from serried.kernels.machine_code import Unit
 if TYPE_CHECKING:
     from serried.ecs.world import World
 
-PER_ENTITY = ParameterKind.COMPONENT, ParameterKind.ENTITY
 _NEED_FINISHING = ParameterKind.COMMANDS, ParameterKind.INBOX, ParameterKind.MESSAGE, ParameterKind.SERVICE
 
 

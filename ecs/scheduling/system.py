@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError, suggest
 from serried.ecs.queries.query import Query
 from serried.ecs.queries.terms import FILTERS, AnyOf, With
-from serried.ecs.scheduling.parameters import ParameterKind, parameters_of
+from serried.ecs.scheduling.parameters import PER_ENTITY, ParameterKind, parameters_of
 from serried.ecs.scheduling.runner import ColumnRunner, Runner
 from serried.kernels.machine_code import Unit
 
@@ -173,7 +173,7 @@ class System:
             when, self._needs = None, self._world.query(when)
         if when is not None:
             asked = parameters_of(when)
-            if any(each.kind in (ParameterKind.COMPONENT, ParameterKind.ENTITY) for each in asked):
+            if any(each.kind in PER_ENTITY for each in asked):
                 raise InvalidType("a condition is asked once, so it takes sr.Query[...], not components")
             self._runners.append(ColumnRunner(self._world, f"{self.name}:when", when, asked, ()))
         for runner in self._runners:

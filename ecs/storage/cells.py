@@ -8,7 +8,7 @@ from serried.kernels.scalars import i64, u8, u32
 _LARGEST_CELL = 1 << 20  # In bytes: the longest `array` of the longest vector.
 
 
-class _Address(Record):
+class Word(Record):
     value: i64
 
 
@@ -23,13 +23,13 @@ class _Words(Record):
 @inline
 def column_at(column_table: int, position: int) -> int:
     """The address of a column's first cell."""
-    return record_at(_Address, column_table + 8 * position).value
+    return record_at(Word, column_table + 8 * position).value
 
 
 @inline
 def row_count(column_table: int) -> int:
     """How many rows are in use in the table with this `column_table`."""
-    return record_at(_Address, column_table - 8).value
+    return record_at(Word, column_table - 8).value
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 from serried.ecs.ids import INDEX_MASK
 from serried.ecs.schema.declarations import Schema
 from serried.ecs.schema.fields import Field
-from serried.ecs.storage.cells import column_at, copy_cell, row_count
+from serried.ecs.storage.cells import Word, column_at, copy_cell, row_count
 from serried.ecs.storage.directory import Directory, EntityLocations
 from serried.ecs.storage.packed_rows import PackedCells, PackedRow, unpack
 from serried.ecs.storage.table import ID, Archetype
@@ -33,10 +33,6 @@ class _FieldPair(Record):
     size: i64
 
 
-class _Word(Record):
-    value: i64
-
-
 class _Copy(KernelArguments):
     pairs = span(_FieldPair)
     source: i64  # The address of a table's column table, as is the next.
@@ -48,7 +44,7 @@ class _Copy(KernelArguments):
 
 @inline
 def _index_in(copy: _Copy, row: int) -> int:
-    return record_at(_Word, column_at(copy.source, 0) + 8 * row).value & INDEX_MASK
+    return record_at(Word, column_at(copy.source, 0) + 8 * row).value & INDEX_MASK
 
 
 @inline
@@ -89,14 +85,14 @@ def _close_gap(places: EntityLocations, refill: _Copy, row: int) -> None:
     if row != last:
         _copy_row(refill, last, row)
         places.row[_index_in(refill, row)] = row
-    record_at(_Word, refill.source - 8).value = last
+    record_at(Word, refill.source - 8).value = last
 
 
 @inline
 def _append(places: EntityLocations, packed: PackedCells, index: int) -> int:
     row, entity = row_count(packed.column_table), i64(places.generation[index]) << 32 | index
-    record_at(_Word, packed.column_table - 8).value = row + 1
-    record_at(_Word, column_at(packed.column_table, 0) + 8 * row).value = places.live[index] = entity
+    record_at(Word, packed.column_table - 8).value = row + 1
+    record_at(Word, column_at(packed.column_table, 0) + 8 * row).value = places.live[index] = entity
     places.table[index], places.row[index] = packed.table, row
     unpack(packed, row)
     return row

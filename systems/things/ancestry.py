@@ -154,7 +154,3 @@ def base_of(world: World, entities: Any) -> Any:
     lookup = seek(world, np.array(ids, np.int64, ndmin=1), _GROUP)
     _find_bases(_family(world), lookup, end=len(lookup.ids))
     return int(lookup.ids[0]) if type(ids) is int else lookup.ids
-
-
-def descendants_of(world: World, ids: Array) -> Array:
-    return world.descendants(ids)

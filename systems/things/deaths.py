@@ -6,7 +6,7 @@ import numpy as np
 
 from serried.ecs import EntityId, Time, With, World, system
 from serried.kernels.records import Array
-from serried.systems.things.ancestry import descendants_of, holders_of
+from serried.systems.things.ancestry import holders_of
 from serried.systems.things.explosions import Explosive, set_off
 from serried.systems.things.health import NO_TEAM, Death, Died, Health, Team
 from serried.systems.things.items import spill
@@ -35,8 +35,8 @@ def settle_deaths(world: World, time: Time) -> None:
     fates: Array = health.on_death
     falls, scatters = fates == Death.DETACH, fates == Death.SCATTER
     goes = scatters | (fates == Death.DESPAWN)
-    spill(world, np.append(dead, descendants_of(world, dead[goes])))
+    spill(world, np.append(dead, world.descendants(dead[goes])))
     if (falls | scatters).any():
-        below = descendants_of(world, dead[scatters])
+        below = world.descendants(dead[scatters])
         come_loose(world, np.union1d(dead[falls], below[world.is_enabled(below, Part)]))
     destroy(world, dead[goes])

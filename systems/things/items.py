@@ -30,7 +30,7 @@ from serried.ecs.plugin import Addressed
 from serried.kernels.maths import distance
 from serried.kernels.records import Array
 from serried.systems.collision.components import Body
-from serried.systems.things.ancestry import base_of, descendants_of
+from serried.systems.things.ancestry import base_of
 from serried.systems.things.counting import occurrences, ranks
 from serried.systems.things.lookups import having, values_of
 from serried.systems.things.parts import (
@@ -139,7 +139,7 @@ def _by_table(world: World, ids: Array) -> list[tuple[Array, list[Any]]]:
 
 
 def _switch_off(world: World, items: Array) -> None:
-    members = np.append(descendants_of(world, items), items)
+    members = np.append(world.descendants(items), items)
     members = members[~world.has(members, Stowed)]
     world.add(members, Stowed)
     for ids, schemas in _by_table(world, members):
@@ -150,12 +150,10 @@ def _switch_off(world: World, items: Array) -> None:
 
 
 def _switch_on(world: World, items: Array) -> None:
-    members = np.append(descendants_of(world, items), items)
+    members = np.append(world.descendants(items), items)
     within = members[world.has(members, Item)]
     inner = within[~np.isin(within, items) & _is_stowed(world, within)]  # What is in a bag stays in it.
-    members = np.setdiff1d(
-        members[world.has(members, Stowed)], np.append(descendants_of(world, inner), inner)
-    )
+    members = np.setdiff1d(members[world.has(members, Stowed)], np.append(world.descendants(inner), inner))
     for ids, schemas in _by_table(world, members):
         were_off: Any = world.read(ids, Stowed).were_off
         for schema in schemas:
@@ -286,7 +284,7 @@ def release_fallen_items(world: World, fallen: Inbox[Detached]) -> None:
     """An equipped part that comes off, or whose socket does, leaves the inventory."""
     if len(fallen):
         parts = fallen.to[world.is_alive(fallen.to)]
-        members = np.append(descendants_of(world, parts), parts)
+        members = np.append(world.descendants(parts), parts)
         items = np.unique(members[world.has(members, Item)])
         holders = world.read(items, Item).holder
         is_apart = ~world.is_alive(holders)

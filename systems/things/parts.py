@@ -15,7 +15,7 @@ from serried.ecs.plugin import Addressed
 from serried.kernels.maths import inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.systems.collision.components import Asleep, Body, Group
-from serried.systems.things.ancestry import base_of, descendants_of
+from serried.systems.things.ancestry import base_of
 from serried.systems.things.impulses import velocities_at
 from serried.systems.things.lookups import values_of
 from serried.systems.things.swivels import Swivel
@@ -150,7 +150,7 @@ def reweigh(world: World, bases: Array) -> None:
     """A dynamic base that is itself a part weighs what all its parts do."""
     bases = np.unique(bases[world.has(bases, Body) & world.has(bases, Part)])
     if len(bases):
-        members = np.append(descendants_of(world, bases), bases)
+        members = np.append(world.descendants(bases), bases)
         parts = members[world.is_enabled(members, Part)]
         owners = base_of(world, parts)
         counts = np.isin(owners, bases)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.plugin import forget_derived
-from serried.kernels.records import Array, KernelArguments
+from serried.kernels.records import Array
 
 _MOST_BATCHES, _MOST_BOXES = 1024, 16_384
 
@@ -81,14 +80,6 @@ class Volume(Asset):
 def watch_edits(volume: Volume) -> Edits:
     """For the renderer."""
     return volume._watch_edits()
-
-
-def view_table(kind: type[KernelArguments], volumes: Sequence[Volume]) -> Array:
-    """The views of several volumes, for a `span(kind)`. It is good while they live and are not edited."""
-    table = np.zeros(len(volumes), kind.dtype)
-    for row, volume in enumerate(volumes):
-        table[row] = volume._kernel_view().as_record()
-    return table
 
 
 def rows_of(subject: str, value: Any, width: int) -> tuple[Array, bool]:

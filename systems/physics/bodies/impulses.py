@@ -142,7 +142,7 @@ class _OneBody:
         if None in cells:
             return False
         self.numbers.data.cast("B")[:60], self.numbers[15] = b"".join(filter(None, cells)), body.mass
-        locks = world.has(entity, Locks) and world.is_enabled(entity, Locks) and world.read(entity, Locks)
+        locks = world.is_enabled(entity, Locks) and world.read(entity, Locks)
         self.locks[:] = (*locks.linear, *locks.angular) if locks else 0
         batch = self.at_a_point if point is not None else self.turning if any(moment) else self.straight
         if batch is not self.straight:
