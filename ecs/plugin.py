@@ -8,6 +8,7 @@ from serried.ecs.saving.api import digest_of, hashed_document
 from serried.ecs.saving.container import Damaged, pack, unpack
 from serried.ecs.saving.objects import NotPlainData, decode, encode
 from serried.ecs.scheduling.randomness import seed_for
+from serried.ecs.scheduling.schedule import Schedule
 from serried.ecs.scheduling.service import Service
 from serried.ecs.scheduling.system import compiled_systems
 from serried.ecs.schema.asset import asset_fields, derived, forget_derived, give_name
@@ -41,6 +42,7 @@ __all__ = [
     "PartitionContents",
     "Partitions",
     "Rejection",
+    "Schedule",
     "Schema",
     "Service",
     "Table",

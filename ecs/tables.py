@@ -104,6 +104,10 @@ class Tables:
         """Likewise for a `@resource`, whose columns have one row and never move."""
         return self._resources.row(schema).addresses(schema)
 
+    def resource_columns(self, schema: Schema) -> list[Array]:
+        """Those columns themselves, read-only."""
+        return [*map(self._resources.row(schema).expose, schema.fields)]
+
     def disabled_flags(self, schema: Schema) -> Array:
         """By entity index, a byte that is 1 where the component is off. Past its end, none is."""
         off = self._store.disabled.off

@@ -13,7 +13,7 @@ import numpy as np
 
 from serried.ecs import checks
 from serried.ecs.access import EntityAccess
-from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, Missing, SerriedError
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike
 from serried.ecs.messages import Inbox, MessageBus
 from serried.ecs.queries.query import Query
@@ -242,12 +242,7 @@ class World(EntityAccess):
 
     def add_system(self, function: Callable[..., Any], **options: Unpack[Options]) -> System:
         """Run a function in each step. The options are those of `@sr.system`."""
-        if not callable(function):
-            raise InvalidType(f"a system is a function, not {function!r:.80}")
-        chosen = options.get("name") or getattr(function, "__system__", [{}])[0].get("name")
-        system = System(self, function, self._schedule.unused_name(function, chosen), dict(options))
-        self._schedule.add(system)
-        return system
+        return self._schedule.add(self, function, dict(options))
 
     def has_system(self, system: Any) -> bool:
         """Whether it has one, given its function, its name or its `System`."""
@@ -255,12 +250,12 @@ class World(EntityAccess):
 
     def remove_system(self, system: Any) -> None:
         """Take a system off, given its function, its name or its `System`."""
-        for each in self._systems_for(system):
+        for each in self._schedule.found(system):
             self._schedule.remove(each)
 
     def run_system(self, system: Any) -> None:
         """Run a system of this world now, whatever its rate and condition."""
-        for each in self._systems_for(system):
+        for each in self._schedule.found(system):
             self._store.copies.store()
             try:
                 each._run_by_hand()
@@ -269,11 +264,6 @@ class World(EntityAccess):
                 raise
             finally:
                 self._store.copies.agree()
-
-    def _systems_for(self, reference: Any) -> list[System]:
-        if found := self._schedule.matching(reference):
-            return found
-        raise Missing(self._schedule.not_found(reference))
 
     @property
     def systems(self) -> dict[str, System]:
@@ -291,19 +281,16 @@ class World(EntityAccess):
         store = self._store
         if self._stepping or store.open_loops:
             self.require_idle("step")
-        order, dt, running = self._schedule.order(), float(dt), None
-        self._stepping, started = True, perf_counter()
+        self._schedule.order()  # If it cannot be put in order, no message has been delivered.
+        self._stepping, started, dt = True, perf_counter(), float(dt)
         try:
             self._dt[0] = dt
-            self._messages.deliver()
-            for running in order:
-                if running._is_always_due and running.enabled:
-                    running._run()
-                else:
-                    running._step(dt)
-        except Exception as error:
-            self._blame(error, f"system '{running.name}'" if running else "a subscriber")
-            raise
+            try:
+                self._messages.deliver()
+            except Exception as error:
+                self._blame(error, "a subscriber")
+                raise
+            self._schedule.run(self, dt)
         finally:
             self._stepping = False
         if self.hooks.on_span:

@@ -3,10 +3,12 @@
 from serried.render.components import DebugView, Line, Visibility, Visual, Wireframe
 from serried.render.frames import Frame, Video
 from serried.render.geometry import Geometry, Impostor, LevelsOfDetail
+from serried.render.labels import WorldBar, WorldText
 from serried.render.lights import (
     AmbientLight,
     Background,
     DirectionalLight,
+    EnvironmentLight,
     Fog,
     PointLight,
     SpotLight,
@@ -14,7 +16,9 @@ from serried.render.lights import (
 )
 from serried.render.material import Material
 from serried.render.mesh import Mesh
+from serried.render.panorama import Panorama
 from serried.render.renderer import Renderer, Statistics
+from serried.render.schedule import FrameSchedule, FrameStage
 from serried.render.sprites import Sprite, SpriteAnimation, SpriteSheet
 from serried.render.texture import CubeTexture, Picture, Texture
 from serried.systems.colors import color
@@ -25,14 +29,18 @@ __all__ = [
     "CubeTexture",
     "DebugView",
     "DirectionalLight",
+    "EnvironmentLight",
     "Fog",
     "Frame",
+    "FrameSchedule",
+    "FrameStage",
     "Geometry",
     "Impostor",
     "LevelsOfDetail",
     "Line",
     "Material",
     "Mesh",
+    "Panorama",
     "Picture",
     "PointLight",
     "Renderer",
@@ -47,5 +55,7 @@ __all__ = [
     "Visibility",
     "Visual",
     "Wireframe",
+    "WorldBar",
+    "WorldText",
     "color",
 ]

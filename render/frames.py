@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,17 +46,26 @@ class Frame:
     entity: Array = None  # Ids; `NO_ENTITY` for the background.
 
     def __repr__(self) -> str:
-        return f"<frame of {self.color.shape[1]} x {self.color.shape[0]}>"
+        views = f"{len(self.color):,} views of " * (self.color.ndim == 4)
+        return f"<frame of {views}{self.color.shape[-2]} x {self.color.shape[-3]}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.color, dtype, copy=copy)
 
     def save(self, path: PathLike) -> None:
         """As PNG, JPEG, WebP or BMP, by the name's ending."""
-        write_atomically(path, [_encoded([self.color], _format_for(path, _STILL))])
+        write_atomically(path, [_encoded([self._picture()], _format_for(path, _STILL))])
+
+    def _picture(self) -> Array:
+        """Many views are laid out in a grid."""
+        if self.color.ndim < 4:
+            return self.color
+        across = math.isqrt(len(self.color) - 1) + 1
+        views = np.pad(self.color, ((0, -len(self.color) % across), (0, 0), (0, 0), (0, 0)))
+        return np.vstack([np.hstack(row) for row in views.reshape(-1, across, *views.shape[1:])])
 
     def _repr_png_(self) -> bytes:
-        return _encoded([self.color], "PNG")
+        return _encoded([self._picture()], "PNG")
 
 
 class Video:

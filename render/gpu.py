@@ -37,6 +37,9 @@ class Sampled(NamedTuple):
 
 class Gpu:
     def __init__(self, adapter: Any) -> None:
+        from serried.render.drawing import commands  # It loads the native library, which may fail.
+
+        self._commands = commands
         self.name = f"{adapter.info['device']} ({adapter.info['backend_type']})"
         self.is_software = adapter.info["adapter_type"] == "CPU"
         self.adapter = adapter
@@ -47,19 +50,22 @@ class Gpu:
         self._shared: dict[Hashable, Any] = {}
 
     def is_lost(self) -> bool:
-        """wgpu only logs a loss, so this asks the device for the least thing that it can make."""
         try:
-            self.device.create_buffer(size=0, usage="COPY_DST")
+            self._commands.probe(self.device)
         except wgpu.GPUError:
             return True
         return False
 
-    def submit(self, encoder: Any) -> None:
-        """wgpu ends the process if it is handed work for a lost device, so that is asked first."""
-        commands = encoder.finish()
+    def submit(self, passes: Any) -> None:
+        """A list of attachments and recordings, or one of wgpu's encoders.
+
+        wgpu ends the process if it is handed work for a lost device, so that is asked first.
+        """
+        is_ours = isinstance(passes, list)
+        commands = self._commands.encoded(self.device, passes) if is_ours else passes.finish()
         if self.is_lost():
             raise NoDevice(f"{self.name} was lost while it drew a frame")
-        self.queue.submit([commands])
+        self._commands.submit(self.queue, commands if is_ours else commands._internal)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that lasts as long as the device: a pipeline, a layout or a sampler."""
@@ -80,10 +86,11 @@ class Gpu:
         self.write(made := self.buffer(subject, data.nbytes, usage), data)
         return made
 
-    def write(self, buffer: Any, data: Array, offset: int = 0) -> None:
-        if data.nbytes:
-            self.queue.write_buffer(buffer, offset, np.ascontiguousarray(data).reshape(-1).view(np.uint8))
-            self.uploaded_bytes += data.nbytes
+    def write(self, buffer: Any, data: Array | bytes, offset: int = 0) -> None:
+        data = data if isinstance(data, bytes) else np.ascontiguousarray(data)
+        if size := len(data) if isinstance(data, bytes) else data.nbytes:
+            self._commands.write_buffer(self.queue, buffer, offset, data)
+            self.uploaded_bytes += size
 
     def texture(self, subject: str, size: tuple[int, ...], **options: Any) -> Any:
         limit = self.limits["max-texture-dimension-2d"]
@@ -106,7 +113,7 @@ class Gpu:
         return np.frombuffer(data, dtype).reshape(height, -1, channels)[:, :width].copy()
 
     def bind(self, layout: Any, *resources: Any) -> Any:
-        """A bind group of whole buffers, views and samplers, numbered from 0."""
+        """A bind group of buffers, their ranges, views and samplers, numbered from 0."""
         entries = [
             {"binding": at, "resource": {"buffer": each} if isinstance(each, wgpu.GPUBuffer) else each}
             for at, each in enumerate(resources)
@@ -137,7 +144,7 @@ class Gpu:
             repr(texture),
             (width, height, len(layers)),
             format="rgba8unorm-srgb" if is_srgb else "rgba8unorm",
-            usage="TEXTURE_BINDING|COPY_DST",
+            usage="TEXTURE_BINDING|COPY_DST|RENDER_ATTACHMENT",  # A camera may draw into it.
             mip_level_count=max(width, height).bit_length() if mipmaps else 1,
         )
         for layer, pixels in enumerate(layers):

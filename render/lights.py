@@ -4,6 +4,7 @@ import enum
 import math
 
 from serried.ecs import component, f32, field, i32, resource
+from serried.render.panorama import Panorama
 from serried.render.texture import CubeTexture
 from serried.systems import colors
 from serried.systems.transform.components import Transform
@@ -30,6 +31,7 @@ class PointLight:
     color: colors.color = colors.WHITE
     intensity: f32 = field(10.0, min=0, max=_MAX_INTENSITY)
     range: f32 = field(20.0, min=0, max=1e9)
+    shadows: bool = False
 
 
 @component(requires=(Transform,))
@@ -41,6 +43,7 @@ class SpotLight:
     range: f32 = field(20.0, min=0, max=1e9)
     inner_angle: f32 = field(0.35, min=0, max=math.pi)
     outer_angle: f32 = field(0.5, min=0, max=math.pi)
+    shadows: bool = False
 
 
 @resource
@@ -50,6 +53,16 @@ class AmbientLight:
     color: colors.color = colors.WHITE
     ground_color: colors.color = (0.55, 0.55, 0.55, 1.0)
     intensity: f32 = field(0.3, min=0, max=_MAX_INTENSITY)
+
+
+@resource
+class EnvironmentLight:
+    """Light from a panorama, in place of `AmbientLight` and of the skybox's reflection."""
+
+    panorama: Panorama | str | None = None
+    intensity: f32 = field(1.0, min=0, max=_MAX_INTENSITY)
+    turn: f32 = field(0.0, min=-1e6, max=1e6)  # Anticlockwise about y, seen from above.
+    is_background: bool = True
 
 
 @resource

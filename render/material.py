@@ -13,7 +13,11 @@ from serried.ecs.errors import InvalidType, InvalidValue
 from serried.render.texture import CubeTexture, Texture
 from serried.systems.colors import WHITE, rgba
 
-MAPS = "color_map", "metallic_roughness_map", "normal_map", "emissive_map", "occlusion_map"
+MAPS = (
+    *("color_map", "metallic_roughness_map", "normal_map", "emissive_map", "occlusion_map"),
+    *("clearcoat_map", "clearcoat_roughness_map", "clearcoat_normal_map", "transmission_map"),
+)
+_FRACTIONS = "metallic roughness cutoff occlusion_strength clearcoat clearcoat_roughness transmission"
 TRANSPARENCIES = "opaque", "cutout", "blend", "add"
 PARAMETER_COUNT = 16
 UNMOVED = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0)
@@ -50,11 +54,25 @@ class Material(Asset):
     parameters: Any = ()  # For the shader.
     # By the name of a map: a matrix like `uv_transform`, which then moves that map's uvs alone.
     map_transforms: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    clearcoat: float = 0.0  # A clear layer on top, such as varnish.
+    clearcoat_roughness: float = 0.0
+    clearcoat_map: Texture | None = None  # In red.
+    clearcoat_roughness_map: Texture | None = None  # In green.
+    clearcoat_normal_map: Texture | None = None
+    transmission: float = 0.0  # The share of light that passes through, as through glass.
+    transmission_map: Texture | None = None  # In red.
+    ior: float = 1.5  # The index of refraction.
+    thickness: float = 0.0  # In the mesh's units. At 0 it is a thin wall, which does not bend light.
+    attenuation_color: Any = WHITE  # What white light becomes in `attenuation_distance` metres inside.
+    attenuation_distance: float = 1.0
 
     def check(self) -> None:
         self.color = rgba(self.color, "Material.color")
         self.emissive = rgba(self.emissive, "Material.emissive")
-        for name in "metallic", "roughness", "cutoff", "occlusion_strength":
+        self.attenuation_color = rgba(self.attenuation_color, "Material.attenuation_color")
+        for name, least in ("ior", 1), ("thickness", 0), ("attenuation_distance", 1e-9):
+            setattr(self, name, checks.number(f"Material.{name}", getattr(self, name), least, 1e30))
+        for name in _FRACTIONS.split():
             setattr(self, name, checks.number(f"Material.{name}", getattr(self, name), 0, 1))
         self.emissive_strength = checks.number("Material.emissive_strength", self.emissive_strength, 0, 1e9)
         self.normal_strength = checks.number("Material.normal_strength", self.normal_strength, -1e3, 1e3)

@@ -11,9 +11,9 @@ import numpy as np
 
 from serried.ecs import NO_ENTITY, World, checks
 from serried.ecs.errors import InvalidValue
-from serried.ecs.plugin import compiled_systems
+from serried.ecs.plugin import as_array, compiled_systems
 from serried.kernels import machine_code
-from serried.render.cameras.camera import Camera, cameras_of
+from serried.render.cameras.camera import Camera
 from serried.render.frames import Frame
 from serried.render.gui.drawing import gui_drawing
 from serried.render.overlay.graphics import Graphics
@@ -21,6 +21,7 @@ from serried.render.texture import MAX_SIDE
 
 T = TypeVar("T")
 DEFAULT_SIZE = 1280, 720
+MAX_VIEWS = 1 << 14
 
 
 class Statistics(NamedTuple):
@@ -36,25 +37,28 @@ class Statistics(NamedTuple):
 class Renderer:
     """Draws a world as its tables stand. It changes nothing in them, and needs no window.
 
-    `samples` is 4 for MSAA, or 1. A `shadow_resolution` of 0 turns shadows off.
+    `samples` is 4 for MSAA, or 1. A `shadow_resolution` of 0 turns shadows off. Of the lamps that have
+    `shadows`, the nearest `lamp_shadows` cast them.
     """
 
-    def __init__(self, world: World, *, samples: int = 4, shadow_resolution: int = 2048) -> None:
+    def __init__(
+        self, world: World, *, samples: int = 4, shadow_resolution: int = 2048, lamp_shadows: int = 8
+    ) -> None:
         self.world = checks.instance("a Renderer's world", world, World)
         if samples not in (1, 4):
             raise InvalidValue(f"`samples` is 1 or 4, not {samples!r}")
         resolution = checks.whole_number("shadow_resolution", shadow_resolution, 0, 8192)
-        self._quality = int(samples), resolution
+        self._quality = int(samples), resolution, checks.whole_number("lamp_shadows", lamp_shadows, 0, 42)
         self._make_painters()
         self.statistics = Statistics()
 
     def _make_painters(self) -> None:
+        from serried.render.drawing.painter import Painter, Request
         from serried.render.overlay.painter import Overlays
-        from serried.render.passes.painter import Painter
 
         self._painter = Painter(self.world, *self._quality)
         self._overlay = Overlays(self._painter.gpu)
-        self._is_warm = False
+        self._is_warm, self._request = False, Request
 
     def _warm_up(self, window: int) -> None:
         """Before a window's first frame, so that no compiler stalls a later one."""
@@ -62,7 +66,7 @@ class Renderer:
 
         self._is_warm = True
         machine_code.prepare(unit for _, unit in compiled_systems())
-        warm_up(self._painter, window, self._cameras(window, None))
+        warm_up(self._painter, window)
 
     def _on_a_live_device(self, draw: Callable[[], T]) -> T:
         """What was on a lost device is made again from the world, as is a frame that the loss cut short."""
@@ -110,10 +114,40 @@ class Renderer:
 
         def draw() -> Frame:
             on_top = partial(self._overlay.paint, drawings)
-            targets = self._draw(size, window, camera, wait=True, on_top=on_top)
+            targets = self._draw(size, window, self._camera(camera), wait=True, on_top=on_top)
             color = self._painter.gpu.read_pixels(targets.picture, np.uint8, 4)[..., :3]
-            found, distances = self._painter.find_entities(window) if depth or entities else (None, None)
+            found, distances = self._painter.find_entities() if depth or entities else (None, None)
             return Frame(color, distances if depth else None, found if entities else None)
+
+        return self._on_a_live_device(draw)
+
+    def render_views(
+        self, cameras: Any, size: tuple[int, int] = (64, 64), *, depth: bool = False, entities: bool = False
+    ) -> Frame:
+        """What each of many cameras sees, in one go. Each array of the frame has an axis for them first.
+
+        They have no effects, particles or labels, and they share one shadow map for the sun.
+        """
+        (width, height), ids = (
+            checks.size("`size`", size, MAX_SIDE),
+            as_array(self.world.tables.living(cameras)),
+        )
+        checks.whole_number("the number of cameras", len(ids), 1, MAX_VIEWS)
+        checks.whole_number("the number of pixels", len(ids) * width * height, 1, 1 << 26)
+
+        def tiles(grid: Any) -> Any:
+            rows = grid.reshape(-1, height, grid.shape[1] // width, width, *grid.shape[2:]).swapaxes(1, 2)
+            return rows.reshape(-1, height, width, *grid.shape[2:])[: len(ids)]
+
+        def draw() -> Frame:
+            targets = self._draw((width, height), 0, ids, wait=True)
+            pixels = tiles(self._painter.gpu.read_pixels(targets.picture, np.uint32, 1))
+            found, distances = (
+                map(tiles, self._painter.find_entities()) if depth or entities else (None, None)
+            )
+            return Frame(
+                pixels.view(np.uint8)[..., :3], distances if depth else None, found if entities else None
+            )
 
         return self._on_a_live_device(draw)
 
@@ -127,30 +161,26 @@ class Renderer:
             return NO_ENTITY
 
         def find() -> int:
-            self._painter.paint(size, window, self._cameras(window, camera), picture=False)
-            return int(self._painter.find_entities(window)[0][int(y), int(x)])
+            self._paint(size, window, self._camera(camera), False)
+            return int(self._painter.find_entities()[0][int(y), int(x)])
 
         return self._on_a_live_device(find)
 
-    def _cameras(self, window: int, camera: int | None) -> list[int]:
-        if camera is None:
-            return cameras_of(self.world, window)
-        self.world.get(camera, Camera)
-        return [int(camera)]
+    def _camera(self, camera: int | None) -> int | None:
+        if camera is not None:
+            self.world.get(camera, Camera)
+        return camera and int(camera)
+
+    def _paint(self, *request: Any) -> Any:
+        return self._painter.paint(self._request(*request))
 
     def _draw(
-        self, size: Any, window: int, camera: int | None = None, *, wait: bool = False, on_top: Any = None
+        self, size: Any, window: int, cameras: Any = None, *, wait: bool = False, on_top: Any = None
     ) -> Any:
         painter, started = self._painter, time.perf_counter()
         uploaded = painter.gpu.uploaded_bytes
-        targets = painter.paint(
-            checks.size("`size`", size, MAX_SIDE),
-            window,
-            self._cameras(window, camera),
-            wait=wait,
-            on_top=on_top,
-        )
-        counts = painter.scene.instances.count, painter.drawn, painter.draw_calls
+        targets = self._paint(checks.size("`size`", size, MAX_SIDE), window, cameras, True, wait, on_top)
+        counts = painter.scene.count, painter.drawn, painter.draw_calls
         self.statistics = Statistics(
             *counts, painter.gpu.uploaded_bytes - uploaded, time.perf_counter() - started
         )

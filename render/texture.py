@@ -68,6 +68,12 @@ class Texture(Picture):
             if getattr(self, name) is not None:
                 checks.choice(f"Texture.{name}", getattr(self, name), FILTERS)
 
+    @staticmethod
+    def blank(size: tuple[int, int], smooth: bool = True) -> Texture:
+        """A black one, clamped and with no mipmaps, to be a camera's `target`."""
+        width, height = checks.size("a Texture's size", size, MAX_SIDE)
+        return Texture(np.zeros((height, width), np.uint8), smooth, "clamp", mipmaps=False)
+
     @property
     def size(self) -> tuple[int, int]:
         """Its width and height in pixels."""

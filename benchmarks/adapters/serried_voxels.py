@@ -68,7 +68,7 @@ class Landscape:
         if wait:
             self._ground.wait()
         before = time.perf_counter()
-        (self._painter or self._meshes).update(wait)
+        (self._painter.update_scene if self._painter else self._meshes.update)(wait)
         spent = time.perf_counter() - before + self._streaming.last_seconds
         if self._painter:
             self._painter.gpu.queue.submit([])
@@ -76,9 +76,7 @@ class Landscape:
 
     def shown(self) -> int:
         return len(
-            next(iter(self._painter._voxels._residents.values())).rows
-            if self._painter
-            else self._meshes._made
+            next(iter(self._painter.voxels._residents.values())).rows if self._painter else self._meshes._made
         )
 
 

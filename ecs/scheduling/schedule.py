@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import heapq
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
 from serried.ecs.scheduling.system import Stage, System
 from serried.kernels import machine_code
 
+if TYPE_CHECKING:
+    from serried.ecs.world import World
+
 
 class Schedule:
     """Stages run in turn. Within one, `before` and `after` decide, then priority, then order of adding."""
+
+    __all__ = "add", "found", "order", "remove", "run"
 
     def __init__(self) -> None:
         self.systems: dict[str, System] = {}
@@ -28,8 +33,12 @@ class Schedule:
             name = f"{stem}#{(number := number + 1)}"
         return name
 
-    def add(self, system: System) -> None:
+    def add(self, world: World, function: Any, options: dict[str, Any]) -> System:
         """It may name systems that are yet to come, but must not complete a cycle."""
+        if not callable(function):
+            raise InvalidType(f"a system is a function, not {function!r:.80}")
+        chosen = options.get("name") or getattr(function, "__system__", [{}])[0].get("name")
+        system = System(world, function, self.unused_name(function, chosen), options)
         self.systems[system.name], self._order = system, None
         if any(each._before or each._after for each in self.systems.values()):
             try:
@@ -37,8 +46,29 @@ class Schedule:
             except InvalidValue:
                 self.remove(system)
                 raise
+        return system
+
+    def run(self, world: World, dt: float) -> None:
+        """Each system that is due. An error says which it was."""
+        order = self.order()
+        try:
+            for running in order:
+                if running._is_always_due and running.enabled:
+                    running._run()
+                else:
+                    running._step(dt)
+        except Exception as error:
+            world._blame(error, f"system '{running.name}'")
+            raise
+
+    def found(self, reference: Any) -> list[System]:
+        """As `matching`, but it raises if there is none."""
+        if found := self.matching(reference):
+            return found
+        raise Missing(self.not_found(reference))
 
     def remove(self, system: System) -> None:
+        """Take one off."""
         del self.systems[system.name]
         self._order = None
         system._close()
@@ -54,6 +84,7 @@ class Schedule:
         return f"'{name}' is not a system of this world.{suggest(name, self.systems)}"
 
     def order(self) -> list[System]:
+        """The systems, as they run."""
         if self._order is None:
             self._order = self._sorted(strict=True)
             # A system whose condition first holds in the middle of a game must not stall it.

@@ -102,6 +102,7 @@ class Watch:
         self._log = WriteLog(writes.directory, schemas, weakref.ref(self, writes.forget))
         # The column sets of the last take that had any, and their columns. Most steps repeat them.
         self._expanded: tuple[list[ColumnSet], dict[tuple[Archetype, Field], None]] = [], {}
+        self._reported: tuple[object, object, ColumnSet] = None, None, ColumnSet((), ())
         writes.use((*writes.logs, self._log))
 
     def is_quiet(self) -> bool:
@@ -149,6 +150,15 @@ class Watch:
                     if table.is_still_lent(field):
                         log.add_column(table, field)
         return columns
+
+    def report(self, tables: Sequence[Table], fields: Sequence[Field]) -> None:
+        """Tell the other watches that a kernel of this one's reader has written to some columns by
+        address.
+        """
+        if len(self._writes.logs) > 1:
+            if self._reported[0] is not tables or self._reported[1] is not fields:
+                self._reported = tables, fields, ColumnSet(tables, fields)  # type: ignore[arg-type]
+            self._writes.note_columns(self._reported[2], self._log)
 
     def put_back(self, written: Written) -> None:
         """Offer it again at the next take, because the reader failed."""
@@ -226,9 +236,9 @@ class Writes:
             if any(field in log.fields and field in table.columns for field in fields):
                 log.add_rows(table, rows, fields)
 
-    def note_columns(self, columns: ColumnSet) -> None:
+    def note_columns(self, columns: ColumnSet, writer: WriteLog | None = None) -> None:
         for log in self.logs:
-            if columns.tables and not log.fields.isdisjoint(columns.fields):
+            if log is not writer and columns.tables and not log.fields.isdisjoint(columns.fields):
                 log.column_sets[columns] = None
                 if len(log.column_sets) > _MAX_COLUMN_SETS:
                     for table, field in log.expand(log.column_sets):

@@ -12,6 +12,7 @@ from serried.ecs.errors import InvalidValue
 from serried.kernels.maths import look_rotation
 from serried.kernels.records import Array
 from serried.render.lights import ToneMapping
+from serried.render.texture import MAX_SIDE, Texture
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
@@ -33,6 +34,18 @@ class Camera:
     layers: u32 = ALL_LAYERS
     exposure: f32 = field(1.0, min=0, max=1e12)
     tone_mapping: ToneMapping = ToneMapping.NEUTRAL
+    target: Texture | str | None = None  # It draws into this, and not into a window.
+
+
+@component(requires=(Camera,))
+class PixelPerfect:
+    """Makes a camera orthographic, draws `width` by `height` pixels, and enlarges them a whole number
+    of times.
+    """
+
+    width: i32 = field(320, min=1, max=MAX_SIDE)
+    height: i32 = field(180, min=1, max=MAX_SIDE)
+    pixels_per_unit: f32 = field(1.0, min=1e-3, max=1e6)
 
 
 def axes_of(rotation: Any) -> tuple[tuple[float, float, float], ...]:
@@ -56,18 +69,9 @@ class CameraView(NamedTuple):
     far: float
     orthographic: bool
     pixels: tuple[int, int, int, int]  # Left, top, width and height.
-
-    def to_clip(self) -> Array:
-        """From the world's axes, with the eye as origin. For precision, depth falls from 1 to 0."""
-        near, far = self.near, self.far
-        right, up, back = self.axes.T.tolist()
-        slope = (1 if self.orthographic else near) / (far - near)
-        rows = right, up, back, back
-        scales = 1 / self.half_size[0], 1 / self.half_size[1], slope, self.orthographic - 1
-        shifts = 0, 0, slope * far, self.orthographic
-        return np.array(
-            [(x * k, y * k, z * k, w) for (x, y, z), k, w in zip(rows, scales, shifts, strict=True)]
-        )
+    # For a pixel-perfect camera: the side of its pixel in the world, and how many times that is enlarged.
+    snap: float = 0.0
+    zoom: int = 1
 
 
 def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int]) -> CameraView:
@@ -95,17 +99,39 @@ def view_of(world: World, entity: int, size: tuple[int, int]) -> CameraView:
     numbers = [*position, *rotation, *camera.viewport, camera.fov, camera.height, camera.far]
     if not (math.isfinite(math.hypot(*numbers)) and any(numbers[3:7]) and min(camera.fov, camera.height) > 0):
         raise InvalidValue(f"entity {entity_name(entity)} cannot see with {camera} from {pose}")
+    if world.is_enabled(entity, PixelPerfect):
+        camera.orthographic = True
+        return _on_whole_pixels(view_from(camera, position, rotation, size), world.read(entity, PixelPerfect))
     if not (camera.orthographic or 0 < camera.near < camera.far):
         raise InvalidValue(f"entity {entity_name(entity)}: Camera.near must be between 0 and Camera.far")
     return view_from(camera, position, rotation, size)
 
 
-def cameras_of(world: World, window: int) -> list[int]:
-    """In the order in which they draw."""
-    found: list[tuple[int, int, int]] = []
+def _on_whole_pixels(view: CameraView, grid: PixelPerfect) -> CameraView:
+    """In the middle of its viewport. If that is too small, it shows less."""
+    left, top, across, down = view.pixels
+    zoom, side = (
+        max(min(across // max(grid.width, 1), down // max(grid.height, 1)), 1),
+        1 / grid.pixels_per_unit,
+    )
+    width, height = min(grid.width, across), min(grid.height, down)
+    # With an odd number of pixels, the eye is in the middle of one.
+    place, odd = view.eye @ view.axes / side, np.array([width % 2, height % 2]) / 2
+    place[:2] = np.floor(place[:2] + 0.5) + odd
+    corner = left + (across - width * zoom) // 2, top + (down - height * zoom) // 2
+    half_size, pixels = (width * side / 2, height * side / 2), (*corner, width * zoom, height * zoom)
+    return view._replace(
+        eye=view.axes @ place * side, half_size=half_size, pixels=pixels, snap=side, zoom=zoom
+    )
+
+
+def cameras_of(world: World, window: int | None) -> list[int]:
+    """In the order in which they draw. With no window, those that draw into textures."""
+    found: list[tuple[int, int]] = []
     for ids, camera in world.query(EntityId, Read[Camera]):
-        found += zip(camera.order.tolist(), ids.tolist(), camera.window.tolist(), strict=True)
-    return [entity for _, entity, shown_in in sorted(found) if shown_in == window]
+        chosen = camera.target != 0 if window is None else (camera.window == window) & (camera.target == 0)
+        found += zip(camera.order[chosen].tolist(), ids[chosen].tolist(), strict=True)
+    return [entity for _, entity in sorted(found)]
 
 
 def framing(centre: Array, radius: float, aspect: float) -> tuple[Transform, Camera]:

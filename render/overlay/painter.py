@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from serried.render.drawing.buffers import Mirror
+from serried.render.drawing.commands import Recording, RenderPass
+from serried.render.drawing.layouts import blank_map
+from serried.render.drawing.targets import Targets
 from serried.render.gpu import Gpu
 from serried.render.overlay.atlas import LONGEST_LINE, Atlas, Key
 from serried.render.overlay.graphics import ARC, BOX, IMAGE, PATH, TEXT, Graphics
 from serried.render.overlay.outlines import bands_of
-from serried.render.passes.buffers import Mirror
-from serried.render.passes.layouts import blank_map
-from serried.render.passes.targets import Targets
 from serried.render.wgsl import shader_source
 
 _SMALLEST_SCALE = 1e-6
@@ -86,19 +87,12 @@ class Overlays:
         pairs = zip(self._painters, drawings, strict=True)
         return [painter for painter, drawing in pairs if painter.prepare(drawing, view_format, size)]
 
-    def paint(self, drawings: Drawings, encoder: Any, targets: Targets) -> None:
+    def paint(self, drawings: Drawings, passes: list[RenderPass], targets: Targets) -> None:
         """Over a picture, in a pass of their own."""
         if painters := self.prepare(drawings, "rgba8unorm", targets.size):
-            target = {
-                "view": targets.bytes_view,
-                "load_op": "load",
-                "store_op": "store",
-                "clear_value": (0, 0, 0, 0),
-            }
-            render_pass = encoder.begin_render_pass(color_attachments=[target])
+            passes.append((targets.on_top, recording := Recording()))
             for each in painters:
-                each.record(render_pass)
-            render_pass.end()
+                each.record(recording)
 
 
 class _Builder:

@@ -1,58 +1,75 @@
-"""Which instances a camera and its shadow maps see, sorted into buckets that are one draw each.
+"""Which instances each of some views sees, sorted into buckets that are one draw each.
 
 A bucket is a level of detail of a look, times four: for being mirrored, and for being translucent.
 """
 
 from __future__ import annotations
 
-import numpy as np
-
-from serried.kernels.kernel import kernel
+from serried.ecs.plugin import INDEX_MASK
+from serried.kernels.kernel import driver, kernel
 from serried.kernels.linkage import inline
-from serried.kernels.maths import dot
-from serried.kernels.primitives import LANES, lane_bits, least_lane, load_lanes, lowest_bit, minimum
-from serried.kernels.records import Array, KernelArguments, span
-from serried.kernels.scalars import f32, i32, i64, u8
+from serried.kernels.maths import dot, length
+from serried.kernels.primitives import (
+    LANES,
+    lane_bits,
+    least_lane,
+    load_lanes,
+    lowest_bit,
+    minimum,
+    reserve,
+    run,
+)
+from serried.kernels.records import Workspace, span
+from serried.kernels.scalars import i32, i64, u8
+from serried.kernels.thread_pool import JobBoard
 from serried.kernels.vectors import Vec3, Vec4
-from serried.render.cameras.camera import CameraView
-from serried.render.scene.instances import CASTS_SHADOW, STYLE_BITS, Instances, LookTable
-from serried.render.scene.scene import RenderScene
+from serried.render.scene.instances import CASTS_SHADOW, LIMITED, STYLE_BITS, Instances, LookTable
+from serried.render.scene.views import ViewData, is_in_its_world, project
 
 VARIANTS = 4
 _GROUPS = 1024  # Of `LANES` instances, in a block.
-_USUAL_SLOPE = 0.57735  # Of a field of view of 60 degrees.
+_MIXED = -2
 
 
-class ViewFrusta(KernelArguments):
-    """List 0 is the camera's, and the others are its shadow maps'."""
-
-    eye: Vec3
-    fixed_distance: f32  # What an orthographic camera counts as every instance's, for detail; else 0.
-    layers: i64
-    lists: i64
+class ViewFrusta(Workspace):
+    views = span(ViewData)
+    circles = span(Vec3)  # Render distances: the x and z of a centre, and a radius.
     buckets: i64
-    planes = span(Vec4)  # Six for each list, facing inward, with the eye as origin.
-    seen = span(u8)  # By group and list: a bit for each instance.
-    bucket_of = span(i32)
-    cursors = span(i32)  # By block, list and bucket.
+    planes = span(Vec4)  # Six for each view, facing inward, with its eye as origin.
+    seen = span(u8)  # By group and view: a bit for each instance.
+    cursors = span(i32)  # By block, view and bucket.
+    # The results. A run is a view, a bucket, a start in `order` and a length.
     order = span(i32)
+    runs = span(i32)
+    total: i64
 
 
 @inline
-def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, index: int) -> int:
+def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, view: ViewData, index: int) -> int:
     """Or -1 if it is not to be drawn."""
-    style = i64(instances.style[index])
-    look = looks.records[style >> STYLE_BITS]
-    if not instances.has_limits and looks.level_ends[look.first] > 1e38:
-        return look.first * VARIANTS + (style & (VARIANTS - 1))
-    apart = Vec3(instances.x[index], instances.y[index], instances.z[index]) - sight.eye
-    squared, radius = dot(apart, apart), instances.radius[index]
-    if instances.has_limits:
+    style, centre = (
+        i64(instances.style[index]),
+        Vec3(instances.x[index], instances.y[index], instances.z[index]),
+    )
+    look, radius, entity = (
+        looks.records[style >> STYLE_BITS],
+        instances.radius[index],
+        instances.entity[index],
+    )
+    if (view.is_shadow and not style & CASTS_SHADOW) or entity == view.skipped:
+        return -1
+    if not is_in_its_world(view, entity & INDEX_MASK):
+        return -1
+    is_within = len(sight.circles) == 0
+    for at in range(len(sight.circles)):
+        circle = sight.circles[at]
+        is_within |= length(Vec3(centre.x - circle.x, 0.0, centre.z - circle.y)) <= circle.z + radius
+    squared = dot(centre - view.eye, centre - view.eye)
+    if style & LIMITED:
         limit = instances.max_distance[index] + radius
-        if not instances.layers[index] & sight.layers or squared > limit * limit:
-            return -1
-    squared = sight.fixed_distance * sight.fixed_distance if sight.fixed_distance else squared
-    for level in range(look.first, look.first + look.levels):
+        is_within &= instances.layers[index] & view.layers != 0 and squared <= limit * limit
+    squared = view.fixed_distance * view.fixed_distance if view.fixed_distance else squared
+    for level in range(look.first, look.first + look.levels * is_within):
         end = looks.level_ends[level]
         if end > 1e38 or squared <= (end * radius) * (end * radius):
             return level * VARIANTS + (style & (VARIANTS - 1))
@@ -60,14 +77,22 @@ def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, index: in
 
 
 @inline
-def _is_uniform(instances: Instances, looks: LookTable, first: int) -> bool:
-    """Whether a whole group goes in one bucket, as crowds mostly do."""
+def _shared_bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, first: int) -> int:
+    """The one that a whole group goes in from any view, as crowds mostly do, or `_MIXED`."""
     style, differences, least = instances.style[first], 0, least_lane(load_lanes(instances.radius, first))
     for lane in range(LANES):
         differences |= instances.style[first + lane] ^ style
-    if differences or instances.has_limits or least < 0.0:  # A hidden one's style is garbage.
-        return False
-    return looks.level_ends[looks.records[style >> STYLE_BITS].first] > 1e38
+    if (
+        differences or least < 0.0 or style & LIMITED or len(sight.circles)
+    ):  # A hidden one's style is garbage.
+        return _MIXED
+    level = looks.records[style >> STYLE_BITS].first
+    return level * VARIANTS + (style & (VARIANTS - 1)) if looks.level_ends[level] > 1e38 else _MIXED
+
+
+@inline
+def _is_plain(view: ViewData) -> bool:
+    return view.skipped == 0 and view.worlds_stop == 0
 
 
 @inline
@@ -77,105 +102,96 @@ def _count_bits(byte: int) -> int:
 
 @kernel
 def _tally(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int) -> None:
-    tallies = begin // _GROUPS * sight.lists * sight.buckets
+    views = len(sight.views)
     for group in range(begin, end):
-        first, anywhere = group * LANES, 0
+        first = group * LANES
         x, y, z = (
             load_lanes(instances.x, first),
             load_lanes(instances.y, first),
             load_lanes(instances.z, first),
         )
-        centres, radii = Vec3(x, y, z) - sight.eye, load_lanes(instances.radius, first)
-        for which in range(sight.lists):
-            least = radii * 0.0 + 3e38
+        radii, shared = load_lanes(instances.radius, first), _shared_bucket(instances, looks, sight, first)
+        for which in range(views):
+            view, tallies = sight.views[which], (begin // _GROUPS * views + which) * sight.buckets
+            centres, least = Vec3(x, y, z) - view.eye, radii * 0.0 + 3e38
             for side in range(6):
                 plane = sight.planes[which * 6 + side]
                 least = minimum(least, dot(centres, Vec3(plane.x, plane.y, plane.z)) + plane.w)
-            bits = sight.seen[group * sight.lists + which] = lane_bits((least >= -radii) & (radii >= 0.0))
-            anywhere |= bits
-        drawn = casting = 0
-        if anywhere and _is_uniform(instances, looks, first):
-            bucket, casts = (
-                _bucket(instances, looks, sight, first),
-                instances.style[first] & CASTS_SHADOW != 0,
-            )
-            for lane in range(LANES):
-                sight.bucket_of[first + lane] = bucket
-            for which in range(sight.lists):
-                bits = i64(sight.seen[group * sight.lists + which]) * (casts or which == 0)
-                sight.seen[group * sight.lists + which] = bits
-                sight.cursors[tallies + which * sight.buckets + bucket] += _count_bits(bits)
-            continue
-        while anywhere:
-            lane = lowest_bit(anywhere)
-            anywhere &= anywhere - 1
-            bucket = sight.bucket_of[first + lane] = _bucket(instances, looks, sight, first + lane)
-            drawn |= i64(bucket >= 0) << lane
-            casting |= i64(instances.style[first + lane] & CASTS_SHADOW != 0) << lane
-        for which in range(sight.lists):
-            bits = i64(sight.seen[group * sight.lists + which]) & drawn & (casting if which else drawn)
-            sight.seen[group * sight.lists + which] = bits
-            while bits:
-                sight.cursors[
-                    tallies + which * sight.buckets + sight.bucket_of[first + lowest_bit(bits)]
-                ] += 1
-                bits &= bits - 1
+            bits = left = lane_bits((least >= -radii) & (radii >= 0.0)) * (view.layers != 0)
+            if shared != _MIXED and _is_plain(view):
+                bits *= not view.is_shadow or instances.style[first] & CASTS_SHADOW != 0
+                sight.cursors[tallies + shared] += _count_bits(bits)
+                left = 0
+            while left:
+                lane = lowest_bit(left)
+                left &= left - 1
+                bucket = _bucket(instances, looks, sight, view, first + lane)
+                if bucket < 0:
+                    bits ^= 1 << lane
+                else:
+                    sight.cursors[tallies + bucket] += 1
+            sight.seen[group * views + which] = bits
 
 
 @kernel
-def _deal(sight: ViewFrusta, begin: int, end: int) -> None:
-    for which in range(sight.lists):
-        cursors = (begin // _GROUPS * sight.lists + which) * sight.buckets
+def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int) -> None:
+    views = len(sight.views)
+    for which in range(views):
+        view, cursors = sight.views[which], (begin // _GROUPS * views + which) * sight.buckets
         for group in range(begin, end):
-            bits = i64(sight.seen[group * sight.lists + which])
+            bits, first = i64(sight.seen[group * views + which]), group * LANES
+            shared = _shared_bucket(instances, looks, sight, first) if bits else _MIXED
+            if bits == 255 and shared != _MIXED:
+                start = sight.cursors[cursors + shared]
+                for lane in range(LANES):
+                    sight.order[start + lane] = first + lane
+                sight.cursors[cursors + shared] += LANES
+                continue
             while bits:
-                index = group * LANES + lowest_bit(bits)
+                index = first + lowest_bit(bits)
                 bits &= bits - 1
-                cursor = cursors + sight.bucket_of[index]
-                sight.order[sight.cursors[cursor]] = index
-                sight.cursors[cursor] += 1
+                bucket = _bucket(instances, looks, sight, view, index) if shared == _MIXED else shared
+                sight.order[sight.cursors[cursors + bucket]] = index
+                sight.cursors[cursors + bucket] += 1
 
 
-_SIDES = np.array(
-    [(1, 0, 0, 1), (-1, 0, 0, 1), (0, 1, 0, 1), (0, -1, 0, 1), (0, 0, -1, 1), (0, 0, 1, 0)], float
-)
+@inline
+def _row(view: ViewData, at: int) -> Vec4:
+    return Vec4(view.to_clip[at], view.to_clip[4 + at], view.to_clip[8 + at], view.to_clip[12 + at])
 
 
+@driver
 def cull(
-    scene: RenderScene, sight: ViewFrusta, view: CameraView, layers: int, to_clips: Array
-) -> tuple[Array, Array]:
-    """Fill `sight.order`. Returns where each bucket starts there and how long it is, by list and bucket."""
-    instances, thread_pool = scene.instances, scene.world.thread_pool
-    groups, lists, buckets = (
-        -(-instances.count // LANES) * bool(layers),
-        len(to_clips),
-        len(scene.looks.levels) * VARIANTS,
-    )
-    planes = (_SIDES @ to_clips).reshape(-1, 4)
-    planes /= np.sqrt((planes[:, :3] ** 2).sum(axis=1, keepdims=True))
-    tallies = np.zeros((max(-(-groups // _GROUPS), 1), lists * buckets), np.int32)
-    sight.update(eye=view.eye, layers=layers, lists=lists, buckets=buckets, planes=planes.astype(np.float32))
-    sight.fixed_distance = view.half_size[1] / _USUAL_SLOPE if view.orthographic else 0
-    sight.cursors = tallies.reshape(-1)
-    sight.reserve(groups * LANES, "bucket_of", "seen")
-    thread_pool.run(_tally, instances, scene.looks.table, sight, end=groups, grain=_GROUPS)
-    running = tallies.cumsum(axis=0)
-    counts = running[-1]
-    starts = counts.cumsum() - counts
-    tallies[:] = running - tallies + starts
-    sight.reserve(int(counts.sum()), "order")
-    thread_pool.run(_deal, sight, end=groups, grain=_GROUPS)
-    return starts.reshape(lists, buckets), counts.reshape(lists, buckets)
-
-
-def far_to_near(scene: RenderScene, view: CameraView, indices: Array) -> Array:
-    """The order in which to blend these instances. Those that are as far keep theirs."""
-    instances, back = scene.instances, view.axes[:, 2].astype(np.float32)
-    nearness = np.zeros(len(indices), np.float32)
-    for axis, part in zip((instances.x, instances.y, instances.z), back, strict=True):
-        if part:
-            nearness += axis.take(indices) * part
-    bits = nearness.view(np.int32).astype(np.int64)
-    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | np.arange(len(indices))
-    keys.sort()
-    return keys & 0xFFFFFFFF
+    pool: JobBoard, instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int
+) -> int:
+    """Returns the number of runs."""
+    views, groups, buckets = len(sight.views), -(-instances.count // LANES), len(looks.level_ends) * VARIANTS
+    blocks, sight.buckets = -(-groups // _GROUPS), buckets
+    reserve(sight, 6 * views, "planes")
+    for at in range(6 * views):  # Gribb and Hartmann's planes, for a depth from 0 to 1.
+        view, side = sight.views[at // 6], at % 6
+        if side == 0 and view.far > 0.0:
+            project(view)
+        plane = _row(view, side >> 1) * (-1.0 if side & 1 else 1.0) + _row(view, 3) * (
+            0.0 if side == 4 else 1.0
+        )
+        sight.planes[at] = plane / length(Vec3(plane.x, plane.y, plane.z))
+    reserve(sight, groups * views, "seen")
+    reserve(sight, blocks * views * buckets, "cursors")
+    reserve(sight, 4 * views * buckets, "runs")
+    for at in range(blocks * views * buckets):
+        sight.cursors[at] = 0
+    run(pool, _tally, instances, looks, sight, end=groups, grain=_GROUPS)
+    total = runs = 0
+    for slot in range(views * buckets):
+        start = total
+        for at in range(slot, blocks * views * buckets, views * buckets):
+            sight.cursors[at], total = total, total + sight.cursors[at]
+        if total > start:
+            sight.runs[4 * runs], sight.runs[4 * runs + 1] = slot // buckets, slot % buckets
+            sight.runs[4 * runs + 2], sight.runs[4 * runs + 3] = start, total - start
+            runs += 1
+    reserve(sight, total, "order")
+    sight.total = total
+    run(pool, _deal, instances, looks, sight, end=groups, grain=_GROUPS)
+    return runs

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from serried.ecs import World
 from serried.kernels.records import Array
-from serried.render.components import Visibility, Wireframe
+from serried.render.components import Visibility
 from serried.systems.collision.components import ALL_LAYERS
 
 
@@ -25,12 +27,12 @@ def inherited_visibility(world: World, ids: Array) -> tuple[Array, Array]:
         above = higher
 
 
-def inherited_wireframe(world: World, ids: Array) -> tuple[Array, Array]:
-    """Which have a `Wireframe` themselves or above them, and the colour of the nearest."""
+def inherited_color(world: World, ids: Array, cls: Any) -> tuple[Array, Array]:
+    """Which have a component themselves or above them, and the `color` of the nearest."""
     family, parents, asked = world.lineage(ids)
-    outlined = world.is_enabled(family, Wireframe)
+    outlined = world.is_enabled(family, cls)
     above = np.where(outlined | (parents < 0), np.arange(len(family)), parents)
     while not np.array_equal(higher := above[above], above):
         above = higher
     holders = above[asked]
-    return outlined[holders], world.read(family[holders[outlined[holders]]], Wireframe).color
+    return outlined[holders], world.read(family[holders[outlined[holders]]], cls).color

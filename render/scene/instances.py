@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from serried.ecs.plugin import INDEX_MASK
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, rotate
@@ -13,11 +14,14 @@ from serried.systems.collision.geometry.convex import each, is_finite, largest
 from serried.systems.transform.past import Past, blended
 
 # The low bits of an instance's style; above them is its look.
-MIRRORED, TRANSLUCENT, CASTS_SHADOW, STYLE_BITS = 1, 2, 4, 3
-BILLBOARD = 1 << 30
+MIRRORED, TRANSLUCENT, CASTS_SHADOW, LIMITED, ANIMATED, STYLE_BITS = 1, 2, 4, 8, 16, 5
+CENTRED_X, CENTRED_Y, BILLBOARD = 1 << 24, 1 << 25, 1 << 30  # Above a sprite's frame.
 PAGE = 256  # Instances that are uploaded together.
 HIDDEN = -3e38  # A radius that no frustum meets.
-UNKNOWN_LOOK = 1 << 32  # In a kernel's result, above the count of unusable rows.
+# In a kernel's result, above the count of unusable rows: counts of blocks that met a look that the table
+# lacks, and of those with an instance that is not at its entity's position.
+UNKNOWN_LOOK, OFF_CENTRE = 1 << 28, 1 << 44
+_EVERY_LAYER = 0xFFFFFFFF
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
@@ -33,13 +37,14 @@ class InstanceDetail(Record):
 
     rotation: Quat
     scale: Vec3
-    extra: i32  # A sprite's frame, and `BILLBOARD`.
+    extra: i32  # A sprite's frame and flags.
 
 
 class LookRecord(Record):
     """A geometry with a material. It takes one draw for each of its meshes, however many have it."""
 
     key: i64  # The numbers of the two.
+    is_displaced: i32  # Whether a shader moves its vertices.
     centre: Vec3
     radius: f32
     first: i32  # Its levels of detail.
@@ -63,7 +68,8 @@ class Instances(KernelArguments):
     dirty_spots = span(u8)  # By page.
     dirty_forms = span(u8)
     style = span(i32)
-    has_limits: i64  # If not, the next two are not kept up.
+    entity = span(i64)
+    sprite_order = span(i32)
     layers = span(u32)
     max_distance = span(f32)
     # Bounding spheres, with `LANES` of padding.
@@ -77,6 +83,11 @@ class DrawRows(KernelArguments):
     """Things to draw. An array of length one stands for every row."""
 
     first: i64
+    # A row is passed over if its instance shows the same entity, whose stamp is below `mark`.
+    stamps = span(i64)
+    mark: i64
+    is_animated: i64
+    hidden = span(u8)
     only_bare: i64  # Whether rows that have a model are left out, since it is drawn in place of their shape.
     entity = span(i64)
     position = span(Vec3)
@@ -116,6 +127,8 @@ def _first_slot(looks: LookTable, key: int) -> int:
 @kernel
 def index_looks(looks: LookTable, begin: int, end: int) -> None:
     for look in range(begin, end):
+        if looks.records[look].levels == 0:  # Its place is free.
+            continue
         slot = _first_slot(looks, looks.records[look].key)
         while looks.slots[slot] >= 0:
             slot = (slot + 1) & (len(looks.slots) - 1)
@@ -134,7 +147,7 @@ def _find_look(looks: LookTable, key: int) -> int:
 
 
 @inline
-def _packed(color: Vec4) -> int:
+def packed_color(color: Vec4) -> int:
     red, green, blue, alpha = minimum(maximum(color, 0.0), 1.0) * 255.0 + 0.5
     return i64(i32(red)) | i64(i32(green)) << 8 | i64(i32(blue)) << 16 | i64(i32(alpha)) << 24
 
@@ -156,7 +169,7 @@ def _store(
     rows: DrawRows, row: int, into: Instances, look: LookRecord, at: Vec3, turn: Quat, scale: Vec3, extra: int
 ) -> int:
     """Returns the bits of its style."""
-    index, color = rows.first + row, _packed(each(rows.color, row))
+    index, color = rows.first + row, packed_color(each(rows.color, row))
     spot, form, page = into.spots[index], into.forms[index], index // PAGE
     if _differ(spot.position, at) | (spot.color != color):
         spot.position, spot.color = at, color
@@ -173,9 +186,12 @@ def _store(
         at += rotate(turn, look.centre * scale)
     into.x[index], into.y[index], into.z[index] = at
     into.radius[index] = look.radius * largest(abs(scale))
-    if into.has_limits:
-        into.layers[index], into.max_distance[index] = each(rows.layers, row), each(rows.max_distance, row)
+    into.entity[index] = rows.entity[row]
     style = MIRRORED * (scale.x * scale.y * scale.z < 0.0) + TRANSLUCENT * (color >> 24 < 255)
+    if each(rows.layers, row) != _EVERY_LAYER or each(rows.max_distance, row) < 3e38:
+        into.layers[index], into.max_distance[index] = each(rows.layers, row), each(rows.max_distance, row)
+        style += LIMITED
+    style += ANIMATED * (rows.is_animated != 0 or look.is_displaced != 0)
     return style + CASTS_SHADOW * (each(rows.casts_shadow, row) != 0)
 
 
@@ -184,15 +200,44 @@ def _is_usable(position: Vec3, rotation: Quat, scale: Vec3) -> bool:
     return is_finite(position + scale) and dot(rotation, rotation) > 0.5
 
 
+@inline
+def _is_current(rows: DrawRows, row: int, looks: LookTable, into: Instances) -> bool:
+    index, entity = rows.first + row, rows.entity[row]
+    if rows.mark == 0 or into.entity[index] != entity or rows.stamps[entity & INDEX_MASK] >= rows.mark:
+        return False
+    if into.radius[index] >= 0.0 and not looks.used[into.style[index] >> STYLE_BITS]:
+        looks.used[into.style[index] >> STYLE_BITS] = 1
+    return True
+
+
+@kernel
+def move_instances(rows: DrawRows, past: Past, into: Instances, begin: int, end: int) -> int:
+    """For when only positions have changed, and each instance is at its entity's. Returns the unusable."""
+    unusable = 0
+    for page in range((rows.first + begin) // PAGE, (rows.first + end - 1) // PAGE + 1):
+        has_moved = False
+        for row in range(max(page * PAGE - rows.first, begin), min((page + 1) * PAGE - rows.first, end)):
+            index = rows.first + row
+            position = blended(past, rows.entity[row], rows.position[row], Quat(0.0, 0.0, 0.0, 1.0))[0]
+            unusable += not is_finite(position) and into.radius[index] >= 0.0
+            has_moved |= _differ(into.spots[index].position, position)
+            into.spots[index].position = position
+            into.x[index], into.y[index], into.z[index] = position
+        if has_moved:
+            _flag(into.dirty_spots, page)
+    return unusable
+
+
 @kernel
 def gather_solids(rows: DrawRows, past: Past, looks: LookTable, into: Instances, begin: int, end: int) -> int:
-    """Returns how many rows are unusable, plus `UNKNOWN_LOOK` if the table lacks some row's."""
-    unusable, unknown, key, look = 0, False, 0, -1
+    unusable, unknown, off_centre, key, look = 0, False, False, 0, -1
     for row in range(begin, end):
+        if _is_current(rows, row, looks, into):
+            continue
         model = i64(each(rows.model, row))
         geometry = i64(each(rows.shape, row)) if len(rows.shape) else model
-        if geometry == 0 or (rows.only_bare and model != 0):
-            into.radius[rows.first + row] = HIDDEN
+        if geometry == 0 or (rows.only_bare and model != 0) or each(rows.hidden, row):
+            into.radius[rows.first + row], into.entity[rows.first + row] = HIDDEN, rows.entity[row]
             continue
         if look_key(geometry, i64(each(rows.material, row))) != key:
             key = look_key(geometry, i64(each(rows.material, row)))
@@ -202,8 +247,10 @@ def gather_solids(rows: DrawRows, past: Past, looks: LookTable, into: Instances,
             continue
         position, turn = blended(past, rows.entity[row], rows.position[row], rows.rotation[row])
         scale = rows.scale[row]
-        if len(rows.offset):
+        if len(rows.offset) and dot(each(rows.offset, row), each(rows.offset, row)) != 0.0:
             position += rotate(turn, each(rows.offset, row) * scale)
+            off_centre = True
+        off_centre |= dot(looks.records[look].centre, looks.records[look].centre) > 0.0
         if len(rows.radius):
             scale = Vec3(1.0, 1.0, 1.0) * (rows.radius[row] * largest(abs(scale)))
         elif len(rows.half_extents):
@@ -211,15 +258,20 @@ def gather_solids(rows: DrawRows, past: Past, looks: LookTable, into: Instances,
         unusable += not _is_usable(position, turn, scale)
         style = _store(rows, row, into, looks.records[look], position, turn, scale, 0)
         into.style[rows.first + row] = look << STYLE_BITS | style
-    return unusable + UNKNOWN_LOOK * unknown
+    return unusable + UNKNOWN_LOOK * unknown + OFF_CENTRE * off_centre
 
 
 @kernel
 def gather_sprites(
     rows: DrawRows, past: Past, looks: LookTable, into: Instances, begin: int, end: int
 ) -> int:
-    unusable, unknown = 0, False
+    unusable, unknown, off_centre = 0, False, False
     for row in range(begin, end):
+        if _is_current(rows, row, looks, into):
+            continue
+        if each(rows.hidden, row):
+            into.radius[rows.first + row], into.entity[rows.first + row] = HIDDEN, rows.entity[row]
+            continue
         look = _find_look(looks, look_key(i64(rows.model[row]), i64(rows.material[0])))
         if look < 0:
             unknown = True
@@ -235,6 +287,10 @@ def gather_sprites(
         scale, to_middle = rows.scale[row] * Vec3(size.x, size.y, 0.0), 0.5 - rows.anchor[row]
         position += rotate(turn, scale * Vec3(to_middle.x, to_middle.y, 0.0))
         unusable += not _is_usable(position, turn, scale)
-        _store(rows, row, into, record, position, turn, scale, frame + BILLBOARD * i64(rows.billboard[row]))
-        into.style[rows.first + row] = look << STYLE_BITS
-    return unusable + UNKNOWN_LOOK * unknown
+        centred = CENTRED_X * (to_middle.x == 0.0) + CENTRED_Y * (to_middle.y == 0.0)
+        off_centre |= centred != CENTRED_X + CENTRED_Y
+        extra = frame + centred + BILLBOARD * i64(rows.billboard[row])
+        style = _store(rows, row, into, record, position, turn, scale, extra)
+        into.style[rows.first + row] = look << STYLE_BITS | style & LIMITED
+        into.sprite_order[rows.first + row] = rows.order[row]
+    return unusable + UNKNOWN_LOOK * unknown + OFF_CENTRE * off_centre

@@ -1,4 +1,4 @@
-"""A world's lights, and their share in one view: shadow maps for the sun, and tiles for the lamps."""
+"""A world's lights, and the shadow maps that the sun needs for a view."""
 
 from __future__ import annotations
 
@@ -14,17 +14,19 @@ from serried.kernels.records import Array
 from serried.render.cameras.camera import CameraView
 from serried.render.components import Visibility
 from serried.render.lights import MAX_CASCADES, DirectionalLight, PointLight, SpotLight
+from serried.render.scene.changes import Changes, Follower
 from serried.render.scene.inheritance import inherited_visibility
+from serried.render.scene.lamps import Lamp
 from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.colors import to_linear
 from serried.systems.transform.components import Transform
-from serried.systems.transform.interpolation import Interpolation, drawn_transform
+from serried.systems.transform.interpolation import drawn_transform
 
-MAX_SUNS, MAX_LAMPS = 4, 1024  # In one view. The brightest and the nearest are kept.
-TILES = 32
-_DEFAULT_DIRECTION = np.array([0.36, 0.8, 0.48])
+MAX_SUNS = 4  # In one view. The brightest are kept.
+LIGHTS = DirectionalLight, PointLight, SpotLight
 _CONTEXT = Read[Transform], Read[Parent] | None, Read[Visibility] | None
 _FORWARD = np.array([0, 0, -1], np.float32)
+_WIDEST_CONE = 1.0  # Radians from its axis. A wider spot light has a point light's six shadow maps.
 
 
 class Sun(NamedTuple):
@@ -33,99 +35,90 @@ class Sun(NamedTuple):
     shadow_distance: float  # Zero for no shadows.
     cascades: int
     layers: int
+    entity: int = 0
+
+
+DEFAULT_SUN = Sun(np.array([0.36, 0.8, 0.48]), np.ones(3), 100.0, 3, ALL_LAYERS)
 
 
 class Lights:
-    """With no light of any kind, a world has a sun above and to the right."""
-
-    def __init__(self) -> None:
-        self._made_from: Any = None
-
-    def update(self, world: World) -> None:
-        """Most lights stand still, and finding that out costs far less than working them out."""
-        found, between, made_from = [], Interpolation.of(world), []
-        for kind in DirectionalLight, PointLight, SpotLight:
-            for ids, light, transform, parent, own in world.query(EntityId, kind, *_CONTEXT):
-                if parent is None:
-                    pose = Transform(transform.position.copy(), transform.rotation.copy())
-                    between.blend(world, ids, pose.position, pose.rotation)
-                else:
-                    pose = drawn_transform(world, ids)
-                is_free = own is None and (parent is None or not world.query(Visibility).count())
-                limits = None if is_free else inherited_visibility(world, ids)
-                found.append((kind, ids, light, pose, limits))
-                columns = [getattr(light, name) for name in light.__schema__.by_name]
-                made_from += [
-                    kind,
-                    *(each.tobytes() for each in (pose.position, pose.rotation, *columns, *(limits or ()))),
-                ]
-        if made_from != self._made_from:
-            self._made_from = None
-            self._work_out(found)
-            self._made_from = made_from
-
-    def _work_out(self, found: list[Any]) -> None:
+    def __init__(self, world: World, changes: Changes) -> None:
+        self._world, self._made_from = world, dict[type, Any]()
+        self._followers = {kind: Follower(world, changes, kind) for kind in LIGHTS}
+        self._lamps = dict.fromkeys(LIGHTS[1:], np.zeros(0, Lamp.dtype))
         self.suns: list[Sun] = []
-        self.lamps = np.zeros((0, 12), np.float32)  # As `Lamp` in lighting.wgsl, but in the world's frame.
-        self._lamp_limits = np.zeros(0, np.uint32), np.zeros(0, np.float32)
-        self.is_default = not found
-        for each in found:
-            self._add(*each)
-        if self.is_default:
-            self.suns.append(Sun(_DEFAULT_DIRECTION, np.ones(3), 100.0, 3, ALL_LAYERS))
-        self.suns.sort(key=lambda sun: (not sun.shadow_distance, -sun.light.sum()))
+        self.lamps, self.version = self._lamps[PointLight], 0
+        self.any_lamp_casts = False
 
-    def _add(self, kind: type, ids: Array, given: Any, pose: Transform, limits: Any) -> None:
-        light, forward = (
-            to_linear(given.color)[:, :3] * given.intensity[:, None],
-            rotate(pose.rotation, _FORWARD),
-        )
-        if not (usable := np.isfinite(light + forward + pose.position).all(axis=1)).all():
-            raise InvalidValue(
-                f"entity {entity_name(ids[usable.argmin()])}: its light or its Transform has NaN"
+    def update(self) -> None:
+        for kind, follower in self._followers.items():
+            if follower.is_stale():
+                self._read(kind)
+                follower.settle()
+
+    def _read(self, kind: type) -> None:
+        """A light may share its table with things that move, and comparing costs less than working out."""
+        world, found, made_from = self._world, [], []
+        for ids, light, _, parent, own in world.query(EntityId, Read[kind], *_CONTEXT):  # type: ignore[valid-type]
+            pose = drawn_transform(world, ids)
+            is_free = own is None and (parent is None or not world.query(Visibility).may_match())
+            limits = (ALL_LAYERS, np.inf) if is_free else inherited_visibility(world, ids)
+            found.append((ids, light, pose, *limits))
+            columns = (
+                ids,
+                pose.position,
+                pose.rotation,
+                *(getattr(light, name) for name in light.__schema__.by_name),
             )
-        no_limits = np.full(len(ids), ALL_LAYERS, np.uint32), np.full(len(ids), np.inf, np.float32)
-        layers, distance = limits or no_limits
-        if kind is DirectionalLight:
-            for at in np.argsort(-light.sum(axis=1) * (layers != 0))[: 8 * MAX_SUNS].tolist():
-                reach = float(given.shadow_distance[at]) * bool(given.shadows[at])
-                cascades = min(max(int(given.cascades[at]), 1), MAX_CASCADES)
-                self.suns.append(Sun(-forward[at].astype(float), light[at], reach, cascades, int(layers[at])))
+            made_from += [each.tobytes() for each in (*columns, *(() if is_free else limits))]
+        if made_from == self._made_from.get(kind):
             return
-        scale, offset = np.zeros(len(ids)), np.ones(len(ids))
-        if kind is SpotLight:
-            scale = 1 / np.maximum(np.cos(given.inner_angle) - np.cos(given.outer_angle), 1e-3)
-            offset = -np.cos(given.outer_angle) * scale
-        rows = np.column_stack(
-            [pose.position, 1 / np.maximum(given.range, 1e-9), light, scale, forward, offset]
+        if kind is DirectionalLight:
+            suns = [sun for each in found for sun in _suns(*each)]
+            self.suns = sorted(suns, key=lambda sun: (not sun.shadow_distance, -sun.light.sum()))
+        else:
+            self._lamps[kind] = np.concatenate([self.lamps[:0], *(_lamps(kind, *each) for each in found)])
+            self.lamps = np.concatenate([*self._lamps.values()])
+            self.any_lamp_casts = bool(self.lamps["wants_shadows"].any())
+        self._made_from[kind], self.version = made_from, self.version + 1
+
+
+def _light_and_direction(ids: Array, given: Any, pose: Transform) -> tuple[Array, Array]:
+    light, forward = to_linear(given.color)[:, :3] * given.intensity[:, None], rotate(pose.rotation, _FORWARD)
+    if not (usable := np.isfinite(light + forward + pose.position).all(axis=1)).all():
+        raise InvalidValue(f"entity {entity_name(ids[usable.argmin()])}: its light or its Transform has NaN")
+    return light, forward
+
+
+def _suns(ids: Array, given: Any, pose: Transform, layers: Any, distance: Any) -> list[Sun]:
+    (light, forward), layers = _light_and_direction(ids, given, pose), np.broadcast_to(layers, len(ids))
+    reach, cascades = given.shadow_distance * given.shadows, given.cascades.clip(1, MAX_CASCADES)
+    return [
+        Sun(
+            -forward[at].astype(float),
+            light[at],
+            float(reach[at]),
+            int(cascades[at]),
+            int(layers[at]),
+            int(ids[at]),
         )
-        self.lamps = np.concatenate([self.lamps, rows], dtype=np.float32)
-        self._lamp_limits = np.append(self._lamp_limits[0], layers), np.append(self._lamp_limits[1], distance)
+        for at in np.argsort(-light.sum(axis=1) * (layers != 0))[: 8 * MAX_SUNS].tolist()
+    ]
 
-    def fit_default(self, reach: float) -> None:
-        """For a camera that frames everything within `reach`."""
-        if self.is_default:
-            self.suns, self._made_from = [self.suns[0]._replace(shadow_distance=reach, cascades=1)], None
 
-    def lamps_in(self, view: CameraView, layers: int) -> tuple[Array, Array]:
-        """Those that reach the view, from its eye, and a bit for each in every column and row of tiles."""
-        if not len(self.lamps):
-            return self.lamps, np.zeros((2 * TILES, 0), np.uint32)
-        offsets, ranges = self.lamps[:, :3] - view.eye, 1 / self.lamps[:, 3:4]
-        local, distances = offsets @ view.axes, np.linalg.norm(offsets, axis=1)
-        spans = []
-        for axis, sign in (0, 1), (1, -1):
-            edges = np.linspace(-1, 1, TILES + 1) * view.half_size[axis]
-            past = sign * local[:, axis, None] - edges  # How far beyond each edge of a tile.
-            if not view.orthographic:
-                past = (sign * local[:, axis, None] + edges * local[:, 2:]) / np.hypot(1, edges)
-            spans.append((past[:, :-1] >= -ranges) & (past[:, 1:] <= ranges))
-        seen = spans[0].any(axis=1) & spans[1].any(axis=1) & (self._lamp_limits[0] & layers != 0)
-        kept = np.flatnonzero(seen & (distances <= self._lamp_limits[1]))
-        kept = kept[np.argsort(distances[kept] - ranges[kept, 0], kind="stable")[:MAX_LAMPS]]
-        lamps, bits = self.lamps[kept], np.zeros((2 * TILES, -(-len(kept) // 32) * 32), np.bool_)
-        lamps[:, :3], bits[:, : len(kept)] = offsets[kept], np.hstack(spans)[kept].T
-        return lamps, np.packbits(bits, axis=1, bitorder="little").view(np.uint32)
+def _lamps(kind: type, ids: Array, given: Any, pose: Transform, layers: Any, distance: Any) -> Array:
+    lamps = np.zeros(len(ids), Lamp.dtype)
+    lamps["light"], lamps["direction"] = _light_and_direction(ids, given, pose)
+    lamps["position"], lamps["inverse_range"] = pose.position, 1 / np.maximum(given.range, 1e-9)
+    lamps["entity"], lamps["layers"], lamps["max_distance"] = ids, layers, distance
+    lamps["cone_offset"], lamps["first_map"], lamps["wants_shadows"] = 1, -1, given.shadows
+    if kind is SpotLight:
+        scale = 1 / np.maximum(np.cos(given.inner_angle) - np.cos(given.outer_angle), 1e-3)
+        lamps["cone_scale"], lamps["cone_offset"] = scale, -np.cos(given.outer_angle) * scale
+        lamps["cone_slope"] = np.tan(given.outer_angle.clip(0.01, _WIDEST_CONE)) * (
+            given.outer_angle <= _WIDEST_CONE
+        )
+    return lamps
 
 
 class Cascades(NamedTuple):
@@ -135,24 +128,45 @@ class Cascades(NamedTuple):
     texels: list[float]
 
 
-def cascades_for(view: CameraView, sun: Sun, resolution: int) -> Cascades:
-    """Each covers a sphere around a stretch of the view, and moves by whole texels, so edges hold still."""
+def _sun_axes(sun: Sun) -> Array:
+    """Its right, up and back, as rows."""
     x, y, z = sun.toward.tolist()
-    right = np.array([z, 0, -x] if abs(y) < 0.99 else [y, -x, 0]) / math.hypot(x, z if abs(y) < 0.99 else y)
-    rx, ry, rz = right.tolist()
-    axes = np.array([right, (y * rz - z * ry, z * rx - x * rz, x * ry - y * rx), (x, y, z)])
-    eye, back = (axes @ view.eye).tolist(), (axes @ view.axes[:, 2]).tolist()
-    far, count = min(sun.shadow_distance, view.far), 1 if view.orthographic else sun.cascades
-    ends, spread = [far / 3.5**at for at in reversed(range(count))], math.hypot(*view.half_size)
-    to_clips, texels = np.zeros((count, 4, 4)), []
-    for to_clip, start, end in zip(to_clips, [0, *ends], ends, strict=False):
-        middle = end / 2 if view.orthographic else min((start + end) / 2 * (1 + spread**2), end)
-        radius = math.hypot(end - middle, spread * (1 if view.orthographic else end)) * (1 + 8 / resolution)
+    across = math.hypot(x, z if abs(y) < 0.99 else y)
+    rx, ry, rz = (z / across, 0, -x / across) if abs(y) < 0.99 else (y / across, -x / across, 0)
+    return np.array([(rx, ry, rz), (y * rz - z * ry, z * rx - x * rz, x * ry - y * rx), (x, y, z)])
+
+
+def _around(axes: Array, eye: Array, spheres: list[tuple[Array, float]], far: float, resolution: int) -> Any:
+    """A map for each sphere. It moves by whole texels, so edges hold still."""
+    to_clips, texels, origin = np.zeros((len(spheres), 4, 4)), [], (axes @ eye).tolist()
+    for to_clip, (middle, radius) in zip(to_clips, spheres, strict=True):
+        radius *= 1 + 8 / resolution
         texels.append(texel := 2 * radius / resolution)
-        centre = [
-            round((at - away * middle) / texel) * texel - at for at, away in zip(eye, back, strict=True)
-        ]
+        x, y, z = (
+            round(at / texel) * texel - by for at, by in zip((axes @ middle).tolist(), origin, strict=True)
+        )
         depth = 2 * radius + 4 * far  # It takes in casters far toward the sun.
         to_clip[:3, :3] = axes / [[radius], [radius], [depth]]
-        to_clip[:, 3] = -centre[0] / radius, -centre[1] / radius, (radius - centre[2]) / depth, 1
+        to_clip[:, 3] = -x / radius, -y / radius, (radius - z) / depth, 1
+    return to_clips, texels
+
+
+def cascades_for(view: CameraView, sun: Sun, resolution: int) -> Cascades:
+    """Each covers a sphere around a stretch of the view."""
+    far, count = min(sun.shadow_distance, view.far), 1 if view.orthographic else sun.cascades
+    ends, spread, spheres = [far / 3.5**at for at in reversed(range(count))], math.hypot(*view.half_size), []
+    for start, end in zip([0, *ends], ends, strict=False):
+        middle = end / 2 if view.orthographic else min((start + end) / 2 * (1 + spread**2), end)
+        radius = math.hypot(end - middle, spread * (1 if view.orthographic else end))
+        spheres.append((view.eye - view.axes[:, 2] * middle, radius))
+    to_clips, texels = _around(axes := _sun_axes(sun), view.eye, spheres, far, resolution)
     return Cascades(axes.T, to_clips, ends, texels)
+
+
+def shared_cascade(eyes: Array, bounds: tuple[Array, float], sun: Sun, resolution: int) -> Cascades:
+    """One map for many cameras, from the first one's eye: of all that is near them, or of all there is."""
+    middle = (eyes.min(axis=0) + eyes.max(axis=0)) / 2
+    near_them = middle, float(np.linalg.norm(eyes - middle, axis=1).max()) + sun.shadow_distance
+    sphere = min(near_them, bounds, key=lambda each: each[1])
+    to_clips, texels = _around(axes := _sun_axes(sun), eyes[0], [sphere], sun.shadow_distance, resolution)
+    return Cascades(axes.T, to_clips, [sun.shadow_distance], texels)

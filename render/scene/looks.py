@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -61,8 +62,8 @@ class Look:
                 for each, end in zip(geometries, ends, strict=False)
             ]
         materials: list[Any] = [draw.material for level in self.levels for draw in level.draws]
-        if any("displace" in (each.shader or "") for each in materials):
-            self.radius *= 2
+        self.is_displaced = any("displace" in (each.shader or "") for each in materials)
+        self.radius *= 1 + self.is_displaced
         self.is_lit = not all(each.unlit for each in materials)
         self.is_timed = any(each.shader for each in materials)
         used = [subject, *materials, *(level.geometry for level in self.levels)]
@@ -84,7 +85,9 @@ class Looks:
         self.lines = Mesh(np.zeros((0, 3)), np.zeros((0, 2), int))
         self._built_in: dict[int, Any] = {0: None, LINES: self.lines}
         self._shape_meshes = shape_looks.ShapeMeshes(world)
-        self._by_numbers: dict[tuple[int, int], Look] = {}
+        # Each keeps its place in the table for as long as it is used, since instances name it by that.
+        self._places: dict[int, tuple[tuple[int, int], Look]] = {}
+        self.version = self.edits = 0  # Of the table, and of the assets of looks that cast shadows.
         self.table = LookTable()
         self._lay_out()
 
@@ -93,37 +96,48 @@ class Looks:
             return self._shape_meshes[number]
         return self._built_in[number] if number in self._built_in else self._world.assets[number]
 
-    def refresh(self, wanted: set[tuple[int, int]]) -> bool:
-        """Keep those that were just used, as their assets are now, and add `wanted`.
+    def _look_for(self, numbers: tuple[int, int], known: Look | None = None) -> Look:
+        geometry, material = numbers
+        subject = self._geometry(geometry)
+        override = self._materials[material] if material in self._materials else self._world.assets[material]
+        if known and known.subject is subject and known.override is override and known.is_current():
+            return known
+        return Look(subject, override, material == AS_SPRITE, self._plain)
 
-        Returns whether the instances have to be gathered again.
-        """
-        used = self.table.used.tolist()
-        kept = [numbers for numbers, is_used in zip(self._by_numbers, used, strict=True) if is_used]
-        fresh = {}
-        for numbers in (*kept, *sorted(wanted.difference(kept))):
-            geometry, material = numbers
-            subject = self._geometry(geometry)
-            override = (
-                self._materials[material] if material in self._materials else self._world.assets[material]
-            )
-            look = self._by_numbers.get(numbers)
-            if not (look and look.subject is subject and look.override is override and look.is_current()):
-                look = Look(subject, override, material == AS_SPRITE, self._plain)
-            fresh[numbers] = look
-        if fresh == self._by_numbers:
-            return False
-        before, self._by_numbers = (self.table.records.tobytes(), self.table.frame_sizes.tobytes()), fresh
+    def add(self, wanted: set[tuple[int, int]]) -> None:
+        free = (place for place in itertools.count() if place not in self._places)
+        lacking = sorted(wanted.difference(numbers for numbers, _ in self._places.values()))
+        self._places |= {next(free): (numbers, self._look_for(numbers)) for numbers in lacking}
         self._lay_out()
-        return before != (self.table.records.tobytes(), self.table.frame_sizes.tobytes())
+
+    def keep(self, used: set[int]) -> None:
+        if len(used) < len(self._places):
+            self._places = {place: each for place, each in self._places.items() if place in used}
+            self._lay_out()
+
+    def refresh(self) -> set[int]:
+        """Follow the assets. Returns the places of those that have changed."""
+        changed = {}
+        for place, (numbers, known) in self._places.items():
+            if (look := self._look_for(numbers, known)) is not known:
+                changed[place] = numbers, look
+        if changed:
+            self.edits += any(
+                numbers[0] != LINES and numbers[1] != AS_SPRITE for numbers, _ in changed.values()
+            )
+            self._places |= changed
+            self._lay_out()
+        return set(changed)
 
     def _lay_out(self) -> None:
-        looks = list(self._by_numbers.values())
+        places, looks = list(self._places), [look for _, look in self._places.values()]
+        self.version += 1
         self.levels = [(look, at) for look in looks for at in range(len(look.levels))]
         self.are_any_lit = any(look.is_lit for look in looks)
         self.are_any_timed = any(look.is_timed for look in looks)
-        records = allocate(LookRecord, len(looks))
-        records["key"] = [look_key(*numbers) for numbers in self._by_numbers]
+        records = np.zeros(len(looks), LookRecord.dtype)
+        records["key"] = [look_key(*numbers) for numbers, _ in self._places.values()]
+        records["is_displaced"] = [look.is_displaced for look in looks]
         records["centre"] = np.reshape([look.centre for look in looks], (-1, 3))
         records["radius"] = [look.radius for look in looks]
         records["levels"] = [len(look.levels) for look in looks]
@@ -132,10 +146,11 @@ class Looks:
         records["first_frame"] = records["frames"].cumsum() - records["frames"]
         ends = [min(look.levels[at].end / max(look.radius, 1e-20), 3e38) for look, at in self.levels]
         self.table.update(
-            records=records,
+            records=allocate(LookRecord, count := max(places, default=-1) + 1),
             slots=np.full(4 << len(looks).bit_length(), -1, np.int32),
-            used=np.ones(len(looks), np.uint8),
+            used=np.zeros(count, np.uint8),
             level_ends=np.array(ends, np.float32),
             frame_sizes=np.concatenate([np.zeros((0, 2)), *(look.frame_sizes for look in looks)], dtype="f4"),
         )
-        index_looks(self.table, end=len(looks))
+        self.table.records[places] = records
+        index_looks(self.table, end=count)

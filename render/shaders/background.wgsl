@@ -20,11 +20,12 @@ fn fragment_main() -> @location(0) vec2u {
 #else
 @fragment
 fn fragment_main(corner: Corner) -> @location(0) vec4f {
-    if view.skybox_levels == 0.0 {
-        return vec4f(view.background, 1.0);
-    }
     var spread = vec2f(view.half_width, view.half_height);
     spread *= select(1.0, 0.577 / spread.y, view.orthographic > 0.0) * corner.place;
-    return vec4f(sky(view.right * spread.x + view.up * spread.y - view.back, 0.0), 1.0);
+    let direction = view.right * spread.x + view.up * spread.y - view.back;
+    if per_pixel(view.shows_panorama, corner.clip.xy) > 0.0 {
+        return vec4f(exposed(panorama_light(direction, 0.0), corner.clip.xy), 0.0);
+    }
+    return vec4f(select(sky(direction, 0.0), view.background, view.skybox_levels == 0.0), 1.0);
 }
 #endif

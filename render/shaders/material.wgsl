@@ -10,23 +10,38 @@ struct MaterialData {
     occlusion_strength: f32,
     to_u: vec4f,
     to_v: vec4f,
+    clearcoat: f32,
+    clearcoat_roughness: f32,
+    transmission: f32,
+    ior: f32,
+    attenuation_color: vec3f,
+    attenuation_distance: f32,
+    thickness: vec4f,
     parameters: array<vec4f, 4>,
-    map_transforms: array<vec4f, 10>,  // Two rows for each map.
+    map_transforms: array<vec4f, 18>,  // Two rows for each map.
 }
 
 @group(1) @binding(0) var<uniform> material: MaterialData;
-@group(1) @binding(1) var color_map: texture_2d<f32>;
-@group(1) @binding(2) var color_sampler: sampler;
-@group(1) @binding(3) var metallic_roughness_map: texture_2d<f32>;
-@group(1) @binding(4) var metallic_roughness_sampler: sampler;
-@group(1) @binding(5) var normal_map: texture_2d<f32>;
-@group(1) @binding(6) var normal_sampler: sampler;
-@group(1) @binding(7) var emissive_map: texture_2d<f32>;
-@group(1) @binding(8) var emissive_sampler: sampler;
-@group(1) @binding(9) var occlusion_map: texture_2d<f32>;
-@group(1) @binding(10) var occlusion_sampler: sampler;
-@group(1) @binding(11) var cube_map: texture_cube<f32>;
-@group(1) @binding(12) var cube_sampler: sampler;
+@group(1) @binding(1) var cube_map: texture_cube<f32>;
+@group(1) @binding(2) var cube_sampler: sampler;
+@group(1) @binding(3) var color_map: texture_2d<f32>;
+@group(1) @binding(4) var color_sampler: sampler;
+@group(1) @binding(5) var metallic_roughness_map: texture_2d<f32>;
+@group(1) @binding(6) var metallic_roughness_sampler: sampler;
+@group(1) @binding(7) var normal_map: texture_2d<f32>;
+@group(1) @binding(8) var normal_sampler: sampler;
+@group(1) @binding(9) var emissive_map: texture_2d<f32>;
+@group(1) @binding(10) var emissive_sampler: sampler;
+@group(1) @binding(11) var occlusion_map: texture_2d<f32>;
+@group(1) @binding(12) var occlusion_sampler: sampler;
+@group(1) @binding(13) var clearcoat_map: texture_2d<f32>;
+@group(1) @binding(14) var clearcoat_sampler: sampler;
+@group(1) @binding(15) var clearcoat_roughness_map: texture_2d<f32>;
+@group(1) @binding(16) var clearcoat_roughness_sampler: sampler;
+@group(1) @binding(17) var clearcoat_normal_map: texture_2d<f32>;
+@group(1) @binding(18) var clearcoat_normal_sampler: sampler;
+@group(1) @binding(19) var transmission_map: texture_2d<f32>;
+@group(1) @binding(20) var transmission_sampler: sampler;
 
 fn parameter(index: u32) -> f32 {
     return material.parameters[index >> 2u][index & 3u];
@@ -44,7 +59,7 @@ fn uv_for(map: u32, uvs: vec4f) -> vec2f {
 
 // The tangents come from how the uvs change across the screen, so a mesh needs none.
 // `side` is -1 on a back face, where `normal` is already reversed and the tangents have to be.
-fn bumped(normal: vec3f, side: f32, position: vec3f, uv: vec2f) -> vec3f {
+fn bumped(normal: vec3f, side: f32, position: vec3f, uv: vec2f, texel: vec3f) -> vec3f {
     let across = dpdx(uv);
     let down = dpdy(uv);
     let way = sign(across.x * down.y - down.x * across.y);
@@ -52,10 +67,10 @@ fn bumped(normal: vec3f, side: f32, position: vec3f, uv: vec2f) -> vec3f {
     var up_v = (dpdx(position) * down.x - dpdy(position) * across.x) * way;
     along_u -= normal * dot(normal, along_u);
     up_v -= normal * dot(normal, up_v);
-    let bump = textureSample(normal_map, normal_sampler, uv).xyz * 2.0 - 1.0;
+    let bump = texel * 2.0 - 1.0;
     let tangent = along_u * inverseSqrt(dot(along_u, along_u) + 1e-36);
     let bitangent = up_v * inverseSqrt(dot(up_v, up_v) + 1e-36);
-    let tilt = (tangent * bump.x + bitangent * bump.y) * material.normal_strength * side;
+    let tilt = (tangent * bump.x + bitangent * bump.y) * side;
     return normalize(tilt + normal * max(bump.z, 1e-3));
 }
 
@@ -77,7 +92,8 @@ fn surface_at(position: vec3f, normal: vec3f, side: f32, uvs: vec4f, color: vec4
     surface.metallic *= both.b;
 #endif
 #if NORMAL_MAP
-    surface.normal = bumped(normal, side, position, uv_for(2u, uvs));
+    let bump = textureSample(normal_map, normal_sampler, uv_for(2u, uvs)).xyz;
+    surface.normal = bumped(normal, side * material.normal_strength, position, uv_for(2u, uvs), bump);
 #endif
 #if EMISSIVE_MAP
     surface.emissive *= textureSample(emissive_map, emissive_sampler, uv_for(3u, uvs)).rgb;
@@ -93,8 +109,52 @@ fn surface_at(position: vec3f, normal: vec3f, side: f32, uvs: vec4f, color: vec4
 #endif
     surface.color *= face;
 #endif
+    let contrast = (material.ior - 1.0) / (material.ior + 1.0);
+    layers.head_on = contrast * contrast;
+#if CLEARCOAT
+    layers.clearcoat = material.clearcoat;
+    layers.coat_roughness = material.clearcoat_roughness;
+    layers.coat_normal = normal;
+#endif
+#if CLEARCOAT and CLEARCOAT_MAP
+    layers.clearcoat *= textureSample(clearcoat_map, clearcoat_sampler, uv_for(5u, uvs)).r;
+#endif
+#if CLEARCOAT and CLEARCOAT_ROUGHNESS_MAP
+    layers.coat_roughness *= textureSample(clearcoat_roughness_map, clearcoat_roughness_sampler, uv_for(6u, uvs)).g;
+#endif
+#if CLEARCOAT and CLEARCOAT_NORMAL_MAP
+    let coat_bump = textureSample(clearcoat_normal_map, clearcoat_normal_sampler, uv_for(7u, uvs)).xyz;
+    layers.coat_normal = bumped(normal, side, position, uv_for(7u, uvs), coat_bump);
+#endif
+#if TRANSMISSION
+    layers.transmission = material.transmission;
+#endif
+#if TRANSMISSION and TRANSMISSION_MAP
+    layers.transmission *= textureSample(transmission_map, transmission_sampler, uv_for(8u, uvs)).r;
+#endif
 #if SHADE
     surface = shade(surface);
 #endif
     return surface;
 }
+
+#if TRANSMISSION
+// The light that comes through a surface, bent and dimmed along `thickness` metres, and the share of it that is
+// a colour already.
+fn transmitted(surface: Surface, position: vec3f, thickness: f32) -> vec4f {
+    let to_eye = toward_eye(position);
+    let bent = refract(-to_eye, surface.normal, 1.0 / material.ior);
+    let blur = surface.roughness * saturate(material.ior * 2.0 - 2.0);
+#if BEHIND
+    let exit = view.to_clip * vec4f(position + bent * thickness, 1.0);
+    let level = blur * log2(max(view.pixels.z, view.pixels.w));
+    let uv = clamp(exit.xy / exit.w * vec2f(0.5, -0.5) + 0.5, 0.5 * exp2(level) / view.pixels.zw, 1.0 - 0.5 * exp2(level) / view.pixels.zw);
+    let beyond = textureSampleLevel(behind, panorama_sampler, uv, level);
+#else
+    let beyond = vec4f(around(bent, blur) * view.exposure, 0.0);
+#endif
+    let left = pow(max(material.attenuation_color, vec3f(1e-6)), vec3f(thickness / material.attenuation_distance));
+    let share = (1.0 - surface.metallic) * layers.transmission * (1.0 - mirrored_share(surface, to_eye));
+    return vec4f(beyond.rgb * left * surface.color.rgb * share, beyond.a * share.g);
+}
+#endif

@@ -17,7 +17,7 @@ struct Written {
 #if IMPOSTOR
     @builtin(frag_depth) depth: f32,
 #endif
-#if DEPTH and not IMPOSTOR or TEST_EACH_SAMPLE
+#if DEPTH and not IMPOSTOR or TEST_EACH_SAMPLE or MASKED_EDGES
     @builtin(sample_mask) samples: u32,
 #endif
 }
@@ -111,17 +111,29 @@ fn fragment_main(in: Between, @builtin(front_facing) is_front: bool) -> Written 
 #endif
 #if PICTURE
 #if UNLIT
-    let color = surface.color.rgb + surface.emissive;
+    var color = vec4f(surface.color.rgb + surface.emissive, 1.0);
 #else
-    let color = lit(surface, position, normal, in.clip.xy);
+    var light = lit(surface, position, normal, in.clip.xy);
+    var color = vec4f(0.0);
+#if TRANSMISSION
+    color = transmitted(surface, position, in.thickness);
+    light += color.rgb / max(view.exposure, 1e-12);
 #endif
-#if BLEND or ADD
-    coverage *= surface.color.a;
+    color = vec4f(exposed(light, in.clip.xy), color.a);
 #endif
 #if ADD
-    out.color = vec4f(color * clarity(position), coverage);
+    out.color = color * clarity(position);
 #else
-    out.color = vec4f(mix(view.fog_color, color, clarity(position)), coverage);
+    out.color = mix(vec4f(view.fog_color, 1.0), color, clarity(position));
+#endif
+#if BLEND or ADD
+    out.color.a = coverage * surface.color.a;
+#endif
+#if not BLEND and not ADD and not HDR
+    out.color.a = coverage;
+#endif
+#if MASKED_EDGES
+    out.samples = (1u << u32(coverage * 4.0 + 0.5)) - 1u;
 #endif
 #endif
     return out;

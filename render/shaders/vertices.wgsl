@@ -61,6 +61,9 @@ struct Between {
 #if POSE_CAN_MIRROR
     @location(8) @interpolate(flat) handedness: f32,  // -1 if the pose has reversed the winding.
 #endif
+#if TRANSMISSION
+    @location(9) thickness: f32,  // In metres.
+#endif
 }
 
 fn instance_at(index: u32) -> Instance {
@@ -73,11 +76,6 @@ fn instance_at(index: u32) -> Instance {
 fn turned(rotation: vec4f, vector: vec3f) -> vec3f {
     let twice = cross(rotation.xyz, vector) * 2.0;
     return vector + twice * rotation.w + cross(rotation.xyz, twice);
-}
-
-fn to_linear(color: vec4f) -> vec4f {
-    let curved = pow((color.rgb + 0.055) / 1.055, vec3f(2.4));
-    return vec4f(select(curved, color.rgb / 12.92, color.rgb <= vec3f(0.04045)), color.a);
 }
 
 fn moved_uv(uv: vec2f) -> vec2f {
@@ -113,6 +111,9 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let reach = radius * select(wider, 1.0, view.orthographic > 0.0);
     var out = placed(index, instance.color, centre + (right * place.x + cross(facing, right) * place.y) * reach);
     out.shape = vec4f(centre, radius);
+#if TRANSMISSION
+    out.thickness = material.thickness.x * radius / draw.radius;
+#endif
 #if TEXTURED
     out.rotation = instance.rotation;
 #endif
@@ -121,17 +122,29 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
 #endif
 
 #if SPRITE
+// Its middle, for a pixel-perfect camera. The point that is rounded is the one that the entity is at, the middle or
+// a corner, so a sprite that the camera follows holds still.
+fn on_whole_pixels(instance: Instance) -> vec3f {
+    let side = max(view.snap, 1e-9);
+    let half = abs(instance.scale.xy) / (2.0 * side);
+    let is_centred = (vec2u(instance.extra) >> vec2u(24u, 25u) & vec2u(1u)) != vec2u(0u);
+    let middle = vec2f(dot(instance.position, view.right), dot(instance.position, view.up)) / side;
+    let rounded = select(floor(middle - half + 0.5) + half, floor(middle + 0.5) + fract(half + 1e-3) - 1e-3, is_centred);
+    let shift = select(vec2f(0.0), (rounded - middle) * side, view.snap > 0.0);
+    return instance.position + view.right * shift.x + view.up * shift.y;
+}
+
 @vertex
 fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     let index = order[vertex / 6u];
     let instance = instance_at(index);
-    let corner = vec2f(f32(0x16u >> vertex % 6u & 1u), f32(0x34u >> vertex % 6u & 1u));
+    let corner = corner_of(vertex);
     var offset = turned(instance.rotation, vec3f(corner - 0.5, 0.0) * instance.scale);
     if (instance.extra >> 30u) != 0u {
         let local = (corner - 0.5) * instance.scale.xy;
         offset = view.right * local.x + view.up * local.y;
     }
-    var out = placed(index, instance.color, instance.position - view.eye + offset);
+    var out = placed(index, instance.color, on_whole_pixels(instance) - view.eye + offset);
     let frame = draw_rows[instance.extra & 0xFFFFFFu];
 #if TEXTURED
     let inset = draw.inset * draw.inverse_size.xy;
@@ -233,6 +246,12 @@ fn vertex_main(
 #endif
 #if POSE_CAN_MIRROR
     out.handedness = select(1.0, -1.0, dot(matrix[0].xyz, cross(matrix[1].xyz, matrix[2].xyz)) < 0.0);
+#endif
+#if TRANSMISSION
+    out.thickness = material.thickness.x * dot(abs(scale), vec3f(1.0 / 3.0));
+#if POSED
+    out.thickness *= (length(matrix[0].xyz) + length(matrix[1].xyz) + length(matrix[2].xyz)) / 3.0;
+#endif
 #endif
 #if COLORS
     out.color *= given.color;

@@ -106,7 +106,6 @@ fn fragment_main(in: Between) -> Written {
     let steps = vec2f(length(dpdx(in.along)), length(dpdy(in.along)));
     let footprint = max(sqrt(steps.x * steps.y), max(steps.x, steps.y) / 2.0);
     let color = tile_color(in.words.x, in.words.y & 255u, along, max(footprint, 1e-6)) * vec4f(in.tint.rgb, 1.0);
-    var alpha = 1.0;
 #if CUTOUT
     if color.a < 0.98 {
         discard;
@@ -116,7 +115,6 @@ fn fragment_main(in: Between) -> Written {
     if color.a >= 0.98 || color.a < 0.01 {
         discard;
     }
-    alpha = color.a;
 #endif
 #if DEPTH
     out.samples = 0xFFFFFFFFu;
@@ -130,8 +128,11 @@ fn fragment_main(in: Between) -> Written {
     let open = 0.34 + 0.22 * mix(edges.x, edges.y, along.y / extent.y);
     let normal = select(-in.normal, in.normal, dot(in.normal, toward_eye(in.position)) >= 0.0);
     let surface = Surface(in.position + view.eye, normal, along, color * open, 0.0, 1.0, vec3f(0.0), 1.0);
-    let light = lit(surface, in.position, normal, in.clip.xy);
-    out.color = vec4f(mix(view.fog_color, light, clarity(in.position)), alpha);
+    let light = exposed(lit(surface, in.position, normal, in.clip.xy), in.clip.xy);
+    out.color = mix(vec4f(view.fog_color, 1.0), vec4f(light, 0.0), clarity(in.position));
+#if BLEND
+    out.color.a = color.a;
+#endif
 #endif
     return out;
 }

@@ -47,6 +47,7 @@ class VoxelFrusta(KernelArguments):
     eye_y: f64
     eye_z: f64
     layers: i64
+    pictures: i64  # How many of the lists are not of shadow maps.
     first_instance: i64
     planes = span(Vec4)  # Six for each list, facing inward, with the eye as origin.
     places = span(VoxelPlacement)
@@ -110,7 +111,7 @@ def cull(holders: Holders, sight: VoxelFrusta, begin: int, end: int) -> int:
             if holder.entity != holders.ground and not _is_near(holders, sight, centre, radius):
                 continue
             depth = i64(min(distance * 8.0, f32(_FARTHEST)))
-            for which in range(len(sight.planes) // 6 if holder.casts_shadow else 1):
+            for which in range(len(sight.planes) // 6 if holder.casts_shadow else sight.pictures):
                 for layer in range(2 if _meets(sight, which, centre, half) else 0):
                     quads = piece.see_through if layer else piece.opaque
                     # Opaque pieces go from near to far, which hides the most, and the others the other way.

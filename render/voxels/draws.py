@@ -10,12 +10,12 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import derived
 from serried.kernels.records import Array
-from serried.render.cameras.camera import CameraView
+from serried.render.drawing import layouts
+from serried.render.drawing.buffers import Mirror
+from serried.render.drawing.commands import Recording
+from serried.render.drawing.pipelines import DEPTH, PICTURE, PassKind, depth_test, targets_of
 from serried.render.gpu import Gpu
 from serried.render.mipmaps import mip_chain
-from serried.render.passes import layouts
-from serried.render.passes.buffers import Mirror
-from serried.render.passes.pipelines import DEPTH, PICTURE, PassKind, targets_of
 from serried.render.voxels.arena import PAGE
 from serried.render.voxels.culling import MAX_PLACES, VoxelFrusta, cull, list_pages
 from serried.render.voxels.layer import VoxelLayer
@@ -23,11 +23,6 @@ from serried.render.voxels.tiles import tiles_of
 from serried.render.wgsl import shader_source
 from serried.systems.volumes.kinds import VoxelKinds
 
-_STORAGE = {"visibility": "VERTEX", "buffer": {"type": "read-only-storage"}}
-_BINDINGS = {
-    "quads": [_STORAGE, _STORAGE],
-    "tiles": [{"visibility": "FRAGMENT", "texture": {"sample_type": "float"}}],
-}
 # From a clip-space position to its distance inside each of the six planes.
 _PLANES = np.array([(1, 0, 0, 1), (-1, 0, 0, 1), (0, 1, 0, 1), (0, -1, 0, 1), (0, 0, 1, 0), (0, 0, -1, 1)])
 
@@ -41,13 +36,10 @@ class VoxelDraws:
         self._entries = Mirror(gpu, "the voxels' pages", "VERTEX")
         self._bound: tuple[Any, Any] = None, None
         self._runs: dict[tuple[int, int], list[tuple[VoxelKinds, int, int]]] = {}  # By list and layer.
-        self.calls = 0
 
-    def fill(
-        self, voxels: VoxelLayer | None, view: CameraView, layers: int, to_clips: Array, first_instance: int
-    ) -> None:
-        """List 0 is the camera's. Holders follow the scene's instances in the numbering for picking."""
-        self._runs, self.calls = {}, 0
+    def fill(self, voxels: VoxelLayer | None, views: Array, first_instance: int) -> None:
+        """The views have one eye. Holders follow the scene's instances in the numbering for picking."""
+        self._runs, to_clips = {}, views["to_clip"].reshape(-1, 4, 4).transpose(0, 2, 1)
         if voxels is None or not voxels.places:
             return
         if voxels.places >= MAX_PLACES:
@@ -57,7 +49,8 @@ class VoxelDraws:
         sight, holders, kinds = self._sight, voxels.holders, voxels.kinds
         sight.reserve(voxels.places + 1, "places")
         sight.reserve(2 * len(to_clips) * voxels.places, "keys")
-        sight.update(eye_x=view.eye[0], eye_y=view.eye[1], eye_z=view.eye[2], layers=layers)
+        (x, y, z), pictures = views["eye"][0].tolist(), int(not views["is_shadow"][0])
+        sight.update(eye_x=x, eye_y=y, eye_z=z, layers=int(views["layers"][0]), pictures=pictures)
         sight.update(
             planes=(_PLANES @ to_clips).reshape(-1, 4).astype(np.float32), first_instance=first_instance
         )
@@ -76,10 +69,10 @@ class VoxelDraws:
         self._entries.send(sight.entries[: 2 * pages])
         self._places.send(sight.places[:places])
         if self._bound[0] != (buffers := (voxels.arena.buffer, self._places.buffer)):
-            self._bound = buffers, self._gpu.bind(_layout(self._gpu, "quads"), *buffers)
+            self._bound = buffers, self._gpu.bind(layouts.group_layout(self._gpu, layouts.QUADS), *buffers)
 
-    def encode(self, render_pass: Any, kind: PassKind, which: int = 0, *, blended: bool = False) -> None:
-        gpu = self._gpu
+    def record(self, render_pass: Recording, kind: PassKind, which: int, *, blended: bool = False) -> None:
+        gpu, kind = self._gpu, kind._replace(flags=kind.flags - {"BEHIND"})
         for layer, mode in [(1, "BLEND")] if blended else [(0, "OPAQUE"), (1, "CUTOUT")]:
             if runs := self._runs.get((which, layer)):
                 make = functools.partial(_pipeline, gpu, mode, kind)
@@ -89,18 +82,12 @@ class VoxelDraws:
                 render_pass.set_index_buffer(gpu.shared("a page's indices", lambda: _indices(gpu)), "uint16")
                 for kinds, first, count in runs:
                     render_pass.set_bind_group(2, derived(kinds, gpu, functools.partial(_tiles, gpu, kinds)))
-                    render_pass.draw_indexed(6 * PAGE, count, 0, 0, first)
-                    self.calls += 1
+                    render_pass.draw_indexed(6 * PAGE, count, first)
 
 
 def _indices(gpu: Gpu) -> Any:
     indices = 4 * np.arange(PAGE)[:, None] + [0, 1, 2, 3, 2, 1]
     return gpu.buffer_of("a page's indices", indices.astype(np.uint16), "INDEX")
-
-
-def _layout(gpu: Gpu, name: str) -> Any:
-    entries = [{"binding": at, **each} for at, each in enumerate(_BINDINGS[name])]
-    return gpu.shared(("voxel layout", name), lambda: gpu.device.create_bind_group_layout(entries=entries))
 
 
 def _tiles(gpu: Gpu, kinds: VoxelKinds) -> Any:
@@ -111,27 +98,20 @@ def _tiles(gpu: Gpu, kinds: VoxelKinds) -> Any:
     texture = gpu.texture("a tilesheet", pixels.shape[1::-1], **options)
     for level, image in zip(range(levels), mip_chain(pixels, True, True), strict=False):
         gpu.write_pixels(texture, image, (0, 0, 0), level)
-    return gpu.bind(_layout(gpu, "tiles"), texture.create_view())
+    return gpu.bind(layouts.group_layout(gpu, layouts.TILES), texture.create_view())
 
 
 def _pipeline(gpu: Gpu, mode: str, kind: PassKind) -> Any:
-    module = gpu.device.create_shader_module(
-        code=shader_source("voxels.wgsl", {mode, kind.output, *kind.flags})
-    )
-    groups = [layouts.group_layout(gpu, layouts.VIEW), *(_layout(gpu, name) for name in _BINDINGS)]
+    module = gpu.device.create_shader_module(code=shader_source("voxels.wgsl", {mode, *kind.all_flags()}))
     entry = {"shader_location": 0, "format": "uint32x2", "offset": 0}
     pages = {"array_stride": 8, "step_mode": "instance", "attributes": [entry]}
-    targets = targets_of(kind, "one-minus-src-alpha" if mode == "BLEND" else None)
+    targets = targets_of(kind, mode if mode == "BLEND" else None)
     fragment = {"module": module, "entry_point": "fragment_main", "targets": targets}
     return gpu.device.create_render_pipeline(
-        layout=gpu.device.create_pipeline_layout(bind_group_layouts=groups),
+        layout=layouts.pipeline_layout(gpu, layouts.VIEW, layouts.QUADS, layouts.TILES),
         vertex={"module": module, "entry_point": "vertex_main", "buffers": [pages]},
         primitive={"cull_mode": "none" if mode == "BLEND" else "back"},
-        depth_stencil={
-            "format": layouts.DEPTH_FORMAT,
-            "depth_write_enabled": not (mode == "BLEND" and kind.output == PICTURE),
-            "depth_compare": "greater-equal",
-        },
+        depth_stencil=depth_test(not (mode == "BLEND" and kind.output == PICTURE)),
         multisample={"count": kind.samples},
         fragment=None if (mode, kind.output) == ("OPAQUE", DEPTH) else fragment,
     )

@@ -34,7 +34,7 @@ class VoxelLayer:
         self._residents: dict[int, _Resident] = {}
         self._placed = b""
         self.kinds: list[VoxelKinds] = []
-        self.places = 0
+        self.places = self.version = 0
 
     @property
     def entity(self) -> Array:
@@ -48,13 +48,14 @@ class VoxelLayer:
             self._admit(volumes, ground)
         for number, resident in self._residents.items():
             for key, quads in resident.meshes.update(wait).items():
+                self.version += 1
                 if key in resident.rows:
                     self.arena.remove(resident.rows.pop(key))
                 if quads and len(quads.opaque) + len(quads.see_through):
                     resident.rows[key] = self.arena.add(number, key * resident.meshes.shape, quads)
         if self._placed != (placed := scenery.placed.tobytes()):
             self._place(scenery.placed)
-            self._placed = placed
+            self._placed, self.version = placed, self.version + 1
         self.holders.update(pieces=self.arena.pieces, circles=scenery.circles())
         self.holders.ground = ground.entity if ground else NO_ENTITY
         self.places = sum(len(each.rows) * each.holders for each in self._residents.values())

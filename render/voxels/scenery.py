@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import World
-from serried.kernels.kernel import kernel
-from serried.kernels.records import Array, KernelArguments, span
-from serried.kernels.scalars import f32
-from serried.kernels.vectors import Vec3
+from serried.kernels.records import Array
 from serried.render.geometry import Geometry
 from serried.render.mesh import Mesh
-from serried.render.scene.instances import HIDDEN, Instances
 from serried.render.voxels.placements import Placement, Placements
 from serried.render.voxels.terrain_meshes import PATCH, patch_corners, patch_of
 from serried.systems.volumes.heightmap import Heightmap
@@ -38,23 +34,6 @@ class _HeightPatches:
                 self.meshes[at].update(**patch_of(self.ground, *self._corners[at].tolist()))
 
 
-class _Reach(KernelArguments):
-    circles = span(Vec3)  # The x and z of a centre, and a radius.
-
-
-@kernel
-def _hide_beyond(instances: Instances, reach: _Reach, begin: int, end: int) -> None:
-    for index in range(begin, end):
-        is_within = False
-        for at in range(len(reach.circles)):
-            circle = reach.circles[at]
-            x, z = instances.x[index] - circle.x, instances.z[index] - circle.y
-            limit = circle.z + max(instances.radius[index], f32(0.0))
-            is_within |= x * x + z * z <= limit * limit
-        if not is_within:
-            instances.radius[index] = HIDDEN
-
-
 class TerrainInstances:
     def __init__(self, world: World) -> None:
         self._world = world
@@ -68,6 +47,8 @@ class TerrainInstances:
         """Look at the world, and give the columns of an instance for each patch of each heightmap."""
         world, known = self._world, self._patches
         self.placed = placed = self._placements.gather()
+        if not (len(placed) or self.volumes):
+            return
         numbers = sorted(set(placed["data"].tolist()) - {0})
         self.volumes, self._patches = {number: world.assets[number] for number in numbers}, {}
         for number, ground in self.volumes.items():
@@ -84,7 +65,7 @@ class TerrainInstances:
                 yield columns | {"model": np.tile(patches.numbers, len(rows))}
 
     def circles(self) -> Array:
-        """Around each who has a render distance, as in `_Reach`."""
+        """Around each who has a render distance, as the x and z of a centre and a radius."""
         ground = self._world.resource(VoxelWorld) if self._world.has_resource(VoxelWorld) else None
         if ground and (viewers := viewers_of(ground)) is not None and viewers != self._circles[0]:
             self._circles = (
@@ -92,9 +73,3 @@ class TerrainInstances:
                 ((np.reshape(viewers, (-1, 3)) + 0.5) * ground.voxels.size).astype(np.float32),
             )
         return self._circles[1]
-
-    def hide_distant(self, instances: Instances) -> None:
-        if instances.count and len(circles := self.circles()):
-            self._world.thread_pool.run(
-                _hide_beyond, instances, _Reach(circles=circles), end=instances.count, grain=8192
-            )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ _READ_EACH_STEP = {
 }
 _MOTION = frozenset(map(schema_of, (Transform, Velocity)))
 _NO_INDICES = np.zeros(0, np.int64)
+_MOVED = (*schema_of(Transform).fields[:2], *schema_of(Velocity).fields)
 
 
 class CollisionWorld:
@@ -117,9 +119,10 @@ class CollisionWorld:
                 borrower._keep(self.copy())
         self.borrowers.clear()
 
-    def note_step(self) -> None:
-        """Physics has moved things, which no watch hears of."""
+    def note_step(self, moving: Sequence[Table]) -> None:
+        """Physics has moved things. Its own watch need not hear of that."""
         self.scene.motion, self._steps = STALE, self._steps + 1
+        self.watch.report(moving, _MOVED)
 
     def is_current(self) -> bool:
         """As far as the tables' writers have told."""

@@ -173,7 +173,7 @@ class Stepper:
             try:
                 outcome = self._call(move_all)
             finally:
-                collision.note_step()
+                collision.note_step(self._moving or ())
             if outcome == REPORT_FAULT:
                 raise collision.fault()
             cache.latest, cache.spare, self._reached = cache.spare, cache.latest, move_all

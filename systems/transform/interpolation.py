@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import NO_ENTITY, EntityId, Read, World
-from serried.ecs.plugin import INDEX_MASK, as_array, as_ids
+from serried.ecs import NO_ENTITY, World
+from serried.ecs.plugin import INDEX_MASK, EntityLocations, Watch, as_array, as_ids, schema_of
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64
@@ -15,15 +15,17 @@ from serried.kernels.vectors import Quat, Vec3, linked
 from serried.systems.transform.components import Transform
 from serried.systems.transform.past import EarlierPose, Past, blended
 from serried.systems.transform.propagation import composed, local_poses, world_transform
-from serried.systems.transform.world_poses import world_poses
+from serried.systems.transform.world_poses import local_pose, world_poses
 
 _GRAIN = 8192
+_TRANSFORM = schema_of(Transform)
 
 
 class _PoseRows(KernelArguments):
     entity = span(i64)
     position = span(Vec3)
     rotation = span(Quat)
+    column_tables = span(i64)
 
 
 @kernel
@@ -31,6 +33,19 @@ def _remember(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
     for row in range(begin, end):
         pose = past.poses[rows.entity[row] & INDEX_MASK]
         pose.entity, pose.position, pose.rotation = rows.entity[row], rows.position[row], rows.rotation[row]
+
+
+@kernel
+def _remember_each(places: EntityLocations, rows: _PoseRows, past: Past, begin: int, end: int) -> None:
+    """`rows.entity` holds indices, of which some may be dead."""
+    for at in range(begin, end):
+        index = rows.entity[at]
+        if index < len(past.poses) and places.live[index] != NO_ENTITY:
+            pose = past.poses[index]
+            position, rotation, _ = local_pose(places, rows.column_tables, index)
+            is_placed = rows.column_tables[places.table[index]] != 0
+            pose.entity = places.live[index] if is_placed else NO_ENTITY
+            pose.position, pose.rotation = position, rotation
 
 
 @kernel
@@ -48,6 +63,9 @@ class Interpolation:
     def __init__(self) -> None:
         self.fraction, self._lag = 1.0, 0.0
         self._past, self._rows, self._step = Past(lag=0.0), _PoseRows(), -1
+        self.count = 0  # Of the calls to `remember`.
+        self._watch: Watch | None = None
+        self._forgotten: list[Array] = []  # Indices that were marked as teleported.
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -56,12 +74,27 @@ class Interpolation:
         return world.resource(Interpolation)
 
     def remember(self, world: World) -> None:
-        if len(self._past.poses) < world.index_limit:
-            self._past.poses = allocate(EarlierPose, world.index_limit * 9 // 8)
-        for ids, transform in world.query(EntityId, Read[Transform]):
-            self._rows.update(entity=ids, position=transform.position, rotation=transform.rotation)
-            world.thread_pool.run(_remember, self._rows, self._past, end=len(ids), grain=_GRAIN)
-        self._step = world.step_count + 1
+        """Only what has been written since the last time is read."""
+        tables, past = world.tables, self._past
+        self._watch = self._watch or tables.watch([_TRANSFORM])
+        self._step, self.count = world.step_count + 1, self.count + 1
+        if (written := self._watch.take()) is None:
+            return
+        if outgrown := len(past.poses) < world.index_limit:
+            past.poses = allocate(EarlierPose, world.index_limit * 3 // 2)
+        whole = tables.all if outgrown or written.everything else {table for table, _ in written.columns}
+        for table in (each for each in whole if each.count and _TRANSFORM in each.schemas):
+            position, rotation, _ = map(table.expose, _TRANSFORM.fields)
+            self._rows.update(entity=table.ids, position=position, rotation=rotation)
+            world.thread_pool.run(_remember, self._rows, past, end=table.count, grain=_GRAIN)
+        if len(indices := np.concatenate([written.indices, *self._forgotten])):
+            self._rows.update(entity=indices, column_tables=tables.column_tables(_TRANSFORM))
+            _remember_each(tables.locations, self._rows, past, end=len(indices))
+        self._forgotten.clear()
+
+    def is_active(self, world: World) -> bool:
+        """Whether frames may be drawn from between the remembered poses and the present ones."""
+        return self._step >= world.step_count
 
     def past(self, world: World) -> Past:
         """After a restore, or a step that was not remembered, there is nothing to go back to."""
@@ -77,8 +110,11 @@ class Interpolation:
 
 def mark_teleported(world: World, entities: Any) -> None:
     """Draw these where they are, and not on their way from where they were before this step."""
-    poses, indices = Interpolation.of(world)._past.poses, as_array(as_ids(entities)) & INDEX_MASK
-    poses["entity"][indices[indices < len(poses)]] = NO_ENTITY
+    between, indices = Interpolation.of(world), as_array(as_ids(entities)) & INDEX_MASK
+    indices = indices[indices < len(poses := between._past.poses)]
+    if len(indices := indices[poses["entity"][indices] != NO_ENTITY]):
+        poses["entity"][indices] = NO_ENTITY
+        between._forgotten.append(indices)
 
 
 def drawn_transform(world: World, entities: Any) -> Transform:

@@ -87,7 +87,7 @@ def test_an_edit_shows_in_the_next_frame_and_nothing_shows_beyond_the_distance()
         world.write(viewer, sr.Transform(position=(x, 0, 0)))
         ground.wait()
         last = hues(renderer)
-        sizes.add(renderer._painter._voxels.arena.buffer.size)
+        sizes.add(renderer._painter.voxels.arena.buffer.size)
     assert len(sizes) == 1 and last[48, 47] == 0 and (last >= 0).sum() == 21 * 64 - 1
 
 

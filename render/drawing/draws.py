@@ -9,11 +9,11 @@ import numpy as np
 
 from serried.ecs.plugin import derived
 from serried.kernels.records import Array
+from serried.render.drawing import layouts
 from serried.render.geometry import Draw
 from serried.render.gpu import Gpu
 from serried.render.material import MAPS, PARAMETER_COUNT, UNMOVED, Material
 from serried.render.mesh import Mesh
-from serried.render.passes import layouts
 from serried.render.scene.instances import MIRRORED, TRANSLUCENT
 from serried.render.scene.looks import DetailLevel
 from serried.render.texture import has_alpha
@@ -29,6 +29,7 @@ _ATTRIBUTES = {
     "joints": "uint16x4",
     "weights": "float32x4",
 }
+SOLID, SEE_THROUGH, BLENDED = range(3)  # The parts of a picture, in the order in which they are drawn.
 _COMMENTS = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _TOPOLOGIES = "point-list", "line-list", "triangle-list"
 
@@ -61,7 +62,9 @@ class DrawCall:
         translucent = translucent or (material.color_map is not None and has_alpha(material.color_map))
         mode = material.transparency or ("blend" if translucent else "opaque")
         flags = {mode.upper(), *_material_flags(material)}
-        self.is_blended, self.casts_shadow = mode in ("blend", "add"), mode != "add"
+        self.casts_shadow = mode != "add" and not ("TRANSMISSION" in flags and material.transmission >= 0.5)
+        self.part = BLENDED if mode in ("blend", "add") else SEE_THROUGH if "TRANSMISSION" in flags else SOLID
+        self.transmits = "TRANSMISSION" in flags
         self.buffers = None if mesh is None else derived(mesh, gpu, lambda: _upload(gpu, mesh))
         numbers, rows, topology = np.zeros(16, np.float32), None, _TOPOLOGIES[2]
         if mesh is not None and self.buffers is not None:
@@ -73,7 +76,7 @@ class DrawCall:
             )
             if "THIN" in flags:
                 self.casts_shadow = False
-                flags.discard("NORMAL_MAP")  # A line or a point has no tangents.
+                flags -= {"NORMAL_MAP", "CLEARCOAT_NORMAL_MAP"}  # A line or a point has no tangents.
             low, high = mesh.bounds
             targets = 0 if mesh.morph_positions is None else len(mesh.morph_positions)
             numbers[:8] = (
@@ -93,7 +96,7 @@ class DrawCall:
         else:
             flags.add("IMPOSTOR")
             self.corners, numbers[10] = 3, level.geometry.radius  # type: ignore[union-attr]
-        rows = rows or gpu.shared("no rows", lambda: gpu.buffer("no rows", 64, "STORAGE"))
+        rows = rows or layouts.blank_rows(gpu)
         uniform = gpu.buffer_of("a draw", numbers, "UNIFORM")
         self.draw_group = gpu.bind(layouts.group_layout(gpu, layouts.DRAW), uniform, rows)
         ignores_alpha = mode == "opaque" or (mode == "cutout" and material.cutoff == 0)
@@ -101,7 +104,7 @@ class DrawCall:
         is_mirrored = bool(variant & MIRRORED) != (draw.is_mirrored and "POSE_CAN_MIRROR" not in flags)
         layout = self.buffers.layout if self.buffers else None
         self.recipe = Recipe(frozenset(flags), material.shader or "", layout, topology, is_mirrored)
-        self.pipelines: dict[Any, Any] = {}
+        self.bindings: dict[Any, Any] = {}
 
 
 def _has_vertex_alpha(mesh: Mesh | None) -> bool:
@@ -113,7 +116,12 @@ def _material_flags(material: Material) -> set[str]:
     code = _COMMENTS.sub("", material.shader or "")
     flags |= {name.upper() for name in re.findall(r"\bfn\s+(shade|displace)\b", code)}
     flags |= {"TEXTURED"} if flags else set()
-    switches = "unlit", "double_sided", "map_transforms"
+    switches = (
+        "unlit",
+        "double_sided",
+        "map_transforms",
+        *("clearcoat", "transmission") * (not material.unlit),
+    )
     return flags | {name.upper() for name in switches if getattr(material, name)}
 
 
@@ -164,15 +172,18 @@ def _material_group(gpu: Gpu, material: Material, ignores_alpha: bool, is_sprite
         *(material.cutoff, material.metallic, material.roughness),
         *(material.normal_strength, material.occlusion_strength),
         *(*material.uv_transform[0], on_second, *material.uv_transform[1], 0),
+        *(material.clearcoat, material.clearcoat_roughness, material.transmission, material.ior),
+        *(*to_linear(material.attenuation_color)[:3], material.attenuation_distance),
+        *(material.thickness, 0, 0, 0),
         *np.pad(material.parameters, (0, PARAMETER_COUNT - len(material.parameters))),
         *np.pad(transforms, ((0, 0), (0, 0), (0, 1))).reshape(-1),
     ]
     resources = [gpu.buffer_of(repr(material), np.array(numbers, np.float32), "UNIFORM")]
     for_color = "opaque" if ignores_alpha else "srgb"
+    cube = material.cube_map
+    resources += layouts.blank_cube(gpu) if cube is None else gpu.sampled(cube, for_color)
     for name in MAPS:
         texture = getattr(material, name)
         encoding = {"color_map": for_color, "emissive_map": "opaque"}.get(name, "linear")
         resources += layouts.blank_map(gpu) if texture is None else gpu.sampled(texture, encoding, is_sprite)
-    cube = material.cube_map
-    resources += layouts.blank_cube(gpu) if cube is None else gpu.sampled(cube, for_color)
     return gpu.bind(layouts.group_layout(gpu, layouts.MATERIAL), *resources)

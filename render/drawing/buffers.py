@@ -11,7 +11,7 @@ from serried.render.gpu import Gpu
 class Mirror:
     def __init__(self, gpu: Gpu, subject: str, usage: str = "STORAGE") -> None:
         self._gpu, self._subject, self._usage = gpu, subject, usage
-        self.buffer: Any = gpu.buffer(subject, 64, usage)
+        self.buffer: Any = gpu.buffer(subject, 96, usage)  # At least one of any record.
         self._sent = b""
 
     def fit(self, size: int) -> bool:
@@ -22,8 +22,8 @@ class Mirror:
         self.buffer, self._sent = self._gpu.buffer(self._subject, roomy, self._usage), b""
         return True
 
-    def send(self, data: Array) -> None:
-        self.fit(data.nbytes)
-        if (contents := data.tobytes()) != self._sent:
+    def send(self, data: Array | bytes) -> None:
+        if (contents := data if isinstance(data, bytes) else data.tobytes()) != self._sent:
+            self.fit(len(contents))
             self._sent = contents
-            self._gpu.write(self.buffer, data)
+            self._gpu.write(self.buffer, contents)

@@ -1,0 +1,3 @@
+"""Reading the maps of Tiled and LDtk."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Layers of tiles, for 2D levels."""
+
+__all__: list[str] = []

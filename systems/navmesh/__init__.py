@@ -1,0 +1,3 @@
+"""Navigation meshes, and the agents that walk on them."""
+
+__all__: list[str] = []

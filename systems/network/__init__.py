@@ -1,0 +1,3 @@
+"""Play over a network, by rollback."""
+
+__all__: list[str] = []

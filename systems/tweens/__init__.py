@@ -1,0 +1,3 @@
+"""Fields that move toward a value over time."""
+
+__all__: list[str] = []
