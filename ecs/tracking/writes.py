@@ -56,6 +56,7 @@ class WriteLog:
         self.batched = 0  # Their size together.
         self.columns: dict[Archetype, dict[Field, None]] = {}  # One that is lent stays from take to take.
         self.column_sets: dict[ColumnSet, None] = {}
+        self.follows_moves = False
         self.has_unnoted_moves = False  # Since the last take.
 
     def add(self, ids: int | Array) -> None:
@@ -104,6 +105,10 @@ class Watch:
         self._expanded: tuple[list[ColumnSet], dict[tuple[Archetype, Field], None]] = [], {}
         self._reported: tuple[object, object, ColumnSet] = None, None, ColumnSet((), ())
         writes.use((*writes.logs, self._log))
+
+    def follow_moves(self) -> None:
+        """Also note an entity with one of the components when it gains or loses any other."""
+        self._log.follows_moves = True
 
     def is_quiet(self) -> bool:
         """Whether `take` would give None."""
@@ -226,7 +231,8 @@ class Writes:
     def note_altered(self, ids: int | Array, source: Archetype, schemas: frozenset[Schema]) -> None:
         """They gained or lost these. One that leaves a noted column may take a write along, so it counts."""
         for log in self.logs:
-            if not log.schemas.isdisjoint(schemas) or log.has_columns_of(source):
+            watched = source.schemas | schemas if log.follows_moves else schemas
+            if not log.schemas.isdisjoint(watched) or log.has_columns_of(source):
                 log.add(ids)
             else:
                 log.has_unnoted_moves = True

@@ -58,13 +58,10 @@ def _stamp(places: EntityLocations, links: Links, stamps: Stamps, begin: int, en
 
 
 class Changes:
-    def __init__(self, world: World, classes: Iterable[type], only_presence: Sequence[type]) -> None:
-        """Of the components in `only_presence`, it matters who has them and not what they hold."""
-        self._ignored = {field for cls in only_presence for field in schema_of(cls).fields}
+    def __init__(self, world: World, classes: Iterable[type]) -> None:
         self._world, self._between = world, Interpolation.of(world)
-        self._watch = world.tables.watch(
-            map(schema_of, (Transform, Parent, Visibility, *classes, *only_presence))
-        )
+        self._watch = world.tables.watch(map(schema_of, (Transform, Parent, Visibility, *classes)))
+        self._watch.follow_moves()  # Or one would leave its table's stamp behind.
         self.stamps, self._now, self._remembered = Stamps(now=0), 0, -1
         self.mark = 0
         self.rearranged = 0  # It rises whenever an entity may have been given another parent.
@@ -87,10 +84,9 @@ class Changes:
         if written.everything:
             self.everything = now
             return
-        columns = [(table, field) for table, field in written.columns if field not in self._ignored]
-        for table, field in columns:
+        for table, field in written.columns:
             (self.positions if field is _POSITION else self.columns)[table] = now
-        parents = {table: table.ids for table, _ in columns} if tables.has_hierarchy else {}
+        parents = {table: table.ids for table, _ in written.columns} if tables.has_hierarchy else {}
         for ids in (written.indices, *parents.values()):
             if len(ids):
                 stamps.update(now=now, written=ids, only_descendants=ids is not written.indices)

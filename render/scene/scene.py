@@ -11,7 +11,6 @@ from serried.ecs import NO_ENTITY, World
 from serried.ecs.plugin import INDEX_MASK, Table, schema_of
 from serried.kernels.primitives import LANES
 from serried.kernels.records import Array
-from serried.render.animation.animator import Animator
 from serried.render.components import Visual
 from serried.render.scene.changes import Changes
 from serried.render.scene.instances import (
@@ -63,7 +62,7 @@ class RenderScene:
     def __init__(self, world: World, watched: Iterable[type] = ()) -> None:
         world.register(Visual, Sprite)
         self.world, self.looks, self.scenery = world, Looks(world), TerrainInstances(world)
-        self.changes = Changes(world, (Visual, Sprite, *SOLIDS, *watched), only_presence=[Animator])
+        self.changes = Changes(world, (Visual, Sprite, *SOLIDS, *watched))
         self.between, self._no_past = Interpolation.of(world), Past()
         self._find_tables = world.tables.matching(lambda t: Visual in t.by_class or Sprite in t.by_class)
         self.version = 0  # It rises when any instance may have changed.
@@ -100,7 +99,6 @@ class RenderScene:
             raise
 
     def _regather(self, looks: set[int]) -> None:
-        self._update_tables()  # Rows may have moved with nothing written.
         for table, shown in self._tables.items():
             if any(looks & each.looks for each in shown.sources.values()):
                 self._update_table(table, shown, 0)

@@ -76,3 +76,67 @@ def test_two_suns_add_up():
     sun(world, (0, 0, -1), color="red", intensity=0.5)
     sun(world, (0, 0, -1), color="blue", intensity=0.25)
     assert decoded(at(shoot(world), 0, 0)).tolist() == pytest.approx([0.5, 0, 0.25], abs=0.02)
+
+
+@pytest.mark.parametrize("way", [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0.6, 0.6, -0.53)])
+@pytest.mark.parametrize("kind", [sr.PointLight, sr.SpotLight])
+def test_a_lamp_casts_the_cone_of_shadow_that_geometry_says(kind, way):
+    world, way = sr.World(), sr.normalize(np.array(way, float))
+    facing, origin = sr.look_rotation(way), np.array([30, -20, 10])
+    world.resource(sr.AmbientLight).intensity = 0
+    world.spawn(
+        sr.Transform(origin + 8 * way, facing), sr.Visual(sr.Mesh.rectangle(20), sr.Material(roughness=1))
+    )
+    world.spawn(sr.Transform(origin + 2 * way), sr.Visual(sr.Mesh.sphere(0.5)))
+    wide = {"inner_angle": 0.8, "outer_angle": 0.9} if kind is sr.SpotLight else {}
+    bulb = sr.Visual(sr.Mesh.sphere(0.1))  # A lamp's own entity does not block it.
+    world.spawn(sr.Transform(origin, facing), kind(intensity=40, range=90, shadows=True, **wide), bulb)
+    lens = sr.Camera(fov=2 * np.arctan(1), tone_mapping=sr.ToneMapping.NONE)
+    world.spawn(sr.Transform(origin + 4 * way, facing), lens)
+    aside, light = np.hypot(*(np.indices((64, 64)) - 31.5)) / 8, decoded(shoot(world).color[..., 0])
+    edge = 8 * np.tan(np.arcsin(0.25))
+    assert light[aside < edge - 0.3].max() == 0
+    assert light[aside > edge + 0.3] == pytest.approx(
+        (40 * 8 / (64 + aside**2) ** 1.5)[aside > edge + 0.3], abs=0.02
+    )
+
+
+def test_a_lamps_shadows_are_kept_until_something_in_its_range_changes_and_only_the_nearest_have_any():
+    world = flat_world()
+    wall(world)
+    near, far = world.spawn_batch(2, sr.Transform([(0, 0, 2), (50, 0, 2)]), sr.Box(0.25), sr.Visual())
+    lamp = world.spawn(sr.Transform((-1, 0, 4)), sr.PointLight(range=9, shadows=True))
+    renderer = sr.Renderer(world, samples=1, shadow_resolution=512, lamp_shadows=1)
+
+    def look():
+        frame = renderer.render((64, 64))
+        return [x for x in (-3, 1, 3) if at(frame, x, 0)[0] == 0], renderer.statistics.draw_calls > 2
+
+    assert (look(), look()) == (([1], True), ([1], False))
+    world.write(far, sr.Transform((60, 0, 2)))
+    assert look() == ([1], False)
+    world.write(near, sr.Transform((1, 0, 2)))
+    assert look() == ([3], True)
+    world.write(lamp, sr.Transform((5, 0, 4)))
+    assert look() == ([-3], True)
+    world.spawn(sr.Transform((5, 0, 3.9)), sr.PointLight(range=8.9, shadows=True))
+    assert look()[0] == []
+    world.despawn(near)
+    assert look() == ([], True)
+
+
+def test_a_panorama_lights_by_the_cosine_is_mirrored_and_shows_behind():
+    world, light = flat_world(), np.zeros((32, 64, 3))
+    light[:16, :, 0], light[:, 32:, 1], light[:, 16:48, 2] = 0.8, 0.6, 0.4  # From above, from +x and from -z.
+    world.set_resource(sr.EnvironmentLight(sr.Panorama(light)))
+    ball = world.spawn(sr.Visual(sr.Impostor(3), sr.Material(roughness=1, ior=1)))
+    frame = shoot(world)
+    for x, y in (0, 0), (2, 0), (-1, 2), (1, -2):
+        x, y = x + 1 / 16, y - 1 / 16
+        normal = np.array([y, x, -np.sqrt(9 - x * x - y * y)]) / 3  # Toward each half of the sky.
+        assert decoded(at(frame, x, y)) == pytest.approx((1 + normal) / 2 * (0.8, 0.6, 0.4), abs=0.025)
+    assert decoded(at(frame, 3.5, 3.5)) == pytest.approx([0.8, 0.6, 0.4], abs=0.01)
+    world.get(ball, sr.Visual).material = sr.Material(metallic=1, roughness=0)
+    assert decoded(at(shoot(world), -1, 1)) == pytest.approx([0.8, 0, 0], abs=0.01)
+    world.resource(sr.EnvironmentLight).turn = np.pi / 2  # What was at +x is now at -z.
+    assert decoded(at(shoot(world), 3.5, -3.5)) == pytest.approx([0, 0.6, 0], abs=0.01)

@@ -15,6 +15,7 @@ from serried.ecs.plugin import ENTITY, INDEX_MASK, Schema, Table, schema_of
 from serried.levels.components import Identity
 from serried.render.components import DebugView
 from serried.render.renderer import Renderer
+from serried.render.schedule import FrameSchedule
 from serried.render.windows.events import Area
 from serried.tools.inspector.editors import edit
 
@@ -172,20 +173,27 @@ class Panels:
 
     def _systems(self, inspector: Inspector, renderer: Renderer) -> None:
         systems, frame, earlier = renderer.world.systems, renderer.statistics, self._seconds
-        latest = {name: each.last_seconds * each.enabled for name, each in systems.items()}
+        in_frames = {
+            f"frame: {name}": each for name, each in FrameSchedule.of(renderer.world).systems.items()
+        }
+        latest = {name: each.last_seconds * each.enabled for name, each in (systems | in_frames).items()}
         self._seconds = {
             name: now + (earlier.get(name, now) - now) * (1 - _SMOOTHING) for name, now in latest.items()
         }
-        total = sum(self._seconds.values())
+        total = sum(map(self._seconds.__getitem__, systems))
         imgui.text(f"systems {total * 1e3:.2f} ms, frame {frame.seconds * 1e3:.2f} ms")
         imgui.text(f"{frame.drawn:,} of {frame.instances:,} drawn, in {frame.draw_calls:,} calls")
-        for name, each in systems.items():
-            seconds = self._seconds[name]
+        for name, seconds in self._seconds.items():
             imgui.progress_bar(
-                seconds / (total or 1), (10 * imgui.get_font_size(), 0), f"{seconds * 1e3:.3f} ms"
+                seconds / ((frame.seconds if name in in_frames else total) or 1),
+                (10 * imgui.get_font_size(), 0),
+                f"{seconds * 1e3:.3f} ms",
             )
             imgui.same_line()
-            each.enabled = imgui.checkbox(name, each.enabled)[1]
+            if name in in_frames:
+                imgui.text(name)
+            else:
+                systems[name].enabled = imgui.checkbox(name, systems[name].enabled)[1]
 
 
 def _title(world: World, entity: int) -> str:
