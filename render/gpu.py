@@ -89,7 +89,7 @@ class Gpu:
     def write(self, buffer: Any, data: Array | bytes, offset: int = 0) -> None:
         data = data if isinstance(data, bytes) else np.ascontiguousarray(data)
         if size := len(data) if isinstance(data, bytes) else data.nbytes:
-            self._commands.write_buffer(self.queue, buffer, offset, data)
+            self._commands.write_buffer(self.queue, buffer, offset, data, size)
             self.uploaded_bytes += size
 
     def texture(self, subject: str, size: tuple[int, ...], **options: Any) -> Any:

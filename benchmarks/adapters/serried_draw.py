@@ -14,14 +14,20 @@ def move(transform: sr.Transform, velocity: sr.Velocity) -> None:
     transform.position += velocity.linear
 
 
-def instanced_frames(scene: Cubes) -> tuple[Trial, str]:
+def cube_world(scene: Cubes, are_moving: bool = True) -> sr.World:
     world = sr.World()
     world.add_system(move)
     world.set_resource(sr.Background("black"))
     world.spawn(sr.Camera(math.radians(FIELD_OF_VIEW), NEAR, FAR))
     world.spawn(sr.DirectionalLight(shadows=False))
     cube = sr.Visual(sr.Mesh.cube(scene.side), color="orange")
-    world.spawn_batch(len(scene.position), sr.Transform(scene.position), sr.Velocity(scene.step), cube)
+    motion = [sr.Velocity(scene.step)] * are_moving
+    world.spawn_batch(len(scene.position), sr.Transform(scene.position), cube, *motion)
+    return world
+
+
+def instanced_frames(scene: Cubes) -> tuple[Trial, str]:
+    world = cube_world(scene)
     renderer, cpu_seconds = sr.Renderer(world, samples=1), []
 
     def frame() -> sr.Frame:

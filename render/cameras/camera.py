@@ -91,15 +91,15 @@ def view_from(camera: Camera, position: Any, rotation: Any, size: tuple[int, int
     )
 
 
-def view_of(world: World, entity: int, size: tuple[int, int]) -> CameraView:
+def view_of(world: World, entity: int, size: tuple[int, int], read: Camera | None = None) -> CameraView:
     """What a camera sees at the moment that is being drawn, on a picture of `size` pixels."""
-    camera, pose = world.read(entity, Camera), drawn_transform(world, entity)
+    camera, pose = read or world.read(entity, Camera), drawn_transform(world, entity)
     position, rotation = pose.position.tolist(), pose.rotation.tolist()
     camera.viewport = camera.viewport.tolist()
     numbers = [*position, *rotation, *camera.viewport, camera.fov, camera.height, camera.far]
     if not (math.isfinite(math.hypot(*numbers)) and any(numbers[3:7]) and min(camera.fov, camera.height) > 0):
         raise InvalidValue(f"entity {entity_name(entity)} cannot see with {camera} from {pose}")
-    if world.is_enabled(entity, PixelPerfect):
+    if world.has(entity, PixelPerfect) and world.is_enabled(entity, PixelPerfect):
         camera.orthographic = True
         return _on_whole_pixels(view_from(camera, position, rotation, size), world.read(entity, PixelPerfect))
     if not (camera.orthographic or 0 < camera.near < camera.far):
@@ -127,11 +127,16 @@ def _on_whole_pixels(view: CameraView, grid: PixelPerfect) -> CameraView:
 
 def cameras_of(world: World, window: int | None) -> list[int]:
     """In the order in which they draw. With no window, those that draw into textures."""
-    found: list[tuple[int, int]] = []
+    found: list[tuple[int, ...]] = []
     for ids, camera in world.query(EntityId, Read[Camera]):
-        chosen = camera.target != 0 if window is None else (camera.window == window) & (camera.target == 0)
-        found += zip(camera.order[chosen].tolist(), ids[chosen].tolist(), strict=True)
-    return [entity for _, entity in sorted(found)]
+        if window is None and not np.count_nonzero(camera.target):  # There may be thousands, for agents.
+            continue
+        found += zip(
+            *(each.tolist() for each in (camera.order, ids, camera.window, camera.target)), strict=True
+        )
+    return [
+        entity for _, entity, shown_in, target in sorted(found) if (None if target else shown_in) == window
+    ]
 
 
 def framing(centre: Array, radius: float, aspect: float) -> tuple[Transform, Camera]:

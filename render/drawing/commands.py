@@ -10,7 +10,9 @@ from typing import Any
 from wgpu.backends.wgpu_native._api import libf
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-_NO_OFFSETS = 0, ffi.NULL
+from serried.kernels.records import address_of
+
+_NO_OFFSETS, _POINTER = (0, ffi.NULL), ffi.typeof("void *")
 _INDEX_FORMATS = {"uint16": lib.WGPUIndexFormat_Uint16, "uint32": lib.WGPUIndexFormat_Uint32}
 
 
@@ -115,9 +117,13 @@ def submit(queue: Any, commands: Any) -> None:
     libf.wgpuQueueSubmit(queue._internal, 1, [commands])
 
 
-def write_buffer(queue: Any, buffer: Any, offset: int, data: Any) -> None:
-    source = ffi.from_buffer(data)
-    libf.wgpuQueueWriteBuffer(queue._internal, buffer._internal, offset, source, len(source))
+def write_buffer(queue: Any, buffer: Any, offset: int, data: Any, size: int) -> None:
+    """From bytes or a contiguous array.
+
+    NumPy is slow to describe records as a buffer, so that goes by address.
+    """
+    source = data if type(data) is bytes else ffi.cast(_POINTER, address_of(data))
+    libf.wgpuQueueWriteBuffer(queue._internal, buffer._internal, offset, source, size)
 
 
 _LEAST_BUFFER = ffi.new("WGPUBufferDescriptor *", {"usage": lib.WGPUBufferUsage_CopyDst})

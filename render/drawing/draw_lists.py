@@ -48,6 +48,7 @@ class DrawLists:
         self._voxels: list[VoxelDraws] = []
         self._groups: dict[Any, Any] = {}
         self._made_from: Any = None
+        self._is_whole, self._blended = False, b""  # Whether the last fill ended, and what it had to blend.
 
     def fill(
         self,
@@ -60,12 +61,15 @@ class DrawLists:
         sight, circles = self._sight, scene.scenery.circles()
         made_from = scene.version, scene.looks.version, views.tobytes(), circles.tobytes()
         if clouds or made_from != self._made_from:
+            self._is_order_sent = self._is_whole
+            self._is_whole = False
             self._made_from, self._is_posed, self._pictures = None, False, pictures
             sight.views, sight.circles = views, circles
             count = cull(scene.world.thread_pool.pool, scene.instances, scene.looks.table, sight)
             self._sort_out(scene, views, pictures, sight.runs[: 4 * count].reshape(-1, 4).tolist(), clouds)
             self.uniforms.send(projected := views.tobytes())
             self._made_from = None if clouds else (*made_from[:2], projected, made_from[3])
+            self._is_whole = True
         if voxels or self._voxels:
             self._fill_voxels(scene, views, pictures, voxels)
 
@@ -92,9 +96,18 @@ class DrawLists:
             if geometry is not None:
                 self._to_pose.setdefault(geometry, []).append((first, first + count))
         self._ordered = self._sight.order[: self._sight.total]
+        is_sent = self._sight.is_unchanged and self._is_order_sent
+        if not is_sent:
+            self._order.fit(self._ordered.nbytes)
+            self._gpu.write(self._order.buffer, self._ordered)
         if to_blend or clouds:
-            self._ordered = np.concatenate([self._ordered, self._blend(scene, views, to_blend, clouds)])
-        self._order.send(self._ordered)
+            blended, culled = self._blend(scene, views, to_blend, clouds), self._ordered.nbytes
+            self._ordered = np.concatenate([self._ordered, blended])
+            if self._order.fit(self._ordered.nbytes):
+                self._gpu.write(self._order.buffer, self._ordered)
+            elif not is_sent or self._blended != blended.tobytes():
+                self._gpu.write(self._order.buffer, blended, culled)
+        self._blended = blended.tobytes() if to_blend or clouds else b""
 
     def _calls(self, scene: RenderScene, bucket: int) -> tuple[list[DrawCall], Any]:
         """With the geometry, if it has to be posed."""

@@ -26,12 +26,15 @@ from serried.render.passes.lamp_shadows import LampShadows
 from serried.render.passes.order import SETTINGS
 from serried.render.passes.outlines import Outline, packed_colors
 from serried.render.scene.changes import Follower
+from serried.render.scene.instances import InstanceDetail, InstancePosition
 from serried.render.scene.lighting import LIGHTS, Lights
 from serried.render.scene.scene import RenderScene
 from serried.render.schedule import FrameSchedule
 from serried.render.tiles.layer import WATCHED as TILED
 from serried.render.tiles.layer import TileDraws
 from serried.render.voxels.layer import VoxelLayer
+
+_INSTANCE_SIZE = InstancePosition.dtype.itemsize + InstanceDetail.dtype.itemsize
 
 
 class Request(NamedTuple):
@@ -122,19 +125,17 @@ class Painter:
 
     def _upload_instances(self) -> None:
         instances = self.scene.instances
-        size = instances.spots.itemsize + instances.forms.itemsize
-        if self.instances.fit(instances.count * size):
+        if self.instances.fit(instances.count * _INSTANCE_SIZE):
             instances.dirty_spots[:] = instances.dirty_forms[:] = 1
-        buffer, offset = self.instances.buffer, 0
-        room = buffer.size // size
-        for records, dirty in (
-            (instances.spots, instances.dirty_spots),
-            (instances.forms, instances.dirty_forms),
-        ):
-            for start, stop in self.scene.take_changes(dirty):
-                data = records[start : min(stop, room)].view(np.uint8)
-                self.gpu.write(buffer, data, offset + start * records.itemsize)
-            offset += room * records.itemsize
+        room = self.instances.buffer.size // _INSTANCE_SIZE
+        self._upload(instances.spots, instances.dirty_spots, 0, room)
+        self._upload(instances.forms, instances.dirty_forms, room * instances.spots.itemsize, room)
+
+    def _upload(self, records: Array, dirty: Array, offset: int, room: int) -> None:
+        for start, stop in self.scene.take_changes(dirty):
+            self.gpu.write(
+                self.instances.buffer, records[start : min(stop, room)], offset + start * records.itemsize
+            )
 
     def update_scene(self, wait: bool) -> None:
         scene = self.scene

@@ -121,7 +121,9 @@ class CameraScreen(Screen):
     def _aim(self, painter: Painter, size: tuple[int, int], cameras: list[int]) -> None:
         world, sun = painter.world, DEFAULT_SUN
         self._fit(painter, size)
-        found: list[Any] = [(each, world.read(each, Camera), view_of(world, each, size)) for each in cameras]
+        found: list[Any] = [
+            (each, camera := world.read(each, Camera), view_of(world, each, size, camera)) for each in cameras
+        ]
         found = [each for each in found if min(each[2].pixels[2:]) > 0]
         if cameras and not found:  # None has a pixel to draw in, as when a view is shrinking away.
             found = [(None, blind := Camera(layers=0), view_from(blind, (0, 0, 0), (0, 0, 0, 1), size))]

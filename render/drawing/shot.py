@@ -12,6 +12,7 @@ from serried.render.cameras.camera import CameraView
 from serried.render.drawing.draw_lists import DrawLists
 from serried.render.scene.lamps import LampTiles, lamps_in
 from serried.render.scene.lighting import DEFAULT_SUN, MAX_SUNS, Cascades, Sun, cascades_for, shared_cascade
+from serried.render.scene.views import ViewData
 
 if TYPE_CHECKING:
     from serried.render.drawing.painter import Painter
@@ -82,7 +83,9 @@ class Shot:
 
     def _lay_out(self, atmosphere: Array, suns: list[Sun], cascades: Cascades | None) -> None:
         count = len(cascades.ends) if cascades else 0
-        self.views = views = self._cameras.take(np.arange(self.pictures + count), mode="clip")
+        self.views = views = np.frombuffer(
+            bytearray(self._cameras.tobytes() + self._cameras[-1:].tobytes() * count), ViewData.dtype
+        )
         lights = [number for sun in suns for number in (*sun.toward.tolist(), 0, *sun.light.tolist(), 0)] or [
             0,
             1,

@@ -19,6 +19,7 @@ from serried.render.scene.instances import packed_color
 from serried.systems.collision.geometry.convex import each, is_finite, largest
 
 _SPHERE, _BOX, _DISC = 1, 2, 3
+_MULTIPLIER = u64(6364136223846793005)
 
 
 class Launch(Record):
@@ -27,10 +28,12 @@ class Launch(Record):
     particles: i64  # The ring's address,
     capacity: i64
     first: i64  # and the number of the first to be born.
+    oldest: i64  # That the ring will then hold.
     lifetime: Vec2
     speed: Vec2
     direction: Vec3
     spread: f32
+    spread_cosine: f32
     extents: Vec3
     inherit: f32
     size_variation: f32
@@ -69,7 +72,8 @@ class Births(KernelArguments):
     # What `count_births` finds.
     bursts = span(i64)
     flows = span(i64)
-    offsets = span(i64)
+    offsets = span(i64)  # Among those of its style.
+    ends = span(i64)  # The running total of all styles.
     velocity = span(Vec3)
 
 
@@ -111,8 +115,23 @@ def count_births(births: Births, begin: int, end: int) -> int:
 
 
 @inline
+def _share(random: Stream) -> float:
+    """From 0 to 1, by Knuth's linear congruence. It is a third of the cost of SplitMix, which seeds it."""
+    random.state = random.state * _MULTIPLIER + u64(1)
+    return f32(i64(random.state >> u64(40))) / (1 << 24)
+
+
+@inline
 def _between(random: Stream, ends: Vec2) -> float:
-    return ends.x + (ends.y - ends.x) * f32(random.random())
+    return ends.x + (ends.y - ends.x) * _share(random)
+
+
+@inline
+def _within_a_circle(random: Stream) -> Vec2:
+    point = Vec2(0.0, 0.0)
+    while not 1e-6 < dot(point, point) <= 1.0:
+        point = Vec2(_share(random), _share(random)) * 2.0 - 1.0
+    return point
 
 
 @inline
@@ -135,46 +154,52 @@ def _heading(random: Stream, launch: Launch, start: Vec3) -> Vec3:
     """Evenly within the cone."""
     axis, spread = launch.direction if dot(launch.direction, launch.direction) > 0.0 else start, launch.spread
     axis = Vec3(axis.x, axis.y, 0.0) if launch.is_flat else axis
+    widest = launch.spread_cosine
     if dot(axis, axis) == 0.0:
-        axis, spread = Vec3(0.0, 1.0, 0.0), math.pi
+        axis, spread, widest = Vec3(0.0, 1.0, 0.0), math.pi, -1.0
     axis = normalize(axis)
     if launch.is_flat:
         angle = _between(random, Vec2(-spread, spread))
         return axis * cos(angle) + Vec3(-axis.y, axis.x, 0.0) * sin(angle)
-    along, angle = _between(random, Vec2(cos(spread), 1.0)), _between(random, Vec2(0.0, math.tau))
+    along, around = _between(random, Vec2(widest, 1.0)), _within_a_circle(random)
     side = normalize(cross(axis, Vec3(1.0, 0.0, 0.0) if abs(axis.x) < 0.9 else Vec3(0.0, 1.0, 0.0)))
-    return axis * along + (side * cos(angle) + cross(axis, side) * sin(angle)) * sqrt(
-        max(1.0 - along * along, 0.0)
-    )
+    aside = sqrt(max(1.0 - along * along, 0.0) / dot(around, around))
+    return axis * along + (side * around.x + cross(axis, side) * around.y) * aside
+
+
+@inline
+def _row_of(births: Births, number: int) -> int:
+    low, high = 0, len(births.ends) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if births.ends[middle] > number else (middle + 1, high)
+    return low
 
 
 @kernel
 def give_birth(births: Births, begin: int, end: int) -> None:
-    """Those of a rate are spread over the step, and along the emitter's way, so that they do not come
-    in clumps.
+    """Those of a rate are spread over the step and along the emitter's way, so that they come in no
+    clumps.
     """
     random = scratch(Stream, 1)[0]
-    for row in range(begin, end):
+    for row in range(_row_of(births, begin), _row_of(births, end - 1) + 1):
         launch, burst, flow = births.launches[each(births.style, row)], births.bursts[row], births.flows[row]
         ring, first = span_at(Particle, launch.particles, launch.capacity), launch.first + births.offsets[row]
-        turn, scale, carried = (
-            normalize(each(births.rotation, row)),
-            each(births.scale, row),
-            each(births.velocity, row),
-        )
+        turn, scale = normalize(each(births.rotation, row)), each(births.scale, row)
         size, color = largest(abs(scale)), packed_color(each(births.color, row))
-        for at in range(burst + flow):
+        carried, earlier = each(births.velocity, row), births.ends[row] - burst - flow
+        # Those that later ones would overwrite are left out, since two threads might write them at once.
+        kept = max(begin - earlier, launch.oldest - first, 0)
+        for at in range(kept, min(end - earlier, burst + flow)):
             particle = ring[(first + at) & (launch.capacity - 1)]
             random.start(births.seed, first + at, births.now)
-            early = 1.0 if at < burst else 1.0 - (f32(at - burst) + f32(random.random())) / f32(flow)
-            start = _start(random, launch)
-            behind = 0.0 if at < burst else early * f32(births.dt)
+            early = 1.0 if at < burst else 1.0 - (f32(at - burst) + _share(random)) / f32(flow)
+            start, behind = _start(random, launch), 0.0 if at < burst else early * f32(births.dt)
             particle.position = each(births.position, row) - carried * behind + rotate(turn, start * scale)
             heading = rotate(turn, _heading(random, launch, start))
             particle.velocity = heading * (_between(random, launch.speed) * size) + carried * launch.inherit
-            particle.born = particle.launched = (
-                births.now - i64(early * f32(births.now - births.before))
-            ) & 0xFFFFFFFF
+            born = births.now - i64(early * f32(births.now - births.before))
+            particle.born = particle.launched = born & 0xFFFFFFFF
             particle.lifetime, particle.color = _between(random, launch.lifetime), color
-            particle.scale = size * (1.0 - launch.size_variation * f32(random.random()))
-            particle.seed = random.integers(1 << 32)
+            particle.scale = size * (1.0 - launch.size_variation * _share(random))
+            particle.seed = i64(random.state >> u64(32))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -100,8 +101,10 @@ class Particles:
             births.launches["first"][number] = pool.make_room(int(births.totals[number]))
         for number, pool in zip(styles, pools, strict=True):  # A style and its name may have a number each.
             births.launches["particles"][number] = address_of(pool.ring.particles)
+            births.launches["oldest"][number] = pool.head
             births.launches["capacity"][number] = len(pool.ring.particles)
-        world.thread_pool.run(give_birth, births, end=rows, grain=256)
+        births.ends = (births.bursts[:rows] + births.flows[:rows]).cumsum()
+        world.thread_pool.run(give_birth, births, end=int(births.ends[-1]), grain=2048)
         for pool in pools:
             pool.position = pool.ring.particles["position"][
                 (pool.tail - 1) & (len(pool.ring.particles) - 1)
@@ -109,8 +112,16 @@ class Particles:
 
 
 def _launch_of(style: ParticleStyle) -> tuple[Any, ...]:
-    how = style.lifetime, style.speed, style.direction, style.spread, style.extents, style.inherit
-    return 0, 0, 0, *how, style.size_variation, SHAPES.index(style.shape), bool(style.flat)
+    how = (
+        style.lifetime,
+        style.speed,
+        style.direction,
+        style.spread,
+        math.cos(style.spread),
+        style.extents,
+        style.inherit,
+    )
+    return 0, 0, 0, 0, *how, style.size_variation, SHAPES.index(style.shape), bool(style.flat)
 
 
 def emit_particles(

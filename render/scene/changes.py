@@ -14,7 +14,7 @@ from serried.ecs import NO_ENTITY, Parent, World
 from serried.ecs.plugin import INDEX_MASK, EntityLocations, Links, Table, schema_of
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
-from serried.kernels.records import KernelArguments, span
+from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i64
 from serried.render.components import Visibility
 from serried.systems.transform.components import Transform
@@ -59,13 +59,14 @@ def _stamp(places: EntityLocations, links: Links, stamps: Stamps, begin: int, en
 
 class Changes:
     def __init__(self, world: World, classes: Iterable[type]) -> None:
-        self._world, self._between = world, Interpolation.of(world)
+        self._world, self._tables, self._between = world, world.tables, Interpolation.of(world)
         self._watch = world.tables.watch(map(schema_of, (Transform, Parent, Visibility, *classes)))
         self._watch.follow_moves()  # Or one would leave its table's stamp behind.
         self.stamps, self._now, self._remembered = Stamps(now=0), 0, -1
         self.mark = 0
         self.rearranged = 0  # It rises whenever an entity may have been given another parent.
         self.latest = self.everything = 0  # The highest stamp of all, and the one that all entities have.
+        self.latest_by_row = 0  # Below this, no row has come or gone.
         # By table: the stamp that all its rows have, and the one that they have for their positions alone.
         self.columns: dict[Table, int] = {}
         self.positions: dict[Table, int] = {}
@@ -77,24 +78,27 @@ class Changes:
         self._remembered, self.mark = remembered, self._now + (remembered < 0)
         if (written := self._watch.take()) is None:
             return
-        now, stamps, tables = self._now, self.stamps, self._world.tables
+        now = self._now
         self.latest = now
-        self.rearranged += written.everything or len(written.indices) > 0
-        self.make_room()
-        if written.everything:
-            self.everything = now
-            return
         for table, field in written.columns:
             (self.positions if field is _POSITION else self.columns)[table] = now
-        parents = {table: table.ids for table, _ in written.columns} if tables.has_hierarchy else {}
-        for ids in (written.indices, *parents.values()):
-            if len(ids):
-                stamps.update(now=now, written=ids, only_descendants=ids is not written.indices)
-                _stamp(tables.locations, tables.links, stamps, end=len(ids))
+        if written.everything or len(written.indices):
+            self.rearranged, self.latest_by_row = self.rearranged + 1, now
+            self.everything = now if written.everything else self.everything
+            self._stamp(written.indices, only_descendants=False)
+        for table in {table for table, _ in written.columns} if self._tables.has_hierarchy else ():
+            self._stamp(table.ids, only_descendants=True)
+
+    def _stamp(self, ids: Array, only_descendants: bool) -> None:
+        self.make_room()
+        self.stamps.update(now=self._now, written=ids, only_descendants=only_descendants)
+        _stamp(self._tables.locations, self._tables.links, self.stamps, end=len(ids))
 
     def make_room(self) -> None:
-        self.stamps.extend(self._world.index_limit, "entities", blank=0)
-        self.stamps.extend(len(self._world.tables.all), "tables", blank=0)
+        stamps, entities, tables = self.stamps, self._world.index_limit, len(self._tables.all)
+        if len(stamps.entities) < entities or len(stamps.tables) < tables:
+            stamps.extend(entities, "entities", blank=0)
+            stamps.extend(tables, "tables", blank=0)
 
     def of_all_rows(self, table: Table) -> int:
         return max(self.everything, self.columns.get(table, 0), self.positions.get(table, 0))
@@ -119,7 +123,7 @@ class Follower:
         changes, mark = self._changes, self._mark
         if changes.latest < mark:
             return False
-        if self.tables is not self._find():
+        if changes.latest_by_row >= mark and self.tables is not self._find():
             return True
         for table, version in zip(self.tables, self._versions, strict=True):
             if (

@@ -36,12 +36,14 @@ class ViewFrusta(Workspace):
     circles = span(Vec3)  # Render distances: the x and z of a centre, and a radius.
     buckets: i64
     planes = span(Vec4)  # Six for each view, facing inward, with its eye as origin.
+    shared = span(i32)  # By group: its `_shared_bucket`.
     seen = span(u8)  # By group and view: a bit for each instance.
     cursors = span(i32)  # By block, view and bucket.
     # The results. A run is a view, a bucket, a start in `order` and a length.
     order = span(i32)
     runs = span(i32)
     total: i64
+    is_unchanged: i64  # Whether `order` is as the last call left it.
 
 
 @inline
@@ -111,6 +113,7 @@ def _tally(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int
             load_lanes(instances.z, first),
         )
         radii, shared = load_lanes(instances.radius, first), _shared_bucket(instances, looks, sight, first)
+        sight.shared[group] = shared
         for which in range(views):
             view, tallies = sight.views[which], (begin // _GROUPS * views + which) * sight.buckets
             centres, least = Vec3(x, y, z) - view.eye, radii * 0.0 + 3e38
@@ -134,15 +137,18 @@ def _tally(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int
 
 
 @kernel
-def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int) -> None:
-    views = len(sight.views)
+def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int, end: int) -> int:
+    """Returns whether the order differs from what was there."""
+    views, differences = len(sight.views), 0
     for which in range(views):
         view, cursors = sight.views[which], (begin // _GROUPS * views + which) * sight.buckets
         for group in range(begin, end):
             bits, first = i64(sight.seen[group * views + which]), group * LANES
-            shared = _shared_bucket(instances, looks, sight, first) if bits else _MIXED
+            shared = i64(sight.shared[group])
             if bits == 255 and shared != _MIXED:
                 start = sight.cursors[cursors + shared]
+                for lane in range(LANES):
+                    differences |= sight.order[start + lane] ^ (first + lane)
                 for lane in range(LANES):
                     sight.order[start + lane] = first + lane
                 sight.cursors[cursors + shared] += LANES
@@ -151,8 +157,10 @@ def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int,
                 index = first + lowest_bit(bits)
                 bits &= bits - 1
                 bucket = _bucket(instances, looks, sight, view, index) if shared == _MIXED else shared
+                differences |= sight.order[sight.cursors[cursors + bucket]] ^ index
                 sight.order[sight.cursors[cursors + bucket]] = index
                 sight.cursors[cursors + bucket] += 1
+    return i64(differences != 0)
 
 
 @inline
@@ -177,6 +185,7 @@ def cull(
         )
         sight.planes[at] = plane / length(Vec3(plane.x, plane.y, plane.z))
     reserve(sight, groups * views, "seen")
+    reserve(sight, groups, "shared")
     reserve(sight, blocks * views * buckets, "cursors")
     reserve(sight, 4 * views * buckets, "runs")
     for at in range(blocks * views * buckets):
@@ -192,6 +201,6 @@ def cull(
             sight.runs[4 * runs + 2], sight.runs[4 * runs + 3] = start, total - start
             runs += 1
     reserve(sight, total, "order")
-    sight.total = total
-    run(pool, _deal, instances, looks, sight, end=groups, grain=_GROUPS)
+    differences = run(pool, _deal, instances, looks, sight, end=groups, grain=_GROUPS)
+    sight.is_unchanged, sight.total = i64(differences == 0 and total == sight.total), total
     return runs

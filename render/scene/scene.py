@@ -27,7 +27,7 @@ from serried.render.scene.instances import (
 )
 from serried.render.scene.looks import Looks
 from serried.render.scene.shape_looks import Columns
-from serried.render.scene.sources import SOLIDS, loose_sources, placement, sources_in
+from serried.render.scene.sources import SOLIDS, loose_sources, loose_test, placement, sources_in
 from serried.render.sprites import Sprite
 from serried.render.voxels.scenery import TerrainInstances
 from serried.systems.collision.diagnosis import fault_among
@@ -65,6 +65,7 @@ class RenderScene:
         self.changes = Changes(world, (Visual, Sprite, *SOLIDS, *watched))
         self.between, self._no_past = Interpolation.of(world), Past()
         self._find_tables = world.tables.matching(lambda t: Visual in t.by_class or Sprite in t.by_class)
+        self._may_have_loose = loose_test(world, self.scenery)
         self.version = 0  # It rises when any instance may have changed.
         self._start_afresh()
 
@@ -86,9 +87,10 @@ class RenderScene:
             if self.changes.latest >= self._mark:
                 self._update_tables()
             self._mark = self.changes.mark
-            loose = dict(enumerate(loose_sources(self.world, self.looks.lines, self.scenery)))
-            if loose or self._loose:
-                self._replace(self._loose, loose, 0)
+            if self._loose or self._may_have_loose():
+                self._replace(
+                    self._loose, dict(enumerate(loose_sources(self.world, self.looks.lines, self.scenery))), 0
+                )
             if self._has_new_looks:
                 self._has_new_looks = False
                 self.looks.keep(set().union(*(each.looks for each in self._sources())))

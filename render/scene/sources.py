@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from serried.systems.collision.components import ALL_LAYERS
 from serried.systems.collision.contacts.cache import ContactCache
 from serried.systems.collision.contacts.events import contacts
 from serried.systems.collision.shapes.kinds import SHAPES
+from serried.systems.terrain.components import Terrain
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import drawn_transform
 
@@ -118,6 +119,19 @@ def sources_in(world: World, table: Table, placed: Columns) -> dict[type, Column
         columns |= {name: getattr(sprite, name).view(np.uint8) for name in ("flip_x", "flip_y", "billboard")}
         columns["hidden"] = hidden_in(world, table, Transform, Sprite)
     return found
+
+
+def loose_test(world: World, scenery: TerrainInstances) -> Callable[[], object]:
+    """A quick way to tell that `loose_sources` would give nothing, as in most frames."""
+    kinds, debug = (Terrain, HeightShape, VoxelShape, Wireframe), world.resource(DebugView)
+    holders, tables = world.tables.matching(lambda t: not t.by_class.keys().isdisjoint(kinds)), world.tables
+    return lambda: (
+        holders()
+        or scenery.volumes
+        or debug.shapes
+        or debug.contacts
+        or (tables.has_messages and world.count_pending(Line))
+    )
 
 
 def loose_sources(world: World, lines: Mesh, scenery: TerrainInstances) -> Iterator[Columns]:

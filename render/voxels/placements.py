@@ -76,14 +76,10 @@ class Placements:
     def __init__(self, world: World) -> None:
         self._world, self._rows, self._no_past = world, _TerrainRows(), Past()
         self._queries = [(name, world.query(*terms)) for name, terms in _HOLDERS]
-        holders = Terrain, VoxelShape, HeightShape
-        self._holders = world.tables.matching(lambda table: not table.by_class.keys().isdisjoint(holders))
         self._none = np.zeros(0, Placement.dtype)
 
     def gather(self) -> Array:
         """Each `Terrain`, and each `Visual` of a `VoxelShape` or `HeightShape`. A model hides either."""
-        if not self._holders():
-            return self._none
         world, rows, tables = self._world, self._rows, []
         for name, query in self._queries:
             for holder, visual, ids, transform, parent, limits in query:
