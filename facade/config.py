@@ -62,7 +62,7 @@ def start_game(
 
     if last_tick is not None:
         game.add_system(stop_when_due, stage=Stage.LAST)
-    game._furnish = load
+    game._furnish, game._furnishes_next = load, True
     try:
         game.start(state)
     except BaseException:

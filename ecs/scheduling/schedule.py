@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs.errors import InvalidType, InvalidValue, Missing, suggest
@@ -60,6 +61,39 @@ class Schedule:
         except Exception as error:
             world._blame(error, f"system '{running.name}'")
             raise
+
+    @staticmethod
+    def step_paused(world: World, dt: float, messages: Collection[type]) -> None:
+        """Deliver only these messages, and run only the systems marked `while_paused`. The clock stays."""
+        world.require_idle("step")
+        order, bus, earlier = world._schedule.order(), world._messages, world._dt[0]
+        world._stepping, world._dt[0], culprit = True, dt, "a subscriber"
+        try:
+            for channel in [each for each in bus.channels.values() if each.schema.cls in messages]:
+                channel.deliver()
+                if listeners := [inbox for inbox in channel.inboxes if inbox._callback]:
+                    bus._call(channel, listeners)
+            for system in (each for each in order if each.while_paused):
+                culprit = f"system '{system.name}'"
+                system._step(dt)
+        except Exception as error:
+            world._blame(error, culprit)
+            raise
+        finally:
+            world._stepping, world._dt[0] = False, earlier
+
+    @staticmethod
+    def listeners(world: World) -> list[tuple[Any, str, type, Any, int | None]]:
+        """Each of a world's subscribers and hooks, with the method that made it and its arguments."""
+        found: list[tuple[Any, str, type, Any, int | None]] = [
+            (inbox, "subscribe", schema.cls, inbox._callback, inbox._entity)
+            for schema, channel in sorted(world._messages.channels.items(), key=lambda each: each[0].name)
+            for inbox in channel.inboxes
+            if inbox._system is None
+        ]
+        for kind, hooks in ("on_add", world._store.on_add), ("on_remove", world._store.on_remove):
+            found += [(hook, kind, of.cls, hook._callback, None) for of in hooks for hook in hooks[of]]
+        return found
 
     def found(self, reference: Any) -> list[System]:
         """As `matching`, but it raises if there is none."""

@@ -54,6 +54,7 @@ class Options(TypedDict, total=False):
     when: Any
     every: int
     period: float | None
+    while_paused: bool
 
 
 @overload
@@ -70,6 +71,7 @@ def system(function: Any = None, /, **options: Any) -> Any:
     - `when`: a function, with parameters like a system's, that says whether to run; or `sr.With[A]` or
       `sr.AnyOf[A, B]`, to run it only while some entity matches, which costs next to nothing while none does.
     - `every` (so many steps, or `sr.NEVER`) or `period` (seconds): its rate.
+    - `while_paused`: it goes on running while its game is paused.
     """
 
     def mark(marked: Any) -> Any:
@@ -130,7 +132,7 @@ def _several(given: Any) -> tuple[Any, ...]:
 
 
 class System:
-    """A system on a world. Clear `enabled` to pause it; the other attributes are for reading.
+    """A system on a world. You may set `enabled` and `while_paused`; the other attributes are for reading.
 
     `runs`, `last_seconds` and `total_seconds` say how often it ran and how long that took.
     """
@@ -143,6 +145,7 @@ class System:
         _check(options)
         self.name, self.function, self.enabled = name, function, True
         self.stage: int = options.get("stage", Stage.UPDATE)
+        self.while_paused = bool(options.get("while_paused"))
         self.runs, self.last_seconds, self.total_seconds = 0, 0.0, 0.0
         self._priority = options.get("priority", 0)
         self._before, self._after = _several(options.get("before", ())), _several(options.get("after", ()))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from serried.ecs import EntityId, Parent, Stage, With, World, checks, system
 from serried.ecs.errors import InvalidValue
+from serried.game.classes import attributes_of, slots_of
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
 from serried.game.objects import Object, id_in
+from serried.game.rewinding import Rewinder, put_back
 from serried.game.roster import EntityHandles, Roster
 from serried.game.scene import Scene
 from serried.game.solidity import harden_bodies
@@ -18,18 +22,21 @@ from serried.game.states import AreaState, EntityState, require
 from serried.game.timer_index import AreaTimer, TimerIndex
 from serried.game.triggers import rebind_masks
 from serried.game.vectors import as_triple, in_space
+from serried.game.wiring import AreaWorld
 from serried.kernels.vectors import Vec2, Vec3
 from serried.render.animation import Animations
 from serried.render.cameras.camera import Camera, cameras_of
 from serried.render.cameras.rigs import Cameras
 from serried.render.cameras.screen import screen_to_ray, world_to_screen
 from serried.render.gui.plugin import Controls
+from serried.render.particles import Particles
 from serried.systems.audio import Audio, Listener, Voice
 from serried.systems.callbacks.handles import ChosenHandles, blame
-from serried.systems.callbacks.machines import StateMachines
+from serried.systems.callbacks.machines import StateMachines, is_current
 from serried.systems.callbacks.triggers import TriggerLink, Triggers, links_of
 from serried.systems.physics import Physics, PhysicsSettings
 from serried.systems.physics.push_out import PushOut
+from serried.systems.timers.pace import Pace
 from serried.systems.timers.timers import FiredTimers, Timer, Timers, count_down
 from serried.systems.transform.components import Transform
 
@@ -42,19 +49,22 @@ _PUSH_SPEED = 1000.0  # Entities that overlap are apart within a tick.
 class Area:
     """Made by the game from an `AreaState`. `world` is an ordinary world: spawn in it, and add systems."""
 
-    def __init__(self, game: Game, state: AreaState, world: World) -> None:
-        self.game, self.state, self.world = game, state, world
+    def __init__(self, game: Game, state: AreaState, world: AreaWorld) -> None:
+        self.game, self.state, self._world = game, state, world
+        self.world: World = world
         self.overlay_width: int = game.overlay_size[0]
         self.overlay_height: int = game.overlay_size[1]
         self.scene = Scene(self)
         self.camera = Object(self, world.spawn(Transform((0, 0, 10)), Camera, Listener))
-        self._is_2d = False
+        self._is_2d = self._is_furnished = False
+        self._set_up = frozenset[str]()  # The attributes that the state's `on_setup` gave it.
+        self._pace, self._rewinder = Pace.of(world), Rewinder()
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(), FlatShapes()
         self._machines, self._earlier_links = StateMachines(), list[TriggerLink]()
         self._own_timers, self._entity_timers = TimerIndex(world, AreaTimer), TimerIndex(world, Timer)
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
         world.hooks.before_restore.append(self._install_plugins)
-        world.hooks.rewind(self._roster.keep, self._rewind)
+        world.hooks.rewind(self._keep, self._rewind)
         world.set_resource(ChosenHandles(EntityHandles(self)))
         world.set_resource(self)
         world.set_resource(self._roster)
@@ -66,7 +76,8 @@ class Area:
             world.add_system(later)
         world.install(self._machines)
         world.install(self._triggers)
-        world.hooks.rewind(self._roster.keep, self._rewind_handles)
+        world.hooks.rewind(self._keep_nothing, self._rewind_handles)
+        world.add_system(paused_step)
 
     def __repr__(self) -> str:
         return f"<area of {type(self.state).__name__}, with {len(self._roster.known):,} entities>"
@@ -77,15 +88,26 @@ class Area:
         if not world.has_plugin(Physics):
             settings: Any = world.resource(PhysicsSettings)
             world.install(Physics(**{name: getattr(settings, name) for name in settings.__schema__.by_name}))
-        for plugin in Cameras, Animations, Controls:
+        for plugin in Cameras, Animations, Controls, Particles:
             if not world.has_plugin(plugin):
                 world.install(plugin())
 
     def _finish_setting_up(self) -> None:
-        self._install_plugins()
-        self.world.add_system(harden_bodies)
-        if not self.world.has_plugin(PushOut):
-            self.world.install(PushOut())
+        self._world.wiring.note("engine")
+        with self._world.wiring.as_in_any_load():
+            self._install_plugins()
+            self.world.add_system(harden_bodies)
+            if not self.world.has_plugin(PushOut):
+                self.world.install(PushOut())
+
+    def _set_up_state(self) -> None:
+        slots = slots_of(type(self.state))
+        earlier = attributes_of(self.state, slots)
+        self._call("on_setup", self)
+        now = attributes_of(self.state, slots)
+        self._set_up = frozenset(
+            name for name in now if name not in earlier or now[name] is not earlier[name]
+        )
 
     def _call(self, method: str, *arguments: Any) -> None:
         try:
@@ -94,14 +116,34 @@ class Area:
             blame(error, self.state, method, None, self.game.ticks)
             raise
 
+    def _keep(self) -> Any:
+        entities = self._roster.known.values()
+        states = [each.state for each in entities]
+        states += [each._machine.state for each in entities if each._machine is not None]
+        states += [link.trigger for link in links_of(self._triggers)]
+        states += [thing for kind, thing, _ in self._world.wiring.attached if kind == "resource"]
+        undo = self._rewinder.keep(self.state, self._set_up, states)
+        return self._roster.keep(), undo, copy.copy(self.game._clock), self.camera
+
     def _rewind(self, kept: Any) -> None:
-        """Before the plugins rewind."""
+        """Before the plugins rewind. Whether the game is paused is left as it is."""
         self._earlier_links = links_of(self._triggers)
+        if kept is not None:
+            kept, undo, clock, self.camera = kept
+            put_back(undo)
+            if self.game._area is self:
+                self.game._clock = dataclasses.replace(clock, paused=self.game.paused)
         self._roster.reindex(kept)
+
+    def _keep_nothing(self) -> None:
+        """`_rewind_handles` works from the tables."""
 
     def _rewind_handles(self, kept: Any) -> None:
         rebind_masks(self, self._earlier_links)
         self._earlier_links = []
+        for entity in self._roster.known.values():
+            if entity._machine is not None and not is_current(self._machines, entity.id, entity._machine):
+                entity._machine = None
         self._own_timers.reindex()
         self._entity_timers.reindex()
 
@@ -224,7 +266,7 @@ def area_timers(world: World, area: Area, fired: FiredTimers) -> None:
     timers.drop_spent()
     area._entity_timers.drop_spent()
     timers.touched.clear()
-    if timers.is_empty():
+    if timers.is_empty() or not area._pace.counts_timers:
         return
     due = iter(sorted(count_down(world.query(EntityId, AreaTimer), fired.scratch).tolist()))
     try:
@@ -239,6 +281,13 @@ def area_timers(world: World, area: Area, fired: FiredTimers) -> None:
 @system(stage=Stage.PRE_UPDATE)
 def area_step(area: Area) -> None:
     area._call("on_step")
+
+
+@system(stage=Stage.PRE_UPDATE, while_paused=True)
+def paused_step(area: Area) -> None:
+    if area._pace.is_paused:
+        area._call("on_paused_step")
+        area._roster.step_paused()
 
 
 @system(stage=Stage.PRE_UPDATE)

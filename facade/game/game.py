@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import functools
 import gc
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 from serried.assets import Assets
-from serried.ecs import Options, World, checks
+from serried.ecs import Options, checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
-from serried.ecs.files import PathLike
+from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
+from serried.ecs.plugin import Schedule
 from serried.game.area import Area
+from serried.game.clock import MAX_TIME_SCALE, GameClock
 from serried.game.overlays import draw_overlays
 from serried.game.phases import Bound, Phase, Phases
 from serried.game.resources import Resources
+from serried.game.saved_game import Loading, naming, packed, states_of
 from serried.game.states import AreaState, require
+from serried.game.wiring import AreaWorld
 from serried.kernels.vectors import Vec2
 from serried.render.frames import Frame
+from serried.render.gui.components import Cancelled, Clicked, Edited, Submitted
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import DEFAULT_SIZE, Renderer
 from serried.render.texture import MAX_SIDE
@@ -38,6 +46,15 @@ from serried.systems.input import Bindings, Input
 from serried.systems.storage.profiles import Profiles
 from serried.systems.storage.storage import Storage, data_file
 from serried.systems.transform.interpolation import Interpolation
+
+_GUI_MESSAGES = Cancelled, Clicked, Edited, Submitted  # They arrive in a pause, while all others wait.
+
+
+class GameSnapshot(NamedTuple):
+    area: Area
+    world: bytes  # It carries the states' attributes too.
+    paused: bool
+    next_state: AreaState | None
 
 
 class Game:
@@ -77,7 +94,7 @@ class Game:
         self.input, self.resources = Input(bindings), Resources()
         self.input.resize(self._size)
         self.speakers = Speakers(None if headless else "default")
-        self.ticks = 0  # How many are complete.
+        self._clock = GameClock()
         self._data_folder, self._seed = data_folder, checks.whole_number("seed", seed, -(1 << 63), 1 << 64)
         self._quality = {"samples": samples, "shadow_resolution": shadow_resolution}
         self._phases = Phases()
@@ -87,7 +104,8 @@ class Game:
         self._windows: list[Window] = []
         self._renderer: Renderer | None = None
         self._errands: collections.deque[Callable[[], object]] = collections.deque()
-        self._furnish: Callable[[Area], None] | None = None  # For the next area, before its `on_create`.
+        self._furnish: Callable[[Area], None] | None = None  # For an area, before its `on_setup`:
+        self._furnishes_next = False  # the next, and any that is loaded from a save of that one.
         self._is_running = self._is_calling = self._is_closing = False
         # During `on_draw`: the picture's size, and whether objects give their poses as they are drawn.
         self._drawn_size: tuple[int, int] | None = None
@@ -109,8 +127,35 @@ class Game:
 
     @property
     def dt(self) -> float:
-        """The seconds in a tick."""
-        return self._pacer.dt
+        """The seconds in a tick. Slow motion shortens it."""
+        return self._pacer.dt * self._clock.share
+
+    @property
+    def ticks(self) -> int:
+        """How many are complete. It stands still in a pause."""
+        return self._clock.ticks
+
+    @ticks.setter
+    def ticks(self, ticks: int) -> None:
+        self._clock.ticks = ticks
+
+    @property
+    def paused(self) -> bool:
+        """Set it to stop the area from the next tick on. Input, the GUI, music and drawing go on."""
+        return self._clock.paused
+
+    @paused.setter
+    def paused(self, paused: bool) -> None:
+        self._clock.paused = bool(paused)
+
+    @property
+    def time_scale(self) -> float:
+        """How fast the area's time runs: 1 is normal, and 0.25 is slow. The GUI and music ignore it."""
+        return self._clock.time_scale
+
+    @time_scale.setter
+    def time_scale(self, scale: float) -> None:
+        self._clock.time_scale = checks.number("`time_scale`", scale, 0, MAX_TIME_SCALE)
 
     @property
     def phase(self) -> Phase:
@@ -182,12 +227,17 @@ class Game:
         for given in phase, on_enter, on_exit:
             if given is not None:
                 checks.instance("a phase", given, Phase)
-        self._phases.add(Bound(function, dict(options), phase, on_enter, on_exit))
+        with self._for_all_areas():
+            self._phases.add(Bound(function, dict(options), phase, on_enter, on_exit))
+
+    def _for_all_areas(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext() if self._area is None else self._area._world.wiring.as_in_any_load()
 
     def install(self, plugin: Any) -> None:
         """A plugin for this and all later areas."""
         if self._area is not None:
-            self._area.world.install(plugin)
+            with self._for_all_areas():
+                self._area.world.install(plugin)
         elif isinstance(plugin, type) or not callable(getattr(plugin, "install", plugin)):
             raise InvalidType(f"{plugin!r:.80} is not a plugin")
         elif any(
@@ -203,12 +253,92 @@ class Game:
             raise InvalidType(f"after_tick takes a function, not {function!r:.60}")
         self._errands.append(function)
 
+    def save(self, path: PathLike) -> None:
+        """Write the area, with all its states, to a file. From a callback, that is when the tick has ended.
+
+        If something cannot be saved, the error names it, and the file that was there is untouched.
+        """
+        with on_disk("save", path) as target:
+            area = self._area_to_save()
+        if self._is_calling:
+            return self.after_tick(functools.partial(self.save, path))
+        with naming("save", str(target)):
+            write_atomically(path, packed(area))
+
+    def load(self, path: PathLike) -> None:
+        """Leave the area for a saved one, or raise and change nothing. `on_load` runs, and no `on_create`.
+
+        From a callback, the file is read and its classes are found at once. The rest follows the tick.
+        """
+        self.from_bytes(read_bytes(path, sys.maxsize), os.fsdecode(path))
+
+    def to_bytes(self) -> bytes:
+        """What `save` would write, as for a profile's slot. In a callback, go through `after_tick`."""
+        with naming("save", "the game"):
+            return b"".join(packed(self._area_to_save()))
+
+    def from_bytes(self, data: bytes, source: str = "the saved game") -> None:
+        """As `load`, from what `to_bytes` returned. Errors call it `source`."""
+        loading = Loading(checks.instance("a saved game", data, bytes), source)
+        if self._is_calling:
+            self.after_tick(functools.partial(self._load, loading))
+        else:
+            self._load(loading)
+
+    def _area_to_save(self) -> Area:
+        if self._area is None:
+            raise InvalidState("there is nothing to save before the first tick, or once the game is closed")
+        return self._area
+
+    def _load(self, loading: Loading) -> None:
+        old, earlier = self._area, (self._clock, self._next, self._renderer, copy.copy(self._phases))
+        if old is not None:
+            old.world.require_idle("load")
+        if self._plugins:
+            loading.check_components()
+        with self._calling():
+            try:
+                self._clock, self._phases.wanted = copy.copy(loading.clock), max(self.phase, loading.phase)
+                self._renderer = None
+                area = self._new_area(loading.state)
+                loading.prepare(area)
+                self._set_up(area, loading.is_furnished)
+                loading.fill(area)
+            except BaseException:
+                self._area, (self._clock, self._next, self._renderer, self._phases) = old, earlier
+                self.speakers.switch_to(old and old.world)
+                raise
+            self._area, self._clock, self._renderer = old, earlier[0], earlier[2]
+            try:
+                self._leave_area()
+            finally:  # Whatever an `on_destroy` has asked for, such as a screen for the game's end.
+                self._area, self._clock, self._next = area, loading.clock, None
+                self._phases.wanted = max(self._phases.wanted, earlier[3].wanted, loading.next_phase)
+                self.speakers.switch_to(area.world)
+            loading.tell_states(area)
+        self._close_if_asked()
+
+    def _snapshot(self) -> GameSnapshot:
+        area = self._area_to_save()
+        return GameSnapshot(area, area.world.snapshot(), self.paused, self._next)
+
+    def _restore(self, snapshot: GameSnapshot) -> None:
+        """Unlike the world's own restore, it also rewinds a pause and a change of area that was asked for."""
+        if snapshot.area is not self._area:
+            raise InvalidState("cannot go back to an area that the game has left")
+        snapshot.area.world.restore(snapshot.world)
+        self.paused, self._next = snapshot.paused, snapshot.next_state
+
+    def _states(self) -> dict[str, Any]:
+        """What a saved game holds besides the world's tables, as plain data for `digest_of`."""
+        return states_of(self._area_to_save())
+
     def tick(self) -> None:
-        """One tick, by hand. Unless the game is headless, it also reads the devices and shows a frame."""
+        """One tick by hand, or several in fast motion. With a window, it reads devices and shows a frame."""
         if self.headless:
-            return self._tick(remember=False)
+            return self._beat(remember=False)
         self._poll()
-        self._tick(remember=False)
+        self._beat(remember=False)
         self._show(1.0)
         wait_if_all_hidden(self._windows)
 
@@ -232,15 +362,15 @@ class Game:
             self.speakers.switch_to(None)
 
     def _play(self) -> None:
-        for seconds in frame_times(lambda: shortest_frame(self._windows, self.dt)):
+        for seconds in frame_times(lambda: shortest_frame(self._windows, self._pacer.dt)):
             self._poll()
             if not self._windows[0].is_open:
                 return self.close()
             due = steps_due(self._pacer, self._area.world, seconds) if self._area else 1
             for left in reversed(range(due)):
                 if self._is_running:
-                    self._tick(remember=not left)
-            self._show(self._pacer.fraction)
+                    self._beat(remember=not left)
+            self._show(1.0 if self.paused else self._pacer.fraction)
             if not self._is_running:
                 return
 
@@ -305,7 +435,16 @@ class Game:
         self._renderer = self._renderer or Renderer(self._area.world, **self._quality)
         return self._renderer
 
-    def _tick(self, remember: bool) -> None:
+    def _beat(self, remember: bool) -> None:
+        """The ticks of `1 / rate` of the player's seconds."""
+        was_running, area = self._is_running, self._area
+        for left in reversed(range(self._clock.ticks_per_beat)):
+            self._tick(remember and not left)
+            if left and (self._is_running != was_running or self.paused or self._area is not area):
+                return
+
+    def _tick(self, remember: bool = False) -> None:
+        """Exactly one, with no drawing and no polling of devices."""
         if self._is_calling:
             raise InvalidState("cannot tick inside a tick, or from any other callback")
         self._is_calling = True  # As `_calling` does, which would be a tenth of an empty tick.
@@ -313,38 +452,58 @@ class Game:
             if self._next is not None or self._area is None:
                 self._enter_area()
             assert self._area is not None
-            world = self._area.world
+            world, pace = self._area.world, self._area._pace
+            dt = self._clock.advance(pace, self._pacer.dt)
             self._phases.catch_up(world)
-            if remember:
-                Interpolation.of(world).remember(world)
-            world.step(self.dt)
+            if pace.is_paused:
+                Schedule.step_paused(world, dt, _GUI_MESSAGES)
+            else:
+                if remember:
+                    Interpolation.of(world).remember(world)
+                world.step(dt)
+                self._clock.ticks += 1
         finally:
             self._is_calling = False
-        self.ticks += 1
         for _ in range(len(self._errands)):
             self._errands.popleft()()
         self._close_if_asked()
 
     def _enter_area(self) -> None:
-        self._leave_area()
+        if self._area is not None:
+            self._leave_area()
+            self.paused = False  # A pause menu's way out leads to an area that runs.
         state, self._next = AreaState() if self._next is None else self._next, None
-        world = World(seed=self._seed)
-        world.set_resource(self)
-        for plugin in self.assets, self.input, self.speakers, *self._plugins:
-            world.install(plugin)
-        for plugin in self.storage, self.profiles:
-            if not world.has_plugin(type(plugin)):
-                world.install(plugin)
-        self._area = area = Area(self, state, world)
-        self._phases.move_to(world)
-        introduce(state, area=area, game=self)
-        furnish, self._furnish = self._furnish, None
+        area = self._new_area(state)
+        is_furnished, self._furnishes_next = self._furnishes_next, False
         try:
-            if furnish is not None:
-                furnish(area)
+            self._set_up(area, is_furnished)
             area._call("on_create", area)
         finally:
             area._finish_setting_up()
+
+    def _new_area(self, state: AreaState) -> Area:
+        world = AreaWorld(self._seed)
+        with world.wiring.as_in_any_load():
+            world.set_resource(self)
+            for plugin in self.assets, self.input:
+                world.install(plugin)
+            world.systems["read_input"].while_paused = True
+            for plugin in self.speakers, *self._plugins:
+                world.install(plugin)
+            for plugin in self.storage, self.profiles:
+                if not world.has_plugin(type(plugin)):
+                    world.install(plugin)
+            self._area = area = Area(self, state, world)
+            self._phases.move_to(world)
+        return area
+
+    def _set_up(self, area: Area, is_furnished: bool) -> None:
+        introduce(area.state, area=area, game=self)
+        with area._world.wiring.as_in_any_load():
+            area._is_furnished = is_furnished
+            if is_furnished and self._furnish is not None:
+                self._furnish(area)
+            area._set_up_state()
 
     def _leave_area(self) -> None:
         if (area := self._area) is not None:

@@ -49,6 +49,9 @@ class EntityHandles(Handles):
     def handle(self, entity: int) -> Entity:
         return self._area._roster.known.get(entity) or self._area.entity(entity)
 
+    def remembered(self, entity: int) -> Entity:
+        return self._area._roster.known.get(entity) or Entity(self._area, entity, None, -1)
+
     def introduce(self, target: object, name: str, handle: Entity) -> None:
         introduce(target, **{name: handle}, area=self._area, game=self._area.game)
 
@@ -71,6 +74,7 @@ class Roster:
         self.started: dict[int, Entity] = {}
         self.by_tag: dict[str, dict[int, Entity]] = {}
         self._drawing: dict[int, Entity] = {}  # In no order.
+        self._pausing: dict[int, Entity] = {}  # Likewise. They have an `on_paused_step`.
         self._steps: dict[int, Any] = {}
         self._pending: collections.deque[Entity] = collections.deque()
         self._marked: list[Entity] = []
@@ -122,6 +126,8 @@ class Roster:
             self._steps[entity.id] = _stepper(entity)
         if entity._machine or overrides(entity.state, "on_draw"):
             self._drawing[entity.id] = entity
+        if overrides(entity.state, "on_paused_step"):
+            self._pausing[entity.id] = entity
 
     def _untag(self, entity: Entity, tags: frozenset[str] | None = None) -> None:
         for tag in entity._tags if tags is None else tags:
@@ -218,7 +224,7 @@ class Roster:
             self._area._machines.forget(entity.id)  # It may have been given a state, and never have started.
             for trigger in entity.triggers:
                 entity.remove_trigger(trigger)
-            for index in self.known, self._steps, self._drawing:
+            for index in self.known, self._steps, self._drawing, self._pausing:
                 index.pop(entity.id, None)
             self._area._entity_timers.forget(entity.id)
             entity._release_mask()
@@ -260,12 +266,21 @@ class Roster:
                 blame(error, stepper, "on_step", entity, self._area.game.ticks)
             raise
 
+    def step_paused(self) -> None:
+        for entity in sorted(self._pausing.values(), key=_ORDER):
+            if not entity._is_marked:
+                entity._call(entity.state, "on_paused_step")
+
+    def seat(self, entities: dict[int, Entity]) -> None:
+        """Those of a saved game, numbered from 0. `reindex` follows."""
+        self.known, self._created = dict(entities), len(entities)
+
     def keep(self) -> tuple[list[Entity], list[Entity]]:
         """Those that are yet to start, and those that are about to go."""
         return list(self._pending), list(self._marked)
 
     def reindex(self, kept: tuple[list[Entity], list[Entity]] | None) -> None:
-        """After a restore, the entities are those in the tables. What their states hold is not rewound."""
+        """After a restore, the entities are those in the tables."""
         world = self._world
         ids = world.query(Scripted).ids()
         found: Array = world.read(ids, Scripted).entity
@@ -277,7 +292,7 @@ class Roster:
             if entity._mask is not None and self.known.get(entity.id) is not entity:
                 entity._mask._unbind()
         self.started, self.by_tag, self._drawing, self._steps, self._finished = {}, {}, {}, {}, {}
-        self._marked, self._latecomers = [], {}
+        self._marked, self._latecomers, self._pausing = [], {}, {}
         waiting, leaving = map(set, kept or ((), ()))
         for entity in self.known.values() if kept else ():
             entity._has_started = entity not in waiting

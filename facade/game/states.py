@@ -20,8 +20,17 @@ class AreaState:
     area: Area
     game: Game
 
+    def on_setup(self, area: Area) -> None:
+        """Called before `on_create`, and before a saved game is loaded, for code and assets that it needs."""
+
     def on_create(self, area: Area) -> None:
         """Called once, at the start of the tick in which the area is entered."""
+
+    def on_load(self) -> None:
+        """Called in place of `on_create` when a saved game has been loaded, before any entity's is."""
+
+    def on_paused_step(self) -> None:
+        """Called in place of `on_step` while the game is paused."""
 
     def on_timer(self, index: int) -> None:
         """Called when the area's timer of this index fires."""
@@ -46,6 +55,12 @@ class EntityState:
 
     def on_create(self, entity: Entity) -> None:
         """Called once, when the entity starts."""
+
+    def on_load(self) -> None:
+        """Called in place of `on_create` when a saved game has been loaded, if the entity had started."""
+
+    def on_paused_step(self) -> None:
+        """Called in place of `on_step` while the game is paused."""
 
     def on_timer(self, index: int) -> None:
         """Called when the entity's timer of this index fires."""

@@ -12,12 +12,18 @@ from serried.render.gui.pages import Pages
 from serried.render.gui.routing import Router
 from serried.render.texture import MAX_SIDE
 from serried.systems.input.input import Input, sift
+from serried.systems.timers.pace import Pace
 
 
-@system(stage=Stage.FIRST, priority=-1)  # Before `read_input`, which a world need not have.
+@system(
+    stage=Stage.FIRST, priority=-1, while_paused=True
+)  # Before `read_input`, which a world need not have.
 def work_controls(world: World, pages: Pages, time: Time, devices: Input | None) -> None:
     if devices is not None and pages.may_take_input() and pages.current():
-        sift(devices, lambda events: Router(world, pages, devices, time.elapsed).sift(events))
+        sift(
+            devices,
+            lambda events: Router(world, pages, devices, time.elapsed + Pace.of(world).lead).sift(events),
+        )
 
 
 class Controls:

@@ -77,6 +77,7 @@ class Buses(Mapping[str, Bus]):
         self.knobs: Array = allocate(Knobs, MAX_BUSES)
         self.knobs["volume"], self.knobs["parent"] = 1, -1  # The mixer passes over a bus with no parent.
         self.gains: Array = np.ones(MAX_BUSES, np.float32)  # Each one's volume, with those above it.
+        self.keeps_real_time: Array = np.zeros(MAX_BUSES, np.bool_)  # Through a pause and in slow motion.
         self.numbers = {"master": 0}
         for name in "effects", "music", "speech", "interface":
             self.add(name, "master")
@@ -102,6 +103,7 @@ class Buses(Mapping[str, Bus]):
             if len(self) == MAX_BUSES:
                 raise InvalidValue(f"cannot add bus '{name}': the limit is {MAX_BUSES}")
             self.knobs["parent"][len(self)] = above
+            self.keeps_real_time[len(self)] = name in ("music", "interface") or self.keeps_real_time[above]
             self.numbers[name] = len(self)
             self.refresh_gains()
         elif self.knobs["parent"][self.numbers[name]] != above:

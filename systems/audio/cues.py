@@ -59,12 +59,14 @@ class ListenerPose(Record):
 
 
 class Clock(KernelArguments):
-    dt: f64
+    dt: f64  # In the player's seconds.
+    speed: f32  # Of the world against those; 0 in a pause.
     run: i64  # Counts the steps, and does not go back with a restore.
     tolerance: f64  # A jump in time of up to this does not begin a take.
     takes = span(Take)  # By entity index.
     ears = span(ListenerPose)
     bus_gains = span(f32)
+    keeps_real_time = span(np.bool_)  # By bus.
     cues = span(Cue)
     despawns = span(i64)
     counts = span(i64)
@@ -169,12 +171,15 @@ def _take_of(clock: Clock, rows: AudioRows, row: int, sound: Summary) -> Take:
 
 @inline
 def _advance_one(clock: Clock, rows: AudioRows, row: int, sound: Summary) -> None:
+    speed = 1.0 if clock.keeps_real_time[rows.bus[row]] else clock.speed
+    if speed == 0.0:
+        return
     take, loop = _take_of(clock, rows, row, sound), rows.loop[row]
-    pitch, start = _clamped(rows.pitch[row], LOWEST_PITCH, HIGHEST_PITCH), max(rows.time[row], 0.0)
+    pitch, start = _clamped(rows.pitch[row] * speed, LOWEST_PITCH, HIGHEST_PITCH), max(rows.time[row], 0.0)
     start = start % sound.duration if loop else start
     time = start + clock.dt * pitch
     is_over = not loop and (sound.duration - time) * _PARTS_OF_A_SECOND <= 1.0
-    has_faded_out = _has_faded_out(rows, row, clock.dt)
+    has_faded_out = _has_faded_out(rows, row, clock.dt * speed)
     gains = _gains(clock, rows, row, sound.is_stereo)
     loudest = maximum(gains.x + gains.y, gains.z + gains.w)
     if loudest > 0.0 and start < sound.duration:

@@ -16,6 +16,7 @@ from serried.systems.audio.components import Audio, Listener
 from serried.systems.audio.cues import CUES, DESPAWNS, AudioRows, Clock, Cue, ListenerPose, Take, advance
 from serried.systems.audio.recording import SampleOwner, Summary
 from serried.systems.audio.sound import Sound
+from serried.systems.timers.pace import Pace
 from serried.systems.transform.components import Transform
 from serried.systems.transform.propagation import world_transform
 
@@ -40,7 +41,7 @@ class Playback:
         self._listeners = world.query(EntityId, With[Listener], Read[Transform] | None, Read[Parent] | None)
         self._clock = Clock(counts=allocate(i64, 3))
         self._rows: list[AudioRows] = []  # One for each table, since binding the same column again is free.
-        self._time = world.resource(Time)
+        self._time, self._pace = world.resource(Time), Pace.of(world)
         self._step, self._run = -1, 0
 
     def advance(self, world: World, buses: Buses, limit: int) -> Score | None:
@@ -87,7 +88,10 @@ class Playback:
             clock.takes = takes
         clock.reserve(self._sounds.count(), "cues", "despawns")
         tolerance = _ROLLBACK_SECONDS if step <= self._step else 0.0
-        clock.update(dt=self._time.dt, run=self._run, tolerance=tolerance, bus_gains=buses.gains)
+        clock.update(speed=self._pace.scale, keeps_real_time=buses.keeps_real_time)
+        clock.update(
+            dt=self._pace.real_dt or self._time.dt, run=self._run, tolerance=tolerance, bus_gains=buses.gains
+        )
         clock.counts[CUES] = 0
         self._step = step
         return clock

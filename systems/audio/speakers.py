@@ -81,7 +81,7 @@ class Speakers:
             elif playback is self._heard and self._mixer:
                 self._mixer.release_tapes()  # Or the last sounds would stay until more were played.
 
-        world.add_system(play_audio, stage=Stage.LAST, name="play_audio")
+        world.add_system(play_audio, stage=Stage.LAST, name="play_audio", while_paused=True)
         self.switch_to(world)
 
     def switch_to(self, world: World | None, fade: float = 0.25) -> None:

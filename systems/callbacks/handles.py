@@ -34,6 +34,10 @@ class Handles:
         """The entity may be waiting for its row."""
         return entity if self.world.tables.is_reserved(entity) else self.world.tables.one(entity)
 
+    def remembered(self, entity: int) -> Any:
+        """The same, for one that may have gone."""
+        return entity
+
     def introduce(self, target: object, name: str, handle: Any) -> None:
         introduce(target, **{name: handle}, world=self.world)
 

@@ -20,6 +20,14 @@ class InState:
     state: object = field(saved=False)
 
 
+def _check(state: Any) -> None:
+    if state is not None and (
+        isinstance(state, type) or not all(hasattr(state, each) for each in ("enter", "update", "exit"))
+    ):
+        hint = f"; call the class, as in {state.__name__}()" if isinstance(state, type) else ""
+        raise InvalidType(f"swap takes an instance of sr.State, not {state!r:.60}{hint}")
+
+
 class Machine:
     """One entity's. It is in one state or none. A state has `enter`, `update` and `exit`, as `sr.State`."""
 
@@ -43,11 +51,7 @@ class Machine:
 
     def swap(self, state: Any) -> None:
         """`exit` the old state and `enter` the new, now. From within either, it follows when that returns."""
-        if state is not None and (
-            isinstance(state, type) or not all(hasattr(state, each) for each in ("enter", "update", "exit"))
-        ):
-            hint = f"; call the class, as in {state.__name__}()" if isinstance(state, type) else ""
-            raise InvalidType(f"swap takes an instance of sr.State, not {state!r:.60}{hint}")
+        _check(state)
         self._waiting.append(state)
         if len(self._waiting) > 1:
             return
@@ -103,6 +107,7 @@ class StateMachines:
 
     def __init__(self) -> None:
         self._machines: dict[int, Machine] = {}
+        self._seated: dict[int, Machine] = {}  # Those of a saved game that is being loaded.
 
     def __repr__(self) -> str:
         return "StateMachines()"
@@ -137,7 +142,7 @@ class StateMachines:
 
     def _rewind(self, kept: dict[int, Machine] | None) -> None:
         """Nothing is called. A state that came from a file, or from another world, is dropped."""
-        world, known = self._handles.world, kept or {}
+        world, known, self._seated = self._handles.world, kept or self._seated, {}
         for machine in self._machines.values():
             machine._state, machine._is_ending = None, True
         self._machines = {}
@@ -151,6 +156,21 @@ class StateMachines:
             )
             machine._is_ending = False
         self._machines = dict(known)
+
+
+def seat_machine(plugin: StateMachines, entity: int, state: Any) -> Machine:
+    """Give an entity its machine again, once a load has filled the tables and before the plugin rewinds."""
+    _check(state)
+    world = plugin._handles.world
+    plugin._seated[entity] = machine = Machine(plugin._handles, entity, state)
+    if world.is_alive(entity) and world.has(entity, InState):
+        world.get(entity, InState).state = state
+    return machine
+
+
+def is_current(plugin: StateMachines, entity: int, machine: Machine | None) -> bool:
+    """A machine that was made after a snapshot ends when that is restored."""
+    return plugin._machines.get(entity) is machine
 
 
 @system(stage=Stage.PRE_UPDATE)

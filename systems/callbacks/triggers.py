@@ -52,6 +52,11 @@ class TriggerLink:
         self.inside: dict[int, Any] = {}  # With their handles.
 
 
+def _check(trigger: Any) -> None:
+    if isinstance(trigger, type) or not all(hasattr(trigger, each) for each in ("enter", "action", "exit")):
+        raise InvalidType(f"expected an instance of sr.Trigger, not {trigger!r:.60}")
+
+
 class Triggers:
     """The plugin that tells triggers what overlaps them, in `Stage.POST_UPDATE`. It needs `sr.Physics`.
 
@@ -65,6 +70,7 @@ class Triggers:
         self._by_entity: dict[int, tuple[TriggerLink, ...]] = {}
         self._occupied: set[TriggerLink] = set()
         self._added = 0
+        self._seated: dict[TriggerLink, dict[int, Any]] = {}  # Those of a saved game that is being loaded.
 
     def __repr__(self) -> str:
         return "Triggers()"
@@ -85,10 +91,7 @@ class Triggers:
         Returns the entity whose overlaps it hears of.
         """
         handles = Handles.installed(self)
-        if isinstance(trigger, type) or not all(
-            hasattr(trigger, each) for each in ("enter", "action", "exit")
-        ):
-            raise InvalidType(f"expected an instance of sr.Trigger, not {trigger!r:.60}")
+        _check(trigger)
         if (other := self._links.get(id(trigger))) is not None:
             name = entity_name(other.entity)
             raise InvalidValue(f"this {type(trigger).__name__} already belongs to entity {name}")
@@ -161,6 +164,7 @@ class Triggers:
         """Entities have the triggers that they had then, unless that was elsewhere. Nothing is called."""
         handles, world, earlier = self._handles, self._handles.world, self._links
         self._links, self._by_sensor, self._by_entity = {}, {}, {}
+        kept, self._seated = self._seated or kept, {}
         owners = world.query(HasTriggers).ids()
         held: Any = world.read(owners, HasTriggers).watches
         is_ours = np.array(
@@ -216,6 +220,18 @@ class Triggers:
                     handles.call(owner, link.trigger, method, other, touching[entity])
         if not inside:
             self._occupied.discard(link)
+
+
+def seat_trigger(plugin: Triggers, entity: int, trigger: Any, sensor: int, inside: list[int]) -> None:
+    """Put a trigger back, once a load has filled the tables and before the plugin rewinds."""
+    _check(trigger)
+    handles, plugin._added = plugin._handles, plugin._added + 1
+    world, link = handles.world, TriggerLink(handles, trigger, entity, plugin._added)
+    link.sensor = sensor
+    if world.is_alive(entity) and world.has(entity, HasTriggers):
+        held = world.get(entity, HasTriggers)
+        held.watches = (*(held.watches or ()), link)
+        plugin._seated[link] = {each: handles.remembered(each) for each in inside}
 
 
 def links_of(plugin: Triggers) -> list[TriggerLink]:

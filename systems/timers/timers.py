@@ -10,6 +10,7 @@ from serried.ecs import NO_ENTITY, EntityId, Query, Stage, With, World, componen
 from serried.kernels import scalars
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
+from serried.systems.timers.pace import Pace
 
 _NONE = np.zeros((0, 2), np.int64)
 
@@ -69,8 +70,8 @@ def count_down(timers: Any, scratch: _TimerColumns) -> Array:
 
 
 @system(stage=Stage.PRE_UPDATE, when=With[Timer])
-def run_timers(world: World, timers: Query[EntityId, Timer], fired: FiredTimers) -> None:
-    fired.rows = count_down(timers, fired.scratch)
+def run_timers(world: World, timers: Query[EntityId, Timer], fired: FiredTimers, pace: Pace) -> None:
+    fired.rows = count_down(timers, fired.scratch) if pace.counts_timers else _NONE
     if len(fired.rows) and world.has_subscribers(TimerFired):
         owners, indices = fired.rows[np.lexsort(fired.rows.T[::-1])].T
         world.send(TimerFired(index=indices), to=owners)
@@ -84,4 +85,5 @@ class Timers:
 
     def install(self, world: World) -> None:
         world.set_resource(FiredTimers())
+        Pace.of(world)
         world.add_system(run_timers)

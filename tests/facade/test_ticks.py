@@ -230,7 +230,7 @@ def test_a_restore_brings_back_entities_and_their_timers():
     area.world.restore(snapshot)
     log.clear()
     ticks(game, 2)
-    assert log == ["4 old step", "5 old timer3", "5 old step"] and new.is_destroyed and not old.is_destroyed
+    assert log == ["2 old step", "3 old timer3", "3 old step"] and new.is_destroyed and not old.is_destroyed
 
 
 class Mood(sr.State):

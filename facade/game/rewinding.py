@@ -1,0 +1,171 @@
+"""What a snapshot keeps of states: a shallow copy of each mutable thing that they reach.
+
+Putting those back in place keeps every identity, so shared lists and cycles need no care.
+"""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import random
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from serried.game.classes import attributes_of, is_attributes_alone, slots_of, unsaved_of
+from serried.kernels.vectors import Vector
+
+Undo = list[tuple[Callable[[Any, Any], object], Any, Any]]  # How to put back, into what, and the contents.
+# Given a thing, it notes what will put that back, and returns what the thing holds.
+Keeper = Callable[[Any, Undo], Iterable[Any]]
+_BOXES = list, collections.deque, dict
+_MAGIC = b"SERRIED"
+
+
+def _refill(target: Any, contents: Any) -> None:
+    target.clear()
+    target.extend(contents)
+
+
+def _update(target: Any, contents: Any) -> None:
+    target.clear()
+    target.update(contents)
+
+
+def _keep_sequence(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append((_refill, thing, contents := list(thing)))
+    return contents
+
+
+def _keep_set(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append((_update, thing, contents := thing.copy()))
+    return contents
+
+
+def _keep_dict(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append((_update, thing, contents := dict(thing.items())))
+    return [*contents, *contents.values()]
+
+
+def _keep_array(thing: Any, undo: Undo) -> Iterable[Any]:
+    # A view of a column is the world's to rewind.
+    is_own = thing.base is None or (isinstance(thing.base, np.ndarray) and thing.base.base is None)
+    if is_own and thing.flags.writeable:
+        undo.append((np.copyto, thing, thing.copy()))
+    return ()
+
+
+def _put_vector(vector: Vector, parts: tuple[Any, ...]) -> None:
+    if vector != parts:
+        Vector.__init__(vector, *parts)  # Assigning would write through to the field that it came from.
+
+
+def _keep_vector(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append((_put_vector, thing, tuple(thing)))
+    return ()
+
+
+def _keep_dice(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append((random.Random.setstate, thing, thing.getstate()))
+    return ()
+
+
+def _keep_generator(thing: Any, undo: Undo) -> Iterable[Any]:
+    undo.append(
+        (lambda bits, state: setattr(bits, "state", state), thing.bit_generator, thing.bit_generator.state)
+    )
+    return ()
+
+
+def _holds_snapshot(value: Any) -> bool:
+    """Rewinding such an attribute would throw away the means of rewinding again."""
+    if isinstance(value, _BOXES) and value:
+        value = next(reversed(value.values() if isinstance(value, dict) else value))
+    return isinstance(value, bytes) and value.startswith(_MAGIC)
+
+
+class _AttributeKeeper:
+    def __init__(self, cls: type, left_alone: frozenset[str] = frozenset()) -> None:
+        self._slots, self._unsaved = slots_of(cls), unsaved_of(cls) | left_alone
+
+    def __call__(self, thing: Any, undo: Undo) -> Iterable[Any]:
+        kept = attributes_of(thing, self._slots)
+        for name in self._unsaved:
+            kept.pop(name, None)
+        for name in [name for name, value in kept.items() if _may_hold(value) and _holds_snapshot(value)]:
+            del kept[name]
+        undo.append((self._put_back, thing, kept))
+        return kept.values()
+
+    def _put_back(self, thing: Any, kept: dict[str, Any]) -> None:
+        spared = set()
+        for name, value in attributes_of(thing, self._slots).items():
+            if name in self._unsaved or (_may_hold(value) and _holds_snapshot(value)):
+                spared.add(name)
+            elif name not in kept:
+                object.__delattr__(thing, name)
+        if not (self._slots or spared) and kept:
+            vars(thing).update(kept)
+            return
+        for name in (each for each in kept if each not in spared):
+            if name in self._slots:
+                object.__setattr__(thing, name, kept[name])
+            else:
+                vars(thing)[name] = kept[name]
+
+
+def _may_hold(value: Any) -> bool:
+    return isinstance(value, (bytes, list, dict, collections.deque))
+
+
+_KEEPERS: list[tuple[Any, Keeper | None]] = [
+    (enum.Enum | type, None),
+    (list | collections.deque | bytearray, _keep_sequence),
+    (dict, _keep_dict),
+    (set, _keep_set),
+    (tuple | frozenset, lambda thing, undo: thing),
+    (Vector, _keep_vector),
+    (np.ndarray, _keep_array),
+    (random.SystemRandom, None),
+    (random.Random, _keep_dice),
+    (np.random.Generator, _keep_generator),
+    (types.MethodType, lambda thing, undo: [thing.__self__]),
+    (functools.partial, lambda thing, undo: [thing.func, *thing.args, *thing.keywords.values()]),
+]
+
+
+class Rewinder:
+    """Any other thing, such as an entity, an asset or a file, is kept by reference."""
+
+    def __init__(self) -> None:
+        self._keepers: dict[type, Keeper | None] = {}
+
+    def _keeper_for(self, cls: type) -> Keeper | None:
+        for kinds, keeper in _KEEPERS:
+            if issubclass(cls, kinds):
+                return keeper
+        return _AttributeKeeper(cls) if cls is types.SimpleNamespace or is_attributes_alone(cls) else None
+
+    def keep(self, first: object, left_alone: frozenset[str], others: Iterable[Any]) -> Undo:
+        """`left_alone` names attributes of `first`."""
+        undo: Undo = []
+        keepers, seen = self._keepers, {id(first)}
+        waiting = [*_AttributeKeeper(type(first), left_alone)(first, undo), *others]
+        for thing in waiting:
+            try:
+                keeper = keepers[type(thing)]
+            except KeyError:
+                keeper = keepers[type(thing)] = self._keeper_for(type(thing))
+            if keeper is not None and id(thing) not in seen:
+                seen.add(id(thing))
+                waiting += keeper(thing, undo)
+        return undo
+
+
+def put_back(undo: Undo) -> None:
+    """What is held comes before what holds it, since a set or a dict may hash it."""
+    for put, thing, contents in reversed(undo):
+        put(thing, contents)

@@ -1,0 +1,259 @@
+"""From plain data back to the attributes of states. Nothing is imported, and no `__init__` is run."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import enum
+import functools
+import pathlib
+import random
+import types
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from serried.ecs import Asset, checks
+from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.plugin import decode, schema_of
+from serried.game import classes
+from serried.game.entity import Entity
+from serried.game.masks import BoxMask, EmptyMask, GroupMask, Mask, SphereMask, mask_in_tables
+from serried.game.objects import Object
+from serried.game.value_writer import ATOMS, BOXES, FACTORIES, shared_parts
+from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
+from serried.systems.audio import Voice
+
+if TYPE_CHECKING:
+    from serried.game.area import Area
+
+_VECTORS = {each.__name__: each for each in (Vec2, Vec3, Vec4, Quat)}
+_BIT_GENERATORS = "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"
+_IN_THE_TABLES = "mask", "component", "held", "asset", "wired", "machine"
+_UNMADE = object()
+
+
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    """The checksum held, so another program may have written it; any part may have any shape."""
+    try:
+        yield
+    except SerriedError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InvalidValue(f"{place} is not valid: {error}") from error
+
+
+def as_id(stored: Any) -> int:
+    return checks.whole_number("an entity's id", stored, 0, (1 << 63) - 1)
+
+
+def numbered(items: list[Any], number: Any) -> Any:
+    return items[checks.whole_number("a reference", number, 0, len(items) - 1)]
+
+
+def _mask_from(kind: str, *parts: Any) -> Mask:
+    if kind == "group":
+        return GroupMask(*[_mask_from(*each) for each in parts])
+    return {"sphere": SphereMask, "box": BoxMask, "empty": EmptyMask}[kind](*parts)
+
+
+class ValueReader:
+    """Every object is made empty first and filled later, so that they may hold each other in any way."""
+
+    area: Area
+
+    def __init__(self, stored: dict[str, Any]) -> None:
+        declared = classes.DeclaredClasses()
+        self.classes: list[Any] = [declared.find(*each) for each in stored["classes"]]
+        self._stored, self._objects = stored["objects"], list[Any]()
+        for number, (kind, outline, _) in enumerate(self._stored):
+            with at(f"object {number}"):
+                self._objects.append(self._empty(kind, outline))
+        self.entities: dict[int, Entity] = {}
+        self.gone: list[Entity] = []
+        self.wired: list[Any] = []
+        self.has_tables = False  # Until then, whatever stands for something in them is None.
+
+    def _empty(self, kind: str, outline: Any) -> Any:
+        match kind:
+            case "instance":
+                if not classes.is_attributes_alone(cls := numbered(self.classes, outline)):
+                    raise InvalidValue(f"a saved game cannot hold a {cls.__name__}")
+                return object.__new__(cls)
+            case "asset":
+                return _UNMADE
+            case "deque":
+                return collections.deque(maxlen=outline)
+            case "defaultdict":
+                return collections.defaultdict()
+            case "array":
+                return checks.instance("an array", outline, np.ndarray).copy()
+            case "bytearray":
+                return bytearray(outline.tobytes())
+            case "random":
+                (dice := random.Random(0)).setstate((outline[0], tuple(outline[1].tolist()), outline[2]))
+                return dice
+            case "generator":
+                state = decode(outline, [])
+                bits = getattr(
+                    np.random, checks.choice("a generator", state["bit_generator"], _BIT_GENERATORS)
+                )(0)
+                # NumPy takes these on trust, and would read past its arrays.
+                checks.whole_number("a generator's place", state["state"].get("pos", 0), 0, 624)
+                checks.whole_number("a generator's place", state.get("buffer_pos", 0), 0, 4)
+                bits.state = state
+                return np.random.Generator(bits)
+            case "mask":
+                return _mask_from(*outline)
+        return BOXES[kind]()
+
+    def fill(self) -> None:
+        """It may be called again, once there are tables. Instances go first, since others may hash them."""
+        order = sorted(range(len(self._stored)), key=lambda n: (self._stored[n][0] != "instance", -n))
+        for number in (each for each in order if self._stored[each][0] != "asset"):
+            with at(f"object {number}, a {type(self._objects[number]).__name__}"):
+                self._fill(self._objects[number], *self._stored[number])
+
+    def _fill(self, thing: Any, kind: str, outline: Any, contents: Any) -> None:
+        if kind == "instance" or isinstance(thing, types.SimpleNamespace):
+            slots = classes.slots_of(type(thing))
+            for name, stored in contents.items():
+                if type(stored) not in ATOMS:
+                    with at(f"attribute '{name}'"):
+                        stored = self.value(stored)
+                if name in slots:
+                    object.__setattr__(thing, name, stored)
+                elif hasattr(thing, "__dict__"):
+                    vars(thing)[name] = stored
+        elif isinstance(thing, dict):
+            thing.clear()
+            thing.update({self.value(key): self.value(each) for key, each in contents})
+            if isinstance(thing, collections.defaultdict):
+                thing.default_factory = self.value(outline)
+        elif isinstance(thing, list | set | collections.deque):
+            thing.clear()
+            (thing.update if isinstance(thing, set) else thing.extend)(map(self.value, contents))
+
+    def _object(self, number: Any) -> Any:
+        if numbered(self._objects, number) is _UNMADE:
+            if not self.has_tables:
+                return None
+            _, cls, (fields, state) = self._stored[number]
+            if not issubclass(cls := numbered(self.classes, cls), Asset):
+                raise InvalidValue(f"{cls.__name__} is not an asset")
+            given = {
+                name: self._filled(each) for name, each in fields.items() if name in cls.__dataclass_fields__
+            }
+            self._objects[number] = asset = cls(**given)
+            if state is not None:
+                asset.load_state(state)
+        return self._objects[number]
+
+    def _filled(self, stored: Any) -> Any:
+        """An asset checks its fields at once. The first `fill` left out the assets among them."""
+        if isinstance(stored, list) and stored[0] == "@" and self._stored[stored[1]][0] in ("list", "dict"):
+            self._fill(self._object(stored[1]), *self._stored[stored[1]])
+        return self.value(stored)
+
+    def _class(self, number: Any, base: type = object) -> Any:
+        if not (issubclass(cls := numbered(self.classes, number), base) and classes.may_be_named(cls)):
+            raise InvalidValue(f"a saved game cannot hold the class {cls.__name__} here")
+        return cls
+
+    @functools.cached_property
+    def _parts(self) -> dict[str, Any]:
+        return shared_parts(self.area)
+
+    def value(self, stored: Any) -> Any:
+        if type(stored) in ATOMS:
+            return stored
+        if stored[0] in _IN_THE_TABLES:
+            return self._in_the_tables(*stored) if self.has_tables else None
+        match stored:
+            case ["@", number]:
+                return self._object(number)
+            case ["part", name]:
+                return self._parts[name]
+            case ["entity", entity]:
+                return self.entities.get(entity) or Entity(self.area, as_id(entity), None, -1)
+            case ["gone", number]:
+                return numbered(self.gone, number)
+            case ["object", entity]:
+                return Object(self.area, as_id(entity))
+            case ["voice", entity]:
+                return Voice(self.area.world, entity)
+            case ["resource", cls]:
+                return self.area.world.resource(schema_of(self._class(cls), "resource").cls)
+            case ["tuple", items]:
+                return tuple(map(self.value, items))
+            case ["frozenset", items]:
+                return frozenset(map(self.value, items))
+            case ["vector", name, parts]:
+                return _VECTORS[name](*map(self.value, parts))
+            case ["enum", cls, member]:
+                return self._member(self._class(cls, enum.Enum), member)
+            case ["named", cls, fields]:
+                cls = self._class(cls, tuple)
+                given = vars(cls).get("_field_defaults", {}) | {
+                    name: self.value(each) for name, each in fields.items()
+                }
+                return tuple.__new__(cls, [given[name] for name in cls._fields])
+            case ["plain", plain]:
+                return decode(plain, [])
+            case ["range", *bounds]:
+                return range(*bounds)
+            case ["complex", real, imaginary]:
+                return complex(real, imaginary)
+            case ["path", text]:
+                return pathlib.Path(text)
+            case ["type", name]:
+                return FACTORIES[name]
+            case ["class", cls]:
+                return self._class(cls)
+            case ["partial", function, arguments, keywords]:
+                named = {name: self.value(each) for name, each in keywords.items()}
+                return functools.partial(self.value(function), *map(self.value, arguments), **named)
+            case ["method", owner, name]:
+                return self._method(self.value(owner), name)
+        raise InvalidValue(f"{stored!r:.60} is not a value")
+
+    def _method(self, owner: Any, name: str) -> Any:
+        if owner is None and not self.has_tables:
+            return print  # Any function will do until the second `fill`.
+        if (method := classes.method_named(owner, name)) is None:
+            raise InvalidValue(f"{type(owner).__name__} has no method '{name}'")
+        return method
+
+    @staticmethod
+    def _member(cls: Any, stored: Any) -> Any:
+        if not isinstance(stored, str):
+            return cls(stored)
+        if stored not in cls.__members__:
+            raise InvalidValue(f"{cls.__name__} has no member '{stored}'")
+        return cls[stored]
+
+    def _in_the_tables(self, kind: str, *parts: Any) -> Any:
+        world = self.area.world
+        if kind == "wired":
+            return numbered(self.wired, *parts)
+        if kind == "machine":
+            return self.entities[parts[0]].machine
+        if kind == "mask":
+            return mask_in_tables(self.area.entity(*parts))
+        cls = numbered(self.classes, parts[0])
+        if kind == "asset":
+            return world.assets.resolve(checks.instance("a name", parts[1], str), cls)
+        if not (world.is_alive(entity := as_id(parts[1])) and world.has(entity, cls)):
+            return None
+        if kind == "component":
+            return world.get(entity, cls)
+        fields = [
+            each for each in schema_of(cls).fields if parts[2] in (each.name, each.options.renamed_from)
+        ]
+        for table, _, rows in world.tables.group(np.array([entity])):
+            if fields and fields[0].asset:
+                return world.assets.entry(int(table.expose(fields[0])[rows[0]]))
+        return None
