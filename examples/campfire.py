@@ -36,8 +36,10 @@ class Camp(sr.AreaState):
         ring = np.column_stack([np.cos(angles), 0.1 + 0 * angles, np.sin(angles)]) * (1.2, 1, 1.2)
         stones = sr.Transform(ring, sr.axis_angle(rng.normal(size=(9, 3)), 1), rng.uniform(0.2, 0.45, (9, 3)))
         world.spawn_batch(9, stones, sr.Box(), sr.Visual(color="gray"))
-        emitters = sr.ParticleEmitter([FIRE, SMOKE, SPARKS], rate=[160, 12, 15], burst=[0, 0, 25], period=1.5)
-        world.spawn_batch(3, sr.Transform((0, 0.15, 0)), emitters)
+        hearth = sr.Transform((0, 0.15, 0))
+        world.spawn(hearth, sr.ParticleEmitter(FIRE, rate=160))
+        world.spawn(hearth, sr.ParticleEmitter(SMOKE, rate=12))
+        world.spawn(hearth, sr.ParticleEmitter(SPARKS, rate=15, burst=25, period=1.5))
         self.glow = world.spawn(sr.Transform((0, 0.7, 0)), sr.PointLight("#ff9a48", 4, 12, shadows=True))
         view = sr.Transform((0, 2.2, 4.5), sr.look_rotation((0, -1.2, -4.5)))
         world.spawn(

@@ -17,7 +17,7 @@ from serried.render.lights import (
 from serried.render.material import Material
 from serried.render.mesh import Mesh
 from serried.render.panorama import Panorama
-from serried.render.renderer import Renderer, Statistics
+from serried.render.renderer import Renderer, Statistics, has_gpu
 from serried.render.schedule import FrameSchedule, FrameStage
 from serried.render.sprites import Sprite, SpriteAnimation, SpriteSheet
 from serried.render.texture import CubeTexture, Picture, Texture
@@ -58,4 +58,5 @@ __all__ = [
     "WorldBar",
     "WorldText",
     "color",
+    "has_gpu",
 ]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from serried.ecs import NO_ENTITY, World, checks
-from serried.ecs.errors import InvalidValue
+from serried.ecs.errors import InvalidValue, NoDevice
 from serried.ecs.plugin import as_array, compiled_systems
 from serried.kernels import machine_code
 from serried.render.cameras.camera import Camera
@@ -32,6 +32,16 @@ class Statistics(NamedTuple):
     draw_calls: int = 0  # Shadow maps included.
     uploaded_bytes: int = 0
     seconds: float = 0.0  # Of the calling thread, until the work was handed to the adapter.
+
+
+def has_gpu() -> bool:
+    """Whether frames are drawn by a GPU, and not by the processor or not at all. Ask it to choose effects."""
+    from serried.render.gpu import the_gpu
+
+    try:
+        return not the_gpu().is_software
+    except NoDevice:
+        return False
 
 
 class Renderer:

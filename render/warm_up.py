@@ -6,19 +6,20 @@ It draws a small world of samples, since some drivers finish compiling a shader 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from serried.ecs import Read, World
 from serried.ecs.errors import SerriedError
-from serried.ecs.plugin import asset_fields
 from serried.kernels.progress import CompileProgress
 from serried.render.cameras.camera import Camera
 from serried.render.components import Visual, Wireframe
 from serried.render.drawing.painter import Painter, Request
 from serried.render.drawing.pipelines import PassKind
 from serried.render.geometry import Impostor
+from serried.render.labels import WorldBar
 from serried.render.lights import Background, DirectionalLight, EnvironmentLight, PointLight
 from serried.render.panorama import Panorama
 from serried.render.particles import ParticleEmitter, Particles, ParticleStyle, emit_particles
@@ -37,7 +38,7 @@ _PIXELS = np.full((2, 2, 4), 128, np.uint8)
 
 
 def _flat_samples() -> list[Any]:
-    return [(Sprite(),), (Sprite(Texture(_PIXELS)),), (Box(), Wireframe())]
+    return [(Sprite(),), (Sprite(Texture(_PIXELS)),), (Box(), Wireframe()), (WorldBar(),)]
 
 
 def _lit_samples() -> list[Any]:
@@ -78,7 +79,7 @@ def _world_like(painter: Painter, kind: PassKind, samples: list[Any]) -> World:
     if painter.world.has_resource(Particles):
         world.install(Particles())
         for style in _styles_in(painter.world):
-            emit_particles(world, ParticleStyle(**asset_fields(style) | {"bounce": None}), 1, (0, 0, 0))
+            emit_particles(world, dataclasses.replace(style, bounce=None), 1, (0, 0, 0))
     return world
 
 

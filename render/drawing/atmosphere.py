@@ -42,7 +42,8 @@ class Atmosphere:
             self._bytes, self._made_from, self.version = settings, made_from, self.version + 1
 
     def _work_out(self, skybox: CubeTexture | None, panorama: Panorama | None) -> None:
-        gpu, (ambient, fog, background, around) = self._gpu, map(self._world.resource, _SETTINGS)
+        settings: list[Any] = [self._world.resource(each) for each in _SETTINGS]
+        gpu, (ambient, fog, background, around) = self._gpu, settings
         self.skybox = layouts.blank_cube(gpu) if skybox is None else _sky(gpu, skybox)
         self.panorama = layouts.blank_map(gpu).view
         rows, is_shown = np.zeros((5, 4), np.float32), bool(panorama and around.is_background)

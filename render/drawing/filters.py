@@ -56,7 +56,8 @@ class Filters:
 
     def applied(self, key: Hashable, given: Filter, output: Output, views: Any = None) -> RenderPass:
         gpu = self._gpu
-        uniform, known, recording = self._uses.get(key) or (Mirror(gpu, "a filter", "UNIFORM"), None, None)
+        use: Any = self._uses.get(key) or (Mirror(gpu, "a filter", "UNIFORM"), None, None)
+        uniform, known, recording = use
         numbers = np.zeros(16, np.float32)
         numbers[:2], numbers[4 : 4 + len(given.numbers)] = output.area[2:], given.numbers
         uniform.send(numbers)

@@ -134,8 +134,8 @@ class CameraScreen(Screen):
             sun = sun._replace(shadow_distance=reach, cascades=1)
             found = [(None, camera, view_from(camera, pose.position, pose.rotation, size))]
         self.frames[len(found) :] = [CameraFrame(painter) for _ in range(len(found) - len(self.frames))]
-        for at, (frame, each) in enumerate(zip(self.frames, found, strict=True)):
-            frame.aim(painter, *each, sun, self.targets, at, len(found))
+        for at, (frame, (entity, camera, view)) in enumerate(zip(self.frames, found, strict=True)):
+            frame.aim(painter, entity, camera, view, sun, self.targets, at, len(found))
         self.shots = [frame.shot for frame in self.frames]
 
     def areas(self) -> list[tuple[Shot, Areas]]:

@@ -31,6 +31,7 @@ class ParticleCloud:
         self._numbers = Mirror(gpu, "the particles' clock", "UNIFORM")
         self._sent, self._versions = (-1, 0), dict[str, Any]()
         self._groups: dict[Any, Any] = {}
+        self._texture: Any = None
 
     def update(self, now: int) -> None:
         pool, style, ring = self._pool, self._pool.style, self._pool.ring.particles

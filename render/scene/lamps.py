@@ -99,7 +99,7 @@ def lamps_in(tiles: LampTiles, lamps: Array, views: Array) -> Array:
     """Those that reach any of the views, from the nearest. It fills `tiles.bits`, and tells the views."""
     tiles.update(views=views, lamps=lamps, nearness=np.empty(len(lamps), np.float32))
     _rank(tiles, end=len(lamps))
-    count = min(np.count_nonzero(tiles.nearness < _UNSEEN / 2), MAX_LAMPS)
+    count = min(int(np.count_nonzero(tiles.nearness < _UNSEEN / 2)), MAX_LAMPS)
     kept, words = lamps.take(tiles.nearness.argsort(kind="stable")[:count]), -(-count // 32)
     tiles.update(lamps=kept, words=words, bits=np.zeros(len(views) * 2 * TILES * words, np.uint32))
     _bin(tiles, end=len(views))

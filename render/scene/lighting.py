@@ -24,6 +24,7 @@ from serried.systems.transform.interpolation import drawn_transform
 
 MAX_SUNS = 4  # In one view. The brightest are kept.
 LIGHTS = DirectionalLight, PointLight, SpotLight
+_READ: Any = Read  # For classes that a type checker cannot know.
 _CONTEXT = Read[Transform], Read[Parent] | None, Read[Visibility] | None
 _FORWARD = np.array([0, 0, -1], np.float32)
 _WIDEST_CONE = 1.0  # Radians from its axis. A wider spot light has a point light's six shadow maps.
@@ -59,7 +60,7 @@ class Lights:
     def _read(self, kind: type) -> None:
         """A light may share its table with things that move, and comparing costs less than working out."""
         world, found, made_from = self._world, [], []
-        for ids, light, _, parent, own in world.query(EntityId, Read[kind], *_CONTEXT):  # type: ignore[valid-type]
+        for ids, light, _, parent, own in world.query(EntityId, _READ[kind], *_CONTEXT):
             pose = drawn_transform(world, ids)
             is_free = own is None and (parent is None or not world.query(Visibility).may_match())
             limits = (ALL_LAYERS, np.inf) if is_free else inherited_visibility(world, ids)

@@ -76,7 +76,11 @@ def hidden_in(world: World, table: Table, *classes: type) -> Array:
 def placement(world: World, table: Table, earlier: Columns | None = None, stale: Array = None) -> Columns:
     """The columns that place a table's entities. Given `earlier` ones, only `stale` rows are worked out."""
     ids, is_child = table.ids, Parent in table.by_class
-    columns = _DEFAULTS | {"entity": ids, "is_blended": is_child, "is_animated": Animator in table.by_class}
+    columns: Columns = _DEFAULTS | {
+        "entity": ids,
+        "is_blended": is_child,
+        "is_animated": Animator in table.by_class,
+    }
     has_limits = Visibility in table.by_class or (is_child and world.query(Visibility).may_match())
     if not is_child and not (has_limits and schema_of(Visibility) in world.tables.disabled):
         pose = TableColumns(table, Transform)
@@ -101,7 +105,7 @@ def placement(world: World, table: Table, earlier: Columns | None = None, stale:
 
 def sources_in(world: World, table: Table, placed: Columns) -> dict[type, Columns]:
     """By the component that they show."""
-    found = {}
+    found: dict[type, Columns] = {}
     if Visual in table.by_class:
         visual = TableColumns(table, Visual)
         columns = placed | {"model": visual.model, "material": visual.material, "color": visual.color}

@@ -83,7 +83,9 @@ def camera_record(view: CameraView, camera: Any, pixels: tuple[int, ...]) -> Arr
     axes = *right, view.half_size[0], *up, view.half_size[1], *back, view.orthographic
     lens = camera.exposure, camera.tone_mapping, view.snap, camera.layers, view.near, view.far
     fixed_distance = view.half_size[1] / USUAL_SLOPE * view.orthographic
-    _LENS.pack_into(made.view(np.uint8), 0, *view.eye.tolist(), 0, *axes, *pixels, *lens, fixed_distance, 0)
+    _LENS.pack_into(
+        made.view(np.uint8).data, 0, *view.eye.tolist(), 0, *axes, *pixels, *lens, fixed_distance, 0
+    )
     return made
 
 

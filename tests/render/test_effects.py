@@ -210,3 +210,18 @@ def test_glass_tints_and_bends_what_is_behind_it_and_a_coat_adds_a_reflection():
     assert at(shoot(world), 1, 0)[0] == 0
     paint.clearcoat = 1
     assert decoded(at(shoot(world), 1, 0)[0]) == pytest.approx(0.04 * 5, abs=0.005)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 97), (2, 1)])
+def test_every_effect_at_once_works_in_a_sliver_and_in_cameras_that_overlap(size):
+    world, every = (
+        sr.World(),
+        (sr.Bloom(), sr.AmbientOcclusion(), sr.FXAA(), sr.Outlines(), sr.ColorGrading()),
+    )
+    world.set_resource(sr.Background("#406080"))
+    world.spawn(sr.Transform((0, 0, 9)), sr.Visual(sr.Mesh.cube()), sr.Outline())
+    for order, effects in enumerate([every, (), every, ()]):
+        world.spawn(sr.Camera(viewport=(0, 0, 1, 1 - order / 4), order=order), *effects)
+    assert shoot(world, size, samples=4).color == pytest.approx(
+        np.broadcast_to((64, 96, 128), (*size[::-1], 3)), abs=1
+    )

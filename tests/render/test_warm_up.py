@@ -1,14 +1,17 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.render.desktop import running
 
 LATER_LOOKS = """if True:
-    import numpy as np, serried as sr
+    import sys, numpy as np, serried as sr
     world = sr.World()
     world.spawn(sr.Transform((0, -1, 0)), sr.Box((9, 0.5, 9)), sr.Visual())
     world.spawn(sr.Transform(rotation=sr.look_rotation((-1, -2, -1))), sr.DirectionalLight())
-    world.spawn(sr.Transform((0, 2, 9)), sr.Camera())
+    world.spawn(sr.Transform((0, 2, 9)), sr.Camera(), *[sr.Bloom()] * (len(sys.argv) > 1))
+    world.install(sr.Particles())
     picture = sr.Texture(np.full((4, 4, 4), 255, "u1"))
     behind = world.spawn(sr.Transform((0, 0, 500)), sr.Visual(sr.Mesh.cube(), sr.Material(color_map=picture)))
     renderer, window, graphics = sr.Renderer(world), sr.Window(size=(160, 90)), sr.Graphics()
@@ -23,6 +26,8 @@ LATER_LOOKS = """if True:
     world.spawn(sr.Capsule(), sr.Visual(color="#f008"))
     world.spawn(sr.Sprite(picture))
     world.spawn(sr.VoxelShape(voxels), sr.Visual())
+    sr.emit_particles(world, sr.ParticleStyle(additive=True), 9, (0, 0, 0))
+    world.spawn(sr.WorldBar())
     graphics.text("Boom", 0, 0)
     window.show(renderer, graphics)
     world.spawn(sr.Transform((0, 2, 2)), sr.PointLight())
@@ -49,8 +54,9 @@ SLOW_COMPILER = """if True:
 """
 
 
-def test_after_a_windows_first_frame_no_usual_look_needs_a_new_pipeline(display):
-    subprocess.run([sys.executable, "-c", LATER_LOOKS], env=display, check=True)
+@pytest.mark.parametrize("effects", [[], ["bloom"]])
+def test_after_a_windows_first_frame_no_usual_look_needs_a_new_pipeline(display, effects):
+    subprocess.run([sys.executable, "-c", LATER_LOOKS, *effects], env=display, check=True)
 
 
 def test_a_window_shows_a_bar_and_answers_the_desktop_while_the_compiler_works(display):
