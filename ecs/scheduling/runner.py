@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -116,10 +116,14 @@ class Runner:
         for inbox in self.inboxes:
             inbox._next = inbox._channel.due
 
-    def close(self) -> None:
+    def close(self, heirs: Sequence[Runner] = ()) -> None:
+        """Its heirs' inboxes and queries of the same names go on from where its own have got to."""
+        inboxes = {(each._system, each._channel): each for heir in heirs for each in heir.inboxes}
+        queries = {each._name for heir in heirs for each in heir.queries}
         for inbox in self.inboxes:
+            inboxes.get((inbox._system, inbox._channel), inbox)._next = inbox._next
             inbox.cancel()
-        for query in self.queries:
+        for query in (each for each in self.queries if each._name not in queries):
             self.world._store.changes.forget(query._name)
 
 

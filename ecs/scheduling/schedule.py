@@ -83,6 +83,11 @@ class Schedule:
             world._stepping, world._dt[0] = False, earlier
 
     @staticmethod
+    def unordered(world: World) -> list[System]:
+        """A world's systems, even while they cannot be put in order."""
+        return list(world._schedule.systems.values())
+
+    @staticmethod
     def listeners(world: World) -> list[tuple[Any, str, type, Any, int | None]]:
         """Each of a world's subscribers and hooks, with the method that made it and its arguments."""
         found: list[tuple[Any, str, type, Any, int | None]] = [

@@ -17,6 +17,7 @@ from serried.ecs.queries.query import Query
 from serried.ecs.queries.terms import FILTERS, AnyOf, With
 from serried.ecs.scheduling.parameters import PER_ENTITY, ParameterKind, parameters_of
 from serried.ecs.scheduling.runner import ColumnRunner, Runner
+from serried.kernels import machine_code
 from serried.kernels.machine_code import Unit
 
 if TYPE_CHECKING:
@@ -152,7 +153,8 @@ class System:
         self._every, self._period = options.get("every", 1), options.get("period")
         self._steps_waited, self._seconds_waited = 0, 0.0
         self._by_hand = 0, 0  # A step, and how many times it has drawn random numbers by hand in that.
-        self._world = world
+        self._world, self._overrides = world, overrides
+        self.is_compiled = bool(options.get("compiled") or options.get("parallel"))
         self._runners: list[Runner] = []
         self._needs: Query[Any] | None
         try:
@@ -163,7 +165,7 @@ class System:
 
     def _make_runners(self, parameters: Any, options: dict[str, Any]) -> None:
         given = self._world, self.name, self.function, parameters, _several(options.get("where", ()))
-        if options.get("compiled") or options.get("parallel"):
+        if self.is_compiled:
             from serried.ecs.compiled.runner import CompiledRunner
 
             self._runners.append(CompiledRunner(*given, parallel=bool(options.get("parallel"))))
@@ -186,6 +188,34 @@ class System:
 
     def __repr__(self) -> str:
         return f"<system '{self.name}': {self.runs} runs, the last in {self.last_seconds * 1e3:.3f} ms>"
+
+    def reload(self) -> None:
+        """Read its function's code, parameters and options again, or raise and stay as it is.
+
+        It keeps its name, its unread messages and what its queries have seen.
+        """
+        self._world.require_idle("reload a system")
+        changes, schedule = self._world._store.changes, self._world._schedule
+        looks, readers = (
+            dict(changes.last_look),
+            {of: set(each) for of, each in changes.removal_readers.items()},
+        )
+        try:
+            fresh = System(self._world, self.function, self.name, self._overrides)
+            try:
+                if (unit := fresh._runner.unit_to_load()) is not None:
+                    machine_code.load(unit)
+            except BaseException:
+                fresh._close()
+                raise
+        except BaseException:
+            changes.last_look, changes.removal_readers = looks, readers
+            raise
+        for runner in self._runners:
+            runner.close(fresh._runners)
+        kept = "enabled", "runs", "total_seconds", "_steps_waited", "_seconds_waited", "_by_hand"
+        vars(self).update({name: each for name, each in vars(fresh).items() if name not in kept})
+        schedule._order = None
 
     def _close(self) -> None:
         self.enabled = False

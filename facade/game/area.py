@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,12 +34,14 @@ from serried.render.particles import Particles
 from serried.systems.audio import Audio, Listener, Voice
 from serried.systems.callbacks.handles import ChosenHandles, blame
 from serried.systems.callbacks.machines import StateMachines, is_current
+from serried.systems.callbacks.scripts import Script, Scripts
 from serried.systems.callbacks.triggers import TriggerLink, Triggers, links_of
 from serried.systems.physics import Physics, PhysicsSettings
 from serried.systems.physics.push_out import PushOut
 from serried.systems.timers.pace import Pace
 from serried.systems.timers.timers import FiredTimers, Timer, Timers, count_down
 from serried.systems.transform.components import Transform
+from serried.systems.tweens import Tweens
 
 if TYPE_CHECKING:
     from serried.game.game import Game
@@ -62,6 +65,7 @@ class Area:
         self._roster, self._triggers, self._flat_shapes = Roster(self), Triggers(), FlatShapes()
         self._machines, self._earlier_links = StateMachines(), list[TriggerLink]()
         self._own_timers, self._entity_timers = TimerIndex(world, AreaTimer), TimerIndex(world, Timer)
+        self._scripts = Scripts()
         self._timers_owner = self.camera.id  # Only a key, which outlasts that camera.
         world.hooks.before_restore.append(self._install_plugins)
         world.hooks.rewind(self._keep, self._rewind)
@@ -76,6 +80,8 @@ class Area:
             world.add_system(later)
         world.install(self._machines)
         world.install(self._triggers)
+        world.install(self._scripts)
+        world.install(Tweens())
         world.hooks.rewind(self._keep_nothing, self._rewind_handles)
         world.add_system(paused_step)
 
@@ -243,6 +249,17 @@ class Area:
     def ticks_left(self, index: int) -> int:
         """Until a timer fires; 0 if it is not set."""
         return self._own_timers.left(self._timers_owner, index)
+
+    def start_script(
+        self, steps: Generator[Any, None, object], *, while_paused: bool = False, disposable: bool = False
+    ) -> Script:
+        """Run a generator that yields what it waits for, such as `sr.wait(2)`. It ends with the area."""
+        return self._scripts.start(steps, while_paused=while_paused, disposable=disposable)
+
+    @property
+    def scripts(self) -> list[Script]:
+        """Those that are running, the entities' included. Unless all are `disposable`, a save is refused."""
+        return self._scripts.running
 
     def create_audio(self, sound: Any, **fields: Any) -> Voice:
         """A sound, or the name of one, ready to `play`. `fields` are those of `Audio`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Generator
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import NO_ENTITY, EntityId, Parent, checks, component, entity_name
@@ -19,6 +19,7 @@ from serried.render.components import Visual
 from serried.render.sprites import Sprite
 from serried.systems.callbacks.handles import blame
 from serried.systems.callbacks.machines import Machine
+from serried.systems.callbacks.scripts import Script
 from serried.systems.collision import Box, Capsule, Cylinder, Sphere
 from serried.systems.collision.components import Body, Locks, Sensor
 from serried.systems.colors import WHITE
@@ -104,6 +105,12 @@ class Entity(Object):
         """Until a timer fires; 0 if it is not set."""
         return self.area._entity_timers.left(self.id, index)
 
+    def start_script(
+        self, steps: Generator[Any, None, object], *, while_paused: bool = False, disposable: bool = False
+    ) -> Script:
+        """As the area's, but it ends when this entity is destroyed."""
+        return self.area._scripts.start(steps, self.id, while_paused=while_paused, disposable=disposable)
+
     @property
     def machine(self) -> Machine:
         """Its state machine: `machine.swap(state)` and `machine.state`."""
@@ -164,6 +171,12 @@ class Entity(Object):
     def _painted(self) -> list[Any]:
         things = filter(None, (self, self.object))
         return [each.components[cls] for each in things for cls in (Sprite, Visual) if cls in each.components]
+
+    def _tinted(self) -> list[tuple[Object, Any]]:
+        if not self._painted():
+            self.color = WHITE
+        things = filter(None, (self, self.object))
+        return [(each, cls) for each in things for cls in (Sprite, Visual) if cls in each.components]
 
     @property
     def color(self) -> Vec4:

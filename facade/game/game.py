@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import copy
 import functools
 import gc
 import os
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, Unpack
 
 from serried.assets import Assets
-from serried.ecs import Options, checks
+from serried.ecs import Options, World, checks
 from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
 from serried.ecs.plugin import Schedule
@@ -39,6 +38,7 @@ from serried.render.windows.pacing import (
     steps_due,
     wait_if_all_hidden,
 )
+from serried.render.windows.reloading import Reloader, guarded
 from serried.render.windows.window import Window
 from serried.systems.audio import Audio, Speakers
 from serried.systems.callbacks.handles import introduce
@@ -59,6 +59,8 @@ class GameSnapshot(NamedTuple):
 
 class Game:
     """`title` also names the folder of its `storage`. A `headless` game opens no window and no sound device.
+
+    With `reload`, edits to the program's files take effect as it runs. That is the default in a window.
 
     >>> class Field(sr.AreaState):
     ...     def on_step(self):
@@ -85,6 +87,7 @@ class Game:
         seed: int = 0,
         samples: int = 4,
         shadow_resolution: int = 2048,
+        reload: bool | None = None,
     ) -> None:
         self.title, self.headless = checks.instance("a Game's title", title, str), bool(headless)
         self._size, self._graphics = checks.size("a Game's size", size, MAX_SIDE), Graphics(overlay_size)
@@ -97,7 +100,10 @@ class Game:
         self._clock = GameClock()
         self._data_folder, self._seed = data_folder, checks.whole_number("seed", seed, -(1 << 63), 1 << 64)
         self._quality = {"samples": samples, "shadow_resolution": shadow_resolution}
-        self._phases = Phases()
+        self._phases, self._reloader = (
+            Phases(),
+            Reloader.if_wanted(reload, not headless, self._relist_callbacks),
+        )
         self._area: Area | None = None
         self._next: AreaState | None = None
         self._plugins: list[Any] = []
@@ -291,31 +297,8 @@ class Game:
         return self._area
 
     def _load(self, loading: Loading) -> None:
-        old, earlier = self._area, (self._clock, self._next, self._renderer, copy.copy(self._phases))
-        if old is not None:
-            old.world.require_idle("load")
-        if self._plugins:
-            loading.check_components()
         with self._calling():
-            try:
-                self._clock, self._phases.wanted = copy.copy(loading.clock), max(self.phase, loading.phase)
-                self._renderer = None
-                area = self._new_area(loading.state)
-                loading.prepare(area)
-                self._set_up(area, loading.is_furnished)
-                loading.fill(area)
-            except BaseException:
-                self._area, (self._clock, self._next, self._renderer, self._phases) = old, earlier
-                self.speakers.switch_to(old and old.world)
-                raise
-            self._area, self._clock, self._renderer = old, earlier[0], earlier[2]
-            try:
-                self._leave_area()
-            finally:  # Whatever an `on_destroy` has asked for, such as a screen for the game's end.
-                self._area, self._clock, self._next = area, loading.clock, None
-                self._phases.wanted = max(self._phases.wanted, earlier[3].wanted, loading.next_phase)
-                self.speakers.switch_to(area.world)
-            loading.tell_states(area)
+            loading.enter(self)
         self._close_if_asked()
 
     def _snapshot(self) -> GameSnapshot:
@@ -353,7 +336,7 @@ class Game:
         self._is_running = True
         try:
             while self._is_running and self.headless:
-                self._tick(remember=False)
+                self._beat(remember=False)
             if not self.headless:
                 self._play()
         finally:
@@ -422,8 +405,10 @@ class Game:
         self._drawn_size = size
         self._draws_between_steps = bool(Interpolation.of(area.world).past(area.world).lag > 0)
         try:
-            with self._calling():
+            with guarded(self._reloader, self._world_now), self._calling():
                 draw_overlays(area, self._graphics, size)
+            if self._reloader is not None:
+                self._reloader.draw(self._graphics)
         finally:
             self._drawn_size, self._draws_between_steps = outer
 
@@ -436,7 +421,21 @@ class Game:
         return self._renderer
 
     def _beat(self, remember: bool) -> None:
-        """The ticks of `1 / rate` of the player's seconds."""
+        """The ticks of `1 / rate` of the player's seconds, with any code that has been edited."""
+        if self._reloader is None or self._is_calling:
+            return self._ticks_of_a_beat(remember)
+        self._reloader.poll(self._world_now())
+        with self._reloader.guarding(self._world_now):
+            self._ticks_of_a_beat(remember)
+
+    def _world_now(self) -> World | None:
+        return None if self._area is None else self._area.world
+
+    def _relist_callbacks(self) -> None:
+        if self._area is not None:
+            self._area._roster.relist_callbacks()
+
+    def _ticks_of_a_beat(self, remember: bool) -> None:
         was_running, area = self._is_running, self._area
         for left in reversed(range(self._clock.ticks_per_beat)):
             self._tick(remember and not left)
@@ -507,6 +506,7 @@ class Game:
 
     def _leave_area(self) -> None:
         if (area := self._area) is not None:
+            area._scripts.cancel_all()
             area._roster.destroy_all()
             try:
                 area._call("on_destroy")

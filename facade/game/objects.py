@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from serried.game.vectors import Triple, as_triple, in_space, writing_back
 from serried.kernels.maths import axis_angle, compose, cross, inverse, look_rotation, normalize, rotate
 from serried.kernels.vectors import Quat, Vec3, Vector
 from serried.render.cameras.camera import axes_of
-from serried.render.components import Visibility
+from serried.render.components import Visibility, Visual
+from serried.render.sprites import Sprite
 from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.interpolation import drawn_field, drawn_transform, mark_teleported
 from serried.systems.transform.propagation import world_transform
+from serried.systems.tweens.starting import Tween, TweenOptions, tween
 
 if TYPE_CHECKING:
     from serried.game.area import Area
@@ -204,6 +206,44 @@ class Object:
         """Like setting `position`, but it is never drawn, or stopped, on the way there."""
         self.position = position
         mark_teleported(self.area.world, self.id)
+
+    def tween(
+        self,
+        seconds: float,
+        *goals: Any,
+        position: Any = None,
+        rotation: Any = None,
+        scale: Any = None,
+        color: Any = None,
+        **options: Unpack[TweenOptions],
+    ) -> Tween:
+        """Move properties, or the fields that components give, to new values. See `sr.tween` for options."""
+        pose = {"position": position, "rotation": rotation, "scale": scale}
+        pose = {name: each for name, each in pose.items() if each is not None}
+        if np.shape(position) == (2,):  # It keeps its z.
+            pose["position"] = in_space(position, 0.0 if options.get("relative") else self.position.z)
+        if np.shape(scale) == (2,):
+            pose["scale"] = in_space(scale, 0.0 if options.get("relative") else 1.0)
+        world, own, others = self.area.world, [*goals, *[Transform(**pose)] * bool(pose)], []
+        for thing, cls in () if color is None else self._tinted():
+            if thing.id == self.id:
+                own.append(cls(color=color))
+            else:
+                others.append((thing.id, cls(color=color)))
+        calls = [(self.id, *own)] * bool(own or not others) + others
+        starts = options.pop("start", None)
+        starts = [] if starts is None else list(starts) if isinstance(starts, tuple | list) else [starts]
+        made = []
+        for entity, *wanted in calls:
+            start = [each for each in starts if len(calls) == 1 or type(each) in map(type, wanted)]
+            made.append(tween(world, entity, seconds, *wanted, **{**options, "start": start}).ids)
+        return Tween(world, np.concatenate(made))
+
+    def _tinted(self) -> list[tuple[Object, Any]]:
+        """What `color` is of: each object, and the class of its component."""
+        if not (found := [(self, cls) for cls in (Sprite, Visual) if cls in self.components]):
+            raise InvalidValue(f"{self} has no Sprite or Visual, and so no color to tween")
+        return list(found)
 
     @property
     def world_position(self) -> Vec3:

@@ -30,7 +30,8 @@ def draw_overlays(area: Area, graphics: Graphics, size: tuple[int, int]) -> None
             with graphics.saved():
                 set_matrix(graphics, frames[entity.id])
                 machine.call("draw", graphics)
-    area._call("on_draw", graphics)
+    with graphics.saved():
+        area._call("on_draw", graphics)
 
 
 def _frames(

@@ -129,6 +129,12 @@ class Roster:
         if overrides(entity.state, "on_paused_step"):
             self._pausing[entity.id] = entity
 
+    def relist_callbacks(self) -> None:
+        """A reload may have given a class a callback, or taken one away."""
+        self._steps, self._drawing, self._pausing, self._latecomers = {}, {}, {}, {}
+        for entity in self.started.values():
+            self._list_callbacks(entity)
+
     def _untag(self, entity: Entity, tags: frozenset[str] | None = None) -> None:
         for tag in entity._tags if tags is None else tags:
             if (bearers := self.by_tag.get(tag, {})).pop(entity.id, None) and not bearers:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import World, checks, entity_name
-from serried.ecs.errors import InvalidValue, Missing, SerriedError
+from serried.ecs.errors import InvalidState, InvalidValue, Missing, SerriedError
 from serried.ecs.plugin import Damaged, pack, unpack
 from serried.game.clock import MAX_TIME_SCALE, GameClock
 from serried.game.entity import Entity
@@ -26,6 +27,7 @@ from serried.systems.callbacks.triggers import links_of, seat_trigger
 
 if TYPE_CHECKING:
     from serried.game.area import Area
+    from serried.game.game import Game
 
 VERSION = 1
 
@@ -80,6 +82,11 @@ def states_of(area: Area) -> dict[str, Any]:
 
 
 def packed(area: Area) -> list[Any]:
+    for script in (each for each in area.scripts if not each.disposable):
+        raise InvalidState(
+            f"the script {script.name} is running, and a generator cannot be saved. Wait until "
+            "`area.scripts` is empty, or start it with disposable=True for a save to leave it out."
+        )
     states = states_of(area)
     return pack(unpack(area.world.to_bytes(), area.world.thread_pool) | {"game": states})
 
@@ -132,8 +139,34 @@ class Loading:
             )
             self.is_furnished = bool(stored["area"]["is_furnished"])
 
-    def check_components(self) -> None:
-        """On a spare world, for a game whose plugins would follow the new one as soon as it is made."""
+    def enter(self, game: Game) -> None:
+        old, clock, wanted, renderer = game._area, game._clock, game._next, game._renderer
+        phases = copy.copy(game._phases)
+        if old is not None:
+            old.world.require_idle("load")
+            self._check_components()
+        try:
+            game._clock, game._renderer = copy.copy(self.clock), None
+            game._phases.wanted = max(game.phase, self.phase)
+            self._prepare(area := game._new_area(self.state))
+            game._set_up(area, self.is_furnished)
+            self._fill(area)
+        except BaseException:
+            game._phases = phases
+            game.speakers.switch_to(old and old.world)
+            raise
+        finally:
+            game._area, game._clock, game._next, game._renderer = old, clock, wanted, renderer
+        try:
+            game._leave_area()
+        finally:  # Whatever an `on_destroy` has asked for, such as a screen for the game's end.
+            game._area, game._clock, game._next = area, self.clock, None
+            game._phases.wanted = max(game._phases.wanted, phases.wanted, self.next_phase)
+            game.speakers.switch_to(area.world)
+        self._tell_states(area)
+
+    def _check_components(self) -> None:
+        """On a spare world, since the speakers and the game's plugins follow the new one at once."""
         bare = b"".join(pack(self._document | {"objects": {}, "asset_states": []}))
         try:
             World(threads=1).from_bytes(bare, self.source)
@@ -143,7 +176,7 @@ class Loading:
         except SerriedError:
             pass  # The real world may know better, and will say so if not.
 
-    def prepare(self, area: Area) -> None:
+    def _prepare(self, area: Area) -> None:
         """Before `on_setup`, which may read the state's attributes."""
         values, stored = self._values, self._stored
         values.area = area
@@ -168,7 +201,7 @@ class Loading:
         state = checks.instance("its state", self._values.value(state), EntityState)
         return Entity(self._values.area, as_id(entity), state, order)
 
-    def fill(self, area: Area) -> None:
+    def _fill(self, area: Area) -> None:
         world, values, stored = area.world, self._values, self._stored
         with naming("load", self.source):
             with at("its plugins and systems"):
@@ -212,7 +245,7 @@ class Loading:
             self._wiring.attach_listeners()
         values.fill()
 
-    def tell_states(self, area: Area) -> None:
+    def _tell_states(self, area: Area) -> None:
         started = area.get_all_entities()
         with self._wiring.allowing_repeats(self.source):
             area._call("on_load")

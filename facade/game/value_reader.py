@@ -24,6 +24,8 @@ from serried.game.objects import Object
 from serried.game.value_writer import ATOMS, BOXES, FACTORIES, shared_parts
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.audio import Voice
+from serried.systems.callbacks.scripts import Script
+from serried.systems.tweens import Tween
 
 if TYPE_CHECKING:
     from serried.game.area import Area
@@ -183,6 +185,10 @@ class ValueReader:
                 return numbered(self.gone, number)
             case ["object", entity]:
                 return Object(self.area, as_id(entity))
+            case ["tween", ids]:
+                return Tween(self.area.world, checks.frozen_array("a tween", ids, np.int64, None, None))
+            case ["script", name]:
+                return Script(None, str(name))
             case ["voice", entity]:
                 return Voice(self.area.world, entity)
             case ["resource", cls]:

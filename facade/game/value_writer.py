@@ -22,6 +22,8 @@ from serried.game.masks import BoxMask, GroupMask, Mask, SphereMask
 from serried.game.objects import Object
 from serried.kernels.vectors import Vector
 from serried.systems.audio import Voice
+from serried.systems.callbacks.scripts import Script
+from serried.systems.tweens import Tween
 
 if TYPE_CHECKING:
     from serried.game.area import Area
@@ -165,6 +167,11 @@ class ValueWriter:
             self._place, outer = (self._place[0], f"{self._place[1]}.state"), self._place
             entry[1], self._place = self.value(thing.state), outer
             return reference
+        if isinstance(thing, Tween):
+            self._require_here(thing.world, "a tween")
+            return ["tween", thing.ids]
+        if isinstance(thing, Script):  # None that matters is running.
+            return ["script", thing.name]
         if isinstance(thing, Voice):
             self._require_here(thing.world, "a voice")
             return ["voice", thing.entity]

@@ -9,6 +9,7 @@ from serried.ecs import World, checks
 from serried.render.gui.plugin import Controls
 from serried.render.overlay.graphics import Graphics
 from serried.render.renderer import Renderer
+from serried.render.windows.reloading import Reloader, guarded
 from serried.render.windows.supervision import supervision_of
 from serried.render.windows.window import Window
 from serried.systems.input.input import Input
@@ -92,13 +93,15 @@ def run(
     pacer: Pacer | None = None,
     draw: Callable[[Graphics], object] | None = None,
     until: Callable[[], object] | None = None,
+    reload: bool | None = None,
 ) -> None:
     """Step a world in real time and show it, until the windows are closed or `until()` is true.
 
     With no window given it opens one. `draw` fills the first window's overlay for each frame.
+    Edits to the program's files take effect as it runs, unless `reload` is False.
     """
     renderer, pacer, graphics = renderer or Renderer(world), pacer or Pacer(), Graphics()
-    graphics.assets = world.assets
+    graphics.assets, reloader = world.assets, Reloader.if_wanted(reload, has_window=True)
     known = world.resource(Input) if world.has_resource(Input) else None
     shown = [checks.instance("a window", each, Window) for each in windows] or [Window(input=known)]
     try:
@@ -113,10 +116,16 @@ def run(
                 each.poll() if each.is_open else each.close()
             if not any(each.is_open for each in shown) or (until and until()):
                 return
-            pacer.advance(world, seconds)
-            if draw:
-                graphics.clear()
-                draw(graphics)
+            if reloader:
+                reloader.poll(world)
+            graphics.clear()
+            with guarded(reloader, lambda: world):
+                pacer.advance(world, seconds)
+                if draw:
+                    with graphics.saved():
+                        draw(graphics)
+            if reloader:
+                reloader.draw(graphics)
             for each in shown:
                 if each.is_open:
                     each._show(renderer, graphics if each is shown[0] else None)

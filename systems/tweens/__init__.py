@@ -1,3 +1,8 @@
 """Fields that move toward a value over time."""
 
-__all__: list[str] = []
+from serried.systems.tweens.components import TweenFinished
+from serried.systems.tweens.easing import Ease
+from serried.systems.tweens.plugin import Tweens
+from serried.systems.tweens.starting import Tween, tween
+
+__all__ = ["Ease", "Tween", "TweenFinished", "Tweens", "tween"]
