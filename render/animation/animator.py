@@ -1,22 +1,25 @@
-"""The component that plays clips, and the clips and times that its columns stand for."""
+"""The components that pose a model, and the message that its clips send."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
-from typing import Any
+import math
 
-import numpy as np
-
-from serried.ecs import EntityId, Read, Time, World, component, entity_name, f32, f64, field
-from serried.ecs.errors import InvalidValue, Missing, suggest
-from serried.ecs.plugin import INDEX_MASK
-from serried.kernels.records import Array
-from serried.render.animation.armature import Armature, Blend
-from serried.render.animation.clip import MAX_SECONDS, Clip
-from serried.render.animation.held_pose import held_poses
-from serried.render.components import Visual
-from serried.render.geometry import Geometry, LevelsOfDetail
+from serried.ecs import (
+    NO_ENTITY,
+    EntityId,
+    component,
+    f32,
+    f64,
+    field,
+    i32,
+    message,
+    quat,
+    relation,
+    vec2,
+    vec3,
+)
+from serried.render.animation.clip import MAX_BLEND, MAX_SECONDS, BoneMask, Clip
+from serried.systems.transform.components import Transform
 
 MAX_SPEED = 1e6
 
@@ -41,114 +44,83 @@ class Animator:
     advanced: f64 = 0.0  # How far the last step moved `time`, for drawing between steps.
     # After an interrupted fade, the share of `previous` in what fades out. The rest is a `HeldPose`.
     previous_weight: f32 = field(1.0, min=0, max=1)
+    # The point in a `BlendSpace`. One with a single dimension reads only x.
+    blend: vec2 = field((0.0, 0.0), min=-MAX_BLEND, max=MAX_BLEND)
+    previous_blend: vec2 = field((0.0, 0.0), min=-MAX_BLEND, max=MAX_BLEND)
+    leader: i32 = -1  # Which clip of a `BlendSpace` sends its events, or -1 if that is still to be chosen.
 
 
-def groups(*columns: Array) -> Iterator[tuple[list[int], Array]]:
-    """Each combination of numbers that occurs, and the rows that have it."""
-    if not len(columns[0]):
-        return
-    if all((column == column[0]).all() for column in columns):
-        yield [int(column[0]) for column in columns], np.arange(len(columns[0]))
-        return
-    # Sorting 16-bit keys takes linear time.
-    order = np.lexsort(
-        [each.astype(np.uint16) if 0 <= each.min() <= each.max() < 1 << 16 else each for each in columns]
-    )
-    ordered = np.array([column.take(order) for column in columns])
-    edges = [0, *(np.flatnonzero((ordered[:, 1:] != ordered[:, :-1]).any(axis=0)) + 1).tolist(), len(order)]
-    for start, stop in itertools.pairwise(edges):
-        yield ordered[:, start].tolist(), order[start:stop]
+@component
+class HeldPose:
+    """What an `Animator` fades out of besides `previous`. However many fades were cut short, it is one pose.
+
+    It is apart from the Animator so that only entities in such a fade pay for a column of objects.
+    """
+
+    # For each level of detail: its armature's fingerprint, as a uint32, and then its pose, as float32s.
+    levels: bytes = b""
 
 
-def levels_of(geometry: Any) -> list[Any]:
-    """The models in what a `Visual` shows, finest first."""
-    if not isinstance(geometry, LevelsOfDetail):
-        return [geometry] if hasattr(geometry, "clips") else []
-    return [each for each in geometry.levels if hasattr(each, "clips")]
+@relation(on_despawn="despawn", requires=(Animator,))
+class AnimationLayer:
+    """Plays this entity's `Animator` on the model of `target`, over what that plays itself."""
+
+    target: EntityId = NO_ENTITY
+    mask: BoneMask | str | None = None  # A name stands for that node and its descendants; None, for all.
+    weight: f32 = field(1.0, min=0, max=1)
+    additive: bool = False  # Whether it adds the clip's difference from its reference pose, or replaces.
+    order: i32 = 0  # A higher layer goes over a lower. Among equals, the higher id does.
+    fade_out: f32 = field(0.0, min=0, max=MAX_SECONDS)  # If above 0, a clip that has finished fades away.
 
 
-def clip_for(world: World, geometry: Any, given: Any, entity: int) -> Clip | None:
-    if not isinstance(given, str):
-        return given
-    models = levels_of(geometry)
-    for model in models:
-        if given in model.clips:
-            return model.clips[given]
-    try:
-        return world.assets.resolve(given, Clip)
-    except Missing as error:
-        own = [name for model in models for name in model.clips]
-        hint = suggest(given, own) or (f" It has {', '.join(own)}." if own else "")
-        elsewhere = f" In the library, {error}" if world.assets.library else ""
-        problem = f"entity {entity_name(entity)}: its model has no clip '{given}' for its Animator."
-        raise Missing(problem + hint + elsewhere) from None
+@component(requires=(Animator, Transform))
+class RootMotion:
+    """Takes the travel of a bone out of the pose, and moves an entity by it instead."""
+
+    bone: str = ""
+    turn: bool = True  # Whether its turning about the model's y is taken too,
+    vertical: bool = False  # and its rise and fall.
+    # What is moved. By default it is this entity or, if that is the child of a `Character`, the parent.
+    mover: EntityId = NO_ENTITY
+    velocity: vec3 = (0.0, 0.0, 0.0)  # What the last step asked for, in the world's frame.
 
 
-def within(time: Array, duration: Any, loop: Array) -> Array:
-    """A time in a clip, wrapped round or held at its ends."""
-    wrapped = time - np.floor(time / np.maximum(duration, 1e-30)) * duration
-    return np.minimum(np.maximum(np.where(loop, wrapped, time), 0), duration)
+@relation(on_despawn="despawn", requires=(Transform,))
+class TwoBoneIK:
+    """Bends a limb of the model of `target`, so that its end is where this entity is."""
+
+    target: EntityId = NO_ENTITY
+    bone: str = ""  # The hand or the foot. Its parent and its grandparent turn.
+    weight: f32 = field(1.0, min=0, max=1)
+    pole: vec3 = (0.0, 0.0, 0.0)  # Where the knee points, in the model's frame. Zero leaves it to the clip.
+    align: bool = False  # Whether the bone is also turned from its rest pose, as this entity is turned.
 
 
-def require_finite(ids: Array, values: Array, subject: str) -> None:
-    if not (is_finite := np.isfinite(values)).all():
-        raise InvalidValue(f"entity {entity_name(ids[is_finite.argmin()])}: {subject} is not finite")
+@relation(on_despawn="despawn", requires=(Transform,))
+class LookAt:
+    """Turns a bone of the model of `target` to face this entity."""
+
+    target: EntityId = NO_ENTITY
+    bone: str = ""
+    weight: f32 = field(1.0, min=0, max=1)
+    forward: vec3 = (0.0, 0.0, -1.0)  # The way that the bone faces at rest, in the model's frame.
+    max_angle: f32 = field(math.pi / 2, min=0, max=2 * math.pi)  # From where the clip has it face.
 
 
-def blends_of(world: World, armature: Armature, ids: Array, lag: float) -> tuple[Array, list[Blend]]:
-    """The positions in `ids`, which has no repeats, of those that play something `lag` steps ago."""
-    query = world.query(EntityId, Read[Animator], Read[Visual])
-    moving, blends, count = [ids[:0]], [], 0
-    if not query.count():
-        return moving[0], []
-    positions = np.full(world.index_limit, -1)
-    positions[ids & INDEX_MASK] = np.arange(len(ids))
-    seconds_back = lag * world.resource(Time).dt
-    for entities, animator, visual in query:
-        found = positions.take(entities & INDEX_MASK)
-        rows = np.flatnonzero((found >= 0) & ((animator.clip != 0) | (animator.fade != 0)))
-        if not len(rows):
-            continue
-        back, fade = seconds_back * animator.playing[rows], animator.fade[rows]
-        time = animator.time[rows] - lag * animator.advanced[rows]
-        previous_time = animator.previous_time[rows] - back * animator.previous_speed[rows]
-        weight = np.where(fade > 0, (animator.fade_elapsed[rows] - back) / np.maximum(fade, 1e-30), 1)
-        require_finite(entities[rows], time + previous_time + weight, "a time in its Animator")
-        weight = np.minimum(np.maximum(weight, 0), 1)
-        numbers = visual.model[rows], animator.clip[rows], animator.previous[rows] * (weight < 1)
-        is_held = (animator.previous_weight[rows] < 1) & (weight < 1)
-        for (holds, model, *pair), chosen in groups(is_held, *numbers):
-            geometry, picked = world.assets[model], rows[chosen]
-            clip, previous = (
-                clip_for(world, geometry, world.assets.entry(each), entities[picked[0]]) for each in pair
-            )
-            now = within(time[chosen], clip.duration if clip else 0, animator.loop[picked])
-            then = within(
-                previous_time[chosen], previous.duration if previous else 0, animator.previous_loop[picked]
-            )
-            blend = Blend(clip, previous, chosen + count, now, then, weight[chosen])
-            if holds:
-                shares = animator.previous_weight[picked]
-                blend = _with_held_poses(world, blend, entities[picked], shares, geometry, armature)
-            blends.append(blend)
-        moving.append(found[rows])
-        count += len(rows)
-    return np.concatenate(moving), blends
+@component(requires=(Transform,))
+class BoneAttachment:
+    """Keeps an entity on a bone of its `Parent`'s model, by writing its `Transform` in each step."""
+
+    bone: str = ""
+    # In the bone's frame.
+    position: vec3 = (0.0, 0.0, 0.0)
+    rotation: quat = (0.0, 0.0, 0.0, 1.0)
+    scale: vec3 = (1.0, 1.0, 1.0)
 
 
-def _with_held_poses(
-    world: World, blend: Blend, ids: Array, shares: Array, geometry: Any, armature: Armature
-) -> Blend:
-    rows, poses = held_poses(world, ids, [level._armature for level in levels_of(geometry)], armature)
-    held, weights = np.tile(armature.skeleton.rest, (len(ids), 1, 1)), np.ones(len(ids))
-    held[rows], weights[rows] = poses, shares[rows]
-    return blend._replace(held=held, previous_weight=weights)
+@message
+class AnimationEvent:
+    """Sent to an entity when a clip that it plays passes one of its `events`."""
 
-
-def by_geometry(world: World, ids: Array) -> Iterator[tuple[Any, Array]]:
-    """What the entities show, and their positions in `ids`."""
-    visuals: Any = world.read(ids, Visual)
-    shown = visuals.model.tolist()
-    numbers = {each: at for at, each in enumerate(dict.fromkeys(shown))}
-    for _, rows in groups(np.fromiter(map(numbers.__getitem__, shown), np.int64, len(shown))):
-        yield world.assets.resolve(shown[rows[0]], Geometry), rows
+    name: str = ""
+    layer: EntityId = NO_ENTITY  # The `AnimationLayer` that plays the clip, if one does.

@@ -3,43 +3,32 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import derived
+from serried.kernels.maths import compose, cross, dot, inverse, normalize
 from serried.kernels.records import Array, allocate
-from serried.kernels.thread_pool import ThreadPool
-from serried.render.animation.clip import INTERPOLATIONS, Clip, Track
+from serried.kernels.vectors import Quat, Vec3
+from serried.render.animation.clip import INTERPOLATIONS, MAX_SECONDS, BlendSpace, Clip, Track
 from serried.render.animation.hierarchy import Node, Part
-from serried.render.animation.posing import (
-    GRAIN,
-    AnimationChannel,
-    ClipTimes,
-    JointPalette,
-    Keys,
-    Skeleton,
-    pose,
-)
+from serried.render.animation.posing import WORK_POSES, JointPalette, Play, Playhead, Plays, pose
+from serried.render.animation.sampling import BoundClip, KeyRun, Keys, Motion, Skeleton
 
 _MAX_PALETTE_ROWS = 1 << 22
 _ROW_IN_NODE = {"position": 0, "rotation": 1, "scale": 2}
 IDENTITY = np.eye(4, dtype=np.float32)[:3]
 
 
-class Blend(NamedTuple):
-    """Where some entities are in one pair of clips. None is the rest pose."""
+class Root(NamedTuple):
+    """The settings of a `RootMotion`."""
 
-    clip: Clip | None
-    previous: Clip | None
-    place: Array
-    time: Array
-    previous_time: Array
-    weight: Array
-    held: Array = None  # Poses that `previous` is blended with first, and
-    previous_weight: Array = ()  # its weight against them.
+    bone: str
+    turn: bool
+    vertical: bool
 
 
 def _padded(values: Array, width: int) -> Array:
@@ -55,6 +44,15 @@ def _bounding_points(track: Track) -> Array:
     slope_in, values, slope_out = track.values.astype(np.float64).transpose(1, 0, 2)
     thirds = np.diff(track.times)[:, None] / 3
     return np.vstack([values, values[:-1] + slope_out[:-1] * thirds, values[1:] - slope_in[1:] * thirds])
+
+
+def _difference(track: Track, reference: Array) -> Track:
+    if track.target == "rotation":  # A product with a constant is linear, so it suits slopes too.
+        turned = compose(inverse(Quat(*reference.tolist())), track.values.reshape(-1, 4))
+        return track._replace(values=turned.reshape(track.values.shape))
+    values = _padded(track.values, len(reference))
+    values[(slice(None), 1) if track.interpolation == "cubic" else ...] -= reference
+    return track._replace(values=values)
 
 
 class Armature:
@@ -74,15 +72,42 @@ class Armature:
             )
         parents = [-1 if node.parent is None else self.number_of[node.parent] for node in nodes]
         self.skeleton = Skeleton(
-            parents=np.array(parents, np.int32), rest=np.vstack(pieces, dtype=np.float32)
+            parents=np.array(parents, np.int32),
+            rest=np.vstack(pieces, dtype=np.float32),
+            stride=row - (-row // 4),
+            fingerprint=zlib.crc32(ascii([list(self.number_of), targets]).encode()),
         )
-        # The least and the greatest that each row can be in the clips met so far.
-        self.low, self.high = (self.skeleton.rest.astype(np.float64) for _ in range(2))
+        # The least and the greatest that each row is in the clips met so far, and that additive ones add.
+        self._range = np.array([self.skeleton.rest] * 2, np.float64)
+        self._added, self._additive_layers = np.zeros_like(self._range), 1
         self.growth = 0  # How often they have widened.
         self._lay_out_palette(parts)
-        self._no_keys = Keys()
-        # Rigs with the same fingerprint lay their poses out alike.
-        self.fingerprint = zlib.crc32(ascii([list(self.number_of), targets]).encode())
+        self._no_clip = Clip([])
+        self.masks: dict[str, Array] = {}  # By the name of the topmost node.
+
+    @property
+    def low(self) -> Array:
+        return self._range[0] + self._added[0] * self._additive_layers
+
+    @property
+    def high(self) -> Array:
+        return self._range[1] + self._added[1] * self._additive_layers
+
+    def _widen(self, limits: Array, rows: Any, points: Array) -> None:
+        low, high = (
+            np.minimum(limits[0, rows], points.min(axis=0)),
+            np.maximum(limits[1, rows], points.max(axis=0)),
+        )
+        self.growth += not np.array_equal(limits[:, rows], (low, high))
+        limits[:, rows] = low, high
+
+    def allow_turning(self, node: int) -> None:
+        if self._range[1, 3 * node + 1, 0] < 2:  # Beyond any rotation, so it marks those that are done.
+            self._widen(self._range, 3 * node + 1, np.array([[-2] * 4, [2] * 4]))
+
+    def allow_additive_layers(self, count: int) -> None:
+        if count > self._additive_layers:
+            self._additive_layers, self.growth = count, self.growth + 1
 
     def _lay_out_palette(self, parts: Sequence[Part]) -> None:
         nodes: list[int] = []
@@ -112,80 +137,138 @@ class Armature:
             return -1
         return self.weight_rows[part.node].start + len(self.slots.binds) - 3 * len(self.number_of)
 
-    def keys_of(self, clip: Clip | None) -> Keys:
-        return self._no_keys if clip is None else derived(clip, self, lambda: self._bound(clip))
-
     def _rows_of(self, track: Track) -> range:
         if track.target == "weights" or track.node not in self.number_of:
             return self.weight_rows.get(track.node, range(0))
         row = 3 * self.number_of[track.node] + _ROW_IN_NODE[track.target]
         return range(row, row + 1)
 
-    def _bound(self, clip: Clip) -> Keys:
-        channels, times, values = [], [np.zeros(0, np.float32)], [IDENTITY[:0]]
-        first_time = first_value = 0
-        before = self.low.copy(), self.high.copy()
-        for track in clip.tracks:
+    def keys_of(self, clip: Clip) -> Keys:
+        return derived(clip, self.skeleton, lambda: self._keys(clip.tracks))
+
+    def _keys(self, tracks: Sequence[Track], reference: Array = None, first_row: int = 0) -> Keys:
+        """With a `reference` pose, the keys are differences from that."""
+        runs: dict[tuple[bytes, str, bool], dict[int, Array]] = {}
+        for track in {(each.node, each.target): each for each in tracks}.values():
             if not (rows := self._rows_of(track)):
                 continue
-            kind = INTERPOLATIONS.index(track.interpolation), track.target == "rotation"
-            padded = _padded(track.values, 4 * len(rows)).reshape(-1, len(rows), 4)
+            is_rotation, width = track.target == "rotation", 4 * len(rows)
+            if track.interpolation != "cubic" and (track.values == track.values[0]).all():
+                track = Track(track.node, track.target, np.zeros(1, np.float32), track.values[:1], "step")
             with np.errstate(over="ignore"):
-                points = _padded(_bounding_points(track), 4 * len(rows)).reshape(-1, len(rows), 4)
-            for at, row in enumerate(rows):
-                channels.append((row, first_time, first_value, len(track.times), *kind))
-                values.append(padded[:, at])
-                first_value += len(padded)
-                self.low[row] = np.minimum(self.low[row], points[:, at].min(axis=0))
-                self.high[row] = np.maximum(self.high[row], points[:, at].max(axis=0))
-            times.append(track.times)
-            first_time += len(track.times)
-        self.growth += not np.array_equal(before, (self.low, self.high))
-        records = allocate(AnimationChannel, len(channels))
-        records[:] = np.array(channels, records.dtype)
-        return Keys(channels=records, times=np.concatenate(times), values=np.vstack(values))
+                if reference is not None:
+                    track = _difference(track, reference[rows].reshape(-1))
+                points = _padded(_bounding_points(track), width).reshape(-1, len(rows), 4)
+            if reference is None:
+                self._widen(self._range, rows, points)
+            else:
+                self._widen(self._added, rows, points - (0, 0, 0, is_rotation))
+            values = _padded(track.values, width).reshape(-1, len(rows), 4)
+            run = runs.setdefault((track.times.tobytes(), track.interpolation, is_rotation), {})
+            run.update({row - first_row: values[:, at] for at, row in enumerate(rows)})
+        records, targets, times, pieces = allocate(KeyRun, len(runs)), [], [IDENTITY[0, :0]], [IDENTITY[:0]]
+        first_time = first_value = 0
+        for at, ((stamps, interpolation, is_rotation), run) in enumerate(runs.items()):
+            times.append(np.frombuffer(stamps, np.float32))
+            pieces.append(np.stack(list(run.values()), axis=1).reshape(-1, 4))
+            kind = INTERPOLATIONS.index(interpolation), is_rotation
+            records[at] = first_time, len(times[-1]), first_value, len(targets), len(run), *kind
+            first_time, first_value = first_time + len(times[-1]), first_value + len(pieces[-1])
+            targets += run
+        return Keys(
+            runs=records,
+            rows=np.array(targets, np.int32),
+            times=np.concatenate(times),
+            values=np.vstack(pieces),
+        )
 
-    def palettes(
-        self, blends: Sequence[Blend], count: int, thread_pool: ThreadPool, slots: JointPalette | None = None
-    ) -> Array:
-        """Of shape (count, rows, 4). The blends' places must cover that count."""
-        slots = slots or self.slots
-        rows = len(slots.binds) + len(self.skeleton.rest) - 3 * len(self.number_of)
-        return self._posed(blends, count, rows, thread_pool, slots)
-
-    def poses(self, blends: Sequence[Blend], count: int, thread_pool: ThreadPool) -> Array:
-        """Like `palettes`, but each node's position, rotation and scale, which can be blended further."""
-        return self._posed(blends, count, len(self.skeleton.rest), thread_pool, None)
-
-    def _posed(
+    def motion(
         self,
-        blends: Sequence[Blend],
-        count: int,
-        rows: int,
-        thread_pool: ThreadPool,
-        slots: JointPalette | None,
-    ) -> Array:
-        result, pose_rows = np.empty((count * rows, 4), np.float32), len(self.skeleton.rest)
-        for blend in blends if rows else ():
-            moments = ClipTimes(
-                time=np.asarray(blend.time, np.float32),
-                previous_time=np.asarray(blend.previous_time, np.float32),
-                weight=np.asarray(blend.weight, np.float32),
-                held=result[:0] if blend.held is None else blend.held.reshape(-1, 4),
-                previous_weight=np.asarray(blend.previous_weight, np.float32),
-                keeps_poses=slots is None,
-                place=np.asarray(blend.place, np.int64),
-                palettes=result,
-                work=np.empty((-(-len(blend.place) // GRAIN) * 2 * pose_rows, 4), np.float32),
-            )
-            keys = self.keys_of(blend.clip), self.keys_of(blend.previous)
-            thread_pool.run(
-                pose, self.skeleton, *keys, slots or self.slots, moments, end=len(blend.place), grain=GRAIN
-            )
-        return result.reshape(count, rows, 4)
+        clip: Clip | None,
+        members: Sequence[Clip] = (),
+        additive: bool = False,
+        root: Root | None = None,
+    ) -> Motion:
+        """`members` are the clips that those of a blend space stand for. It is kept until any changes."""
+        clip = clip or self._no_clip
+        made: dict[Any, tuple[Any, Motion]] = derived(clip, self, dict)
+        sources = [*map(self.keys_of, members)] if members else []
+        if additive:
+            sources += [self.keys_of(each.reference) for each in (clip, *members) if each.reference]
+        if (found := made.get((additive, root))) is None or found[0] != sources:
+            found = made[additive, root] = sources, self._motion(clip, members or [clip], additive, root)
+        return found[1]
+
+    def _motion(self, clip: Clip, members: Sequence[Clip], additive: bool, root: Root | None) -> Motion:
+        records, is_space = allocate(BoundClip, len(members)), isinstance(clip, BlendSpace)
+        motion = Motion(members=records, duration=clip.duration, is_space=is_space, root=-1)
+        if isinstance(clip, BlendSpace):
+            records["point"] = _padded(clip.points, 2)
+        keys = [
+            self._keys(each.tracks, self._start_of(each.reference or clip.reference or each))
+            if additive
+            else self.keys_of(each)
+            for each in members
+        ]
+        records["keys"], records["duration"] = [each.address for each in keys], [m.duration for m in members]
+        if root and root.bone in self.number_of:
+            keys += self._take_root(motion, members, root)
+        vars(motion)["kept_alive"] = keys
+        return motion
+
+    def _take_root(self, motion: Motion, members: Sequence[Clip], root: Root) -> list[Keys]:
+        """The root's ancestors are taken to be at rest."""
+        node, keys = self.number_of[root.bone], []
+        frame, parent = IDENTITY, int(self.skeleton.parents[node])
+        if parent >= 0:
+            frame = self.palette_at(None, 0, self.slot_for(parent))[:3]
+        (x, y, z), place = (Vec3(*each) for each in frame[:, :3].T.tolist()), Vec3(*frame[:, 3].tolist())
+        if not (volume := dot(x, cross(y, z))):
+            raise InvalidValue(f"node '{root.bone}' cannot give root motion: an ancestor has a scale of zero")
+        across = cross(y, z), cross(z, x), cross(x, y)  # Over the volume, the rows of the inverse.
+        motion.update(root=node, turns=root.turn, vertical=root.vertical, x=x, y=y, z=z)
+        motion.up = normalize(Vec3(*(each.y for each in across)))  # A mirror reverses it, as it does a turn.
+        motion.origin = Vec3(*(-dot(each, place) / volume for each in across))
+        for record, clip in zip(motion.members, members, strict=True):
+            own = [t for t in clip.tracks if t.node == root.bone and t.target in ("position", "rotation")]
+            keys.append(self._keys(own, first_row=3 * node))
+            position, record["rotation"] = self._start_of(clip)[3 * node : 3 * node + 2]
+            record["position"], record["root_keys"] = position[:3], keys[-1].address
+            for track in (each for each in own if each.target == "position"):
+                # What is left of its travel lies along `up`.
+                rise = dot(_bounding_points(track) - position[:3], motion.up)[:, None] * np.array(motion.up)
+                self._widen(self._range, 3 * node, position + _padded(rise, 4))
+        return keys
+
+    def mask(self, weights: Mapping[str, float]) -> Array:
+        """A weight for each row."""
+        by_node = [0.0] * (len(self.number_of) + 1)
+        for (name, at), parent in zip(self.number_of.items(), self.skeleton.parents.tolist(), strict=True):
+            by_node[at] = weights.get(name, by_node[parent])
+        morphs = [by_node[self.number_of[name]] for name, rows in self.weight_rows.items() for _ in rows]
+        return np.array([*np.repeat(by_node[:-1], 3), *morphs], np.float32)
+
+    def palette_rows(self, slots: JointPalette) -> int:
+        return len(slots.binds) + len(self.skeleton.rest) - 3 * len(self.number_of)
 
     def palette_at(self, clip: Clip | None, time: float, slots: JointPalette | None = None) -> Array:
-        return self.palettes([Blend(clip, None, [0], [time], [0], [1])], 1, ThreadPool(1), slots)[0]
+        return self._at(clip, time, slots or self.slots, self.palette_rows(slots or self.slots), False)
 
-    def slot_for(self, node: str) -> JointPalette:
-        return JointPalette(nodes=np.array([self.number_of[node]], np.int32), binds=IDENTITY)
+    def _start_of(self, clip: Clip) -> Array:
+        return self._at(clip, 0, self.slots, len(self.skeleton.rest), True)
+
+    def _at(self, clip: Clip | None, time: float, slots: JointPalette, rows: int, keeps_pose: bool) -> Array:
+        """`time` is not held to the clip's length."""
+        motion = self._motion(clip or self._no_clip, [clip or self._no_clip], False, None)
+        motion.duration = MAX_SECONDS
+        plays = Plays(plays=allocate(Play, 1), heads=allocate(Playhead, 2), chosen=np.zeros(1, np.int64))
+        plays.update(bound=np.array([motion.address]), palettes=np.empty((rows, 4), np.float32))
+        plays.update(
+            keeps_poses=keeps_pose, work=np.empty((WORK_POSES * self.skeleton.stride, 4), np.float32)
+        )
+        plays.plays["faded"], plays.plays["next"], plays.heads["time"] = 1, -1, time
+        pose(self.skeleton, slots, plays, end=1)
+        return plays.palettes
+
+    def slot_for(self, node: int) -> JointPalette:
+        return JointPalette(nodes=np.array([node], np.int32), binds=IDENTITY)

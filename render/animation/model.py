@@ -12,15 +12,14 @@ import numpy as np
 from serried.ecs import World, checks
 from serried.ecs.errors import InvalidValue, Missing, suggest
 from serried.kernels.records import Array
-from serried.render.animation.animator import blends_of
 from serried.render.animation.armature import Armature
-from serried.render.animation.clip import Clip
+from serried.render.animation.clip import BlendSpace, Clip
 from serried.render.animation.hierarchy import Node, Part, Skin, checked_nodes, checked_parts
+from serried.render.animation.poser import Poser
 from serried.render.animation.reach import around, reach
 from serried.render.geometry import Draw, Geometry
 from serried.render.material import Material
 from serried.render.mesh import Mesh
-from serried.systems.transform.interpolation import Interpolation
 
 
 def _by_name(subject: str, given: Any, cls: type) -> dict[str, Any]:
@@ -96,13 +95,16 @@ class Model(Geometry):
             moving = inside - {name}
             root = Node(name, weights=self.node(name).weights)
             nodes = [root, *(node for node in self.nodes if node.name in moving)]
-        clips = {
-            key: Clip(
-                [t for t in clip.tracks if t.node in (inside if t.target == "weights" else moving)],
-                clip.duration,
-            )
-            for key, clip in self.clips.items()
-        }
+
+        def cut(clip: Any) -> Any:
+            if not isinstance(clip, Clip):
+                return clip
+            if isinstance(clip, BlendSpace):
+                return dataclasses.replace(clip, clips=[*map(cut, clip.clips)])
+            tracks = [t for t in clip.tracks if t.node in (inside if t.target == "weights" else moving)]
+            return Clip(tracks, clip.duration, clip.events, clip.reference)
+
+        clips = {key: cut(clip) for key, clip in self.clips.items()}
         used = {part.material for part in parts}
         return Model(parts, nodes, clips, {key: each for key, each in self.materials.items() if each in used})
 
@@ -120,6 +122,8 @@ class Model(Geometry):
                 raise Missing(f"{self} has no clip '{clip}'.{suggest(clip, self.clips)}")
             clip = self.clips[clip]
         clip = None if clip is None else checks.instance("`clip`", clip, Clip)
+        if isinstance(clip, BlendSpace):
+            raise InvalidValue("to_mesh takes one clip, not a BlendSpace")
         points = self._points(clip, time := checks.number("`time`", time, -1e12, 1e12))
         triangles, first = [np.zeros((0, 3), np.uint32)], 0
         for mesh, *_, is_mirrored, _ in self._draws_in(self._armature.palette_at(clip, time)):
@@ -173,9 +177,8 @@ class Model(Geometry):
         self._finite([*centre, radius])
         return centre, radius
 
-    def _meet(self, clip: Clip | None) -> None:
-        """A clip from elsewhere may take it further. A new version has the renderer ask for its reach."""
-        self._armature.keys_of(clip)
+    def _report_growth(self) -> None:
+        """A clip from elsewhere or a goal may take it further. A new version has the renderer ask again."""
         if 0 <= self._growth_reported < self._armature.growth:
             vars(self).update(version=self.version + 1, _growth_reported=-1)
 
@@ -207,7 +210,4 @@ class Model(Geometry):
         return self._rest
 
     def _pose(self, world: World, ids: Array) -> tuple[Array, Array]:
-        moving, blends = blends_of(world, self._armature, ids, Interpolation.of(world).past(world).lag)
-        for blend in blends:
-            self._meet(blend.clip)
-        return moving, self._armature.palettes(blends, len(moving), world.thread_pool)
+        return Poser.of(world).palettes(world, self, ids, self._armature.slots, drawn=True)

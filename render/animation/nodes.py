@@ -1,35 +1,38 @@
-"""Where in the world an animation has put a node."""
+"""Where an animation has put a node, and the entities that are attached to one."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from serried.ecs import Time, World, entity_name
+from serried.ecs import Parent, With, World, entity_name
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import as_array, as_ids
 from serried.kernels.kernel import kernel
-from serried.kernels.maths import cross, dot, length, normalize, rotate
+from serried.kernels.maths import compose, cross, dot, length, normalize, rotate
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.vectors import Quat, Vec3, Vec4
-from serried.render.animation.animator import (
-    Animator,
-    blends_of,
-    by_geometry,
-    clip_for,
-    levels_of,
-    require_finite,
-)
+from serried.render.animation.animator import BoneAttachment
 from serried.render.animation.armature import IDENTITY
 from serried.render.animation.hierarchy import decomposed
-from serried.render.animation.posing import ClipTimes, JointPalette, pose
+from serried.render.animation.poser import (
+    Poser,
+    by_geometry,
+    groups,
+    levels_of,
+    numbered,
+    require_bone,
+    require_finite,
+)
+from serried.render.animation.posing import JointPalette
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import Interpolation, drawn_transform
 from serried.systems.transform.propagation import world_transform
+
+_FIELDS = "position", "rotation", "scale"
 
 
 class _NodePlaces(KernelArguments):
@@ -73,68 +76,45 @@ class _OneNode:
     """A resource: arguments that stay set, since making them costs far more than posing one entity."""
 
     def __init__(self) -> None:
-        self.times, self.pose = np.zeros(3, np.float32), np.zeros(10, np.float32)
-        self.slot = JointPalette(nodes=np.zeros(1, np.int32), binds=IDENTITY)
-        self.moment = ClipTimes(time=self.times[:1], previous_time=self.times[1:2], weight=self.times[2:])
-        self.moment.place = np.zeros(1, np.int64)
+        self.pose, self.slot = (
+            np.zeros(10, np.float32),
+            JointPalette(nodes=np.zeros(1, np.int32), binds=IDENTITY),
+        )
         self.place = _NodePlaces(
             position=self.pose[None, :3], rotation=self.pose[None, 3:7], scale=self.pose[None, 7:]
         )
 
-    def find(self, world: World, entity: int, node: str, drawn: bool, lag: float) -> Transform | None:
+    def find(self, world: World, entity: int, node: str, drawn: bool) -> Transform | None:
         """None for what is unusual, or wrong."""
-        geometry = world.assets.resolve(world.get(entity, Visual).model, Geometry)
-        if not (models := levels_of(geometry)) or type(node) is not str:
+        models = levels_of(world.assets.resolve(world.get(entity, Visual).model, Geometry))
+        if not models or type(node) is not str or (number := models[0]._armature.number_of.get(node)) is None:
             return None
-        armature, clips = models[0]._armature, self._clips(world, entity, geometry, lag)
-        if clips is None or (number := armature.number_of.get(node)) is None:
-            return None
-        if len(self.moment.work) < (rows := 2 * len(armature.skeleton.rest)):
-            self.moment.reserve(rows, "work", "palettes")
-            self.place.matrices = self.moment.palettes
-        self.slot.nodes[0] = number
-        pose(
-            armature.skeleton,
-            armature.keys_of(clips[0]),
-            armature.keys_of(clips[1]),
-            self.slot,
-            self.moment,
-            end=1,
-        )
         own: Any = (drawn_transform if drawn else world_transform)(world, entity)
+        poser = Poser.of(world)
+        self.slot.nodes[0], poser.one[0] = number, entity
+        self.place.matrices = poser.palettes(
+            world, models[0], poser.one, self.slot, drawn=drawn, of_all=True
+        )[1][0]
         self.pose[:3], self.pose[3:7], self.pose[7:] = own.position, own.rotation, own.scale
         if _to_world(self.place, end=1):
             return None
         found = self.pose.copy()
         return Transform(position=found[:3], rotation=found[3:7], scale=found[7:])
 
-    def _clips(self, world: World, entity: int, geometry: Any, lag: float) -> tuple[Any, Any] | None:
-        """As `blends_of`, in plain numbers. It sets `times`."""
-        self.times[2] = 1
-        if not world.is_enabled(entity, Animator) or (
-            world.tables.disabled and not world.is_enabled(entity, Visual)
-        ):
-            return None, None
-        own: Any = world.get(entity, Animator)
-        clip, previous, back = clip_for(world, geometry, own.clip, entity), None, 0.0
-        time = own.time - lag * own.advanced if lag else own.time
-        if fade := own.fade:
-            back = lag * world.resource(Time).dt * own.playing if lag else 0.0
-            if not (weight := (own.fade_elapsed - back) / fade) >= 1:
-                then = own.previous_time - back * own.previous_speed
-                if own.previous_weight < 1 or not math.isfinite(then + weight):
-                    return None
-                previous = clip_for(world, geometry, own.previous, entity)
-                self.times[1:] = _within(then, previous, own.previous_loop), max(weight, 0)
-        if not math.isfinite(time):
-            return None
-        self.times[0] = _within(time, clip, own.loop)
-        return clip, previous
+
+def _matrices(world: World, model: Any, ids: Array, node: str, drawn: bool) -> Array:
+    """In the model's frame."""
+    slot = model._armature.slot_for(model._armature.number_of[model.node(node).name])
+    return Poser.of(world).palettes(world, model, ids, slot, drawn=drawn, of_all=True)[1][:, :3]
 
 
-def _within(time: float, clip: Any, loop: bool) -> float:
-    duration = clip.duration if clip else 0
-    return time % duration if loop and duration else min(max(time, 0), duration)
+def _placed(ids: Array, matrices: Array, frame: Any, subject: str) -> list[Array]:
+    """Positions, rotations and scales. `frame` is spoilt."""
+    columns: Array = frame.position, frame.rotation, frame.scale
+    if _to_world(_NodePlaces(matrices=matrices.reshape(-1, 4), **vars(frame)), end=len(ids)):
+        require_finite(ids, matrices.sum(axis=(1, 2), dtype=np.float64), subject)
+        columns = decomposed(matrices)
+    return [column.astype(np.float32) for column in columns]
 
 
 def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
@@ -142,27 +122,54 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
 
     With `drawn`, it is for the moment between the last two steps that is being drawn.
     """
-    given, lag = as_ids(entities), Interpolation.of(world).past(world).lag if drawn else 0
-    if isinstance(given, int):
+    if isinstance(given := as_ids(entities), int):
         if not world.has_resource(_OneNode):
             world.set_resource(_OneNode())
-        if (found := world.resource(_OneNode).find(world, given, node, drawn, lag)) is not None:
+        if (found := world.resource(_OneNode).find(world, given, node, drawn)) is not None:
             return found
     ids, asked = np.unique(as_array(given), return_inverse=True)
     matrices = np.empty((len(ids), 3, 4), np.float32)
     for geometry, rows in by_geometry(world, ids):
         if not (models := levels_of(geometry)):
             raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
-        armature = models[0]._armature
-        slot = armature.slot_for(models[0].node(node).name)
-        moving, blends = blends_of(world, armature, ids[rows], lag)
-        if len(moving) < len(rows):
-            matrices[rows] = armature.palette_at(None, 0, slot)[:3]
-        matrices[rows[moving]] = armature.palettes(blends, len(moving), world.thread_pool, slot)[:, :3]
-    place: Any = (drawn_transform if drawn else world_transform)(world, ids)
-    columns: Array = place.position, place.rotation, place.scale
-    if _to_world(_NodePlaces(matrices=matrices.reshape(-1, 4), **vars(place)), end=len(ids)):
-        require_finite(ids, matrices.sum(axis=(1, 2), dtype=np.float64), f"the place of node '{node}'")
-        columns = decomposed(matrices)
+        matrices[rows] = _matrices(world, models[0], ids[rows], node, drawn)
+    frame = (drawn_transform if drawn else world_transform)(world, ids)
     which = asked[0] if isinstance(given, int) else asked
-    return Transform(*(column.astype(np.float32)[which] for column in columns))
+    return Transform(*(each[which] for each in _placed(ids, matrices, frame, f"the place of node '{node}'")))
+
+
+def _attached(world: World, ids: Array, drawn: bool) -> tuple[Array, Array, Array]:
+    """Where they belong, in their parents' frames."""
+    parents: Array = world.read(ids, Parent).entity
+    own: Any = world.read(ids, BoneAttachment)
+    if not (is_shown := world.has(parents, Visual)).all():
+        entity = entity_name(ids[is_shown.argmin()])
+        raise InvalidValue(
+            f"entity {entity} has a BoneAttachment, so its Parent must be one that shows a model"
+        )
+    (names, bones), matrices = numbered(own.bone), np.empty((len(ids), 3, 4), np.float32)
+    for geometry, shown in by_geometry(world, parents):
+        for (bone,), chosen in groups(bones[shown]):
+            name, rows = names[bone], shown[chosen]
+            require_bone(geometry, name, ids[rows[0]], BoneAttachment)
+            model = next(each for each in levels_of(geometry) if name in each._armature.number_of)
+            holders, asked = np.unique(parents[rows], return_inverse=True)
+            matrices[rows] = _matrices(world, model, holders, name, drawn)[asked]
+    frame = Transform(*(np.tile(np.float32(getattr(Transform, each)), (len(ids), 1)) for each in _FIELDS))
+    position, rotation, scale = _placed(ids, matrices, frame, "the place of its bone")
+    signs, turn = np.where(scale < 0, -1, 1), own.rotation
+    turn[:, :3] *= signs * signs.prod(axis=1, keepdims=True)
+    return position + rotate(rotation, own.position * scale), compose(rotation, turn), scale * own.scale
+
+
+def place_attachments(world: World) -> None:
+    if len(ids := world.query(With[BoneAttachment, Parent, Transform]).ids()):
+        world.write(ids, Transform(*_attached(world, ids, False)))
+
+
+def draw_attachments(world: World) -> None:
+    """Between steps a bone follows an arc, where a Transform would follow the chord."""
+    if world.query(BoneAttachment).may_match() and len(
+        ids := world.query(With[BoneAttachment, Parent, Transform]).ids()
+    ):
+        Interpolation.of(world).draw_at(world, ids, *_attached(world, ids, True)[:2])

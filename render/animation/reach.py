@@ -72,10 +72,9 @@ def reach(armature: Armature, parts: Sequence[Part]) -> Ball:
     for part in parts:
         for node, ball in _balls_of(armature, part):
             held[node].append(ball)
+    low, high = armature.low, armature.high
     for node in reversed(range(len(parents))):
         if held[node]:
             rows = slice(3 * node, 3 * node + 3)
-            held[parents[node]].append(
-                _in_parent(_merged(held[node]), armature.low[rows], armature.high[rows])
-            )
+            held[parents[node]].append(_in_parent(_merged(held[node]), low[rows], high[rows]))
     return _merged(held[-1])

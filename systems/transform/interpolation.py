@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from serried.ecs import NO_ENTITY, World
 from serried.ecs.plugin import INDEX_MASK, EntityLocations, Watch, as_array, as_ids, schema_of
 from serried.kernels.kernel import kernel
+from serried.kernels.maths import dot
 from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3, linked
@@ -66,6 +68,9 @@ class Interpolation:
         self.count = 0  # Of the calls to `remember`.
         self._watch: Watch | None = None
         self._forgotten: list[Array] = []  # Indices that were marked as teleported.
+        # Called once for each moment between steps, before it is drawn. They may use `draw_at`.
+        self.refiners: list[Callable[[World], None]] = []
+        self._refined = 0, 0.0
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -100,7 +105,25 @@ class Interpolation:
         """After a restore, or a step that was not remembered, there is nothing to go back to."""
         if (lag := 1 - self.fraction if self._step == world.step_count else 0) != self._lag:
             self._past.lag = self._lag = lag
+        if lag and self._refined != (self.count, lag):
+            self._refined = self.count, lag
+            for refine in self.refiners:
+                refine(world)
         return self._past
+
+    def draw_at(self, world: World, ids: Array, position: Array, rotation: Array) -> None:
+        """Give these such earlier poses that, at the present fraction, they are drawn just here."""
+        if len(self._past.poses) < world.index_limit:
+            self._past.extend(world.index_limit, "poses", blank=0)
+        now: Any = world.read(ids, Transform)
+        poses, indices = self._past.poses, ids & INDEX_MASK
+        # On the plane that touches the present rotation, so that blending does not go the other way round.
+        cosines = dot(rotation, now.rotation)[:, None]
+        flat = rotation / np.copysign(np.maximum(abs(cosines), 1e-3), cosines)
+        poses["position"][indices] = now.position + (position - now.position) / self._lag
+        poses["rotation"][indices] = now.rotation + (flat - now.rotation) / self._lag
+        poses["entity"][indices] = ids
+        self._forgotten[:] = [np.union1d(indices, np.concatenate([indices[:0], *self._forgotten]))]
 
     def blend(self, world: World, ids: Array, position: Array, rotation: Array) -> None:
         """In place."""

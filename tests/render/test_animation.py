@@ -4,7 +4,7 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation, Slerp
 
 import serried as sr
-from serried.render.animation.held_pose import HeldPose
+from serried.render.animation.animator import HeldPose
 from serried.systems.transform.interpolation import Interpolation
 
 Node, Part, Skin, Track = sr.Model.Node, sr.Model.Part, sr.Model.Skin, sr.Clip.Track

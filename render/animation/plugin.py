@@ -1,0 +1,296 @@
+"""The `Animations` plugin, and its systems: time, events and root motion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from serried.ecs import (
+    NO_ENTITY,
+    AnyOf,
+    EntityId,
+    Parent,
+    Query,
+    Read,
+    Stage,
+    Time,
+    With,
+    World,
+    entity_name,
+    system,
+)
+from serried.ecs.errors import InvalidValue
+from serried.kernels.maths import compose, inverse, normalize, rotate
+from serried.kernels.records import Array
+from serried.render.animation.animator import (
+    AnimationEvent,
+    AnimationLayer,
+    Animator,
+    BoneAttachment,
+    HeldPose,
+    LookAt,
+    RootMotion,
+    TwoBoneIK,
+)
+from serried.render.animation.clip import Clip
+from serried.render.animation.nodes import draw_attachments, place_attachments
+from serried.render.animation.poser import Poser, goals_of, groups, require_finite
+from serried.render.components import Visual
+from serried.render.sprites import Sprite, SpriteAnimation
+from serried.systems.character.components import Character
+from serried.systems.transform.components import Transform, Velocity
+from serried.systems.transform.interpolation import Interpolation
+from serried.systems.transform.propagation import world_transform
+
+MAX_REPEATS = 100  # Of one event for one entity in one step.
+_EARLY = -10  # So that cameras, triggers and children find attached entities in their places.
+_READ: Any = Read  # For classes that a type checker cannot know.
+_NO_IDS = np.zeros(0, np.int64)
+# Of an Animator's step, by row: the time before, the whole cycles that it passed, and the time after.
+Sweep = tuple[Array, Array, Array]
+
+
+def _in_cycle(time: Array, duration: Array, loop: Array) -> tuple[Array, Array]:
+    """The number of whole cycles, and the time wrapped round or held at the clip's ends."""
+    cycles = np.floor(time / np.maximum(duration, 1e-30)) * (loop & (duration > 0))
+    return cycles, np.minimum(np.maximum(time - cycles * duration, 0), duration)
+
+
+@system(stage=Stage.POST_UPDATE, priority=_EARLY, when=With[Animator])
+def advance_animators(
+    world: World,
+    animators: Query[EntityId, Animator, Read[AnimationLayer] | None, AnyOf[Visual, AnimationLayer]],
+    time: Time,
+) -> None:
+    poser, events = Poser.of(world), []
+    for ids, animator, layer in animators:
+        if layer is not None:
+            _fade_out(animator, layer)
+        poser.gather(world, *((ids,) if layer is None else (_NO_IDS, ids)))
+        plays, heads = poser.measure(world, len(ids))
+        duration, loop, seconds = heads["duration"][:, 1], animator.loop, animator.playing * time.dt
+        step = seconds * animator.speed * heads["rate"][:, 1]
+        before = _in_cycle(animator.time, duration, loop)[1]
+        cycles, after = _in_cycle(before + step, duration, loop)
+        animator.time[:], animator.advanced[:] = after, np.where(loop, step, after - before)
+        animator.finished[:] = ~loop & np.where(animator.speed < 0, after <= 0, after >= duration)
+        if any(each and each.events for clip, members in poser.motions.values() for each in (clip, *members)):
+            events += _events(poser, plays, heads[:, 1], animator, (before, cycles, after))
+        if animator.fade.any():
+            # A step late, since frames are still drawn from within the step in which a fade ends.
+            is_fading = animator.fade_elapsed < animator.fade
+            animator.previous_time += seconds * animator.previous_speed * heads["rate"][:, 0]
+            animator.fade_elapsed += seconds
+            for column in animator.previous, animator.previous_time, animator.fade, animator.fade_elapsed:
+                column[~is_fading] = 0
+            animator.previous_weight[~is_fading] = 1
+    if events:
+        owners, sources, delays, names = map(np.concatenate, zip(*events, strict=True))
+        order = np.lexsort([sources, delays, owners])  # By id, so that the tables' order leaves no trace.
+        layers = np.where(sources == owners, NO_ENTITY, sources)
+        world.send(AnimationEvent(name=names[order], layer=layers[order]), to=owners[order])
+
+
+def _fade_out(animator: Any, layer: Any) -> None:
+    ends = animator.finished & (layer.fade_out > 0) & (animator.clip != 0) & (animator.fade == 0)
+    if (ends := ends & animator.playing).any():
+        for name in "time", "blend":
+            getattr(animator, f"previous_{name}")[ends] = getattr(animator, name)[ends]
+        animator.previous[ends], animator.fade[ends] = animator.clip[ends], layer.fade_out[ends]
+        for column in animator.clip, animator.previous_loop, animator.previous_speed, animator.fade_elapsed:
+            column[ends] = 0
+
+
+def _events(
+    poser: Poser, plays: Array, heads: Array, animator: Any, sweep: Sweep
+) -> Iterator[tuple[Array, ...]]:
+    """Columns of recipients, of the entities that play, of how far through the step, and of names."""
+    for (key,), rows in groups(heads["motion"]):
+        clip, members = poser.motions[key]
+        senders = [(clip, 1.0, rows)] if clip and clip.events else []
+        if any(each.events for each in members):
+            _choose_leaders(animator.leader, heads["heaviest"], sweep[0], rows, members)
+            for (at,), led in groups(animator.leader[rows]):
+                senders.append((members[at], members[at].duration, rows[led]))
+        for sender, unit, chosen in senders:
+            chosen = chosen[(animator.advanced[chosen] != 0) & (plays["weight"][chosen] > 0)]
+            if not (sender.events and unit and len(chosen)):
+                continue
+            times, names = zip(*sender.events, strict=True)
+            own = sweep[0][chosen], sweep[1][chosen], sweep[2][chosen]
+            row, event, delay = _crossings(
+                np.array(times) / unit, clip.duration, own, animator.advanced[chosen]
+            )
+            if len(row):
+                yield (
+                    plays["owner"][chosen[row]],
+                    plays["entity"][chosen[row]],
+                    delay,
+                    np.array(names, object)[event],
+                )
+
+
+def _crossings(times: Array, duration: float, sweep: Sweep, step: Array) -> tuple[Array, Array, Array]:
+    """A step has the time at which it starts, and not that at which it stops, unless that ends the clip."""
+    (before, cycles, after), is_forward = (each[:, None] for each in sweep), step[:, None] > 0
+    is_last = times == np.where(is_forward, duration, 0)
+    is_closed = is_forward == is_last
+    was_past, is_past = (np.where(is_closed, times <= each, times < each) for each in (before, after))
+    counts = np.minimum(abs(cycles + is_past - was_past), MAX_REPEATS).astype(np.int64)
+    row, event = counts.nonzero()
+    counts, waits = counts[row, event], was_past[row, event] == is_forward[row, 0]
+    first = (times[event] - before[row, 0]) * np.sign(step[row]) + waits * duration
+    first -= is_last[row, event] * duration * 1e-9  # One cycle ends before the next starts.
+    repeat = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
+    row, event = row.repeat(counts), event.repeat(counts)
+    return row, event, (first.repeat(counts) + repeat * duration) / abs(step[row])
+
+
+def _choose_leaders(
+    leaders: Array, heaviest: Array, phases: Array, rows: Array, clips: Sequence[Clip]
+) -> None:
+    """The heaviest clip takes over, but not between an event of the leader and its own of that name.
+
+    That would send the event twice, or not at all.
+    """
+    rows = rows[leaders[rows] != heaviest[rows]]
+    for (old, new), chosen in groups(leaders[rows], heaviest[rows]):
+        ready = rows[chosen]
+        for time, name in clips[old].events if 0 <= old < len(clips) and clips[old].duration else ():
+            phase, twin = time / clips[old].duration, clips[new]
+            gaps = [
+                (t / twin.duration - phase + 0.5) % 1 - 0.5
+                for t, n in twin.events
+                if n == name and twin.duration
+            ]
+            if gap := min(gaps, key=abs, default=0):
+                since = (phases[ready] - phase + 0.5) % 1 - 0.5
+                ready = ready[(since < min(gap, 0) - 1e-9) | (since > max(gap, 0) + 1e-9)]
+        leaders[ready] = new
+
+
+@system(
+    stage=Stage.POST_UPDATE,
+    priority=_EARLY,
+    after=advance_animators,
+    when=AnyOf[AnimationLayer, TwoBoneIK, LookAt],
+)
+def prepare_targets(world: World) -> None:
+    """The renderer poses only what has an Animator, and culls by how far the model is known to reach."""
+    for cls in AnimationLayer, TwoBoneIK, LookAt:
+        targets = [each.target for (each,) in world.query(_READ[cls])]
+        if not targets:
+            continue
+        ids = np.concatenate(targets)
+        ids = ids[world.is_alive(ids)]
+        if len(bare := ids[~world.has(ids, Animator)]):
+            world.add(np.unique(bare), Animator)
+        if cls is not AnimationLayer:
+            list(goals_of(world, world.query(cls).ids(), cls))
+            continue
+        added = np.sort(np.concatenate([each.target[each.additive] for (each,) in world.query(_READ[cls])]))
+        if len(stacked := added[1:][added[1:] == added[:-1]]):
+            poser, stacked = Poser.of(world), np.unique(stacked[world.is_alive(stacked)])
+            poser.gather(world, stacked, poser.sources(world, stacked, AnimationLayer))
+
+
+@system(stage=Stage.PHYSICS, priority=-200, when=With[RootMotion])
+def apply_root_motion(world: World, time: Time) -> None:
+    """By what the Animator will play later in this step, so that the pose and the place agree."""
+    ids = np.sort(world.query(With[RootMotion, Animator, Visual, Transform]).ids())
+    if not (len(ids) and time.dt > 0):
+        return
+    (poser := Poser.of(world)).gather(world, ids, ahead=time.dt / 2)
+    plays, movers = poser.measure(world, len(ids))[0], _movers(world, ids)
+    model: Any = world_transform(world, ids)
+    facing = normalize(model.rotation)
+    shift, turn = rotate(facing, plays["shift"] * model.scale), plays["turn"].copy()
+    turn[:, 1] *= np.sign(model.scale[:, 0] * model.scale[:, 2])
+    turn[:, :3] = rotate(facing, turn[:, :3])
+    if (movers != ids).any():  # The turn is about the model's origin.
+        lever = world_transform(world, movers).position - model.position
+        shift += rotate(turn, lever) - lever
+    velocity = shift / np.float32(time.dt)
+    require_finite(ids, velocity.sum(axis=1), "the velocity of its RootMotion")
+    world.write(ids, RootMotion(velocity=velocity))
+    walks, is_driven = world.is_enabled(movers, Character), world.is_enabled(movers, Velocity)
+    if walks.any():
+        world.write(movers[walks], Character(walk=velocity[walks]))
+    if is_driven.any():  # It keeps its own rise and fall, so that a body can drop.
+        keeps_y = ~np.asarray(world.read(ids[is_driven], RootMotion).vertical)
+        linear, own = velocity[is_driven], np.asarray(world.read(movers[is_driven], Velocity).linear)
+        linear[keeps_y, 1] = own[keeps_y, 1]
+        world.write(movers[is_driven], Velocity(linear=linear))
+    shift[walks | is_driven] = 0
+    if (is_child := world.has(movers, Parent)).any():
+        frame: Any = world_transform(world, world.read(movers[is_child], Parent).entity)
+        back, signs = inverse(normalize(frame.rotation)), np.where(frame.scale < 0, -1, 1)
+        shift[is_child] = rotate(back, shift[is_child]) / np.where(frame.scale == 0, np.inf, frame.scale)
+        turn[is_child, :3] = rotate(back, turn[is_child, :3]) * signs * signs.prod(axis=1, keepdims=True)
+    if (moves := shift.any(axis=1) | turn[:, :3].any(axis=1)).any():
+        place: Any = world.read(movers[moves], Transform)
+        rotation = normalize(compose(turn[moves], place.rotation))
+        world.write(movers[moves], Transform(position=place.position + shift[moves], rotation=rotation))
+
+
+def _movers(world: World, ids: Array) -> Array:
+    movers, given = ids.copy(), np.asarray(world.read(ids, RootMotion).mover)
+    if len(rows := np.flatnonzero(world.has(ids, Parent))):
+        parents = np.asarray(world.read(ids[rows], Parent).entity)
+        movers[rows] = np.where(world.has(parents, Character), parents, ids[rows])
+    if (is_named := given != NO_ENTITY).any():
+        fits = world.is_alive(given)
+        fits[fits] = world.has(given[fits], Transform)
+        if (is_named & ~fits).any():
+            entity = entity_name(ids[(is_named & ~fits).argmax()])
+            raise InvalidValue(f"entity {entity}: the mover of its RootMotion is gone, or has no Transform")
+        movers[is_named] = given[is_named]
+    return movers
+
+
+@system(stage=Stage.POST_UPDATE, when=With[HeldPose])
+def drop_held_poses(world: World, holders: Query[EntityId, Read[Animator] | None, With[HeldPose]]) -> None:
+    for ids, animator in holders:
+        if len(done := ids if animator is None else ids[animator.previous_weight == 1]):
+            world.remove(done, HeldPose)
+
+
+@system(stage=Stage.POST_UPDATE, when=With[SpriteAnimation])
+def advance_sprites(sprites: Query[EntityId, SpriteAnimation, Sprite], time: Time) -> None:
+    for ids, animation, sprite in sprites:
+        _advance_frames(ids, animation, sprite, time.dt)
+
+
+def _advance_frames(ids: Array, animation: Any, sprite: Any, dt: float) -> None:
+    rate, count, loop = animation.rate.astype(np.float64), np.maximum(animation.count, 1), animation.loop
+    require_finite(ids, animation.time + rate, "SpriteAnimation.time or SpriteAnimation.rate")
+    animation.time += dt
+    # Rounding in a sum of steps must not hold a frame for one step more.
+    shown = np.floor(animation.time * abs(rate) + 1e-6)
+    animation.finished[:] = ~loop & (shown >= count)
+    frame = np.where(loop, shown % count, np.minimum(np.maximum(shown, 0), count - 1))
+    sprite.frame[:] = animation.first + np.where(rate < 0, count - 1 - frame, frame)
+
+
+class Animations:
+    """The plugin that plays clips and sprite animations.
+
+    Root motion is applied first in the stage `PHYSICS`. The rest is done in `POST_UPDATE`.
+    """
+
+    def __repr__(self) -> str:
+        return "Animations()"
+
+    def install(self, world: World) -> None:
+        for each in apply_root_motion, advance_animators, prepare_targets, drop_held_poses, advance_sprites:
+            world.add_system(each)
+        world.add_system(
+            place_attachments,
+            stage=Stage.POST_UPDATE,
+            after=prepare_targets,
+            priority=_EARLY,
+            when=With[BoneAttachment],
+        )
+        Interpolation.of(world).refiners.append(draw_attachments)

@@ -1,0 +1,180 @@
+"""Clips as kernels see them, and their values at a time.
+
+A pose is rows of four floats: each node's position, rotation and scale, parents first, and then the morph
+weights in fours.
+"""
+
+from __future__ import annotations
+
+from serried.kernels.linkage import inline
+from serried.kernels.maths import dot, normalize
+from serried.kernels.records import Array, KernelArguments, Record, span
+from serried.kernels.scalars import f32, f64, i32, i64
+from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
+
+STEP, LINEAR, CUBIC = range(3)
+_NEAR = 0.88  # The cosine above which the series in `slerp` is as exact as a float32.
+
+
+class Skeleton(KernelArguments):
+    parents = span(i32)
+    rest = span(Vec4)
+    stride: i64  # The rows of a pose, and room for a float for each.
+    fingerprint: i64  # Skeletons that share it lay their poses out alike.
+
+
+class KeyRun(Record):
+    """Rows whose keys are at the same times, so that one search serves them all. Values lie key by key."""
+
+    first_time: i32
+    count: i32
+    first_value: i32
+    first_row: i32
+    width: i32
+    interpolation: i32
+    is_rotation: i32
+
+
+class Keys(KernelArguments):
+    runs = span(KeyRun)
+    rows = span(i32)
+    times = span(f32)
+    values = span(Vec4)
+
+
+class BoundClip(Record):
+    keys: i64  # The address of its `Keys`.
+    duration: f64
+    point: Vec2  # In its blend space.
+    # For root motion: the keys of the root alone, in rows 0 and 1, and where that starts.
+    root_keys: i64
+    position: Vec3
+    rotation: Quat
+
+
+class Motion(KernelArguments):
+    """A clip or a blend space, bound to one skeleton."""
+
+    members = span(BoundClip)
+    duration: f64
+    is_space: i64
+    root: i64  # The node whose travel is taken out, or -1.
+    turns: i64
+    vertical: i64
+    # The model's y and origin in the frame of the root's parent, and that frame's axes in the model's.
+    up: Vec3
+    origin: Vec3
+    x: Vec3
+    y: Vec3
+    z: Vec3
+
+
+@inline
+def as_quat(row: Vec4) -> Quat:
+    return Quat(row.x, row.y, row.z, row.w)
+
+
+@inline
+def as_vec3(row: Vec4) -> Vec3:
+    return Vec3(row.x, row.y, row.z)
+
+
+@inline
+def as_row(rotation: Quat) -> Vec4:
+    return Vec4(rotation.x, rotation.y, rotation.z, rotation.w)
+
+
+@inline
+def _slerp_near(a: Vec4, b: Vec4, fraction: float, cosine: float) -> Vec4:
+    """sin(t angle) / sin(angle) is a power series in the cosine less one (Eberly, 2011)."""
+    t, y = Vec2(1.0 - fraction, fraction), abs(cosine) - 1.0
+    first = t * (t * t - 1.0) / 3.0
+    second = first * (t * t - 4.0) / 10.0
+    third = second * (t * t - 9.0) / 21.0
+    fourth = third * (t * t - 16.0) / 36.0
+    weights = (t + first * y) + (second + (third + fourth * y) * y) * (y * y)
+    return a * weights.x + b * (weights.y if cosine >= 0.0 else -weights.y)
+
+
+@inline
+def slerp(a: Vec4, b: Vec4, fraction: float) -> Vec4:
+    """Between unit quaternions, the shorter way round. A long arc is halved until the series suits it."""
+    cosine = dot(a, b)
+    if abs(cosine) > _NEAR:
+        return _slerp_near(a, b, fraction, cosine)
+    start, stop, part = a, b if cosine >= 0.0 else -b, fraction
+    for _ in range(2):
+        middle = normalize(start + stop)
+        if part < 0.5:
+            stop, part = middle, part * 2.0
+        else:
+            start, part = middle, part * 2.0 - 1.0
+    return _slerp_near(start, stop, part, dot(start, stop))
+
+
+@inline
+def sample(keys: Keys, time: float, pose: Array) -> None:
+    """Set the rows that have keys."""
+    rows, times, values = keys.rows, keys.times, keys.values
+    for each in range(len(keys.runs)):
+        run = keys.runs[each]
+        low, left, width, first_row = i64(run.first_time), i64(run.count), i64(run.width), i64(run.first_row)
+        while left > 1:
+            half = left >> 1
+            low, left = low + half * i64(times[low + half] <= time), left - half
+        key, start, is_cubic = low - run.first_time, times[low], run.interpolation == CUBIC
+        first = run.first_value + (3 * key + 1 if is_cubic else key) * width
+        is_between = run.interpolation != STEP and key + 1 < run.count and time > start
+        seconds = times[low + 1] - start if is_between else 1.0
+        t = (time - start) / seconds
+        if is_cubic:
+            for column in range(width):
+                at = first + column
+                value = values[at]
+                if is_between:
+                    slopes = (values[at + width] * (1.0 - t) - values[at + 2 * width] * t) * (
+                        seconds * t * (1.0 - t)
+                    )
+                    value += (values[at + 3 * width] - value) * (t * t * (3.0 - 2.0 * t)) + slopes
+                pose[rows[first_row + column]] = normalize(value) if run.is_rotation else value
+        elif not is_between:
+            for column in range(width):
+                pose[rows[first_row + column]] = values[first + column]
+        elif run.is_rotation:
+            for column in range(width):
+                pose[rows[first_row + column]] = slerp(
+                    values[first + column], values[first + width + column], t
+                )
+        else:
+            for column in range(width):
+                value = values[first + column]
+                pose[rows[first_row + column]] = value + (values[first + width + column] - value) * t
+
+
+@inline
+def weigh(motion: Motion, blend: Vec2, weights: Array) -> float:
+    """Set each clip's weight, and return how fast the motion's time runs.
+
+    The weights are gradient bands (Johansen, 2009), which on a line are plain linear interpolation. A cycle
+    lasts the weighted mean of the clips' lengths, in which single poses have no say.
+    """
+    members, total = motion.members, f32(0.0)
+    weights[0] = 1.0
+    if not motion.is_space:
+        return f64(1.0)
+    for own in range(len(members)):
+        weight, point = f32(1.0), members[own].point
+        for other in range(len(members)):
+            if other != own:
+                way = members[other].point - point
+                weight = min(weight, 1.0 - dot(blend - point, way) / dot(way, way))
+        weights[own] = max(weight, 0.0)
+        total += weights[own]
+    if not total > 0.0:  # So far away that rounding has lost the nearest.
+        weights[0] = total = 1.0
+    timed, seconds = f64(0.0), f64(0.0)
+    for own in range(len(members)):
+        weights[own] /= total
+        timed += weights[own] if members[own].duration > 0.0 else 0.0
+        seconds += weights[own] * members[own].duration
+    return timed / seconds if seconds > 0.0 else f64(1.0)
