@@ -11,12 +11,23 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import derived
 from serried.kernels.maths import compose, cross, dot, inverse, normalize
+from serried.kernels.primitives import LANES
 from serried.kernels.records import Array, allocate
-from serried.kernels.vectors import Quat, Vec3
+from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.animation.clip import INTERPOLATIONS, MAX_SECONDS, BlendSpace, Clip, Track
 from serried.render.animation.hierarchy import Node, Part
 from serried.render.animation.posing import WORK_POSES, JointPalette, Play, Playhead, Plays, pose
-from serried.render.animation.sampling import BoundClip, KeyRun, Keys, Motion, Skeleton
+from serried.render.animation.sampling import (
+    BLOCK,
+    BoundClip,
+    KeyBatch,
+    KeyRun,
+    Keys,
+    Motion,
+    RowGroup,
+    Shares,
+    Skeleton,
+)
 
 _MAX_PALETTE_ROWS = 1 << 22
 _ROW_IN_NODE = {"position": 0, "rotation": 1, "scale": 2}
@@ -55,6 +66,37 @@ def _difference(track: Track, reference: Array) -> Track:
     return track._replace(values=values)
 
 
+def _in_lanes(numbers: Any) -> Array:
+    """In rows of `LANES`, with the last number repeated."""
+    return (
+        np.asarray(numbers, np.int32)
+        .take(np.arange(len(numbers) + -len(numbers) % LANES), mode="clip")
+        .reshape(-1, LANES)
+    )
+
+
+def _skeleton(parents: Sequence[int], rest: Array) -> Skeleton:
+    nodes, blocks = 3 * np.arange(len(parents)), -(-len(rest) // BLOCK)
+    turning = _in_lanes(nodes + 1)
+    rows = np.vstack([turning, _in_lanes([*nodes, *(nodes + 2), *range(3 * len(nodes), len(rest))])])
+    groups, whole, memory = (
+        allocate(RowGroup, len(rows)),
+        allocate(Shares, len(rows) + 1),
+        allocate(Vec4, blocks * BLOCK),
+    )
+    groups["rows"], groups["is_rotation"][: len(turning)], whole["each"], memory[: len(rest)] = (
+        rows,
+        1,
+        1,
+        rest,
+    )
+    skeleton = Skeleton(
+        parents=np.array(parents, np.int32), rest=memory[: len(rest)], groups=groups, whole=whole
+    )
+    skeleton.update(blocks=blocks, stride=blocks * BLOCK + len(rows) * LANES // 4)
+    return skeleton
+
+
 class Armature:
     def __init__(self, nodes: Sequence[Node], parts: Sequence[Part]) -> None:
         self.number_of = {node.name: at for at, node in enumerate(nodes)}
@@ -71,17 +113,14 @@ class Armature:
                 _padded(np.array(nodes[self.number_of[name]].weights), 4 * len(rows)).reshape(-1, 4)
             )
         parents = [-1 if node.parent is None else self.number_of[node.parent] for node in nodes]
-        self.skeleton = Skeleton(
-            parents=np.array(parents, np.int32),
-            rest=np.vstack(pieces, dtype=np.float32),
-            stride=row - (-row // 4),
-            fingerprint=zlib.crc32(ascii([list(self.number_of), targets]).encode()),
-        )
+        self.skeleton = _skeleton(parents, np.vstack(pieces, dtype=np.float32))
+        self.skeleton.fingerprint = zlib.crc32(ascii([list(self.number_of), targets]).encode())
         # The least and the greatest that each row is in the clips met so far, and that additive ones add.
         self._range = np.array([self.skeleton.rest] * 2, np.float64)
         self._added, self._additive_layers = np.zeros_like(self._range), 1
         self.growth = 0  # How often they have widened.
         self._lay_out_palette(parts)
+        self._single_slots: dict[int, JointPalette] = {}
         self._no_clip = Clip([])
         self.masks: dict[str, Array] = {}  # By the name of the topmost node.
 
@@ -124,7 +163,7 @@ class Armature:
                         f"a Model's skins have at most {_MAX_PALETTE_ROWS // 3:,} joints in all"
                     )
             self.matrix_rows.append(first_rows[key])
-        self.slots = JointPalette(nodes=np.array(nodes, np.int32), binds=np.vstack(binds))
+        self.slots = self._slots(nodes, np.vstack(binds))
 
     def can_mirror(self) -> bool:
         """Whether the clips met so far change the sign of a scale."""
@@ -167,20 +206,29 @@ class Armature:
             run = runs.setdefault((track.times.tobytes(), track.interpolation, is_rotation), {})
             run.update({row - first_row: values[:, at] for at, row in enumerate(rows)})
         records, targets, times, pieces = allocate(KeyRun, len(runs)), [], [IDENTITY[0, :0]], [IDENTITY[:0]]
+        batches: list[Any] = []
         first_time = first_value = 0
         for at, ((stamps, interpolation, is_rotation), run) in enumerate(runs.items()):
             times.append(np.frombuffer(stamps, np.float32))
             pieces.append(np.stack(list(run.values()), axis=1).reshape(-1, 4))
-            kind = INTERPOLATIONS.index(interpolation), is_rotation
+            is_wide = is_rotation and interpolation == "linear" and len(run) > 2
+            kind = INTERPOLATIONS.index(interpolation), is_rotation, len(batches) if is_wide else -1
+            if is_wide:
+                batches += zip(_in_lanes(range(len(run))), _in_lanes([*run]), strict=True)
             records[at] = first_time, len(times[-1]), first_value, len(targets), len(run), *kind
             first_time, first_value = first_time + len(times[-1]), first_value + len(pieces[-1])
             targets += run
-        return Keys(
-            runs=records,
-            rows=np.array(targets, np.int32),
-            times=np.concatenate(times),
-            values=np.vstack(pieces),
-        )
+        keys = Keys(runs=records, rows=np.array(targets, np.int32), batches=np.array(batches, KeyBatch.dtype))
+        keys.update(times=np.concatenate(times), values=np.vstack(pieces))
+        cover = self._shares(np.bincount(keys.rows, minlength=len(self.skeleton.rest)))
+        keys.covered = np.flatnonzero(cover["each"].any(axis=1)).astype(np.int32)
+        keys.cover = cover[keys.covered]
+        return keys
+
+    def _shares(self, by_row: Array) -> Array:
+        shares = allocate(Shares, len(self.skeleton.groups))
+        shares["each"] = by_row[self.skeleton.groups["rows"]]
+        return shares
 
     def motion(
         self,
@@ -241,12 +289,11 @@ class Armature:
         return keys
 
     def mask(self, weights: Mapping[str, float]) -> Array:
-        """A weight for each row."""
         by_node = [0.0] * (len(self.number_of) + 1)
         for (name, at), parent in zip(self.number_of.items(), self.skeleton.parents.tolist(), strict=True):
             by_node[at] = weights.get(name, by_node[parent])
         morphs = [by_node[self.number_of[name]] for name, rows in self.weight_rows.items() for _ in rows]
-        return np.array([*np.repeat(by_node[:-1], 3), *morphs], np.float32)
+        return self._shares(np.array([*np.repeat(by_node[:-1], 3), *morphs]))
 
     def palette_rows(self, slots: JointPalette) -> int:
         return len(slots.binds) + len(self.skeleton.rest) - 3 * len(self.number_of)
@@ -264,11 +311,26 @@ class Armature:
         plays = Plays(plays=allocate(Play, 1), heads=allocate(Playhead, 2), chosen=np.zeros(1, np.int64))
         plays.update(bound=np.array([motion.address]), palettes=np.empty((rows, 4), np.float32))
         plays.update(
-            keeps_poses=keeps_pose, work=np.empty((WORK_POSES * self.skeleton.stride, 4), np.float32)
+            grain=1,
+            size=rows,
+            keeps_poses=keeps_pose,
+            work=np.empty((WORK_POSES * self.skeleton.stride, 4), np.float32),
         )
         plays.plays["faded"], plays.plays["next"], plays.heads["time"] = 1, -1, time
         pose(self.skeleton, slots, plays, end=1)
         return plays.palettes
 
     def slot_for(self, node: int) -> JointPalette:
-        return JointPalette(nodes=np.array([node], np.int32), binds=IDENTITY)
+        if node not in self._single_slots:
+            self._single_slots[node] = self._slots([node], IDENTITY)
+        return self._single_slots[node]
+
+    def _slots(self, nodes: Sequence[int], binds: Array) -> JointPalette:
+        needed, parents = {-1}, self.skeleton.parents
+        for node in nodes:
+            while node not in needed:
+                needed.add(node)
+                node = parents.item(node)
+        return JointPalette(
+            nodes=np.array(nodes, np.int32), binds=binds, needed=np.array(sorted(needed)[1:], np.int32)
+        )

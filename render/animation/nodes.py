@@ -14,7 +14,6 @@ from serried.kernels.maths import compose, cross, dot, length, normalize, rotate
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.animation.animator import BoneAttachment
-from serried.render.animation.armature import IDENTITY
 from serried.render.animation.hierarchy import decomposed
 from serried.render.animation.poser import (
     Poser,
@@ -25,7 +24,6 @@ from serried.render.animation.poser import (
     require_bone,
     require_finite,
 )
-from serried.render.animation.posing import JointPalette
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
 from serried.systems.transform.components import Transform
@@ -76,10 +74,7 @@ class _OneNode:
     """A resource: arguments that stay set, since making them costs far more than posing one entity."""
 
     def __init__(self) -> None:
-        self.pose, self.slot = (
-            np.zeros(10, np.float32),
-            JointPalette(nodes=np.zeros(1, np.int32), binds=IDENTITY),
-        )
+        self.pose = np.zeros(10, np.float32)
         self.place = _NodePlaces(
             position=self.pose[None, :3], rotation=self.pose[None, 3:7], scale=self.pose[None, 7:]
         )
@@ -91,10 +86,10 @@ class _OneNode:
             return None
         own: Any = (drawn_transform if drawn else world_transform)(world, entity)
         poser = Poser.of(world)
-        self.slot.nodes[0], poser.one[0] = number, entity
-        self.place.matrices = poser.palettes(
-            world, models[0], poser.one, self.slot, drawn=drawn, of_all=True
-        )[1][0]
+        slot, poser.one[0] = models[0]._armature.slot_for(number), entity
+        self.place.matrices = poser.palettes(world, models[0], poser.one, slot, drawn=drawn, of_all=True)[1][
+            0
+        ]
         self.pose[:3], self.pose[3:7], self.pose[7:] = own.position, own.rotation, own.scale
         if _to_world(self.place, end=1):
             return None

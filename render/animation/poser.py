@@ -14,7 +14,7 @@ from serried.ecs.plugin import INDEX_MASK, EntityLocations, column_at, derived, 
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import compose, inverse, normalize, rotate
-from serried.kernels.primitives import span_at
+from serried.kernels.primitives import LANES, span_at
 from serried.kernels.records import Array, KernelArguments, address_of, allocate, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8
 from serried.kernels.vectors import Vec2
@@ -32,7 +32,6 @@ from serried.render.animation.ik import LOOK, REACH, Goal
 from serried.render.animation.posing import (
     ADDITIVE,
     BASE,
-    GRAIN,
     OVERRIDE,
     WORK_POSES,
     JointPalette,
@@ -48,6 +47,8 @@ from serried.systems.transform.interpolation import Interpolation, drawn_transfo
 from serried.systems.transform.propagation import world_transform
 
 _ANIMATOR, _LAYER, _VISUAL = map(schema_of, (Animator, AnimationLayer, Visual))
+GRAIN = 32
+_MOST_BLOCKS = 32  # Each has its own room to work in.
 _NO_IDS = np.zeros(0, np.int64)
 
 
@@ -497,9 +498,15 @@ class Poser:
         plays, skeleton = self.plays, armature.skeleton
         if self._holders:
             self._take_held_poses(world)
-        plays.reserve(-(-count // GRAIN) * WORK_POSES * skeleton.stride, "work")
-        plays.update(palettes=(result := np.empty((count * rows, 4), np.float32)), keeps_poses=keeps)
-        world.thread_pool.run(pose, skeleton, slots, plays, end=count, grain=GRAIN)
+        grain = max(GRAIN, -(-count // (_MOST_BLOCKS * LANES)) * LANES)
+        plays.reserve(-(-count // grain) * WORK_POSES * skeleton.stride, "work")
+        plays.update(
+            palettes=(result := np.empty((count * rows, 4), np.float32)),
+            grain=grain,
+            size=rows,
+            keeps_poses=keeps,
+        )
+        world.thread_pool.run(pose, skeleton, slots, plays, end=count, grain=grain)
         return result.reshape(count, rows, 4)
 
     def palettes(

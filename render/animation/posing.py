@@ -1,16 +1,29 @@
 """The kernels that blend what an entity plays into one pose, and turn that into matrices.
 
 An entity's own Animator is evaluated first, then each of its layers is laid over that, and then its goals
-bend the result. Each node's three rows are at last replaced by those of its matrix in the model's frame.
+bend the result. That much is done in lanes of joints. A joint's matrix waits for its parent's, so matrices
+are made in lanes of entities.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, inverse, normalize, rotate
-from serried.kernels.primitives import address_in, floor_to_int, record_at, scratch, span_at
-from serried.kernels.records import Array, KernelArguments, Record, span
+from serried.kernels.primitives import (
+    LANES,
+    address_in,
+    floor_to_int,
+    lane_bits,
+    maximum,
+    record_at,
+    scratch,
+    select,
+    span_at,
+)
+from serried.kernels.records import Array, KernelArguments, Record, span, wide
 from serried.kernels.scalars import f32, f64, i32, i64, u32
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.render.animation.clip import MAX_MEMBERS
@@ -18,17 +31,21 @@ from serried.render.animation.ik import Goal, solve
 from serried.render.animation.sampling import (
     Keys,
     Motion,
+    Shares,
     Skeleton,
     as_quat,
     as_row,
     as_vec3,
+    cover_of,
+    load_rows,
     sample,
-    slerp,
+    slerp_lanes,
+    start_pose,
+    store_rows,
     weigh,
 )
 
-GRAIN = 32
-WORK_POSES = 4
+WORK_POSES = 2 * LANES + 3  # A pose for each lane, as much for their matrices, and three to blend.
 BASE, OVERRIDE, ADDITIVE = range(3)
 
 
@@ -69,14 +86,16 @@ class Play(Record):
 class Plays(KernelArguments):
     plays = span(Play)
     heads = span(Playhead)
-    bound = span(i64)  # The addresses of `Motion`s, and of masks with a weight for each row.
+    bound = span(i64)  # The addresses of `Motion`s, and of masks, which are `Shares`.
     held = span(u32)
     goals = span(Goal)
     goal_starts = span(i64)  # By play, and one more. It is empty if there are no goals.
     chosen = span(i64)  # The plays to pose.
     keeps_poses: i64  # Whether to give each play's own pose, and no matrices.
+    size: i64  # The rows of each of those.
     palettes = span(Vec4)
     work = span(Vec4)  # `WORK_POSES` for each block.
+    grain: i64
     dt: f64
 
 
@@ -85,6 +104,20 @@ class JointPalette(KernelArguments):
 
     nodes = span(i32)
     binds = span(Vec4)
+    needed = span(i32)  # Those nodes and their ancestors, parents first.
+
+
+class _MatrixLanes(Record):
+    x = wide(Vec4)
+    y = wide(Vec4)
+    z = wide(Vec4)
+
+
+class _LaneStarts(Record):
+    """The first row of each lane's pose, and of its palette."""
+
+    poses = wide(i32)
+    palettes = wide(i32)
 
 
 @inline
@@ -97,51 +130,38 @@ def _in_cycle(time: float, duration: float, loop: int) -> tuple[int, float]:
 
 
 @inline
-def _cover(skeleton: Skeleton, pose: Array) -> Array:
-    """A layer's pose is followed by the share that it has in each row. A row with none holds garbage."""
-    return span_at(f32, address_in(pose, len(skeleton.rest)), len(skeleton.rest))
+def _move_group(skeleton: Skeleton, group: int, pose: Array, other: Array, share: Any, adds: bool) -> None:
+    rows = skeleton.groups[group].rows
+    own, wanted = load_rows(pose, rows), load_rows(other, rows)
+    if skeleton.groups[group].is_rotation:
+        moved = slerp_lanes(own, as_row(as_quat(own) * as_quat(wanted)) if adds else wanted, share)
+    else:
+        moved = own + (wanted if adds else wanted - own) * share
+    store_rows(pose, rows, select(share > 0.0, moved, own))
 
 
 @inline
-def _mix(skeleton: Skeleton, pose: Array, other: Array, share: float, is_layer: bool) -> None:
-    node_rows = 3 * len(skeleton.parents)
-    if is_layer:
-        cover, other_cover = _cover(skeleton, pose), _cover(skeleton, other)
-        for row in range(len(skeleton.rest)):
-            kept, added = cover[row] * (1.0 - share), other_cover[row] * share
-            cover[row] = kept + added
-            if added > 0.0:
-                if not kept > 0.0:
-                    pose[row] = other[row]
-                elif row < node_rows and row % 3 == 1:
-                    pose[row] = slerp(pose[row], other[row], added / (kept + added))
-                else:
-                    pose[row] += (other[row] - pose[row]) * (added / (kept + added))
-        return
-    for row in range(0, node_rows, 3):
-        pose[row] += (other[row] - pose[row]) * share
-        pose[row + 1] = slerp(pose[row + 1], other[row + 1], share)
-        pose[row + 2] += (other[row + 2] - pose[row + 2]) * share
-    for row in range(node_rows, len(skeleton.rest)):
-        pose[row] += (other[row] - pose[row]) * share
+def _mix(
+    skeleton: Skeleton, pose: Array, other: Array, other_cover: Array, share: float, is_layer: bool
+) -> None:
+    """In a layer, a row without keys has no say. Otherwise it counts as being at rest."""
+    cover = cover_of(skeleton, pose)
+    for group in range(len(cover)):
+        added = other_cover[group].each * share
+        cover[group].each = total = cover[group].each * (1.0 - share) + added
+        part = added / maximum(total, 1e-30) if is_layer else skeleton.whole[group].each * share
+        if lane_bits(total > 0.0) or share >= 1.0:
+            _move_group(skeleton, group, pose, other, part, False)
 
 
 @inline
 def _lay_over(skeleton: Skeleton, plays: Plays, play: Play, pose: Array, layer: Array) -> None:
-    rows, node_rows, cover = len(skeleton.rest), 3 * len(skeleton.parents), _cover(skeleton, layer)
-    weight, adds = play.weight, play.mode == ADDITIVE
-    if play.mask >= 0:
-        mask = span_at(f32, plays.bound[play.mask], rows)
-        for row in range(rows):
-            cover[row] *= mask[row]
-    for row in range(rows):
-        if cover[row] > 0.0:
-            share, value = cover[row] * weight, layer[row]
-            if row < node_rows and row % 3 == 1:
-                value = as_row(as_quat(pose[row]) * as_quat(value)) if adds else value
-                pose[row] = value if share >= 1.0 else slerp(pose[row], value, share)
-            else:
-                pose[row] += (value if adds else value - pose[row]) * share
+    cover = cover_of(skeleton, layer)
+    mask = span_at(Shares, plays.bound[play.mask], len(cover)) if play.mask >= 0 else skeleton.whole
+    for group in range(len(cover)):
+        share = cover[group].each * mask[group].each * play.weight
+        if lane_bits(share > 0.0):
+            _move_group(skeleton, group, pose, layer, share, play.mode == ADDITIVE)
 
 
 @inline
@@ -171,16 +191,7 @@ def _evaluate(
             continue
         into, clip = spare if total > 0.0 else pose, motion.members[member]
         keys = record_at(Keys, clip.keys)
-        if is_layer:
-            cover = _cover(skeleton, into)
-            for row in range(len(cover)):
-                cover[row] = 0.0
-            for at in range(len(keys.rows)):
-                cover[keys.rows[at]] = 1.0
-        else:
-            rest = skeleton.rest
-            for row in range(len(rest)):
-                into[row] = rest[row]
+        start_pose(skeleton, keys, into)
         sample(keys, f32(time * clip.duration if motion.is_space else time), into)
         if motion.root >= 0:
             row = 3 * motion.root
@@ -188,7 +199,14 @@ def _evaluate(
             into[row] -= Vec4(shift.x, shift.y, shift.z, 0.0)
             into[row + 1] = as_row(inverse(turn) * as_quat(into[row + 1]))
         if total > 0.0:
-            _mix(skeleton, pose, spare, weights[member] / (total + weights[member]), is_layer)
+            _mix(
+                skeleton,
+                pose,
+                spare,
+                cover_of(skeleton, spare),
+                weights[member] / (total + weights[member]),
+                is_layer,
+            )
         total += weights[member]
 
 
@@ -205,75 +223,108 @@ def _held_pose(skeleton: Skeleton, plays: Plays, play: Play) -> int:
 @inline
 def _row_times(row: Vec4, x: Vec4, y: Vec4, z: Vec4) -> Vec4:
     """A row of the product of two affine matrices."""
-    return x * row.x + y * row.y + z * row.z + Vec4(0.0, 0.0, 0.0, row.w)
+    part = x * row.x + y * row.y + z * row.z
+    return Vec4(part.x, part.y, part.z, part.w + row.w)
 
 
 @inline
-def _to_matrices(skeleton: Skeleton, work: Array) -> None:
-    for node in range(len(skeleton.parents)):
-        at = 3 * node
-        p, q, s = work[at], work[at + 1], work[at + 2]
-        twice = Vec4(2.0 * s.x, 2.0 * s.y, 2.0 * s.z, 1.0)
-        x = Vec4(0.5 - q.y * q.y - q.z * q.z, q.x * q.y - q.z * q.w, q.x * q.z + q.y * q.w, p.x) * twice
-        y = Vec4(q.x * q.y + q.z * q.w, 0.5 - q.x * q.x - q.z * q.z, q.y * q.z - q.x * q.w, p.y) * twice
-        z = Vec4(q.x * q.z - q.y * q.w, q.y * q.z + q.x * q.w, 0.5 - q.x * q.x - q.y * q.y, p.z) * twice
-        if skeleton.parents[node] < 0:
-            work[at], work[at + 1], work[at + 2] = x, y, z
+def _from_row(rows: Array, first: int) -> Array:
+    return span_at(Vec4, address_in(rows, first), len(rows) - first)
+
+
+@inline
+def _fill_palettes(
+    skeleton: Skeleton, slots: JointPalette, poses: Array, starts: _LaneStarts, room: int, palettes: Array
+) -> None:
+    parents, nodes, binds = skeleton.parents, slots.nodes, slots.binds
+    matrices, node_rows = span_at(_MatrixLanes, room, len(parents)), 3 * len(parents)
+    for at in range(len(slots.needed)):
+        node = i64(slots.needed[at])
+        p = load_rows(_from_row(poses, 3 * node), starts.poses)
+        q = load_rows(_from_row(poses, 3 * node + 1), starts.poses)
+        s = load_rows(_from_row(poses, 3 * node + 2), starts.poses) * 2.0
+        x = Vec4(
+            (0.5 - q.y * q.y - q.z * q.z) * s.x,
+            (q.x * q.y - q.z * q.w) * s.y,
+            (q.x * q.z + q.y * q.w) * s.z,
+            p.x,
+        )
+        y = Vec4(
+            (q.x * q.y + q.z * q.w) * s.x,
+            (0.5 - q.x * q.x - q.z * q.z) * s.y,
+            (q.y * q.z - q.x * q.w) * s.z,
+            p.y,
+        )
+        z = Vec4(
+            (q.x * q.z - q.y * q.w) * s.x,
+            (q.y * q.z + q.x * q.w) * s.y,
+            (0.5 - q.x * q.x - q.y * q.y) * s.z,
+            p.z,
+        )
+        own = matrices[node]
+        if parents[node] < 0:
+            own.x, own.y, own.z = x, y, z
         else:
-            for row in range(3):
-                work[at + row] = _row_times(work[3 * skeleton.parents[node] + row], x, y, z)
+            above = matrices[parents[node]]
+            own.x = _row_times(above.x, x, y, z)
+            own.y = _row_times(above.y, x, y, z)
+            own.z = _row_times(above.z, x, y, z)
+    for slot in range(len(nodes)):
+        own, row = matrices[nodes[slot]], 3 * slot
+        a, b, c = binds[row], binds[row + 1], binds[row + 2]
+        store_rows(_from_row(palettes, row), starts.palettes, _row_times(own.x, a, b, c))
+        store_rows(_from_row(palettes, row + 1), starts.palettes, _row_times(own.y, a, b, c))
+        store_rows(_from_row(palettes, row + 2), starts.palettes, _row_times(own.z, a, b, c))
+    for row in range(node_rows, len(skeleton.rest)):
+        weights = load_rows(_from_row(poses, row), starts.poses)
+        store_rows(_from_row(palettes, len(binds) + row - node_rows), starts.palettes, weights)
 
 
 @inline
-def _keep(skeleton: Skeleton, pose: Array, is_layer: bool, kept: Array) -> None:
-    """It is hashed and saved, so it must hold no garbage."""
-    cover = _cover(skeleton, pose)
-    for row in range(len(kept)):
-        is_set = row < len(cover) and (not is_layer or cover[row] > 0.0)
-        kept[row] = pose[row] if is_set else Vec4(0.0, 0.0, 0.0, 0.0)
-    for row in range(len(cover) if is_layer else 0):
-        _cover(skeleton, kept)[row] = cover[row]
+def _blend_plays(skeleton: Skeleton, plays: Plays, lowest: int, result: Array, room: int) -> None:
+    stride, at = skeleton.stride, lowest
+    layer, previous = span_at(Vec4, room, stride), span_at(Vec4, room + 16 * stride, stride)
+    spare = span_at(Vec4, room + 32 * stride, stride)
+    while at >= 0:
+        play = plays.plays[at]
+        is_layer, own = play.mode != BASE, result if at == lowest else layer
+        for side in range(0 if play.faded < 1.0 else 1, 2):
+            into = own if side else previous
+            _evaluate(skeleton, plays, plays.heads[2 * at + side], is_layer, into, spare)
+            address = address_in(previous, 0) if side else _held_pose(skeleton, plays, play)
+            share = 1.0 - (play.faded if side else play.previous_weight)
+            if address != 0 and share > 0.0:
+                other = span_at(Vec4, address, stride)
+                cover = cover_of(skeleton, other) if side or is_layer else skeleton.whole
+                _mix(skeleton, into, other, cover, share, is_layer)
+        if at != lowest:
+            _lay_over(skeleton, plays, play, result, layer)
+        at = i64(play.next)
 
 
 @kernel
 def pose(skeleton: Skeleton, slots: JointPalette, plays: Plays, begin: int, end: int) -> None:
-    rows, node_rows, stride = len(skeleton.rest), 3 * len(skeleton.parents), skeleton.stride
-    first, size = address_in(plays.work, begin // GRAIN * WORK_POSES * stride), 16 * stride
-    result, layer = span_at(Vec4, first, stride), span_at(Vec4, first + size, stride)
-    previous, spare = span_at(Vec4, first + 2 * size, stride), span_at(Vec4, first + 3 * size, stride)
-    for each in range(begin, end):
-        at = lowest = plays.chosen[each]
-        while at >= 0:
-            play = plays.plays[at]
-            is_layer, own = play.mode != BASE, result if at == lowest else layer
-            for side in range(0 if play.faded < 1.0 else 1, 2):
-                into = own if side else previous
-                _evaluate(skeleton, plays, plays.heads[2 * at + side], is_layer, into, spare)
-                other = first + 2 * size if side else _held_pose(skeleton, plays, play)
-                share = 1.0 - (play.faded if side else play.previous_weight)
-                if other != 0 and share > 0.0:
-                    _mix(skeleton, into, span_at(Vec4, other, stride), share, is_layer)
-            if at != lowest:
-                _lay_over(skeleton, plays, play, result, layer)
-            at = i64(play.next)
-        if plays.keeps_poses:
-            is_layer = plays.plays[lowest].mode != BASE
-            count = stride if is_layer else rows
-            _keep(skeleton, result, is_layer, span_at(Vec4, address_in(plays.palettes, each * count), count))
-            continue
-        if len(plays.goal_starts):
-            for goal in range(plays.goal_starts[lowest], plays.goal_starts[lowest + 1]):
-                solve(skeleton, plays.goals[goal], result)
-        _to_matrices(skeleton, result)
-        nodes, binds, palettes = slots.nodes, slots.binds, plays.palettes
-        out = each * (len(binds) + rows - node_rows)
-        for slot in range(len(nodes)):
-            x, y, z, row = binds[3 * slot], binds[3 * slot + 1], binds[3 * slot + 2], 3 * i64(nodes[slot])
-            palettes[out + 3 * slot] = _row_times(result[row], x, y, z)
-            palettes[out + 3 * slot + 1] = _row_times(result[row + 1], x, y, z)
-            palettes[out + 3 * slot + 2] = _row_times(result[row + 2], x, y, z)
-        for row in range(node_rows, rows):
-            palettes[out + len(binds) + row - node_rows] = result[row]
+    stride, size, starts = skeleton.stride, plays.size, scratch(_LaneStarts, 1)[0]
+    work = _from_row(plays.work, begin // plays.grain * WORK_POSES * stride)
+    for first in range(begin, end, LANES):
+        count = min(LANES, end - first)
+        for lane in range(count):
+            at, result = plays.chosen[first + lane], span_at(Vec4, address_in(work, lane * stride), stride)
+            _blend_plays(skeleton, plays, at, result, address_in(work, 2 * LANES * stride))
+            if plays.keeps_poses:
+                for row in range(size):
+                    plays.palettes[(first + lane) * size + row] = result[row]
+            elif len(plays.goal_starts):
+                for goal in range(plays.goal_starts[at], plays.goal_starts[at + 1]):
+                    solve(skeleton, plays.goals[goal], result)
+        if not plays.keeps_poses:
+            for lane in range(LANES):
+                starts.poses[lane], starts.palettes[lane] = (
+                    min(lane, count - 1) * stride,
+                    min(lane, count - 1) * size,
+                )
+            palettes = _from_row(plays.palettes, first * size)
+            _fill_palettes(skeleton, slots, work, starts, address_in(work, LANES * stride), palettes)
 
 
 @inline

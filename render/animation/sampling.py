@@ -1,25 +1,57 @@
 """Clips as kernels see them, and their values at a time.
 
 A pose is rows of four floats: each node's position, rotation and scale, parents first, and then the morph
-weights in fours.
+weights in fours. Rows are worked on in groups of `LANES`, which are all rotations or have none. After the
+rows comes the pose's cover: for each group, the share that clips have in its rows, the rest being at rest.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, normalize
-from serried.kernels.records import Array, KernelArguments, Record, span
+from serried.kernels.primitives import (
+    LANES,
+    address_in,
+    copy_record,
+    gather,
+    lane_bits,
+    scatter,
+    select,
+    span_at,
+)
+from serried.kernels.records import Array, KernelArguments, Record, fixed, span, wide
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 
 STEP, LINEAR, CUBIC = range(3)
+BLOCK = 8  # Rows that are copied together.
 _NEAR = 0.88  # The cosine above which the series in `slerp` is as exact as a float32.
+
+
+class RowGroup(Record):
+    rows = wide(i32)  # The last is repeated to fill the lanes.
+    is_rotation: i32
+
+
+class Shares(Record):
+    """For the rows of one group."""
+
+    each = wide(f32)
+
+
+class _Block(Record):
+    rows = fixed(Vec4, BLOCK)
 
 
 class Skeleton(KernelArguments):
     parents = span(i32)
-    rest = span(Vec4)
-    stride: i64  # The rows of a pose, and room for a float for each.
+    rest = span(Vec4)  # The memory goes on to the end of a block.
+    groups = span(RowGroup)
+    whole = span(Shares)  # All ones.
+    blocks: i64  # That hold the rows.
+    stride: i64  # Of a pose with its cover, in rows.
     fingerprint: i64  # Skeletons that share it lay their poses out alike.
 
 
@@ -33,9 +65,18 @@ class KeyRun(Record):
     width: i32
     interpolation: i32
     is_rotation: i32
+    first_batch: i32  # -1 if it is not worth taking in lanes.
+
+
+class KeyBatch(Record):
+    columns = wide(i32)
+    rows = wide(i32)
 
 
 class Keys(KernelArguments):
+    covered = span(i32)  # The groups in which it has rows, and
+    cover = span(Shares)  # which rows those are.
+    batches = span(KeyBatch)
     runs = span(KeyRun)
     rows = span(i32)
     times = span(f32)
@@ -85,31 +126,79 @@ def as_row(rotation: Quat) -> Vec4:
 
 
 @inline
-def _slerp_near(a: Vec4, b: Vec4, fraction: float, cosine: float) -> Vec4:
+def load_rows(pose: Array, rows: Any) -> Vec4:
+    first, last = gather(pose, rows)
+    return Vec4(first.x, first.y, first.z, last)
+
+
+@inline
+def store_rows(pose: Array, rows: Any, values: Vec4) -> None:
+    scatter(pose, rows, Vec3(values.x, values.y, values.z), values.w)
+
+
+@inline
+def cover_of(skeleton: Skeleton, pose: Array) -> Array:
+    return span_at(Shares, address_in(pose, skeleton.blocks * BLOCK), len(skeleton.groups))
+
+
+@inline
+def _slerp_near(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
     """sin(t angle) / sin(angle) is a power series in the cosine less one (Eberly, 2011)."""
+    cosine = dot(a, b)
     t, y = Vec2(1.0 - fraction, fraction), abs(cosine) - 1.0
-    first = t * (t * t - 1.0) / 3.0
-    second = first * (t * t - 4.0) / 10.0
-    third = second * (t * t - 9.0) / 21.0
-    fourth = third * (t * t - 16.0) / 36.0
+    first = t * (t * t - 1.0) * (1.0 / 3.0)
+    second = first * (t * t - 4.0) * (1.0 / 10.0)
+    third = second * (t * t - 9.0) * (1.0 / 21.0)
+    fourth = third * (t * t - 16.0) * (1.0 / 36.0)
     weights = (t + first * y) + (second + (third + fourth * y) * y) * (y * y)
-    return a * weights.x + b * (weights.y if cosine >= 0.0 else -weights.y)
+    return a * weights.x + b * select(cosine >= 0.0, weights.y, -weights.y)
+
+
+@inline
+def _halved(a: Vec4, b: Vec4, fraction: Any) -> tuple[Vec4, Vec4, Any]:
+    """The half of an arc that holds the point."""
+    nearer = b * select(dot(a, b) >= 0.0, 1.0, -1.0)
+    middle, is_first = normalize(a + nearer), fraction < 0.5
+    return (
+        select(is_first, a, middle),
+        select(is_first, middle, nearer),
+        fraction * 2.0 - select(is_first, 0.0, 1.0),
+    )
 
 
 @inline
 def slerp(a: Vec4, b: Vec4, fraction: float) -> Vec4:
     """Between unit quaternions, the shorter way round. A long arc is halved until the series suits it."""
-    cosine = dot(a, b)
-    if abs(cosine) > _NEAR:
-        return _slerp_near(a, b, fraction, cosine)
-    start, stop, part = a, b if cosine >= 0.0 else -b, fraction
+    start, stop, part = a, b, f32(fraction)
     for _ in range(2):
-        middle = normalize(start + stop)
-        if part < 0.5:
-            stop, part = middle, part * 2.0
-        else:
-            start, part = middle, part * 2.0 - 1.0
-    return _slerp_near(start, stop, part, dot(start, stop))
+        if abs(dot(start, stop)) > _NEAR:
+            break
+        start, stop, part = _halved(start, stop, part)
+    return _slerp_near(start, stop, part)
+
+
+@inline
+def slerp_lanes(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
+    start, stop, part = a, b, fraction
+    for _ in range(2):
+        if not lane_bits(abs(dot(start, stop)) < _NEAR):
+            break
+        start, stop, part = _halved(start, stop, part)
+    return _slerp_near(start, stop, part)
+
+
+@inline
+def start_pose(skeleton: Skeleton, keys: Keys, pose: Array) -> None:
+    """At rest, with the cover of these keys."""
+    rest = span_at(_Block, address_in(skeleton.rest, 0), skeleton.blocks)
+    blocks, cover = span_at(_Block, address_in(pose, 0), skeleton.blocks), cover_of(skeleton, pose)
+    for at in range(len(blocks)):
+        copy_record(rest[at], blocks[at])
+    none = skeleton.whole[0].each * 0.0
+    for at in range(len(cover)):
+        cover[at].each = none
+    for at in range(len(keys.covered)):
+        cover[keys.covered[at]].each = keys.cover[at].each
 
 
 @inline
@@ -140,6 +229,13 @@ def sample(keys: Keys, time: float, pose: Array) -> None:
         elif not is_between:
             for column in range(width):
                 pose[rows[first_row + column]] = values[first + column]
+        elif run.first_batch >= 0:
+            these = span_at(Vec4, address_in(values, first), width)
+            those = span_at(Vec4, address_in(values, first + width), width)
+            for at in range(run.first_batch, run.first_batch + (width + LANES - 1) // LANES):
+                batch = keys.batches[at]
+                a, b = load_rows(these, batch.columns), load_rows(those, batch.columns)
+                store_rows(pose, batch.rows, slerp_lanes(a, b, a.x * 0.0 + t))
         elif run.is_rotation:
             for column in range(width):
                 pose[rows[first_row + column]] = slerp(
