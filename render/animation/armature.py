@@ -16,11 +16,11 @@ from serried.kernels.records import Array, allocate
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.animation.clip import INTERPOLATIONS, MAX_SECONDS, BlendSpace, Clip, Track
 from serried.render.animation.hierarchy import Node, Part
-from serried.render.animation.posing import WORK_POSES, JointPalette, Play, Playhead, Plays, pose
+from serried.render.animation.posing import BASE, WORK_POSES, JointPalette, Play, Playhead, Plays, pose
 from serried.render.animation.sampling import (
     BLOCK,
     BoundClip,
-    KeyBatch,
+    KeyLanes,
     KeyRun,
     Keys,
     Motion,
@@ -95,6 +95,73 @@ def _skeleton(parents: Sequence[int], rest: Array) -> Skeleton:
     )
     skeleton.update(blocks=blocks, stride=blocks * BLOCK + len(rows) * LANES // 4)
     return skeleton
+
+
+def _laid_out(runs: Mapping[tuple[bytes, str, bool], Mapping[int, Array]]) -> Keys:
+    """From each row's values, by the times, the interpolation, and whether they are rotations."""
+    records, times, first_time = allocate(KeyRun, len(runs)), [IDENTITY[0, :0]], 0
+    # Each of these is for the runs that are taken row by row, and then for those in lanes.
+    values, rows, counts = ([IDENTITY[:0]], [allocate(KeyLanes, 0)["values"]]), ([], []), [0, 0]  # type: ignore[var-annotated]
+    for at, ((stamps, interpolation, is_rotation), run) in enumerate(runs.items()):
+        times.append(np.frombuffer(stamps, np.float32))
+        own, targets = np.stack([*run.values()], axis=1), np.array([*run])
+        if in_lanes := is_rotation and interpolation == "linear" and len(run) > 2:
+            own = own[:, _in_lanes(range(len(run)))].swapaxes(2, 3)
+            targets = _in_lanes(targets)
+        kind = INTERPOLATIONS.index(interpolation), is_rotation, in_lanes
+        records[at] = first_time, len(times[-1]), counts[in_lanes], len(rows[in_lanes]), len(targets), *kind
+        values[in_lanes].append(own.reshape(-1, *own.shape[2:]))
+        rows[in_lanes].extend(targets)
+        first_time, counts[in_lanes] = first_time + len(times[-1]), counts[in_lanes] + len(own) * len(targets)
+    keys = Keys(
+        runs=records,
+        times=np.concatenate(times),
+        rows=np.array(rows[0], np.int32),
+        values=np.vstack(values[0]),
+    )
+    keys.update(groups=allocate(RowGroup, len(rows[1])), lanes=allocate(KeyLanes, counts[1]))
+    keys.groups["rows"], keys.lanes["values"] = np.reshape(rows[1], (-1, LANES)), np.vstack(values[1])
+    return keys
+
+
+class SinglePose:
+    """Poses one motion from plain numbers, with none of the cost of reading columns."""
+
+    def __init__(self) -> None:
+        self.plays = plays = Plays(plays=allocate(Play, 1), heads=allocate(Playhead, 2), grain=1)
+        plays.update(chosen=np.zeros(1, np.int64), bound=np.zeros(1, np.int64))
+        self._fields = {name: plays.plays[name] for name in ("mode", "faded", "previous_weight", "held_stop")}
+        self._fields |= {name: plays.heads[name] for name in ("time", "loop", "blend")}
+        self._prepared: Any = None
+        plays.plays["next"] = -1
+
+    def prepare(self, skeleton: Skeleton, rows: int, keeps_pose: bool) -> None:
+        if self._prepared != (wanted := (skeleton.stride, rows, keeps_pose)):
+            self.plays.update(palettes=np.empty((rows, 4), np.float32), size=rows, keeps_poses=keeps_pose)
+            self.plays.work, self._prepared = np.empty((WORK_POSES * skeleton.stride, 4), np.float32), wanted
+
+    def run(
+        self,
+        skeleton: Skeleton,
+        slots: JointPalette,
+        motion: Motion,
+        time: float,
+        loop: bool = False,
+        blend: Any = None,
+        mode: int = BASE,
+        held: bytes = b"",
+        share: float = 1.0,
+    ) -> None:
+        """The motion has that `share` against a held pose."""
+        fields, plays, side = self._fields, self.plays, int(share >= 1)
+        plays.bound[0], fields["time"][side], fields["loop"][side] = motion.address, time, loop
+        fields["mode"][0], fields["faded"][0] = mode, side
+        if blend is not None:
+            fields["blend"][side] = tuple(blend)
+        if not side:
+            fields["previous_weight"][0], fields["held_stop"][0] = share, len(held) // 4
+            plays.held = np.frombuffer(held, np.uint32, len(held) // 4)
+        pose(skeleton, slots, plays, end=1)
 
 
 class Armature:
@@ -205,22 +272,9 @@ class Armature:
             values = _padded(track.values, width).reshape(-1, len(rows), 4)
             run = runs.setdefault((track.times.tobytes(), track.interpolation, is_rotation), {})
             run.update({row - first_row: values[:, at] for at, row in enumerate(rows)})
-        records, targets, times, pieces = allocate(KeyRun, len(runs)), [], [IDENTITY[0, :0]], [IDENTITY[:0]]
-        batches: list[Any] = []
-        first_time = first_value = 0
-        for at, ((stamps, interpolation, is_rotation), run) in enumerate(runs.items()):
-            times.append(np.frombuffer(stamps, np.float32))
-            pieces.append(np.stack(list(run.values()), axis=1).reshape(-1, 4))
-            is_wide = is_rotation and interpolation == "linear" and len(run) > 2
-            kind = INTERPOLATIONS.index(interpolation), is_rotation, len(batches) if is_wide else -1
-            if is_wide:
-                batches += zip(_in_lanes(range(len(run))), _in_lanes([*run]), strict=True)
-            records[at] = first_time, len(times[-1]), first_value, len(targets), len(run), *kind
-            first_time, first_value = first_time + len(times[-1]), first_value + len(pieces[-1])
-            targets += run
-        keys = Keys(runs=records, rows=np.array(targets, np.int32), batches=np.array(batches, KeyBatch.dtype))
-        keys.update(times=np.concatenate(times), values=np.vstack(pieces))
-        cover = self._shares(np.bincount(keys.rows, minlength=len(self.skeleton.rest)))
+        keys = _laid_out(runs)
+        keyed = np.array([row for run in runs.values() for row in run], np.int64)
+        cover = self._shares(np.bincount(keyed, minlength=len(self.skeleton.rest)))
         keys.covered = np.flatnonzero(cover["each"].any(axis=1)).astype(np.int32)
         keys.cover = cover[keys.covered]
         return keys
@@ -250,8 +304,11 @@ class Armature:
     def _motion(self, clip: Clip, members: Sequence[Clip], additive: bool, root: Root | None) -> Motion:
         records, is_space = allocate(BoundClip, len(members)), isinstance(clip, BlendSpace)
         motion = Motion(members=records, duration=clip.duration, is_space=is_space, root=-1)
+        marks = [time for time, _ in clip.events]
         if isinstance(clip, BlendSpace):
             records["point"] = _padded(clip.points, 2)
+            marks += [time / each.duration for each in members if each.duration for time, _ in each.events]
+        motion.marks = np.array(marks, np.float64)
         keys = [
             self._keys(each.tracks, self._start_of(each.reference or clip.reference or each))
             if additive
@@ -308,17 +365,9 @@ class Armature:
         """`time` is not held to the clip's length."""
         motion = self._motion(clip or self._no_clip, [clip or self._no_clip], False, None)
         motion.duration = MAX_SECONDS
-        plays = Plays(plays=allocate(Play, 1), heads=allocate(Playhead, 2), chosen=np.zeros(1, np.int64))
-        plays.update(bound=np.array([motion.address]), palettes=np.empty((rows, 4), np.float32))
-        plays.update(
-            grain=1,
-            size=rows,
-            keeps_poses=keeps_pose,
-            work=np.empty((WORK_POSES * self.skeleton.stride, 4), np.float32),
-        )
-        plays.plays["faded"], plays.plays["next"], plays.heads["time"] = 1, -1, time
-        pose(self.skeleton, slots, plays, end=1)
-        return plays.palettes
+        (single := SinglePose()).prepare(self.skeleton, rows, keeps_pose)
+        single.run(self.skeleton, slots, motion, time)
+        return single.plays.palettes
 
     def slot_for(self, node: int) -> JointPalette:
         if node not in self._single_slots:

@@ -13,6 +13,7 @@ from serried.kernels.records import Array
 from serried.render.animation.animator import MAX_SPEED, AnimationLayer, Animator, HeldPose
 from serried.render.animation.clip import MAX_BLEND, MAX_SECONDS, BlendSpace, Clip
 from serried.render.animation.poser import Poser, by_geometry, clip_for, groups, levels_of, members_of
+from serried.render.animation.posing import ADDITIVE, BASE, OVERRIDE
 from serried.render.components import Visual
 from serried.render.geometry import Geometry
 
@@ -109,8 +110,8 @@ def _play_one(
 ) -> None:
     """As for many, in plain numbers."""
     has = getattr(world.tables.of(entity), "by_class", ())
-    is_layer, clip = AnimationLayer in has, new["clip"]
-    owner = world.get(entity, AnimationLayer).target if is_layer else entity
+    layer: Any = world.get(entity, AnimationLayer) if AnimationLayer in has else None
+    owner, clip = entity if layer is None else layer.target, new["clip"]
     geometry = world.assets.resolve(world.get(owner, Visual).model, Geometry)
     found = clip_for(world, geometry, clip, entity)
     if blend is not None:
@@ -131,46 +132,51 @@ def _play_one(
     is_backward = found and not new["loop"] and new["speed"] < 0
     new["time"] = time if time is not None else found.duration if found and is_backward else 0
     if old is not None:
-        old = world.read(entity, Animator)
-        new.setdefault("blend", old.blend)
+        point = tuple(old.blend)
+        if blend is None and any(point):
+            new["blend"] = point
         if new["fade"]:
-            new |= _outgoing_one(world, entity, old, geometry, is_layer)
+            _fade_one(world, entity, old, point, geometry, layer, new)
     world.add(entity, Animator(**new))
 
 
-def _outgoing_one(world: World, entity: int, old: Any, geometry: Any, is_layer: bool) -> dict[str, Any]:
-    weight = min(old.fade_elapsed / old.fade, 1) if old.fade > 0 else 1
-    keeps_previous = weight == 0 or (weight < 0.5 and old.previous_weight == 1)
-    if 0 < weight < 1 and (models := levels_of(geometry)):
-        (poser := Poser.of(world)).one[0] = entity
-        held = b"".join([poser.hold(world, each, poser.one, is_layer, keeps_previous) for each in models])
-        if world.is_deferring or not world.has(entity, HeldPose):
-            world.add(entity, HeldPose(held))
-        else:
-            world.get(entity, HeldPose).levels = held
-    return _choices(old, weight)[not keeps_previous]
+def _fade_one(world: World, entity: int, old: Any, point: Any, geometry: Any, layer: Any, new: Any) -> None:
+    """As `_outgoing`. It sets the fields in `new`."""
+    weight = min(old.fade_elapsed / fade, 1) if (fade := old.fade) > 0 else 1
+    share = old.previous_weight if weight < 1 else 1
+    kept = old.clip, old.time, old.loop, point
+    if weight < 1:
+        held = old.previous, old.previous_time, old.previous_loop, tuple(old.previous_blend)
+    if weight == 0 or (weight < 0.5 and share == 1):
+        kept, held = held, kept
+        new["previous_speed"], new["previous_weight"] = old.previous_speed * old.playing, share * (1 - weight)
+    else:
+        new["previous_speed"], new["previous_weight"] = old.speed * (old.playing > old.finished), weight
+    new["previous"], new["previous_time"], new["previous_loop"], point = kept
+    if any(point):
+        new["previous_blend"] = point
+    if 0 < weight < 1:
+        _hold_one(world, entity, geometry, layer, held, share)
 
 
-def _choices(old: Any, weight: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields for what fades out, if the previous clip plays on, and if the present one does."""
-    return (
-        {
-            "previous": old.previous,
-            "previous_time": old.previous_time,
-            "previous_speed": old.previous_speed * old.playing,
-            "previous_loop": old.previous_loop,
-            "previous_weight": old.previous_weight * (1 - weight),
-            "previous_blend": old.previous_blend,
-        },
-        {
-            "previous": old.clip,
-            "previous_time": old.time,
-            "previous_speed": old.speed * (old.playing > old.finished),
-            "previous_loop": old.loop,
-            "previous_weight": weight,
-            "previous_blend": old.blend,
-        },
-    )
+def _hold_one(world: World, entity: int, geometry: Any, layer: Any, played: Any, share: float) -> None:
+    poser, pieces, (given, time, loop, point) = Poser.of(world), [], played
+    members = members_of(world, geometry, clip := clip_for(world, geometry, given, entity), entity)
+    mode, root = (BASE, poser.root_of(world, entity)) if layer is None else (OVERRIDE + layer.additive, None)
+    own: Any = world.get(entity, HeldPose) if world.has(entity, HeldPose) else None
+    earlier = own.levels if own is not None and share < 1 else b""
+    for model in levels_of(geometry):
+        armature, skeleton = model._armature, model._armature.skeleton
+        poser.single.prepare(skeleton, len(skeleton.rest) if layer is None else skeleton.stride, True)
+        motion = armature.motion(clip, members, mode == ADDITIVE, root)
+        poser.single.run(
+            skeleton, armature.slots, motion, time, loop, point if members else None, mode, earlier, share
+        )
+        pieces += (skeleton.fingerprint ^ mode).to_bytes(4, "little"), poser.single.plays.palettes.tobytes()
+    if own is None or world.is_deferring:
+        world.add(entity, HeldPose(b"".join(pieces)))
+    else:
+        own.levels = b"".join(pieces)
 
 
 def _for_each(subject: str, value: Any, count: int, limit: float) -> Array:
@@ -189,8 +195,15 @@ def _outgoing(world: World, ids: Array, owners: Array) -> dict[str, Array]:
     keeps_previous = (weight == 0) | ((weight < 0.5) & (old.previous_weight == 1))
     if (is_cut := (weight > 0) & (weight < 1)).any():
         _hold(world, ids[is_cut], owners[is_cut], keeps_previous[is_cut])
-    kept, turned = _choices(old, weight)
-    return {name: np.where(keeps_previous, kept[name].T, turned[name].T).T for name in kept}
+    pairs = {
+        "previous": (old.previous, old.clip),
+        "previous_time": (old.previous_time, old.time),
+        "previous_speed": (old.previous_speed * old.playing, old.speed * (old.playing & ~old.finished)),
+        "previous_loop": (old.previous_loop, old.loop),
+        "previous_weight": (old.previous_weight * (1 - weight), weight),
+        "previous_blend": (old.previous_blend, old.blend),
+    }
+    return {name: np.where(keeps_previous, a.T, b.T).T for name, (a, b) in pairs.items()}
 
 
 def _hold(world: World, ids: Array, owners: Array, takes_clip: Array) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,6 @@ from serried.render.animation.animator import (
     RootMotion,
     TwoBoneIK,
 )
-from serried.render.animation.clip import Clip
 from serried.render.animation.nodes import draw_attachments, place_attachments
 from serried.render.animation.poser import Poser, goals_of, groups, require_finite
 from serried.render.components import Visual
@@ -48,14 +47,6 @@ MAX_REPEATS = 100  # Of one event for one entity in one step.
 _EARLY = -10  # So that cameras, triggers and children find attached entities in their places.
 _READ: Any = Read  # For classes that a type checker cannot know.
 _NO_IDS = np.zeros(0, np.int64)
-# Of an Animator's step, by row: the time before, the whole cycles that it passed, and the time after.
-Sweep = tuple[Array, Array, Array]
-
-
-def _in_cycle(time: Array, duration: Array, loop: Array) -> tuple[Array, Array]:
-    """The number of whole cycles, and the time wrapped round or held at the clip's ends."""
-    cycles = np.floor(time / np.maximum(duration, 1e-30)) * (loop & (duration > 0))
-    return cycles, np.minimum(np.maximum(time - cycles * duration, 0), duration)
 
 
 @system(stage=Stage.POST_UPDATE, priority=_EARLY, when=With[Animator])
@@ -66,23 +57,23 @@ def advance_animators(
 ) -> None:
     poser, events = Poser.of(world), []
     for ids, animator, layer in animators:
-        if layer is not None:
-            _fade_out(animator, layer)
         poser.gather(world, *((ids,) if layer is None else (_NO_IDS, ids)))
         plays, heads = poser.measure(world, len(ids))
-        duration, loop, seconds = heads["duration"][:, 1], animator.loop, animator.playing * time.dt
-        step = seconds * animator.speed * heads["rate"][:, 1]
-        before = _in_cycle(animator.time, duration, loop)[1]
-        cycles, after = _in_cycle(before + step, duration, loop)
-        animator.time[:], animator.advanced[:] = after, np.where(loop, step, after - before)
-        animator.finished[:] = ~loop & np.where(animator.speed < 0, after <= 0, after >= duration)
-        if any(each and each.events for clip, members in poser.motions.values() for each in (clip, *members)):
-            events += _events(poser, plays, heads[:, 1], animator, (before, cycles, after))
+        old, new = heads[:, 0], heads[:, 1]
+        runs = True if layer is None else plays["is_running"] != 0
+        np.copyto(animator.time, new["after"], where=runs)
+        np.copyto(animator.finished, new["is_finished"] != 0, where=runs)
+        animator.advanced[:] = new["advanced"]
+        if len(rows := np.flatnonzero(animator.leader != new["heaviest"])):
+            _choose_leaders(poser, animator.leader, new[rows], rows)
+        if len(rows := np.flatnonzero(new["may_send"])):
+            rows = rows[plays["weight"][rows] > 0]
+            events += _events(poser, plays[rows], new[rows], animator.leader[rows])
         if animator.fade.any():
             # A step late, since frames are still drawn from within the step in which a fade ends.
             is_fading = animator.fade_elapsed < animator.fade
-            animator.previous_time += seconds * animator.previous_speed * heads["rate"][:, 0]
-            animator.fade_elapsed += seconds
+            animator.previous_time += old["advanced"]
+            animator.fade_elapsed += (animator.playing & runs) * time.dt
             for column in animator.previous, animator.previous_time, animator.fade, animator.fade_elapsed:
                 column[~is_fading] = 0
             animator.previous_weight[~is_fading] = 1
@@ -91,6 +82,13 @@ def advance_animators(
         order = np.lexsort([sources, delays, owners])  # By id, so that the tables' order leaves no trace.
         layers = np.where(sources == owners, NO_ENTITY, sources)
         world.send(AnimationEvent(name=names[order], layer=layers[order]), to=owners[order])
+
+
+@system(stage=Stage.POST_UPDATE, priority=_EARLY, before=advance_animators, when=With[AnimationLayer])
+def fade_out_layers(layers: Query[Animator, Read[AnimationLayer]]) -> None:
+    for animator, layer in layers:
+        if animator.finished.any():
+            _fade_out(animator, layer)
 
 
 def _fade_out(animator: Any, layer: Any) -> None:
@@ -103,38 +101,24 @@ def _fade_out(animator: Any, layer: Any) -> None:
             column[ends] = 0
 
 
-def _events(
-    poser: Poser, plays: Array, heads: Array, animator: Any, sweep: Sweep
-) -> Iterator[tuple[Array, ...]]:
+def _events(poser: Poser, plays: Array, heads: Array, leaders: Array) -> Iterator[tuple[Array, ...]]:
     """Columns of recipients, of the entities that play, of how far through the step, and of names."""
-    for (key,), rows in groups(heads["motion"]):
+    for (key, leader), rows in groups(heads["motion"], leaders):
         clip, members = poser.motions[key]
-        senders = [(clip, 1.0, rows)] if clip and clip.events else []
-        if any(each.events for each in members):
-            _choose_leaders(animator.leader, heads["heaviest"], sweep[0], rows, members)
-            for (at,), led in groups(animator.leader[rows]):
-                senders.append((members[at], members[at].duration, rows[led]))
-        for sender, unit, chosen in senders:
-            chosen = chosen[(animator.advanced[chosen] != 0) & (plays["weight"][chosen] > 0)]
-            if not (sender.events and unit and len(chosen)):
-                continue
-            times, names = zip(*sender.events, strict=True)
-            own = sweep[0][chosen], sweep[1][chosen], sweep[2][chosen]
-            row, event, delay = _crossings(
-                np.array(times) / unit, clip.duration, own, animator.advanced[chosen]
-            )
-            if len(row):
-                yield (
-                    plays["owner"][chosen[row]],
-                    plays["entity"][chosen[row]],
-                    delay,
-                    np.array(names, object)[event],
-                )
+        events = list(clip.events)
+        if leader >= 0 and (duration := members[leader].duration):
+            events += [(time / duration, name) for time, name in members[leader].events]
+        if events:
+            times, names = zip(*events, strict=True)
+            row, event, delay = _crossings(np.array(times), clip.duration, heads[rows])
+            if len(row := rows[row]):
+                yield plays["owner"][row], plays["entity"][row], delay, np.array(names, object)[event]
 
 
-def _crossings(times: Array, duration: float, sweep: Sweep, step: Array) -> tuple[Array, Array, Array]:
+def _crossings(times: Array, duration: float, heads: Array) -> tuple[Array, Array, Array]:
     """A step has the time at which it starts, and not that at which it stops, unless that ends the clip."""
-    (before, cycles, after), is_forward = (each[:, None] for each in sweep), step[:, None] > 0
+    before, cycles, after = (heads[name][:, None] for name in ("before", "cycles", "after"))
+    is_forward = (step := heads["advanced"])[:, None] > 0
     is_last = times == np.where(is_forward, duration, 0)
     is_closed = is_forward == is_last
     was_past, is_past = (np.where(is_closed, times <= each, times < each) for each in (before, after))
@@ -148,27 +132,21 @@ def _crossings(times: Array, duration: float, sweep: Sweep, step: Array) -> tupl
     return row, event, (first.repeat(counts) + repeat * duration) / abs(step[row])
 
 
-def _choose_leaders(
-    leaders: Array, heaviest: Array, phases: Array, rows: Array, clips: Sequence[Clip]
-) -> None:
+def _choose_leaders(poser: Poser, leaders: Array, heads: Array, rows: Array) -> None:
     """The heaviest clip takes over, but not between an event of the leader and its own of that name.
 
     That would send the event twice, or not at all.
     """
-    rows = rows[leaders[rows] != heaviest[rows]]
-    for (old, new), chosen in groups(leaders[rows], heaviest[rows]):
-        ready = rows[chosen]
-        for time, name in clips[old].events if 0 <= old < len(clips) and clips[old].duration else ():
+    for (key, old, new), ready in groups(heads["motion"], leaders[rows], heads["heaviest"]):
+        clips = poser.motions[key][1]
+        is_pair = new >= 0 and 0 <= old < len(clips) and clips[old].duration and clips[new].duration
+        for time, name in clips[old].events if is_pair else ():
             phase, twin = time / clips[old].duration, clips[new]
-            gaps = [
-                (t / twin.duration - phase + 0.5) % 1 - 0.5
-                for t, n in twin.events
-                if n == name and twin.duration
-            ]
-            if gap := min(gaps, key=abs, default=0):
-                since = (phases[ready] - phase + 0.5) % 1 - 0.5
+            gaps = [(t / twin.duration - phase + 0.5) % 1 - 0.5 for t, n in twin.events if n == name]
+            if gaps:
+                gap, since = min(gaps, key=abs), (heads["before"][ready] - phase + 0.5) % 1 - 0.5
                 ready = ready[(since < min(gap, 0) - 1e-9) | (since > max(gap, 0) + 1e-9)]
-        leaders[ready] = new
+        leaders[rows[ready]] = new
 
 
 @system(
@@ -284,7 +262,14 @@ class Animations:
         return "Animations()"
 
     def install(self, world: World) -> None:
-        for each in apply_root_motion, advance_animators, prepare_targets, drop_held_poses, advance_sprites:
+        for each in (
+            apply_root_motion,
+            advance_animators,
+            fade_out_layers,
+            prepare_targets,
+            drop_held_poses,
+            advance_sprites,
+        ):
             world.add_system(each)
         world.add_system(
             place_attachments,

@@ -26,7 +26,7 @@ from serried.render.animation.animator import (
     RootMotion,
     TwoBoneIK,
 )
-from serried.render.animation.armature import Armature, Root
+from serried.render.animation.armature import Armature, Root, SinglePose
 from serried.render.animation.clip import BlendSpace, BoneMask, Clip
 from serried.render.animation.ik import LOOK, REACH, Goal
 from serried.render.animation.posing import (
@@ -216,6 +216,7 @@ def _read_animator(found: _Gathering, plays: Plays, at: int, own: int, row: int)
     back = found.lag * plays.dt * playing
     new.time = _f64(own, _TIME, row) - found.lag * _f64(own, _ADVANCED, row)
     new.speed, new.loop = _f32(own, _SPEED, row) * playing, _flag(own, _LOOP, row)
+    new.is_backward = _f32(own, _SPEED, row) < 0.0
     old.time, old.back = _f64(own, _OLD_TIME, row), back * _f32(own, _OLD_SPEED, row)
     old.speed, old.loop = _f32(own, _OLD_SPEED, row) * playing, _flag(own, _OLD_LOOP, row)
     new.blend = span_at(Vec2, column_at(own, _BLEND), row + 1)[row]
@@ -268,6 +269,7 @@ def _gather(places: EntityLocations, found: _Gathering, plays: Plays, begin: int
         own, row = _columns(places, found.visuals, found.visuals_off, play.owner)
         model, clip, previous = _i32(own, _MODEL, row) if own else i64(0), i64(0), i64(0)
         own, row = _columns(places, found.animators, found.animators_off, entity) if own else (own, row)
+        play.is_running = own != 0
         if own:
             if not _read_animator(found, plays, at, own, row):
                 tally[_FAULTY] = entity
@@ -324,6 +326,7 @@ class Poser:
     def __init__(self, world: World) -> None:
         world.register(Animator, AnimationLayer, Visual)
         self.plays, self._found = Plays(), _Gathering(tally=np.zeros(5, np.int64))
+        self.single = SinglePose()
         self.one = np.zeros(1, np.int64)  # For callers, to pass one id in.
         self.motions: dict[int, tuple[Any, list[Any]]] = {}  # By key: the clip, and a blend space's members.
         self._alive: list[Any] = []  # What `plays.bound` points at.
@@ -437,18 +440,13 @@ class Poser:
 
     def _take_held_poses(self, world: World) -> None:
         found, plays = self._found, self.plays
-        if self._holders == 1:
-            entity = found.ids.item(at := found.holders.item(0))
-            stored = world.get(entity, HeldPose).levels if world.has(entity, HeldPose) else b""
-            plays.plays["held_stop"][at] = len(stored) // 4
-        else:
-            rows = found.holders[: self._holders]
-            rows = rows[world.has(found.ids[rows], HeldPose)]
-            each: Array = world.read(found.ids[rows], HeldPose).levels
-            sizes = np.fromiter(map(len, each), np.int64, len(rows))
-            rows, each, sizes = (column[sizes % 4 == 0] for column in (rows, each, sizes))
-            stored, stops = b"".join(each), np.cumsum(sizes // 4)
-            plays.plays["held_start"][rows], plays.plays["held_stop"][rows] = stops - sizes // 4, stops
+        rows = found.holders[: self._holders]
+        rows = rows[world.has(found.ids[rows], HeldPose)]
+        each: Array = world.read(found.ids[rows], HeldPose).levels
+        sizes = np.fromiter(map(len, each), np.int64, len(rows))
+        rows, each, sizes = (column[sizes % 4 == 0] for column in (rows, each, sizes))
+        stored, stops = b"".join(each), np.cumsum(sizes // 4)
+        plays.plays["held_start"][rows], plays.plays["held_stop"][rows] = stops - sizes // 4, stops
         plays.held = np.frombuffer(stored, np.uint32, len(stored) // 4)
 
     def _take_goals(self, world: World, armature: Any, ids: Array, drawn: bool) -> Array:
@@ -514,7 +512,11 @@ class Poser:
     ) -> tuple[Array, Array]:
         """The positions in `ids`, which has no repeats, of those that are not at rest, and their palettes."""
         lag = Interpolation.of(world).past(world).lag if drawn else 0.0
-        self.gather(world, ids, self.sources(world, ids, AnimationLayer), model=model, lag=lag)
+        layers = self.sources(world, ids, AnimationLayer)
+        if world.is_deferring:  # A loop may be writing to copies of their rows, which reading brings home.
+            for each, cls in (ids, Visual), (layers, AnimationLayer):
+                world.read(each, cls) if len(each) else None
+        self.gather(world, ids, layers, model=model, lag=lag)
         armature, chosen = model._armature, self.plays.chosen
         moving, bent = chosen[: self._moving].copy(), self._take_goals(world, armature, ids, drawn)
         if len(moving) < len(ids) and (of_all or len(bent)):
@@ -542,6 +544,12 @@ class Poser:
             self._pose(world, armature, armature.slots, count, rows, True).reshape(count, -1).view(np.uint32)
         )
         return words
+
+    def root_of(self, world: World, entity: int) -> Root | None:
+        if not (self._in_use[RootMotion]() and world.is_enabled(entity, RootMotion)):
+            return None
+        own: Any = world.get(entity, RootMotion)
+        return Root(own.bone, own.turn, own.vertical)
 
     def measure(self, world: World, count: int) -> tuple[Array, Array]:
         """The plays that were gathered, and their playheads in pairs."""

@@ -24,7 +24,7 @@ from serried.kernels.primitives import (
     span_at,
 )
 from serried.kernels.records import Array, KernelArguments, Record, span, wide
-from serried.kernels.scalars import f32, f64, i32, i64, u32
+from serried.kernels.scalars import f32, f64, i32, i64, u8, u32
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.render.animation.clip import MAX_MEMBERS
 from serried.render.animation.ik import Goal, solve
@@ -58,10 +58,15 @@ class Playhead(Record):
     blend: Vec2
     motion: i32  # In `Plays.bound`.
     loop: i32
+    is_backward: i32  # Even while it is paused.
     # What `measure` finds.
-    duration: f64
-    rate: f64  # Of `time`, at a speed of 1.
-    heaviest: i32
+    before: f64  # The time within the clip,
+    cycles: i64  # the whole cycles that the coming step passes,
+    after: f64  # and the time at which it ends.
+    advanced: f64
+    is_finished: u8
+    may_send: u8  # Whether it comes near any event.
+    heaviest: i32  # Among a blend space's clips, or -1 if none has events.
 
 
 class Play(Record):
@@ -70,6 +75,7 @@ class Play(Record):
     entity: i64
     owner: i64  # The entity whose model it poses.
     mode: i32
+    is_running: i32  # Not if its Animator or the owner's Visual is disabled or missing.
     order: i32
     next: i32  # The layer that goes over it, or -1.
     mask: i32  # In `Plays.bound`, or -1.
@@ -288,8 +294,8 @@ def _blend_plays(skeleton: Skeleton, plays: Plays, lowest: int, result: Array, r
     while at >= 0:
         play = plays.plays[at]
         is_layer, own = play.mode != BASE, result if at == lowest else layer
-        for side in range(0 if play.faded < 1.0 else 1, 2):
-            into = own if side else previous
+        for side in range(0 if play.faded < 1.0 else 1, 2 if play.faded > 0.0 else 1):
+            into = own if side or not play.faded > 0.0 else previous
             _evaluate(skeleton, plays, plays.heads[2 * at + side], is_layer, into, spare)
             address = address_in(previous, 0) if side else _held_pose(skeleton, plays, play)
             share = 1.0 - (play.faded if side else play.previous_weight)
@@ -338,11 +344,10 @@ def _undone(travel: tuple[Vec3, Quat]) -> tuple[Vec3, Quat]:
 
 
 @inline
-def _stride(motion: Motion, member: int, head: Playhead, seconds: float) -> tuple[Vec3, Quat]:
-    """How one clip moves the model's origin in that time, in the frame of the root's parent."""
+def _stride(motion: Motion, member: int, head: Playhead) -> tuple[Vec3, Quat]:
+    """How one clip moves the model's origin in a step, in the frame of the root's parent."""
     clip, rows = motion.members[member], scratch(Vec4, 6)
-    _, before = _in_cycle(head.time, motion.duration, head.loop)
-    cycles, after = _in_cycle(before + seconds * head.speed * head.rate, motion.duration, head.loop)
+    before, cycles, after = head.before, head.cycles, head.after
     for at in range(3):
         time = before if at == 0 else after if at == 1 else motion.duration
         into = span_at(Vec4, address_in(rows, 2 * at), 2)
@@ -363,23 +368,37 @@ def _stride(motion: Motion, member: int, head: Playhead, seconds: float) -> tupl
     return shift + (rotate(turn, lever) - lever), turn
 
 
+@inline
+def _advance(motion: Motion, head: Playhead, step: float, is_present: bool) -> None:
+    _, before = _in_cycle(head.time, motion.duration, head.loop)
+    cycles, after = _in_cycle(before + step, motion.duration, head.loop)
+    head.before, head.cycles, head.after = before, cycles, after
+    head.advanced = after - before if is_present and not head.loop else step
+    head.is_finished = not head.loop and (after <= 0.0 if head.is_backward else after >= motion.duration)
+    may_send = cycles != 0 and len(motion.marks) > 0
+    for at in range(len(motion.marks)):
+        may_send |= min(before, after) <= motion.marks[at] <= max(before, after)
+    head.may_send = may_send and head.advanced != 0.0
+
+
 @kernel
 def measure(plays: Plays, begin: int, end: int) -> None:
-    """How fast each playhead moves and, where there is root motion, how far it goes in the coming step."""
+    """Where the coming step takes each playhead and, if there is root motion, the model."""
     weights = scratch(f32, MAX_MEMBERS)
     for at in range(begin, end):
         play, shift, sine, cosine = plays.plays[at], Vec3(0.0, 0.0, 0.0), f32(0.0), f32(0.0)
         for side in range(2):
             head = plays.heads[2 * at + side]
             motion = record_at(Motion, plays.bound[head.motion])
-            head.rate, head.duration, head.heaviest = weigh(motion, head.blend, weights), motion.duration, 0
+            _advance(motion, head, plays.dt * head.speed * weigh(motion, head.blend, weights), side == 1)
+            head.heaviest = 0 if motion.is_space and len(motion.marks) else -1
             share = play.faded if side else (1.0 - play.faded) * play.previous_weight
             for member in range(len(motion.members)):
-                if weights[member] > weights[head.heaviest]:
+                if head.heaviest >= 0 and weights[member] > weights[head.heaviest]:
                     head.heaviest = member
                 weight = weights[member] * share
                 if motion.root >= 0 and weight > 0.0:
-                    moved, turn = _stride(motion, member, head, plays.dt)
+                    moved, turn = _stride(motion, member, head)
                     shift += (motion.x * moved.x + motion.y * moved.y + motion.z * moved.z) * weight
                     signed = -weight if turn.w < 0.0 else weight
                     sine += dot(Vec3(turn.x, turn.y, turn.z), motion.up) * signed

@@ -12,7 +12,6 @@ from typing import Any
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, normalize
 from serried.kernels.primitives import (
-    LANES,
     address_in,
     copy_record,
     gather,
@@ -27,7 +26,7 @@ from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 
 STEP, LINEAR, CUBIC = range(3)
 BLOCK = 8  # Rows that are copied together.
-_NEAR = 0.88  # The cosine above which the series in `slerp` is as exact as a float32.
+_NEAR = 0.707  # The cosine above which the series in `slerp` is as exact as a float32.
 
 
 class RowGroup(Record):
@@ -41,7 +40,7 @@ class Shares(Record):
     each = wide(f32)
 
 
-class _Block(Record):
+class _RowBlock(Record):
     rows = fixed(Vec4, BLOCK)
 
 
@@ -65,18 +64,18 @@ class KeyRun(Record):
     width: i32
     interpolation: i32
     is_rotation: i32
-    first_batch: i32  # -1 if it is not worth taking in lanes.
+    in_lanes: i32  # If so, the values and rows that it counts are in `Keys.lanes` and `Keys.groups`.
 
 
-class KeyBatch(Record):
-    columns = wide(i32)
-    rows = wide(i32)
+class KeyLanes(Record):
+    values = wide(Vec4)
 
 
 class Keys(KernelArguments):
     covered = span(i32)  # The groups in which it has rows, and
     cover = span(Shares)  # which rows those are.
-    batches = span(KeyBatch)
+    groups = span(RowGroup)
+    lanes = span(KeyLanes)
     runs = span(KeyRun)
     rows = span(i32)
     times = span(f32)
@@ -99,6 +98,7 @@ class Motion(KernelArguments):
     members = span(BoundClip)
     duration: f64
     is_space: i64
+    marks = span(f64)  # The times of all its events.
     root: i64  # The node whose travel is taken out, or -1.
     turns: i64
     vertical: i64
@@ -142,56 +142,50 @@ def cover_of(skeleton: Skeleton, pose: Array) -> Array:
 
 
 @inline
-def _slerp_near(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
-    """sin(t angle) / sin(angle) is a power series in the cosine less one (Eberly, 2011)."""
-    cosine = dot(a, b)
-    t, y = Vec2(1.0 - fraction, fraction), abs(cosine) - 1.0
+def _series(t: Any, y: Any) -> Any:
+    """sin(t angle) / sin(angle), as a power series in y, which is the cosine less one (Eberly, 2011)."""
     first = t * (t * t - 1.0) * (1.0 / 3.0)
     second = first * (t * t - 4.0) * (1.0 / 10.0)
     third = second * (t * t - 9.0) * (1.0 / 21.0)
     fourth = third * (t * t - 16.0) * (1.0 / 36.0)
-    weights = (t + first * y) + (second + (third + fourth * y) * y) * (y * y)
-    return a * weights.x + b * select(cosine >= 0.0, weights.y, -weights.y)
+    fifth = fourth * (t * t - 25.0) * (1.0 / 55.0)
+    sixth = fifth * (t * t - 36.0) * (1.0 / 78.0)
+    square = y * y
+    return (t + first * y) + (second + third * y + (fourth + fifth * y + sixth * square) * square) * square
 
 
 @inline
-def _halved(a: Vec4, b: Vec4, fraction: Any) -> tuple[Vec4, Vec4, Any]:
-    """The half of an arc that holds the point."""
+def _slerp_near(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
+    cosine = dot(a, b)
+    weight = _series(fraction, abs(cosine) - 1.0)
+    return a * _series(1.0 - fraction, abs(cosine) - 1.0) + b * select(cosine >= 0.0, weight, -weight)
+
+
+@inline
+def _slerp_far(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
+    """Along the half of the arc that holds the point."""
     nearer = b * select(dot(a, b) >= 0.0, 1.0, -1.0)
     middle, is_first = normalize(a + nearer), fraction < 0.5
-    return (
-        select(is_first, a, middle),
-        select(is_first, middle, nearer),
-        fraction * 2.0 - select(is_first, 0.0, 1.0),
-    )
+    part = fraction * 2.0 - select(is_first, 0.0, 1.0)
+    return _slerp_near(select(is_first, a, middle), select(is_first, middle, nearer), part)
 
 
 @inline
 def slerp(a: Vec4, b: Vec4, fraction: float) -> Vec4:
-    """Between unit quaternions, the shorter way round. A long arc is halved until the series suits it."""
-    start, stop, part = a, b, f32(fraction)
-    for _ in range(2):
-        if abs(dot(start, stop)) > _NEAR:
-            break
-        start, stop, part = _halved(start, stop, part)
-    return _slerp_near(start, stop, part)
+    """Between unit quaternions, the shorter way round."""
+    return _slerp_far(a, b, f32(fraction)) if abs(dot(a, b)) < _NEAR else _slerp_near(a, b, f32(fraction))
 
 
 @inline
 def slerp_lanes(a: Vec4, b: Vec4, fraction: Any) -> Vec4:
-    start, stop, part = a, b, fraction
-    for _ in range(2):
-        if not lane_bits(abs(dot(start, stop)) < _NEAR):
-            break
-        start, stop, part = _halved(start, stop, part)
-    return _slerp_near(start, stop, part)
+    return _slerp_far(a, b, fraction) if lane_bits(abs(dot(a, b)) < _NEAR) else _slerp_near(a, b, fraction)
 
 
 @inline
 def start_pose(skeleton: Skeleton, keys: Keys, pose: Array) -> None:
     """At rest, with the cover of these keys."""
-    rest = span_at(_Block, address_in(skeleton.rest, 0), skeleton.blocks)
-    blocks, cover = span_at(_Block, address_in(pose, 0), skeleton.blocks), cover_of(skeleton, pose)
+    rest = span_at(_RowBlock, address_in(skeleton.rest, 0), skeleton.blocks)
+    blocks, cover = span_at(_RowBlock, address_in(pose, 0), skeleton.blocks), cover_of(skeleton, pose)
     for at in range(len(blocks)):
         copy_record(rest[at], blocks[at])
     none = skeleton.whole[0].each * 0.0
@@ -216,7 +210,15 @@ def sample(keys: Keys, time: float, pose: Array) -> None:
         is_between = run.interpolation != STEP and key + 1 < run.count and time > start
         seconds = times[low + 1] - start if is_between else 1.0
         t = (time - start) / seconds
-        if is_cubic:
+        if run.in_lanes:
+            lanes, second, part = keys.lanes, first + width if is_between else first, t if is_between else 0.0
+            for column in range(width):
+                a, b = lanes[first + column].values, lanes[second + column].values
+                if lane_bits(abs(dot(a, b)) < _NEAR):
+                    store_rows(pose, keys.groups[first_row + column].rows, _slerp_far(a, b, a.x * 0.0 + part))
+                else:
+                    store_rows(pose, keys.groups[first_row + column].rows, _slerp_near(a, b, part))
+        elif is_cubic:
             for column in range(width):
                 at = first + column
                 value = values[at]
@@ -229,13 +231,6 @@ def sample(keys: Keys, time: float, pose: Array) -> None:
         elif not is_between:
             for column in range(width):
                 pose[rows[first_row + column]] = values[first + column]
-        elif run.first_batch >= 0:
-            these = span_at(Vec4, address_in(values, first), width)
-            those = span_at(Vec4, address_in(values, first + width), width)
-            for at in range(run.first_batch, run.first_batch + (width + LANES - 1) // LANES):
-                batch = keys.batches[at]
-                a, b = load_rows(these, batch.columns), load_rows(those, batch.columns)
-                store_rows(pose, batch.rows, slerp_lanes(a, b, a.x * 0.0 + t))
         elif run.is_rotation:
             for column in range(width):
                 pose[rows[first_row + column]] = slerp(

@@ -152,6 +152,23 @@ def test_interrupting_fades_on_layers_makes_no_jump_and_is_saved(world, tmp_path
     assert np.array_equal(*(sr.node_transform(each, ids, "bone4").position for each in (world, other)))
 
 
+def test_a_layer_waits_while_its_target_is_hidden(world):
+    one = world.spawn(sr.Visual(slider()))
+    world.spawn(sr.AnimationLayer(one), sr.Animator("up", 0.5))
+    world.disable(one, sr.Visual)
+    world.step(1)
+    world.enable(one, sr.Visual)
+    assert knob(world, one).tolist() == [0, 0.5, 0]
+
+
+def test_a_pose_follows_what_a_filtered_loop_has_just_written(world):
+    ids = world.spawn_batch(3, sr.Visual(slider()), sr.Animator("up"))
+    world.disable(ids[1], sr.Animator)
+    for (animator,) in world.query(sr.Animator):
+        animator.time[:] = 1
+        assert knob(world, ids).tolist() == [[0, 1, 0], [0, 0, 1], [0, 1, 0]]
+
+
 def heard(world, steps, dt):
     found = []
     for _ in range(steps):
