@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from serried.assets import models, pictures
+from serried.assets import models, panoramas, pictures
 from serried.assets.loader import Loader, Progress, all_of
 from serried.assets.packages import package_files
 from serried.assets.shelf import Reader, Shelf
@@ -22,6 +22,7 @@ from serried.render.animation.clip import Clip
 from serried.render.geometry import Geometry
 from serried.render.material import Material
 from serried.render.overlay.font import Font
+from serried.render.panorama import Panorama
 from serried.render.sprites import SpriteSheet
 from serried.render.texture import CubeTexture, Texture
 from serried.systems.audio import Sound
@@ -76,6 +77,7 @@ class Assets:
         self.images: Shelf[Texture] = self._shelf("images", Texture, pictures.read_image)
         self.textures: Shelf[Texture] = self._shelf("textures", Texture, pictures.read_texture)
         self.cube_textures: Shelf[CubeTexture] = self._shelf("cube_textures", CubeTexture, pictures.read_cube)
+        self.panoramas: Shelf[Panorama] = self._shelf("panoramas", Panorama, panoramas.read_panorama)
         self.sounds: Shelf[Sound] = self._shelf("sounds", Sound, _read_sound)
         self.fonts: Shelf[Font] = self._shelf("fonts", Font, _read_font)
         self.models: Shelf[Any] = self._shelf("models", Geometry, models.read_model)

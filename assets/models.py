@@ -27,11 +27,15 @@ T = TypeVar("T")
 _MESH_READERS = {".obj": read_obj, ".ply": read_ply, ".stl": read_stl}
 
 
-def _contents(path: Path, scene: int | str | None = None) -> tuple[Model, dict[str, Texture]]:
+def _contents(
+    path: Path, scene: int | str | None = None, variant: str | None = None
+) -> tuple[Model, dict[str, Texture]]:
     if (ending := path.suffix.lower()) not in MODELS:
         raise InvalidValue(f"a model's file ends in one of {', '.join(MODELS)}")
     if ending not in _MESH_READERS:
-        return read_gltf(path, scene)
+        return read_gltf(path, scene, variant)
+    if variant is not None:
+        raise Missing(f"it has no variant '{variant}'. Only glTF has variants.")
     if not (data := read_bytes(path, MAX_BYTES)):
         raise InvalidValue("it is empty")
     with np.errstate(all="ignore"):  # A `Mesh` refuses what is not finite.
@@ -39,10 +43,13 @@ def _contents(path: Path, scene: int | str | None = None) -> tuple[Model, dict[s
 
 
 def read_model(
-    path: Path, scene: int | str | None = None, pick: Callable[[str, str], str | None] | None = None
+    path: Path,
+    scene: int | str | None = None,
+    pick: Callable[[str, str], str | None] | None = None,
+    variant: str | None = None,
 ) -> tuple[Model, list[tuple[str, str, Asset]]]:
     """The model, and the shelf and name of each piece that `pick` chose."""
-    model, textures = _contents(path, scene)
+    model, textures = _contents(path, scene, variant)
     offers: dict[str, Mapping[str, Any]] = {
         "models": dict.fromkeys(node.name for node in model.nodes),
         "materials": model.materials,

@@ -10,13 +10,14 @@ from pathlib import Path
 from serried.ecs.errors import InvalidValue
 from serried.ecs.files import on_disk
 
-PICTURES = ".png", ".webp", ".jpg", ".jpeg", ".gif", ".bmp", ".tga", ".tif", ".tiff", ".dds"
+PICTURES = ".png", ".webp", ".jpg", ".jpeg", ".gif", ".bmp", ".tga", ".tif", ".tiff", ".dds", ".ktx2"
 MODELS = ".glb", ".gltf", ".obj", ".ply", ".stl"
 # By shelf, which is also the folder's name. Of files that differ only in ending, the first here wins.
 _ENDINGS = {
     "fonts": (".ttf", ".otf", ".woff2", ".woff", ".ttc"),
     "images": PICTURES,
-    "textures": PICTURES,
+    "textures": (*PICTURES, ".cube"),
+    "panoramas": (".hdr", *PICTURES),
     "cube_textures": PICTURES,
     "sprite_sheets": (".sbp",),
     "sounds": (".wav", ".flac", ".ogg", ".opus", ".mp3"),

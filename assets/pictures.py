@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from serried.assets.decoder_process import DecoderProcess
+from serried.assets.ktx2 import KTX2_MAGIC, decode_ktx2
+from serried.assets.luts import read_lut
 from serried.assets.packages import PICTURES, cube_faces
-from serried.ecs.errors import FileMissing, InvalidValue
-from serried.ecs.files import on_disk, read_text
+from serried.ecs.errors import FileMissing, InvalidValue, SerriedError
+from serried.ecs.files import on_disk, read_bytes, read_text
 from serried.kernels.records import Array
 from serried.render.sprites import MAX_FRAMES, SpriteSheet
 from serried.render.texture import CubeTexture, Texture
-from serried.systems.pictures import read_picture
+from serried.systems.pictures import MAX_PICTURE_BYTES, decode_picture
 
 # By columns and rows: the column and row of each face, in the order +x, -x, +y, -y, +z, -z.
 _CUBE_LAYOUTS = {
@@ -24,8 +27,28 @@ _CUBE_LAYOUTS = {
 }
 
 
+def decode_faces(data: bytes) -> list[Array]:
+    """One picture, or the six of a KTX2 cube."""
+    if not data.startswith(KTX2_MAGIC):
+        return [decode_picture(data)]
+    with DecoderProcess() as decoder:
+        return decode_ktx2(data, decoder)
+
+
+def _read_faces(path: Path, most: int = 1) -> list[Array]:
+    data = read_bytes(path, MAX_PICTURE_BYTES)
+    try:
+        if len(faces := decode_faces(data)) > most:
+            raise InvalidValue("it is a cube; load it among the cube_textures")
+    except SerriedError as error:
+        raise type(error)(f"{path}: {error}") from None
+    return faces
+
+
 def read_texture(path: Path, smooth: bool = True, wrap: Any = "repeat", mipmaps: bool = True) -> Texture:
-    return Texture(read_picture(path), smooth, wrap, mipmaps)
+    if path.suffix.lower() == ".cube":
+        return read_lut(path)
+    return Texture(_read_faces(path)[0], smooth, wrap, mipmaps)
 
 
 def read_image(path: Path, smooth: bool = True, wrap: Any = "clamp", mipmaps: bool = True) -> Texture:
@@ -34,13 +57,15 @@ def read_image(path: Path, smooth: bool = True, wrap: Any = "clamp", mipmaps: bo
 
 def read_cube(source: Path | list[Path], smooth: bool = True) -> CubeTexture:
     if isinstance(source, list):
-        return CubeTexture([read_picture(each) for each in source], smooth)
+        return CubeTexture([_read_faces(each)[0] for each in source], smooth)
     with on_disk("read", source):
         if source.is_dir():
             if not (faces := cube_faces(source)):
                 raise InvalidValue("it needs one picture for each of px, nx, py, ny, pz and nz")
             return read_cube(faces, smooth)
-    pixels = read_picture(source)
+    pixels, *others = _read_faces(source, 6)
+    if others:
+        return CubeTexture([pixels, *others], smooth)
     height, width, _ = pixels.shape
     if width == 2 * height:
         return CubeTexture(_from_panorama(pixels), smooth)

@@ -14,6 +14,7 @@ from serried.ecs.errors import FileMissing, InvalidState, InvalidValue
 from serried.ecs.files import on_disk
 from serried.kernels.targets import host, shipped_targets
 from serried.tools import freezing
+from serried.tools.freezing.codecs import codecs_for
 from serried.tools.freezing.engine_copy import copy_engine, copy_machine_code
 from serried.tools.freezing.program import Program
 
@@ -45,11 +46,14 @@ def _copy_files(folder: Path, added: list[str], into: Path) -> None:
 
 
 def _options(program: Program, work: Path, identity: str | None) -> list[object]:
+    codecs = codecs_for(work / "files")
+    program.libraries |= {each.partition(".")[0] for each in codecs}
     left_out = [
         *program.unneeded_libraries(),
         *(each for each in _NEVER_USED if each not in program.libraries),
     ]
     options: list[object] = [f"--exclude-module={each}" for each in left_out]
+    options += [f"--hidden-import={each}" for each in codecs]
     options += "--paths", work / "site", "--additional-hooks-dir", *freezing.hook_folders()
     options += (
         "--workpath",

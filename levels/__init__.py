@@ -8,6 +8,7 @@ from serried.levels.behaviour import Behaviour, add_behaviours, receives
 from serried.levels.cells import Unmatched
 from serried.levels.components import Identity, Properties
 from serried.levels.config import Config
+from serried.levels.gltf_level import GltfExtras, GltfLevel
 from serried.levels.legend import Legend
 from serried.levels.level import Level
 from serried.levels.prefabs import Prefabs
@@ -16,6 +17,8 @@ from serried.levels.writing import save_level
 __all__ = [
     "Behaviour",
     "Config",
+    "GltfExtras",
+    "GltfLevel",
     "Identity",
     "Legend",
     "Level",

@@ -15,12 +15,12 @@ from serried.ecs.files import PathLike, read_bytes
 from serried.kernels.records import Array
 
 MAX_PICTURE_BYTES = 1 << 29
-_MAX_PIXELS = 1 << 26
+MAX_PIXELS = 1 << 26
 _FORMATS = "PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "DDS", "TGA"
 
 
 @contextlib.contextmanager
-def opened_picture(data: bytes, source: str = "", most_pixels: int = _MAX_PIXELS) -> Iterator[Any]:
+def opened_picture(data: bytes, source: str = "", most_pixels: int = MAX_PIXELS) -> Iterator[Any]:
     """A Pillow image. Whatever is wrong with it, even if it shows only when decoded, names `source`."""
     from PIL import Image, UnidentifiedImageError
 
@@ -42,7 +42,7 @@ def opened_picture(data: bytes, source: str = "", most_pixels: int = _MAX_PIXELS
 
 
 def decode_picture(
-    data: bytes, source: str = "", most_pixels: int = _MAX_PIXELS, *, upright: bool = True
+    data: bytes, source: str = "", most_pixels: int = MAX_PIXELS, *, upright: bool = True
 ) -> Array:
     """RGBA bytes as they are stored, with no colour profile. `upright` turns it as its camera noted."""
     from PIL import ImageOps

@@ -52,7 +52,11 @@ def _decoded(document: GltfDocument, accessor: dict[str, Any]) -> Array:
             if rows.dtype.kind != "u" or (changed and rows.max() >= count):
                 raise InvalidValue(f"its indices must be whole numbers below {count}")
             values[rows] = _stored(document, member(sparse, "values", dict), dtype, changed, width)
-    if member(accessor, "normalized", bool, False) and dtype.kind != "f":
+    return _normalized(accessor, values)
+
+
+def _normalized(accessor: dict[str, Any], values: Array) -> Array:
+    if member(accessor, "normalized", bool, False) and (dtype := _dtype(accessor)).kind != "f":
         return np.maximum(values.astype(np.float32) / np.iinfo(dtype).max, -1)
     return values
 
@@ -64,11 +68,20 @@ def read_accessor(
     *widths: int,
     count: int | None = None,
     lenient: bool = False,
+    unpacked: Array = None,
 ) -> Array:
-    """The rows of the accessor that `owner[key]` names. `lenient` takes what is not finite for zero."""
+    """The rows of the accessor that `owner[key]` names. `lenient` takes what is not finite for zero.
+
+    `unpacked` is what a decoder gave, in place of the accessor's own data.
+    """
     index = member(owner, key, int)
     with inside(key):
-        values = document.made("accessors", index, _decoded)
+        if unpacked is None:
+            values = document.made("accessors", index, _decoded)
+        elif unpacked.dtype.kind == "f" and abs(unpacked).max(initial=0) <= 1:
+            values = unpacked  # Draco's library normalises signed numbers itself, if its data says to.
+        else:
+            values = _normalized(document.item("accessors", index), unpacked)
         document.spend(values.size * 4)
         if values.shape[1] not in widths or count not in (None, len(values)):
             wanted = f"{'rows' if count is None else f'{count:,} rows'} of {' or '.join(map(str, widths))}"

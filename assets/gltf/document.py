@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import binascii
 import contextlib
+import importlib.util
 import json
 import os
 import struct
@@ -13,19 +14,34 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from serried.assets.decoder_process import DecoderProcess
+from serried.assets.gltf.meshopt import decode_meshopt
 from serried.assets.packages import beside
 from serried.ecs import checks
-from serried.ecs.errors import InvalidValue, SerriedError
+from serried.ecs.errors import InvalidValue, Missing, SerriedError
+from serried.ecs.extras import require
 from serried.ecs.files import decoded, read_bytes
 
 T = TypeVar("T")
 MAX_BYTES = 1 << 31  # Of a file, and of all that is decoded from it.
+DRACO, BASIS, VARIANTS = "KHR_draco_mesh_compression", "KHR_texture_basisu", "KHR_materials_variants"
+_MESHOPT = "KHR_meshopt_compression", "EXT_meshopt_compression"
+CODECS = {DRACO: "DracoPy", BASIS: "alktx2"} | dict.fromkeys(_MESHOPT, "imagecodecs")  # And their packages.
 _EXTENSIONS = (
+    *CODECS,
+    VARIANTS,
+    "EXT_mesh_gpu_instancing",
     "EXT_texture_webp",
-    "KHR_lights_punctual",  # Exporters require it of any file with a lamp. A model has no lights.
+    "KHR_lights_punctual",
+    "KHR_materials_clearcoat",
     "KHR_materials_emissive_strength",
+    "KHR_materials_ior",
+    "KHR_materials_pbrSpecularGlossiness",
+    "KHR_materials_transmission",
     "KHR_materials_unlit",
+    "KHR_materials_volume",
     "KHR_mesh_quantization",
+    "KHR_node_visibility",
     "KHR_texture_transform",
 )
 _JSON_KINDS = {dict: "an object", list: "an array", str: "text", bool: "true or false", int: "a whole number"}
@@ -91,8 +107,8 @@ def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
 
 
 class GltfDocument:
-    def __init__(self, path: Path) -> None:
-        self.path, self._spent = path, 0
+    def __init__(self, path: Path, decoder: DecoderProcess, variant: str | None = None) -> None:
+        self.path, self.decoder, self._spent = path, decoder, 0
         self._made: dict[Any, Any] = {}
         self._lists: dict[str, list[dict[str, Any]]] = {}
         data = read_bytes(path, MAX_BYTES)
@@ -109,10 +125,23 @@ class GltfDocument:
             raise InvalidValue("it is JSON, but not glTF: it lacks `asset`")
         if (version := str(self.root["asset"].get("version"))).partition(".")[0] != "2":
             raise InvalidValue(f"it is glTF {version:.20}, and only version 2 is supported")
-        if lacking := [
-            each for each in members(self.root, "extensionsRequired", str) if each not in _EXTENSIONS
-        ]:
+        self.required = members(self.root, "extensionsRequired", str)
+        if lacking := [each for each in self.required if each not in _EXTENSIONS]:
             raise InvalidValue(f"it requires {', '.join(lacking)}, which is not supported; export it without")
+        self.variant = None if variant is None else self._variant_called(variant)
+
+    def _variant_called(self, name: str) -> int:
+        given = members(extension(self.root, VARIANTS) or {}, "variants", dict)
+        names = [member(each, "name", str, "") for each in given]
+        if checks.instance("`variant`", name, str) not in names:
+            raise Missing(f"it has no variant '{name}'. It has {', '.join(map(repr, names)) or 'none':.400}.")
+        return names.index(name)
+
+    def decodes(self, codec: str, *, has_fallback: bool) -> bool:
+        """False if its library is missing, and the file can do without."""
+        if not has_fallback or codec in self.required:
+            require(CODECS[codec], extra="codecs")
+        return importlib.util.find_spec(CODECS[codec]) is not None
 
     def all(self, kind: str) -> list[dict[str, Any]]:
         if kind not in self._lists:
@@ -187,6 +216,21 @@ def _buffer(document: GltfDocument, buffer: dict[str, Any]) -> memoryview:
 
 
 def _view(document: GltfDocument, view: dict[str, Any]) -> memoryview:
+    for name in _MESHOPT:
+        if (packed := extension(view, name)) is None:
+            continue
+        index = member(view, "buffer", int)
+        if document.decodes(name, has_fallback=not index or "uri" in document.item("buffers", index)):
+            with inside(name):
+                count, stride = member(packed, "count", int), member(packed, "byteStride", int)
+                document.spend(count * stride)
+                mode, filter_name = member(packed, "mode", str), member(packed, "filter", str, "NONE")
+                data = bytes(_slice(document, packed))
+                return memoryview(decode_meshopt(data, mode, count, stride, filter_name))
+    return _slice(document, view)
+
+
+def _slice(document: GltfDocument, view: dict[str, Any]) -> memoryview:
     data = document.made("buffers", member(view, "buffer", int), _buffer)
     start, length = member(view, "byteOffset", int, 0), member(view, "byteLength", int)
     if start + length > len(data):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from serried.assets.gltf.accessors import read_accessor
-from serried.assets.gltf.document import GltfDocument, inside, member, members
+from serried.assets.gltf.document import VARIANTS, GltfDocument, extension, inside, member, members
+from serried.assets.gltf.draco import decode_draco
 from serried.assets.gltf.materials import MaterialOptions, read_material
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
@@ -24,10 +25,17 @@ def read_mesh(document: GltfDocument, mesh: dict[str, Any]) -> list[tuple[Mesh, 
     for at, primitive in enumerate(members(mesh, "primitives", dict)):
         with inside(f"primitives[{at}]"):
             if "POSITION" in member(primitive, "attributes", dict):
-                index = member(primitive, "material", int, None)
+                index = _material_of(primitive, document.variant)
                 finish = plain if index is None else document.made("materials", index, read_material)
                 pieces.append((_primitive(document, primitive, finish), finish.material))
     return pieces
+
+
+def _material_of(primitive: dict[str, Any], variant: int | None) -> int | None:
+    for mapping in members(extension(primitive, VARIANTS) or {}, "mappings", dict):
+        if variant in members(mapping, "variants", int):
+            return member(mapping, "material", int)
+    return member(primitive, "material", int, None)
 
 
 def _elements(order: Array, mode: int) -> Array:
@@ -43,18 +51,23 @@ def _elements(order: Array, mode: int) -> Array:
 
 
 def _primitive(document: GltfDocument, primitive: dict[str, Any], finish: MaterialOptions) -> Mesh:
-    attributes = primitive["attributes"]
-    positions = read_accessor(document, attributes, "POSITION", 3)
+    attributes, unpacked = primitive["attributes"], decode_draco(document, primitive)
+    positions = read_accessor(document, attributes, "POSITION", 3, unpacked=unpacked.get("POSITION"))
     count = len(positions)
 
     def optional(key: str, *widths: int, owner: dict[str, Any] = attributes) -> Array:
-        return (
-            read_accessor(document, owner, key, *widths, count=count, lenient=True) if key in owner else None
-        )
+        if key not in owner:
+            return None
+        given = unpacked.get(key) if owner is attributes else None
+        return read_accessor(document, owner, key, *widths, count=count, lenient=True, unpacked=given)
 
-    is_indexed = primitive.get("indices") is not None
-    order = read_accessor(document, primitive, "indices", 1)[:, 0] if is_indexed else np.arange(count)
     mode = checks.whole_number("`mode`", member(primitive, "mode", int, _TRIANGLES), _POINTS, _TRIANGLE_FAN)
+    if "indices" in unpacked:  # Draco gives a strip as its triangles.
+        order, mode = unpacked["indices"][:, 0], _TRIANGLES
+    elif primitive.get("indices") is not None:
+        order = read_accessor(document, primitive, "indices", 1)[:, 0]
+    else:
+        order = np.arange(count)
     columns = {"normals": optional("NORMAL", 3), "uvs": optional("TEXCOORD_0", 2)}
     for name, number in zip(("uvs", "second_uvs"), finish.uv_sets, strict=False):
         columns[name] = optional(f"TEXCOORD_{number}", 2)
@@ -64,7 +77,8 @@ def _primitive(document: GltfDocument, primitive: dict[str, Any], finish: Materi
     joints: list[Array] = []
     weights = []
     while f"JOINTS_{len(joints)}" in attributes:
-        weights.append(read_accessor(document, attributes, f"WEIGHTS_{len(joints)}", 4, count=count))
+        key = f"WEIGHTS_{len(joints)}"
+        weights.append(read_accessor(document, attributes, key, 4, count=count, unpacked=unpacked.get(key)))
         joints.append(optional(f"JOINTS_{len(joints)}", 4))
     if joints:
         columns["joints"], columns["weights"] = _heaviest_four(np.hstack(joints), np.hstack(weights))

@@ -2,56 +2,146 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.assets.decoder_process import DecoderProcess
 from serried.assets.gltf.accessors import read_accessor
-from serried.assets.gltf.document import GltfDocument, inside, member, members
+from serried.assets.gltf.document import GltfDocument, extension, inside, member, members
 from serried.assets.gltf.materials import image_of, read_material, read_texture
 from serried.assets.gltf.meshes import read_mesh
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue, Missing, suggest
-from serried.render.animation.clip import WIDTHS, Clip, Track
-from serried.render.animation.hierarchy import MAX_NODES, MAX_PARTS, Node, Part, Skin, decomposed
+from serried.kernels.records import Array
+from serried.render.animation.clip import WIDTHS, Clip, Track, unit_rotations
+from serried.render.animation.hierarchy import (
+    MAX_NODES,
+    MAX_PARTS,
+    Node,
+    Part,
+    Skin,
+    checked_nodes,
+    decomposed,
+)
 from serried.render.animation.model import Model
+from serried.render.material import Material
 from serried.render.texture import Texture
 
 _TARGETS = {"translation": "position", "rotation": "rotation", "scale": "scale", "weights": "weights"}
 _INTERPOLATIONS = {"STEP": "step", "LINEAR": "linear", "CUBICSPLINE": "cubic"}
+_BYTES_AN_INSTANCE = 512  # As an entity, while a level is loaded.
 
 
-def read_gltf(path: Path, scene: int | str | None) -> tuple[Model, dict[str, Texture]]:
+class InstancePoses(NamedTuple):
+    position: Array
+    rotation: Array
+    scale: Array
+
+
+class SceneGraph:
+    """All of a file's nodes, by their numbers in it, and what one of its scenes shows."""
+
+    def __init__(self, document: GltfDocument, scene: int | str | None) -> None:
+        self.document = document
+        checks.whole_number("the number of nodes", len(document.all("nodes")), 0, MAX_NODES)
+        if not document.all("nodes"):  # A file may be a store of meshes with no scene.
+            stand_ins = [{"mesh": at, "name": name} for at, name in enumerate(document.names("meshes"))]
+            document.all("nodes").extend(stand_ins)
+        self.parents, names = _parents(document), document.names("nodes")
+        self.number_of = {name: at for at, name in enumerate(names)}
+        given = [
+            document.made("nodes", at, _node)._replace(
+                name=name, parent=names[self.parents[at]] if at in self.parents else None
+            )
+            for at, name in enumerate(names)
+        ]
+        # Each parent before its children.
+        self.nodes = {self.number_of[node.name]: node for node in checked_nodes(given)}
+        self.scene, self.shown = _shown(document, scene)
+        self.hidden: set[int] = set()
+        for at in self.nodes:
+            if self.parents.get(at) in self.hidden or document.made("nodes", at, is_hidden):
+                self.hidden.add(at)
+        self.clips = {
+            name: document.made("animations", at, _clip)
+            for at, name in enumerate(document.names("animations"))
+        }
+
+    def parts(self, at: int) -> list[Part]:
+        """They are on no node yet."""
+        return self.document.made("nodes", at, _parts)
+
+    def instances(self, at: int) -> InstancePoses | None:
+        return self.document.made("nodes", at, _instances)
+
+    def model(
+        self, nodes: list[Node], drawn: Iterable[int], clips: dict[str, Clip], materials: dict[str, Material]
+    ) -> Model:
+        """Each instance of a node's mesh gets a node of its own, such as "tree#0"."""
+        nodes, parts, copies = list(nodes), list[Part](), dict[str, list[str]]()
+        for at in drawn:
+            node, pieces = self.nodes[at], self.parts(at)
+            names = [node.name]
+            if pieces and (poses := self.instances(at)):
+                if len(nodes) + len(poses.position) > MAX_NODES:
+                    raise InvalidValue(
+                        f"with the instances of '{node.name}' it has over {MAX_NODES:,} nodes; "
+                        "load it as a GltfLevel"
+                    )
+                names = copies[node.name] = [f"{node.name}#{n}" for n in range(len(poses.position))]
+                nodes += [
+                    Node(name, node.name, *pose)._replace(weights=node.weights)
+                    for name, *pose in zip(names, *poses, strict=True)
+                ]
+            checks.whole_number("the number of parts", len(parts) + len(names) * len(pieces), 0, MAX_PARTS)
+            parts += [part._replace(node=name) for name in names for part in pieces]
+        if copies:
+            clips = {name: _with_copies(clip, copies) for name, clip in clips.items()}
+        return Model(parts, nodes, clips, materials)
+
+
+def _with_copies(clip: Clip, copies: dict[str, list[str]]) -> Clip:
+    morphs = (track for track in clip.tracks if track.target == "weights")
+    more = [each._replace(node=name) for each in morphs for name in copies.get(each.node, ())]
+    return Clip([*clip.tracks, *more], clip.length)
+
+
+def read_gltf(path: Path, scene: int | str | None, variant: str | None) -> tuple[Model, dict[str, Texture]]:
     """The model, and its textures by the names of their images."""
-    document = GltfDocument(path)
-    checks.whole_number("the number of nodes", len(document.all("nodes")), 0, MAX_NODES)
-    if not document.all("nodes"):  # A file may be a store of meshes with no scene.
-        stand_ins = [{"mesh": at, "name": name} for at, name in enumerate(document.names("meshes"))]
-        document.all("nodes").extend(stand_ins)
-    parents = _parents(document)
-    nodes = [
-        document.made("nodes", at, _node)._replace(
-            name=_node_name(document, at), parent=_node_name(document, parents[at]) if at in parents else None
-        )
-        for at in range(len(document.all("nodes")))
-    ]
-    parts: list[Part] = []
-    for at in _shown(document, scene):
-        parts += [part._replace(node=nodes[at].name) for part in document.made("nodes", at, _parts)]
-        checks.whole_number("the number of parts", len(parts), 0, MAX_PARTS)
-    clips = {
-        name: document.made("animations", at, _clip) for at, name in enumerate(document.names("animations"))
-    }
-    materials = {
-        name: document.made("materials", at, read_material).material
-        for at, name in enumerate(document.names("materials"))
-    }
-    textures, images = {}, document.names("images")
-    for at, given in enumerate(document.all("textures")):
-        if (texture := document.made("textures", at, read_texture)) is not None:
-            textures[images[image_of(given) or 0]] = texture
-    return Model(parts, nodes, clips, materials), textures
+    with DecoderProcess() as decoder:
+        graph = SceneGraph(document := GltfDocument(path, decoder, variant), scene)
+        materials = {
+            name: document.made("materials", at, read_material).material
+            for at, name in enumerate(document.names("materials"))
+        }
+        textures, images = {}, document.names("images")
+        for at, given in enumerate(document.all("textures")):
+            if (texture := document.made("textures", at, read_texture)) is not None:
+                textures[images[image_of(document, given) or 0]] = texture
+        drawn = sorted(graph.shown - graph.hidden)
+        return graph.model(list(graph.nodes.values()), drawn, graph.clips, materials), textures
+
+
+def is_hidden(document: GltfDocument, node: dict[str, Any]) -> bool:
+    return not member(extension(node, "KHR_node_visibility") or {}, "visible", bool, True)
+
+
+def _instances(document: GltfDocument, node: dict[str, Any]) -> InstancePoses | None:
+    attributes = member(extension(node, "EXT_mesh_gpu_instancing") or {}, "attributes", dict, {})
+    if not attributes or node.get("mesh") is None:
+        return None
+    count = len(read_accessor(document, attributes, next(iter(attributes)), 1, 2, 3, 4, 16))
+    document.spend(count * _BYTES_AN_INSTANCE)
+    position, rotation, scale = (
+        read_accessor(document, attributes, key, len(default), count=count).astype(np.float32)
+        if key in attributes
+        else np.tile(np.float32(default), (count, 1))
+        for key, default in zip(("TRANSLATION", "ROTATION", "SCALE"), Node("")[2:5], strict=True)
+    )
+    return InstancePoses(position, unit_rotations("an instance", rotation), scale)
 
 
 def _node_name(document: GltfDocument, index: int) -> str:
@@ -70,11 +160,11 @@ def _parents(document: GltfDocument) -> dict[int, int]:
     return parents
 
 
-def _shown(document: GltfDocument, scene: int | str | None) -> list[int]:
-    """The nodes of a scene, or with no scenes all of them."""
+def _shown(document: GltfDocument, scene: int | str | None) -> tuple[dict[str, Any], set[int]]:
+    """A scene and its nodes, or with no scenes all the nodes."""
     names = document.names("scenes")
     if scene is None and not names:
-        return list(range(len(document.all("nodes"))))
+        return {}, set(range(len(document.all("nodes"))))
     if isinstance(scene, str):
         if scene not in names:
             raise Missing(f"it has no scene '{scene}'.{suggest(scene, names)}")
@@ -85,7 +175,7 @@ def _shown(document: GltfDocument, scene: int | str | None) -> list[int]:
         if (at := waiting.pop()) not in shown:
             shown.add(at)
             waiting += members(document.item("nodes", at), "children", int)
-    return sorted(shown)
+    return document.item("scenes", index), shown
 
 
 def _node(document: GltfDocument, node: dict[str, Any]) -> Node:

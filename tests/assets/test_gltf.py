@@ -209,7 +209,7 @@ def test_a_uri_that_leaves_its_packages_shelves_is_refused(tmp_path, uri):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda f: f.update(extensionsRequired=["KHR_draco_mesh_compression"]), "requires KHR_draco"),
+        (lambda f: f.update(extensionsRequired=["KHR_materials_sheen"]), "requires KHR_materials_sheen"),
         (lambda f: f["samplers"][0].update(minFilter=1), "`minFilter` is 1, and must be one of"),
         (lambda f: f["asset"].update(version="1.0"), "only version 2"),
         (lambda f: f["nodes"][3].update(children=[1]), "its own ancestor"),
