@@ -7,10 +7,11 @@ import contextlib
 import sys
 from collections.abc import Callable, Sequence
 
-from serried import SerriedError, __version__, level_command, viewer
+from serried import SerriedError, __version__, level_command, map_viewer, viewer
 from serried.build import build_game
 from serried.demo import run_demo
 from serried.doctor import examine
+from serried.levels.maps.reading import is_map
 from serried.new import create_game
 
 _MAX_DEMO_ENTITIES = 10_000_000
@@ -36,6 +37,13 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number of seconds, not '{text}'")
 
 
+def _view(given: argparse.Namespace) -> None:
+    if is_map(given.model):
+        map_viewer.view(given.model, level_command.map_options(given), given.time, given.screenshot)
+    else:
+        viewer.view(given.model, given.clip, given.time, given.screenshot)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="serried", description="A game and simulation engine for Python.")
     parser.add_argument("--version", action="version", version=f"serried {__version__}")
@@ -50,15 +58,16 @@ def _parser() -> argparse.ArgumentParser:
         run=lambda given: run_demo(given.entities, given.steps, given.headless, given.screenshot)
     )
     view = commands.add_parser(
-        "view", help="show a glTF, GLB, OBJ, STL or PLY model, and play its first clip"
+        "view", help="show a glTF, GLB, OBJ, STL or PLY model and play its first clip, or a Tiled or LDtk map"
     )
-    view.add_argument("model", metavar="MODEL")
+    view.add_argument("model", metavar="FILE")
     view.add_argument("--clip", metavar="NAME", help="play this one")
     view.add_argument(
         "--time", type=_seconds, default=0.0, metavar="SECONDS", help="into the clip; default: 0"
     )
     view.add_argument("--screenshot", metavar="OUT.png", help="write a picture, and open no window")
-    view.set_defaults(run=lambda given: viewer.view(given.model, given.clip, given.time, given.screenshot))
+    level_command.add_map_options(view)
+    view.set_defaults(run=_view)
     level_command.add_command(commands)
     new = commands.add_parser("new", help="start a game, in a new folder")
     new.add_argument("name", metavar="NAME")

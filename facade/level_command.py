@@ -15,11 +15,14 @@ from serried.ecs.files import decoded, read_bytes
 from serried.kernels.garbage import collector_paused
 from serried.levels.cells import Drawing, grid_rows
 from serried.levels.config import KEYS, Config, read_pools
-from serried.levels.draft import Draft, described
+from serried.levels.draft import Draft, Resolved, described
 from serried.levels.inheritance import Definitions
 from serried.levels.legend import MAX_KEYS, Legend, read_legend
 from serried.levels.level import read_level
 from serried.levels.lines import MAX_BYTES, visible
+from serried.levels.maps.document import MapDocument, MapOptions, ObjectItem
+from serried.levels.maps.drafting import linked, names_of
+from serried.levels.maps.reading import is_map, read_map
 from serried.levels.names import folded
 from serried.levels.pictures import is_picture
 
@@ -28,19 +31,38 @@ _KINDS = "text", "grid", "config", "blueprints", "messages"
 
 
 def add_command(commands: Any) -> None:
-    parser = commands.add_parser("level", help="print what a text, grid or picture level resolves to")
+    parser = commands.add_parser("level", help="print what a level or a map resolves to")
     parser.add_argument("file", metavar="FILE", help="a level, or any of the files that go with one")
     parser.add_argument("--archetypes", action="append", default=[], metavar="F", help="may be given again")
     parser.add_argument("--blueprints", metavar="F")
     parser.add_argument("--legend", metavar="F", help="for a picture or a grid, in TOML")
     parser.add_argument("--kind", choices=_KINDS, help="default: told by the content")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_map_options(parser)
     parser.set_defaults(run=run)
+
+
+def add_map_options(parser: Any) -> None:
+    parser.add_argument(
+        "--level", action="append", metavar="NAME", help="of an LDtk project; may be given again"
+    )
+    parser.add_argument("--project", metavar="FOLDER", help="a map may refer to any file in it")
+
+
+def map_options(given: argparse.Namespace) -> MapOptions:
+    return MapOptions(levels=given.level, project=given.project)
 
 
 @collector_paused()
 def run(options: argparse.Namespace) -> None:
-    result = _resolve(options.file, options.kind, options.archetypes, options.blueprints, options.legend)
+    result = _resolve(
+        options.file,
+        options.kind,
+        options.archetypes,
+        options.blueprints,
+        options.legend,
+        map_options(options),
+    )
     output = _as_json(result) if options.json else _as_text(result)
     try:
         print(
@@ -51,8 +73,10 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _resolve(
-    path: Any, kind: str | None, archetypes: list[Any], blueprints: Any, legend: Any
+    path: Any, kind: str | None, archetypes: list[Any], blueprints: Any, legend: Any, options: MapOptions
 ) -> dict[str, Any]:
+    if is_map(path) and kind in (None, "text") and not legend:
+        return _map_result(read_map(path, options), Definitions(archetypes, blueprints))
     kind, text = _sniffed(path, kind or ("grid" if legend else None))
     if kind == "messages":
         return {"entities": [], "messages": {name: pool.size for name, pool in read_pools(path).items()}}
@@ -63,7 +87,7 @@ def _resolve(
         config = Config(path)
         archetypes = archetypes or ([config.archetypes] if config.archetypes else [])
         blueprints, legend = blueprints or config.blueprints, legend or config.legend
-        result = _resolve(config.level, "grid" if legend else "text", archetypes, blueprints, legend)
+        result = _resolve(config.level, "grid" if legend else "text", archetypes, blueprints, legend, options)
         keys = "variant", "controlled_delta_time", "game_loop_max_repetitions"
         pools = read_pools(config.messages) if config.messages else {}
         messages = {name: pool.size for name, pool in pools.items()}
@@ -136,6 +160,37 @@ def _result(draft: Draft, drawing: Drawing | None) -> dict[str, Any]:
     return {"width": drawing.size[0], "height": drawing.size[1], "entities": entities, "unmatched": unmatched}
 
 
+def _map_result(document: MapDocument, definitions: Definitions) -> dict[str, Any]:
+    found: dict[str, list[Any]] = {"layers": [], "images": [], "entities": []}
+    named, scale = list(zip(document.items, names_of(document.items), strict=True)), document.pixels_per_unit
+    links = {item.key: name for item, name in named if isinstance(item, ObjectItem)}
+    for item, name in named:
+        more = {"position": [item.position[0] / scale, 0.0 - item.position[1] / scale, 0.0]}
+        rest = (
+            ({"level": item.level} if item.level else {})
+            | more
+            | {"properties": linked(item.properties, links)}
+        )
+        if isinstance(item, ObjectItem):
+            prefab = definitions.prefab(item.kind) or Resolved(item.kind, {})
+            components = {
+                component: {key: value.text for key, value in section.properties.items()}
+                for component, section in prefab.components.items()
+            }
+            entity = {"name": name, "type": prefab.type, "components": components, "layer": item.look.layer}
+            size = [each / scale for each in item.size]
+            found["entities"].append(entity | {"shape": item.shape, "size": size} | rest)
+        elif item.is_image:
+            found["images"].append({"name": item.name} | rest)
+        else:
+            width, height = item.grid.size
+            count = int(item.grid.cells.reshape(-1, width * height).any(axis=0).sum())
+            found["layers"].append(
+                {"name": item.name, "tiles": count, "width": width, "height": height} | rest
+            )
+    return found | {"properties": linked(document.properties, links)}
+
+
 def _as_json(result: dict[str, Any]) -> str:
     """With a line for each entity."""
 
@@ -163,6 +218,13 @@ def _as_text(result: dict[str, Any]) -> str:
     lines = [f"# {key} {value}" for key, value in result.get("config", {}).items()]
     lines += [f"# a pool of {size:,} {name}" for name, size in result.get("messages", {}).items()]
     lines += [" ".join([kind, *components]) for kind, components in result.get("blueprints", {}).items()]
+    for layer in result.get("layers", ()):
+        where = f" of {layer['level']}" if "level" in layer else ""
+        lines.append(
+            "# the layer {name}{where}: {tiles:,} tiles in {width} x {height} cells".format(
+                **layer, where=where
+            )
+        )
     for entity in result["entities"]:
         lines.append(f"{entity['name']} : {entity['type']}")
         for name, properties in entity["components"].items():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from serried.ecs.plugin import Field, Schema
 from serried.kernels.records import Array
 
 LABEL = "@"  # A name that starts with it serves references, and the entity does not keep it.
@@ -43,6 +44,7 @@ class DraftGroup(NamedTuple):
 
     resolved: Resolved
     members: Array
+    extra: frozenset[Schema] = frozenset()  # Components that a map gives them.
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Draft:
     # From a picture or a grid: what is added to each one's position, and what multiplies its scale.
     centres: Array | None = None
     stretches: Array | None = None
+    # From a map: some entities, and the value that each has unless its text gives another.
+    given: dict[Field, tuple[list[int], list[Any]]] = field(default_factory=dict)
 
     def texts(self, value: Value, members: Array) -> Array:
         if value.slot < 0:

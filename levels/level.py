@@ -21,11 +21,16 @@ from serried.levels.draft import Draft
 from serried.levels.inheritance import Definitions
 from serried.levels.legend import Legend, read_legend, usual_palette
 from serried.levels.lines import MAX_BYTES
+from serried.levels.maps.document import MapOptions
+from serried.levels.maps.drafting import MapDraft, MapDrafter, linked
+from serried.levels.maps.reading import is_map, read_map
+from serried.levels.maps.sources import reading
 from serried.levels.names import Names, folded, nearest, shown
 from serried.levels.pictures import is_picture
 from serried.levels.placing import PlacedLevel, found_again, place
 from serried.levels.prefabs import Prefabs
 from serried.levels.syntax import numbered, parse
+from serried.render.tiles.colliders import refresh_parts, replace_parts
 
 _log = logging.getLogger("serried")
 
@@ -51,7 +56,8 @@ class _LoadedLevels(weakref.WeakKeyDictionary["Level", None]):
 class Level:
     """Loads a file into a world, or raises and changes nothing.
 
-    The file is text, a picture, or with a `legend` a grid. The legend may be the path of a TOML file.
+    The file is text, a picture, with a `legend` a grid, or a map from Tiled or LDtk, which `options` are for.
+    The legend may be the path of a TOML file.
     `level[name]` is an entity's id.
     """
 
@@ -62,13 +68,20 @@ class Level:
         prefabs: Prefabs | None = None,
         *,
         legend: Legend | PathLike | None = None,
+        options: MapOptions | None = None,
     ) -> None:
         self.world: World = checks.instance("a level's world", world, World)
         self.path = path
         self.prefabs: Prefabs = (
             Prefabs() if prefabs is None else checks.instance("`prefabs`", prefabs, Prefabs)
         )
-        self.size: tuple[int, int] | None = None  # Of a picture or a grid, in cells.
+        self.size: tuple[int, int] | None = None  # Of a picture, a grid or a map, in cells.
+        self.bounds: tuple[float, float, float, float] | None = None  # A map's least and most x and y.
+        self.background: tuple[float, float, float, float] | None = None
+        self.properties: dict[str, Any] = {}
+        self._options = MapOptions() if options is None else checks.instance("`options`", options, MapOptions)
+        self._map: MapDraft | None = None
+        self._map_files: list[str] = []
         self.unmatched: list[Unmatched] = []
         self.error: SerriedError | None = None  # Why the last change that `watch` saw was not taken.
         self._legend = legend
@@ -81,12 +94,12 @@ class Level:
         world.resource(_LoadedLevels)[self] = None
         world.hooks.rewind(self._keep, self._rewind)
 
-    def _keep(self) -> tuple[PlacedLevel | None, Names, Any]:
-        return self._placed, self._names, self._types
+    def _keep(self) -> tuple[PlacedLevel | None, Names, Any, MapDraft | None]:
+        return self._placed, self._names, self._types, self._map
 
-    def _rewind(self, kept: tuple[PlacedLevel | None, Names, Any] | None) -> None:
+    def _rewind(self, kept: tuple[PlacedLevel | None, Names, Any, MapDraft | None] | None) -> None:
         if kept is not None:
-            self._placed, self._names, self._types = kept
+            self._placed, self._names, self._types, self._map = kept
         elif self._placed is not None:
             levels = list(self.world.resource(_LoadedLevels))
             earlier = [each._placed for each in levels[: levels.index(self)] if each._placed]
@@ -95,12 +108,11 @@ class Level:
     @collector_paused()
     def _load(self, definitions: Definitions) -> None:
         self._require_no_loop("load")
+        if is_map(self.path) and self._legend is None:
+            return self._load_map(definitions)
         legend = self._legend if isinstance(self._legend, Legend | None) else read_legend(self._legend)
         draft, drawing = read_level(self.path, definitions, legend)
-        batches = self.prefabs._stager(self.world, draft, self._placed and self._placed.ids).batches()
-        self._placed = place(self.world, draft.index, batches, self._placed)
-        self._placed.ids.flags.writeable = False
-        self._names, self._types = Names(draft.index), draft.types
+        self._place(draft)
         self.size, self.unmatched = (drawing.size, drawing.unmatched) if drawing else (None, [])
         if drawing and drawing.unmatched and drawing.legend.other is None:
             first, total = drawing.unmatched[0], sum(each.cells for each in drawing.unmatched)
@@ -108,6 +120,33 @@ class Level:
             _log.warning(
                 "%s: %d pixels match no colour and are left empty, such as %s", draft.source, total, where
             )
+
+    def _place(self, draft: Draft) -> Array:
+        batches = self.prefabs._stager(self.world, draft, self._placed and self._placed.ids).batches()
+        self._placed = place(self.world, draft.index, batches, self._placed)
+        self._placed.ids.flags.writeable = False
+        self._names, self._types = Names(draft.index), draft.types
+        return self._placed.ids
+
+    def _load_map(self, definitions: Definitions) -> None:
+        world, document = self.world, read_map(self.path, self._options)
+        vocabulary, grids = self.prefabs._vocabulary(world), self._map.layers if self._map else {}
+        drafted = (drafter := MapDrafter(document, definitions, vocabulary, grids)).draft()
+        with reading(document.source, None):
+            count = len(drafted.draft.names) + sum(len(each.piece) for each in drafted.parts.values())
+            world.tables.prepare(frozenset(), count)
+        ids = self._place(drafted.draft).tolist()
+        for member, name in enumerate(drafted.draft.names):
+            if member in drafted.parts and name not in grids:
+                replace_parts(world, ids[member], [drafted.parts[member]])
+            elif name in grids and name in drafted.layers:  # The game may have changed it since.
+                refresh_parts(world, ids[member])
+        known = len(self._seen) - len(self._map_files)
+        self._map, self._map_files = drafted, document.files
+        self._seen = [*self._seen[:known], *map(_stamp, document.files)]
+        left, top, right, bottom = (each / document.pixels_per_unit for each in document.bounds)
+        self.size, self.bounds = document.size, (left, 0.0 - bottom, right, 0.0 - top)
+        self.background, self.properties = document.background, linked(document.properties, drafter.by_key)
 
     def _require_no_loop(self, action: str) -> None:
         if self.world.is_deferring:
@@ -163,7 +202,7 @@ class Level:
     def unload(self) -> None:
         """Despawn its entities, and stop watching."""
         self.world.despawn(self.entities)
-        self._placed, self._names = None, Names({})
+        self._placed, self._names, self._map = None, Names({}), None
         self._stop_watching()
 
     def watch(self, on_reload: Callable[[Level], object] | None = None, *, seconds: float = 0.15) -> None:
@@ -201,7 +240,7 @@ class Level:
 
     def _stamps(self) -> list[Any]:
         legend = [] if isinstance(self._legend, Legend | None) else [self._legend]
-        return [_stamp(path) for path in (self.path, *legend, *self.prefabs._files())]
+        return [_stamp(path) for path in (self.path, *legend, *self.prefabs._files(), *self._map_files)]
 
 
 def _stamp(path: PathLike) -> tuple[int, int, int] | None:

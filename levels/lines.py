@@ -21,7 +21,8 @@ _INVISIBLE = "\ufeff\u200b\x1a"  # Left by joining files, by pasting from a web 
 
 
 def mistake(source: str, line: int, cause: str) -> InvalidValue:
-    return InvalidValue(f"{source}:{line}: {cause}")
+    """Line 0 is for a format whose parser gives no lines."""
+    return InvalidValue(f"{source}:{line}: {cause}" if line else f"{source}: {cause}")
 
 
 def visible(text: str) -> str:

@@ -63,8 +63,11 @@ class Prefabs:
     def _files(self) -> list[str]:
         return [os.fsdecode(path) for path in (*self._archetypes, self.blueprints) if path is not None]
 
+    def _vocabulary(self, world: World) -> Vocabulary:
+        return Vocabulary(world, self._aliases)
+
     def _stager(self, world: World, draft: Draft, replaced: Array | None = None) -> Stager:
-        return Stager(world, draft, Vocabulary(world, self._aliases), self._keep_unknown, replaced)
+        return Stager(world, draft, self._vocabulary(world), self._keep_unknown, replaced)
 
     def __iter__(self) -> Iterator[str]:
         return self._definitions.names()

@@ -78,6 +78,25 @@ class Stager:
         self._names = Names(draft.index)
         self._outsiders: Names | None = None
         self._shared: dict[tuple[Field, str], Array] = {}
+        self._given = {field: self._column(field, *given) for field, given in draft.given.items()}
+
+    def _column(self, field: Field, members: list[int], values: list[Any]) -> tuple[Array, Array]:
+        """Which entities a map gives a field to, and a column for all."""
+        draft = self._draft
+        has, column = np.zeros(len(draft.names), np.bool_), defaults(field, len(draft.names))
+        has[members] = True
+        try:
+            if kind := field.asset:
+                column[members] = [self._world.assets.intern(kind, each) for each in values]
+            elif field.is_object or field is PARENT_FIELD:
+                column[members] = np.fromiter(values, column.dtype, len(values))
+            else:
+                column[members] = field.convert(np.array(values), len(values))
+        except Rejection as rejection:
+            member = members[rejection.row or 0]
+            cause = f"{shown(draft.names[member])}: {field.label} {rejection.reason}"
+            raise mistake(draft.source, draft.lines[member], cause) from None
+        return has, column
 
     def batches(self, overridden: Collection[Field] = ()) -> list[EntityBatch]:
         by_table: dict[frozenset[Schema], list[StagingPlan]] = {}
@@ -85,7 +104,7 @@ class Stager:
             plan = self._plan(group)
             for field in overridden:
                 plan.values.pop(field, None)
-            if PARENT in plan.schemas and PARENT_FIELD not in (*plan.values, *overridden):
+            if PARENT in plan.schemas - group.extra and PARENT_FIELD not in (*plan.values, *overridden):
                 section = next(s for n, s in group.resolved.components.items() if self._find(n) is PARENT)
                 raise mistake(section.source, section.line, "Parent needs `entity`, the parent's name")
             by_table.setdefault(plan.schemas, []).append(plan)
@@ -99,7 +118,7 @@ class Stager:
 
     def _plan(self, group: DraftGroup) -> StagingPlan:
         entity = shown(self._draft.names[group.members[0]])
-        schemas: set[Schema] = set()
+        schemas = {each for schema in group.extra for each in (schema, *schema.requires)}
         values: dict[Target, Value] = {}
         kept: dict[str, dict[str, Value]] = {}
         unread: dict[str, Value] = {}
@@ -141,7 +160,8 @@ class Stager:
             schemas.add(PROPERTIES)
         if self._draft.centres is not None:
             schemas.add(TRANSFORM)
-        if self._draft.centres is not None or not self._draft.names[group.members[0]].startswith(LABEL):
+        is_drawn = self._draft.centres is not None and not group.extra
+        if is_drawn or not self._draft.names[group.members[0]].startswith(LABEL):
             schemas.add(IDENTITY)
         return StagingPlan(group, frozenset(schemas), values, kept)
 
@@ -182,6 +202,9 @@ class Stager:
                 columns[field][[name.startswith(LABEL) for name in names] if field in sources else []] = ""
         if PROPERTIES in schemas:
             columns[PROPERTIES.fields[0]] = np.fromiter(kept, object, count)
+        for field, (has, column) in self._given.items():
+            if has[members].any():
+                columns[field] = column[members]
         enabled = {}
         for target, given in sources.items():
             if isinstance(target, Schema):

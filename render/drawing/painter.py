@@ -91,7 +91,7 @@ class Painter:
         """By the numbers that the ENTITIES pass writes."""
         instances = self.scene.instances
         more = [self.voxels.entity] if self.voxels else []
-        return np.concatenate([[NO_ENTITY], instances.entity[: instances.count], *more])
+        return np.concatenate([[NO_ENTITY], instances.entity[: instances.count], *more, self.tiles.entity])
 
     def outline_colors(self) -> Any:
         """A buffer, by those numbers too; or None if nothing has an outline."""
@@ -154,7 +154,7 @@ class Painter:
         self.atmosphere.update()
         self.labels.update()
         self.particles.update()
-        self.tiles.update()
+        self.tiles.update(1 + scene.instances.count + (len(self.voxels.entity) if self.voxels else 0))
         if scene.looks.are_any_timed or self._effects():
             self.time = (self._clock.elapsed - scene.between.past(self.world).lag * self._clock.dt) % 3600
         else:

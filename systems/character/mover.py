@@ -37,6 +37,7 @@ from serried.systems.collision.shapes import capsule
 from serried.systems.collision.tables import world_pose
 
 _MOST_SLIDES = 5
+_TAG_SHIFT, _TAGS = 36, 0xFFF  # Bits of a footing's key that its index and its kind leave free.
 _CAPSULE = capsule.KIND.code
 _UNTURNED = Quat(0.0, 0.0, 0.0, 1.0)
 
@@ -229,6 +230,13 @@ def _footing_key(key: int) -> int:
 
 
 @inline
+def _holder_tag(shapes: Shapes, index: int) -> int:
+    """Tells a part from a later one of the same owner that has its index. An owner's own shape has 0."""
+    holder = shapes.holders[index]
+    return 0 if holder == shapes.records[index].entity else (holder >> 32) % _TAGS + 1
+
+
+@inline
 def _frame(shapes: Shapes, index: int) -> tuple[Vec3, Quat]:
     """The centre of a surface moves when it is edited, and its origin does not."""
     shape = shapes.records[index]
@@ -241,6 +249,9 @@ def _carried(context: MoverContext, table: CharacterColumns, row: int) -> Vec3:
     key = table.part[row]
     index = proxy_of(shapes_on(context), key >> 3 & INDEX_MASK, key >> 48 << 3 | key & 7)
     if index < 0 or not table.grounded[row] or shapes_on(context).records[index].entity != table.ground[row]:
+        return ZERO
+    tag = key >> _TAG_SHIFT & _TAGS
+    if tag and tag != _holder_tag(shapes_on(context), index):
         return ZERO
     origin, rotation = _frame(shapes_on(context), index)
     belt, normal = conveying_of(shapes_on(context), index) * context.dt, table.ground_normal[row]
@@ -322,7 +333,7 @@ def _report(
         foot = mover.at + context.up * dot(ground.point - mover.at, context.up)
         local = turned(inverse(rotation), mover.tree_query.origin - origin + foot)
         table.part[row], table.local[row], table.place[row] = (
-            _footing_key(i64(shape.key)),
+            _footing_key(i64(shape.key)) | _holder_tag(shapes, ground.shape) << _TAG_SHIFT,
             local,
             origin + turned(rotation, local),
         )

@@ -27,7 +27,7 @@ from serried.kernels.records import Array
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.character import mover, surroundings
 from serried.systems.character.components import MAX_MASS, Character, CharacterFooting
-from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body, Stranded
+from serried.systems.collision.components import MAX_SIZE, MAX_SPEED, Asleep, Body, Locks, Stranded
 from serried.systems.collision.shapes.capsule import Capsule
 from serried.systems.collision.tables import TableLayouts
 from serried.systems.collision.world import CollisionWorld
@@ -131,8 +131,16 @@ def move_characters(world: World, memory: MoverMemory, settings: PhysicsSettings
                 world.write(ids, world.read(ids, component))  # It names what is wrong.
             raise InvalidValue(f"a Character in the table of entity {entity_name(ids[0])} is too far away")
     memory.prepare(world, settings, time.dt)
+    has_locks = world.query(Character, Locks).may_match()
     for table, (ids, *views) in zip(memory.tables, query, strict=True):
-        world.thread_pool.run(mover.move, memory.context, _filled(table, ids, *views), end=len(ids), grain=64)
+        _filled(table, ids, *views)
+        rows = np.flatnonzero(world.is_enabled(ids, Locks)) if has_locks else _NO_WORDS
+        before = table.position[rows] if len(rows) else None
+        world.thread_pool.run(mover.move, memory.context, table, end=len(ids), grain=64)
+        if before is not None:
+            is_locked = world.read(ids[rows], Locks).linear
+            for column, kept in (table.position, before), (table.velocity, 0), (table.drift, 0):
+                column[rows] = np.where(is_locked, kept, column[rows])
     _push_bodies(world, memory, time.dt)
     for table in memory.tables:  # While anything could write to a column, each query has to compare it.
         table.position = _NO_POSITIONS

@@ -49,6 +49,7 @@ from serried.systems.collision.shapes.heightmap import HeightShape
 from serried.systems.collision.shapes.hull import Hull
 from serried.systems.collision.shapes.mesh import MeshShape
 from serried.systems.collision.shapes.plane import Plane
+from serried.systems.collision.shapes.polygon import polygon_parts, polyline_strip
 from serried.systems.collision.shapes.polyhedron import Polyhedron
 from serried.systems.collision.shapes.sphere import Sphere
 from serried.systems.collision.shapes.triangle_mesh import Triangles
@@ -104,6 +105,8 @@ __all__ = [
     "overlap_capsule",
     "overlap_sphere",
     "overlapping_pairs",
+    "polygon_parts",
+    "polyline_strip",
     "raycast",
     "raycast_all",
     "raycast_any",

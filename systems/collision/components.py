@@ -30,7 +30,7 @@ class Body:
 
 @component
 class Locks:
-    """The world's axes along and about which a dynamic body cannot move. One bool stands for all three."""
+    """The world's axes along and about which a body or a character cannot move. One bool is all three."""
 
     linear: Annotated[Any, array(bool, 3)] = (False, False, False)
     angular: Annotated[Any, array(bool, 3)] = (False, False, False)
