@@ -142,7 +142,7 @@ def _own_legend(text: str, path: Any) -> Legend:
 
 def _result(draft: Draft, drawing: Drawing | None) -> dict[str, Any]:
     entities: list[Any] = [None] * len(draft.names)
-    for resolved, members in draft.groups:
+    for resolved, members, _ in draft.groups:
         sections = {name: section.properties for name, section in resolved.components.items()}
         for member, components in zip(members.tolist(), described(draft, sections, members), strict=True):
             entities[member] = {

@@ -67,7 +67,7 @@ def _show(world: sr.World, window: sr.Window, camera: int) -> None:
     def obey(devices: sr.Input) -> None:
         if devices.started(sr.Key.ESCAPE):
             window.close()
-        lens.height = min(max(lens.height * 0.85 ** devices.wheel.y, 8), 1e6)
+        lens.height = min(max(lens.height * 0.85**devices.wheel.y, 8), 1e6)
         if devices.down(sr.MouseButton.LEFT) and not devices.started(sr.MouseButton.LEFT):
             x, y = (devices.mouse_position - last) * lens.height / max(devices.screen_size[1], 1)
             pose.position += (-x, y, 0)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from serried import ecs
-from serried.ecs import checks
+from serried.ecs import checks, component, vec2
+from serried.ecs import field as component_field
 from serried.ecs.errors import InvalidType
 from serried.ecs.files import PathLike
 from serried.levels.maps.atlas import TilesetDraft
@@ -46,15 +46,15 @@ class MapOptions:
             object.__setattr__(self, name, tuple(names))
 
 
-@ecs.component
+@component
 class MapObject:
     """What the editor knew of an object or a layer. `size` and `points` are in the entity's own frame."""
 
     layer: str = ""
-    size: ecs.vec2 = (0.0, 0.0)
-    points: list[Any] = ecs.field()  # Of a polygon or a polyline.
+    size: vec2 = (0.0, 0.0)
+    points: list[Any] = component_field()  # Of a polygon or a polyline.
     closed: bool = True  # False for a polyline.
-    properties: dict[str, Any] = ecs.field()
+    properties: dict[str, Any] = component_field()
 
 
 class Solidity(NamedTuple):
@@ -79,7 +79,7 @@ class Link(NamedTuple):
     key: str
 
 
-class Look(NamedTuple):
+class LayerStyle(NamedTuple):
     """What a layer hands down to all that is in it."""
 
     layer: str = ""
@@ -96,7 +96,7 @@ class MapItem:
     name: str
     key: str  # The editor's id, which tells those of one name apart.
     kind: str
-    look: Look
+    look: LayerStyle
     source: str
     line: int = 0
     level: str = ""

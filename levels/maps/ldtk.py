@@ -11,8 +11,8 @@ from serried.kernels.records import Array
 from serried.levels.maps.atlas import TilesetDraft
 from serried.levels.maps.document import (
     LayerItem,
+    LayerStyle,
     Link,
-    Look,
     MapDocument,
     MapOptions,
     ObjectItem,
@@ -123,7 +123,7 @@ class LdtkReader:
     def _backgrounds(self, level: dict[str, Any], place: Pair, common: dict[str, Any]) -> list[LayerItem]:
         """The first stands for the level itself."""
         size, name = (whole(level, "pxWid"), whole(level, "pxHei")), common["level"]
-        tiles, look = TilesetDraft(self._options.smooth), Look(name, color=rgba(level.get("__bgColor")))
+        tiles, look = TilesetDraft(self._options.smooth), LayerStyle(name, color=rgba(level.get("__bgColor")))
         grid, fields = (
             TileGrid([[tiles.variant(_WHITE, (0, 0, 1, 1), size)]], size),
             self._fields(level, place, 0),
@@ -146,7 +146,7 @@ class LdtkReader:
                 picture, (*corner, *extent), drawn, (shift[0], shift[1] + drawn[1] - size[1])
             )
             grid, title = TileGrid([[tile]], size), f"{name} image"
-            found.append(LayerItem(**both, name=title, look=Look(title), position=place, grid=grid))
+            found.append(LayerItem(**both, name=title, look=LayerStyle(title), position=place, grid=grid))
         return found
 
     def _tiled(self, picture: Array, size: tuple[int, int], borders: Any = (0, 0, 0, 0)) -> Array:
@@ -181,7 +181,7 @@ class LdtkReader:
         )
         shares = number(rules, "parallaxFactorX", 0), number(rules, "parallaxFactorY", 0)
         is_scaled = truth(rules, "parallaxScaling") and node["__type"] != "Entities"
-        look = Look(
+        look = LayerStyle(
             name,
             (area[0] + number(node, "__pxTotalOffsetX", 0), area[1] + number(node, "__pxTotalOffsetY", 0)),
             (1.0, 1.0, 1.0, number(node, "__opacity", 1)),
@@ -309,7 +309,9 @@ class LdtkReader:
             cells.reshape(*[depth] * (depth > 1), height, width), (cell, cell), first=tuple(low.tolist())
         )
 
-    def _entity(self, node: dict[str, Any], look: Look, cell: int, common: dict[str, Any]) -> ObjectItem:
+    def _entity(
+        self, node: dict[str, Any], look: LayerStyle, cell: int, common: dict[str, Any]
+    ) -> ObjectItem:
         kind, key, rules = str(node["__identifier"]), str(node.get("iid", "")), self._entities[node["defUid"]]
         with reading(
             common["source"], node, f"the level {shown(common['level'])}, entity {shown(f'{kind} {key}')}"

@@ -10,7 +10,15 @@ import numpy as np
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
 from serried.levels.maps.atlas import TilesetDraft
-from serried.levels.maps.document import LayerItem, Look, MapDocument, MapOptions, ObjectItem, Pair, solidity
+from serried.levels.maps.document import (
+    LayerItem,
+    LayerStyle,
+    MapDocument,
+    MapOptions,
+    ObjectItem,
+    Pair,
+    solidity,
+)
 from serried.levels.maps.outlines import points_around, turned
 from serried.levels.maps.sources import MapFiles, line_of, number, reading, rgba, truth, whole
 from serried.levels.maps.tiled_tiles import TiledTiles, fitted
@@ -78,7 +86,7 @@ class TiledReader:
         document.properties = properties_of(node)
         document.background = rgba(node["backgroundcolor"]) if node.get("backgroundcolor") else None
         origin = number(node, "parallaxoriginx", 0), number(node, "parallaxoriginy", 0)
-        self._layers(node, Look(parallax_origin=origin))
+        self._layers(node, LayerStyle(parallax_origin=origin))
         return document
 
     def _measure(self) -> None:
@@ -101,7 +109,7 @@ class TiledReader:
         )
         self._document.bounds = *corners.min(axis=0).tolist(), *(corners.max(axis=0) + self._cell).tolist()
 
-    def _layers(self, parent: dict[str, Any], outer: Look) -> None:
+    def _layers(self, parent: dict[str, Any], outer: LayerStyle) -> None:
         for node in parent.get("layers") or ():
             name, kind = str(node.get("name", "")), str(node.get("class", ""))
             with reading(self._source, node, f"the layer {shown(name)}"):
@@ -183,7 +191,7 @@ class TiledReader:
             raise InvalidValue(f"cell {place} has the tile {numbers[row, column]}, which is in no tileset")
         return cells * (numbers != 0)
 
-    def _objects(self, layer: dict[str, Any], look: Look) -> None:
+    def _objects(self, layer: dict[str, Any], look: LayerStyle) -> None:
         found = []
         for node in layer.get("objects") or ():
             with reading(self._source, node, f"the layer {shown(look.layer)}, object {node.get('id', '')}"):
@@ -211,7 +219,7 @@ class TiledReader:
         (a, b), (c, d) = self._axes
         return point[0] * a + point[1] * c, point[0] * b + point[1] * d
 
-    def _object(self, node: dict[str, Any], look: Look) -> tuple[float, ObjectItem]:
+    def _object(self, node: dict[str, Any], look: LayerStyle) -> tuple[float, ObjectItem]:
         """With the height by which it is sorted."""
         (shape, size, points), tiles, degrees = outline_of(node), self._tiles, number(node, "rotation", 0)
         x, y = turned(self._on_screen((number(node, "x", 0), number(node, "y", 0))), 0, self._origin)

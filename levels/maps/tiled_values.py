@@ -56,6 +56,15 @@ def _numbers(words: list[Any], width: int) -> Array:
     )
 
 
+def _plain_csv(data: Any, count: int) -> Array | None:
+    """In one call. Anything unusual is left to `_numbers`, which can explain it."""
+    if isinstance(data, str) and count > 1 and data.count(",") == count - 1:
+        with contextlib.suppress(ValueError, OverflowError):
+            tiles = np.loadtxt([data.replace("\n", " ")], np.int64, comments=None, delimiter=",")
+            return None if (tiles >> 32).any() else tiles
+    return None
+
+
 def cells_in(data: Any, layer: dict[str, Any], width: int, height: int) -> Array:
     """Of a layer, or of one of its chunks."""
     count, encoding = width * height, layer.get("encoding") or "csv"
@@ -67,6 +76,8 @@ def cells_in(data: Any, layer: dict[str, Any], width: int, height: int) -> Array
         if len(raw) % 4:
             raise InvalidValue("its data ends in the middle of a cell")
         tiles = np.frombuffer(raw, "<u4")
+    elif (plain := _plain_csv(data, count)) is not None:
+        tiles = plain
     else:
         words = data.strip().removesuffix(",").split(",", count + 1) if isinstance(data, str) else data
         tiles = _numbers(words[: count + 1], width)

@@ -18,6 +18,7 @@ from serried.ecs.plugin import INDEX_MASK
 from serried.kernels.records import Array
 from serried.render.tiles.components import TileCollider, TilePart, assets_of
 from serried.render.tiles.grid import (
+    MAX_CELLS,
     NUMBER_MASK,
     TileGrid,
     corners_of,
@@ -109,7 +110,7 @@ class _TilePieces:
             size, frame = tileset.sizes[number - 1].tolist(), tileset.sheet.frames[number - 1, 2:]
             middle, degrees, mirror = placement(self._grid, size, tileset.offsets[number - 1].tolist(), tile)
             found += shape_pieces(shape, frame, size / frame * mirror, middle, degrees)
-        return [each._replace(one_way=bool(each.one_way or collider.one_way)) for each in found]
+        return [each._replace(one_way=True) for each in found] if collider.one_way else found
 
 
 def _joined(labels: Array, is_tall: Array) -> Array:
@@ -211,29 +212,36 @@ def _spawn(world: World, layer: int, parts: TileParts, keys: Array, is_new: Arra
         world.spawn_batch(len(same), *components, TilePart(keys[same]), Parent(layer))
 
 
-def parts_of(world: World, layer: int) -> tuple[Array, Array]:
-    """Its parts' ids and keys."""
+def _parts_between(world: World, layer: int, first: int, stop: int) -> tuple[Array, Array]:
+    """The ids and keys of its parts that start in a range of cells."""
     found = [np.zeros((2, 0), np.int64)]
     for ids, part, parent in world.query(EntityId, Read[TilePart], Read[Parent]):
-        is_own = parent.entity == layer
-        found.append(np.array([ids[is_own], part.key[is_own]]))
+        rows = np.flatnonzero((part.key >= first << _DIGEST_BITS) & (part.key <= (stop << _DIGEST_BITS) - 1))
+        rows = rows[parent.entity[rows] == layer]
+        found.append(np.array([ids[rows], part.key[rows]]))
     ids, keys = np.concatenate(found, axis=1)
     return ids, keys
 
 
+def _are_among(keys: Array, others: Array) -> Array:
+    """Several times quicker than `np.isin`, which looks for repeats first."""
+    ranked = np.append(np.sort(others), -1)
+    return ranked[ranked[:-1].searchsorted(keys)] == keys
+
+
 def replace_parts(world: World, layer: int, batches: list[TileParts], chunks: Array | None = None) -> None:
     """In these chunks, or in all. A part that is as it was stays, and so do its contacts."""
-    (grid, _, scale), (ids, old) = assets_of(world, layer), parts_of(world, layer)
+    grid, _, scale = assets_of(world, layer)
+    first, last = (0, MAX_CELLS) if chunks is None else chunks[[0, -1]].tolist()
+    ids, old = _parts_between(world, layer, first, min(last + grid.size[0] * _CHUNK, MAX_CELLS))
     if chunks is not None:
-        cells, row = old >> _DIGEST_BITS, grid.size[0] * _CHUNK
-        is_near = (cells >= chunks[0] // row * row) & (cells < chunks[-1] + row)
-        is_near[is_near] = np.isin(_chunks_of(grid, cells[is_near]), chunks)
+        is_near = _are_among(_chunks_of(grid, old >> _DIGEST_BITS), chunks)
         ids, old = ids[is_near], old[is_near]
     keys = [_keys(each, grid, scale) for each in batches]
-    gone = ids[~np.isin(old, np.concatenate([old[:0], *keys]))]
+    gone = ids[~_are_among(old, np.concatenate([old[:0], *keys]))]
     world.despawn(gone[np.argsort(gone & INDEX_MASK)])
     for parts, own in zip(batches, keys, strict=True):
-        _spawn(world, layer, parts, own, ~np.isin(own, old))
+        _spawn(world, layer, parts, own, ~_are_among(own, old))
 
 
 def _chunks_of(grid: TileGrid, cells: Array) -> Array:

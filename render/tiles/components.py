@@ -8,7 +8,7 @@ from serried.render.tiles.grid import TileGrid
 from serried.render.tiles.tileset import Tileset
 from serried.systems import colors
 from serried.systems.collision.components import Group
-from serried.systems.transform.components import Transform
+from serried.systems.transform.components import Fixture, Transform
 
 
 @component(requires=(Transform,))
@@ -35,7 +35,7 @@ class TileCollider:
     one_way: bool = False
 
 
-@component
+@component(requires=(Fixture,))
 class TilePart:
     """One of those children."""
 

@@ -170,13 +170,13 @@ class TileCloud:
             grid.layout.upper(): True,
         }
         wanted |= {"ROWS": axis == "rows", "COLUMNS": axis == "columns"}
-        self._flags = [name for name, is_wanted in wanted.items() if is_wanted]
+        self._defines = [name for name, is_wanted in wanted.items() if is_wanted]
         corners = points @ steps
         low, high = corners.min(axis=0) + reach[:2], corners.max(axis=0) + reach[2:]
         self.sphere = self.position + (low + high) / 2 @ axes, float(np.linalg.norm((high - low) / 2 @ axes))
 
     def record(self, into: Recording, kind: PassKind, depth: Any) -> None:
-        into.set_pipeline(plain_pipeline(self._gpu, "tiles.wgsl", kind, "BLEND", *self._flags))
+        into.set_pipeline(plain_pipeline(self._gpu, "tiles.wgsl", kind, "BLEND", *self._defines))
         into.set_bind_group(1, self._group)
         into.draw(6)
 

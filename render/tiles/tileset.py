@@ -24,10 +24,11 @@ class TileShape(Asset):
     solids: Any = None  # A field, so that a loaded world shares them between tiles as the saved one did.
 
     def check(self) -> None:
+        self.closed, self.one_way = bool(self.closed), bool(self.one_way)
         if self.points is None:
             self.solids = []
             return
-        points = outline_of("a TileShape's points", self.points, 2 + bool(self.closed))
+        points = outline_of("a TileShape's points", self.points, 2 + self.closed)
         self.points = checks.frozen_array("a TileShape's points", points, np.float32, None, 2)
         if self.solids is None:
             is_corner = (points == points.min(axis=0)) | (points == points.max(axis=0))

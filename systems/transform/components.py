@@ -12,6 +12,11 @@ class Transform:
     scale: vec3 = (1.0, 1.0, 1.0)
 
 
+@component
+class Fixture:
+    """A child that is given no `WorldTransform`, so that any number of them cost nothing in a step."""
+
+
 @component(frozen=True)
 class WorldTransform:
     """A child's place in the world as of the last step. The `Transforms` plugin adds and updates it."""

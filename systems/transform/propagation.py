@@ -15,7 +15,7 @@ from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32
 from serried.kernels.vectors import Quat, Vec3
-from serried.systems.transform.components import Transform, WorldTransform
+from serried.systems.transform.components import Fixture, Transform, WorldTransform
 from serried.systems.transform.world_poses import within, world_poses
 
 
@@ -92,7 +92,8 @@ def composed(poses: Poses, asked: Any) -> Transform:
 
 @system(stage=Stage.POST_UPDATE, when=With[Parent])
 def equip_children(
-    children: Query[EntityId, With[Parent, Transform], Without[WorldTransform]], commands: Commands
+    children: Query[EntityId, With[Parent, Transform], Without[WorldTransform], Without[Fixture]],
+    commands: Commands,
 ) -> None:
     for (ids,) in children:
         commands.add(ids, WorldTransform)
