@@ -25,7 +25,7 @@ from serried.assets.gltf.lights import ComponentValues, light_of, read_camera
 from serried.assets.gltf.scene import InstancePoses, SceneGraph, is_hidden
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
-from serried.render.animation.animator import Animator
+from serried.render.animation.animator import Animator, BoneAttachment
 from serried.render.animation.clip import Clip, Track
 from serried.render.animation.hierarchy import Node
 from serried.render.animation.model import Model
@@ -211,6 +211,7 @@ class EntityPlanner:
         pose, frame = child_of(frame, self._in_rig[at])
         solid = self._solid(at, suffix._replace(is_dynamic=False), None, is_drawn=False)
         carried |= {Visibility: {"visible": False}} if at in self._graph.hidden else {}
+        carried[BoneAttachment] = {"bone": node.name}
         place = self._add(name, at, parent, pose, carried | ({} if is_instanced else solid), extras)
         if is_instanced and solid:
             self._add_instances(at, place, frame, solid, {})

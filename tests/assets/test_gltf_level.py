@@ -83,6 +83,29 @@ def test_a_skinned_character_is_one_entity_that_plays_its_clips(open_level, root
         assert np.allclose(vertices(world, clip, 0.7), wanted, atol=1e-5)
 
 
+def test_a_collider_and_a_lamp_follow_an_animated_node(open_level):
+    file, world = Gltf(), sr.World()
+    file["extensions"] = {LIGHTS: {"lights": [{"type": "point"}]}}
+    file.add(
+        "nodes",
+        name="Lift-boxcol",
+        mesh=cube(file),
+        translation=[5, 1, 0],
+        children=[1],
+        extras={"+Animator.clip": "up"},
+    )
+    file.add("nodes", name="Lamp", translation=[0, 2, 0], extensions={LIGHTS: {"light": 0}})
+    file.clip("up", (0, "translation", "LINEAR", [0, 2], [(5, 1, 0), (5, 5, 0)]))
+    for plugin in sr.Assets(), sr.Animations():
+        world.install(plugin)
+    world, level = open_level(file, world=world)
+    followers = [level["Lift-boxcol/node"], level["Lamp"]]
+    assert world.has(followers[0], sr.Box) and world.has(followers[1], sr.PointLight)
+    assert np.allclose(sr.world_transform(world, followers).position, [(5, 1, 0), (5, 3, 0)])
+    world.step(1)
+    assert np.allclose(sr.world_transform(world, followers).position, [(5, 3, 0), (5, 5, 0)])
+
+
 def test_instances_are_children_that_get_what_their_node_asks_for(open_level):
     file, places = Gltf(), np.arange(3000).reshape(-1, 3)
     file.add(
