@@ -40,7 +40,7 @@ _MOST_CORNERS = 16
 
 
 class PathState(enum.IntEnum):
-    """How a `Navigator` is getting on."""
+    """How a `Navigator` or a `NavAgent` is getting on."""
 
     WAITING = 0
     FOLLOWING = 1

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
+
 from serried.ecs import Stage, World, checks
+from serried.systems.ai.crowd import CrowdMemory, adopt_meshes, run_agents
 from serried.systems.ai.flowing import FlowAgents, follow_flows
 from serried.systems.ai.navigation import PathBudget, Travellers, follow_paths
 from serried.systems.ai.perception import perceive
@@ -24,11 +28,12 @@ class Minds:
         return f"Minds(searches={self._searches})"
 
     def install(self, world: World) -> None:
-        for each in PathBudget(self._searches), FlowAgents(), Travellers():
+        for each in PathBudget(self._searches), FlowAgents(), Travellers(), CrowdMemory():
             world.set_resource(each)
         if not world.has_plugin(SharedQueries):
             world.install(SharedQueries())
         world.add_system(choose_actions, stage=Stage.UPDATE - 10)
         world.add_system(perceive, stage=LOOKING, priority=-1)
-        for urge in follow_flows, follow_paths, keep_apart, steer:
+        for urge in follow_flows, follow_paths, keep_apart, steer, run_agents:
             world.add_system(urge, stage=Stage.UPDATE + 40)
+        world.hooks.after_restore.append(functools.partial(adopt_meshes, weakref.ref(world)))

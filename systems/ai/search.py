@@ -9,9 +9,9 @@ from serried.kernels.linkage import inline
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import f32, f64, i32, i64
 from serried.systems.ai.ground import NO_CELL
+from serried.systems.navmesh.heap import CLOSED, rise, take_first
 
 _DIAGONAL = np.float64(np.sqrt(2))
-_CLOSED = -1
 
 
 class GridSearch(KernelArguments):
@@ -45,47 +45,18 @@ def search_over(costs: Array) -> GridSearch:
 
 
 @inline
-def _is_before(search: GridSearch, a: int, b: int) -> bool:
-    """Of equals the one that has come further is first, which keeps A* from flooding open ground."""
-    if search.estimates[a] != search.estimates[b]:
-        return search.estimates[a] < search.estimates[b]
-    return search.totals[a] > search.totals[b]
-
-
-@inline
-def _rise(search: GridSearch, cell: int, at: int) -> None:
-    while at and _is_before(search, cell, search.heap[(at - 1) >> 1]):
-        above = search.heap[(at - 1) >> 1]
-        search.heap[at], search.places[above], at = above, at, (at - 1) >> 1
-    search.heap[at], search.places[cell] = cell, at
-
-
-@inline
-def _take_first(search: GridSearch, count: int) -> int:
-    """`count` is what the heap holds afterwards."""
-    first, last, at = search.heap[0], search.heap[count], 0
-    while 2 * at + 1 < count:
-        child = 2 * at + 1
-        child += child + 1 < count and _is_before(search, search.heap[child + 1], search.heap[child])
-        search.heap[at], search.places[search.heap[child]], at = search.heap[child], at, child
-    _rise(search, last, at)
-    search.places[first] = _CLOSED
-    return i64(first)
-
-
-@inline
 def _offer(search: GridSearch, count: int, cell: int, toward: int, total: float, start: int) -> int:
     """Returns what the heap now holds."""
     if search.stamps[cell] != search.stamp[0]:
         search.stamps[cell], search.places[cell], count = search.stamp[0], count, count + 1
-    elif search.places[cell] == _CLOSED or total >= search.totals[cell]:
+    elif search.places[cell] == CLOSED or total >= search.totals[cell]:
         return count
     across = abs(cell % search.width - start % search.width)
     along = abs(cell // search.width - start // search.width)
     rest = (max(across, along) + (_DIAGONAL - 1) * min(across, along)) * search.cheapest * (start != NO_CELL)
     search.totals[cell], search.toward[cell] = total, toward
     search.estimates[cell] = f32(total + rest)  # Rounded, so that equal ways tie.
-    _rise(search, cell, i64(search.places[cell]))
+    rise(search, cell, i64(search.places[cell]))
     return count
 
 
@@ -98,7 +69,7 @@ def _spread(search: GridSearch, first_goal: int, stop_goal: int, start: int) -> 
         count = _offer(search, count, search.goals[at], search.goals[at], f64(0), start)
     while count:
         count -= 1
-        cell = _take_first(search, count)
+        cell = take_first(search, count)
         if cell == start:
             return True
         if costs[cell] <= 0.0 and search.toward[cell] != cell:
