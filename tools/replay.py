@@ -117,12 +117,17 @@ class Replay:
             if devices is None:
                 raise InvalidValue("this replay has input, so install an sr.Input on the world first")
             devices.replay(self._input)
-        ending = _follow(target, lambda world: seen.append((world, _compared(world, step.hash))))
+        hashes = (each.hash for each in self._steps)
+        ending = _follow(target, lambda world: seen.append((world, _compared(world, next(hashes, "")))))
         try:
             for number, step in enumerate(self._steps):
                 expected |= step.changes
-                target.step(step.dt) if isinstance(target, World) else target.tick()
-                world, parts = seen.pop()
+                while not seen:  # A game's `tick` takes no step in a pause, and several in fast motion.
+                    has_input = devices is not None and devices.is_replaying
+                    target.step(step.dt) if isinstance(target, World) else target.tick()
+                    if not (seen or has_input):
+                        return Mismatch(number, NO_ENTITY, "", "", "the game is paused, and was not")
+                world, parts = seen.pop(0)
                 if parts is not None:
                     return Mismatch(
                         number, *_difference(world, {k: v for k, v in expected.items() if v}, parts)

@@ -6,9 +6,8 @@ import enum
 import math
 
 from serried.kernels.linkage import inline
-from serried.kernels.maths import dot
 from serried.kernels.primitives import maximum, sqrt
-from serried.kernels.vectors import Vec4
+from serried.kernels.records import Array
 
 
 class Ease(enum.IntEnum):
@@ -29,7 +28,8 @@ class Ease(enum.IntEnum):
 
 
 _QUAD, _CUBIC, _QUART, _QUINT, _SINE, _CIRC, _BACK, _BOUNCE, _EXPO, _ELASTIC = range(10)
-_IN, _OUT, _IN_OUT = 1, 2, 3
+_OUT, _IN_OUT = 2, 3
+_ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 to a whole number.
 
 
 @inline
@@ -38,6 +38,16 @@ def _sinc(x: float) -> float:
     s = x * x
     tail = 1 / 362880 + s * (-1 / 39916800 + s * (1 / 6227020800))
     return 1.0 + s * (-1 / 6 + s * (1 / 120 + s * (-1 / 5040 + s * tail)))
+
+
+@inline
+def _growth(t: float) -> float:
+    """2 ** (10 t - 10), as the eighth power of a series. The C library's would not go in lanes."""
+    x = (t - 1.0) * (10 / 8 * 0.6931471805599453)
+    tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320)))
+    root = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))
+    square = root * root
+    return (square * square) * (square * square)
 
 
 @inline
@@ -66,26 +76,57 @@ def _ease_in(family: int, t: float, is_half: bool) -> float:
         return square * ((pull + 1.0) * t - pull)
     if family == _BOUNCE:
         return _bounce(t)
-    growth = math.exp((t - 1.0) * (10 * 0.6931471805599453)) if t > 0.0 else 0.0
+    growth = _growth(t) if t > 0.0 else 0.0
     if family == _EXPO:
         return growth
-    return growth * math.cos((t - 1.0) * (2 * math.pi / 0.45 if is_half else 2 * math.pi / 0.3))
+    turns = (1.0 - t) * (1 / 0.45 if is_half else 1 / 0.3)
+    half = (turns - ((turns + _ROUNDER) - _ROUNDER)) * math.pi
+    sine = half * _sinc(half)
+    return growth * (1.0 - 2.0 * sine * sine)
+
+
+@inline
+def _eased(ends: int, family: int, t: float) -> float:
+    is_half = ends == _IN_OUT
+    is_mirrored = ends == _OUT or (is_half and t >= 0.5)
+    along = 1.0 - t if is_mirrored else t
+    risen = _ease_in(family, along * 2.0 if is_half else along, is_half) * (0.5 if is_half else 1.0)
+    return t if ends == 0 else 1.0 - risen if is_mirrored else risen
 
 
 @inline
 def eased(ease: int, t: float) -> float:
-    ends = ease & 3
-    if ends == 0:
-        return t
-    is_half = ends == _IN_OUT
-    is_mirrored = ends == _OUT or (is_half and t >= 0.5)
-    along = 1.0 - t if is_mirrored else t
-    risen = _ease_in(ease >> 2, along * 2.0 if is_half else along, is_half) * (0.5 if is_half else 1.0)
-    return 1.0 - risen if is_mirrored else risen
+    return _eased(ease & 3, ease >> 2, t)
 
 
 @inline
-def slerp(start: Vec4, end: Vec4, angle: float, t: float) -> Vec4:
-    """Of unit quaternions that are `angle` apart, which is at most a quarter turn."""
-    mixed = start * ((1.0 - t) * _sinc((1.0 - t) * angle)) + end * (t * _sinc(t * angle))
-    return mixed * (1.0 / sqrt(dot(mixed, mixed)))
+def _ease_each(ease: int, family: int, ts: Array, shares: Array, count: int) -> None:
+    """Given a constant `family`, the loop has no branch."""
+    for at in range(count):
+        shares[at] = _eased(ease & 3, family, ts[at])
+
+
+@inline
+def ease_all(ease: int, ts: Array, shares: Array, count: int) -> None:
+    family = ease >> 2
+    if family <= _QUINT:
+        _ease_each(ease, family & 3, ts, shares, count)
+    elif family == _SINE:
+        _ease_each(ease, _SINE, ts, shares, count)
+    elif family == _CIRC:
+        _ease_each(ease, _CIRC, ts, shares, count)
+    elif family == _BACK:
+        _ease_each(ease, _BACK, ts, shares, count)
+    elif family == _BOUNCE:
+        _ease_each(ease, _BOUNCE, ts, shares, count)
+    elif family == _EXPO:
+        _ease_each(ease, _EXPO, ts, shares, count)
+    else:
+        _ease_each(ease, _ELASTIC, ts, shares, count)
+
+
+@inline
+def slerp_weights(angle: float, t: float) -> tuple[float, float]:
+    """Of two unit quaternions that are `angle` apart, which is at most a quarter turn."""
+    whole = 1.0 / _sinc(angle)
+    return (1.0 - t) * _sinc((1.0 - t) * angle) * whole, t * _sinc(t * angle) * whole

@@ -11,7 +11,7 @@ from serried.ecs.plugin import INDEX_MASK, EntityLocations, column_at, is_living
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
-from serried.kernels.primitives import maximum, minimum, span_at, sqrt
+from serried.kernels.primitives import maximum, minimum, scratch, select, span_at, sqrt
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i32, i64, u8
 from serried.kernels.vectors import Quat, Vec4
@@ -20,17 +20,17 @@ from serried.systems.tweens.components import (
     DROPPED,
     FINISHED,
     HAS_START,
-    LANES,
     REAL_TIME,
     RELATIVE,
     RUNNING,
     WAITING,
     YOYO,
 )
-from serried.systems.tweens.easing import eased, slerp
+from serried.systems.tweens.easing import ease_all, eased, slerp_weights
 
 FLOATS, ROTATION, DOUBLE, SIGNED, UNSIGNED = range(5)  # What a `TweenedField` holds.
 _ALLOWANCE = 1e-6  # Of a tween's length, so that sixty steps of 1/60 make a second.
+_ALMOST, _BATCH = 1 - _ALLOWANCE, 64
 
 
 class TweenedField(Record):
@@ -134,26 +134,28 @@ def _write_number(field: TweenedField, cell: int, number: float) -> None:
 
 
 @inline
-def _write_floats(field: TweenedField, cell: int, room: int, lanes: int, value: Vec4) -> None:
-    low, high = f32(field.low), f32(field.high)
-    x, y = minimum(maximum(value.x, low), high), minimum(maximum(value.y, low), high)
-    z, w = minimum(maximum(value.z, low), high), minimum(maximum(value.w, low), high)
+def _lanes_within(field: TweenedField, first: int) -> int:
+    return (1 << min(max(field.count - first, 0), 4)) - 1
+
+
+@inline
+def _write_floats(cell: int, lanes: int, value: Vec4, low: float, high: float) -> None:
     numbers = span_at(f32, cell, 4)
     if lanes & 1:
-        numbers[0] = x
-    if lanes & 2 and room > 1:
-        numbers[1] = y
-    if lanes & 4 and room > 2:
-        numbers[2] = z
-    if lanes & 8 and room > 3:
-        numbers[3] = w
+        numbers[0] = minimum(maximum(value.x, low), high)
+    if lanes & 2:
+        numbers[1] = minimum(maximum(value.y, low), high)
+    if lanes & 4:
+        numbers[2] = minimum(maximum(value.z, low), high)
+    if lanes & 8:
+        numbers[3] = minimum(maximum(value.w, low), high)
 
 
 @inline
 def _progress(rows: TweenRows, row: int, time: float) -> float:
     """From 0 to 1, after taking whole loops off the time. The last loop's end finishes it."""
     seconds = f64(rows.seconds[row])
-    if not time >= seconds * (1.0 - _ALLOWANCE):
+    if time < seconds * _ALMOST:
         rows.time[row] = time
         return f32(time) / rows.seconds[row]
     loops = i64(rows.loops[row])
@@ -174,8 +176,10 @@ def _progress(rows: TweenRows, row: int, time: float) -> float:
 @kernel
 def wake_tweens(places: EntityLocations, step: TweenStep, rows: TweenRows, begin: int, end: int) -> int:
     """Count the delays down. Returns how many are about to begin, or have lost their targets."""
-    events = 0
+    events, others = 0, 0
     for row in range(begin, end):
+        others |= rows.state[row] ^ u8(RUNNING)
+    for row in range(begin, end if others else begin):
         if rows.state[row] == RUNNING:
             continue
         dt, after, target = (
@@ -194,40 +198,108 @@ def wake_tweens(places: EntityLocations, step: TweenStep, rows: TweenRows, begin
     return events
 
 
+@inline
+def _advance_one(places: EntityLocations, step: TweenStep, rows: TweenRows, row: int, number: int) -> None:
+    flags, first = i64(rows.flags[row]), i64(rows.first[row])
+    dt = step.real_dt if flags & REAL_TIME else step.dt
+    if dt < 0.0 or rows.state[row] != RUNNING:
+        return
+    cell = 0 if number < 0 else _cell_of(places, step, number, rows.target[row], first)
+    if cell == 0:
+        rows.state[row] = DROPPED
+        return
+    t = _progress(rows, row, rows.time[row] + dt)
+    t = 1.0 - t if rows.is_returning[row] else t
+    share = 1.0 if t >= 1.0 else eased(i64(rows.ease[row]), t)
+    field, start, value = step.fields[number], rows.start[row], rows.end[row]
+    if field.kind > ROTATION:
+        one, other = _joined(start), _joined(value)
+        _write_number(field, cell, other if t >= 1.0 else one + (other - one) * f64(share))
+        return
+    if t < 1.0 and field.kind == FLOATS:
+        value = start + (value - start) * share
+    elif t < 1.0:
+        near, far = slerp_weights(rows.angle[row], share)
+        value = start * near + value * far
+    _write_floats(cell, flags & _lanes_within(field, first), value, f32(field.low), f32(field.high))
+
+
+@inline
+def _are_alike(rows: TweenRows, begin: int, end: int, dt: float) -> bool:
+    """Whether they differ only in targets, values and times, and none ends a loop in this step."""
+    odd = 0
+    for row in range(begin, end):
+        odd |= (rows.key[row] != rows.key[begin]) | (rows.first[row] != rows.first[begin])
+        odd |= (rows.flags[row] != rows.flags[begin]) | (rows.ease[row] != rows.ease[begin])
+        odd |= (rows.state[row] != RUNNING) | (not rows.time[row] + dt < f64(rows.seconds[row]) * _ALMOST)
+    return odd == 0
+
+
+@inline
+def _advance_alike(
+    places: EntityLocations, step: TweenStep, rows: TweenRows, begin: int, end: int, number: int, dt: float
+) -> int:
+    """As `_advance_one`, to the bit, but in loops that the compiler can put in lanes. For float32 only."""
+    count, field, first = end - begin, step.fields[number], i64(rows.first[begin])
+    ts, near, far = scratch(f32, _BATCH), scratch(f32, _BATCH), scratch(f32, _BATCH)
+    times, seconds, is_returning = rows.time, rows.seconds, rows.is_returning
+    for at in range(count):
+        times[begin + at] += dt
+    for at in range(count):
+        t = f32(times[begin + at]) / seconds[begin + at]
+        ts[at] = select(is_returning[begin + at], 1.0 - t, t)
+    ease_all(i64(rows.ease[begin]), ts, far, count)
+    is_rotation, angles = field.kind == ROTATION, rows.angle
+    for at in range(count if is_rotation else 0):
+        near[at], far[at] = slerp_weights(angles[begin + at], far[at])
+    lanes, low, high = i64(rows.flags[begin]) & _lanes_within(field, first), f32(field.low), f32(field.high)
+    targets, starts, goals, live, tables, places_in = (
+        rows.target,
+        rows.start,
+        rows.end,
+        places.live,
+        places.table,
+        places.row,
+    )
+    dropped, table, column, stride = 0, -1, 0, field.count * 4
+    for at in range(count):
+        target = targets[begin + at]
+        index = target & INDEX_MASK
+        if index < len(live) and live[index] == target and tables[index] == table and target != NO_ENTITY:
+            cell = column + i64(places_in[index]) * stride
+        else:
+            cell = _cell_of(places, step, number, target, first)
+            if cell == 0:
+                rows.state[begin + at] = DROPPED
+                dropped += 1
+                continue
+            table, column = i64(tables[index]), cell - i64(places_in[index]) * stride
+        start, value = starts[begin + at], goals[begin + at]
+        if ts[at] < 1.0:
+            value = start * near[at] + value * far[at] if is_rotation else start + (value - start) * far[at]
+        _write_floats(cell, lanes, value, low, high)
+    return dropped
+
+
 @kernel
 def advance_tweens(places: EntityLocations, step: TweenStep, rows: TweenRows, begin: int, end: int) -> int:
     """Returns how many have ended."""
-    events, number = 0, -1
-    for row in range(begin, end):
-        flags, state = i64(rows.flags[row]), i64(rows.state[row])
-        dt = step.real_dt if flags & REAL_TIME else step.dt
-        if dt < 0.0 or state != RUNNING:
-            continue
-        number = _field_number(step, rows.key[row], number)
-        first = i64(rows.first[row])
-        cell = 0 if number < 0 else _cell_of(places, step, number, rows.target[row], first)
-        if cell == 0:
-            rows.state[row] = DROPPED
-            events += 1
-            continue
-        t = _progress(rows, row, rows.time[row] + dt)
-        events += rows.state[row] != RUNNING
-        t = 1.0 - t if rows.is_returning[row] else t
-        share = 1.0 if t >= 1.0 else eased(i64(rows.ease[row]), t)
-        field, start, goal = step.fields[number], rows.start[row], rows.end[row]
-        if field.kind > ROTATION:
-            one, other = _joined(start), _joined(goal)
-            _write_number(field, cell, other if t >= 1.0 else one + (other - one) * f64(share))
-            continue
-        value = goal
-        if t < 1.0:
-            value = (
-                start + (goal - start) * share
-                if field.kind == FLOATS
-                else slerp(start, goal, rows.angle[row], share)
-            )
-        _write_floats(field, cell, field.count - first, flags & LANES, value)
-    return events
+    ended, number, low = 0, -1, begin
+    while low < end:
+        high, number = min(low + _BATCH, end), _field_number(step, rows.key[low], number)
+        dt = step.real_dt if rows.flags[low] & REAL_TIME else step.dt
+        is_usual = (
+            number >= 0 and step.fields[number].kind <= ROTATION and not step.fields[number].is_resource
+        )
+        if is_usual and dt >= 0.0 and _are_alike(rows, low, high, dt):
+            ended += _advance_alike(places, step, rows, low, high, number, dt)
+        else:
+            for row in range(low, high):
+                number = _field_number(step, rows.key[row], number)
+                _advance_one(places, step, rows, row, number)
+                ended += rows.state[row] > RUNNING
+        low = high
+    return ended
 
 
 @inline

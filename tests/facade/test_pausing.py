@@ -122,3 +122,25 @@ def test_a_pause_silences_effects_and_leaves_music():
 def test_a_bad_time_scale_is_refused(scale):
     with pytest.raises(sr.SerriedError, match="time_scale"):
         sr.Game(headless=True).time_scale = scale
+
+
+def test_a_game_that_was_paused_and_hurried_replays():
+    class Track(sr.AreaState):
+        def on_create(self, area):
+            area.scene.add(sr.Velocity((1, 0, 0)))
+
+        def on_step(self):
+            self.game.paused, self.game.time_scale = (
+                self.game.input.started(sr.Key.P),
+                1 + self.game.ticks // 6,
+            )
+
+        def on_paused_step(self):
+            self.game.paused = not self.game.input.started(sr.Key.P)
+
+    game, again = sr.Game(headless=True), sr.Game(headless=True)
+    game.set_area(Track()), again.set_area(Track())
+    replay = sr.Replay.record(game)
+    for _ in range(3):
+        played(4, game).input.tap(sr.Key.P)
+    assert played(1, game).paused and replay.verify(again) is None and again.ticks == game.ticks > 9

@@ -189,6 +189,23 @@ def test_a_save_goes_on_with_the_same_bits_on_any_number_of_threads():
     assert len(other) == 20_000 and (other.read(ids, sr.Transform).scale == 2).all()
 
 
+def test_a_tween_gives_the_same_bits_among_its_like_as_among_others():
+    def hashed(is_mixed):
+        (world := sr.World()).install(sr.Tweens())
+        ids, goal = world.spawn_batch(len(sr.Ease) * 128, sr.Transform), sr.axis_angle((0, 0, 1), 3)
+        calls = list(zip(ids.reshape(-1, 32), np.repeat(list(sr.Ease), 4).tolist(), strict=True))
+        for field in {"position": 3}, {"rotation": goal}:
+            for some, ease in calls[::4] + calls[1::4] + calls[2::4] + calls[3::4] if is_mixed else calls:
+                sr.tween(
+                    world, some, 2.1 + some % 7, sr.Transform(**field), ease=sr.Ease(ease), loops=2, yoyo=True
+                )
+        run(world, 9)
+        poses = world.read(ids, sr.Transform)
+        return poses.position.tobytes(), poses.rotation.tobytes()
+
+    assert hashed(True) == hashed(False)
+
+
 def test_a_tween_may_be_made_and_cancelled_inside_a_loop(world):
     world.spawn(Dial)
     for _ in world.query(Dial):
