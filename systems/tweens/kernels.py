@@ -8,7 +8,7 @@ import numpy as np
 
 from serried.ecs import NO_ENTITY
 from serried.ecs.plugin import INDEX_MASK, EntityLocations, column_at, is_living
-from serried.kernels.kernel import kernel
+from serried.kernels.kernel import kernel, vectorised_kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.primitives import maximum, minimum, scratch, select, span_at, sqrt
@@ -173,7 +173,7 @@ def _progress(rows: TweenRows, row: int, time: float) -> float:
     return f32(time) / rows.seconds[row]
 
 
-@kernel
+@vectorised_kernel
 def wake_tweens(places: EntityLocations, step: TweenStep, rows: TweenRows, begin: int, end: int) -> int:
     """Count the delays down. Returns how many are about to begin, or have lost their targets."""
     events, others = 0, 0
@@ -281,7 +281,7 @@ def _advance_alike(
     return dropped
 
 
-@kernel
+@vectorised_kernel
 def advance_tweens(places: EntityLocations, step: TweenStep, rows: TweenRows, begin: int, end: int) -> int:
     """Returns how many have ended."""
     ended, number, low = 0, -1, begin
