@@ -21,22 +21,29 @@ from serried.kernels.vectors import Vector
 Undo = list[tuple[Callable[[Any, Any], object], Any, Any]]  # How to put back, into what, and the contents.
 # Given a thing, it notes what will put that back, and returns what the thing holds.
 Keeper = Callable[[Any, Undo], Iterable[Any]]
-_BOXES = list, collections.deque, dict
-_MAGIC = b"SERRIED"
+
+
+def _is_snapshot(value: Any) -> bool:
+    """Rewinding what holds one, be it as its last item, would throw away the means of rewinding again."""
+    return isinstance(value, bytes) and value.startswith(b"SERRIED")
 
 
 def _refill(target: Any, contents: Any) -> None:
-    target.clear()
-    target.extend(contents)
+    if not (target and _is_snapshot(target[-1])):
+        target.clear()
+        target.extend(contents)
 
 
 def _update(target: Any, contents: Any) -> None:
-    target.clear()
-    target.update(contents)
+    if not (target and isinstance(target, dict) and _is_snapshot(next(reversed(target.values())))):
+        target.clear()
+        target.update(contents)
 
 
 def _keep_sequence(thing: Any, undo: Undo) -> Iterable[Any]:
-    undo.append((_refill, thing, contents := list(thing)))
+    if thing and _is_snapshot(thing[-1]):
+        return ()
+    undo.append((_refill, thing, contents := tuple(thing)))
     return contents
 
 
@@ -46,6 +53,8 @@ def _keep_set(thing: Any, undo: Undo) -> Iterable[Any]:
 
 
 def _keep_dict(thing: Any, undo: Undo) -> Iterable[Any]:
+    if thing and _is_snapshot(next(reversed(thing.values()))):
+        return ()
     undo.append((_update, thing, contents := dict(thing.items())))
     return [*contents, *contents.values()]
 
@@ -80,45 +89,34 @@ def _keep_generator(thing: Any, undo: Undo) -> Iterable[Any]:
     return ()
 
 
-def _holds_snapshot(value: Any) -> bool:
-    """Rewinding such an attribute would throw away the means of rewinding again."""
-    if isinstance(value, _BOXES) and value:
-        value = next(reversed(value.values() if isinstance(value, dict) else value))
-    return isinstance(value, bytes) and value.startswith(_MAGIC)
-
-
 class _AttributeKeeper:
     def __init__(self, cls: type, left_alone: frozenset[str] = frozenset()) -> None:
         self._slots, self._unsaved = slots_of(cls), unsaved_of(cls) | left_alone
+        self._bytes = frozenset([bytes, *bytes.__subclasses__()])
+
+    def _spared(self, attributes: dict[str, Any]) -> frozenset[str]:
+        if self._bytes.isdisjoint(map(type, attributes.values())):
+            return self._unsaved
+        return self._unsaved.union(name for name, each in attributes.items() if _is_snapshot(each))
 
     def __call__(self, thing: Any, undo: Undo) -> Iterable[Any]:
         kept = attributes_of(thing, self._slots)
-        for name in self._unsaved:
+        for name in self._spared(kept):
             kept.pop(name, None)
-        for name in [name for name, value in kept.items() if _may_hold(value) and _holds_snapshot(value)]:
-            del kept[name]
         undo.append((self._put_back, thing, kept))
         return kept.values()
 
     def _put_back(self, thing: Any, kept: dict[str, Any]) -> None:
-        spared = set()
-        for name, value in attributes_of(thing, self._slots).items():
-            if name in self._unsaved or (_may_hold(value) and _holds_snapshot(value)):
-                spared.add(name)
-            elif name not in kept:
-                object.__delattr__(thing, name)
-        if not (self._slots or spared) and kept:
-            vars(thing).update(kept)
-            return
+        spared = self._spared(now := attributes_of(thing, self._slots))
+        for name in now.keys() - kept.keys() - spared:
+            object.__delattr__(thing, name)
+        if kept and not (self._slots or spared):
+            return vars(thing).update(kept)
         for name in (each for each in kept if each not in spared):
             if name in self._slots:
                 object.__setattr__(thing, name, kept[name])
             else:
                 vars(thing)[name] = kept[name]
-
-
-def _may_hold(value: Any) -> bool:
-    return isinstance(value, (bytes, list, dict, collections.deque))
 
 
 _KEEPERS: list[tuple[Any, Keeper | None]] = [

@@ -202,7 +202,7 @@ class Tweens:
         """One with no end stops at the end of this loop."""
         world = self._world
         if len(waiting := ids[world.read(ids, Tweening).state == WAITING]):
-            world.write(waiting, Tweening(state=BEGINNING))
+            world.write(waiting, Tweening(state=BEGINNING, after=NO_ENTITY))
             self._begin(waiting)
         tweens = world.read(ids := ids[world.is_alive(ids)], Tweening)
         loops = np.maximum(tweens.loops, 1)

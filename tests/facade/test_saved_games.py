@@ -85,6 +85,10 @@ def test_a_state_may_keep_the_snapshot_that_rewinds_it():
         played(3, game)
         area.world.restore(area.state.checkpoint)
     assert game.ticks == 5 and not hasattr(area.state, "late")
+    area.state.history = collections.deque()
+    for _ in range(3):
+        area.state.history.append(played(1, game).current_area.world.snapshot())
+    assert [(area.world.restore(area.state.history.pop()), game.ticks)[1] for _ in range(2)] == [8, 7]
 
 
 def test_a_machine_that_is_first_used_after_a_snapshot_works_after_the_restore():
@@ -370,3 +374,24 @@ def test_a_callback_saves_and_loads_when_its_tick_has_ended(tmp_path):
     game.input.tap(sr.Key.F5)
     played(6, game).input.tap(sr.Key.F9)
     assert played(1, game).ticks == 2
+
+
+def test_music_plays_on_after_a_load_that_fails_late():
+    game = played(3)
+    data = edited(game.to_bytes(), put("game", "triggers", 0, 1, 5))
+    game.current_area.create_audio(sr.Sound(np.full(96_000, 0.25)), playing=True, bus="music")
+
+    def level():
+        return [(game.tick(), game.speakers.render(1 / 60)[-1, 0])[1] for _ in range(30)][-1]
+
+    assert level() == pytest.approx(0.25, abs=0.01)
+    with pytest.raises(sr.SerriedError):
+        game.from_bytes(data)
+    assert level() == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_game_that_is_saved_in_its_pause_menu_comes_back_there():
+    game = played(3)
+    game.paused, game.time_scale = True, 0.5
+    other = played(2, reloaded(game))
+    assert (other.paused, other.time_scale, other.ticks) == (True, 0.5, 3)

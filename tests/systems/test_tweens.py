@@ -138,6 +138,16 @@ def test_finishing_jumps_to_the_end_and_starts_what_waits(world):
     assert world.get(dial, Dial).level == 6 and len(world) == 1
 
 
+def test_finishing_a_later_link_from_inside_a_loop_skips_the_earlier(world):
+    dial = world.spawn(Dial)
+    first = sr.tween(world, dial, 1, Dial(level=4))
+    second = sr.tween(world, dial, 1, Dial(level=9), after=first)
+    world.step(0.25)
+    for _ in world.query(Dial):
+        second.finish()
+    assert levels(world, dial, 2) == [9, 9] and len(world) == 1
+
+
 def test_a_later_tween_takes_over_only_the_numbers_that_it_moves(world):
     box = world.spawn(sr.Transform)
     old = sr.tween(world, box, 1, sr.Transform(position=(4, 4, 4)))
