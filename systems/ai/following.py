@@ -70,9 +70,8 @@ def _pass_corners(crowd: Crowd, graph: NavGraph, member: CrowdMember) -> None:
     is_due, stride = member.age % _LOOK_EVERY == 0, member.speed * crowd.dt
     gap = distance(member.floor, member.corners[member.passed])
     if member.passed < member.count - 1 and (is_due or gap < 2.0 * member.radius + stride):
-        is_there = (
-            distance(from_above(member.floor), from_above(member.corners[member.passed])) < 0.1 * graph.cell
-        )
+        near = 0.1 * graph.cell if member.mover == ITSELF else 0.6 * stride
+        is_there = length(from_above(member.corners[member.passed] - member.floor)) < near
         if is_there or is_in_line(
             graph, i64(member.polygon), member.floor, member.corners[member.passed + 1]
         ):
@@ -80,7 +79,8 @@ def _pass_corners(crowd: Crowd, graph: NavGraph, member: CrowdMember) -> None:
             return
     if is_due and not is_in_line(graph, i64(member.polygon), member.floor, member.corners[member.passed]):
         back = member.passed - 1
-        if back >= 0 and is_in_line(graph, i64(member.polygon), member.floor, member.corners[back]):
+        is_held = back >= 0 and (member.mover == ITSELF or member.hindered > 0.0)
+        if is_held and is_in_line(graph, i64(member.polygon), member.floor, member.corners[back]):
             member.passed = back
         else:
             member.need = max(member.need, LOST if member.hindered > 0.0 else OUTDATED)

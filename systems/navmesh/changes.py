@@ -58,7 +58,7 @@ class StaticShapes(KernelArguments):
     digests = span(i64)  # By tile.
 
 
-class _Placement(Record):
+class _ShapeFrame(Record):
     origin: Vec3
     rotation: Quat
     scale: Vec3
@@ -69,7 +69,7 @@ class _Placement(Record):
 def _digest(shapes: Shapes, proxy: int) -> int:
     """That of voxels leaves out their bounds, which an edit can move."""
     placed, form, detail = (
-        scratch(_Placement, 1)[0],
+        scratch(_ShapeFrame, 1)[0],
         form_of(shapes.records[proxy].flags),
         shapes.details[proxy],
     )

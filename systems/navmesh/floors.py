@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from serried.kernels.kernel import driver
 from serried.kernels.linkage import inline
-from serried.kernels.primitives import reserve
+from serried.kernels.primitives import reserve, sqrt
 from serried.kernels.records import Record, Workspace, fixed, span
 from serried.kernels.scalars import f32, i32, i64
 from serried.kernels.vectors import Vec3
@@ -78,6 +78,46 @@ def _touches_edge(field: Heightfield, floors: FloorCells, cell: FloorCell) -> bo
     return least == 0 or max(abs(west.y - east.y), abs(north.y - south.y)) > field.climb + field.rise
 
 
+@inline
+def _gain(floors: FloorCells, cell: FloorCell, side: int) -> float:
+    """Across the cell, along an axis. A lone step is no slope."""
+    before, after = floors.cells[cell.beside[side]], floors.cells[cell.beside[side ^ 1]]
+    return min(abs(before.y - cell.y), abs(after.y - cell.y))
+
+
+@inline
+def _bumps_head(field: Heightfield, floors: FloorCells, at: int) -> bool:
+    """On what overhangs lower ground nearby. The agent is a capsule, which a slope also lifts."""
+    cells, cell, radius = floors.cells, floors.cells[at], field.radius
+    x, z = _gain(floors, cell, WEST) / field.cell, _gain(floors, cell, NORTH) / field.cell
+    lift = radius * (sqrt(1.0 + x * x + z * z) - 1.0) + x + z  # In cells, with one to spare uphill.
+    shoulders = cell.y + field.height + (lift - radius) * field.cell - 1e-3
+    for quarter in range(4):
+        row, across = at, 0.0
+        while row and across < radius:
+            other, room, along = row, radius * radius - across * across, 0.0
+            while other and along * along < room:
+                if cells[other].ceiling < shoulders + sqrt(room - along * along) * field.cell:
+                    return True
+                other, along = i64(cells[other].beside[WEST + (quarter & 1)]), along + 1.0
+            row, across = i64(cells[row].beside[NORTH + (quarter >> 1)]), across + 1.0
+    return False
+
+
+@inline
+def _mind_ceilings(field: Heightfield, floors: FloorCells, count: int) -> None:
+    """Only where the floor falls away, and in tiles with a ceiling low enough to matter."""
+    cells, least = floors.cells, FAR
+    for at in range(1, count):
+        least = min(least, cells[at].ceiling - cells[at].y)
+    for at in range(1, count if least < field.height + field.radius * field.rise + field.climb else 0):
+        cell, lowest = cells[at], FAR
+        for side in range(4):
+            lowest = min(lowest, cells[cell.beside[side]].y)
+        if cell.run >= 0 and lowest < cell.y - 1e-3 and _bumps_head(field, floors, at):
+            cell.run = -1
+
+
 @driver
 def find_floors(field: Heightfield, floors: FloorCells, begin: int, end: int) -> None:
     """The erosion is by exact distance, along rows and then across them."""
@@ -102,3 +142,4 @@ def find_floors(field: Heightfield, floors: FloorCells, begin: int, end: int) ->
             while other and f32(across * across) < room:
                 cells[other].run = -1
                 other, across = i64(cells[other].beside[side]), across + 1
+    _mind_ceilings(field, floors, count)

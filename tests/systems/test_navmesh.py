@@ -119,6 +119,14 @@ def test_a_beam_needs_headroom(gap, passes):
     assert (NavMesh.bake(world).find_path(WEST, EAST) is not None) == passes
 
 
+@pytest.mark.parametrize(("gap", "passes"), [(1.9, False), (2.2, True)])
+def test_a_beam_over_a_ramp_needs_more_headroom(gap, passes):
+    ramp(world := yard(), (-2, 0, 0), (2, 4, 0))
+    block(world, (2, 0, -2), (6, 4, 2))
+    block(world, (-0.1, 2 + gap, -3), (0, 2.1 + gap, 3))
+    assert (NavMesh.bake(world).find_path(WEST, (4, 4, 0)) is not None) == passes
+
+
 @pytest.mark.parametrize(("angle", "spare_cells"), [(0, 2), (0.2, 4), (0.785, 6), (1.3, 4)])
 @pytest.mark.parametrize("passes", [False, True])
 def test_a_door_must_be_wider_than_the_agent(angle, spare_cells, passes):
