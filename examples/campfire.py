@@ -23,8 +23,6 @@ SPARKS = sr.ParticleStyle(
 class Camp(sr.AreaState):
     def on_create(self, area: sr.Area) -> None:
         world, rng, self.map = area.world, np.random.default_rng(0), sr.Texture.blank((96, 96))
-        if not world.has_plugin(sr.Particles):
-            world.install(sr.Particles())
         world.set_resource(sr.Background("#060812"))
         world.set_resource(sr.AmbientLight("#8090d0", "#303040", 0.35))
         world.spawn(

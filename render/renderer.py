@@ -63,12 +63,12 @@ class Renderer:
         self.statistics = Statistics()
 
     def _make_painters(self) -> None:
-        from serried.render.drawing.painter import Painter, Request
+        from serried.render.drawing.painter import FrameRequest, Painter
         from serried.render.overlay.painter import Overlays
 
         self._painter = Painter(self.world, *self._quality)
         self._overlay = Overlays(self._painter.gpu)
-        self._is_warm, self._request = False, Request
+        self._is_warm, self._request = False, FrameRequest
 
     def _warm_up(self, window: int) -> None:
         """Before a window's first frame, so that no compiler stalls a later one."""

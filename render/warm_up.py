@@ -16,7 +16,7 @@ from serried.ecs.errors import SerriedError
 from serried.kernels.progress import CompileProgress
 from serried.render.cameras.camera import Camera
 from serried.render.components import Visual, Wireframe
-from serried.render.drawing.painter import Painter, Request
+from serried.render.drawing.painter import FrameRequest, Painter
 from serried.render.drawing.pipelines import PassKind
 from serried.render.geometry import Impostor
 from serried.render.labels import WorldBar
@@ -97,7 +97,7 @@ def _styles_in(world: World) -> list[ParticleStyle]:
 
 def warm_up(painter: Painter, window: int) -> None:
     """For the engine's own looks, and for all that the world holds, in sight or not."""
-    painter.paint(Request(_SIZE, window, wait=False))
+    painter.paint(FrameRequest(_SIZE, window, wait=False))
     kind, scene = painter.screen.frames[-1].kind, painter.scene  # type: ignore[attr-defined]
     is_lit = scene.looks.are_any_lit or bool(scene.scenery.volumes)
     samples = [each for look in dict(scene.looks.levels) for each in _samples_of(look)]
@@ -109,7 +109,7 @@ def warm_up(painter: Painter, window: int) -> None:
     small = Painter(world, kind.samples, _SHADOW_SIZE, 1)
 
     def draw() -> None:
-        painter.gpu.read_pixels(small.paint(Request(_SIZE)).picture, np.uint8, 4)
+        painter.gpu.read_pixels(small.paint(FrameRequest(_SIZE)).picture, np.uint8, 4)
 
     with (
         CompileProgress("shaders") as progress,

@@ -15,6 +15,10 @@ BINDINGS = {
     "slide": ["Space", "Gamepad.A"],
     "right": ["R", "Gamepad.Y"],
 }
+DUST = sr.ParticleStyle(
+    lifetime=(0.6, 1.2), speed=(0.3, 1), spread=1, inherit=0.35, drag=2, shape="box", extents=(1, 0.05, 0.2),
+    sizes=(0.5, 1.8), colors=("#c8b08800", "#c8b08850", "#c8b08820", "#c8b08800"),
+)  # fmt: skip
 _LAP = len(course.ROAD)
 
 
@@ -29,7 +33,7 @@ def build_cars(world: sr.World, ground: sr.Heightmap) -> np.ndarray:
     """The player's is the first, and starts last."""
     count = len(COLORS)
     along, lanes = 4 * np.arange(count) - 4 * count, np.resize((-3.0, 0.0, 3.0), count)
-    paint = sr.Visual(sr.Mesh.cube((1.6, 0.44, 4)), color=COLORS)
+    paint = sr.Visual(sr.Mesh.cube((1.6, 0.44, 4)), sr.Material(clearcoat=1), COLORS)
     cars = world.spawn_batch(
         count,
         course.pose_on_road(ground, along, lanes, 0.7),
@@ -52,7 +56,12 @@ def build_cars(world: sr.World, ground: sr.Heightmap) -> np.ndarray:
     sideways = sr.Transform(rotation=sr.axis_angle((0, 0, 1), np.pi / 2))
     for mesh, color in (sr.Mesh.cylinder(0.42, 0.34), "#1b1b1e"), (sr.Mesh.cube((0.4, 0.36, 0.12)), "#ccc"):
         world.spawn_batch(len(wheels), sideways, sr.Visual(mesh, color=color), sr.Parent(wheels))
+    world.spawn_batch(count, sr.Transform((0, -0.3, 1.6)), sr.ParticleEmitter(DUST), sr.Parent(cars))
     return np.asarray(cars)
+
+
+def raise_dust(emitter: sr.ParticleEmitter, parent: sr.Read[sr.Parent], world: sr.World) -> None:
+    emitter.rate[:] = 3 * abs(world.read(parent.entity, sr.Car).speed)
 
 
 def follow_road(pose: sr.Read[sr.Transform], car: sr.Car, driver: Driver, time: sr.Time) -> None:
@@ -77,6 +86,7 @@ class Race(sr.AreaState):
         self.cars = build_cars(world, self.ground)
         self.me, self.laps, self.lap_began = int(self.cars[0]), list[float](), 0.0
         world.add_system(self.take_the_wheel, after=world.add_system(follow_road))
+        world.add_system(raise_dust)
         # The camera follows a level stand-in for the car, so that it does not roll with it.
         self.stand_in = world.spawn(sr.Transform())
         area.camera.components.add(

@@ -10,6 +10,10 @@ SEED, DISTANCE, SKY = 5, 6, "#a9cdf2"
 HOTBAR: list[int] = [kind for kind in Kind if kind not in (Kind.WATER, Kind.SNOW)]
 TICKS_BETWEEN_SAVES = 600
 KEPT = "yaw", "pitch", "holding"
+CRUMBS = sr.ParticleStyle(
+    lifetime=(0.5, 1), speed=(1, 3), spread=1.2, shape="box", gravity=(0, -18, 0), bounce=0.3,
+    sizes=(0.12, 0.12, 0.12, 0), colors="white", size_variation=0.5, image=sr.Texture(np.ones((1, 1))),
+)  # fmt: skip
 
 
 class Overground(sr.AreaState):
@@ -26,6 +30,9 @@ class Overground(sr.AreaState):
         )
         self.outline = area.scene.add(sr.Box(half_extents=0.503), sr.Sensor(), sr.Wireframe("black"))
         world.subscribe(sr.VoxelPicked, self.on_pick, entity=self.player)
+        world.subscribe(sr.VoxelBroken, self.on_break, entity=self.player)
+        if sr.has_gpu():
+            area.camera.components.add(sr.AmbientOcclusion(1), sr.Vignette(0.3))
         area.scene.add(sr.DirectionalLight(intensity=0.75), rotation=sr.look_rotation((-0.5, -0.8, -0.35)))
         world.set_resource(sr.AmbientLight(color="#e6f0ff", intensity=0.55))
         world.set_resource(sr.Background(color=SKY))
@@ -39,6 +46,12 @@ class Overground(sr.AreaState):
 
     def on_pick(self, picked: sr.VoxelPicked) -> None:
         self.outline.teleport(np.add(picked.voxel, 0.5) if picked.id else (0, -1000, 0))
+
+    def on_break(self, broken: sr.VoxelBroken) -> None:
+        color = self.chunks.kinds.tilesheet[16 * (broken.id - 1) : 16 * broken.id, 16:32, :3].mean(
+            axis=(0, 1)
+        )
+        sr.emit_particles(self.area.world, CRUMBS, 24, np.add(broken.voxel, 0.5), color=color / 255)
 
     def on_step(self) -> None:
         world, keys = self.area.world, self.game.input

@@ -10,7 +10,7 @@ import numpy as np
 from serried.render.cameras.camera import Camera, CameraView
 from serried.render.drawing import layouts
 from serried.render.drawing.commands import RenderPass
-from serried.render.drawing.filters import Filter, Filters, Output
+from serried.render.drawing.filters import Filters, FilterTarget, ImageFilter
 from serried.render.drawing.pipelines import PassKind
 from serried.render.drawing.shot import Shot
 from serried.render.drawing.targets import Images, Targets
@@ -92,14 +92,14 @@ class CameraFrame:
             self._name = asker
         return self.images.get(name)
 
-    def output(self, kind: str, name: Hashable, size: tuple[int, int] | None = None) -> Output:
+    def output(self, kind: str, name: Hashable, size: tuple[int, int] | None = None) -> FilterTarget:
         """An image of its own, of "light", of "color" or of a "share" from 0 to 1."""
         view = self.own.view(name, _FORMATS[kind], size=size)
-        return Output(
+        return FilterTarget(
             view, self.own.attachments(view, 1, None, False), _FORMATS[kind], (0, 0, *view.texture.size[:2])
         )
 
-    def next_output(self, kind: str, source: Any) -> Output:
+    def next_output(self, kind: str, source: Any) -> FilterTarget:
         """Where a pass puts what it makes of the whole picture. The last one draws into the window's."""
         if not self._is_last:
             return self.output(kind, 1 if source is self.own.view(0, _FORMATS[kind]) else 0)
@@ -108,13 +108,13 @@ class CameraFrame:
         attachments = targets.attachments(
             targets.light_view, samples, (0, 0, 0, 1) if self.is_first else None, False
         )
-        return Output(targets.light_view, attachments, layouts.COLOR_FORMAT, self.view.pixels, samples)
+        return FilterTarget(targets.light_view, attachments, layouts.COLOR_FORMAT, self.view.pixels, samples)
 
     def filter(
-        self, output: Output, shader: str, color: Any = None, *, part: Hashable = 0, **more: Any
+        self, output: FilterTarget, shader: str, color: Any = None, *, part: Hashable = 0, **more: Any
     ) -> Any:
-        """Add a `Filter`, and return the image. `part` tells apart the filters of one pass."""
-        given = Filter(shader, color, **more)
+        """Add a `ImageFilter`, and return the image. `part` tells apart the filters of one pass."""
+        given = ImageFilter(shader, color, **more)
         self.passes.append(
             self.filters.applied((self._name, part), given, output, self.shot.lists.uniforms.buffer)
         )

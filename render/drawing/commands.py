@@ -45,7 +45,7 @@ class Attachments:
             target.depthStoreOp = lib.WGPUStoreOp_Store if stores_depth else lib.WGPUStoreOp_Discard
 
 
-class Recording:
+class PassCommands:
     """The calls of a pass, or of a part of one that can be used again. The methods are named as in WebGPU."""
 
     __slots__ = "alive", "calls", "draws"
@@ -55,7 +55,7 @@ class Recording:
         self.alive: list[Any] = []  # What the calls point at.
         self.draws = 0
 
-    def include(self, other: Recording) -> None:
+    def include(self, other: PassCommands) -> None:
         self.calls += other.calls
         self.alive.append(other)
         self.draws += other.draws
@@ -93,7 +93,7 @@ class Recording:
         self.draws += 1
 
 
-RenderPass = tuple[Attachments, Recording]
+RenderPass = tuple[Attachments, PassCommands]
 
 
 def encoded(device: Any, passes: list[RenderPass]) -> Any:

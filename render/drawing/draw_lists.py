@@ -11,7 +11,7 @@ from serried.kernels.records import Array
 from serried.render.drawing import layouts
 from serried.render.drawing.atmosphere import Atmosphere
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.draws import BLENDED, SEE_THROUGH, SOLID, DrawCall
 from serried.render.drawing.pipelines import PassKind, bindings_of
 from serried.render.drawing.targets import ShadowMaps
@@ -23,17 +23,17 @@ from serried.render.scene.scene import RenderScene
 from serried.render.voxels.draws import VoxelDraws
 from serried.render.voxels.layer import VoxelLayer
 
-Run = tuple[Any, int, int]  # A `DrawCall`, its start in the order, and its length; or a `Cloud`, and -1.
+Run = tuple[Any, int, int]  # A `DrawCall`, its start in the order, and its length; or a `DrawnCloud`, and -1.
 _AROUND = SMOOTH._replace(wrap=("repeat", "clamp"))
 
 
-class Cloud(Protocol):
+class DrawnCloud(Protocol):
     """Something blended that is not an instance. It takes its turn among those that are."""
 
     position: Array
     order: int
 
-    def record(self, into: Recording, kind: PassKind, depth: Any) -> None:
+    def record(self, into: PassCommands, kind: PassKind, depth: Any) -> None:
         """For a picture, or for ENTITIES. `depth` is the image of that name, if soft particles need it."""
 
 
@@ -56,7 +56,7 @@ class DrawLists:
         views: Array,
         pictures: int,
         voxels: VoxelLayer | None,
-        clouds: Sequence[Cloud] = (),
+        clouds: Sequence[DrawnCloud] = (),
     ) -> None:
         sight, circles = self._sight, scene.scenery.circles()
         made_from = scene.version, scene.looks.version, views.tobytes(), circles.tobytes()
@@ -74,7 +74,7 @@ class DrawLists:
             self._fill_voxels(scene, views, pictures, voxels)
 
     def _sort_out(
-        self, scene: RenderScene, views: Array, pictures: int, found: Any, clouds: Sequence[Cloud]
+        self, scene: RenderScene, views: Array, pictures: int, found: Any, clouds: Sequence[DrawnCloud]
     ) -> None:
         self._runs: list[tuple[list[Run], ...]] = [([], [], []) for _ in range(len(views))]
         self._to_pose: dict[Any, list[tuple[int, int]]] = {}
@@ -121,7 +121,7 @@ class DrawLists:
         return look.on_gpu[key]
 
     def _blend(
-        self, scene: RenderScene, views: Array, runs: list[list[int]], clouds: Sequence[Cloud]
+        self, scene: RenderScene, views: Array, runs: list[list[int]], clouds: Sequence[DrawnCloud]
     ) -> Array:
         """From far to near, and then by order. Neighbours that share a bucket still share a call."""
         instances, (whiches, buckets, _, counts) = scene.instances, np.array(runs, np.int32).reshape(-1, 4).T
@@ -221,7 +221,7 @@ class DrawLists:
 
     def record(
         self,
-        into: Recording,
+        into: PassCommands,
         which: int,
         kind: PassKind,
         parts: Sequence[int] = (SOLID, SEE_THROUGH, BLENDED),

@@ -9,7 +9,7 @@ import numpy as np
 
 from serried.render.drawing import layouts
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Attachments, Recording, RenderPass
+from serried.render.drawing.commands import Attachments, PassCommands, RenderPass
 from serried.render.drawing.pipelines import explaining
 from serried.render.gpu import Gpu
 from serried.render.sampling import SMOOTH
@@ -18,7 +18,7 @@ from serried.render.wgsl import shader_source
 _MIXES = {"over": ("src-alpha", "one-minus-src-alpha"), "add": ("one", "one")}
 
 
-class Output(NamedTuple):
+class FilterTarget(NamedTuple):
     view: Any
     attachments: Attachments
     format: str
@@ -26,7 +26,7 @@ class Output(NamedTuple):
     samples: int = 1
 
 
-class Filter(NamedTuple):
+class ImageFilter(NamedTuple):
     """A shader that defines `filtered`, and what it reads."""
 
     shader: str
@@ -41,9 +41,9 @@ class Filter(NamedTuple):
     subject: str = ""  # and what errors call it.
 
 
-def level_of(texture: Any, level: int) -> Output:
+def level_of(texture: Any, level: int) -> FilterTarget:
     view = texture.create_view(base_mip_level=level, mip_level_count=1)
-    return Output(
+    return FilterTarget(
         view, Attachments(view), texture.format, (0, 0, *(max(n >> level, 1) for n in texture.size[:2]))
     )
 
@@ -54,7 +54,9 @@ class Filters:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, self._uses, self._levels = gpu, dict[Hashable, Any](), dict[Hashable, Any]()
 
-    def applied(self, key: Hashable, given: Filter, output: Output, views: Any = None) -> RenderPass:
+    def applied(
+        self, key: Hashable, given: ImageFilter, output: FilterTarget, views: Any = None
+    ) -> RenderPass:
         gpu = self._gpu
         use: Any = self._uses.get(key) or (Mirror(gpu, "a filter", "UNIFORM"), None, None)
         uniform, known, recording = use
@@ -65,7 +67,7 @@ class Filters:
             views = views or gpu.shared(
                 "no views", lambda: gpu.buffer("no views", layouts.VIEW_SIZE, "UNIFORM")
             )
-            blank, recording = layouts.blank_map(gpu).view, Recording()
+            blank, recording = layouts.blank_map(gpu).view, PassCommands()
             bound = (
                 *({"buffer": views, "offset": 0, "size": layouts.VIEW_SIZE}, uniform.buffer),
                 *(given.color or blank, given.second or blank, given.surfaces or layouts.blank_surfaces(gpu)),
@@ -85,13 +87,13 @@ class Filters:
         passes = []
         for at, output in enumerate(self._levels[key][1]):
             passes.append(
-                self.applied((key, at), Filter("copy.wgsl", source, flag="HALVING" * bool(at)), output)
+                self.applied((key, at), ImageFilter("copy.wgsl", source, flag="HALVING" * bool(at)), output)
             )
             source = output.view
         return passes
 
 
-def _pipeline(gpu: Gpu, given: Filter, output: Output) -> Any:
+def _pipeline(gpu: Gpu, given: ImageFilter, output: FilterTarget) -> Any:
     def make() -> Any:
         module = gpu.device.create_shader_module(
             code=f"{given.code}\n{shader_source(given.shader, [given.flag])}"

@@ -13,9 +13,9 @@ from serried.render.cameras.camera import Camera, PixelPerfect
 from serried.render.drawing import layouts
 from serried.render.drawing.atmosphere import Atmosphere
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording, RenderPass
+from serried.render.drawing.commands import PassCommands, RenderPass
 from serried.render.drawing.pipelines import ENTITIES, PassKind
-from serried.render.drawing.screens import CameraScreen, GridScreen, Screen
+from serried.render.drawing.screens import CameraScreen, DrawnScreen, GridScreen
 from serried.render.drawing.targets import ShadowMaps, Targets
 from serried.render.gpu import the_gpu
 from serried.render.labels import WorldBar, WorldText
@@ -37,7 +37,7 @@ from serried.render.voxels.layer import VoxelLayer
 _INSTANCE_SIZE = InstancePosition.dtype.itemsize + InstanceDetail.dtype.itemsize
 
 
-class Request(NamedTuple):
+class FrameRequest(NamedTuple):
     size: tuple[int, int]
     window: int = 0
     cameras: Any = None  # None for the window's, one entity, or an array for a grid of views of that size.
@@ -73,7 +73,7 @@ class Painter:
         self.time: float | None = None  # For shaders, if any needs it.
         self.draw_calls = self.drawn = self.frame = 0
 
-    def paint(self, request: Request) -> Targets:
+    def paint(self, request: FrameRequest) -> Targets:
         self.request = request
         self._schedule._run(self, self._clock.dt)
         return self.screen.targets
@@ -113,7 +113,7 @@ class Painter:
         found = targets.view("entities", layouts.ENTITY_FORMAT)
         for at, (shot, areas) in enumerate(self.screen.areas()):
             passes.append(
-                (targets.attachments(found, 1, None if at else (0, 0, 0, 0)), recording := Recording())
+                (targets.attachments(found, 1, None if at else (0, 0, 0, 0)), recording := PassCommands())
             )
             self.screen.record_views(
                 self, recording, shot, areas, PassKind(ENTITIES), {}, needs_clearing=at > 0
@@ -165,7 +165,7 @@ class Painter:
         key = None if isinstance(request.cameras, np.ndarray) else request.window
         if key not in self._screens:
             self._screens[key] = GridScreen(self) if key is None else CameraScreen(self)
-        self.screen: Screen = self._screens[key]
+        self.screen: DrawnScreen = self._screens[key]
         self.screen.update(self, request)
         self._shown = [*self._textures(self), self.screen] if request.picture else [self.screen]
         self._shots = shots = [shot for screen in self._shown for shot in screen.shots]

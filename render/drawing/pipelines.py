@@ -11,7 +11,7 @@ import wgpu
 
 from serried.ecs.errors import CompileError
 from serried.render.drawing import layouts
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.draws import DrawCall, Recipe
 from serried.render.gpu import Gpu
 from serried.render.wgsl import shader_source
@@ -50,10 +50,10 @@ def depth_test(writes: bool, compare: str = "greater-equal") -> dict[str, Any]:
     return {"format": layouts.DEPTH_FORMAT, "depth_write_enabled": writes, "depth_compare": compare}
 
 
-def bindings_of(gpu: Gpu, call: DrawCall, kind: PassKind) -> Recording:
+def bindings_of(gpu: Gpu, call: DrawCall, kind: PassKind) -> PassCommands:
     """All that a draw of it has to set."""
     if kind not in call.bindings:
-        made = Recording()
+        made = PassCommands()
         made.set_pipeline(_pipeline_for(gpu, call, kind))
         made.set_bind_group(1, call.material_group)
         made.set_bind_group(2, call.draw_group)

@@ -15,7 +15,7 @@ from serried.kernels.records import Array
 from serried.render.cameras.camera import Camera, cameras_of, framing, view_from, view_of
 from serried.render.drawing import layouts
 from serried.render.drawing.camera_frame import CameraFrame
-from serried.render.drawing.commands import Recording, RenderPass
+from serried.render.drawing.commands import PassCommands, RenderPass
 from serried.render.drawing.filters import Filters
 from serried.render.drawing.pipelines import PICTURE, PassKind, plain_pipeline
 from serried.render.drawing.shot import Shot
@@ -30,16 +30,16 @@ from serried.render.texture import Texture
 from serried.systems.transform.interpolation import drawn_transform
 
 if TYPE_CHECKING:
-    from serried.render.drawing.painter import Painter, Request
+    from serried.render.drawing.painter import FrameRequest, Painter
 
 Areas = Sequence[tuple[int, ...]]
 
 
-class Screen:
+class DrawnScreen:
     targets: Targets
     shots: list[Shot]
 
-    def update(self, painter: Painter, request: Request) -> None:
+    def update(self, painter: Painter, request: FrameRequest) -> None:
         raise NotImplementedError
 
     def areas(self) -> list[tuple[Shot, Areas]]:
@@ -56,7 +56,7 @@ class Screen:
     @staticmethod
     def record_views(
         painter: Painter,
-        into: Recording,
+        into: PassCommands,
         shot: Shot,
         areas: Areas,
         kind: PassKind,
@@ -74,7 +74,7 @@ class Screen:
             shot.lists.record(into, which, kind)
 
 
-class CameraScreen(Screen):
+class CameraScreen(DrawnScreen):
     def __init__(self, painter: Painter, texture: Texture | None = None) -> None:
         self._texture, self._filters = texture, Filters(painter.gpu)
         self._follower = Follower(painter.world, painter.scene.changes, Camera, ScreenEffect)
@@ -82,13 +82,13 @@ class CameraScreen(Screen):
         self._asked: Any = None
 
     @staticmethod
-    def of_textures(painter: Painter) -> Callable[[Painter], list[Screen]]:
+    def of_textures(painter: Painter) -> Callable[[Painter], list[DrawnScreen]]:
         """A function that gives a screen for each texture that cameras draw into, brought up to date."""
         follower = Follower(painter.world, painter.scene.changes, Camera)
         cameras: list[int] = []
         screens: dict[Texture, CameraScreen] = {}
 
-        def current(painter: Painter) -> list[Screen]:
+        def current(painter: Painter) -> list[DrawnScreen]:
             world = painter.world
             if follower.is_stale():
                 cameras[:] = cameras_of(world, None)
@@ -108,7 +108,7 @@ class CameraScreen(Screen):
 
         return current
 
-    def update(self, painter: Painter, request: Request) -> None:
+    def update(self, painter: Painter, request: FrameRequest) -> None:
         if self._follower.is_stale() or self._asked != request[:3]:
             self._asked = None
             chosen = (
@@ -155,13 +155,13 @@ class CameraScreen(Screen):
                 passes += self._filters.copied(encoding, source, target)
 
 
-class GridScreen(Screen):
+class GridScreen(DrawnScreen):
     """Many cameras in one pass, each in a tile."""
 
     def __init__(self, painter: Painter) -> None:
         self.shots = [Shot(painter)]
 
-    def update(self, painter: Painter, request: Request) -> None:
+    def update(self, painter: Painter, request: FrameRequest) -> None:
         world, ids, (width, height) = painter.world, request.cameras, request.size
         across = min(math.ceil(math.sqrt(len(ids) * height / width)), len(ids))
         self._fit(painter, (across * width, -(-len(ids) // across) * height))
@@ -203,7 +203,7 @@ class GridScreen(Screen):
         attachments = self.targets.attachments(
             self.targets.light_view, painter.samples, color or (0, 0, 0, 1)
         )
-        passes.append((attachments, recording := Recording()))
+        passes.append((attachments, recording := PassCommands()))
         kind = PassKind(PICTURE, painter.samples, flags)
         self.record_views(painter, recording, shot, self._areas, kind, images, needs_clearing=not color)
 

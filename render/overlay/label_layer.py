@@ -11,7 +11,7 @@ from serried.kernels.records import Array
 from serried.render.components import Visibility
 from serried.render.drawing import layouts
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.pipelines import PassKind, plain_pipeline
 from serried.render.gpu import Gpu
 from serried.render.labels import WorldBar, WorldText
@@ -62,7 +62,7 @@ class LabelLayer:
         font = self._world.assets[number] or default_font()
         return font, font.version
 
-    def record(self, into: Recording, kind: PassKind, picture_height: float) -> None:
+    def record(self, into: PassCommands, kind: PassKind, picture_height: float) -> None:
         if not self._follower.tables:
             return
         gpu, scale = self._gpu, picture_height / _LOGICAL_HEIGHT

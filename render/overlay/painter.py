@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording, RenderPass
+from serried.render.drawing.commands import PassCommands, RenderPass
 from serried.render.drawing.layouts import blank_map
 from serried.render.drawing.targets import Targets
 from serried.render.gpu import Gpu
@@ -90,7 +90,7 @@ class Overlays:
     def paint(self, drawings: Drawings, passes: list[RenderPass], targets: Targets) -> None:
         """Over a picture, in a pass of their own."""
         if painters := self.prepare(drawings, "rgba8unorm", targets.size):
-            passes.append((targets.on_top, recording := Recording()))
+            passes.append((targets.on_top, recording := PassCommands()))
             for each in painters:
                 each.record(recording)
 

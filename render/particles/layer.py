@@ -11,7 +11,7 @@ import numpy as np
 from serried.ecs import Time, World
 from serried.render.drawing import layouts
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.pipelines import PICTURE, PassKind, plain_pipeline
 from serried.render.gpu import Gpu
 from serried.render.particles.plugin import Particles
@@ -54,7 +54,7 @@ class ParticleCloud:
             self._rows.send(_style_rows(style, frames, self._texture.size if self._texture else (1, 1)))
             self._versions = versions
 
-    def record(self, into: Recording, kind: PassKind, depth: Any) -> None:
+    def record(self, into: PassCommands, kind: PassKind, depth: Any) -> None:
         if kind.output != PICTURE:
             return
         gpu, style, texture = self._gpu, self._pool.style, self._texture

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from serried.render.drawing import layouts
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.draws import BLENDED, SEE_THROUGH, SOLID
 from serried.render.drawing.pipelines import PICTURE, PassKind, plain_pipeline
 from serried.render.drawing.shot import Shot
@@ -36,9 +36,9 @@ def _record(frame: PassFrame, *given: Any) -> Any:
         is_clear, clear = background, background or _BLACK
     frame.kind = kind = PassKind(PICTURE, targets.samples, flags, not frame.is_direct)
 
-    def begin(clear: Any, **depth: bool) -> Recording:
+    def begin(clear: Any, **depth: bool) -> PassCommands:
         frame.passes.append(
-            (targets.attachments(color, targets.samples, clear, **depth), recording := Recording())
+            (targets.attachments(color, targets.samples, clear, **depth), recording := PassCommands())
         )
         if area[2:] != targets.size:
             recording.set_area(area)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from serried.render.drawing import layouts
-from serried.render.drawing.commands import Attachments, Recording, RenderPass
+from serried.render.drawing.commands import Attachments, PassCommands, RenderPass
 from serried.render.drawing.draw_lists import DrawLists
 from serried.render.drawing.draws import SOLID
 from serried.render.drawing.pipelines import DEPTH, PassKind
@@ -25,7 +25,7 @@ def shadow_passes(
     """A map for each view from the `first` on."""
     group, passes = lists.group(painter.instances.buffer, painter.atmosphere, {}), []
     for which, attachments in enumerate(maps, first):
-        passes.append((attachments, recording := Recording()))
+        passes.append((attachments, recording := PassCommands()))
         recording.set_bind_group(0, group, which * layouts.VIEW_SIZE)
         lists.record(recording, which, _KIND, (SOLID,))
     return passes

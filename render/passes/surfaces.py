@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from serried.render.drawing import layouts, pipelines
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.draws import BLENDED, SEE_THROUGH, SOLID
 from serried.render.passes.definition import Pass, PassFrame
 
@@ -15,7 +15,7 @@ _KIND = pipelines.PassKind(pipelines.ENTITIES)
 
 def _record(parts: tuple[int, ...], frame: PassFrame) -> Any:
     painter, lists, view = frame.painter, frame.shot.lists, frame.own.view(parts, layouts.ENTITY_FORMAT)
-    frame.passes.append((frame.own.attachments(view, 1, (0, 0, 0, 0)), recording := Recording()))
+    frame.passes.append((frame.own.attachments(view, 1, (0, 0, 0, 0)), recording := PassCommands()))
     recording.set_bind_group(0, lists.group(painter.instances.buffer, painter.atmosphere, {}), 0)
     lists.record(recording, 0, _KIND, parts)
     return view

@@ -13,7 +13,7 @@ from serried.kernels.records import Array
 from serried.render.cameras.camera import axes_of
 from serried.render.drawing import layouts
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.pipelines import PassKind, plain_pipeline
 from serried.render.gpu import Gpu
 from serried.render.scene.changes import Changes, Follower
@@ -175,7 +175,7 @@ class TileCloud:
         low, high = corners.min(axis=0) + reach[:2], corners.max(axis=0) + reach[2:]
         self.sphere = self.position + (low + high) / 2 @ axes, float(np.linalg.norm((high - low) / 2 @ axes))
 
-    def record(self, into: Recording, kind: PassKind, depth: Any) -> None:
+    def record(self, into: PassCommands, kind: PassKind, depth: Any) -> None:
         into.set_pipeline(plain_pipeline(self._gpu, "tiles.wgsl", kind, "BLEND", *self._defines))
         into.set_bind_group(1, self._group)
         into.draw(6)

@@ -12,7 +12,7 @@ from serried.ecs.plugin import derived
 from serried.kernels.records import Array
 from serried.render.drawing import layouts
 from serried.render.drawing.buffers import Mirror
-from serried.render.drawing.commands import Recording
+from serried.render.drawing.commands import PassCommands
 from serried.render.drawing.pipelines import DEPTH, PICTURE, PassKind, depth_test, targets_of
 from serried.render.gpu import Gpu
 from serried.render.mipmaps import mip_chain
@@ -71,7 +71,7 @@ class VoxelDraws:
         if self._bound[0] != (buffers := (voxels.arena.buffer, self._places.buffer)):
             self._bound = buffers, self._gpu.bind(layouts.group_layout(self._gpu, layouts.QUADS), *buffers)
 
-    def record(self, render_pass: Recording, kind: PassKind, which: int, *, blended: bool = False) -> None:
+    def record(self, render_pass: PassCommands, kind: PassKind, which: int, *, blended: bool = False) -> None:
         gpu, kind = self._gpu, kind._replace(flags=kind.flags - {"BEHIND"})
         for layer, mode in [(1, "BLEND")] if blended else [(0, "OPAQUE"), (1, "CUTOUT")]:
             if runs := self._runs.get((which, layer)):
