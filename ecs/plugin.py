@@ -6,6 +6,7 @@ from serried.ecs.partitions import PartitionContents, Partitions
 from serried.ecs.queries.refs import owner_of
 from serried.ecs.saving.api import digest_of, hashed_document
 from serried.ecs.saving.container import Damaged, pack, unpack
+from serried.ecs.saving.history import WorldHistory
 from serried.ecs.saving.objects import NotPlainData, decode, encode
 from serried.ecs.scheduling.randomness import seed_for
 from serried.ecs.scheduling.schedule import Schedule
@@ -48,6 +49,7 @@ __all__ = [
     "Table",
     "Tables",
     "Watch",
+    "WorldHistory",
     "Written",
     "all_declared",
     "as_array",

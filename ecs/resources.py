@@ -32,6 +32,9 @@ class Saved(Protocol):
     If `save_state` is slow because it puts things in order, a method `snapshot_state` can stand in for it in
     snapshots. `load_state` then takes what either returned. Likewise `hash_state` can stand in for it in the
     hash, and is never loaded.
+
+    A `WorldHistory` copies the state at every mark, unless the object's `state_version` is as it was, or
+    it does the work itself in `mark_state(earlier)` and `rewind_state(marked)`.
     """
 
     def save_state(self) -> dict[str, Array]: ...

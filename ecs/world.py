@@ -72,6 +72,8 @@ class World(EntityAccess):
         self._snapshots: Snapshots = Snapshots()
         self._kept_with_saves: dict[str, tuple[bytes, Kept]] = {}  # By path, with each save's preamble.
         self._stepping: bool = False
+        # True while a rollback rewinds and takes steps again. What is not state must not then be repeated.
+        self.is_replaying: bool = False
 
     def __len__(self) -> int:
         return len(self._store)

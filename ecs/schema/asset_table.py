@@ -81,6 +81,19 @@ class AssetTable:
         present, positions = np.unique(column, return_inverse=True)
         return np.fromiter(map(self.entry, present.tolist()), object, len(present)).take(positions)
 
+    def _portable_name(self, number: int) -> tuple[str, str]:
+        """What another world that holds the same asset would say too."""
+        if number in self._names:
+            return "name", self._names[number][1]
+        return "class", type(self._assets.get(number)).__qualname__
+
+    def _reinstate(self, held: dict[int, Asset], names: dict[int, Named]) -> None:
+        """Make good again the numbers of an earlier moment, given what `_held` and `_names` had then."""
+        self._held.update(held)
+        for number in names.keys() - self._names.keys():
+            self._names[number] = names[number]
+            self._by_name.setdefault(names[number], number)
+
     def _numbers_in(self, column: Array) -> list[int]:
         # Counting is quicker than sorting, until a long game has made the numbers large.
         if len(column) and not (column.min() >= 0 and column.max() < min(self.limit, 4 * len(column))):

@@ -103,12 +103,24 @@ class Watch:
         self._log = WriteLog(writes.directory, schemas, weakref.ref(self, writes.forget))
         # The column sets of the last take that had any, and their columns. Most steps repeat them.
         self._expanded: tuple[list[ColumnSet], dict[tuple[Archetype, Field], None]] = [], {}
-        self._reported: tuple[object, object, ColumnSet] = None, None, ColumnSet((), ())
+        self._reported: dict[int, tuple[object, object, ColumnSet]] = {}  # The last, by the id of its fields.
         writes.use((*writes.logs, self._log))
 
     def follow_moves(self) -> None:
         """Also note an entity with one of the components when it gains or loses any other."""
         self._log.follows_moves = True
+
+    def _widen(self, schemas: frozenset[Schema]) -> None:
+        """Follow more components. Their entities so far count as written."""
+        log, writes = self._log, self._writes
+        if added := schemas - log.schemas:
+            log.schemas |= added
+            log.fields |= {field for schema in added for field in schema.fields}
+            self._expanded = [], {}
+            writes.use(writes.logs)
+            for table in writes.tables:
+                if not added.isdisjoint(table.schemas):
+                    log.add_rows(table, None, table.fields)
 
     def is_quiet(self) -> bool:
         """Whether `take` would give None."""
@@ -161,9 +173,11 @@ class Watch:
         address.
         """
         if len(self._writes.logs) > 1:
-            if self._reported[0] is not tables or self._reported[1] is not fields:
-                self._reported = tables, fields, ColumnSet(tables, fields)  # type: ignore[arg-type]
-            self._writes.note_columns(self._reported[2], self._log)
+            if (last := self._reported.get(id(fields))) is None or last[0] is not tables:
+                if len(self._reported) > _MAX_COLUMN_SETS:
+                    self._reported.clear()
+                last = self._reported[id(fields)] = tables, fields, ColumnSet(tables, fields)  # type: ignore[arg-type]
+            self._writes.note_columns(last[2], self._log)
 
     def put_back(self, written: Written) -> None:
         """Offer it again at the next take, because the reader failed."""

@@ -46,6 +46,11 @@ class ShapeAssets:
         self.edited: dict[int, list[Array] | None] = {}
         self.has_spare_volumes = False  # They are followed until a step, in case their holders come back.
 
+    @property
+    def has_volumes(self) -> bool:
+        """Whether it follows any, or has edits of one."""
+        return bool(self.edited) or any(held.edits for held in self._held.values())
+
     def copy(self) -> ShapeAssets:
         twin = ShapeAssets()
         twin._named, twin._changed = dict(self._named), set(self._changed)

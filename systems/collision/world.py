@@ -11,6 +11,7 @@ import numpy as np
 from serried.ecs import World, entity_name
 from serried.ecs.errors import InvalidValue, SerriedError
 from serried.ecs.plugin import INDEX_MASK, Field, Schema, Table, Written, schema_of
+from serried.kernels.records import Array
 from serried.systems.collision.assets import ShapeAssets
 from serried.systems.collision.broad.bvh import new_tree
 from serried.systems.collision.components import Asleep, Body, Damping, Force, GravityScale, Locks
@@ -169,6 +170,10 @@ class CollisionWorld:
         if scene.has_spare_assets:
             self.assets.drop_unused(scene, keeps_volumes=bool(scene.is_simulated))
         self._table_count = len(tables.all)
+
+    def look_again(self, indices: Array) -> None:
+        """Have the next sync treat these entities as written."""
+        self.watch.put_back(Written(False, indices, []))
 
     def _mark(self, written: Written) -> None:
         scene, tables = self.scene, self._tables

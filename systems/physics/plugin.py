@@ -20,7 +20,7 @@ from serried.systems.collision.contacts.events import send_contact_messages
 from serried.systems.collision.world import CollisionWorld
 from serried.systems.physics.bodies.impulses import apply_impulse_components
 from serried.systems.physics.joints.checks import check_joints, remove_broken
-from serried.systems.physics.joints.components import JointState
+from serried.systems.physics.joints.components import JointMemory, JointState
 from serried.systems.physics.joints.store import JOINT_SCHEMAS
 from serried.systems.physics.pipeline import (
     CHECK_JOINTS,
@@ -44,6 +44,8 @@ _TRANSFORM, _VELOCITY, _ASLEEP, _IMPULSE, _JOINT = map(
     schema_of, (Transform, Velocity, Asleep, Impulse, JointState)
 )
 
+_JOINT_RESULTS = *_JOINT.fields, *schema_of(JointMemory).fields
+
 
 def _can_move(table: Table) -> bool:
     return table.schemas >= {_TRANSFORM, _VELOCITY}
@@ -60,6 +62,7 @@ class Stepper:
         self._pipeline = pipeline = new_pipeline(world, self._collision.scene)
         self.sleep = Sleep(world, pipeline.islands, pipeline.sleepers)
         self._struck = self._tables.matching(lambda table: _IMPULSE in table.schemas)
+        self._jointed = self._tables.matching(lambda table: _JOINT in table.schemas)
         self._arguments = (ctypes.c_int64 * 1)(pipeline.address)
         self._layout: tuple[Any, ...] = ()
         # The last phase that finished. Each needs the one before it, so disabling one stops those after it.
@@ -174,6 +177,8 @@ class Stepper:
                 outcome = self._call(move_all)
             finally:
                 collision.note_step(self._moving or ())
+                if self._pipeline.has_joints and self._pipeline.solver.joints.edges.count:
+                    collision.watch.report(self._jointed(), _JOINT_RESULTS)
             if outcome == REPORT_FAULT:
                 raise collision.fault()
             cache.latest, cache.spare, self._reached = cache.spare, cache.latest, move_all

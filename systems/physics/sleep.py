@@ -63,19 +63,23 @@ class Sleep:
         return {"replaced": replaced, "edited": edited[order], "boxes": boxes[order]}
 
     def save_state(self) -> dict[str, Array]:
+        state = self._state()
+        return state | {"signatures": np.trim_zeros(state["signatures"], "b")}
+
+    def _state(self) -> dict[str, Array]:
         calm, sleepers = np.flatnonzero(self._islands.calm != NO_ENTITY), self._sleepers
         state = _BLANK | {"calm": self._islands.calm[calm], "calm for": self._islands.calm_for[calm]}
         if not (self._world.resource(ContactCache).dormant.live or self._world.query(Asleep).count()):
             return state
         with contextlib.suppress(SerriedError):  # It is for a step to report what is unusable.
             self._collision.sync()
+        state |= {"signatures": sleepers.seen, "gravity": sleepers.as_record()["gravity"].copy()}
+        if not (self.has_earlier or self._collision.assets.has_volumes):
+            return state
         live, volumes = self._world.tables.live, self._collision.scene.volumes
         sleepers.extend(len(volumes), "volumes_seen", blank=0)
         swapped = live[np.flatnonzero((volumes != sleepers.volumes_seen[: len(volumes)])[: len(live)])]
-        state |= self._edits() | {
-            "signatures": np.trim_zeros(sleepers.seen, "b"),
-            "gravity": sleepers.as_record()["gravity"].copy(),
-        }
+        state |= self._edits()
         replaced = np.union1d(state["replaced"], swapped[swapped != NO_ENTITY])
         # Whether a new volume's edits were heard depends on when it was synced, and they add nothing.
         kept = ~np.isin(state["edited"], replaced)
@@ -92,6 +96,22 @@ class Sleep:
         sleepers.gravity = state["gravity"]
         self._earlier, self.has_earlier = tuple(state[name].copy() for name in _EDITS), len(signatures) > 0
 
+    def mark_state(self, earlier: dict[str, Array] | None) -> dict[str, Array]:
+        """A rewind syncs only what has changed, so it needs the signatures even with no sleeper."""
+        state, seen = self._state(), self._sleepers.seen
+        is_same = earlier is not None and np.array_equal(earlier["seen"], seen)
+        state |= {"seen": earlier["seen"] if earlier and is_same else seen.copy()}
+        state |= {"gravity": self._sleepers.as_record()["gravity"].copy()}
+        return state | {"signatures": state["seen"], "sleeps": np.array(len(state["signatures"]) > 0)}
+
+    def rewind_state(self, marked: dict[str, Array]) -> None:
+        seen, then = self._sleepers.seen, marked["seen"]
+        # Whatever was waiting to be compared with its signature then has to be compared again.
+        waiting = np.flatnonzero(seen[: len(then)] != then), np.flatnonzero(seen[len(then) :]) + len(then)
+        self.load_state(marked)
+        self.has_earlier = bool(marked["sleeps"])
+        self._collision.look_again(np.concatenate([*waiting, marked["replaced"] & INDEX_MASK]))
+
     def after_restore(self) -> None:
         """Edits count from now on, so the volumes have to be found at once."""
         collision, scene, self._collision.is_in_step = self._collision, self._collision.scene, False
@@ -100,6 +120,7 @@ class Sleep:
                 collision.sync()
             self._sleepers.extend(len(scene.volumes), "volumes_seen", blank=0)
             self._sleepers.volumes_seen[: len(scene.volumes)], collision.assets.edited = scene.volumes, {}
+            self.has_earlier = any(map(len, self._earlier))
 
     def forget_entities(self, is_gone: Array) -> None:
         """By entity index."""

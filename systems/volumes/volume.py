@@ -60,6 +60,11 @@ class Volume(Asset):
         """The lowest and the highest corner of a box that holds it."""
         raise NotImplementedError
 
+    @property
+    def state_version(self) -> int:
+        """It rises with each edit, so a `WorldHistory` copies the volume only then."""
+        return self.version
+
     def _kernel_view(self) -> Any:
         """The argument struct that kernels take. Ask again once `version` has risen."""
         raise NotImplementedError

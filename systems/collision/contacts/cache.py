@@ -11,7 +11,7 @@ from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import u8
 from serried.kernels.thread_pool import ThreadPool
-from serried.systems.collision.contacts.dormant import Dormant, link_rows
+from serried.systems.collision.contacts.dormant import Dormant, EarlierRows, link_rows, rewind_rows
 from serried.systems.collision.contacts.records import MOST_MANIFOLDS, NO_KEY, WITH_MANIFOLDS, Contacts
 from serried.systems.collision.contacts.saved_form import Columns, from_state, to_state
 from serried.systems.collision.lists import Lists
@@ -118,6 +118,20 @@ def _forget(contacts: Contacts, forgotten: _Forgotten, begin: int, end: int) -> 
             contacts.keys[index], contacts.loads[index].flags = NO_KEY, 0
 
 
+class _DormantMark:
+    def __init__(self, dormant: Dormant) -> None:
+        contacts, count = dormant.contacts, dormant.contacts.count
+        self.dormant, self.counts = dormant, (count, dormant.live)
+        self.rows = EarlierRows(
+            keys=contacts.keys[:count].copy(), flags=contacts.loads["flags"][:count].copy()
+        )
+        self.rows.manifold_count = contacts.manifold_count
+        dormant.pins += 1
+
+    def __del__(self) -> None:
+        self.dormant.pins -= 1
+
+
 class ContactCache:
     """The resource that holds the contacts. Results depend on it, so it is saved with the world."""
 
@@ -141,6 +155,24 @@ class ContactCache:
             | _raw(asleep, "dormant")
             | {"islands": self.dormant.islands[: asleep.count]}
         )
+
+    def mark_state(self, earlier: tuple[Columns, _DormantMark] | None) -> tuple[Columns, _DormantMark]:
+        """The contacts of sleeping bodies are not copied, since their rows never change."""
+        dormant, asleep = self.dormant, earlier[1] if earlier else None
+        if (count := dormant.contacts.count) > 2 * dormant.live + 1024:
+            rows = np.flatnonzero(dormant.contacts.keys[:count] != NO_KEY)
+            own, theirs = _extracted(dormant.contacts, rows, dormant.islands[rows])
+            dormant = self.dormant = _dormant(_filled(own, theirs), own["island"].take(own["key"].argsort()))
+        if not (asleep and asleep.dormant is dormant and asleep.counts == (count, dormant.live)):
+            asleep = _DormantMark(dormant)
+        return {name: each.copy() for name, each in _raw(self.latest, "raw").items()}, asleep
+
+    def rewind_state(self, marked: tuple[Columns, _DormantMark]) -> None:
+        latest, asleep = marked
+        _load_raw(self.latest, latest, "raw", self._thread_pool)
+        self.dormant = dormant = asleep.dormant
+        if asleep.counts != (dormant.contacts.count, dormant.live):
+            rewind_rows(dormant, asleep.rows)
 
     def save_state(self) -> Columns:
         both = []

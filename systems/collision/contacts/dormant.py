@@ -6,8 +6,8 @@ from serried.ecs.plugin import INDEX_MASK
 from serried.kernels.kernel import driver
 from serried.kernels.linkage import inline
 from serried.kernels.primitives import copy_record, extend
-from serried.kernels.records import Workspace, pointer, span
-from serried.kernels.scalars import i64
+from serried.kernels.records import KernelArguments, Workspace, pointer, span
+from serried.kernels.scalars import i16, i64
 from serried.systems.collision.contacts.records import NO_KEY, Contacts, manifolds_of
 from serried.systems.collision.lists import Lists, link, unlink
 
@@ -16,7 +16,14 @@ class Dormant(Workspace):
     contacts = pointer(Contacts)  # A row that has been taken back has `NO_KEY` and no flags.
     islands = span(i64)  # By row.
     live: i64
+    pins: i64  # While a `WorldHistory` has marks of it, rows stay where they are.
     ends = pointer(Lists)  # By entity index. A node is twice a row, plus one for `b`.
+
+
+class EarlierRows(KernelArguments):
+    keys = span(i64)
+    flags = span(i16)
+    manifold_count: i64
 
 
 @driver
@@ -58,10 +65,24 @@ def _unlink_row(dormant: Dormant, row: int) -> None:
 
 
 @driver
+def rewind_rows(dormant: Dormant, earlier: EarlierRows, begin: int, end: int) -> None:
+    """Since they were noted, rows have only been added and taken back."""
+    contacts = dormant.contacts
+    for row in range(len(earlier.keys), contacts.count):
+        if contacts.keys[row] != NO_KEY:
+            _unlink_row(dormant, row)
+    contacts.count, contacts.manifold_count = len(earlier.keys), earlier.manifold_count
+    for row in range(contacts.count):
+        if contacts.keys[row] != earlier.keys[row]:
+            contacts.keys[row], contacts.loads[row].flags = earlier.keys[row], earlier.flags[row]
+            link_rows(dormant, begin=row, end=row + 1)
+
+
+@driver
 def set_aside(latest: Contacts, dormant: Dormant, row: int, island: int) -> None:
     """The rows are closed up first, if most are no longer in use."""
     contacts, count = dormant.contacts, dormant.contacts.count
-    if count > 2 * dormant.live + 64:
+    if count > 2 * dormant.live + 64 and not dormant.pins:
         contacts.count = contacts.manifold_count = 0
         for old in range(count):
             if contacts.keys[old] != NO_KEY:
