@@ -1,70 +1,66 @@
-"""Rollback: two peers play at once, guess each other's late input, and step again when a guess was wrong."""
+"""Sumo for two machines. Run it with `host CODE` on one, and `join ADDRESS CODE` on the other.
+
+With no arguments it tests itself: it plays on one machine, and rolls back at every tick.
+"""
 
 import random
+import sys
 
 import serried as sr
 
-STEPS, MAX_DELAY = 240, 8
+PORT, KEYS = 7777, (sr.Key.W, sr.Key.A, sr.Key.S, sr.Key.D)
+BINDINGS = {"move": {"left": "A", "right": "D", "up": "W", "down": "S"}}
 
 
-@sr.component
-class Pilot:
-    thrust: sr.f32 = 0.0
+def wrestle(world: sr.World, devices: sr.Input, time: sr.Time) -> None:
+    """This is all of the game, and it would be the same for two players on one machine."""
+    for ball in world.query(sr.Player).ids().tolist():
+        player = world.get(ball, sr.Player)
+        x, y = devices.of(player).vector("move")
+        world.get(ball, sr.Velocity).linear += sr.Vec3(x, 0, -y) * (14 * time.dt)
+        if world.get(ball, sr.Transform).position.y < -8:
+            world.write(ball, sr.Transform((4 * player.number - 2, 3, 0)), sr.Velocity(0, 0))
 
 
-@sr.system
-def fly(pilot: sr.Read[Pilot], velocity: sr.Velocity, time: sr.Time) -> None:
-    velocity.linear[:, 0] += pilot.thrust * time.dt
-
-
-class Peer:
-    def __init__(self) -> None:
-        self.world = sr.World()
-        self.world.install(sr.Physics(gravity=(0, 0, 0)))
-        self.world.add_system(fly)
-        self.ships = self.world.spawn_batch(
-            2, sr.Transform([(-1, 0, 0), (1, 0, 0)]), sr.Sphere, sr.Body, Pilot
-        )
-        self.known: list[list[int]] = [[], []]  # Each player's input for each step, as far as it has come.
-        self.past: dict[int, tuple[bytes, list[int]]] = {}  # Before each step that rests on a guess.
-        self.repeated = 0
-
-    def inputs(self, step: int) -> list[int]:
-        """A player is taken to do what they did last."""
-        return [each[min(step, len(each) - 1)] if each else 0 for each in self.known]
-
-    def advance_to(self, goal: int) -> None:
-        time = self.world.resource(sr.Time)
-        if wrong := [step for step, (_, used) in self.past.items() if used != self.inputs(step)]:
-            self.repeated += time.step - min(wrong)
-            self.world.restore(self.past[min(wrong)][0])
-        for step in range(time.step, goal):
-            self.past[step] = self.world.snapshot(), self.inputs(step)
-            self.world.write(self.ships, Pilot(self.inputs(step)))
-            self.world.step()
-        settled = min(map(len, self.known))
-        self.past = {step: each for step, each in self.past.items() if step >= settled}
+def ring() -> sr.World:
+    world = sr.World()
+    world.install(sr.Input(BINDINGS))
+    world.install(sr.Physics())
+    world.add_system(wrestle)
+    world.spawn(sr.Transform((0, 10, 11), sr.look_rotation((0, -10, -11))), sr.Camera)
+    world.spawn(sr.Transform(rotation=sr.look_rotation((-1, -2, -1))), sr.DirectionalLight(shadows=True))
+    world.spawn(
+        sr.Transform((0, -0.5, 0)), sr.Cylinder(5, 0.5), sr.Visual(sr.Mesh.cylinder(5, 1), color="tan")
+    )
+    for number, color in enumerate(("royalblue", "crimson")):
+        look, bounce = sr.Visual(sr.Mesh.sphere(0.7), color=color), sr.Surface(restitution=0.6)
+        place = sr.Transform((4 * number - 2, 1, 0))
+        world.spawn(place, sr.Sphere(0.7), sr.Body, bounce, look, sr.Player(number))
+    return world
 
 
 def main() -> None:
-    dice = random.Random(1)
-    played = [
-        [push for _ in range(STEPS // 10) for push in [dice.choice([-way, way, way])] * 10] for way in (9, -9)
-    ]
-    peers = Peer(), Peer()
-    for step in range(1, STEPS + MAX_DELAY + 1):
-        for number, peer in enumerate(peers):
-            arrived = max(step - dice.randint(2, MAX_DELAY), len(peer.known[1 - number]))
-            peer.known[number], peer.known[1 - number] = played[number][:step], played[1 - number][:arrived]
-            peer.advance_to(min(step, STEPS))
-
-    referee = Peer()
-    referee.known = played
-    referee.advance_to(STEPS)
-    print("with no delay:", referee.world.state_hash())
-    for number, peer in enumerate(peers):
-        print(f"peer {number}:       ", peer.world.state_hash(), f"after repeating {peer.repeated} steps")
-        assert peer.repeated and peer.world.state_hash() == referee.world.state_hash()
+    world = ring()
+    match sys.argv[1:]:
+        case ["host", code]:
+            network = sr.Network.host(PORT, code, game="sumo")
+        case ["join", address, code]:
+            network = sr.Network.join(f"{address}:{PORT}", code, game="sumo")
+        case _:
+            world.install(network := sr.Network.sync_test())
+            keys = world.resource(sr.Input)
+            while network.tick < 120:
+                random.choice([keys.press, keys.release])(random.choice(KEYS))
+                network.advance(1 / 60)
+            return print(
+                f"{network.statistics['repeated']} steps were taken again, each with the same result"
+            )
+    try:
+        with network:
+            world.install(network)
+            sr.run(world, draw=lambda graphics: graphics.text(network.waiting, 8, 8))
+    except sr.NetworkError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

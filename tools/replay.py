@@ -6,39 +6,17 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from serried.ecs import NO_ENTITY, Time, World, checks, entity_name
+from serried.ecs import Time, World, checks
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_bytes, write_atomically
-from serried.ecs.plugin import INDEX_MASK, Damaged, digest_of, hashed_document, pack, unpack
+from serried.ecs.plugin import Damaged, digest_of, hashed_document, pack, unpack
 from serried.kernels.thread_pool import ThreadPool
 from serried.systems.input.input import Input, end_replay
 from serried.systems.input.recording import Recording
-from serried.tools.digests import DISABLED, ENTITIES, HOLDERS, Key, StatePart, parts_of
+from serried.systems.network.differences import Key, Mismatch, StatePart, difference, parts_of, stored_part
 
 FORMAT, VERSION = "serried replay", 1
 MAX_FILE_SIZE = 4 << 30
-_OTHERS = {
-    "seed": "the world's seed",
-    "free": "the order of free entity ids",
-    "waiting": "the time that a system with a rate has waited",
-    "asset_states": "an asset that is edited in place",
-}
-_NOBODY = StatePart("", np.zeros(0, np.int64))
-
-
-class Mismatch(NamedTuple):
-    """The first difference from a recorded run. `component` may also name a resource or a message."""
-
-    step: int  # From 0, at the start of the recording.
-    entity: int  # Or `NO_ENTITY`.
-    component: str
-    field: str
-    description: str
-
-    def __str__(self) -> str:
-        return f"step {self.step}: {self.description}"
 
 
 class _Step(NamedTuple):
@@ -130,7 +108,7 @@ class Replay:
                 world, parts = seen.pop(0)
                 if parts is not None:
                     return Mismatch(
-                        number, *_difference(world, {k: v for k, v in expected.items() if v}, parts)
+                        number, *difference(world, {k: v for k, v in expected.items() if v}, parts)
                     )
         finally:
             ending()
@@ -170,20 +148,13 @@ class Replay:
                 replay._input = Recording.from_text(document["input"], source)
             for dt, digest, changes in document["steps"]:
                 replay._steps.append(
-                    _Step(checks.number("dt", dt, 0), str(digest), dict(map(_change, changes)))
+                    _Step(checks.number("dt", dt, 0), str(digest), dict(map(stored_part, changes)))
                 )
         except Damaged as error:
             raise InvalidValue(f"{source} {error}".replace("Serried save", "replay")) from None
         except (SerriedError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             raise InvalidValue(f"{source} is not a replay: {error}") from None
         return replay
-
-
-def _change(stored: list[Any]) -> tuple[Key, StatePart | None]:
-    kind, name, field, *part = stored
-    if part and part[1] is not None and (part[1].ndim != 1 or part[1].dtype.kind not in "iu"):
-        raise ValueError(f"it has impossible rows for {name}")
-    return (str(kind), str(name), str(field)), StatePart(*part) if part else None
 
 
 def _input_of(target: Any) -> Input | None:
@@ -209,51 +180,3 @@ def _follow(target: Any, note: Callable[[World], object]) -> Callable[[], None]:
 def _compared(world: World, wanted: str) -> dict[Key, StatePart] | None:
     """Its parts, if its hash is another."""
     return None if digest_of(document := hashed_document(world)) == wanted else parts_of(document)
-
-
-def _difference(
-    world: World, then: dict[Key, StatePart], now: dict[Key, StatePart]
-) -> tuple[int, str, str, str]:
-    """Who is alive comes first, then who has what, then the lowest entity, and last all that has none."""
-    found = []
-    for key in now | then:
-        if (before := then.get(key, _NOBODY)).digest != (after := now.get(key, _NOBODY)).digest:
-            kind, name, field = key
-            entity = _first_entity(world, key, before, after, now) if kind == "entity" else NO_ENTITY
-            rank = kind == "other", kind != "entity", name != ENTITIES, field != HOLDERS, entity == NO_ENTITY
-            found.append(((*rank, entity & INDEX_MASK), entity, key))
-    if not found:
-        return NO_ENTITY, "", "", "the state hash differs, in no field"
-    _, entity, (kind, name, field) = min(found, key=lambda each: each[0])
-    if kind == "other":
-        return NO_ENTITY, "", "", f"{_OTHERS.get(name, name)} differs"
-    label = name.removeprefix("serried.")
-    who = "an entity" if entity == NO_ENTITY else f"entity {entity_name(entity)}"
-    if kind != "entity":
-        text = f"the {kind} {label}.{field} differs"
-    elif entity == NO_ENTITY:
-        text = f"{who} differs in {'.'.join(filter(None, (label, field))) or 'being alive'}"
-    elif name == ENTITIES:
-        text = f"{who} is {'alive, and was not' if world.is_alive(entity) else 'missing'}"
-    elif field in (HOLDERS, DISABLED):
-        text = f"{who} differs in having {label}{' enabled' if field else ''}"
-    else:
-        value = getattr(world.get(entity, world.tables.schemas["component", name].cls), field)
-        text = f"{who} differs in {label}.{field}, which is now {value!r:.200}"
-    return entity, label, field, text
-
-
-def _first_entity(
-    world: World, key: Key, before: StatePart, after: StatePart, now: dict[Key, StatePart]
-) -> int:
-    if before.rows is None or after.rows is None:
-        return NO_ENTITY
-    if key[2] in (HOLDERS, DISABLED):
-        odd = np.setxor1d(before.rows, after.rows)
-        odd = world.tables.live[odd[odd < world.index_limit]] if key[2] else odd
-    elif len(before.rows) == len(after.rows):
-        holders: Any = now.get((*key[:2], HOLDERS), _NOBODY).rows
-        odd = holders[before.rows != after.rows]
-    else:
-        return NO_ENTITY
-    return int(odd[np.argmin(odd & INDEX_MASK)]) if len(odd) else NO_ENTITY

@@ -8,6 +8,7 @@ import functools
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -18,6 +19,7 @@ from serried.ecs.files import PathLike, on_disk, read_bytes, write_atomically
 from serried.ecs.plugin import Schedule
 from serried.game.area import Area
 from serried.game.clock import MAX_TIME_SCALE, GameClock
+from serried.game.networking import GameSimulation
 from serried.game.overlays import draw_overlays
 from serried.game.phases import Bound, Phase, Phases
 from serried.game.resources import Resources
@@ -43,10 +45,12 @@ from serried.render.windows.window import Window
 from serried.systems.audio import Audio, Speakers
 from serried.systems.callbacks.handles import introduce
 from serried.systems.input import Bindings, Input
+from serried.systems.network.network import Network, use_simulation
 from serried.systems.storage.profiles import Profiles
 from serried.systems.storage.storage import Storage, data_file
 from serried.systems.transform.interpolation import Interpolation
 
+_NETWORK_NAP = 0.002  # Seconds, for a headless game that has no tick to take.
 _GUI_MESSAGES = Cancelled, Clicked, Edited, Submitted  # They arrive in a pause, while all others wait.
 
 
@@ -107,6 +111,7 @@ class Game:
         self._area: Area | None = None
         self._next: AreaState | None = None
         self._plugins: list[Any] = []
+        self._network: Network | None = None
         self._windows: list[Window] = []
         self._renderer: Renderer | None = None
         self._errands: collections.deque[Callable[[], object]] = collections.deque()
@@ -241,7 +246,9 @@ class Game:
 
     def install(self, plugin: Any) -> None:
         """A plugin for this and all later areas."""
-        if self._area is not None:
+        if isinstance(plugin, Network):
+            self._go_online(plugin)
+        elif self._area is not None:
             with self._for_all_areas():
                 self._area.world.install(plugin)
         elif isinstance(plugin, type) or not callable(getattr(plugin, "install", plugin)):
@@ -252,6 +259,26 @@ class Game:
         ):
             raise InvalidValue(f"{plugin!r:.80} is already installed on this game")
         self._plugins.append(plugin)
+
+    def _go_online(self, network: Network) -> None:
+        if self.network is not None:
+            raise InvalidState("this game already has a Network; close that first")
+        use_simulation(network, GameSimulation(self))
+        self._network, self._plugins = network, [each for each in self._plugins if each is not self._network]
+        if self._area is not None:
+            network.install(self._area.world)
+
+    @property
+    def network(self) -> Network | None:
+        """The one that has been installed, until it is closed."""
+        return None if self._network is None or self._network.is_closed else self._network
+
+    def _advance_network(self, network: Network, seconds: float) -> None:
+        if self._is_calling:
+            raise InvalidState("cannot tick inside a tick, or from any other callback")
+        if not network.advance(seconds, self._pacer.dt) and self.headless:
+            time.sleep(_NETWORK_NAP)
+        self._close_if_asked()
 
     def after_tick(self, function: Callable[[], object]) -> None:
         """Call a function once when this tick has ended, as saving or restoring a world has to be."""
@@ -318,10 +345,14 @@ class Game:
 
     def tick(self) -> None:
         """One tick by hand, or several in fast motion. With a window, it reads devices and shows a frame."""
+        if not self.headless:
+            self._poll()
+        if network := self.network:
+            self._advance_network(network, self._pacer.dt)
+        else:
+            self._beat(remember=False)
         if self.headless:
-            return self._beat(remember=False)
-        self._poll()
-        self._beat(remember=False)
+            return
         self._show(1.0)
         wait_if_all_hidden(self._windows)
 
@@ -335,8 +366,12 @@ class Game:
             self.speakers.switch_to(self._area.world)
         self._is_running = True
         try:
+            clock = frame_times(lambda: 0)
             while self._is_running and self.headless:
-                self._beat(remember=False)
+                if network := self.network:
+                    self._advance_network(network, next(clock))
+                else:
+                    self._beat(remember=False)
             if not self.headless:
                 self._play()
         finally:
@@ -349,9 +384,13 @@ class Game:
             self._poll()
             if not self._windows[0].is_open:
                 return self.close()
-            due = steps_due(self._pacer, self._area.world, seconds) if self._area else 1
+            if network := self.network:
+                self._advance_network(network, seconds)
+                self._pacer.fraction, due = network.fraction, 0
+            else:
+                due = steps_due(self._pacer, self._area.world, seconds) if self._area else 1
             for left in reversed(range(due)):
-                if self._is_running:
+                if self._is_running and not self.network:
                     self._beat(remember=not left)
             self._show(1.0 if self.paused else self._pacer.fraction)
             if not self._is_running:
@@ -370,6 +409,8 @@ class Game:
         if self._is_calling:
             return
         try:
+            if network := self.network:
+                network.close()
             with self._calling():
                 self._leave_area()
         finally:
@@ -444,6 +485,12 @@ class Game:
 
     def _tick(self, remember: bool = False) -> None:
         """Exactly one, with no drawing and no polling of devices."""
+        self._step(remember)
+        for _ in range(len(self._errands)):
+            self._errands.popleft()()
+        self._close_if_asked()
+
+    def _step(self, remember: bool) -> None:
         if self._is_calling:
             raise InvalidState("cannot tick inside a tick, or from any other callback")
         self._is_calling = True  # As `_calling` does, which would be a tenth of an empty tick.
@@ -463,9 +510,6 @@ class Game:
                 self._clock.ticks += 1
         finally:
             self._is_calling = False
-        for _ in range(len(self._errands)):
-            self._errands.popleft()()
-        self._close_if_asked()
 
     def _enter_area(self) -> None:
         if self._area is not None:

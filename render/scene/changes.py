@@ -76,6 +76,9 @@ class Changes:
         remembered = self._between.count if self._between.is_active(self._world) else -1
         self._now += remembered < 0 or remembered != self._remembered
         self._remembered, self.mark = remembered, self._now + (remembered < 0)
+        for indices in self._between.settling(self._world):
+            self.latest = self.latest_by_row = self._now
+            self._stamp(indices, only_descendants=False)
         if (written := self._watch.take()) is None:
             return
         now = self._now

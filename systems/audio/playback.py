@@ -13,7 +13,17 @@ from serried.kernels.records import Array, allocate
 from serried.kernels.scalars import i64
 from serried.systems.audio.buses import Buses
 from serried.systems.audio.components import Audio, Listener
-from serried.systems.audio.cues import CUES, DESPAWNS, AudioRows, Clock, Cue, ListenerPose, Take, advance
+from serried.systems.audio.cues import (
+    CUES,
+    DESPAWNS,
+    TAKES,
+    AudioRows,
+    Clock,
+    Cue,
+    ListenerPose,
+    Take,
+    advance,
+)
 from serried.systems.audio.recording import SampleOwner, Summary
 from serried.systems.audio.sound import Sound
 from serried.systems.timers.pace import Pace
@@ -43,10 +53,23 @@ class Playback:
         self._rows: list[AudioRows] = []  # One for each table, since binding the same column again is free.
         self._time, self._pace = world.resource(Time), Pace.of(world)
         self._step, self._run = -1, 0
+        self._takes = self._unheard_takes = self._clock.takes  # Steps that are taken again use the second.
+        self._replayed = 0.0  # The seconds of those, since the last new step.
+        self._last_cues = silence().cues
 
     def advance(self, world: World, buses: Buses, limit: int) -> Score | None:
         """None if nothing plays."""
+        if world.is_replaying:
+            self._replayed += self._time.dt
+            self._advance(world, buses)
+            return None
         self._run += 1
+        first_new, tapes = self._clock.counts[TAKES] + 1 if self._replayed else 0, self._advance(world, buses)
+        score = None if tapes is None else Score(self._loudest(limit, first_new), tapes)
+        self._replayed, self._last_cues = 0.0, self._last_cues[:0] if score is None else score.cues
+        return score
+
+    def _advance(self, world: World, buses: Buses) -> list[SampleOwner] | None:
         if not self._sounds.may_match():
             return None
         tables: Any = iter(self._sounds)
@@ -57,7 +80,7 @@ class Playback:
             if despawns := self._clock.counts[DESPAWNS]:
                 self._clock.counts[DESPAWNS] = 0
                 world.despawn(self._clock.despawns[:despawns].copy())
-        return None if tapes is None else Score(self._loudest(limit), tapes)
+        return tapes
 
     def _advance_tables(self, world: World, buses: Buses, tables: Iterator[Any]) -> list[SampleOwner] | None:
         clock: Clock | None = None
@@ -82,12 +105,14 @@ class Playback:
 
     def _prepared(self, world: World, buses: Buses) -> Clock:
         clock, step = self._clock, self._time.step
-        if len(clock.takes) < world.index_limit:
+        if len(self._takes) < world.index_limit:
             takes = np.zeros(world.index_limit * 2, Take.dtype)
-            takes[: len(clock.takes)] = clock.takes
-            clock.takes = takes
+            takes[: len(self._takes)] = self._takes
+            self._takes, self._unheard_takes = takes, np.zeros(len(takes), Take.dtype)
+        clock.takes = self._unheard_takes if world.is_replaying else self._takes
         clock.reserve(self._sounds.count(), "cues", "despawns")
-        tolerance = _ROLLBACK_SECONDS if step <= self._step else 0.0
+        is_restored = step <= self._step or self._replayed
+        tolerance = max(_ROLLBACK_SECONDS, self._replayed) if is_restored else 0.0
         clock.update(speed=self._pace.scale, keeps_real_time=buses.keeps_real_time)
         clock.update(
             dt=self._pace.real_dt or self._time.dt, run=self._run, tolerance=tolerance, bus_gains=buses.gains
@@ -103,10 +128,27 @@ class Playback:
             ears += zip(pose.position.tolist(), pose.rotation.tolist(), strict=True)
         return np.array(ears or [((0, 0, 0), (0, 0, 0, 1))], ListenerPose.dtype)
 
-    def _loudest(self, limit: int) -> Array:
+    def _match_takes(self, cues: Array, first_new: int) -> None:
+        """A rollback may have given a sound to another entity, and it then plays on. One that the rollback
+        has only now brought to light is heard late, but from its start.
+        """
+        lost = self._last_cues[~np.isin(self._last_cues["take"], cues["take"]) & ~self._last_cues["is_last"]]
+        for at in np.flatnonzero(cues["take"] >= first_new).tolist():
+            cue = cues[at]
+            gaps = np.where(lost["recording"] == cue["recording"], abs(lost["time"] - cue["time"]), np.inf)
+            if gaps.min(initial=np.inf) <= self._clock.tolerance:
+                cue["take"] = self._takes["number"][cue["index"]] = lost["take"][gaps.argmin()]
+                lost = np.delete(lost, gaps.argmin())
+            elif cue["time"] <= self._replayed * cue["pitch"] + 1e-6:
+                cue["time"] = 0
+
+    def _loudest(self, limit: int, first_new: int) -> Array:
+        """`first_new` is the first take that this step can have begun, if it follows a rollback; else 0."""
         cues = self._clock.cues[: self._clock.counts[CUES]]
         if len(cues) > limit:
             cues = cues.take(np.argpartition(-cues["loudness"], limit)[:limit])
+        if first_new:
+            self._match_takes(cues, first_new)
         self._clock.takes["was_heard"][cues["index"]] = True
         return cues.take(cues["take"].argsort())
 

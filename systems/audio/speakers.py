@@ -76,6 +76,8 @@ class Speakers:
 
         def play_audio() -> None:
             score = playback.advance(world, self._buses, self._voices)
+            if world.is_replaying:
+                return
             if playback is self._heard and (score or self._was_playing or self._unposted):
                 self._hand_over(score)
             elif playback is self._heard and self._mixer:

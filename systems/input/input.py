@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from serried.ecs import Stage, World, checks, system
 from serried.ecs.errors import InvalidType
@@ -25,6 +25,9 @@ from serried.systems.input.controls import (
 from serried.systems.input.devices import MAX_SCREEN_SIDE, Devices, Event, checked_pad, note_what_is_down
 from serried.systems.input.reader import Reader
 from serried.systems.input.recording import Recording
+
+if TYPE_CHECKING:
+    from serried.systems.input.sharing import SharedInput
 
 Pressable = Key | MouseButton | GamepadButton
 
@@ -59,6 +62,7 @@ class Input(Reader):
         self._replayed = 0
         self._arrived: list[Event] | None = None  # The step's events, once something has asked for them,
         self._left: list[Event] = []  # and those that no GUI has taken.
+        self._shared: SharedInput | None = None  # During a step of a network game.
         self._intercept: Callable[[Event], bool] | None = None  # It says whether a tool takes an event.
 
     def __repr__(self) -> str:
@@ -77,7 +81,7 @@ class Input(Reader):
         """`started`, `down`, `released`, `axis` and `vector`, for the devices of one `Player` component."""
         if not hasattr(player, "gamepad"):
             raise InvalidType(f"of() takes a Player, as from world.get(id, sr.Player), not {player!r:.60}")
-        return Reader(self, bool(player.keyboard), int(player.gamepad), player.scheme)
+        return Reader(self, bool(player.keyboard), int(player.gamepad), player.scheme, int(player.number))
 
     @property
     def all_started(self) -> list[Control]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from serried.ecs.errors import InvalidType
 from serried.kernels.vectors import Vec2
@@ -17,6 +17,16 @@ if TYPE_CHECKING:
     from serried.systems.input.input import Input
 
 
+class ActionState(NamedTuple):
+    """In one step."""
+
+    down: bool
+    started: bool
+    released: bool
+    x: float
+    y: float
+
+
 @functools.cache
 def _alone(control: Control) -> tuple[Binding]:
     return (as_binding(control),)
@@ -25,19 +35,28 @@ def _alone(control: Control) -> tuple[Binding]:
 class Reader:
     """`what` is a key, a button, an axis or the name of an action. With no `pad`, any pad will do."""
 
-    def __init__(self, source: Input, keyboard: bool, pad: int | None, scheme: str) -> None:
+    def __init__(
+        self, source: Input, keyboard: bool, pad: int | None, scheme: str, player: int | None = None
+    ) -> None:
+        self._player = player
         self._source, self._keyboard, self._pad, self._scheme = source, keyboard, pad, scheme
 
     def started(self, what: Control | str, pad: int | None = None) -> bool:
         """Whether it went down since the last step."""
+        if self._source._shared and (state := self._from_network(what, pad)):
+            return state.started
         return self._has_edge(self._source._devices.started, what, pad)
 
     def down(self, what: Control | str, pad: int | None = None) -> bool:
         """Whether a key, a button or an action is held."""
+        if self._source._shared and (state := self._from_network(what, pad)):
+            return state.down
         return bool(self._among(self._source._devices.down, what, pad))
 
     def released(self, what: Control | str, pad: int | None = None) -> bool:
         """Whether it came up since the last step. A tap has both started and been released."""
+        if self._source._shared and (state := self._from_network(what, pad)):
+            return state.released
         return self._has_edge(self._source._devices.released, what, pad)
 
     def axis(self, what: Control | str, pad: int | None = None) -> float:
@@ -46,6 +65,8 @@ class Reader:
 
     def vector(self, what: Control | str, pad: int | None = None) -> Vec2:
         """Right and up. Of keys or a stick it is never longer than 1, so diagonals are no faster."""
+        if self._source._shared and (state := self._from_network(what, pad)):
+            return Vec2(state.x, state.y)
         devices, dead_zone, pad = self._source._devices, self._source.dead_zone, self._chosen(pad)
         pads, strongest, longest = devices.gamepads if pad is None else (pad,), (0.0, 0.0), 0.0
         for terms, scale, _ in self._bindings(what):
@@ -62,6 +83,12 @@ class Reader:
             if length * abs(scale) > longest:
                 strongest, longest = (parts[0] * scale + 0.0, parts[1] * scale + 0.0), length * abs(scale)
         return Vec2(*strongest)
+
+    def _from_network(self, what: Control | str, pad: int | None) -> ActionState | None:
+        """In a network game, an action's `pad` is the number of a player."""
+        assert self._source._shared is not None
+        is_by_pad = pad is not None and isinstance(what, str)
+        return self._source._shared.read(what, checked_pad(pad or 0) if is_by_pad else self._player)
 
     def _bindings(self, what: Control | str) -> Iterable[Binding]:
         if isinstance(what, str):

@@ -1,3 +1,7 @@
 """Play over a network, by rollback."""
 
-__all__: list[str] = []
+from serried.systems.network.errors import Desync, NetworkError
+from serried.systems.network.network import Network
+from serried.systems.network.timeline import PlayerJoined, PlayerLeft
+
+__all__ = ["Desync", "Network", "NetworkError", "PlayerJoined", "PlayerLeft"]

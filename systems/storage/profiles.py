@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from serried.ecs import World, checks
 from serried.ecs.errors import InvalidValue
 from serried.systems.input.bindings import Bindings
+from serried.systems.storage.held_writes import StorageWrite
 from serried.systems.storage.storage import Storage
 
 
@@ -76,7 +77,7 @@ class Profiles:
     def delete(self, name: str) -> None:
         """Remove a profile, with its settings, bindings and slots."""
         profile = Profile(self._storage, name)
-        with self._storage._opened("write") as database:
-            for part in profile.settings, profile.slots, profile._own:
-                database.execute("DELETE FROM entries WHERE space = ?", (part._space,))
-            database.execute("DELETE FROM entries WHERE space = ? AND key = ?", self._names._entry(name))
+        parts = (
+            StorageWrite(each._space, None, None) for each in (profile.settings, profile.slots, profile._own)
+        )
+        self._storage._writes.add(*parts, StorageWrite(*self._names._entry(name), None))

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from serried.ecs.errors import FileFailure, InvalidType, InvalidValue, Missing, 
 from serried.ecs.files import PathLike, on_disk
 from serried.ecs.plugin import NotPlainData, decode, encode
 from serried.kernels.vectors import Vector
+from serried.systems.storage.held_writes import HeldWrites, StorageWrite
 
 APPLICATION, VERSION = 0x53524944, 1
 MAX_VALUE_SIZE = 900_000_000  # Under SQLite's own limit.
@@ -57,7 +58,7 @@ class Storage:
     def __init__(self, path: PathLike) -> None:
         with on_disk("open", path) as given:
             self.path: Path = given.absolute()
-        self._space = ""
+        self._space, self._writes = "", HeldWrites(self._write)
 
     def __repr__(self) -> str:
         return f"<storage in {self.path}>"
@@ -67,6 +68,7 @@ class Storage:
 
     def _within(self, *names: str) -> Storage:
         (inner := Storage(self.path))._space = json.dumps(names)
+        inner._writes = self._writes
         return inner
 
     @contextlib.contextmanager
@@ -113,15 +115,31 @@ class Storage:
         except (NotPlainData, ValueError) as error:
             raise InvalidType(f"storage takes plain data, and '{key}' holds {error}") from None
         checks.whole_number(f"the size of '{key}'", len(stored), 0, MAX_VALUE_SIZE)
+        self._writes.add(StorageWrite(*self._entry(key), stored))
+
+    def _write(self, writes: Iterable[StorageWrite]) -> None:
         with self._opened("write") as database:
-            database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (*self._entry(key), stored))
+            for space, key, stored in writes:
+                if key is None:
+                    database.execute("DELETE FROM entries WHERE space = ?", (space,))
+                elif stored is None:
+                    database.execute("DELETE FROM entries WHERE space = ? AND key = ?", (space, key))
+                else:
+                    database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (space, key, stored))
+
+    def _row(self, key: str, wanted: str) -> tuple[Any] | None:
+        entry = self._entry(key)
+        for write in reversed(self._writes.within(self._space)):
+            if write.key in (None, key):
+                return None if write.stored is None else (write.stored,)
+        with self._opened("read") as database:
+            return database.execute(
+                f"SELECT {wanted} FROM entries WHERE space = ? AND key = ?", entry
+            ).fetchone()
 
     def get(self, key: str, default: Any = NO_DEFAULT) -> Any:
         """A copy of the value. A missing key raises, unless there is a `default`."""
-        with self._opened("read") as database:
-            row = database.execute(
-                "SELECT value FROM entries WHERE space = ? AND key = ?", self._entry(key)
-            ).fetchone()
+        row = self._row(key, "value")
         if row is None:
             if default is NO_DEFAULT:
                 raise missing_key(str(self.path), key, self.names())
@@ -133,29 +151,27 @@ class Storage:
 
     def has(self, key: str) -> bool:
         """Whether the key is set."""
-        with self._opened("read") as database:
-            return bool(
-                database.execute(
-                    "SELECT 1 FROM entries WHERE space = ? AND key = ?", self._entry(key)
-                ).fetchone()
-            )
+        return self._row(key, "1") is not None
 
     def delete(self, key: str) -> None:
         """Remove a key, if it is there."""
-        with self._opened("write") as database:
-            database.execute("DELETE FROM entries WHERE space = ? AND key = ?", self._entry(key))
+        self._writes.add(StorageWrite(*self._entry(key), None))
 
     def clear(self) -> None:
         """Delete every key."""
-        with self._opened("write") as database:
-            database.execute("DELETE FROM entries WHERE space = ?", (self._space,))
+        self._writes.add(StorageWrite(self._space, None, None))
 
     def names(self) -> list[str]:
         """The keys, sorted."""
         with self._opened("read") as database:
-            return [
-                key
-                for (key,) in database.execute(
-                    "SELECT key FROM entries WHERE space = ? ORDER BY key", (self._space,)
-                )
-            ]
+            keys = {
+                key for (key,) in database.execute("SELECT key FROM entries WHERE space = ?", (self._space,))
+            }
+        for _, key, stored in self._writes.within(self._space):
+            keys = set() if key is None else keys - {key} if stored is None else keys | {key}
+        return sorted(keys)
+
+
+def held_writes_of(storage: Storage | None) -> HeldWrites:
+    """For a network game. They include those of the storage's profiles."""
+    return storage._writes if storage else HeldWrites(lambda writes: None)

@@ -10,12 +10,13 @@ import numpy as np
 from serried.ecs import NO_ENTITY, World
 from serried.ecs.plugin import INDEX_MASK, EntityLocations, Watch, as_array, as_ids, schema_of
 from serried.kernels.kernel import kernel
+from serried.kernels.linkage import inline
 from serried.kernels.maths import dot
 from serried.kernels.records import Array, KernelArguments, allocate, span
 from serried.kernels.scalars import i64
 from serried.kernels.vectors import Quat, Vec3, linked
 from serried.systems.transform.components import Transform
-from serried.systems.transform.past import EarlierPose, Past, blended
+from serried.systems.transform.past import SETTLING, EarlierPose, Past, blended, unsettled
 from serried.systems.transform.propagation import composed, local_poses, world_transform
 from serried.systems.transform.world_poses import local_pose, world_poses
 
@@ -28,13 +29,30 @@ class _PoseRows(KernelArguments):
     position = span(Vec3)
     rotation = span(Quat)
     column_tables = span(i64)
+    is_correcting: i64  # Whether what has changed was changed by a rollback.
+
+
+@inline
+def _note_pose(rows: _PoseRows, past: Past, entity: int, index: int, position: Vec3, rotation: Quat) -> None:
+    pose = past.poses[index]
+    if pose.entity != entity:
+        pose.settled = -1
+    elif pose.settled >= past.step or rows.is_correcting:
+        way = 1.0 if dot(pose.rotation, rotation) >= 0.0 else -1.0
+        pose.turn = pose.turn * way
+        if rows.is_correcting and (position != pose.position or rotation != pose.rotation):
+            share = unsettled(past, pose, 0.0)
+            pose.offset = pose.offset * share + (pose.position - position)
+            pose.turn = pose.turn * share + (pose.rotation * way - rotation)
+            pose.settled = past.step + SETTLING
+    pose.entity, pose.position, pose.rotation = entity, position, rotation
 
 
 @kernel
 def _remember(rows: _PoseRows, past: Past, begin: int, end: int) -> None:
     for row in range(begin, end):
-        pose = past.poses[rows.entity[row] & INDEX_MASK]
-        pose.entity, pose.position, pose.rotation = rows.entity[row], rows.position[row], rows.rotation[row]
+        entity = rows.entity[row]
+        _note_pose(rows, past, entity, entity & INDEX_MASK, rows.position[row], rows.rotation[row])
 
 
 @kernel
@@ -43,11 +61,9 @@ def _remember_each(places: EntityLocations, rows: _PoseRows, past: Past, begin: 
     for at in range(begin, end):
         index = rows.entity[at]
         if index < len(past.poses) and places.live[index] != NO_ENTITY:
-            pose = past.poses[index]
             position, rotation, _ = local_pose(places, rows.column_tables, index)
             is_placed = rows.column_tables[places.table[index]] != 0
-            pose.entity = places.live[index] if is_placed else NO_ENTITY
-            pose.position, pose.rotation = position, rotation
+            _note_pose(rows, past, places.live[index] if is_placed else NO_ENTITY, index, position, rotation)
 
 
 @kernel
@@ -64,13 +80,14 @@ class Interpolation:
 
     def __init__(self) -> None:
         self.fraction, self._lag = 1.0, 0.0
-        self._past, self._rows, self._step = Past(lag=0.0), _PoseRows(), -1
+        self._past, self._rows, self._step = Past(lag=0.0, step=0), _PoseRows(is_correcting=0), -1
         self.count = 0  # Of the calls to `remember`.
         self._watch: Watch | None = None
         self._forgotten: list[Array] = []  # Indices that were marked as teleported.
         # Called once for each moment between steps, before it is drawn. They may use `draw_at`.
         self.refiners: list[Callable[[World], None]] = []
         self._refined = 0, 0.0
+        self._settling: list[tuple[int, Array]] = []  # The indices that each rollback moved, and until when.
 
     @staticmethod
     def of(world: World) -> Interpolation:
@@ -80,22 +97,51 @@ class Interpolation:
 
     def remember(self, world: World) -> None:
         """Only what has been written since the last time is read."""
-        tables, past = world.tables, self._past
-        self._watch = self._watch or tables.watch([_TRANSFORM])
         self._step, self.count = world.step_count + 1, self.count + 1
-        if (written := self._watch.take()) is None:
+        self._catch_up(world)
+
+    def begin_correction(self, world: World) -> None:
+        """Before a rollback. What it then moves is drawn gliding to its new place, and not jumping."""
+        if self._watch is not None:
+            self._catch_up(world)
+
+    def end_correction(self, world: World) -> None:
+        if self._watch is None:
             return
+        self._rows.is_correcting, self.count = 1, self.count + 1
+        try:
+            read = np.concatenate([np.zeros(0, np.int64), *self._catch_up(world)]) & INDEX_MASK
+        finally:
+            self._rows.is_correcting = 0
+        until, read = world.step_count + SETTLING, read[read < len(self._past.poses)]
+        self._settling = [each for each in self._settling[-4 * SETTLING :] if each[0] >= world.step_count - 1]
+        self._settling.append((until, read[self._past.poses["settled"][read] == until]))
+
+    def settling(self, world: World) -> list[Array]:
+        """The indices of those that are drawn on their way from before a rollback."""
+        return [each for until, each in self._settling if until - SETTLING <= world.step_count <= until + 1]
+
+    def _catch_up(self, world: World) -> list[Array]:
+        """Returns the ids or indices that it read."""
+        tables, past, read = world.tables, self._past, []
+        self._watch, past.step = self._watch or tables.watch([_TRANSFORM]), world.step_count
+        if (written := self._watch.take()) is None:
+            return []
         if outgrown := len(past.poses) < world.index_limit:
             past.poses = allocate(EarlierPose, world.index_limit * 3 // 2)
+        if written.everything:  # A restore ends every correction.
+            past.poses["settled"] = -1
         whole = tables.all if outgrown or written.everything else {table for table, _ in written.columns}
         for table in (each for each in whole if each.count and _TRANSFORM in each.schemas):
             position, rotation, _ = map(table.expose, _TRANSFORM.fields)
             self._rows.update(entity=table.ids, position=position, rotation=rotation)
             world.thread_pool.run(_remember, self._rows, past, end=table.count, grain=_GRAIN)
+            read.append(table.ids)
         if len(indices := np.concatenate([written.indices, *self._forgotten])):
             self._rows.update(entity=indices, column_tables=tables.column_tables(_TRANSFORM))
             _remember_each(tables.locations, self._rows, past, end=len(indices))
         self._forgotten.clear()
+        return [*read, indices]
 
     def is_active(self, world: World) -> bool:
         """Whether frames may be drawn from between the remembered poses and the present ones."""
@@ -105,6 +151,8 @@ class Interpolation:
         """After a restore, or a step that was not remembered, there is nothing to go back to."""
         if (lag := 1 - self.fraction if self._step == world.step_count else 0) != self._lag:
             self._past.lag = self._lag = lag
+        if lag and self._past.step != self._step:
+            self._past.step = self._step
         if lag and self._refined != (self.count, lag):
             self._refined = self.count, lag
             for refine in self.refiners:

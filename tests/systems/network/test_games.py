@@ -1,0 +1,102 @@
+"""Games that are written in classes."""
+
+import random
+
+import pytest
+
+import serried as sr
+from tests.systems.network.links import BINDINGS, Air, Table
+
+
+class Shot(sr.EntityState):
+    def on_create(self, entity):
+        self.entity.set_timer(0, 7)
+
+    def on_timer(self, index):
+        self.area.state.landed.append(self.game.ticks)
+        self.entity.destroy()
+
+
+class Runner(sr.EntityState):
+    def __init__(self, number):
+        self.number, self.dice = number, random.Random(number)
+
+    def on_step(self):
+        keys = self.game.input
+        self.entity.position.x += keys.axis("push", pad=self.number) * self.dice.random()
+        if keys.started("fire", pad=self.number):
+            self.area.create_entity(Shot())
+
+
+class Track(sr.AreaState):
+    def __init__(self, lap=0):
+        self.lap, self.landed = lap, []
+
+    def on_create(self, area):
+        for number in range(3):
+            area.create_entity(Runner(number))
+
+    def on_step(self):
+        if len(self.landed) >= 4:
+            self.game.storage.set(f"lap {self.lap}", self.landed)
+            self.game.set_area(Track(self.lap + 1))
+
+
+def new_game(folder, state):
+    game = sr.Game(headless=True, bindings=BINDINGS, data_folder=folder)
+    game.set_area(state)
+    return game
+
+
+@pytest.fixture(autouse=True)
+def _no_naps(monkeypatch):
+    monkeypatch.setattr("serried.game.game._NETWORK_NAP", 0)
+
+
+def test_states_timers_and_changes_of_area_stay_in_step_and_a_late_joiner_gets_them(tmp_path):
+    games = [new_game(tmp_path / str(number), Track()) for number in range(3)]
+    table = Table(games[0], players=3, start_with=2)
+    table.join(games[1])
+    table.play(100)
+    joined_in = games[0].current_area.state.lap
+    table.join(games[2])
+    table.play(100)
+    assert len(table.finish()) == 1 and table.host.statistics["repeated"] > 20
+    seen = [(game.ticks, game.current_area.state.lap, game.current_area.state.landed) for game in games]
+    assert seen[0] == seen[1] == seen[2] and seen[0][1] > joined_in > 0 and games[2].network.player == 2
+    assert games[0].storage.get("lap 0") == games[1].storage.get("lap 0")
+
+
+class Vigil(sr.AreaState):
+    """It ends the game unless player 1 is pushing by tick 30."""
+
+    def on_step(self):
+        if self.game.ticks == 30 and not self.game.input.down("push", pad=1):
+            self.game.close()
+
+
+@pytest.mark.parametrize("pushes", [True, False])
+def test_the_end_of_a_game_waits_until_its_tick_is_confirmed(pushes, tmp_path):
+    games = [new_game(tmp_path, Vigil()) for _ in range(2)]
+    table = Table(games[0], Air(delay=0.1, loss=0))
+    guest = table.join(games[1])
+    table.air.while_waiting.append(lambda: table.host._peer.hear())
+    for _ in range(90):
+        if guest.tick == 27 and pushes:
+            games[1].input.press(sr.Key.D)
+        if running := [each for each in table.seated if not each.is_closed]:
+            table.play(1, *running, fidgets=False)
+    if pushes:
+        assert table.host.statistics["repeated"] and min(game.ticks for game in games) > 40
+    else:
+        assert [(game.ticks, game.current_area, game.network) for game in games] == [(31, None, None)] * 2
+
+
+def test_a_script_is_refused_since_it_cannot_be_rewound(tmp_path):
+    class Cutscene(sr.AreaState):
+        def on_create(self, area):
+            area.start_script(None for _ in range(9))
+
+    (game := new_game(tmp_path, Cutscene())).install(sr.Network.sync_test())
+    with pytest.raises(sr.SerriedError, match="a rollback cannot rewind"):
+        game.tick()
