@@ -14,6 +14,7 @@ from examples.tank_battle.rules import (
     LANES,
     NAMES,
     SIDES,
+    Ways,
 )
 from serried import ai, things
 
@@ -47,11 +48,11 @@ def muster(world: sr.World, prefabs: sr.Prefabs, side: int, count: int) -> None:
 
 
 @sr.system(every=10)
-def arm_recruits(world: sr.World, prefabs: sr.Prefabs) -> None:
+def arm_recruits(world: sr.World, prefabs: sr.Prefabs, ways: Ways) -> None:
     if len(recruits := world.query(Recruit).ids()):
         sides, spots = world.read(recruits, things.Team).number, world.read(recruits, sr.Transform).position
         lanes = LANES[np.abs(spots[:, :1] - LANES).argmin(axis=1)]
-        world.write(recruits, ai.Flow(goal=np.c_[lanes, 0 * lanes, -HOME[sides] * FORT]))
+        world.write(recruits, ai.Flow(ways.grid, np.c_[lanes, 0 * lanes, -HOME[sides] * FORT]))
         for side in SIDES:
             mine, gun = recruits[sides == side], things.Gun(f"{NAMES[side]} bullet")
             prefabs.spawn_batch(

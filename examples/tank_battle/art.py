@@ -94,7 +94,6 @@ def stock(assets: sr.Assets) -> things.Kit:
             ),
             "turret": joined(box((0.55, 0.3, 0.6), taper=0.7), box((0.1, 0.1, 0.7), (0, 0, -0.55), STEEL)),
             "tracer": sr.Mesh.cube((0.09, 0.09, 1.1)),
-            "puff": sr.Mesh.sphere(1, 10),
             "crate": joined(box(1.2), *cross),
             "fort": joined(box((12, 6, 8), (0, -1, 0)), box((5, 4, 4), (0, 4, 0), taper=0.7), *towers),
             "tree": joined(box((0.5, 2, 0.5), (0, 1, 0), (0.35, 0.24, 0.15)), *boughs),
@@ -103,7 +102,6 @@ def stock(assets: sr.Assets) -> things.Kit:
             assets.models.save(name, model)
         assets.materials.save("grass", grass())
         assets.materials.save("glow", sr.Material(unlit=True))
-        assets.materials.save("flame", sr.Material(unlit=True, transparency="blend"))
         assets.sounds.save("boom", rumble(1.2, 90))
         assets.sounds.save("bang", rumble(0.4, 25))
     return things.Kit.load(assets, "tank")

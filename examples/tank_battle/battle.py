@@ -8,10 +8,10 @@ import numpy as np
 import serried as sr
 from examples.tank_battle import armies, art, effects, field, tanks
 from examples.tank_battle.displays import Dashboard, Scoreboard, menu
-from examples.tank_battle.rules import BLUE, NAMES, SIDES, Setup
+from examples.tank_battle.rules import BLUE, NAMES, SIDES, Setup, Ways
 from serried import ai, gui, things
 
-TANK_LANES = 0, 30, -30, 6
+TANK_LANES, GLOW = (0, 30, -30, 6), sr.Bloom()
 SYSTEMS = (
     armies.arm_recruits,
     armies.obey,
@@ -23,7 +23,7 @@ SYSTEMS = (
     tanks.count_kills,
     tanks.drop_crate,
     effects.show_events,
-    effects.burn_out,
+    effects.show_health,
 )
 # These run through a pause, so that the messages that are on their way are not lost.
 ANSWERING = (
@@ -44,8 +44,9 @@ class War(sr.AreaState):
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
-    def on_create(self, area: sr.Area) -> None:
-        world, setup = area.world, self.setup
+    def on_setup(self, area: sr.Area) -> None:
+        """A player who joins late gets the state, and runs only this."""
+        world = area.world
         prefabs, kit = sr.Prefabs(Path(__file__).with_name("prefabs.txt")), art.stock(self.game.assets)
         self.game.assets.others.save("nerve", ai.Choices(armies.NERVE))
         for resource in prefabs, kit:
@@ -55,6 +56,10 @@ class War(sr.AreaState):
         for system in SYSTEMS:
             world.add_system(system)
         world.add_system(field.survey, period=5.0)
+
+    def on_create(self, area: sr.Area) -> None:
+        world, setup, kit = area.world, self.setup, area.world.resource(things.Kit)
+        world.add(area.camera.id, GLOW)
         self.ruins = field.lay_out(world)
         self.forts = [field.build_fort(world, side) for side in SIDES]
         self.players: list[int] = []
@@ -65,14 +70,14 @@ class War(sr.AreaState):
                 if has_player:
                     self.seat_player(seat)
                 tanks.build_tank(world, kit, seat, 26 + 8 * rank)
-        field.survey(world, self.game)
+        field.survey(world, world.resource(Ways))
         for side in SIDES:
-            armies.muster(world, prefabs, side, setup.army)
+            armies.muster(world, world.resource(sr.Prefabs), side, setup.army)
 
     def seat_player(self, seat: int) -> None:
         """The first two share the keyboard, and each has the pad of their number."""
         world, number = self.area.world, len(self.players)
-        camera = world.spawn(sr.Camera) if number else self.area.camera.id
+        camera = world.spawn(sr.Camera, sr.Listener, GLOW) if number else self.area.camera.id
         world.add(camera, sr.Follow(offset=(0, 9, 15), half_life=0.12, turns_with_target=True))
         world.add(seat, sr.Player(number, number < 2, number, "second" if number == 1 else "", camera))
         self.players.append(seat)
@@ -91,11 +96,14 @@ class Battle(War):
         self.title, self.winner, self.menu = title, "", sr.NO_ENTITY
         self.halted: list[sr.System] = []
 
+    def on_setup(self, area: sr.Area) -> None:
+        super().on_setup(area)
+        area.world.install(sr.Cameras())
+        area.world.add_system(look_ahead)
+
     def on_create(self, area: sr.Area) -> None:
         super().on_create(area)
         world = area.world
-        world.install(sr.Cameras())
-        world.add_system(look_ahead)
         self.displays: list[Scoreboard | Dashboard] = [
             Scoreboard(world, self.forts),
             *(Dashboard(world, seat) for seat in self.players),
@@ -109,9 +117,15 @@ class Battle(War):
             return
         if not (standing := world.is_alive(self.forts)).all():
             self.winner = NAMES[standing.argmax()] if standing.any() else "Nobody"
-            self.open_menu(f"{self.winner} wins", "Fight again", "Main menu")
-        elif self.game.input.started("pause"):
+            # A click is one machine's alone, so over a network it must not change the battle.
+            choices = ("Quit",) if self.game.network else ("Fight again", "Main menu")
+            self.open_menu(f"{self.winner} wins", *choices)
+        elif self.game.input.started("pause") and not self.game.network:
             self.resume() if self.halted else self.pause()
+
+    def on_draw(self, graphics: sr.Graphics) -> None:
+        if self.game.network and self.game.network.waiting:
+            graphics.text(self.game.network.waiting.capitalize(), 8, 8)
 
     def open_menu(self, title: str, *buttons: str) -> None:
         world = self.area.world
@@ -134,6 +148,8 @@ class Battle(War):
     def on_click(self, click: gui.Clicked) -> None:
         if click.action == "Resume":
             self.resume()
+        elif click.action == "Quit":
+            self.game.stop()
         else:
             self.game.set_area(
                 Battle(self.setup, self.title) if click.action == "Fight again" else self.title()

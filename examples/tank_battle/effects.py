@@ -3,30 +3,49 @@
 import math
 from typing import Any
 
-import numpy as np
-
 import serried as sr
 from serried import things
 
-FLASH, FLAME = sr.Vec4(1, 0.97, 0.7, 1), sr.Vec4(1, 0.55, 0.1, 0.95)
-SOOT, HAZE = sr.Vec4(0.3, 0.27, 0.25, 0.6), sr.Vec4(0.45, 0.45, 0.45, 0)
+FIREBALL = sr.ParticleStyle(
+    lifetime=(0.25, 0.6),
+    speed=(1, 6),
+    spread=math.pi,
+    shape="sphere",
+    extents=0.4,
+    gravity=(0, 4, 0),
+    drag=4,
+    sizes=(0.8, 1.6, 1.2),
+    colors=("#fff2b0", "#ff8c1a", "#b0300880", "#40100000"),
+    brightness=3,
+    order=1,
+)
+SMOKE = sr.ParticleStyle(
+    lifetime=(0.9, 2),
+    speed=(0.5, 3),
+    spread=1.4,
+    shape="sphere",
+    extents=0.5,
+    gravity=(0.5, 2, 0),
+    drag=1.5,
+    sizes=(1, 2.4, 3),
+    colors=("#30282000", "#383430b0", "#58585870", "#70707000"),
+)
+SPARKS = sr.ParticleStyle(
+    lifetime=(0.3, 0.9),
+    speed=(4, 11),
+    spread=1.2,
+    gravity=(0, -14, 0),
+    sizes=0.05,
+    colors=("#ffe9a0", "#ff9020", "#ff400000"),
+    brightness=6,
+    additive=True,
+    trail=0.06,
+)
 
 
-@sr.component
-class Puff:
-    size: sr.f32 = 1.0
-    seconds: sr.f32 = 1.0
-    drift: sr.vec3 = (0.0, 0.0, 0.0)
-    age: sr.f32 = 0.0  # From 0 to 1.
-
-
-def burst(world: sr.World, random: sr.Random, places: Any, sizes: Any, each: int) -> None:
-    count = len(places) * each
-    sizes = np.repeat(sizes, each) * random.uniform(0.6, 1, count)
-    drift = (random.direction(count) + np.array([0, 0.8, 0])) * sizes[:, None] * 2
-    look = sr.Visual("puff", "flame", FLASH, casts_shadow=False)
-    place = sr.Transform(np.repeat(places, each, axis=0), scale=0.3 * sizes[:, None])
-    world.spawn_batch(count, place, Puff(sizes, 0.4 + 0.4 * sizes, drift), look)
+def burst(world: sr.World, places: Any, scale: float, amount: int) -> None:
+    for style, count in (SMOKE, amount), (FIREBALL, 2 * amount), (SPARKS, 3 * amount):
+        sr.emit_particles(world, style, count, places, scale=scale)
 
 
 def play(world: sr.World, sound: str, places: Any) -> None:
@@ -40,37 +59,20 @@ def show_events(
     blasts: sr.Inbox[things.Blast],
     deaths: sr.Inbox[things.Died],
     shots: sr.Inbox[things.Fired],
-    random: sr.Random,
 ) -> None:
     if len(blasts):
-        burst(world, random, blasts.position, blasts.radius * 0.3, 7)
+        for radius in sorted(set(blasts.radius.tolist())):
+            burst(world, blasts.position[blasts.radius == radius], 0.3 * radius, 10)
         play(world, "boom", blasts.position)
     if len(deaths):
-        burst(world, random, deaths.position, np.full(len(deaths), 0.8), 2)
+        burst(world, deaths.position, 0.7, 3)
     is_cannon = world.is_alive(guns := shots.to)
     is_cannon[is_cannon] = world.has(guns[is_cannon], things.Interactor)
     if is_cannon.any():
-        burst(world, random, shots.position[is_cannon], np.full(is_cannon.sum(), 0.55), 3)
+        burst(world, shots.position[is_cannon], 0.5, 4)
         play(world, "bang", shots.position[is_cannon])
 
 
-@sr.system(compiled=True)
-def burn_out(
-    me: sr.EntityId,
-    puff: Puff,
-    transform: sr.Transform,
-    visual: sr.Visual,
-    time: sr.Time,
-    commands: sr.Commands,
-) -> None:
-    puff.age += time.dt / puff.seconds
-    transform.position += puff.drift * (time.dt * (1 - puff.age))
-    transform.scale = sr.Vec3(1, 1, 1) * (puff.size * (0.3 + 0.9 * math.sqrt(puff.age)))
-    if puff.age < 0.2:
-        visual.color = sr.lerp(FLASH, FLAME, puff.age / 0.2)
-    elif puff.age < 0.5:
-        visual.color = sr.lerp(FLAME, SOOT, (puff.age - 0.2) / 0.3)
-    elif puff.age < 1:
-        visual.color = sr.lerp(SOOT, HAZE, (puff.age - 0.5) / 0.5)
-    else:
-        commands.despawn(me)
+@sr.system(every=6)
+def show_health(bar: sr.WorldBar, health: sr.Read[things.Health]) -> None:
+    bar.value = (health.points / health.maximum).clip(0, 1)

@@ -3,7 +3,17 @@
 import numpy as np
 
 import serried as sr
-from examples.tank_battle.rules import COLORS, FORT, HALF_LENGTH, HALF_WIDTH, HOME, NAMES, SCENERY, TROOPS
+from examples.tank_battle.rules import (
+    COLORS,
+    FORT,
+    HALF_LENGTH,
+    HALF_WIDTH,
+    HOME,
+    NAMES,
+    SCENERY,
+    TROOPS,
+    Ways,
+)
 from serried import ai, things
 
 RUINS = [(x, z) for x in (-45, -15, 15, 45) for z in (-58, 0, 58)]
@@ -44,12 +54,14 @@ def ruins(rng: np.random.Generator) -> sr.SparseVoxels:
     return voxels
 
 
-def survey(world: sr.World, game: sr.Game) -> None:
+def survey(world: sr.World, ways: Ways) -> None:
     """Map the ways between the ruins again, in case shells have opened new ones."""
     corner, rise = np.array([(HALF_WIDTH, 0, HALF_LENGTH), (0, 0.3, 0)])
     grid = ai.NavGrid.survey(world, rise - corner, 5 * rise + corner, 3, clearance=0.5, mask=SCENERY)
-    if "ground" not in game.assets.others or (game.assets.others["ground"].costs != grid.costs).any():
-        game.assets.others.save("ground", grid)
+    if ways.grid is None or (world.assets.resolve(ways.grid, ai.NavGrid).costs != grid.costs).any():
+        ways.grid = grid
+        for follower in ai.Flow, ai.Navigator:
+            world.write(world.query(follower).ids(), follower(grid))
 
 
 def build_fort(world: sr.World, side: int) -> int:
@@ -58,6 +70,7 @@ def build_fort(world: sr.World, side: int) -> int:
         sr.Box((7.5, 4, 5.5)),
         sr.Layers(TROOPS[side]),
         sr.Visual("fort", color=COLORS[side]),
+        sr.WorldBar(offset=(0, 9, 0), color=COLORS[side]),
         things.Team(side),
         things.Health(5000, 5000, armour=2),
         things.Explosive(radius=25, damage=300, impulse=1500),

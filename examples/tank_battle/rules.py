@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+import serried as sr
+from serried import ai
+
 BLUE, RED = SIDES = 0, 1
 NAMES, COLORS = ("Blue", "Red"), ("#3f8cff", "#f0483c")
 TANK_COLORS = "#a9e2ff", "#ffb09a"
@@ -27,6 +30,13 @@ BINDINGS = {
     "second/traverse": [{"negative": "Comma", "positive": "Period"}, "Gamepad.RightX"],
     "second/fire": ["Enter", "Gamepad.A", "Gamepad.RightTrigger"],
 }
+
+
+@sr.resource
+class Ways:
+    """The map that everyone steers by. It is in the world, and not in the assets, so a rollback undoes it."""
+
+    grid: ai.NavGrid | None = None
 
 
 class Setup(NamedTuple):

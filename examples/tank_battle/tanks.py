@@ -4,6 +4,7 @@ import numpy as np
 
 import serried as sr
 from examples.tank_battle.rules import (
+    COLORS,
     FIRE,
     FORT,
     HOME,
@@ -14,6 +15,7 @@ from examples.tank_battle.rules import (
     SPARE,
     TANK_COLORS,
     TROOPS,
+    Ways,
 )
 from serried import ai, things
 
@@ -59,6 +61,7 @@ def build_tank(world: sr.World, kit: things.Kit, seat: int, z: float) -> None:
     )
     hull = parts["Hull"]
     world.write(hull, things.Part(mass=4000), sr.Body(5500))
+    world.add(hull, sr.WorldBar(offset=(0, 2.6, 0), color=COLORS[side]))
     world.spawn_batch(
         len(WHEELS), sr.Transform(WHEELS), things.Wheel(0.45, 0.45, mask=SCENERY), sr.Parent(hull)
     )
@@ -73,7 +76,7 @@ def build_tank(world: sr.World, kit: things.Kit, seat: int, z: float) -> None:
     if world.has(seat, sr.Player):
         world.write(seat, sr.Player(controlled=hull))
     else:
-        way = ai.Navigator("ground", (0, 0, -HOME[side] * (FORT - 25)), reach=8)
+        way = ai.Navigator(world.resource(Ways).grid, (0, 0, -HOME[side] * (FORT - 25)), reach=8)
         world.add(hull, way, ai.Steering(6))
     world.write(seat, Seat(tank=hull, wait=4))
     for part in parts.values():

@@ -8,7 +8,7 @@ import pytest
 import serried as sr
 from examples.tank_battle.battle import Battle
 from examples.tank_battle.menus import Title
-from examples.tank_battle.rules import BINDINGS, BLUE, RED, Setup
+from examples.tank_battle.rules import BINDINGS, BLUE, RED, Setup, Ways
 from examples.tank_battle.tanks import Litter, Seat, part_of
 from serried import gui, things
 from serried.things import Health
@@ -151,3 +151,28 @@ def test_the_command_writes_a_screenshot(gpu, tmp_path):
     command = [sys.executable, "-m", "examples.tank_battle", *options]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert result.stdout == "Tank battle: 3 ticks\n" and (tmp_path / "shot.png").stat().st_size > 50_000
+
+
+def test_a_rollback_at_every_tick_changes_nothing_even_when_the_ways_are_mapped_again():
+    with new_game(Setup(players=2, army=40, tanks=1)) as game:
+        _, world = play(game, 295)
+        before = world.resource(Ways).grid
+        world.send(things.Blast((15, 1, 3), radius=1, crater=6))
+        game.input.press(sr.Key.SPACE)
+        game.install(network := sr.Network.sync_test(ticks=4))
+        play(game, 12)
+        assert network.statistics["repeated"] > 40 and world.resource(Ways).grid is not before
+
+
+def test_two_commands_play_each_other_to_one_hash():
+    for package in "aioquic", "spake2":
+        pytest.importorskip(package)
+    command = [sys.executable, "-m", "examples.tank_battle", "--headless", "--ticks", "40", "--code", "ab"]
+    how = {"cwd": Path(__file__).parents[2], "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--host", "0", "--bind", "127.0.0.1"], **how) as host:
+        try:
+            port = host.stdout.readline().split()[-1]
+            guest = subprocess.run([*command, "--join", f"127.0.0.1:{port}"], timeout=900, **how)
+            assert guest.stdout.startswith("tick 40 hash ") and host.stdout.read() == guest.stdout
+        finally:
+            host.kill()
