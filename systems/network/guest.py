@@ -153,7 +153,7 @@ class Guest(Peer):
         self._exchange, self._digests = Exchange(connection, players + 1), TickStream(tick + 1)
         self._exchange.outgoing[players] = Outgoing(self._digests, tick + 1)
 
-    def _read_packet(self, timeline: Timeline, packet: wire.Packet) -> None:
+    def _read_packet(self, timeline: Timeline, packet: wire.InputPacket) -> None:
         """All of it, or none."""
         for run in packet.runs:
             if run.stream == timeline.rules.players:

@@ -163,7 +163,7 @@ class Host(Peer):
                 stream.fill(self._rules.delay, AT_REST)
             member.start = member.exchange.outgoing[member.seat].stop = stream.end
 
-    def _read_packet(self, member: _Member, packet: wire.Packet) -> None:
+    def _read_packet(self, member: _Member, packet: wire.InputPacket) -> None:
         """All of it, or none."""
         timeline, rules = self.timeline, self._rules
         frames = [run for run in packet.runs if run.stream != rules.players]

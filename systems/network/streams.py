@@ -90,7 +90,7 @@ class Exchange:
         """Of the peer, in ticks."""
         return (self._lead - self._their_lead) / 2
 
-    def packets(self, now: float) -> Iterator[wire.Packet]:
+    def packets(self, now: float) -> Iterator[wire.InputPacket]:
         """Those that are well formed, and not too frequent."""
         for _ in range(len(waiting := self.connection.datagrams)):
             data = waiting.popleft()
@@ -103,7 +103,7 @@ class Exchange:
             else:
                 yield packet
 
-    def accept(self, packet: wire.Packet, tick: int) -> None:
+    def accept(self, packet: wire.InputPacket, tick: int) -> None:
         for number, each in self.outgoing.items():
             each.acknowledge(packet.held[number])
         if packet.tick >= self._latest:
@@ -115,5 +115,5 @@ class Exchange:
     def send(self, tick: int, held: list[int], start: int = -1) -> None:
         runs = [run for n, each in sorted(self.outgoing.items()) if (run := each.next_run(n)).items]
         lead = min(max(round(16 * self._lead), -wire.MAX_TICK), wire.MAX_TICK)
-        for data in wire.packet_bytes(wire.Packet(tick, lead, start, held, runs)):
+        for data in wire.packet_bytes(wire.InputPacket(tick, lead, start, held, runs)):
             self.connection.send_datagram(data)

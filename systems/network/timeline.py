@@ -42,7 +42,7 @@ class Rules(NamedTuple):
     max_rollback: int
 
 
-class _Moment(NamedTuple):
+class _BeforeTick(NamedTuple):
     """The state before a tick."""
 
     digest: int
@@ -77,7 +77,7 @@ class Timeline:
         self.repeated = 0
         self._used: dict[int, tuple[bytes, ...]] = {}
         self._local: dict[int, LocalInput] = {}
-        self._moments: dict[int, _Moment] = {}
+        self._moments: dict[int, _BeforeTick] = {}
         self._enter_world()
 
     def _enter_world(self) -> None:
@@ -95,7 +95,7 @@ class Timeline:
             self._moments[self.tick] = self._moments[self.tick]._replace(digest=crossed.digest)
 
     def _mark(self) -> None:
-        self._moments[self.tick] = _Moment(
+        self._moments[self.tick] = _BeforeTick(
             self._history.mark(self.tick), self.simulation.keep(), self.present
         )
 

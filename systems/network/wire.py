@@ -27,7 +27,7 @@ class Run(NamedTuple):
     items: list[bytes]
 
 
-class Packet(NamedTuple):
+class InputPacket(NamedTuple):
     tick: int  # The sender's.
     lead: int  # How far the sender seems to itself to be ahead of the receiver, in sixteenths of a tick.
     start: int  # From the host: the tick from which the receiver plays, or -1.
@@ -52,7 +52,7 @@ def run_bytes(run: Run, tick: int) -> bytes:
     return b"".join(pieces)
 
 
-def packet_bytes(packet: Packet) -> list[bytes]:
+def packet_bytes(packet: InputPacket) -> list[bytes]:
     """As many packets as its runs need."""
     numbers = packet.tick, packet.lead, packet.start, *(each - packet.tick for each in packet.held)
     packets = [head := b"".join(map(_number, numbers))]
@@ -84,7 +84,7 @@ class _PacketReader:
         raise Malformed("a number in a packet is out of range")
 
 
-def parse_packet(data: bytes, streams: int) -> Packet:
+def parse_packet(data: bytes, streams: int) -> InputPacket:
     """It takes time and memory in proportion to `MAX_PACKET` at most."""
     if len(data) > MAX_PACKET:
         raise Malformed("a packet is too long")
@@ -97,7 +97,7 @@ def parse_packet(data: bytes, streams: int) -> Packet:
         for _ in range(reader.number(1, MAX_RUN)):
             length = reader.number(-1 if run.items else 0, MAX_PACKET)
             run.items.append(run.items[-1] if length < 0 else reader.take(length))
-    return Packet(tick, lead, start, held, runs)
+    return InputPacket(tick, lead, start, held, runs)
 
 
 def message_bytes(kind: str, attachment: bytes = b"", **fields: Any) -> bytes:

@@ -206,7 +206,7 @@ def test_a_guest_cannot_move_another_player_or_send_the_future_or_an_impossible_
 
     def forge(stream, first, frame):
         (data,) = wire.packet_bytes(
-            wire.Packet(tick, 0, -1, [0] * 4, [wire.Run(stream, first, [frame] * 40)])
+            wire.InputPacket(tick, 0, -1, [0] * 4, [wire.Run(stream, first, [frame] * 40)])
         )
         line.send_datagram(data)
 
@@ -243,7 +243,7 @@ def test_the_parsers_return_what_was_written_and_refuse_the_rest():
         runs = [
             wire.Run(stream, tick + dice.randrange(9), items) for stream in sorted(dice.sample(range(4), 2))
         ]
-        packet = wire.Packet(
+        packet = wire.InputPacket(
             tick, dice.randint(-99, 99), -1, [dice.randint(0, tick + 9) for _ in range(4)], runs
         )
         (data,) = wire.packet_bytes(packet)
@@ -261,7 +261,7 @@ def test_the_parsers_return_what_was_written_and_refuse_the_rest():
 
 
 def test_packets_have_the_layout_of_version_1():
-    packet = wire.Packet(300, -5, -1, [299, 303], [wire.Run(1, 298, [b"\0", b"\0", b"\1\2\x08\x7f"])])
+    packet = wire.InputPacket(300, -5, -1, [299, 303], [wire.Run(1, 298, [b"\0", b"\0", b"\1\2\x08\x7f"])])
     assert wire.packet_bytes(packet) == [bytes.fromhex("d804 09 01 01 06 02 03 06 0200 01 08 0102087f")]
 
 
@@ -292,7 +292,7 @@ def test_a_flood_of_packets_is_dropped():
     table = Table(rink(), Air(loss=0))
     table.join(rink())
     table.play(20)
-    (data,) = wire.packet_bytes(wire.Packet(0, 0, -1, [0] * 3, []))
+    (data,) = wire.packet_bytes(wire.InputPacket(0, 0, -1, [0] * 3, []))
     for _ in range(10):
         table.wire.other.datagrams.extend([data] * 5000)
         table.play(1)
