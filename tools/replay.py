@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from serried.ecs import Time, World, checks
+from serried.ecs import NO_ENTITY, Time, World, checks
 from serried.ecs.errors import InvalidType, InvalidValue, SerriedError
 from serried.ecs.files import PathLike, read_bytes, write_atomically
 from serried.ecs.plugin import Damaged, digest_of, hashed_document, pack, unpack

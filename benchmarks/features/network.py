@@ -32,7 +32,10 @@ FRAME, ROLLED_BACK, AWAKE, STILL = 1 / 60, 8, 1000, 50_000
 HERE, CODE, PLAYERS = "127.0.0.1", "benchmark", 4
 ONE_WAY, JITTER, LOSS, DOUBLING, IP_AND_UDP = 0.075, 0.030, 0.10, 0.03, 28
 KEYS = sr.Key.W, sr.Key.A, sr.Key.S, sr.Key.D
-BINDINGS = {"move": ["WASD", "Gamepad.LeftStick"], "jump": "Space"}
+BINDINGS = {
+    "move": [{"left": "A", "right": "D", "up": "W", "down": "S"}, "Gamepad.LeftStick"],
+    "jump": "Space",
+}
 
 
 def crowd(are_bodies: bool) -> sr.World:
