@@ -17,7 +17,7 @@ CROWD = 1000
 
 def humanoid() -> sr.Model:
     """52 skinned joints, with fingers. Each clip turns every one at 30 keys a second, and moves the hips."""
-    chains = [(None, ["hips", "spine", "belly", "chest", "neck", "head"])]
+    chains: list[Any] = [(None, ["hips", "spine", "belly", "chest", "neck", "head"])]
     for side in "LR":
         chains.append(("hips", [f"{each}.{side}" for each in ("thigh", "shin", "foot", "toe")]))
         chains.append(("chest", [f"{each}.{side}" for each in ("shoulder", "arm", "forearm", "hand")]))

@@ -18,7 +18,7 @@ from serried.ecs import (
     vec2,
     vec3,
 )
-from serried.render.animation.clip import MAX_BLEND, MAX_SECONDS, BoneMask, Clip
+from serried.render.animation.clip import MAX_BLEND, MAX_SECONDS, BoneMask, BoneName, Clip
 from serried.systems.transform.components import Transform
 
 MAX_SPEED = 1e6
@@ -77,7 +77,7 @@ class AnimationLayer:
 class RootMotion:
     """Takes the travel of a bone out of the pose, and moves an entity by it instead."""
 
-    bone: str = ""
+    bone: BoneName | str | None = None
     turn: bool = True  # Whether its turning about the model's y is taken too,
     vertical: bool = False  # and its rise and fall.
     # What is moved. By default it is this entity or, if that is the child of a `Character`, the parent.
@@ -90,7 +90,7 @@ class TwoBoneIK:
     """Bends a limb of the model of `target`, so that its end is where this entity is."""
 
     target: EntityId = NO_ENTITY
-    bone: str = ""  # The hand or the foot. Its parent and its grandparent turn.
+    bone: BoneName | str | None = None  # The hand or the foot. Its parent and its grandparent turn.
     weight: f32 = field(1.0, min=0, max=1)
     pole: vec3 = (0.0, 0.0, 0.0)  # Where the knee points, in the model's frame. Zero leaves it to the clip.
     align: bool = False  # Whether the bone is also turned from its rest pose, as this entity is turned.
@@ -101,7 +101,7 @@ class LookAt:
     """Turns a bone of the model of `target` to face this entity."""
 
     target: EntityId = NO_ENTITY
-    bone: str = ""
+    bone: BoneName | str | None = None
     weight: f32 = field(1.0, min=0, max=1)
     forward: vec3 = (0.0, 0.0, -1.0)  # The way that the bone faces at rest, in the model's frame.
     max_angle: f32 = field(math.pi / 2, min=0, max=2 * math.pi)  # From where the clip has it face.
@@ -111,7 +111,7 @@ class LookAt:
 class BoneAttachment:
     """Keeps an entity on a bone of its `Parent`'s model, by writing its `Transform` in each step."""
 
-    bone: str = ""
+    bone: BoneName | str | None = None
     # In the bone's frame.
     position: vec3 = (0.0, 0.0, 0.0)
     rotation: quat = (0.0, 0.0, 0.0, 1.0)

@@ -133,7 +133,7 @@ class SinglePose:
         self._fields = {name: plays.plays[name] for name in ("mode", "faded", "previous_weight", "held_stop")}
         self._fields |= {name: plays.heads[name] for name in ("time", "loop", "blend")}
         self._prepared: Any = None
-        plays.plays["next"] = -1
+        plays.plays["next"] = plays.plays["first_goal"] = -1
 
     def prepare(self, skeleton: Skeleton, rows: int, keeps_pose: bool) -> None:
         if self._prepared != (wanted := (skeleton.stride, rows, keeps_pose)):
@@ -187,7 +187,7 @@ class Armature:
         self._added, self._additive_layers = np.zeros_like(self._range), 1
         self.growth = 0  # How often they have widened.
         self._lay_out_palette(parts)
-        self._single_slots: dict[int, JointPalette] = {}
+        self._few_slots: dict[tuple[int, ...], JointPalette] = {}
         self._no_clip = Clip([])
         self.masks: dict[str, Array] = {}  # By the name of the topmost node.
 
@@ -326,7 +326,7 @@ class Armature:
         node, keys = self.number_of[root.bone], []
         frame, parent = IDENTITY, int(self.skeleton.parents[node])
         if parent >= 0:
-            frame = self.palette_at(None, 0, self.slot_for(parent))[:3]
+            frame = self.palette_at(None, 0, self.slots_for(parent))[:3]
         (x, y, z), place = (Vec3(*each) for each in frame[:, :3].T.tolist()), Vec3(*frame[:, 3].tolist())
         if not (volume := dot(x, cross(y, z))):
             raise InvalidValue(f"node '{root.bone}' cannot give root motion: an ancestor has a scale of zero")
@@ -369,10 +369,12 @@ class Armature:
         single.run(self.skeleton, slots, motion, time)
         return single.plays.palettes
 
-    def slot_for(self, node: int) -> JointPalette:
-        if node not in self._single_slots:
-            self._single_slots[node] = self._slots([node], IDENTITY)
-        return self._single_slots[node]
+    def slots_for(self, *nodes: int) -> JointPalette:
+        if nodes not in self._few_slots:
+            if len(self._few_slots) > len(self.number_of):
+                self._few_slots.clear()
+            self._few_slots[nodes] = self._slots(nodes, np.tile(IDENTITY, (len(nodes), 1)))
+        return self._few_slots[nodes]
 
     def _slots(self, nodes: Sequence[int], binds: Array) -> JointPalette:
         needed, parents = {-1}, self.skeleton.parents

@@ -137,6 +137,17 @@ class BlendSpace(Clip):
     events: Sequence[tuple[float, str]] = dataclasses.field(default=(), kw_only=True)
     reference: Clip | None = dataclasses.field(default=None, kw_only=True)  # For clips that have none.
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            clips: Sequence[Clip | str],
+            points: Array,
+            *,
+            events: Any = (),
+            reference: Clip | None = None,
+        ) -> None: ...
+
     def check(self) -> None:
         super().check()
         if self.tracks or self.length != 1:
@@ -154,6 +165,15 @@ class BlendSpace(Clip):
             raise InvalidValue(f"each point of a BlendSpace is one number or two, of at most {MAX_BLEND:g}")
         if (abs(self.points[:, None] - self.points).max(axis=2) < 1e-6).sum() > count:
             raise InvalidValue("two clips of a BlendSpace are at the same point")
+
+
+class BoneName(Asset):
+    """The kind of a field that names a node. It has no instances: it makes the column hold a number for each
+    name, which kernels can read.
+    """
+
+    def check(self) -> None:
+        raise InvalidType("a bone is given by its name, as a str")
 
 
 class BoneMask(Asset):

@@ -17,8 +17,13 @@ LOOK, REACH, REACH_AND_ALIGN = range(3)
 class Goal(Record):
     """In the model's frame."""
 
+    entity: i64
+    base: i32  # The play that it bends, or -1.
+    next: i32  # That play's next goal, or -1.
+    key: i32  # Of its node, in `Plays.bound`.
     kind: i32
     node: i32
+    top: i32  # The highest node that it turns.
     weight: f32
     max_angle: f32
     position: Vec3
@@ -72,10 +77,7 @@ def _turn_to(pose: Array, node: int, rotation: Quat, weight: float) -> None:
 
 @inline
 def solve(skeleton: Skeleton, goal: Goal, pose: Array) -> None:
-    end = middle = top = i64(goal.node)
-    if goal.kind != LOOK:
-        middle = i64(skeleton.parents[end])
-        top = i64(skeleton.parents[middle])
+    end, top = i64(goal.node), i64(goal.top)
     frame, upper = _in_model(skeleton, pose, i64(skeleton.parents[top])), _local(pose, top)
     wanted = _into(frame, goal.position - frame[0]) - upper[0]
     rest, way = _in_model(skeleton, skeleton.rest, end), normalize(wanted)
@@ -88,6 +90,7 @@ def solve(skeleton: Skeleton, goal: Goal, pose: Array) -> None:
                 turn = axis_angle(axis, goal.max_angle)
             _turn_to(pose, top, turn * upper[1], goal.weight)
         return
+    middle = i64(skeleton.parents[end])
     lower = within(upper, _local(pose, middle))
     thigh, shin = lower[0] - upper[0], within(lower, _local(pose, end))[0] - lower[0]
     a, b, pole = length(thigh), length(shin), _into(frame, goal.direction)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,16 @@ from serried.ecs import Parent, With, World, entity_name
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import as_array, as_ids
 from serried.kernels.kernel import kernel
-from serried.kernels.maths import compose, cross, dot, length, normalize, rotate
+from serried.kernels.maths import cross, dot, length, normalize, rotate
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.animation.animator import BoneAttachment
+from serried.render.animation.gathering import WorldPlaces
 from serried.render.animation.hierarchy import decomposed
 from serried.render.animation.poser import (
     Poser,
     by_geometry,
-    groups,
     levels_of,
-    numbered,
     require_bone,
     require_finite,
 )
@@ -29,8 +29,9 @@ from serried.render.geometry import Geometry
 from serried.systems.transform.components import Transform
 from serried.systems.transform.interpolation import Interpolation, drawn_transform
 from serried.systems.transform.propagation import world_transform
+from serried.systems.transform.world_poses import within
 
-_FIELDS = "position", "rotation", "scale"
+_UNMOVED = (0, 0, 0), (0, 0, 0, 1), (1, 1, 1)
 
 
 class _NodePlaces(KernelArguments):
@@ -86,7 +87,7 @@ class _OneNode:
             return None
         own: Any = (drawn_transform if drawn else world_transform)(world, entity)
         poser = Poser.of(world)
-        slot, poser.one[0] = models[0]._armature.slot_for(number), entity
+        slot, poser.one[0] = models[0]._armature.slots_for(number), entity
         self.place.matrices = poser.palettes(world, models[0], poser.one, slot, drawn=drawn, of_all=True)[1][
             0
         ]
@@ -97,10 +98,11 @@ class _OneNode:
         return Transform(position=found[:3], rotation=found[3:7], scale=found[7:])
 
 
-def _matrices(world: World, model: Any, ids: Array, node: str, drawn: bool) -> Array:
-    """In the model's frame."""
-    slot = model._armature.slot_for(model._armature.number_of[model.node(node).name])
-    return Poser.of(world).palettes(world, model, ids, slot, drawn=drawn, of_all=True)[1][:, :3]
+def _matrices(world: World, model: Any, ids: Array, nodes: Sequence[str], drawn: bool) -> Array:
+    """By entity and node, in the model's frame."""
+    slots = model._armature.slots_for(*(model._armature.number_of[model.node(each).name] for each in nodes))
+    palettes = Poser.of(world).palettes(world, model, ids, slots, drawn=drawn, of_all=True)[1]
+    return palettes[:, : 3 * len(nodes)].reshape(len(ids), -1, 3, 4)
 
 
 def _placed(ids: Array, matrices: Array, frame: Any, subject: str) -> list[Array]:
@@ -109,7 +111,7 @@ def _placed(ids: Array, matrices: Array, frame: Any, subject: str) -> list[Array
     if _to_world(_NodePlaces(matrices=matrices.reshape(-1, 4), **vars(frame)), end=len(ids)):
         require_finite(ids, matrices.sum(axis=(1, 2), dtype=np.float64), subject)
         columns = decomposed(matrices)
-    return [column.astype(np.float32) for column in columns]
+    return [np.ascontiguousarray(column, np.float32) for column in columns]
 
 
 def node_transform(world: World, entities: Any, node: str, *, drawn: bool = False) -> Transform:
@@ -127,10 +129,19 @@ def node_transform(world: World, entities: Any, node: str, *, drawn: bool = Fals
     for geometry, rows in by_geometry(world, ids):
         if not (models := levels_of(geometry)):
             raise InvalidValue(f"entity {entity_name(ids[rows[0]])} shows {geometry}, which has no nodes")
-        matrices[rows] = _matrices(world, models[0], ids[rows], node, drawn)
+        matrices[rows] = _matrices(world, models[0], ids[rows], [node], drawn)[:, 0]
     frame = (drawn_transform if drawn else world_transform)(world, ids)
     which = asked[0] if isinstance(given, int) else asked
     return Transform(*(each[which] for each in _placed(ids, matrices, frame, f"the place of node '{node}'")))
+
+
+@kernel
+def _offset(bones: WorldPlaces, offsets: WorldPlaces, begin: int, end: int) -> None:
+    for at in range(begin, end):
+        bones.position[at], bones.rotation[at], bones.scale[at] = within(
+            (bones.position[at], bones.rotation[at], bones.scale[at]),
+            (offsets.position[at], offsets.rotation[at], offsets.scale[at]),
+        )
 
 
 def _attached(world: World, ids: Array, drawn: bool) -> tuple[Array, Array, Array]:
@@ -142,19 +153,23 @@ def _attached(world: World, ids: Array, drawn: bool) -> tuple[Array, Array, Arra
         raise InvalidValue(
             f"entity {entity} has a BoneAttachment, so its Parent must be one that shows a model"
         )
-    (names, bones), matrices = numbered(own.bone), np.empty((len(ids), 3, 4), np.float32)
-    for geometry, shown in by_geometry(world, parents):
-        for (bone,), chosen in groups(bones[shown]):
-            name, rows = names[bone], shown[chosen]
-            require_bone(geometry, name, ids[rows[0]], BoneAttachment)
-            model = next(each for each in levels_of(geometry) if name in each._armature.number_of)
-            holders, asked = np.unique(parents[rows], return_inverse=True)
-            matrices[rows] = _matrices(world, model, holders, name, drawn)[asked]
-    frame = Transform(*(np.tile(np.float32(getattr(Transform, each)), (len(ids), 1)) for each in _FIELDS))
+    matrices = np.empty((len(ids), 3, 4), np.float32)
+    for geometry, rows in by_geometry(world, parents):
+        bones = own.bone[rows].tolist()
+        numbers = {name: at for at, name in enumerate(dict.fromkeys(bones))}
+        if not (models := levels_of(geometry)) or not numbers.keys() <= models[0]._armature.number_of.keys():
+            for name in numbers:
+                require_bone(
+                    models[0] if models else None, name, ids[rows[bones.index(name)]], BoneAttachment
+                )
+        holders, asked = np.unique(parents[rows], return_inverse=True)
+        which = np.fromiter(map(numbers.__getitem__, bones), np.int64, len(bones))
+        matrices[rows] = _matrices(world, models[0], holders, [*numbers], drawn)[asked, which]
+    frame = Transform(*(np.full((len(ids), len(each)), each, np.float32) for each in _UNMOVED))
     position, rotation, scale = _placed(ids, matrices, frame, "the place of its bone")
-    signs, turn = np.where(scale < 0, -1, 1), own.rotation
-    turn[:, :3] *= signs * signs.prod(axis=1, keepdims=True)
-    return position + rotate(rotation, own.position * scale), compose(rotation, turn), scale * own.scale
+    offsets = WorldPlaces(position=own.position, rotation=own.rotation, scale=own.scale)
+    _offset(WorldPlaces(position=position, rotation=rotation, scale=scale), offsets, end=len(ids))
+    return position, rotation, scale
 
 
 def place_attachments(world: World) -> None:

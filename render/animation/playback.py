@@ -160,7 +160,8 @@ def _fade_one(world: World, entity: int, old: Any, point: Any, geometry: Any, la
 
 
 def _hold_one(world: World, entity: int, geometry: Any, layer: Any, played: Any, share: float) -> None:
-    poser, pieces, (given, time, loop, point) = Poser.of(world), [], played
+    poser, (given, time, loop, point) = Poser.of(world), played
+    pieces: list[bytes] = []
     members = members_of(world, geometry, clip := clip_for(world, geometry, given, entity), entity)
     mode, root = (BASE, poser.root_of(world, entity)) if layer is None else (OVERRIDE + layer.additive, None)
     own: Any = world.get(entity, HeldPose) if world.has(entity, HeldPose) else None
@@ -211,7 +212,7 @@ def _hold(world: World, ids: Array, owners: Array, takes_clip: Array) -> None:
     for geometry, shown in by_geometry(world, owners):
         for (are_layers,), chosen in groups(ids[shown] != owners[shown]) if levels_of(geometry) else ():
             rows = shown[chosen]
-            words = np.hstack(
+            words: Array = np.hstack(
                 [
                     poser.hold(world, each, ids[rows], bool(are_layers), takes_clip[rows])
                     for each in levels_of(geometry)

@@ -1,4 +1,4 @@
-"""The `Animations` plugin, and its systems: time, events and root motion."""
+"""The `Animations` plugin, and its systems: time and events."""
 
 from __future__ import annotations
 
@@ -11,18 +11,14 @@ from serried.ecs import (
     NO_ENTITY,
     AnyOf,
     EntityId,
-    Parent,
     Query,
     Read,
     Stage,
     Time,
     With,
     World,
-    entity_name,
     system,
 )
-from serried.ecs.errors import InvalidValue
-from serried.kernels.maths import compose, inverse, normalize, rotate
 from serried.kernels.records import Array
 from serried.render.animation.animator import (
     AnimationEvent,
@@ -31,22 +27,17 @@ from serried.render.animation.animator import (
     BoneAttachment,
     HeldPose,
     LookAt,
-    RootMotion,
     TwoBoneIK,
 )
 from serried.render.animation.nodes import draw_attachments, place_attachments
-from serried.render.animation.poser import Poser, goals_of, groups, require_finite
+from serried.render.animation.poser import NO_IDS, Poser, groups, require_finite
+from serried.render.animation.root_motion import apply_root_motion
 from serried.render.components import Visual
 from serried.render.sprites import Sprite, SpriteAnimation
-from serried.systems.character.components import Character
-from serried.systems.transform.components import Transform, Velocity
 from serried.systems.transform.interpolation import Interpolation
-from serried.systems.transform.propagation import world_transform
 
 MAX_REPEATS = 100  # Of one event for one entity in one step.
 _EARLY = -10  # So that cameras, triggers and children find attached entities in their places.
-_READ: Any = Read  # For classes that a type checker cannot know.
-_NO_IDS = np.zeros(0, np.int64)
 
 
 @system(stage=Stage.POST_UPDATE, priority=_EARLY, when=With[Animator])
@@ -55,9 +46,10 @@ def advance_animators(
     animators: Query[EntityId, Animator, Read[AnimationLayer] | None, AnyOf[Visual, AnimationLayer]],
     time: Time,
 ) -> None:
-    poser, events = Poser.of(world), []
+    poser = Poser.of(world)
+    events: list[Any] = []
     for ids, animator, layer in animators:
-        poser.gather(world, *((ids,) if layer is None else (_NO_IDS, ids)))
+        poser.gather(world, *((ids,) if layer is None else (NO_IDS, ids)))
         plays, heads = poser.measure(world, len(ids))
         old, new = heads[:, 0], heads[:, 1]
         runs = True if layer is None else plays["is_running"] != 0
@@ -78,7 +70,8 @@ def advance_animators(
                 column[~is_fading] = 0
             animator.previous_weight[~is_fading] = 1
     if events:
-        owners, sources, delays, names = map(np.concatenate, zip(*events, strict=True))
+        columns: Any = map(np.concatenate, zip(*events, strict=True))
+        owners, sources, delays, names = columns
         order = np.lexsort([sources, delays, owners])  # By id, so that the tables' order leaves no trace.
         layers = np.where(sources == owners, NO_ENTITY, sources)
         world.send(AnimationEvent(name=names[order], layer=layers[order]), to=owners[order])
@@ -157,75 +150,12 @@ def _choose_leaders(poser: Poser, leaders: Array, heads: Array, rows: Array) -> 
 )
 def prepare_targets(world: World) -> None:
     """The renderer poses only what has an Animator, and culls by how far the model is known to reach."""
-    for cls in AnimationLayer, TwoBoneIK, LookAt:
-        targets = [each.target for (each,) in world.query(_READ[cls])]
-        if not targets:
-            continue
-        ids = np.concatenate(targets)
-        ids = ids[world.is_alive(ids)]
-        if len(bare := ids[~world.has(ids, Animator)]):
-            world.add(np.unique(bare), Animator)
-        if cls is not AnimationLayer:
-            list(goals_of(world, world.query(cls).ids(), cls))
-            continue
-        added = np.sort(np.concatenate([each.target[each.additive] for (each,) in world.query(_READ[cls])]))
-        if len(stacked := added[1:][added[1:] == added[:-1]]):
-            poser, stacked = Poser.of(world), np.unique(stacked[world.is_alive(stacked)])
-            poser.gather(world, stacked, poser.sources(world, stacked, AnimationLayer))
-
-
-@system(stage=Stage.PHYSICS, priority=-200, when=With[RootMotion])
-def apply_root_motion(world: World, time: Time) -> None:
-    """By what the Animator will play later in this step, so that the pose and the place agree."""
-    ids = np.sort(world.query(With[RootMotion, Animator, Visual, Transform]).ids())
-    if not (len(ids) and time.dt > 0):
-        return
-    (poser := Poser.of(world)).gather(world, ids, ahead=time.dt / 2)
-    plays, movers = poser.measure(world, len(ids))[0], _movers(world, ids)
-    model: Any = world_transform(world, ids)
-    facing = normalize(model.rotation)
-    shift, turn = rotate(facing, plays["shift"] * model.scale), plays["turn"].copy()
-    turn[:, 1] *= np.sign(model.scale[:, 0] * model.scale[:, 2])
-    turn[:, :3] = rotate(facing, turn[:, :3])
-    if (movers != ids).any():  # The turn is about the model's origin.
-        lever = world_transform(world, movers).position - model.position
-        shift += rotate(turn, lever) - lever
-    velocity = shift / np.float32(time.dt)
-    require_finite(ids, velocity.sum(axis=1), "the velocity of its RootMotion")
-    world.write(ids, RootMotion(velocity=velocity))
-    walks, is_driven = world.is_enabled(movers, Character), world.is_enabled(movers, Velocity)
-    if walks.any():
-        world.write(movers[walks], Character(walk=velocity[walks]))
-    if is_driven.any():  # It keeps its own rise and fall, so that a body can drop.
-        keeps_y = ~np.asarray(world.read(ids[is_driven], RootMotion).vertical)
-        linear, own = velocity[is_driven], np.asarray(world.read(movers[is_driven], Velocity).linear)
-        linear[keeps_y, 1] = own[keeps_y, 1]
-        world.write(movers[is_driven], Velocity(linear=linear))
-    shift[walks | is_driven] = 0
-    if (is_child := world.has(movers, Parent)).any():
-        frame: Any = world_transform(world, world.read(movers[is_child], Parent).entity)
-        back, signs = inverse(normalize(frame.rotation)), np.where(frame.scale < 0, -1, 1)
-        shift[is_child] = rotate(back, shift[is_child]) / np.where(frame.scale == 0, np.inf, frame.scale)
-        turn[is_child, :3] = rotate(back, turn[is_child, :3]) * signs * signs.prod(axis=1, keepdims=True)
-    if (moves := shift.any(axis=1) | turn[:, :3].any(axis=1)).any():
-        place: Any = world.read(movers[moves], Transform)
-        rotation = normalize(compose(turn[moves], place.rotation))
-        world.write(movers[moves], Transform(position=place.position + shift[moves], rotation=rotation))
-
-
-def _movers(world: World, ids: Array) -> Array:
-    movers, given = ids.copy(), np.asarray(world.read(ids, RootMotion).mover)
-    if len(rows := np.flatnonzero(world.has(ids, Parent))):
-        parents = np.asarray(world.read(ids[rows], Parent).entity)
-        movers[rows] = np.where(world.has(parents, Character), parents, ids[rows])
-    if (is_named := given != NO_ENTITY).any():
-        fits = world.is_alive(given)
-        fits[fits] = world.has(given[fits], Transform)
-        if (is_named & ~fits).any():
-            entity = entity_name(ids[(is_named & ~fits).argmax()])
-            raise InvalidValue(f"entity {entity}: the mover of its RootMotion is gone, or has no Transform")
-        movers[is_named] = given[is_named]
-    return movers
+    poser = Poser.of(world)
+    poser.gather(world, NO_IDS, *(sources := [each.copy() for each in poser.sources(world, None)]))
+    for ids, cls in zip(sources, (AnimationLayer, TwoBoneIK, LookAt), strict=True) if poser.bare else ():
+        given: Any = world.read(ids, cls)
+        targets = given.target[world.is_alive(given.target)]
+        world.add(np.unique(targets[~world.has(targets, Animator)]), Animator)
 
 
 @system(stage=Stage.POST_UPDATE, when=With[HeldPose])

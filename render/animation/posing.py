@@ -78,6 +78,7 @@ class Play(Record):
     is_running: i32  # Not if its Animator or the owner's Visual is disabled or missing.
     order: i32
     next: i32  # The layer that goes over it, or -1.
+    first_goal: i32  # Or -1.
     mask: i32  # In `Plays.bound`, or -1.
     weight: f32  # Of a layer.
     faded: f32  # The weight of the present clip, against the previous.
@@ -92,10 +93,9 @@ class Play(Record):
 class Plays(KernelArguments):
     plays = span(Play)
     heads = span(Playhead)
-    bound = span(i64)  # The addresses of `Motion`s, and of masks, which are `Shares`.
+    bound = span(i64)  # By key: the address of a `Motion` or of a mask's `Shares`, or a node.
     held = span(u32)
     goals = span(Goal)
-    goal_starts = span(i64)  # By play, and one more. It is empty if there are no goals.
     chosen = span(i64)  # The plays to pose.
     keeps_poses: i64  # Whether to give each play's own pose, and no matrices.
     size: i64  # The rows of each of those.
@@ -320,9 +320,10 @@ def pose(skeleton: Skeleton, slots: JointPalette, plays: Plays, begin: int, end:
             if plays.keeps_poses:
                 for row in range(size):
                     plays.palettes[(first + lane) * size + row] = result[row]
-            elif len(plays.goal_starts):
-                for goal in range(plays.goal_starts[at], plays.goal_starts[at + 1]):
-                    solve(skeleton, plays.goals[goal], result)
+            goal = i64(plays.plays[at].first_goal)
+            while goal >= 0:
+                solve(skeleton, plays.goals[goal], result)
+                goal = i64(plays.goals[goal].next)
         if not plays.keeps_poses:
             for lane in range(LANES):
                 starts.poses[lane], starts.palettes[lane] = (

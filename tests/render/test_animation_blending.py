@@ -291,6 +291,28 @@ def test_root_motion_walks_a_character_until_a_wall_stops_it(world):
     assert not world.read(bodies, sr.Transform).position.any()
 
 
+def test_root_motion_drives_a_velocity_and_turns_another_mover_about_the_model(world):
+    body = world.spawn(
+        sr.Visual(walker()), sr.Animator("walk"), sr.RootMotion("hips"), sr.Velocity((9, -3, 9))
+    )
+    lifted = world.spawn(sr.Visual(walker()), sr.Animator("walk"), sr.RootMotion("hips", vertical=True))
+    alone, cart = world.spawn(sr.Transform((4, 0, 1))), world.spawn(sr.Transform())
+    rider = world.spawn(sr.Transform((4, 0, 1)), sr.Parent(cart))
+    world.add(
+        [alone, rider],
+        sr.Visual(walker(1.0)),
+        sr.Animator("walk"),
+        sr.RootMotion("hips", mover=[alone, cart]),
+    )
+    world.step(0.5)
+    assert np.allclose(world.read(body, sr.Velocity).linear, (0, -3, -2), atol=1e-5)
+    assert np.allclose(
+        world.read([body, lifted], sr.Transform).position, [(0, 0, 0), (0, 0.1, -1)], atol=1e-5
+    )
+    assert np.allclose(*sr.node_transform(world, [alone, rider], "nose").position, atol=1e-5)
+    assert world.get(rider, sr.Transform).position == (4, 0, 1)
+
+
 def limb(seed, mirror=1):
     rng, names = np.random.default_rng(seed), [None, "body", "hip", "knee", "foot", "toe"]
     nodes = [
@@ -347,6 +369,29 @@ def test_a_goal_where_the_limb_already_is_changes_nothing_and_a_straight_limb_be
     knee, foot = joints(world, ids, "knee", "foot")
     assert np.allclose(foot, [*goals[:2], (0, 2, 0), (2**0.5, -(2**0.5), 0)], atol=2e-3)
     assert knee[0] == pytest.approx([0, -0.6, -0.8], abs=1e-5)
+
+
+def test_one_of_a_crowd_is_posed_as_it_is_with_the_rest_and_a_level_may_lack_a_bone(world):
+    rng, model, far = np.random.default_rng(0), creature(2), slider()
+    ids = world.spawn_batch(
+        300, sr.Visual(sr.LevelsOfDetail([model, far], [9])), sr.Animator("a", rng.random(300))
+    )
+    world.spawn_batch(
+        300, sr.AnimationLayer(rng.permutation(ids), "bone1"), sr.Animator("b", rng.random(300))
+    )
+    looks = world.spawn_batch(
+        300, sr.LookAt(rng.permutation(ids), "bone0"), sr.Transform(rng.normal(size=(300, 3)))
+    )
+    world.step()
+    start, together = world.snapshot(), sr.node_transform(world, ids, "bone4").position
+    assert np.array_equal(
+        together[::23], [sr.node_transform(world, each, "bone4").position for each in ids[::23]]
+    )
+    assert (far._pose(world, ids)[1] == far._rest_palette()).all()
+    world.disable(looks, sr.LookAt)
+    assert not np.allclose(sr.node_transform(world, ids, "bone4").position, together)
+    world.restore(start)
+    assert np.array_equal(sr.node_transform(world, ids, "bone4").position, together)
 
 
 def test_a_bone_faces_what_it_looks_at_as_far_as_its_limit_and_weight_allow(world):
