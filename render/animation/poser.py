@@ -326,7 +326,7 @@ def _mask(geometry: Any, armature: Any, given: BoneMask | str | Any, entity: int
     return made[key]
 
 
-def _turning_node(model: Any, name: str, length: int, entity: int) -> int:
+def _turning_node(model: Any, name: Any, length: int, entity: int) -> int:
     """The number of the last in a chain of nodes that a goal turns, or -1 if the model lacks it."""
     armature = model._armature
     node = last = armature.number_of.get(name, -1)

@@ -435,6 +435,19 @@ def test_an_attached_entity_is_on_its_bone_after_a_step_and_between_steps(world)
         assert world.state_hash() == state
 
 
+def test_between_steps_an_attached_entity_is_drawn_over_its_bone(gpu, world):
+    one = world.spawn(sr.Visual(mill()), sr.Animator("spin"))
+    flag = world.spawn(sr.Visual(sr.Mesh.sphere(0.4)), sr.Parent(one), sr.BoneAttachment("tip"))
+    world.spawn(sr.Camera(orthographic=True, height=6), sr.Transform((0, 0, 5)))
+    renderer, between_steps = sr.Renderer(world, samples=1), Interpolation.of(world)
+    between_steps.remember(world)
+    world.step(1.5)
+    for fraction in 0.2, 0.5, 1:
+        between_steps.fraction, angle = fraction, fraction * 0.75 * np.pi
+        middle = np.argwhere(renderer.render((60, 60), entities=True).entity == flag).mean(axis=0) - 29.5
+        assert middle == pytest.approx([-20 * np.sin(angle), 20 * np.cos(angle)], abs=0.5)
+
+
 def test_a_goal_brings_a_part_into_sight_with_what_is_attached_to_it(gpu, world):
     arm = sr.Model([Part(sr.Mesh.cube(), node="tip")], [Node("sail"), Node("tip", "sail", (0, 0, -50))])
     one, renderer = world.spawn(sr.Visual(arm), sr.Transform((50, 0, 0))), sr.Renderer(world)
