@@ -1,1 +1,1 @@
-"""A 2D game whose levels are pictures. Run it as `python -m examples.platformer`."""
+"""A 2D game on a Tiled map. Run it as `python -m examples.platformer`."""

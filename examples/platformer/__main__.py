@@ -1,7 +1,7 @@
-"""Run with the arrows or A and D, and jump with Space; or use a pad.
+"""Run with the arrows or A and D, jump with Space, and pause with Escape; or use a pad.
 
-The courses are painted into a temporary folder, or once into the one that PLATFORMER_COURSES names. Edit one
-in a paint program, or edit prefabs.txt, and the running game follows.
+The map is written into a temporary folder, or once into the one that PLATFORMER_MAP names. Edit it in Tiled,
+or edit prefabs.txt, and the running game follows.
 """
 
 import os
@@ -9,17 +9,17 @@ import tempfile
 from pathlib import Path
 
 from examples._launch import launch
-from examples.platformer import art, courses
-from examples.platformer.areas import BINDINGS, Course, Title
+from examples.platformer import art, mapmaker
+from examples.platformer.areas import BINDINGS, Course
 
 with tempfile.TemporaryDirectory(prefix="platformer-") as temporary:
-    folder = Path(os.environ.get("PLATFORMER_COURSES") or temporary)
-    pictures = courses.paint(folder)
-    print(f"The courses are in {folder}")
+    path = mapmaker.write(Path(os.environ.get("PLATFORMER_MAP") or temporary))
+    print(f"The map is {path}")
     launch(
         "Platformer",
-        lambda: Title(pictures),
-        lambda: Course(pictures),
+        lambda: Course(path, shows_title=True),
+        lambda: Course(path),
+        size=(1152, 648),
         assets=art.library(),
         bindings=BINDINGS,
         samples=1,

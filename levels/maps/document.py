@@ -73,7 +73,7 @@ def solidity(options: MapOptions, names: Sequence[Any], properties: dict[str, An
     return Solidity(said if said is not None else is_named or None, one_way)
 
 
-class Link(NamedTuple):
+class ObjectLink(NamedTuple):
     """A property's value that is another object."""
 
     key: str

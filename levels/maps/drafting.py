@@ -14,7 +14,15 @@ from serried.ecs.plugin import Field, Schema, schema_of
 from serried.levels.draft import ComponentSection, Draft, DraftGroup, Resolved, Value
 from serried.levels.inheritance import Definitions
 from serried.levels.lines import MAX_ENTITIES
-from serried.levels.maps.document import LayerItem, Link, MapDocument, MapItem, MapObject, ObjectItem, Pair
+from serried.levels.maps.document import (
+    LayerItem,
+    MapDocument,
+    MapItem,
+    MapObject,
+    ObjectItem,
+    ObjectLink,
+    Pair,
+)
 from serried.levels.maps.outlines import encloses, points_around, turned
 from serried.levels.maps.sources import reading
 from serried.levels.names import folded, shown
@@ -56,7 +64,7 @@ def names_of(items: list[LayerItem | ObjectItem]) -> list[str]:
 
 def linked(value: Any, names: dict[str, str]) -> Any:
     """With each link as a name, or None if it leads to nothing that is loaded."""
-    if isinstance(value, Link):
+    if isinstance(value, ObjectLink):
         return names.get(value.key)
     if isinstance(value, dict):
         return {key: linked(each, names) for key, each in value.items()}

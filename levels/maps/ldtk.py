@@ -12,10 +12,10 @@ from serried.levels.maps.atlas import TilesetDraft
 from serried.levels.maps.document import (
     LayerItem,
     LayerStyle,
-    Link,
     MapDocument,
     MapOptions,
     ObjectItem,
+    ObjectLink,
     Pair,
     solidity,
 )
@@ -166,7 +166,9 @@ class LdtkReader:
                 x, y = (corner[k] + (number(value, key) + 0.5) * cell for k, key in enumerate(("cx", "cy")))
                 return x / scale, -y / scale, 0.0
             return (
-                Link(str(value["entityIid"])) if isinstance(value, dict) and "entityIid" in value else value
+                ObjectLink(str(value["entityIid"]))
+                if isinstance(value, dict) and "entityIid" in value
+                else value
             )
 
         return {

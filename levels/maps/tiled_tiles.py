@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from serried.ecs.errors import InvalidValue
 from serried.levels.maps.atlas import TilesetDraft
-from serried.levels.maps.document import Link, MapOptions, Pair, Solidity, solidity
+from serried.levels.maps.document import MapOptions, ObjectLink, Pair, Solidity, solidity
 from serried.levels.maps.outlines import encloses, points_around, turned
 from serried.levels.maps.sources import MapFiles, number, reading, whole
 from serried.levels.maps.tiled_values import class_of, outline_of, picture_of, properties_of
@@ -37,7 +37,13 @@ def _plain(value: Any) -> Any:
     """A tileset knows no objects."""
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
-    return None if isinstance(value, Link) else list(map(_plain, value)) if isinstance(value, list) else value
+    return (
+        None
+        if isinstance(value, ObjectLink)
+        else list(map(_plain, value))
+        if isinstance(value, list)
+        else value
+    )
 
 
 class TiledTiles:

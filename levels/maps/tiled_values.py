@@ -12,7 +12,7 @@ import numpy as np
 
 from serried.ecs.errors import InvalidValue
 from serried.kernels.records import Array
-from serried.levels.maps.document import Link, Pair
+from serried.levels.maps.document import ObjectLink, Pair
 from serried.levels.maps.sources import MapFiles, number, rgba, truth, whole
 from serried.levels.names import shown
 
@@ -94,7 +94,7 @@ def _value(node: dict[str, Any]) -> Any:
     if kind == "list":
         return [_value(each) for each in (value if isinstance(value, list) else node.get("items", ()))]
     if kind == "object":
-        return Link(str(target)) if (target := whole(node, "value", 0)) else None
+        return ObjectLink(str(target)) if (target := whole(node, "value", 0)) else None
     if kind == "color":
         return f"#{bytes(round(255 * each) for each in rgba(value)).hex()}" if value else None
     if kind in ("int", "float"):

@@ -63,6 +63,9 @@ class Follow(_CameraRig):
 
     turns_with_target: bool = False  # Whether the offset is in the target's frame.
     looks_at_target: bool = True
+    # The corners of a box that it stays in, as for a 2D camera at the edge of a map.
+    low: vec3 = (-1e30, -1e30, -1e30)
+    high: vec3 = (1e30, 1e30, 1e30)
 
 
 @component(requires=(Transform,))
@@ -146,6 +149,7 @@ def follow(
     followers = Followers(
         turns_with_target=_bytes(rig.turns_with_target), looks_at_target=_bytes(rig.looks_at_target)
     )
+    followers.update(low=rig.low, high=rig.high)
     if lens is not None:
         followers.orthographic = _bytes(lens.orthographic)
     trail(_rigs(world, ids, transform, rig, time.dt), followers, end=len(ids))

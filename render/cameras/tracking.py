@@ -7,7 +7,7 @@ import math
 from serried.kernels.kernel import kernel
 from serried.kernels.linkage import inline
 from serried.kernels.maths import dot, look_rotation, rotate
-from serried.kernels.primitives import cos, sin
+from serried.kernels.primitives import cos, maximum, minimum, sin
 from serried.kernels.records import KernelArguments, span
 from serried.kernels.scalars import f32, f64, i64, u8
 from serried.kernels.vectors import Quat, Vec3
@@ -35,6 +35,8 @@ class CameraRigs(KernelArguments):
 class Followers(KernelArguments):
     turns_with_target = span(u8)
     looks_at_target = span(u8)
+    low = span(Vec3)
+    high = span(Vec3)
     orthographic = span(u8)  # Empty if they are not cameras.
 
 
@@ -62,7 +64,9 @@ def trail(rigs: CameraRigs, followers: Followers, begin: int, end: int) -> None:
         offset = rigs.offset[row]
         if followers.turns_with_target[row]:
             offset = rotate(rigs.target_rotation[row], offset)
-        rigs.position[row] = _smoothed(rigs, row, offset)
+        rigs.position[row] = minimum(
+            maximum(_smoothed(rigs, row, offset), followers.low[row]), followers.high[row]
+        )
         if rigs.is_known[row] and followers.looks_at_target[row] and dot(offset, offset) > 0.0:
             # To swivel after a target that has run ahead would shear an orthographic view.
             is_flat = len(followers.orthographic) > 0 and followers.orthographic[row] != 0

@@ -1,81 +1,99 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ImageColor
 
 import serried as sr
-from examples.platformer import actors, areas, art, courses
+from examples.platformer import actors, areas, art, mapmaker
 
 
 @pytest.fixture
 def game(tmp_path):
     with sr.Game(headless=True, assets=art.library(), bindings=areas.BINDINGS, samples=1) as game:
-        game.set_area(areas.Title(courses.paint(tmp_path)))
-        game.tick()
+        game.set_area(areas.Course(mapmaker.write(tmp_path), shows_title=True))
+        assert wait(game, 5).paused
         game.input.tap(sr.Key.SPACE)
-        for _ in range(10):
-            game.tick()
+        assert not wait(game, 10).paused
         yield game
 
 
-def play(game, ticks, *, is_careful=True):
-    """Run to the right, and jump at what the picture shows ahead."""
-    game.input.press(sr.Key.RIGHT)
+def wait(game, ticks):
     for _ in range(ticks):
-        if not isinstance(course := game.current_area.state, areas.Course):
-            return
-        hero, world = course.hero.entity, course.area.world
-        if hero.velocity.y <= 0:
-            game.input.release(sr.Key.SPACE)
-        if isinstance(hero.machine.state, actors.OnGround):
-            pixels = np.asarray(Image.open(course.pictures[course.number]))[::-1]
-            x, y = hero.position.x, int(hero.position.y)
-            ahead, below = (tuple(pixels[row, int(x + reach)]) for row, reach in ((y, 1.6), (y - 1, 0.3)))
-            beetles = world.read(world.query(actors.Patrol).ids(), sr.Transform).position[:, 0] - x
-            is_danger = ahead == (255, 0, 0) or ((beetles > 0) & (beetles < 2.5)).any()
-            if ahead == (0, 0, 0) or below == (255, 255, 255) or (is_careful and is_danger):
-                game.input.press(sr.Key.SPACE)
         game.tick()
+    return game
+
+
+def moves(course):
+    """Whether to run to the right and whether to jump, by feeling for what is ahead."""
+    hero, world, level = course.hero, course.area.world, course.level
+    x, y, _ = hero.entity.position
+    lift = world.read(level["Lift"], sr.Transform).position[0]
+    ground = [
+        sr.get_tiles(world, level["Ground"], *sr.cell_at(world, level["Ground"], (x + 0.5, y - d)))
+        for d in (1, 2)
+    ]
+    beetles = world.read(world.query(actors.Patrol).ids(), sr.Transform).position[:, 0] - x
+    if not hero.body.grounded:
+        return not (60 < x < 67 and x > lift), hero.body.drift.y > 0
+    if hero.body.ground == level["Lift"]:
+        return lift > 67.5, False
+    if 60.5 < x < 63:
+        return lift < 64.2, lift < 64.2
+    is_blocked = hero.body.obstacle_normal.x < -0.9
+    return True, is_blocked or not any(ground) or ((beetles > 0) & (beetles < 2.5)).any()
+
+
+def play(game, ticks, *, is_careful=True):
+    course = game.current_area.state
+    for _ in range(ticks):
+        runs, jumps = moves(course) if is_careful else (True, False)
+        jumps &= not (course.hero.body.grounded and game.input.down("jump"))
+        for key, is_down in (sr.Key.RIGHT, runs), (sr.Key.SPACE, jumps):
+            (game.input.press if is_down else game.input.release)(key)
+        if wait(game, 1).paused:
+            break
+    return course.hero
 
 
 def test_it_is_played_to_the_end(game):
-    play(game, 1500)
-    ending = game.current_area.state
-    assert isinstance(ending, areas.Title) and ending.score.falls == 0 and ending.score.coins >= 7
+    hero = play(game, 1500)
+    assert hero.is_home and game.paused and hero.falls == 0 and hero.coins >= 5
 
 
-def test_spikes_send_the_hero_back_to_the_flag_and_the_camera_follows(game):
+def test_water_sends_the_hero_back_to_the_flag_and_the_camera_stays_on_the_map(game):
     course = game.current_area.state
-    while not course.score.falls:
-        assert game.ticks < 400
-        play(game, 1, is_careful=False)
-    hero = course.hero.entity
-    assert 33 < hero.position.x < 36 and isinstance(hero.machine.state, actors.Hurt)
+    assert course.area.camera.position == pytest.approx((12, -20 + 6.75, 0))
+    course.hero.entity.teleport((30, -16.4))
+    while not play(game, 1, is_careful=False).falls:
+        assert game.ticks < 200
+    assert 37 < course.hero.entity.position.x < 42 and course.hero.entity.position.y > -18
     game.input.release(sr.Key.RIGHT)
-    for _ in range(130):
-        game.tick()
-    assert tuple(hero.position) == pytest.approx((28.5, 4.5, 0), abs=0.05) and course.score.falls == 1
-    assert course.area.camera.position.x == pytest.approx(31.5, abs=0.1)
+    wait(game, 130)
+    assert course.hero.entity.position == pytest.approx((33.5, -16.5, 0), abs=0.05) and course.hero.falls == 1
+    assert course.area.camera.position.x == pytest.approx(35.5, abs=0.1)
 
 
-def test_painting_on_a_course_changes_the_running_game(game):
+def test_a_crate_that_is_struck_from_below_is_gone_from_the_map(game):
+    course = game.current_area.state
+    course.hero.entity.teleport((27.5, -16.49))
+    game.input.press(sr.Key.SPACE)
+    wait(game, 40)
+    assert (sr.get_tiles(course.area.world, course.level["Ground"], [26, 27, 28], 14) > 0).tolist() == [
+        1,
+        0,
+        1,
+    ]
+
+
+def test_editing_the_map_changes_the_running_game(game):
     course = game.current_area.state
     course.level.watch(seconds=0)
-    picture = Image.open(course.pictures[0])
-    picture.putpixel((6, picture.height - 5), (255, 165, 0))  # A coin, where the hero stands.
-    picture.save(course.pictures[0])
-    for _ in range(5):
-        game.tick()
-    assert course.score.coins == 1
+    coin = f'<object id="999" gid="{list(art.TILES).index("coin") + 1}" x="64" y="272"/></objectgroup>'
+    course.path.write_text(course.path.read_text().replace("</objectgroup>", coin))
+    assert wait(game, 6) and course.hero.coins == 1
 
 
-def test_it_draws_its_tiles_and_its_hero(gpu, tmp_path):
-    command = "-m", "examples.platformer", "--headless", "--ticks", "30", "--screenshot", tmp_path / "out.png"
-    subprocess.run([sys.executable, *command], cwd=Path(__file__).parents[2], check=True)
-    pixels = np.asarray(Image.open(tmp_path / "out.png").convert("RGB")).astype(int)
-    sky, brick, coat = (0x8E, 0xCA, 0xE6), (0xA9, 0x92, 0x7D), (0xE7, 0x6F, 0x51)
-    shares = [(np.abs(pixels - color).max(axis=2) < 6).mean() for color in (sky, brick, coat)]
-    assert shares[0] > 0.3 and shares[1] > 0.1 and shares[2] > 0.0002
+def test_it_draws_its_backdrop_its_tiles_and_its_hero(gpu, game):
+    pixels = game.render(size=(768, 432)).color[..., :3].astype(int)
+    colors = [ImageColor.getrgb(each) for each in ("#93aed6", art.SOIL, art.COAT)]
+    shares = [(np.abs(pixels - color).max(axis=2) < 4).mean() for color in colors]
+    assert shares[0] > 0.03 and shares[1] > 0.1 and shares[2] > 0.0002

@@ -12,7 +12,7 @@ from examples.maze import art as maze_art
 from examples.maze import level as maze_level
 from examples.menu.__main__ import Settings
 from examples.overworld.area import Hills
-from examples.platformer import areas, art, courses
+from examples.platformer import areas, art, mapmaker
 from examples.rally import race
 from examples.tank_battle import battle, rules
 from examples.voxel_world.area import Overground
@@ -21,7 +21,7 @@ TICKS = 240
 GAMES = {
     "maze": lambda folder: (maze_level.Level(1, sr.AreaState), {"bindings": maze_art.ACTIONS}),
     "platformer": lambda folder: (
-        areas.Course(courses.paint(folder)),
+        areas.Course(mapmaker.write(folder)),
         {"assets": art.library(), "bindings": areas.BINDINGS},
     ),
     "tank_battle": lambda folder: (battle.Battle(rules.Setup(), sr.AreaState), {"bindings": rules.BINDINGS}),
