@@ -26,7 +26,7 @@ def _in_world(world: sr.World, entity: int, points: Array) -> Array:
 
 def _extent(world: sr.World, level: sr.Level) -> tuple[Array, Array]:
     """The map's own rectangle, and any tiles that stand out of it."""
-    points = [np.reshape(level.bounds or (), (2, 2))]
+    points = [np.reshape(level.bounds, (2, 2))]
     for layer in world.query(sr.TileLayer, sr.MapObject).ids().tolist():
         grid, tileset, _ = assets_of(world, layer)
         numbers = grid.tiles & NUMBER_MASK

@@ -76,7 +76,12 @@ class Level:
             Prefabs() if prefabs is None else checks.instance("`prefabs`", prefabs, Prefabs)
         )
         self.size: tuple[int, int] | None = None  # Of a picture, a grid or a map, in cells.
-        self.bounds: tuple[float, float, float, float] | None = None  # A map's least and most x and y.
+        self.bounds: tuple[float, float, float, float] = (
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+        )  # A map's least and most x and y.
         self.background: tuple[float, float, float, float] | None = None
         self.properties: dict[str, Any] = {}
         self._options = MapOptions() if options is None else checks.instance("`options`", options, MapOptions)

@@ -75,7 +75,7 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
             (path := Path(folder, "map.tmj" if name == "JSON" else "map.tmx")).write_text(text)
             yield f"load 1,000 x 1,000 tiles, {name}", _median(partial(_load, path)), 1.0
             world, layer = _load(path)
-            assert (world.read(layer, sr.TileLayer).grid.tiles == cells).all()
+            assert (sr.get_tiles(world, layer, *np.indices(cells.shape)[::-1]) == cells).all()
     start = time.perf_counter()
     _solid(world, layer, cells)
     yield "the first rays at that map", time.perf_counter() - start, None

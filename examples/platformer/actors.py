@@ -41,8 +41,8 @@ class Shuttle(sr.Behaviour):
 class Hero(sr.EntityState):
     tags = ("hero",)
 
-    def __init__(self) -> None:
-        self.coins = self.falls = 0
+    def __init__(self, lowest: float) -> None:
+        self.lowest, self.coins, self.falls = lowest, 0, 0
         self.is_hurt = self.is_home = self.can_cut_short = False
         self.ticks_in_air = self.ticks_since_jump_key = _GRACE_TICKS + 1
 
@@ -72,7 +72,7 @@ class Hero(sr.EntityState):
             body.drift.y = min(body.drift.y, _JUMP / 2)
         if body.obstacle_normal.y < -0.7:
             self.break_crate(body.obstacle)
-        if self.entity.position.y < self.area.state.level.bounds[1] - 2:
+        if self.entity.position.y < self.lowest:
             self.hurt()
         on_foot = (art.RUNNING, 4) if abs(body.velocity.x) > 0.5 and wanted else (art.STANDING, 1)
         animation = self.entity.components[sr.SpriteAnimation]
@@ -100,11 +100,8 @@ class Hero(sr.EntityState):
     def break_crate(self, layer: int) -> None:
         world, (x, y, _) = self.area.world, self.entity.position
         if world.has(layer, sr.TileLayer):
-            cell, known = (
-                sr.cell_at(world, layer, (x, y + 1)),
-                world.read(layer, sr.TileLayer).tileset.properties,
-            )
-            if known.get(sr.get_tiles(world, layer, *cell), {}).get("class") == "Crate":
+            cell = sr.cell_at(world, layer, (x, y + 1))
+            if sr.tile_properties(world, layer, *cell).get("class") == "Crate":
                 sr.set_tiles(world, layer, *cell, 0)
                 self.burst("chips", 14, 1, "#cf9556")
                 self.coins += 1

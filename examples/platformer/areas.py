@@ -27,9 +27,9 @@ class Course(sr.AreaState):
         world.register(Patrol, Shuttle, sr.Box, sr.Sphere, sr.Sensor)
         self.level = sr.Level(world, self.path, sr.Prefabs(Path(__file__).with_name("prefabs.txt")))
         self.level.watch()
-        self.hero = Hero()
-        hero = area.create_entity(self.hero, world.read(self.level["Start"], sr.Transform).position)
         left, bottom, right, top = self.level.bounds
+        self.hero = Hero(lowest=bottom - 2)
+        hero = area.create_entity(self.hero, world.read(self.level["Start"], sr.Transform).position)
         for x, inward in (left, 1), (right, -1):
             world.spawn(sr.Transform((x, 0, 0)), sr.Plane((inward, 0, 0)))
         low, high = (left + width / 2, bottom + height / 2, 0), (right - width / 2, top - height / 2, 0)

@@ -136,10 +136,10 @@ class MapDrafter:
             with reading(item.source, {"@line": item.line}, shown(self._names[at])):
                 self._item(item, at, at - zero + (at >= zero))
         counts = collections.Counter[int]()
-        for parent, item, components in self._children:
+        for parent, owner, components in self._children:
             counts[parent] += 1
             self._names.append(f"@{self._names[parent]} {counts[parent]}")
-            self._add(item, Resolved("", {}), {}, components | {Parent: {"entity": -2 - parent}}, {})
+            self._add(owner, Resolved("", {}), {}, components | {Parent: {"entity": -2 - parent}}, {})
         types, lines, firsts, centres, stretches = zip(*self._rows, strict=True) if self._rows else [()] * 5
         draft = Draft(
             document.source,

@@ -70,7 +70,7 @@ class LdtkReader:
                     )
             with reading(source, level, f"the level {shown(name)}"):
                 areas.append((x, y, x + whole(level, "pxWid", least=1), y + whole(level, "pxHei", least=1)))
-                depth, common = whole(level, "worldDepth", 0), {"source": source, "level": name, "kind": ""}
+                depth, common = whole(level, "worldDepth", 0), {"source": source, "level": name}
                 found += [((depth, -len(ranks)), each) for each in self._backgrounds(level, (x, y), common)]
                 for layer in level["layerInstances"]:
                     with reading(
@@ -128,17 +128,17 @@ class LdtkReader:
             TileGrid([[tiles.variant(_WHITE, (0, 0, 1, 1), size)]], size),
             self._fields(level, place, 0),
         )
-        both = common | {"key": str(level.get("iid", "")), "tiles": tiles, "is_image": True}
+        both: dict[str, Any] = common | {"key": str(level.get("iid", "")), "tiles": tiles, "is_image": True}
         found = [
             LayerItem(
-                **both | {"kind": "Level"}, name=name, look=look, position=place, grid=grid, properties=fields
+                **both, kind="Level", name=name, look=look, position=place, grid=grid, properties=fields
             )
         ]
         if level.get("bgRelPath") and (fit := level.get("__bgPos")):
             picture = self._files.picture(self._files.beside(self._source, level["bgRelPath"]))
             crop, shift = np.array(fit["cropRect"], float), tuple(fit["topLeftPx"])
-            corner = crop[:2].clip(0, np.subtract(picture.shape[1::-1], 1)).astype(int)
-            extent = np.rint(crop[2:]).clip(1, picture.shape[1::-1] - corner).astype(int)
+            corner: Any = crop[:2].clip(0, np.subtract(picture.shape[1::-1], 1)).astype(int)
+            extent: Any = np.rint(crop[2:]).clip(1, picture.shape[1::-1] - corner).astype(int)
             drawn = tuple((crop[2:] * fit["scale"]).tolist())
             if level.get("bgPos") == "Repeat":
                 picture, corner, extent, drawn, shift = self._tiled(picture, size), (0, 0), size, size, (0, 0)
@@ -146,7 +146,9 @@ class LdtkReader:
                 picture, (*corner, *extent), drawn, (shift[0], shift[1] + drawn[1] - size[1])
             )
             grid, title = TileGrid([[tile]], size), f"{name} image"
-            found.append(LayerItem(**both, name=title, look=LayerStyle(title), position=place, grid=grid))
+            found.append(
+                LayerItem(**both, kind="", name=title, look=LayerStyle(title), position=place, grid=grid)
+            )
         return found
 
     def _tiled(self, picture: Array, size: tuple[int, int], borders: Any = (0, 0, 0, 0)) -> Array:
@@ -156,12 +158,14 @@ class LdtkReader:
         return picture[rows[:, None], _repeated(picture.shape[1], size[0], left, right)]
 
     def _fields(self, node: dict[str, Any], corner: Pair, cell: float) -> dict[str, Any]:
-        """A point becomes a position in the world."""
+        """A point becomes a position in the world, and a tile its rectangle."""
         scale, cell = self._document.pixels_per_unit, cell or self._cell
 
         def plain(value: Any) -> Any:
             if isinstance(value, list):
                 return list(map(plain, value))
+            if isinstance(value, dict) and "tilesetUid" in value:
+                return [value[key] for key in "xywh"]
             if isinstance(value, dict) and "cx" in value:
                 x, y = (corner[k] + (number(value, key) + 0.5) * cell for k, key in enumerate(("cx", "cy")))
                 return x / scale, -y / scale, 0.0
@@ -196,6 +200,7 @@ class LdtkReader:
             return [self._entity(each, look, cell, common) for each in node["entityInstances"]]
         common = common | {
             "key": common["level"],
+            "kind": "",
             "position": look.offset,
             "scale": max(1 - shares[0] * is_scaled, 0.01),
         }
@@ -297,8 +302,10 @@ class LdtkReader:
             numbers[at] = own = draft.variant(
                 picture, frame, None, tuple(offsets[at].tolist()), float(table[at, 5])
             )
-            for known in draft.properties, draft.shapes:
-                known.update({own: known[plain]} if plain in known else {})  # type: ignore[arg-type]
+            if plain in draft.properties:
+                draft.properties[own] = draft.properties[plain]
+            if plain in draft.shapes:
+                draft.shapes[own] = draft.shapes[plain]
         low, high = places.min(axis=0, initial=0), np.maximum(places.max(axis=0, initial=0) + 1, size)
         width, height = (high - low).tolist()
         flat = (places[:, 1] - low[1]) * width + places[:, 0] - low[0]
@@ -329,7 +336,8 @@ class LdtkReader:
                 solidity=own, color=(1.0, 1.0, 1.0, look.color[3] * number(rules, "tileOpacity", 1))
             )
             item = ObjectItem(
-                **common | {"kind": kind},
+                **common,
+                kind=kind,
                 name="",
                 key=key,
                 look=look,

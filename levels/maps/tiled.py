@@ -64,6 +64,7 @@ class TiledReader:
         if self._layout["layout"] == "orthogonal":
             self._layout["draw_order"] = node.get("renderorder", "right-down")
         # Where objects' x and y lead on the screen, and where the box around cell (0, 0) is.
+        self._axes: tuple[Pair, Pair]
         (skew_x, skew_y), rows = self._layout["skew"], whole(node, "height", least=0)
         self._axes, self._origin, self._corner = (
             ((1, skew_y / width), (skew_x / height, 1)),

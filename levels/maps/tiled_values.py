@@ -45,12 +45,11 @@ def from_base64(text: str) -> bytes:
 
 def _numbers(words: list[Any], width: int) -> Array:
     with contextlib.suppress(ValueError, TypeError, OverflowError):
-        tiles = np.fromiter(
-            map(int, words) if words and isinstance(words[0], str) else words, np.int64, len(words)
-        )
-        if not (tiles >> 32).any():
+        tiles = np.array(list(map(int, words)) if words and isinstance(words[0], str) else words)
+        if not words or (tiles.ndim == 1 and tiles.dtype.kind == "i" and not (tiles >> 32).any()):
             return tiles
-    at = next(at for at, word in enumerate(words) if not str(word).strip().isdecimal() or int(word) >> 32)
+    wrong = (at for at, word in enumerate(words) if not str(word).strip().isdecimal() or int(word) >> 32)
+    at = next(wrong, 0)
     raise InvalidValue(
         f"cell ({at % width}, {at // width}) has {shown(str(words[at]).strip())}, which is no tile"
     )

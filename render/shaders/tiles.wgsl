@@ -24,8 +24,8 @@ struct Layer {
 }
 
 struct Tile {
-    frame: vec4f,
     shape: vec4f,  // Its size, and its offset.
+    frame: vec2u,  // Its corner, and its size, as two halves each.
     opacity: f32,
 }
 
@@ -101,7 +101,13 @@ fn tile_at(point: vec2i, level: i32) -> u32 {
 #endif
     cell -= layer.cells.xy;
 #if REPEAT_X or REPEAT_Y
-    cell -= vec2i(floor((vec2f(cell) + 0.5) / vec2f(layer.cells.zw))) * layer.cells.zw;
+    let wrapped = cell - vec2i(floor((vec2f(cell) + 0.5) / vec2f(layer.cells.zw))) * layer.cells.zw;
+#endif
+#if REPEAT_X
+    cell.x = wrapped.x;
+#endif
+#if REPEAT_Y
+    cell.y = wrapped.y;
 #endif
     var is_cell = all(cell >= vec2i(0)) && all(cell < layer.cells.zw);
 #if not ORTHOGONAL
@@ -114,10 +120,17 @@ fn tile_at(point: vec2i, level: i32) -> u32 {
 // Times its alpha, at a place from its cell's corner.
 fn color_of(word: u32, place: vec2f) -> vec4f {
     let number = word & 0xFFFFFFFu;
-    let tile = tiles[select(0u, number, number <= layer.tile_count)];
+    let at = select(0u, number, number <= layer.tile_count);
+    let packed = tiles[at].frame;
+    let frame = vec4f(packed.xxyy >> vec4u(0u, 16u, 0u, 16u) & vec4u(0xFFFFu));
+#if SNUG
+    let shape = vec4f(layer.lattice.xw, 0.0, 0.0);
+#else
+    let shape = tiles[at].shape;
+#endif
     let mirror = select(vec2f(1.0), vec2f(-1.0), (vec2u(word) >> vec2u(31u, 30u) & vec2u(1u)) != vec2u(0u));
-    let half = 0.5 * tile.shape.xy;
-    let from_foot = place - tile.shape.zw - vec2f(0.0, layer.cell_height);
+    let half = 0.5 * shape.xy;
+    let from_foot = place - shape.zw - vec2f(0.0, layer.cell_height);
 #if HEXAGONAL
     let angle = 1.04719755 * f32((word >> 29u & 1u) + (word >> 27u & 2u));
     let local = (from_foot - vec2f(half.x, -half.y)) * mat2x2f(cos(angle), sin(angle), -sin(angle), cos(angle)) * mirror;
@@ -126,11 +139,23 @@ fn color_of(word: u32, place: vec2f) -> vec4f {
     let mirrored = (from_foot - select(half, half.yx, is_swapped) * vec2f(1.0, -1.0)) * mirror;
     let local = select(mirrored, mirrored.yx, is_swapped);
 #endif
-    let within = clamp((local + half) * (tile.frame.zw / max(tile.shape.xy, vec2f(1e-6))), vec2f(0.0), tile.frame.zw - 0.5);
-    let color = textureLoad(image, vec2i(tile.frame.xy) + vec2i(within), 0);
-    return vec4f(color.rgb, 1.0) * select(0.0, color.a * tile.opacity, all(abs(local) <= half));
+    let within = clamp((local + half) * (frame.zw / max(shape.xy, vec2f(1e-6))), vec2f(0.0), frame.zw - 0.5);
+    let color = textureLoad(image, vec2i(frame.xy) + vec2i(within), 0);
+#if SNUG
+    let is_within = true;
+#else
+    let is_within = all(abs(local) <= half);
+#endif
+    return vec4f(color.rgb, 1.0) * select(0.0, color.a * tiles[at].opacity, is_within);
 }
 
+#if SNUG
+// Each tile just fills its cell, and has it to itself.
+fn texel(place: vec2f, levels: i32) -> vec4f {
+    let point = floor(place / layer.lattice.xw);
+    return color_of(tile_at(vec2i(point), 0), place - point * layer.lattice.xw);
+}
+#else
 // From the last tile to be drawn there back to the first, until one hides the rest.
 fn texel(place: vec2f, levels: i32) -> vec4f {
     let steps = layer.lattice;
@@ -165,6 +190,7 @@ fn texel(place: vec2f, levels: i32) -> vec4f {
     }
     return sum;
 }
+#endif
 
 @fragment
 #if ENTITIES

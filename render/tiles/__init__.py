@@ -2,7 +2,7 @@
 
 from serried.render.tiles.colliders import add_tile_colliders
 from serried.render.tiles.components import TileLayer
-from serried.render.tiles.editing import cell_at, cell_position, get_tiles, set_tiles
+from serried.render.tiles.editing import cell_at, cell_position, get_tiles, set_tiles, tile_properties
 from serried.render.tiles.grid import TileFlip, TileGrid
 from serried.render.tiles.tileset import Tileset, TileShape
 
@@ -17,4 +17,5 @@ __all__ = [
     "cell_position",
     "get_tiles",
     "set_tiles",
+    "tile_properties",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import World, entity_name
+from serried.ecs import World, checks, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.maths import inverse, rotate
 from serried.kernels.records import Array
@@ -50,6 +50,12 @@ def get_tiles(world: World, layer: int, columns: Any, rows: Any, *, flips: bool 
     return _plain(found if flips else found & NUMBER_MASK)
 
 
+def tile_properties(world: World, layer: int, column: int, row: int) -> dict[str, Any]:
+    """The tileset's properties for the top tile in one cell. With no tile or no properties, it is empty."""
+    tile = checks.instance("the tile of one cell", get_tiles(world, layer, column, row), int)
+    return dict(assets_of(world, layer)[1].properties.get(tile, {}))
+
+
 def set_tiles(world: World, layer: int, columns: Any, rows: Any, tiles: Any) -> None:
     """Put a tile, or 0 for none, in each cell, in place of all that it holds. The arrays broadcast."""
     grid, tileset, _ = assets_of(world, layer)
@@ -70,7 +76,7 @@ def set_tiles(world: World, layer: int, columns: Any, rows: Any, tiles: Any) -> 
         return
     # Layers may share a grid.
     layers = np.sort(world.query(TileCollider).ids())
-    held = world.read(layers, TileLayer).grid
+    held: Any = world.read(layers, TileLayer).grid
     for sharer in layers[[world.assets.resolve(each, TileGrid) is grid for each in held]].tolist():
         world.defer(sharer, partial(refresh_parts, world, sharer, changed))
 

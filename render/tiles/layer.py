@@ -35,7 +35,8 @@ from serried.systems.transform.interpolation import drawn_transform
 
 WATCHED: tuple[type, ...] = (TileLayer,)
 MAX_OVERLAP = 4096  # Cells whose tiles could be over one pixel. Each is looked at.
-# `Layer` of tiles.wgsl.
+# `Tile` and `Layer` of tiles.wgsl.
+_TILE = np.dtype([("size", "2f4"), ("offset", "2f4"), ("frame", "4u2"), ("opacity", "f4"), ("spare", "u4")])
 _LAYER = np.dtype(
     [
         *(("origin", "3f4"), ("max_distance", "f4"), ("across", "3f4"), ("layers", "u4")),
@@ -50,11 +51,10 @@ class _TileTable:
     """A tileset's `Tile` rows of tiles.wgsl. An animated tile's row is that of its present frame."""
 
     def __init__(self, gpu: Gpu, tileset: Tileset) -> None:
-        self._gpu, self._rows = gpu, np.zeros((len(tileset) + 1, 12), np.float32)
-        self._rows[1:, :9] = np.column_stack(
-            [tileset.sheet.frames, tileset.sizes, tileset.offsets, tileset.opacities]
-        )
-        self.buffer = gpu.buffer_of("a tileset", self._rows, "STORAGE")
+        self._gpu, self._rows, own = gpu, np.zeros(len(tileset) + 1, _TILE), slice(1, None)
+        self._rows["size"][own], self._rows["offset"][own] = tileset.sizes, tileset.offsets
+        self._rows["frame"][own], self._rows["opacity"][own] = tileset.sheet.frames, tileset.opacities
+        self.buffer = gpu.buffer_of("a tileset", self._rows.view(np.uint8), "STORAGE")
         self._animated = np.array(sorted(tileset.animations), np.int64)
         steps = [tileset.animations[each] for each in self._animated.tolist()]
         self._frames = np.array([tile for each in steps for tile, _ in each], np.int64)
@@ -65,7 +65,7 @@ class _TileTable:
         borders = np.append(0, self._ends)[np.cumsum([0, *map(len, steps)])]
         self._starts, self._periods = borders[:-1], np.maximum(np.diff(borders), 1)
         self._shown = self._animated
-        self.frames_of = {tile: [each for each, _ in own] for tile, own in tileset.animations.items()}
+        self._frames_of = {tile: [each for each, _ in own] for tile, own in tileset.animations.items()}
 
     def animate(self, seconds: float) -> None:
         if not len(self._animated):
@@ -77,13 +77,12 @@ class _TileTable:
             sources, self._shown = np.arange(changed[0], changed[-1] + 1), shown
             is_within = (self._animated >= changed[0]) & (self._animated <= changed[-1])
             sources[self._animated[is_within] - changed[0]] = shown[is_within]
-            self._gpu.write(self.buffer, self._rows[sources], int(changed[0]) * self._rows[0].nbytes)
+            self._gpu.write(self.buffer, self._rows[sources].view(np.uint8), int(changed[0]) * _TILE.itemsize)
 
-    def reach(self, grid: TileGrid, used: Array, is_turned: bool) -> Array:
-        """The box around these tiles, from the corner of a cell."""
+    def rows_of(self, used: Array) -> Array:
+        """Of some tiles, and of all their frames."""
         tiles = used[(used > 0) & (used < len(self._rows))].tolist()
-        rows = self._rows[tiles + [frame for tile in tiles for frame in self.frames_of.get(tile, ())]]
-        return reach_of(grid, rows[:, 4:6], rows[:, 6:8], is_turned)
+        return self._rows[tiles + [frame for tile in tiles for frame in self._frames_of.get(tile, ())]]
 
 
 class _CellBuffer:
@@ -139,15 +138,20 @@ class TileCloud:
         cells.update(grid)
         (table := tables[version]).animate(seconds)
         bound = cells.buffer, table.buffer, *gpu.sampled(texture, is_2d=True)
-        if cells.used is not self._used or bound != self._bound or number != self._row["number"]:
-            self._describe(grid, table.reach(grid, cells.used, cells.is_turned), texture.smooth)
-            self._row["number"], self._row["tile_count"], self._used = number, len(tileset), cells.used
+        if is_stale := cells.used is not self._used or bound != self._bound:
+            self._describe(grid, table.rows_of(cells.used), cells.is_turned, texture.smooth)
+            self._row["tile_count"], self._used = len(tileset), cells.used
+        if is_stale or number != self._row["number"]:
+            self._row["number"] = number
             self._uniform.send(self._row.tobytes())
         if bound != self._bound:
             layout, unused = layouts.group_layout(gpu, layouts.BILLBOARDS), layouts.blank_surfaces(gpu)
             self._bound, self._group = bound, gpu.bind(layout, self._uniform.buffer, *bound, unused)
 
-    def _describe(self, grid: TileGrid, reach: Array, is_smooth: bool) -> None:
+    def _describe(self, grid: TileGrid, tiles: Array, is_turned: bool, is_smooth: bool) -> None:
+        reach = reach_of(grid, tiles["size"], tiles["offset"], is_turned)
+        is_snug = grid.layout == "orthogonal" and not any(grid.skew) and len(grid._stack()) == 1
+        is_snug &= (tiles["size"] == grid.cell_size).all() and reach.tolist() == [0, 0, *grid.cell_size]
         row, steps, axis = self._row, lattice_of(grid), staggered_axis(grid)
         points = np.array(to_lattice(grid, *outer_cells(grid.first, grid.size))).T
         repeat = [each and grid.layout == "orthogonal" for each in self._repeat]
@@ -169,7 +173,7 @@ class TileCloud:
             "REPEAT_Y": repeat[1],
             grid.layout.upper(): True,
         }
-        wanted |= {"ROWS": axis == "rows", "COLUMNS": axis == "columns"}
+        wanted |= {"SNUG": is_snug, "ROWS": axis == "rows", "COLUMNS": axis == "columns"}
         self._defines = [name for name, is_wanted in wanted.items() if is_wanted]
         corners = points @ steps
         low, high = corners.min(axis=0) + reach[:2], corners.max(axis=0) + reach[2:]
@@ -201,7 +205,8 @@ class TileDraws:
         world, known = self._world, {each.entity: each for each in self.clouds}
         ids, self.clouds = world.query(TileLayer).ids(), []
         if len(ids := ids[np.argsort(ids & INDEX_MASK)]):
-            own, pose = world.read(ids, TileLayer), drawn_transform(world, ids)
+            own: Any = world.read(ids, TileLayer)
+            pose = drawn_transform(world, ids)
             layers, distances = inherited_visibility(world, ids)
             for at, entity in enumerate(ids.tolist()):
                 if layers[at] and own.grid[at] is not None and own.tileset[at] is not None:

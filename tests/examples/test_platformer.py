@@ -35,7 +35,7 @@ def moves(course):
     if not hero.body.grounded:
         return not (60 < x < 67 and x > lift), hero.body.drift.y > 0
     if hero.body.ground == level["Lift"]:
-        return lift > 67.5, False
+        return lift > 67.5, x > 68.5
     if 60.5 < x < 63:
         return lift < 64.2, lift < 64.2
     is_blocked = hero.body.obstacle_normal.x < -0.9

@@ -237,7 +237,12 @@ def project(folder, **more):
             "fieldInstances": own,
         }
 
-    fields = ("key", {"entityIid": "b"}), ("leads_to", {"cx": 2, "cy": 0}), ("strength", None)
+    fields = (
+        ("key", {"entityIid": "b"}),
+        ("leads_to", {"cx": 2, "cy": 0}),
+        ("strength", None),
+        ("Sprite", {"tilesetUid": 5, "x": 0, "y": 0, "w": 8, "h": 8}),
+    )
     dressed = entity("a", 20, *fields) | {"__tile": {"tilesetUid": 5, "x": 8, "y": 8, "w": 8, "h": 8}}
     tiles = [
         ldtk_tile(0, 0, 0),
@@ -263,8 +268,7 @@ def test_an_ldtk_world_has_its_levels_values_and_entities(tmp_path, write):
     assert (gate.key, gate.leads_to.tolist(), gate.strength) == (level["Door b"], [2.5, -0.5], 1)
     assert world.read(level["Door b"], sr.Transform).position.tolist() == [3.5, -1.5, 0]
     assert solid_at(world, (3.5, -0.5), (4.5, -0.5), (5.5, -1.5)) == [True, False, True]
-    tileset = world.read(level["Ground"], sr.TileLayer).tileset
-    assert tileset.properties[sr.get_tiles(world, level["Ground"], 0, 0)] == {"data": "hot"}
+    assert [sr.tile_properties(world, level["Ground"], x, 0) for x in (0, 2)] == [{"data": "hot"}, {}]
     assert level.bounds == (0, -2, 6, 0) and load(path, levels=["room_1"])[1].bounds == (3, -2, 6, 0)
     with pytest.raises(sr.SerriedError, match=r"world\.ldtk: it has no level 'Rom_1'. Did you mean 'Room_1'"):
         load(path, levels="Rom_1")

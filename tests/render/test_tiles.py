@@ -66,11 +66,26 @@ def test_large_flipped_and_stacked_tiles_are_drawn_in_order(layout, stagger):
     assert np.array_equal(sr.cell_at(world, layer, near), (columns, rows))
 
 
+def test_tiles_that_just_fill_their_cells_are_flipped_in_all_eight_ways():
+    world, tileset = flat_world(), noisy_tiles((8, 8), holes=0)
+    layer_of(world, [[1 | bits << 29 for bits in range(8)]], tileset)
+    tile, color = tileset.sheet.texture.pixels[:, :8, :3], shoot(world).color[..., :3].astype(int)
+    for bits in range(8):
+        expected = (tile.swapaxes(0, 1) if bits & 1 else tile)[
+            :: -1 if bits & 2 else 1, :: -1 if bits & 4 else 1
+        ]
+        assert abs(color[:8, 8 * bits : 8 * bits + 8] - expected).max() <= 1
+
+
+@pytest.mark.parametrize("depth", [1, 2])
 @pytest.mark.parametrize("smooth", [False, True])
-def test_no_zoom_or_turn_shows_a_seam_or_a_neighbour_in_the_sheet(smooth):
+def test_no_zoom_or_turn_shows_a_seam_or_a_neighbour_in_the_sheet(smooth, depth):
     world, rng = flat_world(), np.random.default_rng(0)
     layer_of(
-        world, np.full((1000, 1000), 2), plain_tiles("red", "lime", "blue", smooth=smooth), (-900, 900, 0)
+        world,
+        np.full((depth, 1000, 1000), 2),
+        plain_tiles("red", "lime", "blue", smooth=smooth),
+        (-900, 900, 0),
     )
     camera, renderer = int(world.query(sr.Camera).ids()[0]), sr.Renderer(world, samples=4)
     for height in 0.37, 3.1, 8, 9.3, 27, 101:

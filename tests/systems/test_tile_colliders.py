@@ -197,6 +197,30 @@ def test_a_concave_polygon_is_filled_by_its_parts(seed):
     assert len(parts) < 18 and np.array_equal(are_solid(world, x, y), is_inside(outline, x, y))
 
 
+def test_a_movable_entity_of_a_2d_game_runs_along_tiles_and_stops_at_a_wall():
+    class Runner(sr.EntityState):
+        def on_create(self, entity):
+            entity.mask, entity.movable = sr.BoxMask((0.3, 0.4)), True
+
+        def on_step(self):
+            self.entity.velocity.x = 8
+
+    class Floor(sr.AreaState):
+        def on_create(self, area):
+            area.make_2d(height=15)
+            area.gravity = 0, -30
+            tileset = sr.Tileset(sr.SpriteSheet.grid(sr.Texture(np.zeros((8, 8))), (8, 8)))
+            layer = area.world.spawn(sr.TileLayer(sr.TileGrid([[0] * 40 + [1], [1] * 41], (8, 8)), tileset))
+            sr.add_tile_colliders(area.world, layer, solid=True)
+            self.runner = area.create_entity(Runner(), (28, -0.5))
+
+    with sr.Game(headless=True) as game:
+        game.set_area(floor := Floor())
+        for _ in range(120):
+            game.tick()
+        assert floor.runner.position == pytest.approx((39.7, -0.6, 0), abs=0.02)
+
+
 def test_a_ball_rolls_to_the_bottom_of_a_polyline():
     world = sr.World()
     world.install(sr.Physics())
