@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Generator
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 from serried.ecs import Stage, Time, World, checks, system
@@ -123,7 +124,7 @@ class Scripts:
 
     def start(
         self,
-        steps: Generator[Any, None, object],
+        steps: Generator[Any, Any, object],
         owner: int | None = None,
         *,
         while_paused: bool = False,
@@ -134,7 +135,7 @@ class Scripts:
         With `while_paused` it keeps the player's time. A saved game leaves out one that is `disposable`.
         """
         handles = Handles.installed(self)
-        if not inspect.isgenerator(steps):
+        if type(steps) is not GeneratorType:
             hint = f"; call it, as in {steps.__name__}()" if inspect.isgeneratorfunction(steps) else ""
             raise InvalidType(f"a script is what a function with `yield` returns, not {steps!r:.60}{hint}")
         script = Script(steps, steps.__qualname__)

@@ -229,7 +229,7 @@ def seat_trigger(plugin: Triggers, entity: int, trigger: Any, sensor: int, insid
     world, link = handles.world, TriggerLink(handles, trigger, entity, plugin._added)
     link.sensor = sensor
     if world.is_alive(entity) and world.has(entity, HasTriggers):
-        held = world.get(entity, HasTriggers)
+        held: Any = world.get(entity, HasTriggers)
         held.watches = (*(held.watches or ()), link)
         plugin._seated[link] = {each: handles.remembered(each) for each in inside}
 

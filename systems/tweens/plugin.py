@@ -177,7 +177,7 @@ class Tweens:
         if group[-1] == len(ids) - 1:
             return ids[:0]
         ids, flags = ids[order], tweens.flags[order]
-        for lane in np.uint8([1, 2, 4, 8]):
+        for lane in np.array([1, 2, 4, 8], np.uint8):
             holders = np.flatnonzero(flags & lane)
             flags[holders[:-1][group[holders[1:]] == group[holders[:-1]]]] &= ~lane
         world.write(ids, Tweening(flags=flags))
