@@ -27,7 +27,8 @@ def _subclasses(*bases: type) -> list[type]:
     """With the bases themselves. Of two with one base, the newer comes later."""
     found, seen = list(bases), set(map(id, bases))
     for cls in found:
-        for each in type.__subclasses__(cls):
+        below: list[type] = type.__subclasses__(cls)
+        for each in below:
             if id(each) not in seen:
                 seen.add(id(each))
                 found.append(each)

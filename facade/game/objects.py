@@ -236,7 +236,8 @@ class Object:
         made = []
         for entity, *wanted in calls:
             start = [each for each in starts if len(calls) == 1 or type(each) in map(type, wanted)]
-            made.append(tween(world, entity, seconds, *wanted, **{**options, "start": start}).ids)
+            options["start"] = start
+            made.append(tween(world, entity, seconds, *wanted, **options).ids)
         return Tween(world, np.concatenate(made))
 
     def _tinted(self) -> list[tuple[Object, Any]]:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from serried.game.area import Area
 
 _ORDER, _FIRST = operator.attrgetter("_order"), operator.itemgetter(0)
+# The entities that are yet to start, and those that are about to go, with the last pose of any whose row has.
+Unsettled = tuple[list[Entity], dict[Entity, Any]]
 
 
 @component(requires=(Transform,))
@@ -81,6 +83,7 @@ class Roster:
         self._finished: dict[int, Entity] = {}  # They have had their calls, and still have their rows.
         self._latecomers: dict[int, Any] = {}  # They have got a machine, and had no `on_step`.
         self._created = 0
+        self._seated: Unsettled | None = None  # Of a saved game that is being loaded.
         self._world.on_remove(Scripted, self._note_despawned)
 
     def create(self, state: EntityState, *parts: Any, row: int | None = None) -> Entity:
@@ -277,21 +280,26 @@ class Roster:
             if not entity._is_marked:
                 entity._call(entity.state, "on_paused_step")
 
-    def seat(self, entities: dict[int, Entity]) -> None:
+    def seat(self, entities: dict[int, Entity], leaving: dict[Entity, Any]) -> None:
         """Those of a saved game, numbered from 0. `reindex` follows."""
         self.known, self._created = dict(entities), len(entities)
+        self._seated = [each for each in entities.values() if not each._has_started], leaving
 
-    def keep(self) -> tuple[list[Entity], list[Entity]]:
-        """Those that are yet to start, and those that are about to go."""
-        return list(self._pending), list(self._marked)
+    def keep(self) -> Unsettled:
+        leaving = (each for each in self._pending if each._is_marked)
+        return list(self._pending), {each: each._transform for each in (*self._marked, *leaving)}
 
-    def reindex(self, kept: tuple[list[Entity], list[Entity]] | None) -> None:
-        """After a restore, the entities are those in the tables."""
+    def reindex(self, kept: Unsettled | None) -> None:
+        """After a restore, the entities are those in the tables, and those that are owed an `on_destroy`."""
+        kept, self._seated = kept or self._seated, None
+        waiting, leaving = (set(kept[0]), kept[1]) if kept else (set(), {})
         world = self._world
         ids = world.query(Scripted).ids()
         found: Array = world.read(ids, Scripted).entity
         is_ours = np.array([isinstance(each, Entity) and each.area is self._area for each in found], np.bool_)
-        earlier, self.known = self.known, {each.id: each for each in sorted(found[is_ours], key=_ORDER)}
+        rowless = [each for each in leaving if not world.is_alive(each.id)]
+        present = sorted([*found[is_ours], *rowless], key=_ORDER)
+        earlier, self.known = self.known, {each.id: each for each in present}
         world.remove(ids[~is_ours], Scripted)
         for entity in earlier.values():
             entity._is_marked = True
@@ -299,7 +307,6 @@ class Roster:
                 entity._mask._unbind()
         self.started, self.by_tag, self._drawing, self._steps, self._finished = {}, {}, {}, {}, {}
         self._marked, self._latecomers, self._pausing = [], {}, {}
-        waiting, leaving = map(set, kept or ((), ()))
         for entity in self.known.values() if kept else ():
             entity._has_started = entity not in waiting
         self._pending = collections.deque(each for each in self.known.values() if not each._has_started)
@@ -307,5 +314,7 @@ class Roster:
             entity._is_marked, entity._mask, entity._transform = False, None, None
             if entity._has_started:
                 self._enrol(entity)
+        for entity in rowless:
+            entity._transform = leaving[entity]
         for entity in sorted(leaving, key=_ORDER):
             self.mark(entity)

@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import operator
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import World, checks, entity_name
@@ -22,14 +23,19 @@ from serried.game.value_reader import ValueReader, as_id, at
 from serried.game.value_writer import ValueWriter
 from serried.game.wiring import WiringReader, WiringWriter
 from serried.kernels.thread_pool import ThreadPool
-from serried.systems.callbacks.machines import seat_machine
-from serried.systems.callbacks.triggers import links_of, seat_trigger
+from serried.kernels.vectors import Quat, Vec3
+from serried.systems.callbacks.machines import InState, seat_machine
+from serried.systems.callbacks.triggers import HasTriggers, links_of, seat_trigger
 
 if TYPE_CHECKING:
     from serried.game.area import Area
     from serried.game.game import Game
 
 VERSION = 1
+
+
+def _has(area: Area, entity: Entity, cls: type) -> bool:
+    return bool(area.world.is_alive(entity.id) and area.world.has(entity.id, cls))
 
 
 def states_of(area: Area) -> dict[str, Any]:
@@ -47,7 +53,9 @@ def states_of(area: Area) -> dict[str, Any]:
     for each in roster.known.values():
         owner = f"entity {entity_name(each.id)}"
         entities.append([each.id, root(owner, each.state), each._has_started, each._is_marked])
-        if each._machine is not None and each._machine.state is not None:
+        if isinstance(pose := each._transform, SimpleNamespace):  # Its row went before its `on_destroy`.
+            entities[-1].append({name: list(part) for name, part in vars(pose).items()})
+        if each._machine is not None and (each._machine.state is not None or _has(area, each, InState)):
             machines.append([each.id, root(owner, each._machine.state)])
     triggers = [
         [
@@ -101,20 +109,25 @@ def naming(action: str, source: str) -> Iterator[None]:
         raise
 
 
+def _last_pose(stored: dict[str, Any]) -> SimpleNamespace:
+    return SimpleNamespace(
+        position=Vec3(*stored["position"]), rotation=Quat(*stored["rotation"]), scale=Vec3(*stored["scale"])
+    )
+
+
 class Loading:
     """It fills a new area, so the one that is being played is untouched until all has gone well."""
 
     def __init__(self, data: bytes, source: str) -> None:
         self._data, self.source = data, source
-        with naming("load", source), at("its header"):
-            try:
-                self._document = document = unpack(data, ThreadPool(1))
-            except Damaged as error:
-                self._document, problem = None, f"{source} {error}"
-        if self._document is None:
-            raise InvalidValue(problem)
         with naming("load", source):
-            self._read_outline(document)
+            try:
+                self._document = unpack(data, ThreadPool(1))
+            except Damaged as error:
+                raise InvalidValue(f"{source} {error}") from None
+            except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+                raise InvalidValue(f"{source} is not a valid save: {error}") from error
+            self._read_outline(self._document)
 
     def _read_outline(self, document: Any) -> None:
         if not isinstance(document, dict) or not isinstance(stored := document.get("game"), dict):
@@ -153,7 +166,7 @@ class Loading:
             self._fill(area)
         except BaseException:
             game._phases = phases
-            game.speakers.switch_to(old and old.world)
+            game.speakers.switch_to(None if old is None else old.world)
             raise
         finally:
             game._area, game._clock, game._next, game._renderer = old, clock, wanted, renderer
@@ -187,7 +200,7 @@ class Loading:
                     entity._has_started = bool(entry[2])
                     values.entities[entity.id] = entity
             with at("the entities that have gone"):
-                values.gone = [self._entity(*each, -1) for each in stored["gone"]]
+                values.gone = [self._entity(each, state, -1) for each, state in stored["gone"]]
                 for entity in values.gone:
                     entity._has_started = entity._is_marked = True
             with at("the area"):
@@ -215,9 +228,6 @@ class Loading:
             finally:
                 world.hooks.after_restore.remove(self._seat_states)
             with at("its entities"):
-                for entity, _, _, is_leaving in stored["entities"]:
-                    if is_leaving:
-                        area._roster.mark(values.entities[entity])
                 for entity in values.gone:
                     entity._tags = as_tags(entity.state.tags)
             with at("the area"):
@@ -227,7 +237,12 @@ class Loading:
         values, stored, area = self._values, self._stored, self._values.area
         world, roster = area.world, area._roster
         with at("its entities"):
-            roster.seat(values.entities)
+            leaving = {
+                values.entities[entity]: _last_pose(*pose) if pose else None
+                for entity, _, _, is_leaving, *pose in stored["entities"]
+                if is_leaving
+            }
+            roster.seat(values.entities, leaving)
             for entity in values.entities.values():
                 if world.is_alive(entity.id):
                     world.get(entity.id, Scripted).entity = entity
@@ -235,6 +250,8 @@ class Loading:
             for entity, state in stored["machines"]:
                 values.entities[entity]._machine = seat_machine(area._machines, entity, values.value(state))
         with at("its triggers"):
+            for entity in world.query(HasTriggers).ids().tolist():  # Some may have lost their last.
+                world.get(entity, HasTriggers).watches = ()
             for entity, trigger, sensor, inside in stored["triggers"]:
                 owner = values.entities[entity].id
                 seat_trigger(

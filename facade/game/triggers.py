@@ -58,5 +58,5 @@ def rebind_masks(area: Area, earlier: list[TriggerLink]) -> None:
         if id(link.trigger) not in now and getattr(link.trigger, "mask", None) is not None:
             link.trigger.mask._unbind()
     for link in set(now.values()).difference(earlier):
-        if link.sensor != link.entity:
+        if link.sensor != link.entity and area.world.is_alive(link.sensor):
             object.__setattr__(link.trigger, "mask", mask_in_tables(Object(area, link.sensor)))

@@ -138,7 +138,7 @@ class ValueWriter:
         if isinstance(thing, pathlib.Path):
             return ["path", thing.as_posix()]
         if isinstance(thing, type):
-            if FACTORIES.get(thing.__name__) is thing:
+            if thing in FACTORIES.values():
                 return ["type", thing.__name__]
             if not classes.may_be_named(thing):
                 raise NotPlainData(f"the class {thing.__name__}")

@@ -107,7 +107,7 @@ class StateMachines:
 
     def __init__(self) -> None:
         self._machines: dict[int, Machine] = {}
-        self._seated: dict[int, Machine] = {}  # Those of a saved game that is being loaded.
+        self._seated: dict[int, tuple[Machine, Any]] = {}  # Those of a saved game that is being loaded.
 
     def __repr__(self) -> str:
         return "StateMachines()"
@@ -137,10 +137,11 @@ class StateMachines:
         for entity in ids.tolist():
             self.forget(entity)
 
-    def _keep(self) -> dict[int, Machine]:
-        return dict(self._machines)
+    def _keep(self) -> dict[int, tuple[Machine, Any]]:
+        """With their states, since an area's entity may lose its row before its state has exited."""
+        return {entity: (machine, machine._state) for entity, machine in self._machines.items()}
 
-    def _rewind(self, kept: dict[int, Machine] | None) -> None:
+    def _rewind(self, kept: dict[int, tuple[Machine, Any]] | None) -> None:
         """Nothing is called. A state that came from a file, or from another world, is dropped."""
         world, known, self._seated = self._handles.world, kept or self._seated, {}
         for machine in self._machines.values():
@@ -148,21 +149,16 @@ class StateMachines:
         self._machines = {}
         ids = world.query(InState).ids()
         world.remove([each for each in ids.tolist() if each not in known], InState)
-        for entity, machine in known.items():
-            machine._state = (
-                world.get(entity, InState).state
-                if world.is_alive(entity) and world.has(entity, InState)
-                else None
-            )
-            machine._is_ending = False
-        self._machines = dict(known)
+        for entity, (machine, state) in known.items():
+            machine._state, machine._is_ending = state, False
+            self._machines[entity] = machine
 
 
 def seat_machine(plugin: StateMachines, entity: int, state: Any) -> Machine:
     """Give an entity its machine again, once a load has filled the tables and before the plugin rewinds."""
     _check(state)
     world = plugin._handles.world
-    plugin._seated[entity] = machine = Machine(plugin._handles, entity, state)
+    plugin._seated[entity] = (machine := Machine(plugin._handles, entity, state)), state
     if world.is_alive(entity) and world.has(entity, InState):
         world.get(entity, InState).state = state
     return machine

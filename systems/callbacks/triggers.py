@@ -158,7 +158,7 @@ class Triggers:
 
     def _keep(self) -> dict[TriggerLink, dict[int, Any]]:
         """What is inside each."""
-        return {link: dict(link.inside) for link in self._occupied}
+        return {link: dict(link.inside) for link in sorted(self._occupied, key=_RANK)}
 
     def _rewind(self, kept: dict[TriggerLink, dict[int, Any]] | None) -> None:
         """Entities have the triggers that they had then, unless that was elsewhere. Nothing is called."""
@@ -173,6 +173,9 @@ class Triggers:
         world.remove(owners[~is_ours], HasTriggers)
         for link in (each for links in held[is_ours] for each in links):
             self._list(link)
+        for link in kept or ():  # In an area, an owner may lose its row before its triggers have exited.
+            if not (handles.is_plain or world.is_alive(link.entity) or self._is_listed(link)):
+                self._list(link)
         for link in earlier.values():
             is_listed = self._is_listed(link)
             link.inside = {
@@ -230,8 +233,8 @@ def seat_trigger(plugin: Triggers, entity: int, trigger: Any, sensor: int, insid
     link.sensor = sensor
     if world.is_alive(entity) and world.has(entity, HasTriggers):
         held: Any = world.get(entity, HasTriggers)
-        held.watches = (*(held.watches or ()), link)
-        plugin._seated[link] = {each: handles.remembered(each) for each in inside}
+        held.watches = (*held.watches, link)
+    plugin._seated[link] = {each: handles.remembered(each) for each in inside}
 
 
 def links_of(plugin: Triggers) -> list[TriggerLink]:

@@ -395,3 +395,29 @@ def test_a_game_that_is_saved_in_its_pause_menu_comes_back_there():
     game.paused, game.time_scale = True, 0.5
     other = played(2, reloaded(game))
     assert (other.paused, other.time_scale, other.ticks) == (True, 0.5, 3)
+
+
+class Retired(Guard):
+    def on_destroy(self):
+        self.area.state.note("fell", tuple(self.entity.position))
+
+
+class Dozing(sr.State):
+    def exit(self):
+        self.area.state.note("woke")
+
+
+@pytest.mark.parametrize("through", ["save", "snapshot"])
+def test_an_entity_that_a_system_has_just_despawned_still_gets_its_last_calls(through):
+    game = played(1)
+    area = game.current_area
+    doomed, (first, second) = area.create_entity(Retired(), (0, 0, 0.3)), area.state.guards
+    played(2, game)
+    doomed.machine.swap(Dozing()), second.machine.swap(None), second.remove_trigger(second.triggers[0])
+    area.world.despawn(doomed.id)
+    area.state.log.clear()
+    before, data, snapshot = outcome(game), game.to_bytes(), area.world.snapshot()
+    after = outcome(played(5, game))
+    assert "fell" in after and "woke" in after and f"'left', {first.id}" in after
+    game.from_bytes(data) if through == "save" else area.world.restore(snapshot)
+    assert outcome(game) == before and outcome(played(5, game)) == after
