@@ -38,7 +38,7 @@ _WALKS, _IS_DRIVEN, _IS_PLACED = 1, 2, 4
 _ACCESSED = {"roots": RootMotion, "characters": Character, "velocities": Velocity, "transforms": Transform}
 
 
-class Movers(KernelArguments):
+class RootMovers(KernelArguments):
     """A resource, and nothing in it lasts from step to step."""
 
     roots = pointer(ComponentAccess)
@@ -55,7 +55,7 @@ class Movers(KernelArguments):
 
 
 @kernel
-def _find_movers(places: EntityLocations, links: Links, movers: Movers, begin: int, end: int) -> int:
+def _find_movers(places: EntityLocations, links: Links, movers: RootMovers, begin: int, end: int) -> int:
     """Returns an entity whose mover will not do, or 0."""
     for at in range(begin, end):
         entity = movers.ids[3 * at]
@@ -75,7 +75,7 @@ def _find_movers(places: EntityLocations, links: Links, movers: Movers, begin: i
 
 @kernel
 def _carry(
-    places: EntityLocations, plays: Plays, placed: WorldPlaces, movers: Movers, begin: int, end: int
+    places: EntityLocations, plays: Plays, placed: WorldPlaces, movers: RootMovers, begin: int, end: int
 ) -> None:
     for at in range(begin, end):
         play, mover = plays.plays[at], movers.ids[3 * at + 1]
@@ -119,9 +119,9 @@ def apply_root_motion(world: World, time: Time) -> None:
         return
     (poser := Poser.of(world)).gather(world, ids, ahead=time.dt / 2)
     poser.measure(world, count)
-    if not world.has_resource(Movers):
-        world.set_resource(Movers(**{name: poser.access[cls] for name, cls in _ACCESSED.items()}))
-    movers, places = world.resource(Movers), world.tables.locations
+    if not world.has_resource(RootMovers):
+        world.set_resource(RootMovers(**{name: poser.access[cls] for name, cls in _ACCESSED.items()}))
+    movers, places = world.resource(RootMovers), world.tables.locations
     movers.ids = ids.repeat(3)
     movers.reserve(count, "writes", "velocity", "linear", "position", "rotation")
     if entity := _find_movers(places, world.tables.links, movers, end=count):
