@@ -249,13 +249,18 @@ class Poser:
 
     def _take_held_poses(self, world: World) -> None:
         found, plays = self._found, self.plays
-        rows = found.holders[: self._holders]
-        rows = rows[world.has(found.ids[rows], HeldPose)]
-        each: Array = world.read(found.ids[rows], HeldPose).levels
-        sizes = np.fromiter(map(len, each), np.int64, len(rows))
-        rows, each, sizes = (column[sizes % 4 == 0] for column in (rows, each, sizes))
-        stored, stops = b"".join(each), np.cumsum(sizes // 4)
-        plays.plays["held_start"][rows], plays.plays["held_stop"][rows] = stops - sizes // 4, stops
+        if self._holders == 1:
+            entity = found.ids.item(at := found.holders.item(0))
+            stored = world.get(entity, HeldPose).levels if world.has(entity, HeldPose) else b""
+            plays.plays["held_stop"][at] = len(stored) // 4
+        else:
+            rows = found.holders[: self._holders]
+            rows = rows[world.has(found.ids[rows], HeldPose)]
+            each: Array = world.read(found.ids[rows], HeldPose).levels
+            sizes = np.fromiter(map(len, each), np.int64, len(rows))
+            rows, each, sizes = (column[sizes % 4 == 0] for column in (rows, each, sizes))
+            stored, stops = b"".join(each), np.cumsum(sizes // 4)
+            plays.plays["held_start"][rows], plays.plays["held_stop"][rows] = stops - sizes // 4, stops
         plays.held = np.frombuffer(stored, np.uint32, len(stored) // 4)
 
     def _pose(
