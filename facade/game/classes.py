@@ -15,10 +15,15 @@ from typing import Any
 
 from serried.ecs.errors import Missing, suggest
 from serried.ecs.plugin import role_of
+from serried.game.objects import Object
 from serried.game.states import AreaState, EntityState, State
 from serried.game.triggers import Trigger
+from serried.systems.audio import Voice
+from serried.systems.callbacks.machines import Machine
+from serried.systems.tweens import Tween
 
 STATES = AreaState, EntityState, State, Trigger
+_ACT_ON_THE_WORLD = Object, Machine, Tween, Voice, *STATES
 _EMPTY_BASES = object, abc.ABC, typing.Generic, typing.Protocol
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -148,11 +153,15 @@ def is_accessor(cls: type) -> bool:
 
 
 def method_named(owner: object, name: str) -> Any:
-    """A method that the game has written, or one of an entity's public ones; or None."""
+    """A method that the game has written, or one of an entity's public ones; or None.
+
+    The rest of the engine can write files, so a saved game that could name its methods could too.
+    """
     function = inspect.getattr_static(type(owner), name, None)
     if not inspect.isfunction(function) or name.startswith("__"):
         return None
-    is_offered = is_programs(function) or (is_engines(function) and not name.startswith("_"))
+    is_harmless = isinstance(owner, _ACT_ON_THE_WORLD)
+    is_offered = is_programs(function) or (is_engines(function) and is_harmless and not name.startswith("_"))
     return types.MethodType(function, owner) if is_offered else None
 
 

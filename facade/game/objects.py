@@ -15,6 +15,7 @@ from serried.game.components import Components
 from serried.game.vectors import Triple, as_triple, in_space, writing_back
 from serried.kernels.maths import axis_angle, compose, cross, inverse, look_rotation, normalize, rotate
 from serried.kernels.vectors import Quat, Vec3, Vector
+from serried.render.animation import Clip, play_clip
 from serried.render.cameras.camera import axes_of
 from serried.render.components import Visibility, Visual
 from serried.render.sprites import Sprite
@@ -206,6 +207,10 @@ class Object:
         """Like setting `position`, but it is never drawn, or stopped, on the way there."""
         self.position = position
         mark_teleported(self.area.world, self.id)
+
+    def play_clip(self, clip: Clip | str | None, **options: Any) -> None:
+        """Animate its model. See `sr.play_clip` for the options."""
+        play_clip(self.area.world, self.id, clip, **options)
 
     def tween(
         self,

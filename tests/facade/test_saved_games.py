@@ -328,6 +328,14 @@ def put(*path):
             lambda data: edited(data, put("game", "objects", 0, 2, "x", ["method", ["@", 0], "__init__"])),
             "__init__",
         ),
+        *(
+            (
+                lambda data, call=call: edited(data, put("game", "objects", 0, 2, "x", call)),
+                "no method 'save'",
+            )
+            for part in ("game", "world")
+            for call in [["partial", ["method", ["part", part], "save"], ["elsewhere"], {}]]
+        ),
         (lambda data: edited(data, put("game", "wiring", 0, 1, ["function", "os", "getcwd"])), "'getcwd'"),
         (lambda data: edited(data, put("game", "triggers", 0, 1, 5)), "its triggers"),
         (lambda data: edited(data, put("resources", "Lost", {})), "'Lost'"),

@@ -59,6 +59,17 @@ def _assets():
         sr.Model([sr.Model.Part(cube, material, node="lid")], nodes, {"open": clip}, {"paint": material}),
         sr.LevelsOfDetail([cube, sr.Impostor(0.75)], distances=[20]),
         sr.Font(),
+        sr.Panorama(rng.random((2, 4, 3)) * 9),
+        sr.ParticleStyle(
+            (1, 2), 3, shape="box", colors=["red", "#00f8"], image=texture, bounce=0.5, trail=0.1
+        ),
+        sr.BlendSpace([clip, "run"], [0, 2]),
+        sr.BoneMask({"lid": 0.5}),
+        sr.Tileset(
+            sr.SpriteSheet.grid(texture, (2, 2)), shapes={1: [sr.TileShape([(0, 0), (2, 2), (0, 2)])]}
+        ),
+        sr.TileGrid([[0, 1], [2, 0]], (2, 2)),
+        sr.ai.NavMesh(0.3, 1.5, 0.25),
         sr.Sound(rng.uniform(-1, 1, 16), rate=22050),
         sr.Polyhedron(rng.normal(size=(6, 3)), most_corners=8),
         sr.Triangles(rng.normal(size=(4, 3)), [(0, 1, 2), (1, 2, 3)]),
@@ -74,7 +85,7 @@ def _candidates(field, anchor):
     if field.asset or kind.holds is str:
         return [field.label]
     if field.is_object:
-        return [{dict: {"a": 1}, tuple: (1, 2), bytes: b"a"}[kind.holds]]
+        return [{dict: {"a": 1}, tuple: (1, 2), bytes: b"a", list: [[1, 2]]}[kind.holds]]
     if kind.choices:
         return [list(kind.choices)[-1]]
     if kind.name.startswith(sr.EntityId.__metadata__[0].name):

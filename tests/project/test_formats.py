@@ -25,6 +25,12 @@ def load_world(path):
     return world
 
 
+def load_game(path):
+    importlib.import_module("tests.facade.saved_cast")
+    (game := sr.Game(headless=True)).load(path)
+    return game.ticks
+
+
 def load_sparse_voxels(path):
     (world := sr.World()).install(sr.VoxelWorld(voxels := sr.SparseVoxels()))
     world.load(path)
@@ -48,6 +54,7 @@ def load_physics(path):
 # checked in full beside the rest of its format's tests.
 FORMATS = {
     "save": ("ecs.saving.container", lambda path: len(load_world(path))),
+    "saved game": ("game.saved_game", load_game),
     "storage": ("systems.storage.storage", lambda path: sr.Storage(path).names()),
     "level": ("levels.lines", lambda path: len(sr.Level(new_world(), path, sr.Prefabs(keep_unknown=True)))),
     "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
@@ -66,6 +73,7 @@ FORMATS = {
 WRITERS = {
     "ecs.files": "whatever it is given",
     "ecs.saving.api": "save",
+    "game.game": "saved game",
     "levels.writing": "level",
     "new": "Python",
     "render.frames": "pictures",
@@ -77,6 +85,7 @@ WRITERS = {
 CHECKSUMS = {
     "ecs/version_1.save": 0xEBFE5CF9,
     "ecs/version_1_assets.save": 0x883BF65F,
+    "facade/version_1_game.save": 0x8BC0DEA4,
     "facade/version_1_storage.sqlite": 0xEEEB1AA3,
     "levels/version_1.level": 0xEF4775A5,
     "systems/version_1_bindings.toml": 0x1398B573,
@@ -110,7 +119,7 @@ def opened(name, tmp_path):
 def test_the_table_has_every_format():
     versioned = {module for module, _ in FORMATS.values()}
     assert list(TABLE) == list(FORMATS)
-    assert modules_with(r"^(\w+, )?VERSION = ") == versioned
+    assert modules_with(r"^(\w+, )?VERSION = ") == versioned | {"systems.network.wire"}  # It is never stored.
     assert modules_with(r"write_atomically\(|sqlite3\.connect\(") - versioned == set(WRITERS)
 
 
