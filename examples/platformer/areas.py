@@ -18,15 +18,20 @@ class Course(sr.AreaState):
     def __init__(self, path: Path, shows_title: bool = False) -> None:
         self.path, self.shows_title, self.menu = path, shows_title, sr.NO_ENTITY
 
-    def on_create(self, area: sr.Area) -> None:
-        world, (width, height) = area.world, (art.VIEW[0] / art.SIDE, art.VIEW[1] / art.SIDE)
-        area.make_2d(height)
-        area.gravity = 0, -GRAVITY
+    def on_setup(self, area: sr.Area) -> None:
+        world = area.world
         world.install(sr.Characters())
         # Naming the classes keeps any others of the same names in the program out of it.
         world.register(Patrol, Shuttle, sr.Box, sr.Sphere, sr.Sensor)
         self.level = sr.Level(world, self.path, sr.Prefabs(Path(__file__).with_name("prefabs.txt")))
         self.level.watch()
+        world.subscribe(gui.Clicked, lambda click: self.choose(click.action))
+        world.subscribe(gui.Cancelled, lambda _: self.choose("Resume"))
+
+    def on_create(self, area: sr.Area) -> None:
+        world, width, height = area.world, art.VIEW[0] / art.SIDE, art.VIEW[1] / art.SIDE
+        area.make_2d(height)
+        area.gravity = 0, -GRAVITY
         left, bottom, right, top = self.level.bounds
         self.hero = Hero(lowest=bottom - 2)
         hero = area.create_entity(self.hero, world.read(self.level["Start"], sr.Transform).position)
@@ -35,8 +40,6 @@ class Course(sr.AreaState):
         low, high = (left + width / 2, bottom + height / 2, 0), (right - width / 2, top - height / 2, 0)
         rig = sr.Follow(hero.id, offset=(2, 1, 0), half_life=0.12, looks_at_target=False, low=low, high=high)
         area.camera.components.add(rig, sr.PixelPerfect(*art.VIEW, art.SIDE))
-        world.subscribe(gui.Clicked, lambda click: self.choose(click.action))
-        world.subscribe(gui.Cancelled, lambda _: self.choose("Resume"))
 
     def on_step(self) -> None:
         if self.hero.is_home:

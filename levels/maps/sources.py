@@ -135,7 +135,8 @@ class MapFiles:
     def document(self, path: str) -> dict[str, Any]:
         """JSON, or Tiled's XML in the form of its JSON."""
         if path not in self._documents:
-            text = read_text(path, MAX_BYTES)
+            if not (text := read_text(path, MAX_BYTES)).strip():
+                raise MapMistake(f"{path} is empty")
             try:
                 found = parse_xml(text, path) if re.match(r"\s*<", text) else json.loads(text)
             except json.JSONDecodeError as error:

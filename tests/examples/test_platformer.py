@@ -84,6 +84,22 @@ def test_a_crate_that_is_struck_from_below_is_gone_from_the_map(game):
     ]
 
 
+def test_a_saved_game_keeps_the_broken_crate_and_plays_on_the_same_way(game, tmp_path):
+    def crates():
+        return (
+            sr.get_tiles(game.current_area.world, game.current_area.state.level["Ground"], [26, 27, 28], 14)
+            > 0
+        )
+
+    play(game, 260)
+    before = crates()
+    game.save(tmp_path / "course.save")
+    place = tuple(play(game, 60).entity.position)
+    game.load(tmp_path / "course.save")
+    assert before.sum() == 2 and (crates() == before).all()
+    assert tuple(play(game, 60).entity.position) == place
+
+
 def test_editing_the_map_changes_the_running_game(game):
     course = game.current_area.state
     course.level.watch(seconds=0)
