@@ -128,7 +128,10 @@ def play(player: int, port: int, ticks: int) -> None:
             time.sleep(FRAME / 2)
             passed, last, before = (now := time.monotonic()) - last, now, network.confirmed
             waited += passed * bool(network.waiting and network.tick)
-            if network.advance(passed):
+            is_holding = not player and len(network.present) < PLAYERS and 0 < ticks - network.tick < 200
+            if network.advance(
+                passed / (1 + 9 * is_holding)
+            ):  # A short game waits for the one who was killed.
                 if player % 2:
                     keys.tilt(sr.GamepadAxis.LEFT_X, np.sin(network.tick / 17))
                     keys.tilt(sr.GamepadAxis.LEFT_Y, dice.uniform(-1, 1))
