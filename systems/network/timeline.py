@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ class Timeline:
         self.tick = self.confirmed = self._oldest = first
         self.present = present
         self.watched: int | None = None  # The player whose camera alone is shown.
-        self.repeated = 0
+        self.repeated, self._predicted = 0, functools.lru_cache(64)(actions.predicted)
         self._used: dict[int, tuple[bytes, ...]] = {}
         self._local: dict[int, LocalInput] = {}
         self._moments: dict[int, _BeforeTick] = {}
@@ -121,7 +122,7 @@ class Timeline:
             if tick < stream.end:
                 return stream[tick]
             if stream.end > stream.first:
-                return self.actions.predicted(stream[stream.end - 1])
+                return self._predicted(stream[stream.end - 1])
             return AT_REST if number in self.present else ABSENT
 
         return tuple(one(*each) for each in enumerate(self.streams))
