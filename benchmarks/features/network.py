@@ -56,7 +56,7 @@ def crowd(are_bodies: bool) -> sr.World:
 def figures() -> Iterator[tuple[str, float, float | None]]:
     for kind in "static", "sleeping":
         world = crowd(kind == "sleeping")
-        history, times = sr.plugin.WorldHistory(world), {"frame": [], "rewind": []}
+        history, times = sr.plugin.WorldHistory(world), {"frame": list[float](), "rewind": list[float]()}
         digests = [history.mark(0)]
         for tick in range(1, 50):
 
@@ -90,9 +90,9 @@ def steer(world: sr.World, devices: sr.Input) -> None:
 
 
 def come_and_go(world: sr.World, joined: sr.Inbox[sr.PlayerJoined], left: sr.Inbox[sr.PlayerLeft]) -> None:
-    for each in left:
+    for leaver in left:
         balls = world.query(sr.Player).ids()
-        world.despawn(balls[world.read(balls, sr.Player).number == each.number])
+        world.despawn(balls[world.read(balls, sr.Player).number == leaver.number])
     for each in joined:
         world.spawn(
             sr.Transform((2 * each.number - 3, 3, 0)), sr.Sphere(0.5), sr.Body, sr.Player(each.number)

@@ -528,6 +528,7 @@ class Game:
         world = AreaWorld(self._seed)
         with world.wiring.as_in_any_load():
             world.set_resource(self)
+            plugin: Any
             for plugin in self.assets, self.input:
                 world.install(plugin)
             world.systems["read_input"].while_paused = True

@@ -30,7 +30,8 @@ _SLACK = 8  # The ticks of input that it may have in hand, and not hurry.
 class Guest(Peer):
     def __init__(self, transport: Transport, player: int | None, spectate: bool) -> None:
         super().__init__()
-        self._transport, self._wishes = transport, {"player": player, "spectate": spectate}
+        self._transport = transport
+        self._wishes: dict[str, Any] = {"player": player, "spectate": spectate}
         self._connection: Connection | None = None
         self._start, self._host_tick, self._next_send = -1, -1, 0.0
         self._is_ready = False

@@ -111,7 +111,7 @@ def _pieces_of(value: Any) -> Iterator[bytes]:
 
 def _simulated_assets(world: World) -> dict[str, str]:
     """Those that columns hold, apart from what is only drawn or heard."""
-    fields, found = {}, dict[str, set[str]]()
+    fields, found = dict[int, Any](), dict[str, set[str]]()
     for table in (each for each in world.tables.all if each.count):
         for schema in (each for each in table.ordered if not each.cls.__module__.startswith(_SHOWN_ONLY)):
             for field in (each for each in schema.fields if each.asset):
@@ -137,7 +137,7 @@ def _files_in(folder: PathLike) -> dict[str, str]:
 
 def _library_files(world: World) -> dict[str, str]:
     """Those in the package of the world's `sr.Assets`."""
-    folder = getattr(getattr(world.assets.library, "__self__", None), "folder", None)
+    folder: Any = getattr(getattr(world.assets.library, "__self__", None), "folder", None)
     shelves = [each for each in _SHELVES if folder and (folder / each).is_dir()]
     return {f"{shelf}/{name}": each for shelf in shelves for name, each in _files_in(folder / shelf).items()}
 
