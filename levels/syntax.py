@@ -37,7 +37,7 @@ class SourceLine(NamedTuple):
 
 
 @dataclass
-class Outline:
+class BlockOutline:
     """A body has flat properties or components, never both."""
 
     flat: list[SourceLine] = field(default_factory=list)
@@ -51,7 +51,7 @@ class LevelDocument:
     source: str
     names: list[str]
     kinds: list[str]  # The distinct texts that follow a colon: a type, or a parent in brackets.
-    outlines: list[Outline]
+    outlines: list[BlockOutline]
     values: Array  # The text of every value, in the order of the file.
     kind_of: Array
     outline_of: Array
@@ -174,7 +174,7 @@ def _width(indent: str) -> int:
     return _TAB * tabs + (0 if tabs and blanks == 1 else blanks)
 
 
-def _outline(skeleton: str, source: str, header: int) -> Outline:
+def _outline(skeleton: str, source: str, header: int) -> BlockOutline:
     def wrong(line: SourceLine, cause: str) -> Exception:
         return mistake(source, header + line.offset, f"{shown(line.word)} {cause}")
 
@@ -204,4 +204,4 @@ def _outline(skeleton: str, source: str, header: int) -> Outline:
         if components[0].slot >= 0:
             raise wrong(components[0].children[0], "is indented more than the properties around it")
         raise wrong(flat[0], "is a property among components; indent it under the one that it belongs to")
-    return Outline(flat, components)
+    return BlockOutline(flat, components)
