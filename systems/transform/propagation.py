@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import Commands, EntityId, Parent, Query, Stage, With, Without, World, system
-from serried.ecs.plugin import as_ids
+from serried.ecs import NO_ENTITY, Commands, EntityId, Parent, Query, Stage, With, Without, World, system
+from serried.ecs.plugin import as_ids, schema_of
 from serried.kernels.kernel import kernel
 from serried.kernels.records import Array, KernelArguments, span
 from serried.kernels.scalars import i32
@@ -99,11 +99,38 @@ def equip_children(
         commands.add(ids, WorldTransform)
 
 
+class _Propagation:
+    def __init__(self, world: World) -> None:
+        self.watch = world.tables.watch(map(schema_of, (Transform, Parent, WorldTransform)))
+
+    def stale(self, world: World, followers: Query[Any]) -> Array:
+        """Those that were written, or whose ancestors were. If that may be most of them, all."""
+        if (written := self.watch.take()) is None:
+            return np.zeros(0, np.int64)
+        tables = {table for table, _ in written.columns}
+        if (
+            written.everything
+            or len(written.indices) + sum(each.count for each in tables) > followers.count() // 4
+        ):
+            return followers.ids()
+        ids = np.unique(
+            np.concatenate([world.tables.live.take(written.indices), *(each.ids for each in tables)])
+        )
+        ids = np.append(ids := ids[ids != NO_ENTITY], world.descendants(ids))
+        return ids[world.is_enabled(ids, WorldTransform)]
+
+
 @system(stage=Stage.POST_UPDATE, after=equip_children, when=With[WorldTransform])
 def propagate_transforms(world: World, followers: Query[EntityId, With[WorldTransform]]) -> None:
-    if followers.count():
-        ids = followers.ids()
-        world.write(ids, WorldTransform(**vars(world_transform(world, ids))))
+    if not world.has_resource(_Propagation):
+        world.set_resource(_Propagation(world))
+    if len(ids := (propagation := world.resource(_Propagation)).stale(world, followers)):
+        try:
+            world.write(ids, WorldTransform(**vars(world_transform(world, ids))))
+        except BaseException:
+            world.set_resource(_Propagation(world))  # Its first take has everything.
+            raise
+        propagation.watch.take()  # Its own writes.
 
 
 class Transforms:

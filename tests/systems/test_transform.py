@@ -82,3 +82,31 @@ def test_shallow_and_deep_hierarchies_are_placed_with_the_same_bits():
         chain.append(world.spawn(*([place] if depth != 5 else []), sr.Parent(chain[-1])))
     shallow, whole = sr.world_transform(world, chain[:17]), sr.world_transform(world, chain)
     assert shallow == sr.Transform(whole.position[:17], whole.rotation[:17], whole.scale[:17])
+
+
+def test_world_transforms_follow_a_few_writes_among_many_still_children():
+    world, rng = sr.World(), np.random.default_rng(0)
+    world.install(sr.Physics((0, 0, 0)))
+    roots = np.append(
+        world.spawn_batch(20, sr.Transform(rng.random((20, 3)))), world.spawn(sr.Velocity(linear=(1, 0, 0)))
+    )
+    world.add(roots[-1], sr.Transform())
+    children = world.spawn_batch(210, sr.Transform(rng.random((210, 3))), sr.Parent(roots.repeat(10)))
+    leaves = world.spawn_batch(210, sr.Transform(rng.random((210, 3))), sr.Parent(children))
+    acts = [
+        lambda: world.write(rng.choice(roots), sr.Transform(rng.random(3), scale=rng.random() + 0.5)),
+        lambda: world.write(rng.choice(children), sr.Transform(rng.random(3))),
+        lambda: world.add(rng.choice(children), sr.Parent(rng.choice(roots))),
+        lambda: world.remove(rng.choice(leaves, 1), sr.Parent),
+        lambda: world.restore(start),
+    ]
+    world.step()
+    world.step()
+    start, ids = world.snapshot(), np.append(children, leaves)
+    for turn in rng.integers(len(acts), size=40):
+        acts[turn]()
+        world.step()
+        kept = ids[world.has(ids, sr.WorldTransform)]
+        assert (
+            world.read(kept, sr.WorldTransform).position == sr.world_transform(world, kept).position
+        ).all()
