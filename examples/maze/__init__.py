@@ -1,1 +1,1 @@
-"""A first-person game: find the keys, open the doors, and get out before the drones get you."""
+"""A third-person game: light a castle's three beacons, and get out before the guards get you."""

@@ -3,4 +3,4 @@ from examples.maze.art import ACTIONS
 from examples.maze.level import Level
 from examples.maze.menus import Title
 
-launch("Maze", Title, lambda: Level(1, Title), bindings=ACTIONS)
+launch("Maze", Title, lambda: Level(Title), bindings=ACTIONS)

@@ -1,177 +1,214 @@
-"""Who and what is in the maze."""
+"""Who and what is in the castle."""
 
 from __future__ import annotations
 
 import math
-import random
 
 import serried as sr
-from examples.maze.plan import Cell, Plan
+from examples.maze.art import FIRE, SPARKS
+from serried import ai, things
 
-CELL, EYES = 3.0, 1.5
-_RELOAD, _RECOVER = range(2)  # Timers.
-
-
-def centre(cell: Cell, height: float = EYES) -> sr.Vec3:
-    return sr.Vec3(cell[0] * CELL, height, cell[1] * CELL)
+PEOPLE, WALLS = 2, 1  # Layers.
+CHEST = sr.Vec3(0, 1.3, 0)
+_SWING, _RECOVER, _THINK = range(3)  # Timers.
 
 
-def cell_at(position: sr.Vec3) -> Cell:
-    return round(position.x / CELL), round(position.z / CELL)
+@sr.component
+class Flame:
+    """Makes a lamp flicker."""
+
+    intensity: sr.f32 = 5.0
 
 
-def sound(area: sr.Area, name: str) -> None:
-    area.world.spawn(sr.Audio(name, despawn=True))
+@sr.system(compiled=True)
+def flicker(me: sr.EntityId, flame: sr.Read[Flame], light: sr.PointLight, time: sr.Time) -> None:
+    phase = time.step * 0.17 + me % 100
+    light.intensity = flame.intensity * (1 + 0.12 * math.sin(phase) * math.sin(2.7 * phase))
 
 
-class Hero(sr.EntityState):
-    tags = ("hero",)
+def kindle(area: sr.Area, holder: int, height: float, size: float, intensity: float) -> None:
+    """Set a fire on an entity."""
+    lamp = (
+        sr.PointLight("#ff9a50", intensity, range=6 + 3 * size, shadows=not area.state.is_plain),
+        Flame(intensity),
+    )
+    area.scene.add(*lamp, sr.Parent(holder), position=(0, height + 0.2 * size, 0))
+    for emitter in sr.ParticleEmitter(FIRE, 150), sr.ParticleEmitter(SPARKS, 4 * size**2):
+        area.scene.add(emitter, sr.Parent(holder), position=(0, height, 0), scale=size)
+
+
+def torch(area: sr.Area, *place: object, intensity: float = 4) -> None:
+    stick = area.scene.add(sr.Visual("stick", "wood", casts_shadow=False), *place)
+    kindle(area, stick.id, 0.3, 1, intensity)
+
+
+class Knight(sr.EntityState):
+    model, foe, full_health, swing_speed = "", "", 0, 1.0
 
     def on_create(self, entity: sr.Entity) -> None:
-        self.health, self.kills, self.has_escaped = 5, 0, False
-        self.keys: list[str] = []
-        entity.mask, entity.movable = sr.SphereMask(0.45), True
-        self.area.camera.components.add(sr.Orbit(entity.id, zoom=0, yaw=entity.angle, steered=True))
-        self.area.camera.components.add(sr.PointLight("#ffe2b8", intensity=2.5, range=14))
+        self.health = self.full_health
+        entity.components.add(sr.Capsule(0.35, 0.55, (0, 0.9, 0)), sr.Character(), sr.Layers(PEOPLE))
+        entity.components.add(things.Walker(), sr.Visual(self.model), sr.Animator("move"))
+        self.arms = self.area.scene.add(sr.AnimationLayer(entity.id, mask="chest", fade_out=0.15))
+        self.area.world.subscribe(sr.AnimationEvent, self.on_animation, entity=entity.id)
 
     def on_step(self) -> None:
-        controls, view = self.game.input, self.area.camera.components[sr.Orbit]
-        view.yaw -= controls.axis("turn") * 2.6 * self.game.dt
-        self.entity.angle, walk = view.yaw, controls.vector("walk")
-        self.entity.velocity = (self.entity.right * walk.x + self.entity.forward * walk.y) * 5
-        if controls.down("fire") and not self.entity.ticks_left(_RELOAD):
-            self._fire()
+        parts = self.entity.components
+        parts[sr.Animator].blend = sr.length(parts[sr.Character].walk)
 
-    def _fire(self) -> None:
-        self.entity.set_timer(_RELOAD, 15)
-        sound(self.area, "shot")
-        hits = sr.raycast(
-            self.area.world, self.entity.position, self.area.camera.forward, ignore=self.entity.id
-        )
-        if hits.entity[0] != sr.NO_ENTITY and "drone" in (struck := self.area.entity(hits.entity[0])).tags:
-            struck.destroy()
-            self.kills += 1
-            sound(self.area, "burst")
+    def play(self, sound: str, volume: float = 1) -> None:
+        self.area.create_positional_audio(
+            sound, self.entity.position, near=4, volume=volume, despawn=True
+        ).play()
 
-    def hurt(self) -> None:
-        if not self.entity.ticks_left(_RECOVER):
-            self.entity.set_timer(_RECOVER, 45)
-            self.health -= 1
-            sound(self.area, "hurt")
-
-    def on_draw(self, graphics: sr.Graphics) -> None:
-        graphics.rect(-999, -999, 2766, 2430, (1, 0, 0, self.entity.ticks_left(_RECOVER) / 120))
-        graphics.circle(384, 216, 4 + self.entity.ticks_left(_RELOAD) / 3, (1, 1, 1, 0.8), stroke=1.2)
-        for at in range(5):
-            graphics.rect(
-                14 + 26 * at, 404, 22, 14, "tomato" if at < self.health else (0, 0, 0, 0.5), radius=3
+    def swing(self) -> None:
+        if not self.entity.ticks_left(_SWING):
+            self.entity.set_timer(_SWING, round(0.5 / self.swing_speed / self.game.dt))
+            sr.play_clip(
+                self.area.world,
+                self.arms.id,
+                "slash",
+                fade=0.05,
+                speed=self.swing_speed,
+                loop=False,
+                restart=True,
             )
-        for at, color in enumerate(self.keys):
-            graphics.circle(170 + 26 * at, 411, 7, color, stroke=4)
+
+    def on_animation(self, event: sr.AnimationEvent) -> None:
+        self.play("step" if event.name == "step" else "swing", 0.4)
+        if event.name == "blow":
+            for other in self.area.find_entities(self.foe):
+                if sr.distance(other.position, self.entity.position + self.entity.forward * 0.8) < 1.2:
+                    other.state.hurt(sr.normalize(other.position - self.entity.position))
+
+    def hurt(self, way: sr.Vec3) -> None:
+        self.health -= 1
+        self.entity.components[sr.Character].drift = way * 2 + (0, 2, 0)
+        sr.emit_particles(self.area.world, SPARKS, 40, self.entity.position + CHEST, directions=way)
+        self.play("clang")
 
 
-class OnHero(sr.Trigger):
-    """Calls its owner's `touch` in each tick in which the hero is within `reach`."""
-
-    def __init__(self, reach: float) -> None:
-        super().__init__(sr.SphereMask(reach))
-
-    def action(self, other: sr.Entity, collision: sr.Collision) -> None:
-        if "hero" in other.tags:
-            self.owner.state.touch(other.state)
-
-
-class Key(sr.EntityState):
-    tags = ("key",)
-
-    def __init__(self, color: str) -> None:
-        self.color = color
+class Hero(Knight):
+    tags, model, foe, full_health, swing_speed = ("hero",), "hero", "guard", 6, 1.3
 
     def on_create(self, entity: sr.Entity) -> None:
-        upright = sr.Transform((0, -0.3, 0), sr.axis_angle((1, 0, 0), math.pi / 2))
-        entity.object = upright, sr.Visual("ring", "glow", self.color), sr.PointLight(self.color, 2, 6)
-        entity.components.add(sr.Velocity(angular=(0, 2, 0)))
-        entity.add_trigger(OnHero(0.8))
-
-    def touch(self, hero: Hero) -> None:
-        hero.keys.append(self.color)
-        sound(self.area, "key")
-        self.entity.destroy()
-
-
-class Door(sr.EntityState):
-    tags = ("door",)
-
-    def __init__(self, color: str) -> None:
-        self.color = color
-
-    def on_create(self, entity: sr.Entity) -> None:
-        entity.mask, entity.solid, entity.color = sr.BoxMask(CELL / 2), True, self.color
-        entity.add_trigger(OnHero(CELL))
-
-    def touch(self, hero: Hero) -> None:
-        if self.color in hero.keys and not self.entity.ticks_left(0):
-            self.entity.velocity = 0, -4, 0
-            self.entity.set_timer(0, 46)
-            self.area.create_positional_audio("door", self.entity, near=4).play()
-
-    def on_timer(self, index: int) -> None:
-        self.entity.destroy()
-
-
-class Exit(sr.EntityState):
-    def on_create(self, entity: sr.Entity) -> None:
-        entity.object = (
-            sr.Visual(sr.Mesh.cylinder(0.6, CELL), "glow", (0.4, 1, 0.5, 0.5)),
-            sr.PointLight("lime", 4, 9),
+        super().on_create(entity)
+        grip = sr.TwoBoneIK(entity.id, "hand.L", pole=(-0.5, -1, 0.5), align=True)
+        self.area.scene.add(grip, sr.Parent(entity.id), position=(-0.5, 1.4, -0.35))
+        torch(self.area, sr.Parent(entity.id), sr.BoneAttachment("hand.L", (0, 0.17, 0)), intensity=2.5)
+        view = sr.Orbit(
+            entity.id, (0, 2, 0), half_life=0.05, yaw=0.2, pitch=-0.06, zoom=4, walls=WALLS, steered=True
         )
-        entity.add_trigger(OnHero(0.8))
+        self.area.camera.components.add(view)
 
-    def touch(self, hero: Hero) -> None:
-        hero.has_escaped = True
+    def on_step(self) -> None:
+        super().on_step()
+        controls, parts, view = self.game.input, self.entity.components, self.area.camera.components[sr.Orbit]
+        look, walk = controls.vector("look") * 2.4 * self.game.dt, controls.vector("walk")
+        view.yaw, view.pitch = view.yaw - look.x, view.pitch + look.y / 2
+        parts[things.Drive].velocity = sr.rotate(sr.axis_angle((0, 1, 0), view.yaw), (walk.x, 0, -walk.y)) * 5
+        if controls.started("jump"):
+            parts[things.Walker].jump = 5.2
+        if controls.down("strike"):
+            self.swing()
+
+    def hurt(self, way: sr.Vec3) -> None:
+        if not self.entity.ticks_left(_RECOVER):
+            super().hurt(way)
+            self.entity.set_timer(_RECOVER, round(1 / self.game.dt))
+            self.area.camera.tween(0.8, sr.Vignette(color="black"), start=sr.Vignette(color="red"))
+            self.play("hurt")
 
 
-class Drone(sr.EntityState):
-    tags = ("drone",)
+class Guard(Knight):
+    tags, model, foe, full_health, swing_speed = ("guard",), "guard", "hero", 3, 0.75
 
-    def __init__(self, plan: Plan, dice: random.Random) -> None:
-        self.plan, self.dice = plan, dice
+    def __init__(self, mesh: ai.NavMesh, beat: tuple[tuple[float, ...], ...], hero: sr.Entity) -> None:
+        self.mesh, self.beat, self.hero = mesh, list(beat), hero
 
     def on_create(self, entity: sr.Entity) -> None:
-        entity.mask, entity.movable = sr.SphereMask(0.5), True
-        entity.object = sr.Visual("ball", "glow"), sr.PointLight("orangered", 1.5, 6)
-        entity.add_trigger(OnHero(0.7))
+        super().on_create(entity)
+        entity.components.add(ai.NavAgent(self.mesh))
         entity.machine.swap(Patrol())
-        entity.set_timer(0, 12, looping=True)
-        self.area.create_positional_audio("hum", entity, far=15, volume=0.6).play(looping=True)
+        entity.set_timer(_THINK, 10, looping=True)
+
+    @property
+    def agent(self) -> ai.NavAgent:
+        return self.entity.components[ai.NavAgent]
 
     def on_timer(self, index: int) -> None:
-        hero, here = self.area.find_entities("hero")[0], self.entity.position
-        sight = sr.raycast(self.area.world, here, hero.position - here, 4 * CELL, ignore=self.entity.id)
-        wanted = Chase if sight.entity[0] == hero.id else Patrol
-        if not isinstance(self.entity.machine.state, wanted):
-            self.entity.machine.swap(wanted())
+        way = self.hero.position - self.entity.position
+        if index == _THINK and sr.length(way) < 7:
+            wall = sr.raycast(self.area.world, self.entity.position + CHEST, way, sr.length(way), mask=WALLS)
+            if wall.entity[0] == sr.NO_ENTITY:
+                self.alert()
 
-    def touch(self, hero: Hero) -> None:
-        hero.hurt()
+    def alert(self) -> None:
+        if isinstance(self.entity.machine.state, Patrol):
+            self.entity.machine.swap(Chase())
+
+    def hurt(self, way: sr.Vec3) -> None:
+        super().hurt(way)
+        self.alert()
+        self.entity.components[sr.WorldBar].value = self.health / self.full_health
+        if self.health == 0:
+            sr.emit_particles(self.area.world, FIRE, 150, self.entity.position + CHEST)
+            self.entity.destroy()
 
 
 class Patrol(sr.State):
     def enter(self) -> None:
-        self.entity.color, self.goal = "orange", cell_at(self.entity.position)
+        guard = self.entity.state
+        guard.beat.reverse()
+        guard.agent.goal, guard.agent.speed = guard.beat[0], 1.4
 
     def update(self) -> None:
-        drone, way = self.entity.state, centre(self.goal) - self.entity.position
-        if math.hypot(*way) < 0.2:
-            free = [each for each in drone.plan.neighbours(self.goal) if each not in drone.plan.doors]
-            self.goal = drone.dice.choice(free or [self.goal])
-        self.entity.velocity = sr.clamp_length(way * 10, 1.5)
+        if self.entity.state.agent.state == ai.PathState.ARRIVED:
+            self.enter()
 
 
 class Chase(sr.State):
     def enter(self) -> None:
-        self.entity.color = "red"
+        guard = self.entity.state
+        guard.agent.target, guard.agent.speed, guard.agent.reach = guard.hero.id, 3.4, 1.2
+        self.entity.components.add(sr.WorldBar(1, (0, 2.2, 0), color="crimson"))
+        self.area.scene.add(sr.LookAt(self.entity.id, "head"), sr.Parent(guard.hero.id), position=CHEST)
 
     def update(self) -> None:
-        hero = self.entity.area.find_entities("hero")[0]
-        self.entity.velocity = sr.normalize(hero.position - self.entity.position) * 2.6
+        guard = self.entity.state
+        if sr.distance(guard.hero.position, self.entity.position) < 1.9:
+            self.entity.look_at((guard.hero.position.x, self.entity.position.y, guard.hero.position.z))
+            guard.swing()
+
+
+class OnHero(sr.Trigger):
+    mask = sr.SphereMask(1.4)
+
+    def enter(self, other: sr.Entity, collision: sr.Collision) -> None:
+        if "hero" in other.tags:
+            self.owner.state.touch()
+
+
+class Beacon(sr.EntityState):
+    tags = ("unlit",)
+
+    def on_create(self, entity: sr.Entity) -> None:
+        entity.components.add(sr.Cylinder(0.4, 0.5, (0, 0.5, 0)), sr.Outline("gold"))
+        foot, bowl = sr.Mesh.cone(0.35, 1, 8), sr.Mesh.cone(0.6, 0.5, 8)
+        self.area.scene.add(sr.Visual(foot, "iron"), sr.Parent(entity.id), position=(0, 0.5, 0))
+        self.area.scene.add(
+            sr.Visual(bowl, "iron"), sr.Parent(entity.id), position=(0, 0.8, 0), scale=(1, -1, 1)
+        )
+        entity.components.add(sr.WorldText("Beacon", (0, 1.5, 0), size=10, color="gold", on_top=True))
+        entity.add_trigger(OnHero())
+
+    def touch(self) -> None:
+        """The fire draws the guards from far around."""
+        if "unlit" in self.entity.tags:
+            self.entity.tags = ()
+            self.entity.components.remove(sr.Outline, sr.WorldText)
+            kindle(self.area, self.entity.id, 1.15, 3, 22)
+            self.area.create_audio("kindle", despawn=True).play()
+            for guard in self.area.find_entities("guard"):
+                if sr.distance(guard.position, self.entity.position) < 15:
+                    guard.state.alert()

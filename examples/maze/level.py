@@ -1,73 +1,126 @@
-"""One run through the maze."""
+"""One night in the castle, with its pause menu."""
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable
 
 import serried as sr
-from examples.maze import art, cast
-from examples.maze.cast import CELL, centre
-from examples.maze.plan import Cell, Plan
+from examples.maze import art, cast, castle
+from serried import ai, gui, things
 
 
-class Level(sr.AreaState):
-    """`ending` makes the area that follows, from the score; that is None if the hero did not get out."""
+def menu(area: sr.Area, heading: str, *actions: str) -> tuple[int, int]:
+    """Returns the canvas, and a label for news."""
+    world, style = area.world, gui.Style(color="#2a3048", accent="#ffb050", radius=4)
+    canvas = world.spawn(gui.Canvas(takes=gui.Takes.EVERYTHING), style)
+    column = gui.add(
+        world,
+        canvas,
+        gui.Panel((0.03, 0.04, 0.08, 0.85)),
+        gui.Column(gap=8),
+        gui.Node(padding=22, anchor=(0.06, 0.5)),
+    )
+    gui.add(world, column, gui.Label(heading, size=30, color="#ffb050"))
+    for action in actions:
+        gui.add(world, column, gui.Button(action, action=action), gui.Node(size=(190, 30)))
+    return canvas, gui.add(world, column, gui.Label(" ", size=12))
 
-    def __init__(
-        self, seed: int, ending: Callable[[int | None], sr.AreaState], rooms_across: int = 6
-    ) -> None:
-        self.plan, self.dice, self.ending = Plan(rooms_across, seed), random.Random(seed), ending
-        self.hero, self.ticks = cast.Hero(), 0
-        self.seen: set[Cell] = set()
+
+class Castle(sr.AreaState):
+    """The scenery, which the title shows too."""
+
+    def on_setup(self, area: sr.Area) -> None:
+        art.stock(self.game.assets)
+        for plugin in sr.Characters(), things.Things(), ai.Minds():
+            area.world.install(plugin)
+        area.world.add_system(cast.flicker)
+        self.is_plain = self.game.window is not None and not sr.has_gpu()
+        if self.is_plain:  # The processor is drawing.
+            self.game.window.render_size = 0.4
 
     def on_create(self, area: sr.Area) -> None:
-        art.stock(self.game.assets)
-        self.game.input.pointer_lock = True
-        area.world.set_resource(sr.Background("#10141f"))
-        area.world.set_resource(sr.Fog("#10141f", density=0.06))
-        area.world.set_resource(sr.AmbientLight("#9db4ff", intensity=0.25))
-        area.scene.add(
-            sr.DirectionalLight("#b8c8ff", 0.5, True, 40, 2), rotation=sr.look_rotation((1, -2, 0.6))
+        area.gravity = 0, -12, 0
+        castle.build(area)
+        if not self.is_plain:
+            area.camera.components.add(sr.Bloom(), sr.Outlines())
+        for place in castle.TORCHES:
+            cast.torch(area, sr.Transform(place))
+        area.world.subscribe(gui.Clicked, self.on_click)
+
+    def on_click(self, click: gui.Clicked) -> None:
+        """Each button calls the method of its name."""
+        getattr(self, click.action.lower())()
+
+    def tell(self, news: str) -> None:
+        self.area.world.get(self.news, gui.Label).text = news
+
+    def load(self) -> None:
+        if not self.game.storage.has("saved game"):
+            return self.tell("There is no saved game yet.")
+        self.game.from_bytes(self.game.storage.get("saved game"))
+
+
+class Level(Castle):
+    """`ending` makes the next area from the seconds taken, or from None if the hero did not get out."""
+
+    def __init__(self, ending: Callable[[float | None], sr.AreaState]) -> None:
+        self.ending, self.seconds, self.is_open = ending, 0.0, False
+
+    def on_create(self, area: sr.Area) -> None:
+        super().on_create(area)
+        self.gate = area.scene.add(
+            sr.Visual("portcullis", "iron"), sr.Box((1.6, 1.6, 0.1), (0, 1.6, 0)), position=castle.GATE
         )
-        area.scene.add(sr.Visual(sr.Mesh.plane(40 * CELL), "floor"), position=(CELL / 2, 0, CELL / 2))
-        # Walls do nothing, so they are plain rows.
-        walls = [centre(cell) for cell in self.plan.walls()]
-        area.world.spawn_batch(len(walls), sr.Transform(walls), sr.Box(CELL / 2), sr.Visual(material="wall"))
+        self.hero, mesh = area.create_entity(cast.Hero(), castle.START), ai.NavMesh.bake(area.world)
+        for place in castle.BEACONS:
+            area.create_entity(cast.Beacon(), place)
+        for beat in castle.BEATS:
+            area.create_entity(cast.Guard(mesh, beat, self.hero), beat[0])
+        self.menu, self.news = menu(area, "Paused", "Resume", "Save", "Load", "Leave")
+        area.world.subscribe(gui.Cancelled, self.resume)
+        self.resume()
 
-        plan = self.plan
-        area.create_entity(self.hero, centre(plan.start)).look_at(centre(plan.neighbours(plan.start)[0]))
-        area.create_entity(cast.Exit(), centre(plan.exit))
-        for kind, places in (cast.Key, plan.keys), (cast.Door, plan.doors):
-            for cell, color in places.items():
-                area.create_entity(kind(color), centre(cell))
-        for cell in plan.lairs:
-            if cell not in plan.doors:
-                area.create_entity(cast.Drone(plan, self.dice), centre(cell))
-
-    @property
-    def score(self) -> int:
-        return max(3000 - self.ticks // 6, 0) + 250 * self.hero.kills + 100 * self.hero.health
+    def on_load(self) -> None:
+        self.resume()
 
     def on_step(self) -> None:
         if not self.area.find_first_entity("hero"):
             return
-        self.ticks += 1
-        self.seen.update(self.plan.neighbours(cast.cell_at(self.hero.entity.position)))
-        if self.hero.has_escaped or self.hero.health <= 0 or self.game.input.started("leave"):
-            self.game.set_area(self.ending(self.score if self.hero.has_escaped else None))
+        self.seconds += self.game.dt
+        if self.game.input.started("pause"):
+            self.set_paused(True)
+        if not self.is_open and not self.area.find_first_entity("unlit"):
+            self.is_open = True  # The navigation mesh follows the gate as it rises.
+            self.gate.tween(3, position=(0, 2.9, 0), relative=True, ease="in_out_sine")
+            self.area.create_audio("gate", despawn=True).play()
+        if self.hero.position.z > castle.GATE[2] + 2:
+            self.game.set_area(self.ending(self.seconds if self.is_open else None))
+        elif self.hero.state.health <= 0 or self.hero.position.y < -9:
+            self.leave()
+
+    def set_paused(self, is_paused: bool) -> None:
+        self.game.paused = self.area.world.get(self.menu, gui.Node).visible = is_paused
+        self.game.input.pointer_lock = not is_paused
+        self.tell(" ")
+
+    def resume(self, message: object = None) -> None:
+        self.set_paused(False)
+
+    def save(self) -> None:
+        self.game.after_tick(lambda: self.game.storage.set("saved game", self.game.to_bytes()))
+        self.tell("Saved.")
+
+    def leave(self) -> None:
+        self.game.set_area(self.ending(None))
 
     def on_destroy(self) -> None:
         self.game.input.pointer_lock = False
 
     def on_draw(self, graphics: sr.Graphics) -> None:
-        graphics.text(f"Score {self.score}", 14, 10, size=20)
-        graphics.rect(654, 10, 104, 104, (0, 0, 0, 0.5), radius=4)
-        graphics.translate(654, 10)
-        graphics.scale(104 / self.plan.size)
-        for x, y in sorted(self.seen):
-            graphics.rect(x, y, 1, 1, self.plan.doors.get((x, y), (1, 1, 1, 0.35)))
-        place = self.hero.entity.position / CELL + 0.5
-        graphics.translate(place.x, place.z)
-        graphics.rotate(-self.hero.entity.angle)
-        graphics.path([(0, -0.5), (0.35, 0.4), (-0.35, 0.4)], "white")
+        left = len(self.area.find_entities("unlit"))
+        graphics.text(
+            f"Light the beacons: {3 - left} of 3" if left else "The gate is open. Run!", 16, 12, size=15
+        )
+        for at in range(cast.Hero.full_health):
+            color = "tomato" if at < self.hero.state.health else (0, 0, 0, 0.5)
+            graphics.rect(16 + 22 * at, 408, 19, 9, color, radius=3)

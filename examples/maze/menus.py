@@ -1,34 +1,29 @@
-"""The title, which also shows how the last run went."""
+"""The title, which also shows how the last night went."""
 
 import serried as sr
-from examples.maze.level import Level
+from examples.maze.level import Castle, Level, menu
 
 
-class Title(sr.AreaState):
-    rooms_across = 6
-
-    def __init__(self, score: int | None = None) -> None:
-        self.score = score
+class Title(Castle):
+    def __init__(self, seconds: float | None = None) -> None:
+        self.seconds = seconds
 
     def on_create(self, area: sr.Area) -> None:
-        storage = self.game.storage
-        self.best, self.runs = storage.get("best", 0), storage.get("runs", 0)
-        if self.score is not None and self.score > self.best:
-            storage.set("best", self.score)
+        super().on_create(area)
+        area.camera.components.add(sr.Orbit(offset=(0, 4.5, 0), yaw=0.1, pitch=-0.1, zoom=12, walls=0))
+        area.camera.tween(20, sr.Orbit(yaw=0.5), ease="in_out_sine", loops=1000, yoyo=True)
+        _, self.news = menu(area, "The Beacons", "Play", "Load", "Quit")
+        if self.seconds is not None:
+            best = min(self.seconds, self.game.storage.get("quickest", self.seconds))
+            self.game.storage.set("quickest", best)
+            self.tell(f"You got out in {self.seconds:.0f} s. The best is {best:.0f} s.")
 
-    def on_step(self) -> None:
-        if self.game.input.started("confirm"):
-            self.game.storage.set("runs", self.runs + 1)
-            self.game.set_area(Level(self.runs + 1, type(self), self.rooms_across))
-        elif self.game.input.started("leave"):
-            self.game.stop()
+    def play(self) -> None:
+        self.game.set_area(Level(Title))
+
+    def quit(self) -> None:
+        self.game.stop()
 
     def on_draw(self, graphics: sr.Graphics) -> None:
-        news = f"The best score is {self.best}." if self.best else "No one has got out yet."
-        if self.score is not None:
-            news = f"You got out with {self.score}. " + ("A new best!" if self.score > self.best else news)
-        graphics.text("MAZE", 384, 90, "gold", size=72, align="center")
-        graphics.text(news, 384, 200, size=22, align="center")
-        controls = "W A S D to walk. Arrows, or a click and the mouse, to look. Space to fire."
-        lines = f"{controls}\nEnter to start, Q to leave."
-        graphics.text(lines, 384, 290, "silver", size=15, align="center")
+        keys = "W A S D to run, the mouse or the arrows to look, Space to jump, F to strike, Esc to pause"
+        graphics.text(keys, 384, 406, "silver", size=12, align="center")

@@ -19,7 +19,7 @@ from examples.voxel_world.area import Overground
 
 TICKS = 240
 GAMES = {
-    "maze": lambda folder: (maze_level.Level(1, sr.AreaState), {"bindings": maze_art.ACTIONS}),
+    "maze": lambda folder: (maze_level.Level(sr.AreaState), {"bindings": maze_art.ACTIONS}),
     "platformer": lambda folder: (
         areas.Course(mapmaker.write(folder)),
         {"assets": art.library(), "bindings": areas.BINDINGS},

@@ -172,6 +172,18 @@ def test_a_long_way_is_found_in_several_searches():
     walk(world, peopled(world, (-11, 0, -5), (11, 0, -5)), 16)
 
 
+def test_a_body_with_a_walker_is_steered_and_leaps():
+    block(world := yard(), (0, 0, -3), (5, 1, 3))
+    world.spawn(NavLink((-1.2, 0, 1), (1, 1, 1), jump=0.6))
+    for plugin in sr.Physics(), things.Things(), ai.Minds():
+        world.install(plugin)
+    body = sr.Sphere(RADIUS), sr.Body(), sr.Locks(angular=True), things.Walker()
+    ids = world.spawn_batch(
+        1, sr.Transform((-6, 0.4, 5)), NavAgent(NavMesh.bake(world), (4, 1, 0), lift=0.4), *body
+    )
+    assert walk(world, ids, 6)[-1, 0] == pytest.approx((4, 1.4, 0), abs=0.3)
+
+
 def test_other_steering_is_added_and_never_leaves_the_mesh():
     ids = peopled(world := yard(), (0, 0, 0), (0, 0, 0), speed=0)
     world.add(ids, ai.Seek((50, 0, 0)))
