@@ -60,6 +60,7 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
     ids = world.spawn_batch(AGENTS, sr.Transform(starts), ai.NavAgent(mesh, goals))
     steps = [_seconds(lambda: world.step(1 / 60)) for _ in range(600)]
     agents, moved = world.read(ids, ai.NavAgent), world.read(ids, sr.Transform).position - starts
-    assert (agents.state == ai.PathState.WAITING).mean() < 0.01 and np.median(sr.length(moved)) > 20
+    assert np.mean(agents.state == ai.PathState.WAITING) < 0.01 and np.median(sr.length(moved)) > 20
     yield "step 5,000 agents while all search for paths", statistics.median(steps[:100]), 1 / 60
+    yield "the slowest step in twenty of those", statistics.quantiles(steps, n=20)[-1], 1 / 60
     yield "step 5,000 agents on their way", statistics.median(steps[400:]), 1 / 60

@@ -43,14 +43,15 @@ def _masonry(color: tuple[float, float, float], rows: int, columns: int, roughne
 def _night() -> sr.Panorama:
     """A glow at the horizon, stars, and the moon."""
     rng, (x, y, z) = np.random.default_rng(1), castle.MOON
-    down, around = (np.float32(each * np.pi / 1024) for each in np.ogrid[:1024, :2048])
+    around = np.arange(2048, dtype=np.float32) * (np.pi / 1024)
+    down = around[:1024, None]
     to_moon = np.sqrt(
         abs(2 - 2 * (np.sin(down) * (z * np.cos(around) - x * np.sin(around)) + y * np.cos(down)))
     )
     light = 5 * np.clip((0.03 - to_moon) * 300, 0, 1) + 0.12 * np.exp(-9 * to_moon)
     light.flat[rng.integers(light.size, size=3000)] += rng.random(3000) ** 5 * 0.8
     sky = (0.004, 0.007, 0.022) + np.exp(-4 * abs(np.cos(down)))[..., None] * (0.02, 0.035, 0.075)
-    return sr.Panorama(np.float32(sky) + light[..., None] * np.float32((0.7, 0.82, 1)))
+    return sr.Panorama(sky + light[..., None] * (0.7, 0.82, 1))
 
 
 def _sweep(start: float, end: float, seconds: float, hiss: float = 0.0, decay: float = 4.0) -> sr.Sound:

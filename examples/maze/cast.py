@@ -6,6 +6,7 @@ import math
 
 import serried as sr
 from examples.maze.art import FIRE, SPARKS
+from examples.maze.castle import is_plain
 from serried import ai, things
 
 PEOPLE, WALLS = 2, 1  # Layers.
@@ -29,7 +30,7 @@ def flicker(me: sr.EntityId, flame: sr.Read[Flame], light: sr.PointLight, time: 
 def kindle(area: sr.Area, holder: int, height: float, size: float, intensity: float) -> None:
     """Set a fire on an entity."""
     lamp = (
-        sr.PointLight("#ff9a50", intensity, range=6 + 3 * size, shadows=not area.state.is_plain),
+        sr.PointLight("#ff9a50", intensity, range=6 + 3 * size, shadows=not is_plain(area.game)),
         Flame(intensity),
     )
     area.scene.add(*lamp, sr.Parent(holder), position=(0, height + 0.2 * size, 0))

@@ -73,7 +73,9 @@ def blocks() -> Iterator[Block]:
     yield "wall", -10, 10, GALLERY - 0.4, GALLERY, -3.1, -0.9
     for side in -1, 1:
         yield "paving", 12 * side - 2, 12 * side + 2, GALLERY - 0.4, GALLERY, -14, 4
-        pillars = [(10.4 * side, z, 0.35) for z in (-10, -6, -2, 3.6)] + [(3.2 * side, -2, 1.15)]
+        pillars: list[tuple[float, float, float]] = [(10.4 * side, z, 0.35) for z in (-10, -6, -2, 3.6)] + [
+            (3.2 * side, -2, 1.15)
+        ]
         for x, z, depth in pillars:
             for low, high, out in (0, 0.4, 0.1), (0.4, 2.5, 0), (2.5, 2.8, 0.1), (2.8, GALLERY - 0.4, 0.3):
                 yield (
@@ -85,7 +87,7 @@ def blocks() -> Iterator[Block]:
                     z - depth - out / 2,
                     z + depth + out / 2,
                 )
-        for z in -3.1, -1:
+        for z in -3.1, -1.0:
             yield "wood", 5.5 * side - 4.5, 5.5 * side + 4.5, GALLERY + 0.85, GALLERY + 0.95, z, z + 0.1
             for x in np.linspace(1.1, 9.9, 7) * side:
                 yield "wood", x - 0.06, x + 0.06, GALLERY, GALLERY + 0.85, z, z + 0.1
@@ -109,8 +111,8 @@ def meshes() -> dict[str, sr.Mesh]:
     for material, *sides in blocks():
         ranges[material].append(np.reshape(sides, (3, 2)).T)
     for x in np.linspace(-1.4, 1.4, 9):
-        ranges["portcullis"].append([(x - 0.04, 0, -0.04), (x + 0.04, 3.2, 0.04)])
-        ranges["portcullis"].append([(-1.6, x + 1.66, -0.03), (1.6, x + 1.74, 0.03)])
+        ranges["portcullis"].append(np.array([(x - 0.04, 0, -0.04), (x + 0.04, 3.2, 0.04)]))
+        ranges["portcullis"].append(np.array([(-1.6, x + 1.66, -0.03), (1.6, x + 1.74, 0.03)]))
     made = {}
     for name, corners in ranges.items():
         low, high = np.array(corners).transpose(1, 0, 2)[:, :, None]
@@ -120,6 +122,11 @@ def meshes() -> dict[str, sr.Mesh]:
         indices = cube.indices + len(cube.positions) * np.arange(len(low))[:, None, None]
         made[name] = sr.Mesh(points, indices.reshape(-1, 3), normals, uvs)
     return made
+
+
+def is_plain(game: sr.Game) -> bool:
+    """Whether the processor has to draw each frame in a window, so that there should be less to draw."""
+    return not (game.headless or sr.has_gpu())
 
 
 def build(area: sr.Area) -> None:
@@ -136,8 +143,10 @@ def build(area: sr.Area) -> None:
     area.world.set_resource(sr.EnvironmentLight("night", intensity=1.6, is_background=True))
     area.world.set_resource(sr.Fog("#16203a", density=0.012))
     area.scene.add(
-        sr.DirectionalLight("#9db8ff", 0.3, not area.state.is_plain, 50, 2), rotation=sr.look_rotation(-MOON)
+        sr.DirectionalLight("#9db8ff", 0.3, not is_plain(area.game), 50, 2), rotation=sr.look_rotation(-MOON)
     )
     area.camera.components.add(sr.Vignette())
+    if not is_plain(area.game):
+        area.camera.components.add(sr.Bloom(), sr.Outlines())
     lens = area.camera.components[sr.Camera]
     lens.exposure, lens.tone_mapping = 1.6, sr.ToneMapping.FILMIC

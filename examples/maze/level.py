@@ -29,20 +29,19 @@ def menu(area: sr.Area, heading: str, *actions: str) -> tuple[int, int]:
 class Castle(sr.AreaState):
     """The scenery, which the title shows too."""
 
+    news: int  # A label.
+
     def on_setup(self, area: sr.Area) -> None:
         art.stock(self.game.assets)
         for plugin in sr.Characters(), things.Things(), ai.Minds():
             area.world.install(plugin)
         area.world.add_system(cast.flicker)
-        self.is_plain = self.game.window is not None and not sr.has_gpu()
-        if self.is_plain:  # The processor is drawing.
+        if self.game.window and castle.is_plain(self.game):
             self.game.window.render_size = 0.4
 
     def on_create(self, area: sr.Area) -> None:
         area.gravity = 0, -12, 0
         castle.build(area)
-        if not self.is_plain:
-            area.camera.components.add(sr.Bloom(), sr.Outlines())
         for place in castle.TORCHES:
             cast.torch(area, sr.Transform(place))
         area.world.subscribe(gui.Clicked, self.on_click)

@@ -85,7 +85,7 @@ class NavMesh(Asset):
         self._home: NavTiles | None = None
 
     def update(self, **fields: Any) -> None:
-        world = self._home and self._home.world()
+        world = None if self._home is None else self._home.world()
         super().update(**fields)
         if world is not None:
             self._tiles_in(world)

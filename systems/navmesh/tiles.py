@@ -23,6 +23,7 @@ from serried.systems.navmesh.components import NavIgnored, NavLink
 from serried.systems.navmesh.floors import FloorCells, find_floors
 from serried.systems.navmesh.graph import MeshLink, MeshTile, NavGraph
 from serried.systems.navmesh.heightfield import FAR, TILE, Heightfield, SolidSpan
+from serried.systems.navmesh.open_ground import cover_open_ground
 from serried.systems.navmesh.portals import TilePortals, assemble, find_portals
 from serried.systems.navmesh.rasterise import rasterise
 from serried.systems.navmesh.search import PathSearch
@@ -87,7 +88,8 @@ class NavTiles:
         self.search, self.bakes = PathSearch(graph=self.graph), 0
         self._exempt_watch = world.tables.watch([_CHARACTER, _IGNORED])
         self._link_watch = world.tables.watch([schema_of(NavLink)])
-        self._links, self._scene = np.zeros(0, MeshLink.dtype), None
+        self._links = np.zeros(0, MeshLink.dtype)
+        self._scene: CollisionScene | None = None
         self._volumes: dict[int, tuple[Volume, Edits]] = {}
         # By a tile's place in the world.
         self._baked: dict[tuple[int, int], _BakedTile] = {}
@@ -247,9 +249,10 @@ class NavTiles:
         cover.count = cover.height_count = 0
         if digest := int(self._statics.digests[number]):
             field.first_x, field.first_z = x * TILE - field.border, z * TILE - field.border
-            rasterise(scene, self._statics, field)
-            find_floors(field, self._floors)
-            cover_floors(field, self._floors, cover)
+            if not cover_open_ground(scene, self._statics, field, cover):
+                rasterise(scene, self._statics, field)
+                find_floors(field, self._floors)
+                cover_floors(field, self._floors, cover)
             self.bakes += 1
         baked = _BakedTile(
             digest, cover.polygons[: cover.count].copy(), cover.heights[: cover.height_count].copy()
