@@ -26,6 +26,10 @@ LEAPS = (
     ((12, GALLERY, 3.4), (12, 0, 6)),
     ((5.4, ROOF, -10), (11, GALLERY, -9)),
 )
+_HEDGES = (
+    ((-9, -2.5), (5, 5.8)), ((-9, -8.2), (5.8, 11)), ((-6, -5.2), (8.5, 14)), ((-9.5, -4), (-5.6, -4.8)),
+    ((5.5, 10), (4, 4.8)), ((5.5, 6.3), (4.8, 10)), ((9, 14), (9.2, 10)),
+)  # fmt: skip
 MOON = sr.normalize((-0.45, 0.38, -0.8))
 Block = tuple[str, float, float, float, float, float, float]  # A material, and the range of x, of y and of z.
 
@@ -94,15 +98,8 @@ def blocks() -> Iterator[Block]:
     for step in range(14):
         yield "paving", -14, -11, 0, GALLERY - 0.25 * step, 4 + 0.4 * step, 4.4 + 0.4 * step
         yield "paving", 6 + 0.4 * step, 6.4 + 0.4 * step, GALLERY - 0.4, ROOF - 0.25 * step, -14, -11.5
-    hedges = (
-        (-9, -2.5, 5, 5.8),
-        (-9, -8.2, 5.8, 11),
-        (-6, -5.2, 8.5, 14),
-        (5.5, 10, 4, 4.8),
-        (5.5, 6.3, 4.8, 10),
-    )
-    for west, east, north, south in (*hedges, (-9.5, -4, -5.6, -4.8), (9, 14, 9.2, 10)):
-        yield "hedge", west, east, 0, 1.2, north, south
+    for xs, zs in _HEDGES:
+        yield "hedge", *xs, 0, 1.2, *zs
 
 
 def meshes() -> dict[str, sr.Mesh]:
