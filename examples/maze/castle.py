@@ -26,7 +26,7 @@ LEAPS = (
     ((12, GALLERY, 3.4), (12, 0, 6)),
     ((5.4, ROOF, -10), (11, GALLERY, -9)),
 )
-_HEDGES = (
+_HEDGES: tuple[tuple[tuple[float, float], ...], ...] = (
     ((-9, -2.5), (5, 5.8)), ((-9, -8.2), (5.8, 11)), ((-6, -5.2), (8.5, 14)), ((-9.5, -4), (-5.6, -4.8)),
     ((5.5, 10), (4, 4.8)), ((5.5, 6.3), (4.8, 10)), ((9, 14), (9.2, 10)),
 )  # fmt: skip
@@ -98,8 +98,8 @@ def blocks() -> Iterator[Block]:
     for step in range(14):
         yield "paving", -14, -11, 0, GALLERY - 0.25 * step, 4 + 0.4 * step, 4.4 + 0.4 * step
         yield "paving", 6 + 0.4 * step, 6.4 + 0.4 * step, GALLERY - 0.4, ROOF - 0.25 * step, -14, -11.5
-    for xs, zs in _HEDGES:
-        yield "hedge", *xs, 0, 1.2, *zs
+    for across, along in _HEDGES:
+        yield "hedge", across[0], across[1], 0, 1.2, along[0], along[1]
 
 
 def meshes() -> dict[str, sr.Mesh]:
