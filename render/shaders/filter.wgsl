@@ -1,5 +1,6 @@
 // A pass that works out each pixel by itself, with `fn filtered(uv: vec2f, pixel: vec2f) -> vec4f`.
 #include "view_data.wgsl"
+#include "whole_screen.wgsl"
 
 struct FilterData {
     size: vec2f,  // Of what it draws.
@@ -42,17 +43,6 @@ fn depth_of(pixel: vec2f) -> f32 {
 
 fn to_srgb(light: vec3f) -> vec3f {
     return select(1.055 * pow(max(light, vec3f(1e-9)), vec3f(1.0 / 2.4)) - 0.055, light * 12.92, light <= vec3f(0.0031308));
-}
-
-struct Corner {
-    @builtin(position) clip: vec4f,
-    @location(0) uv: vec2f,
-}
-
-@vertex
-fn vertex_main(@builtin(vertex_index) index: u32) -> Corner {
-    let uv = vec2f(f32(index & 1u), f32(index >> 1u)) * 2.0;
-    return Corner(vec4f(uv.x * 2.0 - 1.0, 1.0 - uv.y * 2.0, 0.0, 1.0), uv);
 }
 
 @fragment

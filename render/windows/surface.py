@@ -8,6 +8,7 @@ import numpy as np
 import wgpu
 
 from serried.ecs.errors import NoDevice
+from serried.render.drawing.commands import Attachments, PassCommands
 from serried.render.gpu import the_gpu
 from serried.render.overlay.graphics import Graphics
 from serried.render.overlay.painter import Drawings, Overlays
@@ -15,11 +16,14 @@ from serried.render.sampling import CRISP, SMOOTH
 from serried.render.wgsl import shader_source
 from serried.render.windows.events import Area
 
+_BLACK = 0, 0, 0, 1
+
 
 class SwapChain:
     def __init__(self, description: dict[str, Any], size: tuple[int, int]) -> None:
         self.gpu = gpu = the_gpu()
         self._overlay = Overlays(gpu)
+        self._stretch: Any = None, None  # What it shows, and the calls for that.
         self.is_occluded = False  # When it was last asked.
         self._context = wgpu.gpu.get_canvas_context(description)
         self._context.set_physical_size(*size)
@@ -48,21 +52,25 @@ class SwapChain:
         gpu, painters = self.gpu, self._overlay.prepare(drawings, self.format, area[2:])
         if (texture := self.acquire(size)) is None:
             return
-        view, pipeline = texture.create_view(), gpu.shared(("stretch", self.format), self._pipeline)
-        encoder = gpu.device.create_command_encoder()
-        target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
-        render_pass = encoder.begin_render_pass(color_attachments=[target])
-        render_pass.set_pipeline(pipeline)
-        sampler = gpu.sampler(SMOOTH if smooth else CRISP)
-        render_pass.set_viewport(*area, 0, 1)
-        render_pass.set_bind_group(0, gpu.bind(pipeline.get_bind_group_layout(0), picture, sampler))
-        render_pass.draw(3)
+        view, key = texture.create_view(), (picture, area, smooth)
+        if self._stretch[0] != key:
+            pipeline, stretch = gpu.shared(("stretch", self.format), self._pipeline), PassCommands()
+            stretch.set_pipeline(pipeline)
+            stretch.set_area(area)
+            sampler = gpu.sampler(SMOOTH if smooth else CRISP)
+            stretch.set_bind_group(0, gpu.bind(pipeline.get_bind_group_layout(0), picture, sampler))
+            stretch.draw(3)
+            self._stretch = key, stretch
+        (commands := PassCommands()).include(self._stretch[1])
         for each in painters:
-            each.record(render_pass)
-        if panel:
-            panel(render_pass)
-        render_pass.end()
-        gpu.submit(encoder)
+            each.record(commands)
+        gpu.submit([(Attachments(view, clear=_BLACK), commands)])
+        if panel:  # It draws through wgpu's own classes.
+            encoder = gpu.device.create_command_encoder()
+            target = {"view": view, "load_op": "load", "store_op": "store", "clear_value": _BLACK}
+            panel(render_pass := encoder.begin_render_pass(color_attachments=[target]))
+            render_pass.end()
+            gpu.submit(encoder)
         self._context.present()
 
     def warm_up(self) -> None:
@@ -70,13 +78,10 @@ class SwapChain:
         gpu, graphics = self.gpu, Graphics((8, 8))
         graphics.text("a", 0, 0)
         view = gpu.texture("a sample", (8, 8), format=self.format, usage="RENDER_ATTACHMENT").create_view()
-        encoder = gpu.device.create_command_encoder()
-        target = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 1)}
-        render_pass = encoder.begin_render_pass(color_attachments=[target])
+        commands = PassCommands()
         for each in self._overlay.prepare((graphics, None), self.format, (8, 8)):
-            each.record(render_pass)
-        render_pass.end()
-        gpu.submit(encoder)
+            each.record(commands)
+        gpu.submit([(Attachments(view, clear=_BLACK), commands)])
 
     def present_bar(self, fraction: float, size: tuple[int, int]) -> None:
         """It needs no kernel, since it shows that they are being compiled."""

@@ -40,7 +40,13 @@ def test_a_trace_follows_a_games_areas_and_frames_and_keeps_the_latest(gpu, tmp_
     game.set_area(sr.AreaState())
     game.tick()
     game.render((8, 8))
-    assert [each["cat"] for each in events_of(trace, tmp_path)] == ["step", *["system"] * 3, "frame"]
+    assert [each["name"] for each in events_of(trace, tmp_path)] == [
+        "frame",
+        "gather",
+        "cull",
+        "pose",
+        "draw",
+    ]
 
 
 def test_what_a_user_holds_prints_as_what_it_is(gpu):
