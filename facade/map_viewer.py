@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from pathlib import Path
 
 import numpy as np
 
 import serried as sr
-from serried.ecs.errors import NoDevice
 from serried.kernels.records import Array
 from serried.render.renderer import DEFAULT_SIZE
 from serried.render.tiles.components import assets_of
 from serried.render.tiles.grid import NUMBER_MASK, corners_of
+from serried.viewer import window_or_picture
 
 _LONGEST_SIDE = 4096
 _SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
@@ -96,19 +95,13 @@ def view(file: str, options: sr.MapOptions, time: float, screenshot: str | None)
     height = max(down, across * DEFAULT_SIZE[1] / DEFAULT_SIZE[0])
     lens = sr.Camera(orthographic=True, height=height, tone_mapping=sr.ToneMapping.NONE)
     camera = world.spawn(sr.Transform((*(low + high) / 2, 10)), lens)
-    if screenshot is None:
-        try:
-            window = sr.Window(f"{Path(file).name} - Serried")
-        except NoDevice as error:
-            print(f"No window opened, so here is a picture: {error}")
-            screenshot = f"{Path(file).stem}-view.png"
-        else:
-            level.watch()
-            return _show(world, window, camera)
+    if isinstance(place := window_or_picture(file, screenshot), sr.Window):
+        level.watch()
+        return _show(world, place, camera)
     world.write(camera, sr.Camera(height=down))
     world.write(world.query(sr.TileLayer).ids(), sr.TileLayer(parallax=1))
     world.install(sr.Animations())
     world.step(max(time, 0))
     width, height = np.ceil((high - low) * min(_LONGEST_SIDE / (high - low).max(), 1)).astype(int).tolist()
-    sr.Renderer(world, samples=1).render((width, height)).save(screenshot)
-    print(f"Wrote {screenshot}")
+    sr.Renderer(world, samples=1).render((width, height)).save(place)
+    print(f"Wrote {place}")

@@ -70,6 +70,15 @@ def _show(world: sr.World, window: sr.Window, shown: int, clips: list[str]) -> N
     sr.run(world, window, draw=caption)
 
 
+def window_or_picture(file: str, screenshot: str | None) -> sr.Window | str:
+    """A window, unless a picture was asked for or there is no screen."""
+    try:
+        return sr.Window(f"{Path(file).name} - Serried") if screenshot is None else screenshot
+    except NoDevice as error:
+        print(f"No window opened, so here is a picture: {error}")
+        return f"{Path(file).stem}-view.png"
+
+
 def view(file: str, clip: str | None, time: float, screenshot: str | None) -> None:
     model = sr.Assets().models.load("model", file).result()
     clips = list(model.clips)
@@ -86,15 +95,9 @@ def view(file: str, clip: str | None, time: float, screenshot: str | None) -> No
         raise type(error)(f"{file}: {error}") from None
     triangles = sum(len(part.mesh.indices) for part in model.parts if part.mesh.indices.shape[1] == 3)
     print(f"{file}: {triangles:,} triangles, {len(model.nodes):,} nodes; clips: {', '.join(clips) or 'none'}")
-    if screenshot is None:
-        try:
-            window = sr.Window(f"{Path(file).name} - Serried")
-        except NoDevice as error:
-            print(f"No window opened, so here is a picture: {error}")
-            screenshot = f"{Path(file).stem}-view.png"
-        else:
-            world.add(shown, sr.Animator(clip, time))
-            return _show(world, window, shown, clips)
+    if isinstance(place := window_or_picture(file, screenshot), sr.Window):
+        world.add(shown, sr.Animator(clip, time))
+        return _show(world, place, shown, clips)
     world.add(shown, sr.Animator(clip, time, loop=False))
-    sr.Renderer(world).render(DEFAULT_SIZE).save(screenshot)
-    print(f"Wrote {screenshot}")
+    sr.Renderer(world).render(DEFAULT_SIZE).save(place)
+    print(f"Wrote {place}")

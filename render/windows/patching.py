@@ -79,7 +79,7 @@ class SourceVersion:
         linecache.cache[self.path] = len(self.text), None, self.text.splitlines(keepends=True), self.path
 
 
-class Patch:
+class CodePatch:
     """The changes of one reload, which `revert` takes back."""
 
     def __init__(self) -> None:

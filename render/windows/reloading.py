@@ -19,7 +19,7 @@ from types import ModuleType
 from serried.ecs import World
 from serried.ecs.plugin import Schedule
 from serried.render.overlay.graphics import Graphics
-from serried.render.windows.patching import Patch, SourceVersion
+from serried.render.windows.patching import CodePatch, SourceVersion
 
 _log = logging.getLogger("serried")
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -67,7 +67,7 @@ class Reloader:
         self._on_change = on_change
         self._watched: dict[str, _WatchedModule] = {}
         self._known: set[str] = set()
-        self._patches: list[Patch] = []
+        self._patches: list[CodePatch] = []
         self._next_look = self._notice_ends = 0.0
         self._notice = ""
         self.mistake: str | None = None
@@ -102,7 +102,7 @@ class Reloader:
             self._find_modules()
         if not (saved := [each for each in self._watched.values() if each.has_settled_anew()]):
             return
-        patch, due = Patch(), [each for each in self._watched.values() if each in saved or each.is_behind]
+        patch, due = CodePatch(), [each for each in self._watched.values() if each in saved or each.is_behind]
         try:
             self._apply(patch, due)
             self._refresh(world, patch)
@@ -113,7 +113,7 @@ class Reloader:
             self.mistake, self._notice_ends = None, time.monotonic() + _NOTICE_SECONDS
             self._notice = f"Reloaded {', '.join(Path(each.path).name for each in due)}"
 
-    def _apply(self, patch: Patch, due: list[_WatchedModule]) -> None:
+    def _apply(self, patch: CodePatch, due: list[_WatchedModule]) -> None:
         for each in due:
             each.is_behind = True
         for each, new in [(each, SourceVersion(each.path, _text_of(each.path))) for each in due]:
@@ -124,7 +124,7 @@ class Reloader:
         for each in self._watched.values() if any(patch.rebound.values()) else ():
             patch.follow_imports(each.module, each.running)
 
-    def _refresh(self, world: World | None, patch: Patch) -> None:
+    def _refresh(self, world: World | None, patch: CodePatch) -> None:
         """Machine code holds its callees and constants, so each compiled system is looked at again."""
         if frontend := sys.modules.get("serried.kernels.frontend.functions"):
             frontend.translate.cache_clear()  # It knows a function by its identity.
@@ -136,7 +136,7 @@ class Reloader:
         _ = world and world.systems  # It raises if they can no longer be put in order.
         self._on_change()
 
-    def _take_back(self, world: World | None, patch: Patch, error: BaseException) -> None:
+    def _take_back(self, world: World | None, patch: CodePatch, error: BaseException) -> None:
         _log.error("the new code has a mistake, so the old code goes on", exc_info=error)
         paths = {each.path for each in self._watched.values()}
         frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename in paths]

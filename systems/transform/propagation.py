@@ -103,7 +103,7 @@ class _Propagation:
     def __init__(self, world: World) -> None:
         self.watch = world.tables.watch(map(schema_of, (Transform, Parent, WorldTransform)))
 
-    def stale(self, world: World, followers: Query[Any]) -> Array:
+    def stale(self, world: World, followers: Any) -> Array:
         """Those that were written, or whose ancestors were. If that may be most of them, all."""
         if (written := self.watch.take()) is None:
             return np.zeros(0, np.int64)
