@@ -4,13 +4,14 @@
 
 The game runs in real time, on 127.0.0.1. Each guest's packets pass through a relay that delays, drops,
 doubles and reorders them from a seed. A third of the way, one guest is killed and started again. `--python`
-gives the last guest another interpreter, such as one under Wine.
+gives the last guest another interpreter, such as one under qemu.
 """
 
 import argparse
 import contextlib
 import heapq
 import itertools
+import platform
 import random
 import select
 import shlex
@@ -141,7 +142,8 @@ def play(player: int, port: int, ticks: int) -> None:
                     keys.tap(sr.Key.SPACE)
             if not player and before < ticks // 3 <= network.confirmed:
                 print("a third", flush=True)
-    facts = f"{sys.platform}, {network.statistics['repeated']:,} steps again, {waited:.1f} s waiting"
+    repeated = network.statistics["repeated"]
+    facts = f"{sys.platform} {platform.machine()}, {repeated:,} steps again, {waited:.1f} s waiting"
     print(f"{facts}, with {len(network.present)} present:", "tick", ticks, "hash", network.confirmed_hash)
 
 

@@ -41,13 +41,15 @@ def main() -> None:
         parser.error("--ticks takes a number above 0")
     try:
         if options.join is None:
-            network = sr.Network.host(options.host, options.code, address=options.bind)
+            network = sr.Network.host(
+                options.host, options.code, address=options.bind, delay=4, max_rollback=8
+            )
             print(f"Tank battle: hosting on UDP port {network.port}", flush=True)
         else:
             network = sr.Network.join(options.join, options.code)
         with network, sr.Game("Tank battle", headless=options.headless, bindings=BINDINGS) as game:
             game.install(network)
-            # A rollback takes a dozen steps in one frame, so the armies are smaller.
+            # A rollback takes several steps in one frame, so the armies are smaller.
             game.set_area(Battle(Setup(players=2, army=250), Title))
             if options.headless or options.ticks or options.screenshot:
                 play_at_random(game, network, options.ticks or 60)

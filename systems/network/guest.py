@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from serried.ecs import NO_ENTITY
@@ -127,7 +128,8 @@ class Guest(Peer):
                 theirs = parse_parts(attachment)
                 timeline.rewind(tick)
                 timeline.confirmed, ours = tick, shared_parts(timeline.world, timeline.unhashed)
-                mismatch = Mismatch(tick - 1, *difference(timeline.world, theirs, ours))
+                with contextlib.suppress(LookupError, TypeError, ValueError):  # Its parts may be anything.
+                    mismatch = Mismatch(tick - 1, *difference(timeline.world, theirs, ours))
             self.desyncs.append(mismatch)
             connection.send_message(wire.message_bytes("difference", **mismatch._asdict()))
             connection.end("the states differ")

@@ -303,6 +303,10 @@ class Network:
     def close(self) -> None:
         """Leave the game, after a few seconds at most for the others to get what they lack."""
         was_closed, self._is_closed = self._is_closed, True
+        if self._peer.timeline and not was_closed:
+            if self._transport is None:
+                self._peer.leave()
+            self._peer.timeline.abandon()
         if was_closed or (transport := self._transport) is None:
             return
         peer, deadline = self._peer, transport.now() + _LINGER

@@ -96,7 +96,7 @@ class PeerConnection:
         if (self.ended or not self.is_proven) and now > self._deadline:
             self._drop("the handshake took too long")
         elif self.is_proven and not self.ended and now - self._sent > _PING_INTERVAL:
-            self.quic.send_ping(0)
+            self.send_datagram(b"")  # Unlike a ping, it shows the other end that this one is there.
             self._sent = self.eager_until = now
 
     def outgoing(self, now: float) -> list[bytes]:
@@ -124,7 +124,7 @@ class PeerConnection:
                         True,
                     )
                     self._send(_OFFER, self._check.offer)
-                elif isinstance(event, events.DatagramFrameReceived) and self.is_proven:
+                elif isinstance(event, events.DatagramFrameReceived) and self.is_proven and event.data:
                     self.datagrams.append(event.data)
                 elif isinstance(event, events.StreamDataReceived) and not self.ended:
                     self._read(event)

@@ -28,6 +28,11 @@ class SyncTest(Peer):
         for player in range(self._rules.players):
             self._feed(player, None)
 
+    def leave(self) -> None:
+        """Every input here is true."""
+        if self.timeline:
+            self.timeline.keep_writes()
+
     def obstacle(self) -> str:
         return ""
 

@@ -88,7 +88,6 @@ class Timeline:
         self._writes = held_writes_of(
             self.world.resource(Storage) if self.world.has_resource(Storage) else None
         )
-        self._writes.drop_from(0)  # Those that an earlier game left unconfirmed.
         self._writes.commit_before(self.tick)
         crossed = self._moments.get(self.tick)
         self._mark()
@@ -213,6 +212,14 @@ class Timeline:
                 self._step()
         finally:
             self.world.is_replaying = False
+
+    def keep_writes(self) -> None:
+        self._writes.commit_before(self.tick + 1)
+
+    def abandon(self) -> None:
+        """The ticks that are not confirmed never will be."""
+        self._writes.drop_from(0)
+        self._writes.tick = None
 
     def forget_before(self, marks: int, rest: int) -> None:
         """The marks before one tick, and the inputs and digests before another."""

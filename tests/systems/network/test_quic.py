@@ -173,3 +173,13 @@ def test_four_processes_end_with_one_hash_over_a_bad_link_though_one_is_killed()
     ends = {line.partition(", with ")[2] for line in lines}
     assert len(ends) == 1 and ends.pop().startswith("4 present: tick 240 hash "), lines
     assert max(map(sum, rates)) < 10_000
+
+
+def test_a_game_that_is_busy_and_sends_nothing_is_still_heard():
+    street = Street()
+    street.dial("tiger lily")
+    far = street.host.arrivals.popleft()
+    for _ in range(30):
+        far.send_datagram(b"inputs")
+        street.run(0.4)
+    assert not (far.ended or far.datagrams) and street.air.now - far.heard < 1
