@@ -51,7 +51,7 @@ class PeerConnection:
         with self._lock:
             if not self.ended and self._unsent < 2 * wire.MAX_PACKET and self._has_room(len(data)):
                 self.quic.send_datagram_frame(data)
-                self._unsent += len(data) + 64
+                self._sent, self._unsent = self._now, self._unsent + len(data) + 64
 
     def _has_room(self, size: int) -> bool:
         return size <= (self.quic.get_datagram_frame_capacity() or -1)
@@ -101,7 +101,7 @@ class PeerConnection:
 
     def outgoing(self, now: float) -> list[bytes]:
         if packets := [data for data, _ in self.quic.datagrams_to_send(now)]:
-            self._sent, self._unsent = now, max(self._unsent - sum(len(each) + 64 for each in packets), 0)
+            self._unsent = max(self._unsent - sum(len(each) + 64 for each in packets), 0)
         self.is_finished |= self.quic.is_closing()
         if self.is_finished:
             self._handle_events()
