@@ -81,7 +81,7 @@ def inside(place: str) -> Iterator[None]:
     try:
         yield
     except SerriedError as error:
-        error.args = (f"{place}: {error}",)
+        error.args = (f"{place}: {str(error).removeprefix(f'{place}: ')}",)
         raise
 
 
@@ -127,7 +127,9 @@ class GltfDocument:
             raise InvalidValue(f"it is glTF {version:.20}, and only version 2 is supported")
         self.required = members(self.root, "extensionsRequired", str)
         if lacking := [each for each in self.required if each not in _EXTENSIONS]:
-            raise InvalidValue(f"it requires {', '.join(lacking)}, which is not supported; export it without")
+            raise InvalidValue(
+                f"it requires {', '.join(lacking)}, which is not supported. Export it with that turned off"
+            )
         self.variant = None if variant is None else self._variant_called(variant)
 
     def _variant_called(self, name: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,12 @@ _GAP = 2  # Cells between the levels of a linear world, which have no places of 
 
 
 def _by_uid(entries: Any) -> dict[Any, Any]:
-    return {each["uid"]: each for each in entries}
+    return {each["uid"]: each for each in entries or ()}
+
+
+def _layer_key(layer: dict[str, Any]) -> Any:
+    """It is the same in each level."""
+    return layer.get("layerDefUid", layer["__identifier"])
 
 
 def _repeated(length: int, wanted: int, before: int, after: int) -> Array:
@@ -46,11 +52,10 @@ class LdtkReader:
     def __init__(self, source: str, files: MapFiles, options: MapOptions) -> None:
         self._source, self._files, self._options = source, files, options
         self._project = project = files.document(source)
-        self._layers, self._entities = (
-            _by_uid(project["defs"]["layers"]),
-            _by_uid(project["defs"]["entities"]),
+        # The format repeats in each instance what a game needs, so a generated file may have no definitions.
+        self._layers, self._entities, self._tilesets = (
+            _by_uid((project.get("defs") or {}).get(kind)) for kind in ("layers", "entities", "tilesets")
         )
-        self._tilesets = _by_uid(project["defs"]["tilesets"])
         self._drafts: dict[Any, tuple[TilesetDraft, Any]] = {}
         self._composed: dict[Any, Array] = {}
         self._cell = whole(project, "defaultGridSize", 16, least=1)
@@ -59,8 +64,9 @@ class LdtkReader:
     def read(self) -> MapDocument:
         project, document, levels = self._project, self._document, self._chosen()
         document.background, areas = rgba(project.get("bgColor")), []
-        found: list[tuple[tuple[int, int], LayerItem | ObjectItem]] = []
+        found: list[tuple[tuple[int, float], LayerItem | ObjectItem]] = []
         ranks = {uid: -at for at, uid in enumerate(self._layers)}
+        tops = [ranks[uid] for uid, layer in self._layers.items() if layer.get("__type") == "Entities"]
         for level, (x, y) in levels:
             source, name = self._source, str(level["identifier"])
             with reading(source, level, f"the level {shown(name)}"):
@@ -71,16 +77,16 @@ class LdtkReader:
             with reading(source, level, f"the level {shown(name)}"):
                 areas.append((x, y, x + whole(level, "pxWid", least=1), y + whole(level, "pxHei", least=1)))
                 depth, common = whole(level, "worldDepth", 0), {"source": source, "level": name}
-                found += [((depth, -len(ranks)), each) for each in self._backgrounds(level, (x, y), common)]
+                found += [((depth, -math.inf), each) for each in self._backgrounds(level, (x, y), common)]
                 for layer in level["layerInstances"]:
                     with reading(
                         source, layer, f"the level {shown(name)}, layer {shown(str(layer['__identifier']))}"
                     ):
-                        items = self._layer(layer, areas[-1], common)
-                        found += [((depth, ranks[layer["layerDefUid"]]), each) for each in items]
+                        rank = ranks.setdefault(_layer_key(layer), -len(ranks))
+                        found += [((depth, rank), each) for each in self._layer(layer, areas[-1], common)]
+                        tops += [rank] * (layer["__type"] == "Entities")
         found.sort(key=lambda each: each[0])
         document.items = [item for _, item in found]
-        tops = [ranks[uid] for uid, layer in self._layers.items() if layer["__type"] == "Entities"]
         if tops and found:
             document.under_sprites = sum(key <= (found[-1][0][0], max(tops)) for key, _ in found)
         table = np.array(areas or [(0, 0, 0, 0)])
@@ -181,7 +187,7 @@ class LdtkReader:
 
     def _layer(self, node: dict[str, Any], area: Any, common: dict[str, Any]) -> list[Any]:
         rules, name, cell = (
-            self._layers[node["layerDefUid"]],
+            self._layers.get(_layer_key(node), {}),
             str(node["__identifier"]),
             whole(node, "__gridSize", least=1),
         )
@@ -206,8 +212,11 @@ class LdtkReader:
         }
         tiles, draft = [*(node.get("autoLayerTiles") or ()), *(node.get("gridTiles") or ())], None
         size, found = (whole(node, "__cWid", least=1), whole(node, "__cHei", least=1)), []
-        if node.get("__tilesetDefUid") is not None and (tiles or node["__type"] != "IntGrid"):
-            draft, picture = self._tileset(node["__tilesetDefUid"])
+        uid, path = node.get("__tilesetDefUid"), node.get("__tilesetRelPath")
+        if path and uid not in self._tilesets:
+            self._tilesets[uid := (path, cell)] = {"relPath": path, "tileGridSize": cell}
+        if uid is not None and (tiles or node["__type"] != "IntGrid"):
+            draft, picture = self._tileset(uid)
             draft = None if picture is None else draft
         if node["__type"] == "IntGrid":  # Its values collide, and any tiles only dress them.
             values = look._replace(visible=look.visible and draft is None)
@@ -217,23 +226,18 @@ class LdtkReader:
             )
             look = look._replace(solidity=look.solidity._replace(solid=False))
         if draft is not None:
-            grid = self._grid(tiles, node["__tilesetDefUid"], rules, size, cell)
+            grid = self._grid(tiles, uid, rules, size, cell)
             found.append(LayerItem(**common, name=name, look=look, tiles=draft, grid=grid))
+        elif not found and not tiles:  # A layer that has no tileset yet.
+            self._files.count_cells(size[0] * size[1])
+            grid = TileGrid(np.zeros(size[::-1], np.uint32), (cell, cell))
+            found.append(LayerItem(**common, name=name, look=look, tiles=TilesetDraft(False), grid=grid))
         return found
 
     def _values(
         self, node: dict[str, Any], rules: dict[str, Any], size: tuple[int, int], cell: int
     ) -> dict[str, Any]:
-        """Each value is a tile of that number, in its colour."""
-        if (key := ("values", rules["uid"], cell)) not in self._drafts:
-            values, draft = rules["intGridValues"], TilesetDraft(False)
-            colors = np.rint(np.array([[rgba(each["color"]) for each in values]]) * 255).astype(np.uint8)
-            for at, each in enumerate(values):
-                draft.put(value := whole(each, "value", at + 1, least=1), colors, (at, 0, 1, 1), (cell, cell))
-                draft.properties[value] = {"class": each.get("identifier") or ""}
-                if (own := solidity(self._options, [each.get("identifier")], {})).solid:
-                    draft.shapes[value] = [TileShape(one_way=own.one_way)]
-            self._drafts[key] = draft, None
+        """Each value is a tile of that number, in its colour, or grey if it has no definition."""
         self._files.count_cells(size[0] * size[1])
         if "intGridCsv" in node:
             cells = cells_in(node["intGridCsv"], {}, *size)
@@ -242,10 +246,26 @@ class LdtkReader:
             cells.ravel()[[each["coordId"] for each in node["intGrid"]]] = [
                 each["v"] + 1 for each in node["intGrid"]
             ]
+        values = [{"value": at} | each for at, each in enumerate(rules.get("intGridValues") or (), 1)]
+        known = [0, *(whole(each, "value", least=1) for each in values)]
+        others = np.unique(cells[~np.isin(cells, known)]).tolist()
+        if (key := ("values", _layer_key(node), cell, *others)) not in self._drafts:
+            values, draft = values + [{"value": each} for each in others], TilesetDraft(False)
+            colors = np.rint(
+                np.array([[rgba(each.get("color", "#808080")) for each in values]]) * 255
+            ).astype(np.uint8)
+            for at, each in enumerate(values):
+                draft.put(value := whole(each, "value"), colors, (at, 0, 1, 1), (cell, cell))
+                draft.properties[value] = {"class": each.get("identifier") or ""}
+                if (own := solidity(self._options, [each.get("identifier")], {})).solid:
+                    draft.shapes[value] = [TileShape(one_way=own.one_way)]
+            self._drafts[key] = draft, None
         return {"tiles": self._drafts[key][0], "grid": TileGrid(cells, (cell, cell))}
 
     def _tileset(self, uid: Any) -> tuple[TilesetDraft, Any]:
         """With its picture, or None if that is one of the editor's own."""
+        if uid not in self._tilesets:
+            raise InvalidValue(f"it uses the tileset {uid!r:.40}, which the project does not define")
         if uid not in self._drafts:
             node, draft, picture = self._tilesets[uid], TilesetDraft(self._options.smooth), None
             if node.get("relPath") and not node.get("embedAtlas"):
@@ -283,7 +303,9 @@ class LdtkReader:
         (draft, picture), definition = self._tileset(uid), self._tilesets[uid]
         side, margin = whole(definition, "tileGridSize"), whole(definition, "padding", 0)
         step = side + whole(definition, "spacing", 0)
-        table = np.array([(*each["px"], *each["src"], each["f"], each.get("a", 1)) for each in tiles], float)
+        table = np.array(
+            [(*each["px"], *each["src"], each.get("f", 0), each.get("a", 1)) for each in tiles], float
+        )
         if not (abs(table := table.reshape(len(tiles), 6)) < 1 << 30).all():
             raise InvalidValue("a tile has a number that is missing or too large")
         places = np.floor(table[:, :2] / cell + 0.5).astype(np.int64)
@@ -321,12 +343,13 @@ class LdtkReader:
     def _entity(
         self, node: dict[str, Any], look: LayerStyle, cell: int, common: dict[str, Any]
     ) -> ObjectItem:
-        kind, key, rules = str(node["__identifier"]), str(node.get("iid", "")), self._entities[node["defUid"]]
+        kind, key = str(node["__identifier"]), str(node.get("iid", ""))
+        rules = self._entities.get(node.get("defUid"), {})
         with reading(
             common["source"], node, f"the level {shown(common['level'])}, entity {shown(f'{kind} {key}')}"
         ):
-            size = number(node, "width", rules["width"]), number(node, "height", rules["height"])
-            pivot = node.get("__pivot") or (rules["pivotX"], rules["pivotY"])
+            size = number(node, "width", rules.get("width")), number(node, "height", rules.get("height"))
+            pivot = node.get("__pivot") or (number(rules, "pivotX", 0), number(rules, "pivotY", 0))
             x, y = (look.offset[k] + node["px"][k] + (0.5 - pivot[k]) * size[k] for k in (0, 1))
             properties = self._fields(node, look.offset, cell)
             own = solidity(self._options, [kind, *(node.get("__tags") or ())], properties).within(

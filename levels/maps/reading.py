@@ -28,6 +28,7 @@ def read_map(path: PathLike, options: MapOptions) -> MapDocument:
             f"{source} is one level of an LDtk project. Load the .ldtk file, and name it in `levels`"
         )
     with reading(source, root):
-        document = (LdtkReader if "defs" in root else TiledReader)(source, files, options).read()
+        is_ldtk = "defs" in root or source.lower().endswith(".ldtk")
+        document = (LdtkReader if is_ldtk else TiledReader)(source, files, options).read()
     document.files = files.all()
     return document

@@ -23,7 +23,8 @@ from serried.systems.pictures import MAX_PICTURE_BYTES, decode_picture
 
 MAX_MAP_CELLS = 8 * MAX_CELLS
 _MAX_PIXELS = 1 << 28  # Of all its pictures.
-_PROJECT_MARKS = "*.tiled-project", "pyproject.toml", "main.py"
+_PROGRAM_MARKS = "pyproject.toml", "main.py"
+_MAP_FOLDERS = "assets", "levels", "maps", "tilemaps"
 
 
 class MapMistake(InvalidValue):
@@ -81,8 +82,17 @@ def rgba(text: str | None) -> tuple[float, float, float, float]:
 
 
 def _project_of(folder: Path) -> Path:
-    marked = (each for each in (folder, *folder.parents) for mark in _PROJECT_MARKS if any(each.glob(mark)))
-    return next(marked, folder.parent if folder.parent != folder.parent.parent else folder)
+    """A program's folder holds all its files. With none, each other sign may only widen the project."""
+    upward = [folder, *folder.parents[:-1]]
+    for each in upward:
+        if any(os.path.exists(each / mark) for mark in _PROGRAM_MARKS):
+            return each
+    signs = [folder, folder.parent, Path(os.path.realpath(os.curdir))]
+    signs += [each.parent for each in upward if each.name.lower() in _MAP_FOLDERS][:1]
+    signs += [each for each in upward if any(each.glob("*.tiled-project"))][:1]
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    usable = (each for each in reversed(upward) if each in signs and not home.is_relative_to(each))
+    return next(usable, folder)
 
 
 def _in_any_case(folder: Path, parts: tuple[str, ...]) -> Path:

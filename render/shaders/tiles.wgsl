@@ -21,6 +21,7 @@ struct Layer {
     cell_height: f32,
     behind: f32,
     tile_count: u32,
+    entity_index: u32,
 }
 
 struct Tile {
@@ -82,7 +83,8 @@ fn vertex_main(@builtin(vertex_index) vertex: u32) -> Between {
     out.position = origin + layer.across * out.place.x + layer.down * out.place.y;
     out.clip = view.to_clip * vec4f(out.position, 1.0);
     out.clip.z *= 1.0 - 1e-6 * layer.behind;  // Under the solid things in its own plane.
-    let is_shown = all(low < high) && (layer.layers & view.layers) != 0u && length(origin) <= layer.max_distance;
+    let is_seen = (layer.layers & view.layers) != 0u && is_in_its_world(layer.entity_index);
+    let is_shown = is_seen && all(low < high) && length(origin) <= layer.max_distance;
     out.clip = select(vec4f(0.0, 0.0, -1.0, 1.0), out.clip, is_shown);
     return out;
 }

@@ -26,7 +26,10 @@ struct View {
     first_lamp_word: f32,
     cascade_ends: vec4f,
     cascade_texels: vec4f,
-    more_culling: array<vec4u, 3>,
+    skipped: vec4u,
+    // Two ranges of entity indices, from x to before z: those that many worlds take, and those of the view's own.
+    worlds: vec4u,
+    own_world: vec4u,
     to_clip: mat4x4f,
     sky_light: vec3f,
     skybox_levels: f32,
@@ -45,6 +48,12 @@ struct View {
 }
 
 @group(0) @binding(0) var<uniform> view: View;
+
+// Or shared by all.
+fn is_in_its_world(entity_index: u32) -> bool {
+    let is_shared = entity_index < view.worlds.x || entity_index >= view.worlds.z;
+    return is_shared || (view.own_world.x <= entity_index && entity_index < view.own_world.z);
+}
 
 fn to_linear(color: vec4f) -> vec4f {
     let curved = pow((color.rgb + 0.055) / 1.055, vec3f(2.4));

@@ -42,7 +42,8 @@ _LAYER = np.dtype(
         *(("origin", "3f4"), ("max_distance", "f4"), ("across", "3f4"), ("layers", "u4")),
         *(("down", "3f4"), ("number", "u4"), ("color", "4f4"), ("lattice", "4f4"), ("reach", "4f4")),
         *(("parallax", "4f4"), ("points", "4i4"), ("cells", "4i4"), ("direction", "2i4"), ("even", "i4")),
-        *(("stack", "f4"), ("cell_height", "f4"), ("behind", "f4"), ("tile_count", "u4"), ("spare", "u4")),
+        *(("stack", "f4"), ("cell_height", "f4"), ("behind", "f4"), ("tile_count", "u4")),
+        ("entity_index", "u4"),
     ]
 )
 
@@ -114,6 +115,7 @@ class TileCloud:
     def __init__(self, gpu: Gpu, entity: int) -> None:
         self._gpu, self.entity, self._uniform = gpu, entity, Mirror(gpu, "a tile layer", "UNIFORM")
         self._row: Any = np.zeros(1, _LAYER)[0]
+        self._row["entity_index"] = entity & INDEX_MASK
         self._bound: tuple[Any, ...] = ()
         self._used: Any = None
 

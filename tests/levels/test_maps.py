@@ -360,15 +360,63 @@ def test_xml_entities_are_refused(write):
         load(path)
 
 
-def test_a_map_reaches_the_files_of_its_project_and_no_others(tmp_path):
+def test_a_map_reaches_the_files_of_its_project_and_no_others(tmp_path, monkeypatch):
     paint(tmp_path / "sky.png")
-    (deep := tmp_path / "maps" / "first" / "cave").mkdir(parents=True)
+    (deep := tmp_path / "rooms" / "first" / "cave").mkdir(parents=True)
+    monkeypatch.chdir(deep)
     path = tmx(deep, '<imagelayer name="Sky"><image source="../../../sky.png"/></imagelayer>')
     with pytest.raises(sr.SerriedError, match="outside the project"):
         load(path)
     assert "Sky" in load(path, project=tmp_path)[1]
     (tmp_path / "game.tiled-project").write_text("{}")
     assert "Sky" in load(path)[1]
+
+
+@pytest.mark.parametrize(
+    ("folder", "mark", "working", "reaches"),
+    [
+        ("Maps/first", "", "Maps", True),
+        ("rooms", "rooms/game.tiled-project", "rooms", True),
+        ("rooms/first", "", ".", True),
+        ("game/maps/first", "", "game", False),
+        ("maps", "maps/main.py", ".", False),
+    ],
+)
+def test_a_project_is_found_in_the_usual_layouts(tmp_path, monkeypatch, folder, mark, working, reaches):
+    paint(tmp_path / "sky.png")
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / mark).touch()
+    monkeypatch.chdir(tmp_path / working)
+    source = "../" * len(folder.split("/")) + "sky.png"
+    path = tmx(tmp_path / folder, f'<imagelayer name="Sky"><image source="{source}"/></imagelayer>')
+    if reaches:
+        assert "Sky" in load(path)[1]
+    else:
+        with pytest.raises(sr.SerriedError, match="outside the project"):
+            load(path)
+
+
+def test_an_ldtk_project_needs_no_definitions(tmp_path):
+    hero = {"__identifier": "Hero", "px": [12, 8], "__pivot": [0.5, 1], "width": 8, "height": 8, "defUid": 7}
+    tiles = {"__tilesetDefUid": 5, "__tilesetRelPath": "four.png", "gridTiles": [ldtk_tile(8, 0, 3)]}
+    layers = [
+        ldtk_layer(1, "Things", "Entities", entityInstances=[hero]),
+        ldtk_layer(2, "Ground", "Tiles", **tiles),
+        ldtk_layer(3, "Solid", "IntGrid", intGridCsv=[0, 0, 0, 0, 7, 0]),
+        ldtk_layer(6, "Unused", "Tiles"),
+    ]
+    root = json.loads((path := ldtk(tmp_path, layers)).read_text())
+    path.write_text(json.dumps(root | {"defs": {}}))
+    world, level = load(path)
+    assert world.read(level["Hero"], sr.Transform).position.tolist() == [1.5, -0.5, 0]
+    assert sr.get_tiles(world, level["Ground"], [0, 1, 2], 0).tolist() == [0, 4, 0]
+    assert sr.raycast(world, (1.5, 1, 0), (0, -1, 0), 9).distance == pytest.approx(2)
+    orders = [world.read(level[each], sr.TileLayer).order for each in ("Room_0", "Unused", "Solid", "Ground")]
+    assert orders == sorted(set(orders)) and orders[-1] < 0
+    root["levels"][0]["layerInstances"][1]["__tilesetRelPath"] = None
+    path.write_text(json.dumps(root | {"defs": {}}))
+    with pytest.raises(sr.SerriedError, match="layer 'Ground': it uses the tileset 5, which the project"):
+        load(path)
 
 
 def test_any_wrong_value_loads_or_gives_an_error_that_names_a_file(tmp_path):

@@ -166,3 +166,18 @@ def test_a_pixel_perfect_camera_keeps_a_layer_and_a_sprite_on_it_together():
             world.write([shown, hidden], sr.Transform([(x, x / 3, 0), (99, 0, 0)]))
             pictures.append(shoot(world).color.astype(int))
         assert pictures[0][..., :3].any() and abs(pictures[0] - pictures[1]).max() <= 1
+
+
+def test_a_camera_in_one_of_many_worlds_sees_its_own_layers_and_the_shared_ones():
+    template, world, tileset = sr.World(), sr.World(), plain_tiles("red", "lime")
+    own = layer_of(template, [[1]], tileset, (-2, 0.5, 0))
+    camera = template.spawn(sr.Transform((0, 0, 5)), sr.Camera(orthographic=True, height=4))
+    shared = layer_of(world, [[2]], tileset, (1, 0.5, 0))
+    world.install(worlds := sr.Worlds(template, 3))
+    worlds.write(own, sr.Transform(position=[(x, 0.5, 0) for x in (-2, -1, 0)]))
+    outside = world.spawn(sr.Transform((0, 0, 5)), sr.Camera(orthographic=True, height=4))
+    views = sr.Renderer(world).render_views([*worlds.ids(camera), outside], (16, 16), entities=True)
+    is_red = views.color[:, 8, 2::4, 0] > 200
+    assert is_red.tolist() == [*np.eye(3, 4, dtype=bool).tolist(), [True, True, True, False]]
+    assert views.entity[:3, 8, 2::4].diagonal().tolist() == worlds.ids(own).tolist()
+    assert (views.entity[:, 8, 14] == shared).all()
