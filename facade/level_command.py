@@ -18,7 +18,7 @@ from serried.levels.config import KEYS, Config, read_pools
 from serried.levels.draft import Draft, Resolved, described
 from serried.levels.inheritance import Definitions
 from serried.levels.legend import MAX_KEYS, Legend, read_legend
-from serried.levels.level import read_level
+from serried.levels.level import read_level, require_no_gltf
 from serried.levels.lines import MAX_BYTES, visible
 from serried.levels.maps.document import MapDocument, MapOptions, ObjectItem
 from serried.levels.maps.drafting import linked, names_of
@@ -75,6 +75,7 @@ def run(options: argparse.Namespace) -> None:
 def _resolve(
     path: Any, kind: str | None, archetypes: list[Any], blueprints: Any, legend: Any, options: MapOptions
 ) -> dict[str, Any]:
+    require_no_gltf(path)
     if is_map(path) and kind in (None, "text") and not legend:
         return _map_result(read_map(path, options), Definitions(archetypes, blueprints))
     kind, text = _sniffed(path, kind or ("grid" if legend else None))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from serried.ecs import Stage, System, World, checks
-from serried.ecs.errors import InvalidState, Missing, SerriedError
+from serried.ecs.errors import InvalidState, InvalidValue, Missing, SerriedError
 from serried.ecs.files import PathLike, decoded, read_bytes
 from serried.kernels.garbage import collector_paused
 from serried.kernels.records import Array
@@ -35,11 +35,18 @@ from serried.render.tiles.colliders import refresh_parts, replace_parts
 _log = logging.getLogger("serried")
 
 
+def require_no_gltf(path: PathLike) -> None:
+    """JSON on one line would pass for a text level with one entity."""
+    if (source := os.fsdecode(path)).lower().endswith((".gltf", ".glb")):
+        raise InvalidValue(f"{source} is glTF. Load it with sr.GltfLevel, or look at it with `serried view`")
+
+
 def read_level(
     path: PathLike, definitions: Definitions, legend: Legend | None, *, needs_prefabs: bool = True
 ) -> tuple[Draft, Drawing | None]:
     """A picture is known by its content. Text is a grid if there is a legend."""
     data, source = read_bytes(path, MAX_BYTES), os.fsdecode(path)
+    require_no_gltf(source)
     if is_picture(data):
         drawing = read_picture(data, source, legend or usual_palette())
     elif legend is not None:

@@ -34,6 +34,12 @@ def _by_uid(entries: Any) -> dict[Any, Any]:
     return {each["uid"]: each for each in entries or ()}
 
 
+def _pair(node: dict[str, Any], key: str) -> Pair:
+    if not isinstance(given := node[key], list) or len(given) != 2:
+        raise InvalidValue(f"'{key}' must be two numbers, not {given!r:.40}")
+    return number({key: given[0]}, key), number({key: given[1]}, key)
+
+
 def _layer_key(layer: dict[str, Any]) -> Any:
     """It is the same in each level."""
     return layer.get("layerDefUid", layer["__identifier"])
@@ -142,10 +148,10 @@ class LdtkReader:
         ]
         if level.get("bgRelPath") and (fit := level.get("__bgPos")):
             picture = self._files.picture(self._files.beside(self._source, level["bgRelPath"]))
-            crop, shift = np.array(fit["cropRect"], float), tuple(fit["topLeftPx"])
+            crop, shift = np.array(fit["cropRect"], float), _pair(fit, "topLeftPx")
             corner: Any = crop[:2].clip(0, np.subtract(picture.shape[1::-1], 1)).astype(int)
             extent: Any = np.rint(crop[2:]).clip(1, picture.shape[1::-1] - corner).astype(int)
-            drawn = tuple((crop[2:] * fit["scale"]).tolist())
+            drawn = tuple((crop[2:] * _pair(fit, "scale")).tolist())
             if level.get("bgPos") == "Repeat":
                 picture, corner, extent, drawn, shift = self._tiled(picture, size), (0, 0), size, size, (0, 0)
             tile = tiles.variant(
@@ -349,8 +355,9 @@ class LdtkReader:
             common["source"], node, f"the level {shown(common['level'])}, entity {shown(f'{kind} {key}')}"
         ):
             size = number(node, "width", rules.get("width")), number(node, "height", rules.get("height"))
-            pivot = node.get("__pivot") or (number(rules, "pivotX", 0), number(rules, "pivotY", 0))
-            x, y = (look.offset[k] + node["px"][k] + (0.5 - pivot[k]) * size[k] for k in (0, 1))
+            pivot = number(rules, "pivotX", 0), number(rules, "pivotY", 0)
+            pivot, place = _pair(node, "__pivot") if node.get("__pivot") else pivot, _pair(node, "px")
+            x, y = (look.offset[k] + place[k] + (0.5 - pivot[k]) * size[k] for k in (0, 1))
             properties = self._fields(node, look.offset, cell)
             own = solidity(self._options, [kind, *(node.get("__tags") or ())], properties).within(
                 look.solidity

@@ -49,7 +49,7 @@ class TiledReader:
         self._source, self._files, self._options = source, files, options
         self._map = node = files.document(source)
         if node.get("type", "map") != "map":
-            raise InvalidValue(f"this is a {node['type']!s:.40}, and not a map")
+            raise InvalidValue(f"its type is {node['type']!r:.40}, and not 'map'")
         if (orientation := node["orientation"]) not in _ORIENTATIONS:
             raise InvalidValue(f"the orientation {orientation!r:.40} is none of {', '.join(_ORIENTATIONS)}")
         self._cell = width, height = whole(node, "tilewidth", least=1), whole(node, "tileheight", least=1)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serried.ecs import EntityId, Parent, Read, World
+from serried.ecs import EntityId, Parent, Read, World, entity_name
 from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import INDEX_MASK
 from serried.kernels.records import Array
@@ -262,11 +262,22 @@ def refresh_parts(world: World, layer: int, cells: Array | None = None) -> None:
     replace_parts(world, layer, [tile_parts(grid, tileset, collider, each) for each in windows], chunks)
 
 
+def require_shared(world: World, layers: Any) -> None:
+    """New parts are in none of `sr.Worlds`, so all would collide with them, and a reset would not undo it."""
+    layers = np.atleast_1d(layers)
+    if len(own := layers[world.tables.partition.world_of(layers) >= 0]):
+        raise InvalidValue(
+            f"layer {entity_name(own[0])} is in one of many worlds, where its shapes cannot change. "
+            "Finish it in the template, or spawn it outside the template for all the worlds to share"
+        )
+
+
 def add_tile_colliders(world: World, layer: int, *, solid: bool = False, one_way: bool = False) -> None:
     """Make a layer collide by its tiles' shapes. If it is `solid`, a tile that has none fills its cell.
 
     `sr.set_tiles` keeps them up to date. After giving the layer another grid or tileset, call this again.
     """
+    require_shared(world, layer)
     collider = TileCollider(bool(solid), bool(one_way))
 
     def add() -> None:

@@ -11,7 +11,7 @@ from serried.ecs import World, checks, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.kernels.maths import inverse, rotate
 from serried.kernels.records import Array
-from serried.render.tiles.colliders import refresh_parts
+from serried.render.tiles.colliders import refresh_parts, require_shared
 from serried.render.tiles.components import TileCollider, TileLayer, assets_of
 from serried.render.tiles.grid import NUMBER_MASK, TileGrid, cells_under, corners_of
 from serried.systems.transform.propagation import world_transform
@@ -70,14 +70,15 @@ def set_tiles(world: World, layer: int, columns: Any, rows: Any, tiles: Any) -> 
     if (is_unknown := (tiles >> 32 != 0) | (tiles & NUMBER_MASK > len(tileset))).any():
         tile = tiles[is_unknown.argmax()]
         raise InvalidValue(f"layer {entity_name(layer)} has no tile {tile}; its tileset has {len(tileset):,}")
+    layers = np.sort(world.query(TileCollider).ids())
+    held: Any = world.read(layers, TileLayer).grid
+    sharers = layers[[world.assets.resolve(each, TileGrid) is grid for each in held]]
+    require_shared(world, sharers)
     levels = np.arange(len(grid._stack()))[:, None]
     everywhere = places + levels * grid.size[0] * grid.size[1]
     if not len(changed := grid._write(everywhere.ravel(), (tiles * (levels == 0)).astype(np.uint32).ravel())):
         return
-    # Layers may share a grid.
-    layers = np.sort(world.query(TileCollider).ids())
-    held: Any = world.read(layers, TileLayer).grid
-    for sharer in layers[[world.assets.resolve(each, TileGrid) is grid for each in held]].tolist():
+    for sharer in sharers.tolist():
         world.defer(sharer, partial(refresh_parts, world, sharer, changed))
 
 

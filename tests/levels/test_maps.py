@@ -419,6 +419,22 @@ def test_an_ldtk_project_needs_no_definitions(tmp_path):
         load(path)
 
 
+@pytest.mark.parametrize("place", [[float("nan"), 0], [float("inf"), 0], ["n/a", 0], [None, 0], [1]])
+def test_an_ldtk_entity_needs_a_place(tmp_path, place):
+    things = ldtk_layer(
+        1, "Things", "Entities", entityInstances=[{"__identifier": "Key", "defUid": 4, "px": place}]
+    )
+    with pytest.raises(sr.SerriedError, match=r"entity 'Key.*'px' must be"):
+        load(ldtk(tmp_path, [things]))
+
+
+def test_gltf_is_not_taken_for_a_text_level(tmp_path, capsys):
+    (path := tmp_path / "yard.gltf").write_text(json.dumps({"asset": {"version": "2.0"}}))
+    with pytest.raises(sr.SerriedError, match="GltfLevel"):
+        load(path)
+    assert main(["level", str(path)]) == 1 and "GltfLevel" in capsys.readouterr().err
+
+
 def test_any_wrong_value_loads_or_gives_an_error_that_names_a_file(tmp_path):
     objects = (
         '<objectgroup name="Solid"><object x="1" y="2" gid="1"/><object x="3" width="4" height="4">'

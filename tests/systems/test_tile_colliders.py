@@ -243,3 +243,14 @@ def test_a_ball_rolls_to_the_bottom_of_a_polyline():
 def test_a_polygon_with_no_area_is_refused(points):
     with pytest.raises(sr.SerriedError, match="polygon"):
         sr.polygon_parts(points)
+
+
+def test_the_shapes_of_a_layer_in_one_of_many_worlds_cannot_be_changed_under_the_others():
+    (template, layer), world = tiled_world([[BLOCK, 0]]), sr.World()
+    world.install(worlds := sr.Worlds(template, 2))
+    own = int(worlds.ids(layer)[0])
+    with pytest.raises(sr.SerriedError, match="one of many worlds"):
+        sr.set_tiles(world, own, 1, 0, BLOCK)
+    with pytest.raises(sr.SerriedError, match="one of many worlds"):
+        sr.add_tile_colliders(world, own, solid=True)
+    assert sr.get_tiles(world, own, 1, 0) == 0
