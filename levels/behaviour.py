@@ -142,6 +142,7 @@ def _updater(schema: Schema) -> Callable[..., None]:
     def update(world: World, time: Time) -> None:
         _call_each(world, schema, _everyone(world, schema), "update", time.dt)
 
+    vars(update)["__behaviour__"] = schema.cls  # For a saved game to add it again.
     return update
 
 
@@ -155,4 +156,5 @@ def _receiver(schema: Schema, method: str, message: Schema) -> Callable[..., Non
             )
 
     receive.__annotations__ = {"world": World, "inbox": Inbox[message.cls]}  # type: ignore[name-defined]
+    vars(receive)["__behaviour__"] = schema.cls
     return receive

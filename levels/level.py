@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.ecs import Stage, System, World, checks
+from serried.ecs import NO_ENTITY, Stage, System, World, checks
 from serried.ecs.errors import InvalidState, InvalidValue, Missing, SerriedError
 from serried.ecs.files import PathLike, decoded, read_bytes
 from serried.kernels.garbage import collector_paused
@@ -116,6 +116,24 @@ class Level:
             levels = list(self.world.resource(_LoadedLevels))
             earlier = [each._placed for each in levels[: levels.index(self)] if each._placed]
             self._placed = found_again(self.world, self._placed, earlier)
+
+    def __saved_as__(self) -> tuple[dict[str, Any], tuple[list[str], Array] | None]:
+        """A saved game reads the files again, and then says which entity has each name."""
+        arguments = {"world": self.world, "path": self.path, "prefabs": self.prefabs}
+        placed = self._placed
+        named = placed and (list(placed.by_name), placed.ids[list(placed.by_name.values())])
+        return arguments | {"legend": self._legend, "options": self._options}, named
+
+    def __resume__(self, named: tuple[list[str], Array] | None) -> None:
+        if named is None or self._placed is None:
+            self._placed, self._names, self._map = None, Names({}), None
+            return
+        saved = dict(zip(named[0], named[1].tolist(), strict=True))
+        ids = np.full(len(self._placed.ids), NO_ENTITY)
+        for name, member in self._placed.by_name.items():
+            ids[member] = saved.get(name, NO_ENTITY)
+        ids.flags.writeable = False
+        self._placed = self._placed._replace(ids=ids)
 
     @collector_paused()
     def _load(self, definitions: Definitions) -> None:

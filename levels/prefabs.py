@@ -51,6 +51,10 @@ class Prefabs:
         self._aliases, self._keep_unknown = checked_aliases(aliases or {}), bool(keep_unknown)
         self._adopt(self._read())
 
+    def __saved_as__(self) -> tuple[dict[str, Any], None]:
+        files = {"archetypes": self._archetypes, "blueprints": self.blueprints}
+        return files | {"aliases": self._aliases, "keep_unknown": self._keep_unknown}, None
+
     def _read(self) -> Definitions:
         return Definitions(self._archetypes, self.blueprints)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import collections
+import dataclasses
 import enum
 import functools
 import inspect
@@ -13,6 +14,7 @@ import typing
 from pathlib import Path
 from typing import Any
 
+from serried.ecs import Asset
 from serried.ecs.errors import Missing, suggest
 from serried.ecs.plugin import role_of
 from serried.game.objects import Object
@@ -71,6 +73,22 @@ def is_attributes_alone(cls: type) -> bool:
     return cls not in _EMPTY_BASES and all(
         base in _EMPTY_BASES or issubclass(base, STATES) or is_programs(base) for base in cls.__mro__
     )
+
+
+def is_constructed(cls: type) -> bool:
+    """Whether it is one of the engine's that a load makes by calling the class.
+
+    A frozen dataclass is given its fields. Any other has `__saved_as__()`, which returns its arguments, and a
+    value for its `__resume__`, if it has one, to take once the world is loaded.
+    """
+    is_frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+    return is_engines(cls) and (hasattr(cls, "__saved_as__") or (is_frozen and not issubclass(cls, Asset)))
+
+
+def construction_of(thing: Any) -> tuple[dict[str, Any], Any]:
+    if hasattr(thing, "__saved_as__"):
+        return typing.cast("tuple[dict[str, Any], Any]", thing.__saved_as__())
+    return {each.name: getattr(thing, each.name) for each in dataclasses.fields(thing) if each.init}, None
 
 
 def may_be_named(cls: type) -> bool:
@@ -163,6 +181,21 @@ def method_named(owner: object, name: str) -> Any:
     is_harmless = isinstance(owner, _ACT_ON_THE_WORLD)
     is_offered = is_programs(function) or (is_engines(function) and is_harmless and not name.startswith("_"))
     return types.MethodType(function, owner) if is_offered else None
+
+
+def function_named(module: str, name: str) -> Any:
+    """One that the game has written at the top level of a module; or None."""
+    function = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    return function if inspect.isfunction(function) and is_programs(function) else None
+
+
+def is_top_level(function: Any) -> bool:
+    return inspect.isfunction(function) and function_named(function.__module__, function.__name__) is function
+
+
+def is_plugin_function(function: Any) -> bool:
+    """A load calls it, so it has to show what it is: its one parameter is `world`."""
+    return is_top_level(function) and list(inspect.signature(function).parameters) == ["world"]
 
 
 def system_named(module: str, name: str) -> Any:

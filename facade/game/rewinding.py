@@ -6,6 +6,7 @@ Putting those back in place keeps every identity, so shared lists and cycles nee
 from __future__ import annotations
 
 import collections
+import dataclasses
 import enum
 import functools
 import random
@@ -15,33 +16,46 @@ from typing import Any
 
 import numpy as np
 
-from serried.game.classes import attributes_of, is_attributes_alone, slots_of, unsaved_of
+from serried.game.classes import STATES, attributes_of, is_attributes_alone, slots_of, unsaved_of
 from serried.kernels.vectors import Vector
 
 Undo = list[tuple[Callable[[Any, Any], object], Any, Any]]  # How to put back, into what, and the contents.
 # Given a thing, it notes what will put that back, and returns what the thing holds.
 Keeper = Callable[[Any, Undo], Iterable[Any]]
+_HOLDERS = bytes, tuple
+_MAX_RECORD = 16  # Fields, among which to look for a snapshot.
 
 
 def _is_snapshot(value: Any) -> bool:
     """Rewinding what holds one, be it as its last item, would throw away the means of rewinding again."""
+    if isinstance(value, tuple):  # Such as a tick and its snapshot.
+        return bool(len(value) <= _MAX_RECORD and any(map(_is_snapshot, value)))
     return isinstance(value, bytes) and value.startswith(b"SERRIED")
 
 
+def _is_history(last: Any) -> bool:
+    """Given a container's last item. Were its items kept, each snapshot would keep all the earlier alive."""
+    if isinstance(last, bytes | tuple):
+        return _is_snapshot(last)
+    if isinstance(last, types.SimpleNamespace) or dataclasses.is_dataclass(type(last)):
+        last = {} if isinstance(last, STATES) else attributes_of(last, getattr(last, "__slots__", ()))
+    return isinstance(last, dict) and len(last) <= _MAX_RECORD and _is_snapshot(tuple(last.values()))
+
+
 def _refill(target: Any, contents: Any) -> None:
-    if not (target and _is_snapshot(target[-1])):
+    if not (target and _is_history(target[-1])):
         target.clear()
         target.extend(contents)
 
 
 def _update(target: Any, contents: Any) -> None:
-    if not (target and isinstance(target, dict) and _is_snapshot(next(reversed(target.values())))):
+    if not (target and isinstance(target, dict) and _is_history(next(reversed(target.values())))):
         target.clear()
         target.update(contents)
 
 
 def _keep_sequence(thing: Any, undo: Undo) -> Iterable[Any]:
-    if thing and _is_snapshot(thing[-1]):
+    if thing and _is_history(thing[-1]):
         return ()
     undo.append((_refill, thing, contents := tuple(thing)))
     return contents
@@ -53,7 +67,7 @@ def _keep_set(thing: Any, undo: Undo) -> Iterable[Any]:
 
 
 def _keep_dict(thing: Any, undo: Undo) -> Iterable[Any]:
-    if thing and _is_snapshot(next(reversed(thing.values()))):
+    if thing and _is_history(next(reversed(thing.values()))):
         return ()
     undo.append((_update, thing, contents := dict(thing.items())))
     return [*contents, *contents.values()]
@@ -92,12 +106,14 @@ def _keep_generator(thing: Any, undo: Undo) -> Iterable[Any]:
 class _AttributeKeeper:
     def __init__(self, cls: type, left_alone: frozenset[str] = frozenset()) -> None:
         self._slots, self._unsaved = slots_of(cls), unsaved_of(cls) | left_alone
-        self._bytes = frozenset([bytes, *bytes.__subclasses__()])
 
     def _spared(self, attributes: dict[str, Any]) -> frozenset[str]:
-        if self._bytes.isdisjoint(map(type, attributes.values())):
-            return self._unsaved
-        return self._unsaved.union(name for name, each in attributes.items() if _is_snapshot(each))
+        holders = [name for name, each in attributes.items() if isinstance(each, _HOLDERS)]
+        return (
+            self._unsaved.union(n for n in holders if _is_snapshot(attributes[n]))
+            if holders
+            else self._unsaved
+        )
 
     def __call__(self, thing: Any, undo: Undo) -> Iterable[Any]:
         kept = attributes_of(thing, self._slots)

@@ -38,9 +38,9 @@ def _has(area: Area, entity: Entity, cls: type) -> bool:
     return bool(area.world.is_alive(entity.id) and area.world.has(entity.id, cls))
 
 
-def states_of(area: Area) -> dict[str, Any]:
+def states_of(area: Area, is_for_digest: bool = True) -> dict[str, Any]:
     """All that is not in the tables, as plain data and arrays. Equal games give equal data."""
-    values, roster = ValueWriter(area), area._roster
+    values, roster = ValueWriter(area, is_for_digest), area._roster
     wiring = WiringWriter(area, values)
     for entity in roster.known.values():
         if entity._machine is not None:
@@ -95,7 +95,7 @@ def packed(area: Area) -> list[Any]:
             f"the script {script.name} is running, and a generator cannot be saved. Wait until "
             "`area.scripts` is empty, or start it with disposable=True for a save to leave it out."
         )
-    states = states_of(area)
+    states = states_of(area, is_for_digest=False)
     return pack(unpack(area.world.to_bytes(), area.world.thread_pool) | {"game": states})
 
 
@@ -219,7 +219,9 @@ class Loading:
         with naming("load", self.source):
             with at("its plugins and systems"):
                 self._wiring = WiringReader(area, values, stored["wiring"])
+                values.may_construct = True
                 self._wiring.attach_before_tables()
+            values.construct_all()
             area.game._phases.catch_up(world)
             # Before the roster and the plugins look, or they would strip the rows of what they cannot find.
             world.hooks.after_restore.append(self._seat_states)
@@ -227,6 +229,7 @@ class Loading:
                 world.from_bytes(self._data, self.source)
             finally:
                 world.hooks.after_restore.remove(self._seat_states)
+            values.resume_all()
             with at("its entities"):
                 for entity in values.gone:
                     entity._tags = as_tags(entity.state.tags)

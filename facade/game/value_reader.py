@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import datetime
+import decimal
 import enum
+import fractions
 import functools
 import pathlib
 import random
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +24,7 @@ from serried.game import classes
 from serried.game.entity import Entity
 from serried.game.masks import BoxMask, EmptyMask, GroupMask, Mask, SphereMask, mask_in_tables
 from serried.game.objects import Object
-from serried.game.value_writer import ATOMS, BOXES, FACTORIES, shared_parts
+from serried.game.value_writer import ATOMS, BOXES, FACTORIES, TIMES, shared_parts
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.audio import Voice
 from serried.systems.callbacks.scripts import Script
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
 
 _VECTORS = {each.__name__: each for each in (Vec2, Vec3, Vec4, Quat)}
 _BIT_GENERATORS = "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"
-_IN_THE_TABLES = "mask", "component", "held", "asset", "wired", "machine"
+_IN_THE_TABLES = "mask", "component", "held", "asset", "wired", "machine", "set_up"
 _UNMADE = object()
 
 
@@ -78,6 +81,9 @@ class ValueReader:
         self.gone: list[Entity] = []
         self.wired: list[Any] = []
         self.has_tables = False  # Until then, whatever stands for something in them is None.
+        self.may_construct = False  # Not before the first `fill`, which makes the arguments whole.
+        self._is_constructing = False
+        self._constructed = [n for n, each in enumerate(self._stored) if each[0] == "constructed"]
 
     def _empty(self, kind: str, outline: Any) -> Any:
         match kind:
@@ -85,7 +91,7 @@ class ValueReader:
                 if not classes.is_attributes_alone(cls := numbered(self.classes, outline)):
                     raise InvalidValue(f"a saved game cannot hold a {cls.__name__}")
                 return object.__new__(cls)
-            case "asset":
+            case "asset" | "constructed":
                 return _UNMADE
             case "deque":
                 return collections.deque(maxlen=outline)
@@ -115,7 +121,7 @@ class ValueReader:
     def fill(self) -> None:
         """It may be called again, once there are tables. Instances go first, since others may hash them."""
         order = sorted(range(len(self._stored)), key=lambda n: (self._stored[n][0] != "instance", -n))
-        for number in (each for each in order if self._stored[each][0] != "asset"):
+        for number in (each for each in order if self._stored[each][0] not in ("asset", "constructed")):
             with at(f"object {number}, a {type(self._objects[number]).__name__}"):
                 self._fill(self._objects[number], *self._stored[number])
 
@@ -139,9 +145,35 @@ class ValueReader:
             thing.clear()
             (thing.update if isinstance(thing, set) else thing.extend)(map(self.value, contents))
 
+    def construct_all(self) -> None:
+        """Before the world is loaded, since a level spawns, and a generator of chunks may use its state."""
+        if self._constructed:
+            for number in self._constructed:
+                self._object(number)
+            self.fill()
+
+    def resume_all(self) -> None:
+        for number in self._constructed:
+            if hasattr(thing := self._objects[number], "__resume__"):
+                with at(f"object {number}, a {type(thing).__name__}"):
+                    thing.__resume__(self.value(self._stored[number][2][0]))
+
+    def _construct(self, number: int) -> None:
+        _, cls, (_, arguments) = self._stored[number]
+        if not classes.is_constructed(cls := numbered(self.classes, cls)):
+            raise InvalidValue(f"a saved game cannot hold a {cls.__name__}")
+        outer, self._is_constructing = self._is_constructing, True
+        with at(f"object {number}, a {cls.__name__}"):
+            self._objects[number] = cls(**{name: self._filled(each) for name, each in arguments.items()})
+        self._is_constructing = outer
+
     def _object(self, number: Any) -> Any:
-        if numbered(self._objects, number) is _UNMADE:
-            if not self.has_tables:
+        if numbered(self._objects, number) is _UNMADE and self._stored[number][0] == "constructed":
+            if not self.may_construct:
+                return None
+            self._construct(number)
+        elif self._objects[number] is _UNMADE:
+            if not (self.has_tables or self._is_constructing):
                 return None
             _, cls, (fields, state) = self._stored[number]
             if not issubclass(cls := numbered(self.classes, cls), Asset):
@@ -213,18 +245,34 @@ class ValueReader:
                 return range(*bounds)
             case ["complex", real, imaginary]:
                 return complex(real, imaginary)
+            case ["fraction", int(numerator), int(denominator)]:
+                return fractions.Fraction(numerator, denominator)
+            case ["decimal", str(text)]:
+                return decimal.Decimal(text)
+            case ["timedelta", *parts]:
+                return datetime.timedelta(*parts)
+            case ["time", name, text]:
+                return TIMES[name].fromisoformat(text)
+            case ["function", module, name]:
+                return self.function(classes.function_named, module, name)
             case ["path", text]:
                 return pathlib.Path(text)
             case ["type", name]:
                 return FACTORIES[name]
             case ["class", cls]:
                 return self._class(cls)
-            case ["partial", function, arguments, keywords]:
+            case ["partial", function, arguments, keywords] if function[0] != "function":
                 named = {name: self.value(each) for name, each in keywords.items()}
                 return functools.partial(self.value(function), *map(self.value, arguments), **named)
             case ["method", owner, name]:
                 return self._method(self.value(owner), name)
         raise InvalidValue(f"{stored!r:.60} is not a value")
+
+    def function(self, named: Callable[[str, str], Any], module: str, name: str) -> Any:
+        # The main script has another name when it is imported.
+        if found := named(module, name) or named(type(self.area.state).__module__, name):
+            return found
+        raise InvalidValue(f"it has a function '{name}' of {module}, which this program does not declare")
 
     def _method(self, owner: Any, name: str) -> Any:
         if owner is None and not self.has_tables:
@@ -245,6 +293,8 @@ class ValueReader:
         world = self.area.world
         if kind == "wired":
             return numbered(self.wired, *parts)
+        if kind == "set_up":
+            return classes.attributes_of(self.area.state, classes.slots_of(type(self.area.state)))[parts[0]]
         if kind == "machine":
             return self.entities[parts[0]].machine
         if kind == "mask":

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import collections
+import datetime
+import decimal
 import enum
+import fractions
 import functools
 import pathlib
 import random
@@ -34,8 +37,12 @@ BOXES: dict[str, Any] = {
     each.__name__: each
     for each in (list, set, dict, collections.Counter, collections.OrderedDict, types.SimpleNamespace)
 }
+TIMES: dict[str, Any] = {each.__name__: each for each in (datetime.datetime, datetime.date, datetime.time)}
 _MAX_DEPTH = 100  # Of tuples in tuples. What is mutable may be chained to any length.
-_ADVICE = "Keep plain data, or name the attribute in its class's `not_saved` and make it again in on_load."
+_ADVICE = (
+    "Keep plain data, make it in the area's on_setup, or name the attribute in its class's `not_saved` and "
+    "make it again in on_load."
+)
 
 
 def shared_parts(area: Area) -> dict[str, Any]:
@@ -51,8 +58,8 @@ def shared_parts(area: Area) -> dict[str, Any]:
 class ValueWriter:
     """A mutable thing goes into `objects` once, and is `["@", its number]` wherever it is held."""
 
-    def __init__(self, area: Area) -> None:
-        self._area = area
+    def __init__(self, area: Area, is_for_digest: bool) -> None:
+        self._area, self._is_for_digest = area, is_for_digest
         self.objects: list[Any] = []
         self.classes: list[list[str]] = []
         self.gone: list[Any] = []  # The id and the state of each entity that is only remembered.
@@ -62,6 +69,21 @@ class ValueWriter:
         self._places: list[tuple[int, str]] = []  # For each, the number of what holds it or -1, and how.
         self._place = -1, ""
         self._layouts: dict[type, tuple[tuple[str, ...], frozenset[str]] | None] = {}
+        self._plugins: set[int] = set()
+        for name in sorted(area._set_up):
+            if classes.is_constructed(type(thing := getattr(area.state, name, None))):
+                self.stand_for(thing, ["set_up", name])
+
+    def plugin(self, place: str, plugin: Any) -> Any:
+        """One that a load is to construct and install."""
+        self._place = -1, place
+        self._plugins.add(id(plugin))
+        return self._added(plugin)
+
+    def _added(self, thing: Any) -> list[Any]:
+        self._things.append(thing)
+        self._places.append(self._place)
+        return ["@", len(self._things) - 1]
 
     def stand_for(self, thing: object, value: Any) -> None:
         self._known[id(thing)] = value
@@ -104,9 +126,7 @@ class ValueWriter:
             raise NotPlainData(f"a {kind.__name__} that is over {_MAX_DEPTH} deep")
         if (fixed := self._unchanging(thing, depth + 1) or self._handle(thing)) is not None:
             return fixed
-        self._known[id(thing)] = reference = ["@", len(self._things)]
-        self._things.append(thing)
-        self._places.append(self._place)
+        self._known[id(thing)] = reference = self._added(thing)
         return reference
 
     def _unchanging(self, thing: Any, depth: int) -> Any:
@@ -135,6 +155,14 @@ class ValueWriter:
             return ["range", thing.start, thing.stop, thing.step]
         if kind is complex:
             return ["complex", thing.real, thing.imag]
+        if kind is fractions.Fraction:
+            return ["fraction", thing.numerator, thing.denominator]
+        if kind is decimal.Decimal:
+            return ["decimal", str(thing)]
+        if kind is datetime.timedelta:
+            return ["timedelta", thing.days, thing.seconds, thing.microseconds]
+        if kind in TIMES.values() and isinstance(getattr(thing, "tzinfo", None), datetime.timezone | None):
+            return ["time", kind.__name__, thing.isoformat()]
         if isinstance(thing, pathlib.Path):
             return ["path", thing.as_posix()]
         if isinstance(thing, type):
@@ -143,14 +171,18 @@ class ValueWriter:
             if not classes.may_be_named(thing):
                 raise NotPlainData(f"the class {thing.__name__}")
             return ["class", self.class_number(thing)]
+        if classes.is_top_level(thing):
+            return ["function", thing.__module__, thing.__name__]
         if kind is functools.partial:
+            if isinstance(thing.func, types.FunctionType):
+                raise NotPlainData(f"a partial of {thing.func.__name__}, and not of a method")
             keywords = dict(zip(thing.keywords, each_of(thing.keywords.values()), strict=True))
             return ["partial", self.value(thing.func, depth), each_of(thing.args), keywords]
         if kind is types.MethodType and classes.method_named(thing.__self__, thing.__name__) == thing:
             return ["method", self.value(thing.__self__, depth), thing.__name__]
         if kind in (types.FunctionType, types.MethodType):
             name = "a lambda" if thing.__name__ == "<lambda>" else f"the function {thing.__name__}"
-            raise NotPlainData(f"{name}, and not a method of a state")
+            raise NotPlainData(f"{name}, and neither a method nor at the top level of your module")
         return None
 
     def _handle(self, thing: Any) -> Any:
@@ -273,6 +305,11 @@ class ValueWriter:
         if isinstance(thing, Asset):
             state = thing.save_state() if hasattr(thing, "save_state") else None
             return ["asset", self.class_number(kind), [self._attributes(number, asset_fields(thing)), state]]
+        if classes.is_constructed(kind) and (id(thing) in self._plugins or not hasattr(kind, "install")):
+            # The paths among the arguments differ from one player's machine to another's.
+            arguments, rest = ({}, None) if self._is_for_digest else classes.construction_of(thing)
+            contents = [self.value(rest), self._attributes(number, arguments)]
+            return ["constructed", self.class_number(kind), contents]
         return self._whole(thing)
 
     def _whole(self, thing: Any) -> list[Any]:
@@ -289,7 +326,9 @@ class ValueWriter:
             return ["generator", encode(thing.bit_generator.state), None]
         if isinstance(thing, Mask) and classes.is_engines(kind):
             return ["mask", _shapes_of(thing), None]
-        raise NotPlainData(f"an object of class {kind.__name__}")
+        raise NotPlainData(
+            f"an array of {thing.dtype}" if kind is np.ndarray else f"an object of class {kind.__name__}"
+        )
 
 
 def _shapes_of(mask: Mask) -> list[Any]:

@@ -17,6 +17,7 @@ from serried.ecs import AnyOf, Inbox, Options, System, With, Without, World, ent
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.plugin import NotPlainData, Schedule, decode, encode
 from serried.game import classes
+from serried.levels.behaviour import add_behaviours
 from serried.systems.physics import Physics
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _log = logging.getLogger("serried")
 _FILTERS: dict[str, Any] = {"With": With, "Without": Without, "AnyOf": AnyOf}
-_ADVICE = "Use a method of a state, or attach it in the area's on_setup, which runs before a load too."
+_ADVICE = (
+    "Use a method of a state or a function at the top level of a module, or attach it in the area's "
+    "on_setup, which runs before a load too."
+)
 
 
 class Wiring:
@@ -82,7 +86,7 @@ class AreaWorld(World):
         self.wiring = Wiring(self)
 
     def install(self, plugin: Any) -> None:
-        if self.wiring.again("plugin", type(plugin)) is None:
+        if self.wiring.again("plugin", _kind_of(plugin)) is None:
             settings = None if self.wiring.unnoted else _settings_of(plugin)
             with self.wiring.as_in_any_load():
                 super().install(plugin)
@@ -127,9 +131,17 @@ class AreaWorld(World):
         return made or super().on_remove(component_type, callback)
 
 
+def _kind_of(plugin: Any) -> Any:
+    return plugin if inspect.isfunction(plugin) else type(plugin)
+
+
 def _settings_of(plugin: Any) -> Any:
     """How to make it again, as it was before it was installed; None if that is not known."""
     cls = type(plugin)
+    if classes.is_plugin_function(plugin):
+        return ["function"]
+    if classes.is_constructed(cls):
+        return ["constructed"]
     if not (hasattr(cls, "install") and (classes.is_engines(cls) or classes.is_attributes_alone(cls))):
         return None
     # The settings of physics are a resource, and so are saved.
@@ -181,10 +193,16 @@ class WiringWriter:
         if kind == "resource":
             return [kind, self._values.root(f"the resource {type(thing).__name__}", thing)]
         if kind == "plugin":
-            name = _label(thing if inspect.isfunction(thing) else type(thing))
+            name = _label(_kind_of(thing))
             if how is None:
                 return self._left(f"the plugin {name}", kind, name)
+            if how == ["function"]:
+                return [kind, ["function", thing.__module__, thing.__name__]]
+            if how == ["constructed"]:
+                return [kind, self._values.plugin(f"the plugin {name}", thing)]
             return [kind, self._values.class_number(type(thing)), how]
+        if (behaviour := getattr(thing.function, "__behaviour__", None)) is not None:
+            return ["behaviour", self._values.class_number(behaviour), thing.name, thing.enabled]
         try:
             options = {name: self._option(each) for name, each in sorted(how.items())}
             return [kind, self._option(thing.function), options, thing.enabled]
@@ -217,7 +235,7 @@ class WiringWriter:
         whose = "" if entity is None else f" of entity {entity_name(entity)}"
         role = "subscriber to" if kind == "subscribe" else f"{kind} hook of"
         description = f"the {role} {cls.__name__}{whose}"
-        if callback is not None and not self._is_method(callback):
+        if not (callback is None or self._is_method(callback) or classes.is_top_level(callback)):
             return self._left(f"{description}, {_label(callback)},", kind, cls.__name__, entity)
         return [kind, self._values.class_number(cls), self._values.root(description, callback), entity]
 
@@ -240,10 +258,17 @@ class WiringReader:
                         raise InvalidValue(f"a {type(resource).__name__} is not a resource")
                     world.set_resource(resource)
                 case ["plugin", cls, how]:
-                    values.wired[number] = plugin = self._plugin(values.classes[cls], *how)
-                    if not world.has_plugin(type(plugin)):
-                        world.install(plugin)
-                        self._made.append((plugin, "plugin", type(plugin)))
+                    self._install(number, self._plugin(values.classes[cls], *how))
+                case ["plugin", value]:
+                    plugin = values.value(value)
+                    if not (classes.is_plugin_function(plugin) or classes.is_constructed(type(plugin))):
+                        raise InvalidValue(f"{_label(plugin)} is not a plugin")
+                    self._install(number, plugin)
+                case ["behaviour", cls, name, enabled]:
+                    add_behaviours(world, values.classes[cls])
+                    if world.has_system(name):  # Its class may have lost the method since.
+                        values.wired[number] = system = world.systems[name]
+                        system.enabled = bool(enabled)
                 case ["system", function, options, enabled]:
                     function, options = (
                         self._option(function),
@@ -256,6 +281,12 @@ class WiringReader:
                     pass
                 case _:
                     raise InvalidValue(f"{stored!r:.60} is nothing that a world has")
+
+    def _install(self, number: int, plugin: Any) -> None:
+        self._values.wired[number] = plugin
+        if not self._world.has_plugin(_kind_of(plugin)):
+            self._world.install(plugin)
+            self._made.append((plugin, "plugin", _kind_of(plugin)))
 
     @staticmethod
     def _plugin(cls: Any, how: str, attributes: Any = None) -> Any:
@@ -273,13 +304,7 @@ class WiringReader:
             case ["filter", name, *numbers]:
                 return _FILTERS[name][tuple(self._values.classes[each] for each in numbers)]
             case ["function", module, name]:
-                # The main script has another name when it is imported.
-                homes = module, type(self._area.state).__module__
-                if found := next(filter(None, (classes.system_named(each, name) for each in homes)), None):
-                    return found
-                raise InvalidValue(
-                    f"it has a system '{name}' of {module}, which this program does not declare"
-                )
+                return self._values.function(classes.system_named, module, name)
             case ["method", ["wired", number], name]:
                 return classes.method_named(self._values.wired[number], name)
         return self._values.value(stored)
@@ -309,7 +334,7 @@ class WiringReader:
             (each[1], each[2].__name__) for each in world.wiring.listeners() if each[0] not in earlier
         }
         plugins = (each[1] for each in world.wiring.attached if each[0] == "plugin")
-        present |= {("plugin", _label(each if inspect.isfunction(each) else type(each))) for each in plugins}
+        present |= {("plugin", _label(_kind_of(each))) for each in plugins}
         for _, kind, name, description in (each for each in self._stored if each[0] == "left"):
             if (kind, name) not in present:
                 _log.warning(

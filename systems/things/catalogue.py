@@ -45,11 +45,21 @@ class Catalogue:
     """A resource. `makers` has the emitter of each entity to be made, and errors name the first."""
 
     def __init__(self, prefabs: Any) -> None:
+        self.use(prefabs)
+
+    def use(self, prefabs: Any) -> None:
         self._prefabs = _Listed(prefabs) if isinstance(prefabs, Mapping) else prefabs
         if not hasattr(self._prefabs, "_components"):
             raise InvalidType(
                 f"`prefabs` is an sr.Prefabs or a dict of lists of components, not {prefabs!r:.60}"
             )
+
+    def source(self) -> Any:
+        """What an equal one can be made from."""
+        if not isinstance(self._prefabs, _Listed):
+            return self._prefabs
+        listed = self._prefabs._fields.items()
+        return {name: [cls(**fields) for cls, fields in parts.items()] for name, parts in listed}
 
     def classes(self, world: World, name: str, makers: Array) -> set[type]:
         with _blamed_on(makers):

@@ -83,6 +83,13 @@ class Things:
     def __init__(self, prefabs: Any = None) -> None:
         self._catalogue = Catalogue({} if prefabs is None else prefabs)
 
+    def __saved_as__(self) -> tuple[dict[str, Any], Any]:
+        """The prefabs come later, since they may share assets with the saved entities."""
+        return {}, self._catalogue.source()
+
+    def __resume__(self, prefabs: Any) -> None:
+        self._catalogue.use(prefabs)
+
     def __repr__(self) -> str:
         return "<the plugin of sr.things>"
 

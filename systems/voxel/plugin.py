@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any
 
 from serried.ecs import NO_ENTITY, EntityId, Parent, Read, Stage, Time, World, checks, entity_name, system
 from serried.ecs.errors import InvalidState, InvalidValue
+from serried.ecs.plugin import NotPlainData
 from serried.kernels.records import Array
 from serried.systems.collision.shapes.voxels import VoxelShape
 from serried.systems.input.input import Input
@@ -65,6 +67,14 @@ class VoxelWorld:
 
     def __repr__(self) -> str:
         return f"VoxelWorld({self.voxels!r})"
+
+    def __saved_as__(self) -> tuple[dict[str, Any], None]:
+        """For a saved game: empty voxels of the same kind. The edits and the gravity are the world's."""
+        if getattr(self.voxels, "folder", None) is not None:  # A file must not choose where to write.
+            raise NotPlainData("one whose chunks have a folder")
+        empty = dataclasses.replace(self.voxels, kinds=dataclasses.replace(self.voxels.kinds))
+        limit = None if self._save_limit == math.inf else self._save_limit
+        return {"voxels": empty, "workers": self._count, "save_limit": limit}, None
 
     def install(self, world: World) -> None:
         if self.voxels.name == "voxel world":

@@ -1,0 +1,211 @@
+"""Areas that build themselves in `on_create`, as the other pages show, are saved with no more code."""
+
+import collections
+import dataclasses
+import datetime
+import decimal
+import fractions
+import functools
+import gc
+import weakref
+
+import pytest
+
+import serried as sr
+from serried import things
+from tests.facade.test_saved_games import edited, reloaded, started
+
+
+@sr.message
+class Knock:
+    pass
+
+
+class Winding(sr.Behaviour):
+    turns: sr.i32 = 0
+    knocks: sr.i32 = 0
+
+    def update(self, dt):
+        self.turns += 1
+
+    @sr.receives(Knock)
+    def answer(self, knock):
+        self.knocks += 1
+
+
+class Built(sr.AreaState):
+    def __init__(self, build):
+        self.build = build
+
+    def on_create(self, area):
+        self.made = vars(self).pop("build")(area)
+
+
+def both_go_on_alike(game, ticks=3):
+    other = reloaded(game)
+    for each in (game, other) * ticks:
+        each.tick()
+    assert other.current_area.world.state_hash() == game.current_area.world.state_hash()
+    return other.current_area
+
+
+@pytest.fixture
+def prefabs(tmp_path):
+    (tmp_path / "prefabs.txt").write_text("Clock : Toy\n    Transform\n    Winding\n")
+    (tmp_path / "grid.txt").write_text("c.c\n.c.\n")
+    (tmp_path / "room.txt").write_text("Old : [Clock]\nNew : [Clock]\n")
+    return sr.Prefabs(tmp_path / "prefabs.txt")
+
+
+def test_a_level_knows_its_entities_and_its_behaviours_run(tmp_path, prefabs):
+    def build(area):
+        area.world.despawn(area.world.spawn_batch(5, sr.Transform)[1:])  # So a load would give other ids.
+        grid = sr.Level(
+            area.world, tmp_path / "grid.txt", prefabs, legend=sr.Legend({"c": "Clock", ".": None})
+        )
+        return sr.Level(area.world, tmp_path / "room.txt", prefabs), grid
+
+    game = started(Built(build))
+    room, grid = game.current_area.state.made
+    game.current_area.world.despawn(room["Old"])
+    game.current_area.world.send(Knock())
+    area = both_go_on_alike(game)
+    again, squares = area.state.made
+    assert again.entities.tolist() == [room["New"]] and squares.entities.tolist() == grid.entities.tolist()
+    assert again.prefabs is squares.prefabs and again.world is area.world
+    assert area.world.read(again["New"], Winding) == Winding(turns=4, knocks=1)
+    again.reload()
+    assert len(again) == 2 and again["New"] == room["New"]
+    data, before = game.to_bytes(), game.current_area
+    (tmp_path / "room.txt").unlink()
+    with pytest.raises(sr.SerriedError, match=r"room\.txt"):
+        game.from_bytes(data)
+    assert game.current_area is before
+
+
+def test_what_on_setup_made_is_not_made_twice(tmp_path, prefabs):
+    class Room(sr.AreaState):
+        def on_setup(self, area):
+            self.level = sr.Level(area.world, tmp_path / "room.txt", prefabs)
+
+        def on_create(self, area):
+            self.levels = [self.level]
+
+    state = reloaded(started(Room())).current_area.state
+    assert state.levels[0] is state.level
+
+
+@pytest.mark.parametrize("kind", ["none", "lists", "files"])
+def test_things_keep_their_prefabs(kind, prefabs):
+    def build(area):
+        look = sr.Visual(sr.Mesh.cube(1))
+        area.world.spawn(look)
+        area.world.install(things.Things({"none": None, "lists": {"Clock": [look]}, "files": prefabs}[kind]))
+        if kind != "none":
+            area.world.spawn(sr.Transform, things.Spawner("Clock", rate=40))
+
+    game = started(Built(build))
+    area = both_go_on_alike(game, ticks=6)
+    assert kind == "none" or area.world.query(sr.Visual if kind == "lists" else Winding).count() > 2
+
+
+class Quarry(sr.AreaState):
+    folder = None
+
+    def on_create(self, area):
+        self.hills = sr.Noise(seed=3, scale=0.7)
+        kinds = sr.VoxelKinds(colors=["red", "blue"], non_solid=[2])
+        self.chunks = sr.Chunks(self.generate, size=4, height=4, kinds=kinds, folder=self.folder)
+        self.ground = sr.VoxelWorld(self.chunks, gravity=(0, -26, 0), workers=0)
+        area.world.install(self.ground)
+        self.chunks[1, 3, 1] = 2
+
+    def generate(self, cells, x, z):
+        cells[: int(32 + 20 * self.hills(x, z))] = 1
+
+
+def test_voxels_keep_their_edits_their_kinds_and_their_generator():
+    game = started(Quarry())
+    area = both_go_on_alike(game)
+    state, chunks = area.state, game.current_area.state.chunks
+    assert state.ground is area.world.resource(sr.VoxelWorld) and state.ground.voxels is state.chunks
+    assert state.chunks[1, 3, 1] == 2 and state.chunks.kinds.non_solid.tolist() == [2]
+    assert (state.chunks[-8:8, 0:4, -8:8] == chunks[-8:8, 0:4, -8:8]).all()
+
+
+def test_a_file_never_chooses_a_folder_for_chunks(tmp_path):
+    (state := Quarry()).folder = tmp_path
+    with started(state) as game, pytest.raises(sr.SerriedError, match=r"VoxelWorld.*folder.*on_setup"):
+        game.to_bytes()
+    state.chunks.close()
+
+
+heard = []
+
+
+def hear(knock):
+    heard.append(knock)
+
+
+def listening(world):
+    world.subscribe(Knock, hear)
+
+
+def test_top_level_functions_are_plugins_subscribers_and_attributes():
+    def build(area):
+        area.world.install(listening)
+        area.world.subscribe(Knock, hear)
+        return hear
+
+    game = started(Built(build))
+    other = reloaded(game)
+    heard.clear()
+    other.current_area.world.send(Knock())
+    other.tick()
+    assert len(heard) == 2 and other.current_area.state.made is hear
+
+    def forged(entry):
+        return edited(game.to_bytes(), lambda document: document["game"]["wiring"].insert(0, entry))
+
+    function = ["function", __name__, "hear"]
+    for entry in ["plugin", function], ["system", ["partial", function, [1], {}], {}, True]:
+        with pytest.raises(sr.SerriedError, match="is not a"):
+            other.from_bytes(forged(entry))
+    game.current_area.state.made = functools.partial(hear, 1)
+    with pytest.raises(sr.SerriedError, match=r"Built\.made is a partial"):
+        game.to_bytes()
+
+
+def test_dates_and_exact_numbers_are_plain_data():
+    now = datetime.datetime(2020, 2, 29, 1, 2, 3, 4)
+    values = [now, now.replace(tzinfo=datetime.UTC), now.date(), now.time(), datetime.timedelta(-3, 2, 1)]
+    values += [fractions.Fraction(1, 3), decimal.Decimal("1.10")]
+    assert repr(reloaded(started(Built(lambda area: values))).current_area.state.made) == repr(values)
+
+
+@dataclasses.dataclass
+class Moment:
+    tick: int
+    snapshot: bytes
+
+
+class Keepsake:
+    pass
+
+
+@pytest.mark.parametrize("record", [lambda *pair: pair, lambda a, b: {"world": b, "tick": a}, Moment])
+def test_a_history_of_records_survives_a_restore_and_lets_old_snapshots_go(record):
+    game = started(Built(lambda area: collections.deque(maxlen=2)))
+    state, world = game.current_area.state, game.current_area.world
+    state.keepsake = Keepsake()
+    first = weakref.ref(state.keepsake)
+    for tick in range(5):
+        state.made.append(record(tick, world.snapshot()))
+        state.keepsake = None
+    history, state.checkpoint = list(state.made), None
+    state.checkpoint = 5, world.snapshot()
+    state.made.append(record(6, world.snapshot()))
+    world.restore(state.checkpoint[1])
+    assert state.checkpoint[0] == 5 and state.made[0] is history[1]
+    gc.collect()
+    assert first() is None
