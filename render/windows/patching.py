@@ -48,6 +48,10 @@ def _assigned_by(statement: ast.stmt) -> set[str]:
     return {name for each in targets for name in _names_in(each, ast.Store)}
 
 
+def _defined_by(statement: ast.stmt) -> set[str]:
+    return {statement.name} if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)) else _assigned_by(statement)
+
+
 def _is_constant(statement: ast.stmt) -> bool:
     return bool(names := _assigned_by(statement)) and all(each.isupper() for each in names)
 
@@ -73,6 +77,15 @@ class SourceVersion:
         self.codes: dict[str, list[CodeType]] = collections.defaultdict(list)
         for each in _codes_in(self.code):
             self.codes[each.co_qualname].append(each)
+        self.dropped: list[ast.stmt] = []  # What earlier versions defined, which the module still has.
+
+    def follow(self, old: SourceVersion) -> None:
+        """A definition that is cut out and later put back is then an edit of the live one, and not new."""
+        present = {name for each in self.tree.body for name in _defined_by(each)}
+        self.dropped = [each for each in (*old.tree.body, *old.dropped) if _defined_by(each) - present]
+        for name, codes in old.codes.items():
+            if name.partition(".")[0] not in present:
+                self.codes.setdefault(name, codes)
 
     def publish(self) -> None:
         """Tracebacks and the compiler read lines from here. With no time given, they stay."""
@@ -102,6 +115,7 @@ class CodePatch:
         self.on_revert(functools.partial(_put, owner, name, earlier))
 
     def apply(self, module: ModuleType, old: SourceVersion, new: SourceVersion) -> None:
+        new.follow(old)
         new.publish()
         self.on_revert(old.publish)
         live = [
@@ -111,7 +125,7 @@ class CodePatch:
         ]
         self._module, self._new, self._live = module, new, live
         self._stuck = {each for each in live if not self._swap_code(each, old, new)}
-        self._update_body(module, "", old.tree.body, new.tree.body)
+        self._update_body(module, "", [*old.tree.body, *old.dropped], new.tree.body)
 
     def _swap_code(self, function: FunctionType, old: SourceVersion, new: SourceVersion) -> bool:
         """Functions of one name, such as a property's or the lambdas of a method, are paired in order."""

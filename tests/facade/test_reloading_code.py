@@ -113,6 +113,15 @@ def test_methods_lambdas_and_constants_are_replaced_and_the_world_is_kept(play):
     assert play.game is game and game.current_area.world is play.world and method == play.field.walker.on_step
 
 
+def test_what_is_cut_out_and_put_back_is_still_the_same_class_or_function(play):
+    before = play.game, play.Heat, play.Walker, play.listen, play.log, len(play.world.systems)
+    assert play.save(PLAY, "pass\n") is None and play.stride(play.field.walker) == 2
+    assert play.save("pass\n", "import math\n") is None
+    assert play.save("import math\n", PLAY.replace("+= DOUBLE", "+= 7")) is None
+    assert (play.game, play.Heat, play.Walker, play.listen, play.log, len(play.world.systems)) == before
+    assert play.stride(play.field.walker) == 7
+
+
 def test_a_class_may_gain_and_lose_a_callback(play):
     gained = "    def on_step(self):\n        super().on_step()\n"
     gained += "        self.steps = getattr(self, 'steps', 0) + 5"
