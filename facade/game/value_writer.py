@@ -59,7 +59,7 @@ class ValueWriter:
     """A mutable thing goes into `objects` once, and is `["@", its number]` wherever it is held."""
 
     def __init__(self, area: Area, is_for_digest: bool) -> None:
-        self._area, self._is_for_digest = area, is_for_digest
+        self._area, self.is_for_digest = area, is_for_digest
         self.objects: list[Any] = []
         self.classes: list[list[str]] = []
         self.gone: list[Any] = []  # The id and the state of each entity that is only remembered.
@@ -307,7 +307,7 @@ class ValueWriter:
             return ["asset", self.class_number(kind), [self._attributes(number, asset_fields(thing)), state]]
         if classes.is_constructed(kind) and (id(thing) in self._plugins or not hasattr(kind, "install")):
             # The paths among the arguments differ from one player's machine to another's.
-            arguments, rest = ({}, None) if self._is_for_digest else classes.construction_of(thing)
+            arguments, rest = ({}, None) if self.is_for_digest else classes.construction_of(thing)
             contents = [self.value(rest), self._attributes(number, arguments)]
             return ["constructed", self.class_number(kind), contents]
         return self._whole(thing)

@@ -13,6 +13,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+import numpy as np
+
 from serried.ecs import AnyOf, Inbox, Options, System, With, Without, World, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.plugin import NotPlainData, Schedule, decode, encode
@@ -153,6 +155,31 @@ def _settings_of(plugin: Any) -> Any:
         return None
 
 
+def _data_of(plugin: Any) -> dict[str, Any]:
+    """The plain attributes of one of the game's own. Installing it again makes the rest, such as queries."""
+    found: dict[str, Any] = {}
+    if classes.is_attributes_alone(cls := type(plugin)) and not hasattr(cls, "save_state"):
+        for name in sorted(getattr(plugin, "__dict__", {}).keys() - classes.unsaved_of(cls)):
+            with contextlib.suppress(NotPlainData):
+                found[name] = encode(vars(plugin)[name])
+    return found
+
+
+def _give_data(plugin: Any, data: dict[str, Any]) -> None:
+    """In place where that can be, since its `install` may have handed a container to a system."""
+    for name, stored in data.items():
+        fresh, saved = vars(plugin).get(name), decode(stored, [])
+        if type(fresh) is not type(saved):
+            vars(plugin)[name] = saved
+        elif isinstance(fresh, list | dict | set):
+            fresh.clear()
+            (fresh.extend if isinstance(fresh, list) else fresh.update)(saved)
+        elif isinstance(fresh, np.ndarray) and fresh.flags.writeable and fresh.shape == saved.shape:
+            fresh[...] = saved
+        else:
+            vars(plugin)[name] = saved
+
+
 def _label(function: Any) -> str:
     return str(getattr(function, "__qualname__", type(function).__name__))
 
@@ -200,7 +227,8 @@ class WiringWriter:
                 return [kind, ["function", thing.__module__, thing.__name__]]
             if how == ["constructed"]:
                 return [kind, self._values.plugin(f"the plugin {name}", thing)]
-            return [kind, self._values.class_number(type(thing)), how]
+            data = {} if self._values.is_for_digest else _data_of(thing)  # A rollback leaves plugins alone.
+            return [kind, self._values.class_number(type(thing)), how, *([data] if data else [])]
         if (behaviour := getattr(thing.function, "__behaviour__", None)) is not None:
             return ["behaviour", self._values.class_number(behaviour), thing.name, thing.enabled]
         try:
@@ -257,8 +285,10 @@ class WiringReader:
                     if not classes.is_programs(type(resource := values.value(value))):
                         raise InvalidValue(f"a {type(resource).__name__} is not a resource")
                     world.set_resource(resource)
-                case ["plugin", cls, how]:
-                    self._install(number, self._plugin(values.classes[cls], *how))
+                case ["plugin", cls, how, *data]:
+                    self._install(number, plugin := self._plugin(values.classes[cls], *how))
+                    if data and classes.is_attributes_alone(type(plugin)):
+                        _give_data(plugin, *data)
                 case ["plugin", value]:
                     plugin = values.value(value)
                     if not (classes.is_plugin_function(plugin) or classes.is_constructed(type(plugin))):

@@ -269,7 +269,7 @@ def test_what_was_attached_to_the_world_comes_back_once(kind):
     other.tick()
     assert sorted(state.heard) == ["hook", "method", "setup"] and world.resource(Purse).coins == 9
     assert list(world.systems) == list(game.current_area.world.systems)
-    assert state.tally.total == 2 and not state.lock.locked()
+    assert state.tally.total == 4 and not state.lock.locked()
 
 
 def test_a_subscriber_that_is_a_lambda_is_named(caplog):

@@ -176,6 +176,25 @@ def test_top_level_functions_are_plugins_subscribers_and_attributes():
         game.to_bytes()
 
 
+class Tally:
+    def __init__(self):
+        self.steps, self.log = 0, []
+
+    def install(self, world):
+        self.query, log = world.query(sr.Transform), self.log
+
+        @world.add_system
+        def count(time: sr.Time):
+            self.steps += 1
+            log.append(time.step)
+
+
+def test_a_plugin_keeps_what_it_has_counted():
+    game = started(Built(lambda area: area.world.install(tally := Tally()) or tally))
+    tally = both_go_on_alike(game).state.made
+    assert (tally.steps, tally.log, tally.query.count()) == (4, [0, 1, 2, 3], 1)
+
+
 def test_dates_and_exact_numbers_are_plain_data():
     now = datetime.datetime(2020, 2, 29, 1, 2, 3, 4)
     values = [now, now.replace(tzinfo=datetime.UTC), now.date(), now.time(), datetime.timedelta(-3, 2, 1)]
