@@ -14,7 +14,7 @@ PICTURES = {
     "demo": ("serried demo --headless --steps 150", 1280),
     "voxel_world": ("examples.voxel_world --headless --ticks 90", 640),
     "tank_battle": ("examples.tank_battle --headless --ticks 420", 640),
-    "rally": ("examples.rally --headless --ticks 45", 640),
+    "rally": ("examples.rally --headless --ticks 80", 640),
     "maze": ("examples.maze --headless --ticks 75", 640),
     "platformer": ("examples.platformer --headless --ticks 40", 640),
 }

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from serried.render.drawing.painter import Painter
     from serried.render.drawing.shot import Shot
 
-# As in lighting.wgsl: the faces of a cube, how much wider each is for filtering, and the near plane's share.
+# As in lighting.wgsl: the faces of a cube, how much wider each is for filtering, and the near plane.
 _FACES = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)], np.float32)
-_MARGIN, _NEAR = 1.03, 1e-3
+_MARGIN, _NEAR, _NEAR_SHARE = 1.03, 0.02, 1e-3
 
 
 class _Slot:
@@ -119,7 +119,7 @@ def _views_from(lamp: Any) -> Array:
     views["right"], views["back"] = right / np.linalg.norm(right, axis=1, keepdims=True), -forward
     views["up"], views["eye"] = np.cross(views["right"], forward), lamp["position"]
     views["half_width"] = views["half_height"] = (lamp["cone_slope"] or 1) * _MARGIN
-    views["far"], views["near"] = 1 / lamp["inverse_range"], _NEAR / lamp["inverse_range"]
+    views["far"], views["near"] = 1 / lamp["inverse_range"], min(_NEAR_SHARE / lamp["inverse_range"], _NEAR)
     views["layers"], views["is_shadow"], views["skipped"] = lamp["layers"], 1, lamp["entity"]
     return views
 

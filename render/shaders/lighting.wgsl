@@ -153,7 +153,8 @@ fn lamplit(lamp: Lamp, from_lamp: vec3f, normal: vec3f) -> f32 {
     let right = normalize(cross(forward, select(vec3f(1.0, 0.0, 0.0), vec3f(0.0, 1.0, 0.0), abs(forward.y) < 0.99)));
     let distance = max(dot(lifted, forward), 1e-6);
     let uv = vec2f(dot(lifted, right), -dot(lifted, cross(right, forward))) / (2.0 * slope * distance) + 0.5;
-    let depth = (1.0 / (lamp.inverse_range * distance) - 1.0) * (1e-3 / (1.0 - 1e-3));
+    let near = min(1e-3 / lamp.inverse_range, 0.02);
+    let depth = near * (1.0 / distance - lamp.inverse_range) / (1.0 - near * lamp.inverse_range);
     var lit = 0.0;
     for (var tap = 0u; tap < 4u; tap++) {
         let offset = (vec2f(f32(tap & 1u), f32(tap >> 1u)) - 0.5) / size;

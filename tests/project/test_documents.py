@@ -46,7 +46,11 @@ def test_the_manual_mentions_every_public_name():
 
 @pytest.mark.parametrize(
     ("namespace", "pages"),
-    [("ai", "ai navigation"), ("plugin", "plugins"), ("things", "things weapons turrets items parts movement")],
+    [
+        ("ai", "ai navigation"),
+        ("plugin", "plugins"),
+        ("things", "things weapons turrets items parts movement"),
+    ],
 )
 def test_a_namespaces_pages_mention_every_name_of_it(namespace, pages):
     text = " ".join((ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8") for page in pages.split())

@@ -90,7 +90,11 @@ def test_a_lamp_casts_the_cone_of_shadow_that_geometry_says(kind, way):
     world.spawn(sr.Transform(origin + 2 * way), sr.Visual(sr.Mesh.sphere(0.5)))
     wide = {"inner_angle": 0.8, "outer_angle": 0.9} if kind is sr.SpotLight else {}
     bulb = sr.Visual(sr.Mesh.sphere(0.1))  # A lamp's own entity does not block it.
-    world.spawn(sr.Transform(origin, facing), kind(intensity=40, range=90, shadows=True, **wide), bulb)
+    world.spawn(
+        sr.Transform(origin, facing),
+        kind(intensity=40, range=90 if way[0] < 0.5 else 1e9, shadows=True, **wide),
+        bulb,
+    )
     lens = sr.Camera(fov=2 * np.arctan(1), tone_mapping=sr.ToneMapping.NONE)
     world.spawn(sr.Transform(origin + 4 * way, facing), lens)
     aside, light = np.hypot(*(np.indices((64, 64)) - 31.5)) / 8, decoded(shoot(world).color[..., 0])
