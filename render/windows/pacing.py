@@ -13,6 +13,7 @@ from serried.render.windows.reloading import Reloader, guarded
 from serried.render.windows.supervision import supervision_of
 from serried.render.windows.window import Window
 from serried.systems.input.input import Input
+from serried.systems.network import Network
 from serried.systems.transform.interpolation import Interpolation
 
 _SHORTEST_FRAME = 1 / 1000
@@ -45,12 +46,21 @@ class Pacer:
         """Take the steps that are due, and have the world drawn between the last two. Returns how many."""
         between = Interpolation.of(world)
         between.fraction = 1.0
+        if network := _network_of(world):
+            steps = network.advance(seconds, self.dt)
+            between.fraction = self.fraction = network.fraction
+            return steps
         for left in reversed(range(steps := steps_due(self, world, seconds))):
             if not left:
                 between.remember(world)
             world.step(self.dt)
         between.fraction = self.fraction
         return steps
+
+
+def _network_of(world: World) -> Network | None:
+    network = world.resource(Network) if world.has_resource(Network) else None
+    return None if network is None or network.is_closed else network
 
 
 def frame_times(shortest: Callable[[], float]) -> Iterator[float]:
@@ -101,6 +111,7 @@ def run(
     Edits to the program's files take effect as it runs, unless `reload` is False.
     """
     renderer, pacer, graphics = renderer or Renderer(world), pacer or Pacer(), Graphics()
+    reload = False if _network_of(world) else reload  # The other machines would not get the edit.
     graphics.assets, reloader = world.assets, Reloader.if_wanted(reload, has_window=True)
     known = world.resource(Input) if world.has_resource(Input) else None
     shown = [checks.instance("a window", each, Window) for each in windows] or [Window(input=known)]

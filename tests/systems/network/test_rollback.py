@@ -300,6 +300,14 @@ def test_a_flood_of_packets_is_dropped():
     assert 600 < table.host.statistics["dropped"] < 1280 and len(table.finish()) == 1
 
 
+def test_a_pacer_steps_a_world_through_its_network_until_that_is_closed():
+    world, pacer = rink(), sr.Pacer(rate=50)
+    world.install(network := sr.Network.sync_test())
+    assert (pacer.advance(world, 0.05), network.tick, pacer.fraction) == (2, 2, pytest.approx(0.5))
+    network.close()
+    assert (pacer.advance(world, 0.02), network.tick, world.step_count) == (1, 2, 3)
+
+
 def test_mistakes_are_named():
     world = rink()
     with pytest.raises(sr.SerriedError, match="must end in a port"):
