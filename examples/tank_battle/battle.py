@@ -12,6 +12,7 @@ from examples.tank_battle.rules import BLUE, NAMES, SIDES, Setup, Ways
 from serried import ai, gui, things
 
 TANK_LANES, GLOW = (0, 30, -30, 6), sr.Bloom()
+OVERVIEW = sr.Transform((0, 40, 70), sr.look_rotation((0, -4, -7)))  # Shown before the first tick.
 SYSTEMS = (
     armies.arm_recruits,
     armies.obey,
@@ -59,7 +60,7 @@ class War(sr.AreaState):
 
     def on_create(self, area: sr.Area) -> None:
         world, setup, kit = area.world, self.setup, area.world.resource(things.Kit)
-        world.add(area.camera.id, GLOW)
+        world.add(area.camera.id, GLOW, OVERVIEW)
         self.ruins = field.lay_out(world)
         self.forts = [field.build_fort(world, side) for side in SIDES]
         self.players: list[int] = []
@@ -77,7 +78,7 @@ class War(sr.AreaState):
     def seat_player(self, seat: int) -> None:
         """The first two share the keyboard, and each has the pad of their number."""
         world, number = self.area.world, len(self.players)
-        camera = world.spawn(sr.Camera, sr.Listener, GLOW) if number else self.area.camera.id
+        camera = world.spawn(sr.Camera, sr.Listener, GLOW, OVERVIEW) if number else self.area.camera.id
         world.add(camera, sr.Follow(offset=(0, 9, 15), half_life=0.12, turns_with_target=True))
         world.add(seat, sr.Player(number, number < 2, number, "second" if number == 1 else "", camera))
         self.players.append(seat)

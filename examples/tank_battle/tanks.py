@@ -60,7 +60,7 @@ def build_tank(world: sr.World, kit: things.Kit, seat: int, z: float) -> None:
     )
     hull = parts["Hull"]
     world.write(hull, things.Part(mass=4000), sr.Body(5500))
-    world.add(hull, sr.WorldBar(offset=(0, 2.6, 0), color="#58d668"))
+    world.add(hull, sr.WorldBar(offset=(0, 2.6, 0), color="#8cf05a"))
     world.spawn_batch(
         len(WHEELS), sr.Transform(WHEELS), things.Wheel(0.45, 0.45, mask=SCENERY), sr.Parent(hull)
     )
