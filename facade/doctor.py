@@ -17,7 +17,7 @@ from serried.kernels.index import engine_index
 from serried.kernels.targets import host
 
 _LIBRARIES = "numpy", "numba", "wgpu", "glfw"
-_EXTRAS = "imgui-bundle", "gymnasium", "ray"
+_EXTRAS = "imgui-bundle", "gymnasium", "ray", "aioquic", "DracoPy"
 
 
 def _installed(names: tuple[str, ...]) -> str:

@@ -11,19 +11,19 @@ import numpy as np
 
 from serried.ecs import EntityId, Parent, Stage, With, World, checks, system
 from serried.ecs.errors import InvalidValue
-from serried.game.classes import attributes_of, slots_of
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
 from serried.game.objects import Object, id_in
-from serried.game.rewinding import Rewinder, put_back
 from serried.game.roster import EntityHandles, Roster
+from serried.game.saving.classes import attributes_of, slots_of
+from serried.game.saving.rewinding import Rewinder, put_back
+from serried.game.saving.wiring import AreaWorld
 from serried.game.scene import Scene
 from serried.game.solidity import harden_bodies
 from serried.game.states import AreaState, EntityState, require
 from serried.game.timer_index import AreaTimer, TimerIndex
 from serried.game.triggers import rebind_masks
 from serried.game.vectors import as_triple, in_space
-from serried.game.wiring import AreaWorld
 from serried.kernels.vectors import Vec2, Vec3
 from serried.render.animation import Animations
 from serried.render.cameras.camera import Camera, cameras_of

@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, Self, Unpack
 
 from serried.assets import Assets
 from serried.ecs import Options, World, checks
@@ -23,9 +23,9 @@ from serried.game.networking import GameSimulation
 from serried.game.overlays import draw_overlays
 from serried.game.phases import Bound, Phase, Phases
 from serried.game.resources import Resources
-from serried.game.saved_game import Loading, naming, packed, states_of
+from serried.game.saving.saved_game import Loading, naming, packed, states_of
+from serried.game.saving.wiring import AreaWorld
 from serried.game.states import AreaState, require
-from serried.game.wiring import AreaWorld
 from serried.kernels.vectors import Vec2
 from serried.render.frames import Frame
 from serried.render.gui.components import Cancelled, Clicked, Edited, Submitted
@@ -52,13 +52,6 @@ from serried.systems.transform.interpolation import Interpolation
 
 _NETWORK_NAP = 0.002  # Seconds, for a headless game that has no tick to take.
 _GUI_MESSAGES = Cancelled, Clicked, Edited, Submitted  # They arrive in a pause, while all others wait.
-
-
-class GameSnapshot(NamedTuple):
-    area: Area
-    world: bytes  # It carries the states' attributes too.
-    paused: bool
-    next_state: AreaState | None
 
 
 class Game:
@@ -91,6 +84,7 @@ class Game:
         seed: int = 0,
         samples: int = 4,
         shadow_resolution: int = 2048,
+        lamp_shadows: int = 8,
         reload: bool | None = None,
     ) -> None:
         self.title, self.headless = checks.instance("a Game's title", title, str), bool(headless)
@@ -103,7 +97,11 @@ class Game:
         self.speakers = Speakers(None if headless else "default")
         self._clock = GameClock()
         self._data_folder, self._seed = data_folder, checks.whole_number("seed", seed, -(1 << 63), 1 << 64)
-        self._quality = {"samples": samples, "shadow_resolution": shadow_resolution}
+        self._quality = {
+            "samples": samples,
+            "shadow_resolution": shadow_resolution,
+            "lamp_shadows": lamp_shadows,
+        }
         self._phases, self._reloader = (
             Phases(),
             Reloader.if_wanted(reload, not headless, self._relist_callbacks),
@@ -327,17 +325,6 @@ class Game:
         with self._calling():
             loading.enter(self)
         self._close_if_asked()
-
-    def _snapshot(self) -> GameSnapshot:
-        area = self._area_to_save()
-        return GameSnapshot(area, area.world.snapshot(), self.paused, self._next)
-
-    def _restore(self, snapshot: GameSnapshot) -> None:
-        """Unlike the world's own restore, it also rewinds a pause and a change of area that was asked for."""
-        if snapshot.area is not self._area:
-            raise InvalidState("cannot go back to an area that the game has left")
-        snapshot.area.world.restore(snapshot.world)
-        self.paused, self._next = snapshot.paused, snapshot.next_state
 
     def _states(self) -> dict[str, Any]:
         """What a saved game holds besides the world's tables, as plain data for `digest_of`."""

@@ -9,7 +9,7 @@ from serried.render.animation.animator import (
     RootMotion,
     TwoBoneIK,
 )
-from serried.render.animation.clip import BlendSpace, BoneMask, Clip
+from serried.render.animation.clip import BlendSpace, BoneMask, BoneName, Clip
 from serried.render.animation.model import Model
 from serried.render.animation.nodes import node_transform
 from serried.render.animation.playback import play_clip
@@ -23,6 +23,7 @@ __all__ = [
     "BlendSpace",
     "BoneAttachment",
     "BoneMask",
+    "BoneName",
     "Clip",
     "LookAt",
     "Model",

@@ -82,14 +82,15 @@ class Network:
     (3, (0, 1))
     """
 
-    def __init__(self, make: Callable[[], tuple[Peer, Transport | None]], options: NetworkOptions) -> None:
+    def __init__(self, make: Callable[[], Any], options: NetworkOptions) -> None:
         for name in options.keys() - (known := NetworkOptions.__annotations__.keys()):
             raise InvalidType(f"a Network has no option `{name}`.{suggest(name, known)}")
         if not all(map(callable, options.get("values", {}).values())):
             raise InvalidType("each of `values` is a function that returns a number, or two")
         local = (schema_of(each, role_of(each) or "component").name for each in options.get("local", ()))
         self._options, self._unhashed = options, (*_LOCAL, *local)
-        self._peer, self._transport = make()
+        made: tuple[Peer, Transport | None] = make()
+        self._peer, self._transport = made
         self._simulation: Simulation | None = None
         self._dt = self._owed = 0.0
         self._is_closed, self._is_advancing, self._waiting = False, False, ""

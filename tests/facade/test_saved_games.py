@@ -95,12 +95,13 @@ def test_a_machine_that_is_first_used_after_a_snapshot_works_after_the_restore()
     game = played(2)
     area = game.current_area
     entity = area.create_entity(sr.EntityState())
-    snapshot = played(1, game)._snapshot()
+    played(1, game)
+    snapshot = area.world.snapshot()
     for _ in range(2):
         entity.machine.swap(Pacing(1))
         played(2, game)
         assert entity.machine.state.steps == 2
-        game._restore(snapshot)
+        area.world.restore(snapshot)
 
 
 def test_the_golden_file_opens():

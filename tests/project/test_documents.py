@@ -26,6 +26,8 @@ def code_of(page):
 def test_a_pages_code_runs(page, tmp_path, request):
     if ".render(" in code_of(page):
         request.getfixturevalue("gpu")
+    if "Network.host(" in code_of(page):
+        pytest.importorskip("aioquic")
     (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
     result = subprocess.run(
         [sys.executable, "-W", "error", "page.py"], cwd=tmp_path, capture_output=True, text=True

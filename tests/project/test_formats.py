@@ -54,7 +54,7 @@ def load_physics(path):
 # checked in full beside the rest of its format's tests.
 FORMATS = {
     "save": ("ecs.saving.container", lambda path: len(load_world(path))),
-    "saved game": ("game.saved_game", load_game),
+    "saved game": ("game.saving.saved_game", load_game),
     "storage": ("systems.storage.storage", lambda path: sr.Storage(path).names()),
     "level": ("levels.lines", lambda path: len(sr.Level(new_world(), path, sr.Prefabs(keep_unknown=True)))),
     "bindings": ("systems.input.bindings", lambda path: list(sr.Bindings.load(path))),
@@ -97,6 +97,7 @@ CHECKSUMS = {
     "project/version_1_voxels.save": 0x3407A414,
     "project/specimens_1.save": 0x7F62772F,
     "project/specimens_2.save": 0x6B3775C4,
+    "project/specimens_3.save": 0x7701CCA1,
     "systems/version_1_kit.save": 0xDB848F13,
     "systems/physics/version_1_physics.save": 0x2600EA13,
     "systems/physics/version_2_physics.save": 0x0E5EFA5C,

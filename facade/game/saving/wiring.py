@@ -18,14 +18,14 @@ import numpy as np
 from serried.ecs import AnyOf, Inbox, Options, System, With, Without, World, entity_name
 from serried.ecs.errors import InvalidType, InvalidValue
 from serried.ecs.plugin import NotPlainData, Schedule, decode, encode
-from serried.game import classes
+from serried.game.saving import classes
 from serried.levels.behaviour import add_behaviours
 from serried.systems.physics import Physics
 
 if TYPE_CHECKING:
     from serried.game.area import Area
-    from serried.game.value_reader import ValueReader
-    from serried.game.value_writer import ValueWriter
+    from serried.game.saving.value_reader import ValueReader
+    from serried.game.saving.value_writer import ValueWriter
 
 T = TypeVar("T")
 _log = logging.getLogger("serried")

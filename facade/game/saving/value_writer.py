@@ -19,10 +19,10 @@ import numpy as np
 from serried.ecs import Asset
 from serried.ecs.errors import InvalidType, SerriedError
 from serried.ecs.plugin import Field, NotPlainData, Schema, asset_fields, encode, owner_of, role_of
-from serried.game import classes
 from serried.game.entity import Entity
 from serried.game.masks import BoxMask, GroupMask, Mask, SphereMask
 from serried.game.objects import Object
+from serried.game.saving import classes
 from serried.kernels.vectors import Vector
 from serried.systems.audio import Voice
 from serried.systems.callbacks.scripts import Script

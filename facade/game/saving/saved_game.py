@@ -18,10 +18,10 @@ from serried.game.entity import Entity
 from serried.game.objects import Object
 from serried.game.phases import Phase
 from serried.game.roster import Scripted
+from serried.game.saving.value_reader import ValueReader, as_id, at
+from serried.game.saving.value_writer import ValueWriter
+from serried.game.saving.wiring import WiringReader, WiringWriter
 from serried.game.states import AreaState, EntityState, as_tags
-from serried.game.value_reader import ValueReader, as_id, at
-from serried.game.value_writer import ValueWriter
-from serried.game.wiring import WiringReader, WiringWriter
 from serried.kernels.thread_pool import ThreadPool
 from serried.kernels.vectors import Quat, Vec3
 from serried.systems.callbacks.machines import InState, seat_machine

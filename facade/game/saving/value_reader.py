@@ -20,11 +20,11 @@ import numpy as np
 from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue, SerriedError
 from serried.ecs.plugin import decode, schema_of
-from serried.game import classes
 from serried.game.entity import Entity
 from serried.game.masks import BoxMask, EmptyMask, GroupMask, Mask, SphereMask, mask_in_tables
 from serried.game.objects import Object
-from serried.game.value_writer import ATOMS, BOXES, FACTORIES, TIMES, shared_parts
+from serried.game.saving import classes
+from serried.game.saving.value_writer import ATOMS, BOXES, FACTORIES, TIMES, shared_parts
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.audio import Voice
 from serried.systems.callbacks.scripts import Script

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from serried.game.classes import STATES, attributes_of, is_attributes_alone, slots_of, unsaved_of
+from serried.game.saving.classes import STATES, attributes_of, is_attributes_alone, slots_of, unsaved_of
 from serried.kernels.vectors import Vector
 
 Undo = list[tuple[Callable[[Any, Any], object], Any, Any]]  # How to put back, into what, and the contents.

@@ -1,0 +1,1 @@
+"""Saved games, and rewinding the attributes of states."""
