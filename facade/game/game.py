@@ -23,7 +23,7 @@ from serried.game.networking import GameSimulation
 from serried.game.overlays import draw_overlays
 from serried.game.phases import Bound, Phase, Phases
 from serried.game.resources import Resources
-from serried.game.saving.saved_game import Loading, naming, packed, states_of
+from serried.game.saving.saved_game import Loading, naming, packed
 from serried.game.saving.wiring import AreaWorld
 from serried.game.states import AreaState, require
 from serried.kernels.vectors import Vec2
@@ -325,10 +325,6 @@ class Game:
         with self._calling():
             loading.enter(self)
         self._close_if_asked()
-
-    def _states(self) -> dict[str, Any]:
-        """What a saved game holds besides the world's tables, as plain data for `digest_of`."""
-        return states_of(self._area_to_save())
 
     def tick(self) -> None:
         """One tick by hand, or several in fast motion. With a window, it reads devices and shows a frame."""

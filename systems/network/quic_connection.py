@@ -161,14 +161,10 @@ class PeerConnection:
             self._send(*((_OFFER, check.offer) if self._judge else (_PROOF, check.proof)))
         elif kind == _PROOF and self._check and self._has_offer and not self.is_proven:
             is_right = self._check.accepts(data)
-            if (
-                refusal := self._judge(is_right)
-                if self._judge
-                else ""
-                if is_right
-                else "the host does not know the code"
-            ):
+            if self._judge and (refusal := self._judge(is_right)):
                 return self.end(refusal)
+            if not is_right:
+                return self.end("the host does not know the code")
             self.is_proven = True
             if self._judge:
                 self._send(_PROOF, self._check.proof)

@@ -1,7 +1,6 @@
 """Saved games and snapshots, against a game that ran straight through."""
 
 import collections
-import logging
 import random
 import subprocess
 import sys
@@ -13,10 +12,15 @@ import pytest
 
 import serried as sr
 from serried import gui
+from serried.game.saving.saved_game import states_of
 from serried.plugin import digest_of, pack, unpack
 from tests.facade.saved_cast import Alarm, Guard, Mood, Pacing, Prize, Purse, Spin, Yard, outcome, played
 
 GOLDEN = Path(__file__).with_name("version_1_game.save")
+
+
+def states(game):
+    return digest_of(states_of(game.current_area))
 
 
 def started(state):
@@ -46,7 +50,7 @@ def straight():
 def test_a_loaded_game_goes_on_as_the_saved_one_would(straight, moment):
     game = played(moment)
     other = reloaded(game)
-    assert outcome(other) == outcome(game) and digest_of(other._states()) == digest_of(game._states())
+    assert outcome(other) == outcome(game) and states(other) == states(game)
     assert outcome(played(120 - moment, other)) == straight
     assert other.current_area.state.loads == 1
     assert all(other.current_area.state.counts[each] > 1 for each in ("met", "left", "timer", "heard"))
@@ -69,11 +73,11 @@ def test_another_process_goes_on_likewise(straight, tmp_path):
 def test_a_snapshot_rewinds_the_same_things_any_number_of_times(straight):
     game = played(30)
     world, before, log = game.current_area.world, outcome(game), game.current_area.state.log
-    snapshot, digest = world.snapshot(), digest_of(game._states())
+    snapshot, digest = world.snapshot(), states(game)
     for _ in range(2):
-        assert outcome(played(90, game)) == straight and digest_of(game._states()) != digest
+        assert outcome(played(90, game)) == straight and states(game) != digest
         world.restore(snapshot)
-        assert outcome(game) == before and digest_of(game._states()) == digest
+        assert outcome(game) == before and states(game) == digest
     assert game.current_area.state.log is log
 
 
@@ -273,16 +277,15 @@ def test_what_was_attached_to_the_world_comes_back_once(kind):
     assert state.tally.total == 4 and not state.lock.locked()
 
 
-def test_a_subscriber_that_is_a_lambda_is_named(caplog):
+def test_a_subscriber_that_is_a_lambda_is_named():
     game = started(Wired())
     game.current_area.world.subscribe(gui.Clicked, lambda click: None)
     with pytest.raises(sr.SerriedError, match=r"subscriber to Clicked, .*<lambda>.*on_setup"):
         game.to_bytes()
     game = started(Rewired())
     game.current_area.world.subscribe(gui.Clicked, lambda click: None)
-    with caplog.at_level(logging.WARNING):
+    with pytest.raises(sr.SerriedError, match=r"without the subscriber to Clicked, .*<lambda>.*on_load"):
         reloaded(game)
-    assert "subscriber to Clicked" in caplog.text
 
 
 def rename(old, new):

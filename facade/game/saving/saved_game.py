@@ -38,9 +38,9 @@ def _has(area: Area, entity: Entity, cls: type) -> bool:
     return bool(area.world.is_alive(entity.id) and area.world.has(entity.id, cls))
 
 
-def states_of(area: Area, is_for_digest: bool = True) -> dict[str, Any]:
+def states_of(area: Area) -> dict[str, Any]:
     """All that is not in the tables, as plain data and arrays. Equal games give equal data."""
-    values, roster = ValueWriter(area, is_for_digest), area._roster
+    values, roster = ValueWriter(area), area._roster
     wiring = WiringWriter(area, values)
     for entity in roster.known.values():
         if entity._machine is not None:
@@ -95,7 +95,7 @@ def packed(area: Area) -> list[Any]:
             f"the script {script.name} is running, and a generator cannot be saved. Wait until "
             "`area.scripts` is empty, or start it with disposable=True for a save to leave it out."
         )
-    states = states_of(area, is_for_digest=False)
+    states = states_of(area)
     return pack(unpack(area.world.to_bytes(), area.world.thread_pool) | {"game": states})
 
 

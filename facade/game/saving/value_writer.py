@@ -58,8 +58,8 @@ def shared_parts(area: Area) -> dict[str, Any]:
 class ValueWriter:
     """A mutable thing goes into `objects` once, and is `["@", its number]` wherever it is held."""
 
-    def __init__(self, area: Area, is_for_digest: bool) -> None:
-        self._area, self.is_for_digest = area, is_for_digest
+    def __init__(self, area: Area) -> None:
+        self._area = area
         self.objects: list[Any] = []
         self.classes: list[list[str]] = []
         self.gone: list[Any] = []  # The id and the state of each entity that is only remembered.
@@ -306,8 +306,7 @@ class ValueWriter:
             state = thing.save_state() if hasattr(thing, "save_state") else None
             return ["asset", self.class_number(kind), [self._attributes(number, asset_fields(thing)), state]]
         if classes.is_constructed(kind) and (id(thing) in self._plugins or not hasattr(kind, "install")):
-            # The paths among the arguments differ from one player's machine to another's.
-            arguments, rest = ({}, None) if self.is_for_digest else classes.construction_of(thing)
+            arguments, rest = classes.construction_of(thing)
             contents = [self.value(rest), self._attributes(number, arguments)]
             return ["constructed", self.class_number(kind), contents]
         return self._whole(thing)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import logging
 import typing
 import weakref
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import numpy as np
 
 from serried.ecs import AnyOf, Inbox, Options, System, With, Without, World, entity_name
-from serried.ecs.errors import InvalidType, InvalidValue
+from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.plugin import NotPlainData, Schedule, decode, encode
 from serried.game.saving import classes
 from serried.levels.behaviour import add_behaviours
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from serried.game.saving.value_writer import ValueWriter
 
 T = TypeVar("T")
-_log = logging.getLogger("serried")
 _FILTERS: dict[str, Any] = {"With": With, "Without": Without, "AnyOf": AnyOf}
 _ADVICE = (
     "Use a method of a state or a function at the top level of a module, or attach it in the area's "
@@ -227,7 +225,7 @@ class WiringWriter:
                 return [kind, ["function", thing.__module__, thing.__name__]]
             if how == ["constructed"]:
                 return [kind, self._values.plugin(f"the plugin {name}", thing)]
-            data = {} if self._values.is_for_digest else _data_of(thing)  # A rollback leaves plugins alone.
+            data = _data_of(thing)
             return [kind, self._values.class_number(type(thing)), how, *([data] if data else [])]
         if (behaviour := getattr(thing.function, "__behaviour__", None)) is not None:
             return ["behaviour", self._values.class_number(behaviour), thing.name, thing.enabled]
@@ -365,8 +363,9 @@ class WiringReader:
         }
         plugins = (each[1] for each in world.wiring.attached if each[0] == "plugin")
         present |= {("plugin", _label(_kind_of(each))) for each in plugins}
-        for _, kind, name, description in (each for each in self._stored if each[0] == "left"):
-            if (kind, name) not in present:
-                _log.warning(
-                    "%s: %s could not be saved, and no on_load has attached it again", source, description
-                )
+        left = (each[1:] for each in self._stored if each[0] == "left")
+        if lost := [description for kind, name, description in left if (kind, name) not in present]:
+            raise InvalidState(
+                f"{source} has been loaded without {' and '.join(lost)} which no save holds and no on_load "
+                f"has attached again. {_ADVICE}"
+            )
