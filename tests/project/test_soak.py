@@ -52,7 +52,8 @@ def test_what_comes_and_goes_leaves_nothing_behind(play, gpu, tmp_path):
 def test_the_soak_sees_a_leak(gpu, tmp_path):
     growth, culprits = growth_in("kept areas", tmp_path)
     assert (
-        culprits["World"] == 2 and min(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) > 0
+        culprits["AreaWorld"] == 2
+        and min(growth["GPU objects"], growth["GPU handles"], growth["GPU bytes"]) > 0
     )
 
 
