@@ -4,14 +4,18 @@ instance for each page.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from serried.kernels.records import Array, Record
 from serried.kernels.scalars import f64, i64
 from serried.kernels.vectors import Vec3
-from serried.render.gpu import Gpu
 from serried.systems.volumes.blocks import grown
 from serried.systems.voxel.mesher import Quads
+
+if TYPE_CHECKING:  # Kernels import this module, and are compiled where there is no wgpu.
+    from serried.render.gpu import Gpu
 
 PAGE = 64  # As in voxels.wgsl.
 _PAGE_BYTES, _FIRST_PAGES = 8 * PAGE, 256
