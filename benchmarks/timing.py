@@ -1,6 +1,7 @@
 """The clock, and the rule for how often to repeat."""
 
 import gc
+import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 
@@ -21,6 +22,16 @@ def seconds(call: Callable[[], object]) -> float:
         return time.perf_counter() - start
     finally:
         gc.enable()
+
+
+def median_seconds(call: Callable[[], object], repeats: int) -> float:
+    """With the cycle collector running, since a game pays for that too."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def run_times(trial: Trial, count: int) -> list[float]:

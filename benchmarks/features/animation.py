@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import serried as sr
+from benchmarks.timing import median_seconds
 
 CROWD = 1000
 
@@ -46,15 +45,6 @@ def humanoid() -> sr.Model:
     return sr.Model([sr.Model.Part(mesh, skin=skin)], nodes, clips)
 
 
-def _median(call: Callable[[], object], repeats: int) -> float:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
-
-
 def figures() -> Iterator[tuple[str, float, float | None]]:
     world, model, rng = sr.World(), humanoid(), np.random.default_rng(1)
     world.install(sr.Animations())
@@ -69,22 +59,26 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
         assert np.allclose(pose()[::97, head : head + 3, 3], alone, atol=1e-4)
 
     bare = pose()
-    yield "pose 1,000 of 52 joints: one clip", _median(pose, 100), None
+    yield "pose 1,000 of 52 joints: one clip", median_seconds(pose, 100), None
     world.spawn_batch(CROWD, sr.AnimationLayer(ids, "spine", 0.8), sr.Animator("wave", rng.random(CROWD)))
     check()
     assert not np.allclose(pose(), bare)
-    yield "the same, in two layers: a clip, and another on the upper body", _median(pose, 200), 2e-3
+    yield "the same, in two layers: a clip, and another on the upper body", median_seconds(pose, 200), 2e-3
     sr.play_clip(
         world, ids, sr.BlendSpace(["walk", "run"], [0, 1]), time=rng.random(CROWD), blend=rng.random(CROWD)
     )
     check()
-    yield "the same, with a blend of two clips as the lower layer", _median(pose, 200), 2e-3
-    yield "step them, with events", _median(lambda: world.step(1 / 60), 100), None
+    yield "the same, with a blend of two clips as the lower layer", median_seconds(pose, 200), 2e-3
+    yield "step them, with events", median_seconds(lambda: world.step(1 / 60), 100), None
     world.spawn_batch(CROWD, sr.AnimationLayer(ids, additive=True), sr.Animator("breathe", rng.random(CROWD)))
     world.spawn_batch(CROWD, sr.LookAt(ids, "head"), sr.Transform(rng.normal(size=(CROWD, 3))))
     world.spawn_batch(CROWD, sr.TwoBoneIK(ids, "foot.L"), sr.Transform(rng.normal(size=(CROWD, 3))))
     check()
-    yield "pose them with an additive layer, a look-at and a leg's IK as well", _median(pose, 100), None
+    yield (
+        "pose them with an additive layer, a look-at and a leg's IK as well",
+        median_seconds(pose, 100),
+        None,
+    )
 
     (world := sr.World()).install(sr.Animations())
     hero, clips = world.spawn(sr.Visual(model), sr.Animator("walk")), itertools.cycle(("run", "walk"))
@@ -94,9 +88,13 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
         animator.fade_elapsed = 0.1
         sr.play_clip(world, hero, next(clips), fade=0.2)
 
-    yield "play_clip for one, amid a fade", _median(interrupt, 2000), 30e-6
+    yield "play_clip for one, amid a fade", median_seconds(interrupt, 2000), 30e-6
     assert animator.previous_weight < 1
-    yield "node_transform for one", _median(lambda: sr.node_transform(world, hero, "hand.L"), 2000), None
+    yield (
+        "node_transform for one",
+        median_seconds(lambda: sr.node_transform(world, hero, "hand.L"), 2000),
+        None,
+    )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import statistics
 import tempfile
 import time
 import zlib
@@ -17,6 +16,7 @@ import zstandard
 from PIL import Image
 
 import serried as sr
+from benchmarks.timing import median_seconds
 
 SIDE = 1000
 _PACKERS: dict[str, Callable[[bytes], bytes]] = {
@@ -48,15 +48,6 @@ def _tmj(cells: Any) -> str:
     return json.dumps(size | {"orientation": "orthogonal"} | more)
 
 
-def _median(work: Callable[[], object], rounds: int = 3) -> float:
-    seconds = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
-
-
 def _solid(world: sr.World, layer: int, cells: Any) -> None:
     columns, rows = np.random.default_rng(1).integers(0, SIDE, (2, 2000))
     starts = sr.cell_position(world, layer, columns, rows) + np.array([0, 0, 500])
@@ -73,7 +64,7 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
         Image.new("RGB", (256, 256), "green").save(Path(folder, "tiles.png"))
         for name, text in texts.items():
             (path := Path(folder, "map.tmj" if name == "JSON" else "map.tmx")).write_text(text)
-            yield f"load 1,000 x 1,000 tiles, {name}", _median(partial(_load, path)), 1.0
+            yield f"load 1,000 x 1,000 tiles, {name}", median_seconds(partial(_load, path), 3), 1.0
             world, layer = _load(path)
             assert (sr.get_tiles(world, layer, *np.indices(cells.shape)[::-1]) == cells).all()
     start = time.perf_counter()
@@ -88,7 +79,7 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
         sr.set_tiles(world, layer, column, row, cells[row, column])
         world.step()
 
-    yield "change one of its tiles, and step", _median(edit, 21), None
+    yield "change one of its tiles, and step", median_seconds(edit, 21), None
     _solid(world, layer, cells)
 
 

@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 import serried as sr
+from benchmarks.timing import median_seconds
 
 COUNT, STATES = 100_000, 1000
-
-
-def _median(action: Callable[[], object], repeats: int) -> float:
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)
 
 
 def _stepped(goal: sr.Transform, ease: str, is_shuffled: bool = False) -> tuple[float, sr.Transform]:
@@ -28,7 +18,7 @@ def _stepped(goal: sr.Transform, ease: str, is_shuffled: bool = False) -> tuple[
     world.install(sr.Tweens())
     ids = world.spawn_batch(COUNT, sr.Transform)
     sr.tween(world, np.random.default_rng(1).permutation(ids) if is_shuffled else ids, 4, goal, ease=ease)
-    return _median(world.step, 120), world.read(ids, sr.Transform)
+    return median_seconds(world.step, 120), world.read(ids, sr.Transform)
 
 
 class Walker(sr.EntityState):
@@ -59,8 +49,8 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
         assert game.current_area is not None
         world = game.current_area.world
         snapshot, saved = world.snapshot(), game.to_bytes()
-        yield "a snapshot of 1,000 states", _median(world.snapshot, 20), None
-        yield "restoring it", _median(lambda: world.restore(snapshot), 20), None
-        yield "saving 1,000 states", _median(game.to_bytes, 5), None
-        yield "loading them", _median(lambda: game.from_bytes(saved), 5), None
+        yield "a snapshot of 1,000 states", median_seconds(world.snapshot, 20), None
+        yield "restoring it", median_seconds(lambda: world.restore(snapshot), 20), None
+        yield "saving 1,000 states", median_seconds(game.to_bytes, 5), None
+        yield "loading them", median_seconds(lambda: game.from_bytes(saved), 5), None
         assert [each.state.target is each for each in game.current_area.get_all_entities()] == [True] * STATES
