@@ -1,5 +1,6 @@
 """Systems and queries over many tables, some of which come and go."""
 
+import gc
 import itertools
 import sys
 
@@ -49,11 +50,13 @@ def lines_run_by(action):
         next(lines)
         return trace
 
+    gc.disable()  # A collection would run the finalizers of other tests' garbage, and their lines would count.
     sys.settrace(trace)
     try:
         action()
     finally:
         sys.settrace(previous)
+        gc.enable()
     return next(lines)
 
 
