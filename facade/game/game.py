@@ -45,6 +45,7 @@ from serried.render.windows.window import Window
 from serried.systems.audio import Audio, Speakers
 from serried.systems.callbacks.handles import introduce
 from serried.systems.input import Bindings, Input
+from serried.systems.input.input import note_pause
 from serried.systems.network.network import Network, use_simulation
 from serried.systems.storage.profiles import Profiles
 from serried.systems.storage.storage import Storage, data_file
@@ -484,6 +485,7 @@ class Game:
             world, pace = self._area.world, self._area._pace
             dt = self._clock.advance(pace, self._pacer.dt)
             self._phases.catch_up(world)
+            note_pause(self.input, pace.is_paused)
             if pace.is_paused:
                 Schedule.step_paused(world, dt, _GUI_MESSAGES)
             else:

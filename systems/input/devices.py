@@ -60,6 +60,8 @@ class Devices:
         self.physically_down: set[Button] = set()  # With those that a GUI has taken.
         self.tilts: dict[Button, float] = {}  # Before the dead zone.
         self.gamepads: set[int] = set()
+        self.down_before_pause: frozenset[Button] = frozenset()  # Until the first step after it.
+        self.is_paused = False
         self.position, self.window, self.size = (0.0, 0.0), 0, (1280, 720)
         self.wants_lock = self.is_locked = False
         self.begin_step()

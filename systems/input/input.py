@@ -234,6 +234,9 @@ class Input(Reader):
         self._devices.begin_step()
         for event in self._left:
             self._devices.apply(event)
+        if self._devices.down_before_pause and not self._devices.is_paused:
+            self._devices.released |= self._devices.down_before_pause - self._devices.down
+            self._devices.down_before_pause = frozenset()
         for event in events:
             note_what_is_down(self._devices.physically_down, event)
         if (recording := self._recording) is not None:
@@ -248,8 +251,16 @@ def read_input(devices: Input) -> None:
 
 
 def devices_of(source: Input) -> Devices:
-    """For the GUI, the cameras and the tools, as are the next three."""
+    """For a game, the GUI, the cameras and the tools, as are the next four."""
     return source._devices
+
+
+def note_pause(source: Input, is_paused: bool) -> None:
+    """Before each step. What is let go in a pause counts as released again in the first step after it."""
+    devices = source._devices
+    if is_paused and not devices.is_paused:
+        devices.down_before_pause = frozenset(devices.down)
+    devices.is_paused = is_paused
 
 
 def sift(source: Input, sieve: Callable[[list[Event]], list[Event]]) -> None:

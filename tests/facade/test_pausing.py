@@ -50,6 +50,27 @@ def test_a_held_key_repeats_in_a_paused_menu():
     assert 7 <= world.get(slider, gui.Slider).value <= 10
 
 
+def test_a_key_that_is_let_go_in_a_pause_is_released_once_after_it():
+    keys, releases = (sr.Key.A, sr.Key.B, sr.Key.C), []
+
+    class Archer(sr.AreaState):
+        def on_step(self):
+            releases.extend((self.game.ticks, key) for key in keys if self.game.input.released(key))
+
+    game = sr.Game(headless=True)
+    game.set_area(Archer())
+    game.input.press(sr.Key.A), game.input.press(sr.Key.B)
+    game.tick()
+    game.paused = True
+    game.input.release(sr.Key.A), game.input.tap(sr.Key.C)  # That one is for the menu alone.
+    game.tick(), game.tick()
+    game.paused = False
+    game.tick(), game.tick()
+    game.input.release(sr.Key.B)
+    game.tick()
+    assert releases == [(1, sr.Key.A), (3, sr.Key.B)]
+
+
 def test_only_what_asks_for_it_is_called_in_a_pause():
     calls = []
 
