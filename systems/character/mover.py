@@ -36,7 +36,7 @@ from serried.systems.collision.proxies import (
 from serried.systems.collision.shapes import capsule
 from serried.systems.collision.tables import world_pose
 
-_MOST_SLIDES = 5
+_MOST_SLIDES, _TREAD_PROBES = 5, 4
 _TAG_SHIFT, _TAGS = 36, 0xFFF  # Bits of a footing's key that its index and its kind leave free.
 _CAPSULE = capsule.KIND.code
 _UNTURNED = Quat(0.0, 0.0, 0.0, 1.0)
@@ -148,16 +148,57 @@ def _settle(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: 
 
 
 @inline
-def _climb(context: MoverContext, mover: Mover, walk_state: _WalkState, start: Vec3, stride: Vec3) -> bool:
+def _mount(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: float) -> bool:
+    """Down onto the steep side of a bevelled or round step, if there is a tread further on and low enough."""
+    ground, up, skin, hit = walk_state.ground, context.up, context.skin, mover.hit
+    motion = up * -(depth + skin)
+    if not is_in_the_way(context, mover, mover.at, motion, NO_ENTITY, False):
+        return False
+    _note(ground, mover)
+    drop, rise = motion * hit.fraction, dot(hit.normal, up)
+    room = walk_state.level + walk_state.step_height + 2.0 * skin - dot(ground.point, up)
+    # The farthest that a side which is too steep can reach within that height.
+    run = min(room * mover.floor / sqrt(1.0 - mover.floor * mover.floor), mover.body.radius) + 2.0 * skin
+    onward = normalize(up * rise - hit.normal) * (run / _TREAD_PROBES)
+    above = ground.point + up * room
+    for _ in range(_TREAD_PROBES if rise > 0.05 and room > 0.0 else 0):
+        above += onward
+        is_hit = is_in_the_way(context, mover, above, up * -room, NO_ENTITY, True)
+        if is_hit and hit.fraction > 0.0 and dot(hit.normal, up) >= mover.floor:
+            mover.at, ground.normal = mover.at + drop, hit.normal
+            return True
+    return False
+
+
+@inline
+def _rise_to_wall(context: MoverContext, mover: Mover, walk_state: _WalkState, facing: Vec3) -> float:
+    """How much higher the ground is at the obstacle's foot, from where a step's height is measured."""
+    up, hit, point = context.up, mover.hit, walk_state.obstacle.point
+    depth = min(dot(point, up) - walk_state.level, mover.body.radius)
+    above = point + facing * (2.0 * context.skin) + up * (walk_state.level + depth - dot(point, up))
+    if depth <= context.skin or not is_in_the_way(context, mover, above, up * -depth, NO_ENTITY, True):
+        return 0.0
+    is_ground = hit.fraction > 0.0 and dot(hit.normal, up) >= mover.floor
+    return max(dot(hit.point, up) - walk_state.level, 0.0) if is_ground else 0.0
+
+
+@inline
+def _climb(
+    context: MoverContext, mover: Mover, walk_state: _WalkState, start: Vec3, stride: Vec3, is_on_slope: bool
+) -> bool:
     """Try the stride again from a step higher, and keep the outcome if it gets farther."""
     blocked, wall, up = mover.at, scratch(_Touch, 1)[0], context.up
-    mover.at = start
-    advance(context, mover, up * (walk_state.step_height + context.skin), NO_ENTITY)
+    facing = normalize(walk_state.obstacle.normal - up * dot(walk_state.obstacle.normal, up))
+    level, gain = walk_state.level, _rise_to_wall(context, mover, walk_state, facing) if is_on_slope else 0.0
+    mover.at, walk_state.level = start, level + gain
+    advance(context, mover, up * (gain + walk_state.step_height + context.skin), NO_ENTITY)
     # With a shorter stride it would come down beside the edge.
     _stride(context, mover, wall, stride * max(2.0 * context.skin / length(stride), 1.0))
-    facing = normalize(walk_state.obstacle.normal - up * dot(walk_state.obstacle.normal, up))
     is_farther = dot(blocked - mover.at, facing) > 0.5 * context.skin
-    is_up = is_farther and _settle(context, mover, walk_state, max(dot(mover.at - start, up), 0.0))
+    depth = max(dot(mover.at - start, up), 0.0)
+    is_up = is_farther and (
+        _settle(context, mover, walk_state, depth) or _mount(context, mover, walk_state, depth)
+    )
     if is_up and dot(walk_state.ground.point, up) <= walk_state.level + walk_state.step_height + context.skin:
         walk_state.obstacle.shape, walk_state.obstacle.normal, walk_state.obstacle.point = (
             wall.shape,
@@ -165,7 +206,7 @@ def _climb(context: MoverContext, mover: Mover, walk_state: _WalkState, start: V
             wall.point,
         )
         return True
-    mover.at, walk_state.ground.shape = blocked, -1
+    mover.at, walk_state.ground.shape, walk_state.level = blocked, -1, level
     return False
 
 
@@ -375,7 +416,8 @@ def _step(
     can_climb = (
         is_on_foot and wall >= 0 and walk_state.step_height > 0.0 and role_of(context, wall) != CHARACTER
     )
-    if not (can_climb and _climb(context, mover, walk_state, start, stride)):
+    is_on_slope = dot(table.ground_normal[row], up) < 0.9999
+    if not (can_climb and _climb(context, mover, walk_state, start, stride, is_on_slope)):
         relax(context, mover, begin=0)
         depth = snap + max(dot(mover.at - start, up), 0.0)
         if not (

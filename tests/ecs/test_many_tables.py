@@ -50,7 +50,8 @@ def lines_run_by(action):
         next(lines)
         return trace
 
-    gc.disable()  # A collection would run the finalizers of other tests' garbage, and their lines would count.
+    # A collection would run the finalizers of other tests' garbage, and their lines would count.
+    gc.disable()
     sys.settrace(trace)
     try:
         action()

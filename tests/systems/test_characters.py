@@ -119,6 +119,25 @@ def test_it_climbs_a_step_up_to_its_limit_and_no_higher(kind, height, limit, spe
     assert (places[-1, 0] > 0.9) == (height <= limit)
 
 
+@pytest.mark.parametrize("speed", [0.5, 4])
+@pytest.mark.parametrize("height", [0.2, 0.29, 0.4])
+@pytest.mark.parametrize("kind", ["hull", "mesh", "round"])
+def test_it_climbs_a_bevelled_or_round_step_up_to_its_limit_and_no_higher(kind, height, speed):
+    world = stage()
+    world.spawn(sr.Plane())
+    if kind == "round":  # A half-buried pipe, whose side is too steep up to `height`.
+        radius = height / math.cos(math.radians(50)) * 0.9
+        world.spawn(sr.Transform((1.2, 0, 0), sr.axis_angle((1, 0, 0), math.pi / 2)), sr.Cylinder(radius, 3))
+    else:
+        outline = (0.6, 0), (0.6 + height / math.tan(math.radians(58)), height), (9, height), (9, 0)
+        corners = [(x, y, z) for x, y in outline for z in (-3, 3)]
+        mesh = sr.Triangles(trimesh.convex.convex_hull(corners))
+        world.spawn(sr.MeshShape(mesh) if kind == "mesh" else sr.Hull(sr.Polyhedron(corners)))
+    places, grounded = track(world, hero(world, walk=(speed, 0, 0)), int(1.2 / speed / DT))
+    assert grounded.all() and (places[-1, 0] > 1.0) == (height <= 0.3)
+    assert height <= 0.3 or places[:, 1].max() < 2 * SKIN
+
+
 @pytest.mark.parametrize("kind", GROUNDS)
 def test_it_keeps_its_footing_and_speed_up_and_down_stairs(kind):
     world = stage()
@@ -164,6 +183,17 @@ def test_it_walks_up_and_stands_on_a_slope_within_its_limit_and_slides_off_a_ste
         assert track(world, climber, 30)[1].all()
     else:
         assert places[:, 1].max() < 2 * SKIN and position(world, dropped)[1] < 2 * SKIN
+
+
+@pytest.mark.parametrize("kind", ["heights", "hull"])
+@pytest.mark.parametrize("degrees", [15, 30, 45])
+@pytest.mark.parametrize("height", [0.27, 0.36])
+def test_a_step_on_a_slope_is_measured_from_its_own_foot(kind, degrees, height):
+    world = stage()
+    top = 2 * ramp(world, kind, degrees) + height
+    blocks(world, "boxes", ((3, 0, -2), (6, top, 2)))
+    places, grounded = track(world, hero(world, walk=(3, 0, 0)), 90)
+    assert grounded.all() and (places[-1, 0] > 3) == (height <= 0.3)
 
 
 def test_jumping_does_not_climb_a_steep_slope():
