@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serried.ecs import EntityId, Parent, Stage, With, World, checks, system
+from serried.ecs import NO_ENTITY, EntityId, Parent, Stage, With, World, checks, system
 from serried.ecs.errors import InvalidValue
 from serried.game.entity import Entity
 from serried.game.flat import FlatShapes
@@ -122,13 +122,18 @@ class Area:
             blame(error, self.state, method, None, self.game.ticks)
             raise
 
-    def _keep(self) -> Any:
+    def _other_states(self) -> list[tuple[int, Any]]:
+        """The game's objects that a snapshot rewinds, besides `state`, each with its entity."""
         entities = self._roster.known.values()
-        states = [each.state for each in entities]
-        states += [each._machine.state for each in entities if each._machine is not None]
-        states += [link.trigger for link in links_of(self._triggers)]
-        states += [thing for kind, thing, _ in self._world.wiring.attached if kind == "resource"]
-        undo = self._rewinder.keep(self.state, self._set_up, states)
+        return [
+            *((each.id, each.state) for each in entities),
+            *((each.id, each._machine.state) for each in entities if each._machine is not None),
+            *((link.entity, link.trigger) for link in links_of(self._triggers)),
+            *((NO_ENTITY, thing) for kind, thing, _ in self._world.wiring.attached if kind == "resource"),
+        ]
+
+    def _keep(self) -> Any:
+        undo = self._rewinder.keep(self.state, self._set_up, [state for _, state in self._other_states()])
         return self._roster.keep(), undo, copy.copy(self.game._clock), self.camera
 
     def _rewind(self, kept: Any) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from serried.ecs import World
 from serried.ecs.errors import InvalidState
+from serried.game.saving.attributes import attributes_in
+from serried.systems.network.differences import Attribute
 from serried.systems.network.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -76,6 +78,9 @@ class GameSimulation(Simulation):
         game._clock = copy.copy(clock)
         game._errands.clear()
         game._errands.extend(errands)
+
+    def attributes(self) -> list[Attribute]:
+        return attributes_in(self._game._area_to_save())
 
     def to_bytes(self) -> bytes:
         return self._game.to_bytes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import hashlib
+import itertools
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -47,6 +48,15 @@ class StatePart(NamedTuple):
     rows: Array | None = None
 
 
+class Attribute(NamedTuple):
+    """Of one of a game's states, or of something that it holds."""
+
+    entity: int  # Or `NO_ENTITY`.
+    owner: str  # The state's class.
+    path: str  # Such as ".bag[2].weight".
+    value: str
+
+
 _NOBODY = StatePart("", np.zeros(0, np.int64))
 
 
@@ -60,27 +70,32 @@ def parts_of(document: dict[str, Any]) -> dict[Key, StatePart]:
     for name, tables in holders.items():
         ids = np.concatenate([each for each, _ in tables])
         order = np.argsort(ids, kind="stable")
-        parts["entity", name, HOLDERS] = StatePart(_short(ids := ids[order]), ids)
+        parts["entity", name, HOLDERS] = StatePart(short_digest(ids := ids[order]), ids)
         for field in tables[0][1]:
             cells = np.concatenate([_cells(fields[field]) for _, fields in tables])[order]
             parts["entity", name, field] = StatePart(
-                _short(cells), (cells >> np.uint64(48)).astype(np.uint16)
+                short_digest(cells), (cells >> np.uint64(48)).astype(np.uint16)
             )
     for name, indices in document["disabled"].items():
-        parts["entity", name, DISABLED] = StatePart(_short(indices), indices.astype(np.int64))
+        parts["entity", name, DISABLED] = StatePart(short_digest(indices), indices.astype(np.int64))
     messages = {name: channel["fields"] for name, channel in document["messages"].items()}
     for kind, owners in ("resource", document["resources"]), ("message", messages):
         for name, fields in owners.items():
-            parts |= {(kind, name, field): StatePart(_short(_cells(each))) for field, each in fields.items()}
+            parts |= {
+                (kind, name, field): StatePart(short_digest(_cells(each))) for field, each in fields.items()
+            }
     for name, state in document["objects"].items():
-        parts |= {("resource", name, field): StatePart(_short(each)) for field, each in state.items()}
+        parts |= {("resource", name, field): StatePart(short_digest(each)) for field, each in state.items()}
     for name in "seed", "free", "waiting", "asset_states":
         parts["other", name, ""] = StatePart(digest_of({name: document.get(name)})[:16])
     return parts
 
 
-def _short(array: Array) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()[:16]
+def short_digest(*pieces: Any) -> str:
+    """Of bytes or arrays."""
+    return hashlib.sha256(
+        b"".join(each if type(each) is bytes else each.tobytes() for each in pieces)
+    ).hexdigest()[:16]
 
 
 def _of_text(values: list[Any]) -> Array:
@@ -164,6 +179,14 @@ def difference(
         value = getattr(world.get(entity, world.tables.schemas["component", name].cls), field)
         text = f"{who} differs in {label}.{field}, which is now {value!r:.200}"
     return entity, label, field, text
+
+
+def attribute_difference(then: list[Attribute], now: list[Attribute]) -> tuple[int, str, str, str]:
+    """As `difference`, for two lists that are not equal."""
+    pairs = next((a, b) for a, b in itertools.zip_longest(then, now) if a != b)
+    entity, owner, path, _ = pairs[1] or pairs[0]
+    whose = "" if entity == NO_ENTITY else f" of entity {entity_name(entity)}"
+    return entity, owner, path.removeprefix("."), f"the attribute {owner}{path:.200}{whose} differs"
 
 
 def _first_entity(

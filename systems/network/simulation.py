@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from serried.ecs.errors import SerriedError
 from serried.ecs.files import PathLike, on_disk
 from serried.ecs.plugin import asset_fields
 from serried.systems.network import wire
+from serried.systems.network.differences import Attribute, short_digest
 
 _SHOWN_ONLY = "serried.render", "serried.tools", "serried.systems.audio"
 _SHELVES = (
@@ -76,25 +76,22 @@ class Simulation:
     def rewind(self, kept: Any) -> None:
         """Given what `keep` returned."""
 
+    def attributes(self) -> list[Attribute]:
+        """What is rolled back with the world, but is in no hash."""
+        return []
+
     def to_bytes(self) -> bytes:
         return self.world.to_bytes()
 
     def fingerprint(self) -> str:
         """A guest that starts with the host's needs no state. It is "" if the state cannot be saved."""
         try:
-            return _short(self.to_bytes())
+            return short_digest(self.to_bytes())
         except SerriedError:
             return ""
 
     def from_bytes(self, data: bytes) -> None:
         self.world.from_bytes(data, "the host's state")
-
-
-def _short(*pieces: Any) -> str:
-    digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece)
-    return digest.hexdigest()[:12]
 
 
 def _pieces_of(value: Any) -> Iterator[bytes]:
@@ -118,8 +115,8 @@ def _simulated_assets(world: World) -> dict[str, str]:
                 fields |= dict.fromkeys(np.unique(table.expose(field)).tolist(), field)
     for number in sorted(fields.keys() - {0}):
         name = entry if isinstance(entry := world.assets.entry(number), str) else type(entry).__name__
-        found.setdefault(name, set()).add(_short(*_pieces_of(world.assets[number])))
-    return {name: _short(*map(str.encode, sorted(each))) for name, each in found.items()}
+        found.setdefault(name, set()).add(short_digest(*_pieces_of(world.assets[number])))
+    return {name: short_digest(*map(str.encode, sorted(each))) for name, each in found.items()}
 
 
 def _files_in(folder: PathLike) -> dict[str, str]:
@@ -127,7 +124,7 @@ def _files_in(folder: PathLike) -> dict[str, str]:
     with on_disk("read", folder) as root:
         files = {path.relative_to(root).as_posix(): path for path in root.rglob("*") if path.is_file()}
         return {
-            name: _short(path.read_bytes().replace(b"\r\n", b"\n"))
+            name: short_digest(path.read_bytes().replace(b"\r\n", b"\n"))
             for name, path in files.items()
             if not any(
                 part.startswith(".") or part in ("__pycache__", "Thumbs.db") for part in Path(name).parts

@@ -3,7 +3,15 @@
 from __future__ import annotations
 
 from serried.systems.input import Player
-from serried.systems.network.differences import Key, Mismatch, StatePart, difference, shared_parts
+from serried.systems.network.differences import (
+    Attribute,
+    Key,
+    Mismatch,
+    StatePart,
+    attribute_difference,
+    difference,
+    shared_parts,
+)
 from serried.systems.network.errors import Desync
 from serried.systems.network.peer import Match, Peer
 from serried.systems.network.timeline import Rules, Timeline
@@ -22,6 +30,7 @@ class SyncTest(Peer):
         super().__init__()
         self._rules = rules
         self._first_runs: dict[int, tuple[int, dict[Key, StatePart]]] = {}
+        self._attributes: tuple[int, list[Attribute]] = -1, []  # After the latest tick, when it was repeated.
 
     def begin(self, match: Match) -> None:
         self.timeline = Timeline(match.simulation, match.actions, self._rules, match.dt, match.unhashed)
@@ -50,6 +59,7 @@ class SyncTest(Peer):
             while timeline.tick < goal:
                 timeline.repeat(with_local_input=False)
                 self._check(is_thorough=timeline.tick == goal)
+                self._check_attributes(is_latest=timeline.tick == goal)
         timeline.confirm(
             goal
             if timeline.simulation.is_at_barrier
@@ -68,9 +78,16 @@ class SyncTest(Peer):
             return
         now = shared_parts(timeline.world, timeline.unhashed)
         if not is_same or {k: v.digest for k, v in before.items()} != {k: v.digest for k, v in now.items()}:
-            self.desyncs.append(
-                mismatch := Mismatch(timeline.tick - 1, *difference(timeline.world, before, now))
-            )
-            raise Desync(
-                f"a step gave another result when it was taken again: {mismatch}. {_ADVICE}", mismatch
-            )
+            self._fail(Mismatch(timeline.tick - 1, *difference(timeline.world, before, now)))
+
+    def _check_attributes(self, is_latest: bool) -> None:
+        """Between two repeats, since drawing and this machine's own devices may affect a first run's."""
+        (tick, before), timeline = self._attributes, self.timeline
+        if is_latest:
+            self._attributes = timeline.tick, timeline.simulation.attributes()
+        elif tick == timeline.tick and before != (now := timeline.simulation.attributes()):
+            self._fail(Mismatch(tick - 1, *attribute_difference(before, now)))
+
+    def _fail(self, mismatch: Mismatch) -> None:
+        self.desyncs.append(mismatch)
+        raise Desync(f"a step gave another result when it was taken again: {mismatch}. {_ADVICE}", mismatch)

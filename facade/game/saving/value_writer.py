@@ -103,11 +103,16 @@ class ValueWriter:
         except NotPlainData as found:
             raise self._refusal(found) from None
 
-    def _refusal(self, found: NotPlainData) -> InvalidType:
-        (holder, path) = self._place
+    def _path_to(self, place: tuple[int, str], number: int = -1) -> tuple[int, str]:
+        """The number of the root that leads to a place, and the way from there."""
+        holder, path = place
         while holder >= 0:
-            holder, step = self._places[holder]
+            number, (holder, step) = holder, self._places[holder]
             path = step + path
+        return number, path
+
+    def _refusal(self, found: NotPlainData) -> InvalidType:
+        _, path = self._path_to(self._place)
         return InvalidType(f"{path[:300]} is {found}, which a saved game cannot hold. {_ADVICE}")
 
     def class_number(self, cls: type) -> int:

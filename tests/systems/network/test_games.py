@@ -1,5 +1,6 @@
 """Games that are written in classes."""
 
+import contextlib
 import random
 
 import pytest
@@ -100,3 +101,33 @@ def test_a_script_is_refused_since_it_cannot_be_rewound(tmp_path):
     (game := new_game(tmp_path, Cutscene())).install(sr.Network.sync_test())
     with pytest.raises(sr.SerriedError, match="a rollback cannot rewind"):
         game.tick()
+
+
+class Gambler(sr.EntityState):
+    """Nothing that it holds reaches a table."""
+
+    not_saved = "calls"
+
+    def __init__(self, draw):
+        self.draw, self.bag, self.calls, self.frames, self.turned = draw, {"coins": [0]}, 0, 0, 0
+        self.charms, self.itself = set(), self
+
+    def on_step(self):
+        self.calls += 1
+        self.turned += self.game.input.wheel.y
+        self.charms |= {Shot(), Shot()}
+        if self.game.ticks == 5:
+            self.bag["coins"].append(self.draw())
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_the_sync_test_names_an_attribute_that_differs_and_spares_what_is_local(is_hidden, tmp_path):
+    (game := new_game(tmp_path, Track())).tick()
+    gambler = game.current_area.create_entity(Gambler(random.random if is_hidden else lambda: 4))
+    game.install(network := sr.Network.sync_test(ticks=3))
+    with pytest.raises(sr.Desync) if is_hidden else contextlib.nullcontext():
+        for _ in range(12):
+            game.input.scroll(1)
+            game.tick()
+            gambler.state.frames += 1  # As `on_draw` may.
+    assert [each[:4] for each in network.desyncs] == [(4, gambler.id, "Gambler", "bag['coins']")] * is_hidden
