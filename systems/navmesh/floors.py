@@ -69,13 +69,25 @@ def _list_cells(field: Heightfield, floors: FloorCells) -> int:
 
 
 @inline
+def _is_too_high(field: Heightfield, floors: FloorCells, cell: FloorCell, side: int) -> bool:
+    """Whether its two neighbours along an axis differ by more than one step and the slope around them."""
+    before, after = floors.cells[cell.beside[side]], floors.cells[cell.beside[side ^ 1]]
+    excess = abs(before.y - after.y) - field.climb
+    if excess <= 0.0:
+        return False
+    slope = abs(floors.cells[before.beside[side]].y - before.y) * (before.beside[side] != 0)
+    slope += abs(floors.cells[after.beside[side ^ 1]].y - after.y) * (after.beside[side ^ 1] != 0)
+    return excess > min(slope, field.rise)
+
+
+@inline
 def _touches_edge(field: Heightfield, floors: FloorCells, cell: FloorCell) -> bool:
     """Even by a corner. Steps with no tread between them are an edge too."""
     west, east = floors.cells[cell.beside[WEST]], floors.cells[cell.beside[EAST]]
     north, south = floors.cells[cell.beside[NORTH]], floors.cells[cell.beside[SOUTH]]
     least = min(west.beside[NORTH], west.beside[SOUTH], east.beside[NORTH], east.beside[SOUTH])
     least = min(least, north.beside[WEST], north.beside[EAST], south.beside[WEST], south.beside[EAST])
-    return least == 0 or max(abs(west.y - east.y), abs(north.y - south.y)) > field.climb + field.rise
+    return least == 0 or _is_too_high(field, floors, cell, WEST) or _is_too_high(field, floors, cell, NORTH)
 
 
 @inline

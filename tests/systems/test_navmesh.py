@@ -106,6 +106,13 @@ def test_a_ledge_is_climbed_up_to_the_step_height(rise, passes):
     assert (NavMesh.bake(world).find_path(WEST, (5, rise, 0)) is not None) == passes
 
 
+@pytest.mark.parametrize(("rise", "passes"), [(0.28, True), (0.44, False)])
+def test_a_leaning_side_does_not_make_two_steps_of_one_ledge(rise, passes):
+    outline = (0.12, 0), (0.09, 0.25), (0.18, rise), (12, rise), (12, 0)
+    (world := yard()).spawn(sr.Hull(sr.Polyhedron([(x, y, z) for x, y in outline for z in (-12, 12)])))
+    assert (NavMesh.bake(world).find_path(WEST, (5, rise, 0)) is not None) == passes
+
+
 @pytest.mark.parametrize(("slope", "passes"), [(0.3, True), (0.85, True), (0.89, False)])
 def test_a_ramp_is_climbed_up_to_the_slope(slope, passes):
     block(world := yard(), (2, 0, -3), (8, 2, 3))
