@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-import zlib
 
 import numpy as np
 
@@ -11,13 +10,14 @@ from serried.assets.decoder_process import DecoderProcess
 from serried.ecs import checks
 from serried.ecs.errors import InvalidValue
 from serried.ecs.extras import require
+from serried.ecs.files import inflated
 from serried.kernels.records import Array
 from serried.render.texture import MAX_SIDE
 from serried.systems.pictures import MAX_PIXELS, decode_picture
 
 KTX2_MAGIC = b"\xabKTX 20\xbb\r\n\x1a\n"
 _HEADER = struct.Struct("<12x9I8x2I16x2Q")  # Up to where the largest mipmap is.
-_ZSTANDARD, _ZLIB = 2, 3
+_SCHEMES = {2: "zstd", 3: "zlib"}
 # By VkFormat, UNORM and SRGB alike: the channels in the order of their bytes.
 _PLAIN = {9: "R", 15: "R", 16: "RG", 22: "RG", 23: "RGB", 29: "RGB", 30: "BGR", 36: "BGR"}
 _PLAIN |= {37: "RGBA", 43: "RGBA", 44: "BGRA", 50: "BGRA"}
@@ -57,18 +57,10 @@ def decode_ktx2(data: bytes, decoder: DecoderProcess) -> list[Array]:
 
 
 def _inflated(level: bytes, scheme: int, size: int) -> Array:
-    if scheme == _ZSTANDARD:
-        require("imagecodecs", extra="codecs")
-        import imagecodecs
-    elif scheme not in (0, _ZLIB):
+    if scheme in _SCHEMES:
+        level = inflated(level, _SCHEMES[scheme], size + 1)
+    elif scheme:
         raise InvalidValue(f"its supercompression scheme, {scheme}, is not supported")
-    try:
-        if scheme == _ZSTANDARD:
-            level = bytes(imagecodecs.zstd_decode(level, out=size))
-        elif scheme == _ZLIB:
-            level = zlib.decompressobj().decompress(level, size + 1)
-    except (RuntimeError, ValueError, zlib.error) as error:
-        raise InvalidValue(f"its compressed data is damaged ({error})") from None
     if len(level) != size:
         raise InvalidValue(f"its largest mipmap has {len(level):,} bytes, and needs {size:,}")
     return np.frombuffer(level, np.uint8)

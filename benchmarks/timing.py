@@ -13,25 +13,24 @@ REPETITION_BUDGET_SECONDS = 3.0
 RUNS_IN_A_TURN = 10
 
 
+def collected_seconds(call: Callable[[], object]) -> float:
+    """Time one call with the cycle collector as it is, since a game pays for that too."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def seconds(call: Callable[[], object]) -> float:
     """Time one call with the cycle collector paused, as `timeit` does."""
     gc.disable()
     try:
-        start = time.perf_counter()
-        call()
-        return time.perf_counter() - start
+        return collected_seconds(call)
     finally:
         gc.enable()
 
 
-def median_seconds(call: Callable[[], object], repeats: int) -> float:
-    """With the cycle collector running, since a game pays for that too."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def median_seconds(call: Callable[[], object], repeats: int, warm_ups: int = 0) -> float:
+    return statistics.median([collected_seconds(call) for _ in range(warm_ups + repeats)][warm_ups:])
 
 
 def run_times(trial: Trial, count: int) -> list[float]:

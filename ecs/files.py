@@ -11,6 +11,7 @@ import shutil
 import sys
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -152,3 +153,22 @@ def decoded(data: bytes, source: str) -> str:
         if "\0" not in (text := data.decode(encoding or "utf-8")):
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InvalidValue(f"{source} is not a text file; save it as UTF-8")
+
+
+def inflated(data: bytes, compression: str, most: int) -> bytes:
+    """From "zlib", "gzip" or "zstd". It stops at `most` bytes, however many the data holds."""
+    if compression == "zstd":
+        import zstandard
+
+        with contextlib.suppress(zstandard.ZstdError):
+            return zstandard.ZstdDecompressor().stream_reader(data).read(most)
+    elif compression in ("zlib", "gzip"):
+        with contextlib.suppress(zlib.error):
+            found = (stream := zlib.decompressobj(32 + zlib.MAX_WBITS)).decompress(
+                data, most
+            )  # Either header.
+            if stream.eof or len(found) == most:
+                return found
+    else:
+        raise InvalidValue(f"the compression {compression!r:.40} is none of zlib, gzip and zstd")
+    raise InvalidValue(f"its data is not {compression}, or is damaged")

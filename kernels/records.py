@@ -106,6 +106,11 @@ def address_of(array: Array) -> int:
     return _word_at(id(array) + _DATA_POINTER).value
 
 
+def numbers_in_lanes(count: int) -> Array:
+    """Those below `count`, in rows of `LANES`, with the last repeated."""
+    return np.arange(count + -count % LANES).clip(max=count - 1).reshape(-1, LANES)
+
+
 def allocate(kind: Any, length: int) -> Array:
     """Zeroed memory for `length` values, starting on a cache line."""
     (array,) = allocate_together([dtype_of(kind)], length)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,17 +12,15 @@ from typing import Any
 import numpy as np
 
 import serried as sr
+from benchmarks.timing import median_seconds
 from serried.assets.gltf.meshopt import decode_meshopt
 
 
 def _median(work: Callable[[], int], answer: int) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        found = work()
-        times.append(time.perf_counter() - start)
-        assert found == answer, found
-    return statistics.median(times)
+    found: list[int] = []
+    seconds = median_seconds(lambda: found.append(work()), 3)
+    assert set(found) == {answer}, found
+    return seconds
 
 
 def _level(nodes: list[dict[str, Any]], copies: int, entities: int) -> float:

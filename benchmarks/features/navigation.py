@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 import serried as sr
+from benchmarks.timing import collected_seconds
 from serried import ai
 
 AGENTS = 5000
@@ -27,15 +27,9 @@ def town() -> sr.World:
     return world
 
 
-def _seconds(act: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    act()
-    return time.perf_counter() - start
-
-
 def figures() -> Iterator[tuple[str, float, float | None]]:
     worlds = [town() for _ in range(3)]
-    bakes = [_seconds(lambda each=each: ai.NavMesh.bake(each)) for each in worlds]  # type: ignore[misc]
+    bakes = [collected_seconds(lambda each=each: ai.NavMesh.bake(each)) for each in worlds]  # type: ignore[misc]
     yield "bake 200 by 200 m of hills, with 1,000 obstacles", statistics.median(bakes), 2.0
 
     world, random = worlds[0], np.random.default_rng(2)
@@ -46,19 +40,19 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
     starts, goals = points[np.isfinite(points[:, 0])][: 2 * AGENTS].reshape(2, AGENTS, 3)
     pairs = list(zip(starts[:200], goals[:200], strict=True))
     assert sum(mesh.find_path(*pair) is not None for pair in pairs) > 190
-    searches = [_seconds(lambda pair=pair: mesh.find_path(*pair)) for pair in pairs]  # type: ignore[misc]
+    searches = [collected_seconds(lambda pair=pair: mesh.find_path(*pair)) for pair in pairs]  # type: ignore[misc]
     yield "find a path between two random points of it", statistics.median(searches), None
 
     def drop_crate(place: np.ndarray) -> None:
         world.spawn(sr.Transform(place), sr.Box())
         assert np.linalg.norm(mesh.nearest(place) - place) > 0.4
 
-    rebakes = [_seconds(lambda place=place: drop_crate(place)) for place in points[-9:]]  # type: ignore[misc]
+    rebakes = [collected_seconds(lambda place=place: drop_crate(place)) for place in points[-9:]]  # type: ignore[misc]
     yield "bake again after a crate is added", statistics.median(rebakes), None
 
     world.install(ai.Minds())
     ids = world.spawn_batch(AGENTS, sr.Transform(starts), ai.NavAgent(mesh, goals))
-    steps = [_seconds(lambda: world.step(1 / 60)) for _ in range(600)]
+    steps = [collected_seconds(lambda: world.step(1 / 60)) for _ in range(600)]
     agents, moved = world.read(ids, ai.NavAgent), world.read(ids, sr.Transform).position - starts
     assert np.mean(agents.state == ai.PathState.WAITING) < 0.01 and np.median(sr.length(moved)) > 20
     yield "step 5,000 agents while all search for paths", statistics.median(steps[:100]), 1 / 60

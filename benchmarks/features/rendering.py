@@ -1,26 +1,18 @@
 """A frame's time on the processor, many small views, labels and particles."""
 
-import time
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Iterator
 
 import numpy as np
 
 import serried as sr
 from benchmarks.adapters.serried_draw import cube_world
+from benchmarks.timing import median_seconds
 from benchmarks.workload import Case
 from benchmarks.workloads.draw import SIZE, cubes
 
 Figure = tuple[str, float, float | None]
 VIEWS = 256
-
-
-def _median(act: Callable[[], object], times: int) -> float:
-    """Of its own result if that is a float, and else of how long it took. The first two runs are left out."""
-    seconds = []
-    for _ in range(times + 2):
-        started, result = time.perf_counter(), act()
-        seconds.append(result if isinstance(result, float) else time.perf_counter() - started)
-    return float(np.median(seconds[2:]))
 
 
 def _frame(count: int, are_moving: bool, is_panning: bool = False, has_bars: bool = False) -> float:
@@ -37,7 +29,7 @@ def _frame(count: int, are_moving: bool, is_panning: bool = False, has_bars: boo
         assert renderer.statistics.drawn == count
         return renderer.statistics.seconds
 
-    return _median(frame, 40 if count <= 1000 else 7)
+    return statistics.median([frame() for _ in range(42 if count <= 1000 else 9)][2:])
 
 
 def _views(shadow_resolution: int) -> tuple[float, float]:
@@ -50,13 +42,13 @@ def _views(shadow_resolution: int) -> tuple[float, float]:
     cameras = world.spawn_batch(VIEWS, sr.Transform(places[100:] * (1, 3, 1), turns), sr.Camera())
     renderer = sr.Renderer(world, samples=1, shadow_resolution=shadow_resolution)
     each = iter(cameras.tolist())
-    one = _median(lambda: renderer.render((64, 64), camera=next(each)), 40)
+    one = median_seconds(lambda: renderer.render((64, 64), camera=next(each)), 40, warm_ups=2)
     apart = (
         renderer.render_views(cameras).color[0].astype(int)
         - renderer.render((64, 64), camera=cameras[0]).color
     )
     assert abs(apart).mean() < 3
-    return _median(lambda: renderer.render_views(cameras), 5), one * VIEWS
+    return median_seconds(lambda: renderer.render_views(cameras), 5, warm_ups=2), one * VIEWS
 
 
 def _particles(count: int, emitters: int, bounce: float | None = None) -> float:
@@ -69,7 +61,7 @@ def _particles(count: int, emitters: int, bounce: float | None = None) -> float:
     for _ in range(62):
         world.step()
     assert abs(len(particles.positions(style)) / count - 1) < 0.01
-    return _median(world.step, 20)
+    return median_seconds(world.step, 20)
 
 
 def figures() -> Iterator[Figure]:

@@ -37,13 +37,9 @@ def _plain(value: Any) -> Any:
     """A tileset knows no objects."""
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
-    return (
-        None
-        if isinstance(value, ObjectLink)
-        else list(map(_plain, value))
-        if isinstance(value, list)
-        else value
-    )
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return None if isinstance(value, ObjectLink) else value
 
 
 class TiledTiles:

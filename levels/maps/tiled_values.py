@@ -5,35 +5,16 @@ from __future__ import annotations
 import base64
 import binascii
 import contextlib
-import zlib
 from typing import Any
 
 import numpy as np
 
 from serried.ecs.errors import InvalidValue
+from serried.ecs.files import inflated
 from serried.kernels.records import Array
 from serried.levels.maps.document import ObjectLink, Pair
 from serried.levels.maps.sources import MapFiles, number, rgba, truth, whole
 from serried.levels.names import shown
-
-_ANY_HEADER = 32 + zlib.MAX_WBITS  # That of zlib, or of gzip.
-
-
-def _inflated(data: bytes, compression: str, most: int) -> bytes:
-    """It stops at `most` bytes, however many the data holds."""
-    if compression == "zstd":
-        import zstandard
-
-        with contextlib.suppress(zstandard.ZstdError):
-            return zstandard.ZstdDecompressor().stream_reader(data).read(most)
-    elif compression in ("zlib", "gzip"):
-        with contextlib.suppress(zlib.error):
-            found = (stream := zlib.decompressobj(_ANY_HEADER)).decompress(data, most)
-            if stream.eof or len(found) == most:
-                return found
-    else:
-        raise InvalidValue(f"the compression {compression!r:.40} is none of zlib, gzip and zstd")
-    raise InvalidValue(f"its data is not {compression}, or is damaged")
 
 
 def from_base64(text: str) -> bytes:
@@ -71,7 +52,7 @@ def cells_in(data: Any, layer: dict[str, Any], width: int, height: int) -> Array
         raise InvalidValue(f"the encoding {encoding!r:.40} is neither csv nor base64")
     if isinstance(data, str) and encoding == "base64":
         raw = from_base64(data)
-        raw = _inflated(raw, layer["compression"], 4 * count + 4) if layer.get("compression") else raw
+        raw = inflated(raw, layer["compression"], 4 * count + 4) if layer.get("compression") else raw
         if len(raw) % 4:
             raise InvalidValue("its data ends in the middle of a cell")
         tiles = np.frombuffer(raw, "<u4")

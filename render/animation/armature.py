@@ -12,7 +12,7 @@ from serried.ecs.errors import InvalidValue
 from serried.ecs.plugin import derived
 from serried.kernels.maths import compose, cross, dot, inverse, normalize
 from serried.kernels.primitives import LANES
-from serried.kernels.records import Array, allocate
+from serried.kernels.records import Array, allocate, numbers_in_lanes
 from serried.kernels.vectors import Quat, Vec3, Vec4
 from serried.render.animation.clip import INTERPOLATIONS, MAX_SECONDS, BlendSpace, Clip, Track
 from serried.render.animation.hierarchy import Node, Part
@@ -67,12 +67,7 @@ def _difference(track: Track, reference: Array) -> Track:
 
 
 def _in_lanes(numbers: Any) -> Array:
-    """In rows of `LANES`, with the last number repeated."""
-    return (
-        np.asarray(numbers, np.int32)
-        .take(np.arange(len(numbers) + -len(numbers) % LANES), mode="clip")
-        .reshape(-1, LANES)
-    )
+    return np.asarray(numbers, np.int32)[numbers_in_lanes(len(numbers))]
 
 
 def _skeleton(parents: Sequence[int], rest: Array) -> Skeleton:

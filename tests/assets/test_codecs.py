@@ -8,6 +8,7 @@ import zlib
 
 import numpy as np
 import pytest
+import zstandard
 from PIL import Image
 
 import serried as sr
@@ -241,7 +242,7 @@ def test_plain_and_block_compressed_ktx2(read):
         assert np.array_equal(read("textures", "a.ktx2", data).pixels, QUADRANTS)
     cube = ktx2(9, np.arange(6, dtype=np.uint8).repeat(256).tobytes(), faces=6)
     assert read("cube_textures", "a.ktx2", cube).faces[:, 3, 3, 1].tolist() == list(range(6))
-    squeezed = pytest.importorskip("imagecodecs").zstd_encode(QUADRANTS.tobytes())
+    squeezed = zstandard.compress(QUADRANTS.tobytes())
     assert np.array_equal(read("images", "a.ktx2", ktx2(43, squeezed, scheme=2)).pixels, QUADRANTS)
 
 

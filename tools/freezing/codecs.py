@@ -22,8 +22,7 @@ def _modules_for(file: Path) -> list[str]:
     data = file.read_bytes() if ending in (".glb", ".gltf", ".ktx2") else b""
     if ending != ".ktx2":
         return [each for name, modules in _BY_EXTENSION.items() if name.encode() in data for each in modules]
-    is_basis, is_zstandard = data[12:16] == bytes(4), data[44:45] == b"\2"
-    return ["alktx2"] if is_basis else [*_IMAGECODECS, "imagecodecs._zstd"] * is_zstandard
+    return ["alktx2"] * (data[12:16] == bytes(4))  # A VkFormat of 0 is Basis Universal.
 
 
 def codecs_for(folder: Path) -> list[str]:

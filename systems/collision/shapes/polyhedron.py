@@ -8,8 +8,7 @@ import numpy as np
 
 from serried.ecs import Asset, checks
 from serried.ecs.errors import InvalidValue
-from serried.kernels.primitives import LANES
-from serried.kernels.records import Array, allocate
+from serried.kernels.records import Array, allocate, numbers_in_lanes
 from serried.systems.collision.geometry.convex import MOST_FACE_CORNERS, HullView, WidePlanes
 
 _FLAT = 1e-6  # Relative to the size: thinner than this is no thickness.
@@ -139,7 +138,7 @@ def _faces(corners: Array, triangles: Array) -> tuple[Array, list[Array]]:
 
 
 def _in_lanes(vectors: Array, distances: Array) -> Array:
-    numbers = np.arange(len(vectors) + -len(vectors) % LANES).clip(max=len(vectors) - 1).reshape(-1, LANES)
+    numbers = numbers_in_lanes(len(vectors))
     lanes = allocate(WidePlanes, len(numbers))
     lanes["vector"], lanes["distance"], lanes["number"] = (
         vectors[numbers].swapaxes(1, 2),
