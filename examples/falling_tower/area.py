@@ -39,12 +39,15 @@ class Demolition(sr.AreaState):
         world.spawn(
             sr.Transform(scale=SCALE), sr.Terrain(self.voxels), sr.Crumbling(), sr.Surface(friction=0.8)
         )
-        world.subscribe(sr.Crumbled, lambda piece: print(f"{piece.count:,} voxels came loose"))
+        world.subscribe(sr.Crumbled, self.on_crumble)
         area.camera.components.add(
             sr.Orbit(offset=(6, 8, 0), pitch=-0.25, yaw=0.25, zoom=30, walls=0, steered=True)
         )
         world.set_resource(sr.Background(color="#a9cdf2"))
         area.set_timer(0, 6, looping=True)
+
+    def on_crumble(self, piece: sr.Crumbled) -> None:
+        print(f"{piece.count:,} voxels came loose")
 
     def on_timer(self, index: int) -> None:
         if self.charges:

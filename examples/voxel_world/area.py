@@ -17,11 +17,15 @@ CRUMBS = sr.ParticleStyle(
 
 
 class Overground(sr.AreaState):
+    def on_setup(self, area: sr.Area) -> None:
+        self.land, folder = Land(SEED), self.game.storage.path.parent / "chunks"
+        self.chunks = sr.Chunks(self.land, SIZE, HEIGHT, voxel_kinds(), folder=folder)
+        self.ground = sr.VoxelWorld(self.chunks, gravity=(0, -26, 0))
+        area.world.install(self.ground)
+
     def on_create(self, area: sr.Area) -> None:
-        world, land, storage = area.world, Land(SEED), self.game.storage
-        self.chunks = sr.Chunks(land, SIZE, HEIGHT, voxel_kinds(), folder=storage.path.parent / "chunks")
-        world.install(ground := sr.VoxelWorld(self.chunks, gravity=(0, -26, 0)))
-        last = storage.get("player", {"position": (0.5, max(int(land.ground(0, 0)), SEA) + 0.9, 0.5)})
+        world, height = area.world, max(int(self.land.ground(0, 0)), SEA) + 0.9
+        last = self.game.storage.get("player", {"position": (0.5, height, 0.5)})
         self.player = world.spawn(
             sr.Transform(position=last.pop("position")),
             sr.VoxelPlayer(camera=area.camera.id, **last),
@@ -42,7 +46,7 @@ class Overground(sr.AreaState):
         }
         self.game.input.pointer_lock = True
         area.set_timer(0, TICKS_BETWEEN_SAVES, looping=True)
-        ground.wait()
+        self.ground.wait()
 
     def on_pick(self, picked: sr.VoxelPicked) -> None:
         self.outline.teleport(np.add(picked.voxel, 0.5) if picked.id else (0, -1000, 0))

@@ -1,9 +1,7 @@
-"""Every example game, rewound at random, goes as it does with no rewinding."""
+"""Every example game, rewound and loaded at random, goes as it does when it is left alone."""
 
-import contextlib
 import random
 
-import numpy as np
 import pytest
 
 import serried as sr
@@ -33,30 +31,6 @@ GAMES = {
 }
 
 
-def python_state_of(game):
-    """A restore leaves what the game's own objects hold in Python. This gives a function to put it back."""
-    entities = game.current_area._roster.known.values()
-    waiting = [game.current_area.state, *(each.state for each in entities)]
-    waiting += [each._machine.state for each in entities if each._machine]
-    undo, seen = contextlib.ExitStack(), set()
-    for each in waiting:
-        if id(each) in seen:
-            continue
-        seen.add(id(each))
-        if isinstance(each, random.Random):
-            undo.callback(each.setstate, each.getstate())
-        elif isinstance(each, np.random.Generator):
-            undo.callback(setattr, each.bit_generator, "state", each.bit_generator.state)
-        elif type(each) in (list, dict, set):
-            undo.callback(each.extend if type(each) is list else each.update, each.copy())
-            undo.callback(each.clear)
-            waiting += each.values() if type(each) is dict else each
-        elif type(each).__module__.startswith("examples.") and hasattr(each, "__dict__"):
-            waiting.append(vars(each))
-    undo.callback(setattr, game, "ticks", game.ticks)
-    return undo.close
-
-
 def play(name, folder, rng):
     folder.mkdir()
     state, options = GAMES[name](folder)
@@ -68,11 +42,14 @@ def play(name, folder, rng):
         world, hashes = game.current_area.world, []
         for tick in range(TICKS):
             if rng and rng.random() < 0.04:
-                snapshot, put_back = world.snapshot(), python_state_of(game)
+                snapshot = world.snapshot()
                 for _ in range(rng.choice([0, 1, 5, 40])):
                     game.tick()
                 world.restore(snapshot)
-                put_back()
+            if rng and tick == TICKS // 2:
+                game.save(folder / "half way")
+                game.load(folder / "half way")
+                world = game.current_area.world
             game.tick()
             if tick % 20 == 19:
                 hashes.append(world.state_hash())
@@ -80,7 +57,7 @@ def play(name, folder, rng):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_a_game_goes_the_same_way_with_restores_at_random(name, tmp_path):
+def test_a_game_goes_the_same_way_with_restores_at_random_and_a_load(name, tmp_path):
     straight = play(name, tmp_path / "straight", None)
     assert play(name, tmp_path / "rewound", random.Random(name)) == straight
     assert len(set(straight)) == len(straight)
