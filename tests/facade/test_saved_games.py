@@ -342,6 +342,7 @@ def put(*path):
         ),
         (lambda data: edited(data, put("game", "wiring", 0, 1, ["function", "os", "getcwd"])), "'getcwd'"),
         (lambda data: edited(data, put("game", "triggers", 0, 1, 5)), "its triggers"),
+        (lambda data: edited(data, put("game", "entities", 0)), "its entities"),
         (lambda data: edited(data, put("resources", "Lost", {})), "'Lost'"),
     ],
 )

@@ -194,7 +194,9 @@ class Loading:
         values, stored = self._values, self._stored
         values.area = area
         with naming("load", self.source):
-            for number, entry in enumerate(stored.get("entities", ())):
+            with at("its entities"):
+                entries = list(stored["entities"])
+            for number, entry in enumerate(entries):
                 with at(f"entity number {number}"):
                     entity = self._entity(entry[0], entry[1], number)
                     entity._has_started = bool(entry[2])
