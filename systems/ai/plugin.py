@@ -27,6 +27,9 @@ class Minds:
     def __repr__(self) -> str:
         return f"Minds(searches={self._searches})"
 
+    def __saved_as__(self) -> tuple[dict[str, int], None]:
+        return {"searches": self._searches}, None
+
     def install(self, world: World) -> None:
         for each in PathBudget(self._searches), FlowAgents(), Travellers(), CrowdMemory():
             world.set_resource(each)

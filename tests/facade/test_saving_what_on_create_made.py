@@ -140,6 +140,28 @@ def test_a_file_never_chooses_a_folder_for_chunks(tmp_path):
     state.chunks.close()
 
 
+def test_a_forged_file_cannot_give_chunks_a_folder_or_make_a_plugin_that_writes(tmp_path):
+    game, elsewhere = started(Quarry()), tmp_path / "elsewhere"
+
+    def name_a_folder(document):
+        for kind, cls, contents in document["game"]["objects"]:
+            if kind == "asset" and document["game"]["classes"][cls][1] == "Chunks":
+                contents[0]["folder"] = str(elsewhere)
+
+    def add_a_storage(document):
+        (classes := document["game"]["classes"]).append([sr.Storage.__module__, "Storage"])
+        attributes = "dict", [["path", str(elsewhere)]]
+        document["game"]["wiring"].append(["plugin", len(classes) - 1, ["attributes", attributes]])
+
+    data = game.to_bytes()
+    assert edited(data, name_a_folder) != edited(data, len)
+    game.from_bytes(edited(data, name_a_folder))
+    game.current_area.state.chunks.flush()
+    assert not elsewhere.exists() and game.current_area.state.chunks.folder is None
+    with pytest.raises(sr.SerriedError, match="Storage is not a plugin that a saved game can make"):
+        game.from_bytes(edited(data, add_a_storage))
+
+
 heard = []
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import datetime
 import decimal
 import enum
@@ -178,9 +179,10 @@ class ValueReader:
             _, cls, (fields, state) = self._stored[number]
             if not issubclass(cls := numbered(self.classes, cls), Asset):
                 raise InvalidValue(f"{cls.__name__} is not an asset")
-            given = {
-                name: self._filled(each) for name, each in fields.items() if name in cls.__dataclass_fields__
-            }
+            known = {
+                each.name for each in dataclasses.fields(cls)
+            }  # Not such arguments as a folder to write in.
+            given = {name: self._filled(each) for name, each in fields.items() if name in known}
             self._objects[number] = asset = cls(**given)
             if state is not None:
                 asset.load_state(state)

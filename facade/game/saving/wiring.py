@@ -142,15 +142,23 @@ def _settings_of(plugin: Any) -> Any:
         return ["function"]
     if classes.is_constructed(cls):
         return ["constructed"]
-    if not (hasattr(cls, "install") and (classes.is_engines(cls) or classes.is_attributes_alone(cls))):
-        return None
-    # The settings of physics are a resource, and so are saved.
-    if cls is Physics or not inspect.signature(cls).parameters:
+    if _is_made_afresh(cls):
         return ["new"]
     try:
-        return ["attributes", encode(vars(plugin))]
+        return ["attributes", encode(vars(plugin))] if _is_programs_plugin(cls) else None
     except (NotPlainData, TypeError):
         return None
+
+
+def _is_programs_plugin(cls: type) -> bool:
+    """A file may give attributes to no other, since some of the engine's hold paths and devices."""
+    return hasattr(cls, "install") and classes.is_attributes_alone(cls)
+
+
+def _is_made_afresh(cls: type) -> bool:
+    """The settings of physics are a resource, and so are saved."""
+    is_plugin = _is_programs_plugin(cls) or (hasattr(cls, "install") and classes.is_engines(cls))
+    return is_plugin and (cls is Physics or not inspect.signature(cls).parameters)
 
 
 def _data_of(plugin: Any) -> dict[str, Any]:
@@ -318,8 +326,8 @@ class WiringReader:
 
     @staticmethod
     def _plugin(cls: Any, how: str, attributes: Any = None) -> Any:
-        if not (hasattr(cls, "install") and (classes.is_engines(cls) or classes.is_attributes_alone(cls))):
-            raise InvalidValue(f"{cls.__name__} is not a plugin")
+        if not (_is_programs_plugin(cls) or (how == "new" and _is_made_afresh(cls))):
+            raise InvalidValue(f"{cls.__name__} is not a plugin that a saved game can make")
         if how == "new":
             return cls()
         vars(plugin := object.__new__(cls)).update(decode(attributes, []))
