@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import copy
+import os
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from serried.ecs import World
 from serried.ecs.errors import InvalidState
 from serried.game.saving.attributes import attributes_in
+from serried.game.saving.saved_game import Loading
 from serried.systems.network.differences import Attribute
 from serried.systems.network.simulation import Simulation
 
@@ -86,4 +90,9 @@ class GameSimulation(Simulation):
         return self._game.to_bytes()
 
     def from_bytes(self, data: bytes) -> None:
-        self._game.from_bytes(data, "the host's state")
+        """The host may have this machine read the game's own files, and no others."""
+        script = getattr(sys.modules["__main__"], "__file__", None)
+        known = os.curdir, script and os.path.dirname(script), self._game.assets.folder
+        folders, home = [Path(os.path.abspath(each)) for each in known if each], Path(os.path.expanduser("~"))
+        own = [each for each in folders if not home.is_relative_to(each)]
+        self._game._load(Loading(data, "the host's state", own))

@@ -13,7 +13,12 @@ import pytest
 
 import serried as sr
 from serried import things
+from serried.ecs.plugin import digest_of
+from serried.ecs.saving.assets import AssetWriter
+from serried.kernels.machine_code import Entry
+from tests.assets.gltf_writer import robot
 from tests.facade.test_saved_games import edited, reloaded, started
+from tests.project.specimens import one_of_each_asset
 
 
 @sr.message
@@ -81,6 +86,44 @@ def test_a_level_knows_its_entities_and_its_behaviours_run(tmp_path, prefabs):
     with pytest.raises(sr.SerriedError, match=r"room\.txt"):
         game.from_bytes(data)
     assert game.current_area is before
+
+
+def test_a_gltf_level_comes_back_with_its_options(tmp_path):
+    path = robot().save(tmp_path / "robot.gltf")
+    game = started(Built(lambda area: sr.GltfLevel(area.world, path, colliders="box", white_lux=50)))
+    level, again = game.current_area.state.made, both_go_on_alike(game).state.made
+    assert again.entities.tolist() == level.entities.tolist()
+    again.reload()
+    assert again.world.query(sr.Box).count() == level.world.query(sr.Box).count() > 0
+
+
+def test_an_asset_of_any_class_comes_back_from_an_attribute_alone():
+    def contents(asset):
+        writer = AssetWriter()
+        writer.with_state(asset, writer.reference(asset))
+        return type(asset), digest_of({"contents": writer.contents, "states": writer.states})
+
+    assets = one_of_each_asset()
+    again = reloaded(started(Built(lambda area: assets))).current_area.state.made
+    assert list(map(contents, again)) == list(map(contents, assets))
+
+
+def test_a_navigation_mesh_that_no_agent_holds_answers_after_a_load():
+    def build(area):
+        area.world.spawn(sr.Plane())
+        return sr.ai.NavMesh.bake(area.world)
+
+    assert len(reloaded(started(Built(build))).current_area.state.made.find_path((0, 0, 0), (3, 0, 0))) == 2
+
+
+def test_a_forged_file_cannot_construct_the_engines_inner_records():
+    def forge(document):
+        (classes := document["game"]["classes"]).append([Entry.__module__, "Entry"])
+        document["game"]["objects"].append(["constructed", len(classes) - 1, [None, {}]])
+
+    game = started(Built(lambda area: None))
+    with pytest.raises(sr.SerriedError, match="cannot hold a Entry"):
+        game.from_bytes(edited(game.to_bytes(), forge))
 
 
 def test_what_on_setup_made_is_not_made_twice(tmp_path, prefabs):

@@ -43,7 +43,7 @@ def stored_asset_names():
     return {name for name in names if name.startswith("serried.")}
 
 
-def _assets():
+def one_of_each_asset():
     rng = np.random.default_rng(0)
     texture = sr.Texture(rng.integers(0, 256, (2, 4, 4), np.uint8), smooth=False, wrap="clamp")
     material = sr.Material("#c84", metallic=0.25, color_map=texture, double_sided=True)
@@ -115,7 +115,7 @@ def build():
         world.set_resource(_specimen(schema, anchor))
     for schema in stored_schemas("message"):
         world.send(_specimen(schema, anchor))
-    for asset in _assets():
+    for asset in one_of_each_asset():
         world.spawn(AssetSpecimen(asset))
     return world
 

@@ -78,11 +78,12 @@ def is_attributes_alone(cls: type) -> bool:
 def is_constructed(cls: type) -> bool:
     """Whether it is one of the engine's that a load makes by calling the class.
 
-    A frozen dataclass is given its fields. Any other has `__saved_as__()`, which returns its arguments, and a
-    value for its `__resume__`, if it has one, to take once the world is loaded.
+    A public frozen dataclass is given its fields. Any other has `__saved_as__()`, which returns its
+    arguments, and a value for its `__resume__`, if it has one, to take once the world is loaded.
     """
     is_frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
-    return is_engines(cls) and (hasattr(cls, "__saved_as__") or (is_frozen and not issubclass(cls, Asset)))
+    is_record = is_frozen and is_engines(cls) and getattr(sys.modules["serried"], cls.__name__, None) is cls
+    return (is_engines(cls) and hasattr(cls, "__saved_as__")) or (is_record and not issubclass(cls, Asset))
 
 
 def construction_of(thing: Any) -> tuple[dict[str, Any], Any]:

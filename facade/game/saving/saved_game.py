@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import operator
 from collections.abc import Iterator
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -118,8 +119,8 @@ def _last_pose(stored: dict[str, Any]) -> SimpleNamespace:
 class Loading:
     """It fills a new area, so the one that is being played is untouched until all has gone well."""
 
-    def __init__(self, data: bytes, source: str) -> None:
-        self._data, self.source = data, source
+    def __init__(self, data: bytes, source: str, folders: list[Path] | None = None) -> None:
+        self._data, self.source, self._folders = data, source, folders
         with naming("load", source):
             try:
                 self._document = unpack(data, ThreadPool(1))
@@ -145,7 +146,7 @@ class Loading:
             )
             self.phase, self.next_phase = (Phase[each] for each in stored["phase"])
         with at("its states"):
-            self._values = ValueReader(stored)
+            self._values = ValueReader(stored, self._folders)
         with at("the area"):
             self.state: AreaState = checks.instance(
                 "its state", self._values.value(stored["area"]["state"]), AreaState

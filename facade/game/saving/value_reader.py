@@ -10,6 +10,7 @@ import decimal
 import enum
 import fractions
 import functools
+import os
 import pathlib
 import random
 import types
@@ -29,6 +30,7 @@ from serried.game.saving.value_writer import ATOMS, BOXES, FACTORIES, TIMES, sha
 from serried.kernels.vectors import Quat, Vec2, Vec3, Vec4
 from serried.systems.audio import Voice
 from serried.systems.callbacks.scripts import Script
+from serried.systems.navmesh.mesh import NavMesh
 from serried.systems.tweens import Tween
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 _VECTORS = {each.__name__: each for each in (Vec2, Vec3, Vec4, Quat)}
 _BIT_GENERATORS = "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"
 _IN_THE_TABLES = "mask", "component", "held", "asset", "wired", "machine", "set_up"
+_FILE_ARGUMENTS = "path", "legend", "archetypes", "blueprints"
 _UNMADE = object()
 
 
@@ -60,6 +63,16 @@ def numbered(items: list[Any], number: Any) -> Any:
     return items[checks.whole_number("a reference", number, 0, len(items) - 1)]
 
 
+def _require_within(folders: list[pathlib.Path], given: Any) -> None:
+    """It touches no disk, so a name on another machine is never looked up."""
+    if isinstance(given, list | tuple):
+        for each in given:
+            _require_within(folders, each)
+    is_path = isinstance(given, str | bytes | os.PathLike)
+    if is_path and not any(map(pathlib.Path(os.path.abspath(os.fsdecode(given))).is_relative_to, folders)):
+        raise InvalidValue(f"{given!r:.200} is outside this game's folders. Load it in the area's on_setup")
+
+
 def _mask_from(kind: str, *parts: Any) -> Mask:
     if kind == "group":
         return GroupMask(*[_mask_from(*each) for each in parts])
@@ -71,8 +84,9 @@ class ValueReader:
 
     area: Area
 
-    def __init__(self, stored: dict[str, Any]) -> None:
-        declared = classes.DeclaredClasses()
+    def __init__(self, stored: dict[str, Any], folders: list[pathlib.Path] | None = None) -> None:
+        """With `folders`, it may name no file that is outside them."""
+        declared, self._folders = classes.DeclaredClasses(), folders
         self.classes: list[Any] = [declared.find(*each) for each in stored["classes"]]
         self._stored, self._objects = stored["objects"], list[Any]()
         for number, (kind, outline, _) in enumerate(self._stored):
@@ -158,6 +172,8 @@ class ValueReader:
             if hasattr(thing := self._objects[number], "__resume__"):
                 with at(f"object {number}, a {type(thing).__name__}"):
                     thing.__resume__(self.value(self._stored[number][2][0]))
+        for mesh in (each for each in self._objects if isinstance(each, NavMesh)):
+            mesh.follow(self.area.world)
 
     def _construct(self, number: int) -> None:
         _, cls, (_, arguments) = self._stored[number]
@@ -165,7 +181,10 @@ class ValueReader:
             raise InvalidValue(f"a saved game cannot hold a {cls.__name__}")
         outer, self._is_constructing = self._is_constructing, True
         with at(f"object {number}, a {cls.__name__}"):
-            self._objects[number] = cls(**{name: self._filled(each) for name, each in arguments.items()})
+            given = {name: self._filled(each) for name, each in arguments.items()}
+            if self._folders is not None:
+                _require_within(self._folders, [given.get(name) for name in _FILE_ARGUMENTS])
+            self._objects[number] = cls(**given)
         self._is_constructing = outer
 
     def _object(self, number: Any) -> Any:
@@ -189,9 +208,21 @@ class ValueReader:
         return self._objects[number]
 
     def _filled(self, stored: Any) -> Any:
-        """An asset checks its fields at once. The first `fill` left out the assets among them."""
-        if isinstance(stored, list) and stored[0] == "@" and self._stored[stored[1]][0] in ("list", "dict"):
-            self._fill(self._object(stored[1]), *self._stored[stored[1]])
+        """An asset checks its fields at once, and the first `fill` left out the assets among them."""
+        waiting, seen = [stored], set()
+        for each in waiting:
+            match each:
+                case ["@", int(number)] if number not in seen:
+                    seen.add(number)
+                    if (entry := numbered(self._stored, number))[0] not in (
+                        "asset",
+                        "constructed",
+                        "instance",
+                    ):
+                        self._fill(self._objects[number], *entry)
+                        waiting.append(entry[2])
+                case list() | dict():
+                    waiting += each.values() if isinstance(each, dict) else each
         return self.value(stored)
 
     def _class(self, number: Any, base: type = object) -> Any:

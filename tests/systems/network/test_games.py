@@ -68,6 +68,29 @@ def test_states_timers_and_changes_of_area_stay_in_step_and_a_late_joiner_gets_t
     assert games[0].storage.get("lap 0") == games[1].storage.get("lap 0")
 
 
+class Room(sr.AreaState):
+    def __init__(self, path):
+        self.path = path
+
+    def on_create(self, area):
+        self.level = self.path and sr.Level(area.world, self.path)
+
+
+@pytest.mark.parametrize("path", ["room.txt", "../private.txt"])
+def test_a_host_can_make_a_guest_read_only_the_games_own_files(path, tmp_path, monkeypatch):
+    (tmp_path / "game").mkdir()
+    monkeypatch.chdir(tmp_path / "game")
+    (tmp_path / "game" / path).write_text("Lamp : Light\n    Transform\n")
+    host, guest = new_game(tmp_path, Room(path)), new_game(tmp_path, Room(None))
+    (table := Table(host)).join(guest)
+    if path == "room.txt":
+        table.play(60)
+        assert guest.current_area.state.level["Lamp"] == host.current_area.state.level["Lamp"]
+    else:
+        with pytest.raises(sr.NetworkError, match=r"private\.txt' is outside this game's folders"):
+            table.play(60)
+
+
 class Vigil(sr.AreaState):
     """It ends the game unless player 1 is pushing by tick 30."""
 
