@@ -261,12 +261,12 @@ class Level:
                     on_reload(self)
 
         self._stop_watching()
-        self._watcher = self.world.add_system(follow_files, name=f"watch {id(self):x}", stage=Stage.FIRST)
+        self._watcher = self.world.add_system(follow_files, stage=Stage.FIRST)
 
     def _stop_watching(self) -> None:
-        if self._watcher is not None:
+        if self._watcher is not None and self.world.has_system(self._watcher):
             self.world.remove_system(self._watcher)
-            self._watcher = None
+        self._watcher = None
 
     def _stamps(self) -> list[Any]:
         legend = [] if isinstance(self._legend, Legend | None) else [self._legend]

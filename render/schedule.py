@@ -32,8 +32,10 @@ class FrameSchedule:
     def __init__(self, world: World) -> None:
         self._world, self._schedule = checks.instance("a FrameSchedule's world", world, World), Schedule()
         self._painter: Any = None  # Only during a frame, so that the world keeps nothing on the GPU alive.
+        self._added: dict[System, Options] = {}  # By the game.
         for stage in list(FrameStage)[1:]:
-            self.add_system(self._step_of(stage.name.lower()), name=stage.name.lower(), stage=stage)
+            name = stage.name.lower()
+            self._schedule.add(world, self._step_of(name), {"name": name, "stage": stage})
 
     def _step_of(self, name: str) -> Callable[[], None]:
         def step() -> None:
@@ -56,12 +58,14 @@ class FrameSchedule:
         given = {"stage": FrameStage.PREPARE, **getattr(function, "__system__", [{}])[0], **options}
         if given.get("period") is not None:
             raise InvalidValue("a frame takes no simulated time, so its systems have `every` and no `period`")
-        return self._schedule.add(self._world, function, given)
+        self._added[system := self._schedule.add(self._world, function, given)] = options
+        return system
 
     def remove_system(self, system: Any) -> None:
         """Take a system off, given its function, its name or its `System`."""
         for each in self._schedule.found(system):
             self._schedule.remove(each)
+            self._added.pop(each, None)
 
     @property
     def systems(self) -> dict[str, System]:
@@ -76,3 +80,8 @@ class FrameSchedule:
             self._schedule.run(self._world, dt)
         finally:
             self._painter = None
+
+
+def added_to_frames(world: World) -> dict[System, Options]:
+    """For a saved game: the systems that are not the engine's, with the options that they were given."""
+    return world.resource(FrameSchedule)._added if world.has_resource(FrameSchedule) else {}

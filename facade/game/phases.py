@@ -56,10 +56,13 @@ class Phases:
         while self.current < self.wanted:
             self._run(world, "on_exit")
             self.current = Phase(self.current + 1)
-            for bound, system in self._placed:
-                if bound.phase is not None:
-                    system.enabled = bound.phase is self.current
+            self.enable_those_due()
             self._run(world, "on_enter")
+
+    def enable_those_due(self) -> None:
+        for bound, system in self._placed:
+            if bound.phase is not None:
+                system.enabled = bound.phase is self.current
 
     def _run(self, world: World, moment: str) -> None:
         due = {system for bound, system in self._placed if getattr(bound, moment) is self.current}

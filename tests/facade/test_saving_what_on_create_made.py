@@ -293,3 +293,49 @@ def test_a_history_of_records_survives_a_restore_and_lets_old_snapshots_go(recor
     assert state.checkpoint[0] == 5 and state.made[0] is history[1]
     gc.collect()
     assert first() is None
+
+
+def brighten(light: sr.PointLight):
+    light.intensity[:] += 1
+
+
+class Hall(sr.AreaState):
+    def on_create(self, area):
+        world = area.world
+        world.spawn(sr.PointLight)
+        sr.tween(world, area.camera.id, 1, sr.Transform(position=(3, 0, 10)))
+        world.systems["run_tweens"].enabled = False
+        world.remove_system("run_scripts")
+        sr.FrameSchedule.of(world).add_system(brighten, every=2)
+
+
+class HallThatRepeats(Hall):
+    def on_load(self):
+        sr.FrameSchedule.of(self.area.world).add_system(brighten, every=2)
+
+
+@pytest.mark.parametrize("cls", [Hall, HallThatRepeats])
+def test_systems_of_frames_come_back_and_those_turned_off_or_removed_stay_so(cls):
+    world = both_go_on_alike(reloaded(started(cls()))).world
+    assert not world.systems["run_tweens"].enabled and not world.has_system("run_scripts")
+    assert list(sr.FrameSchedule.of(world).systems) == ["brighten", "gather", "cull", "pose", "draw"]
+
+
+def test_a_lambda_among_the_systems_of_frames_is_refused_by_name():
+    game = started(
+        Built(lambda area: sr.FrameSchedule.of(area.world).add_system(lambda: 0, name="glow").name)
+    )
+    with pytest.raises(sr.SerriedError, match="the system 'glow' cannot be saved"):
+        game.to_bytes()
+
+
+def test_a_save_from_an_earlier_phase_leaves_the_systems_of_the_games_own_phase_on():
+    game, runs = started(Built(lambda area: None)), []
+    game.add_system(lambda: runs.append("start"), phase=sr.Phase.GAME_INIT, name="start")
+    game.add_system(lambda: runs.append("main"), phase=sr.Phase.MAIN, name="main")
+    data = game.to_bytes()
+    game.advance_phase()
+    game.tick()
+    game.from_bytes(data)
+    game.tick()
+    assert runs == ["main", "main"]

@@ -225,6 +225,7 @@ class Loading:
                 values.may_construct = True
                 self._wiring.attach_before_tables()
             values.construct_all()
+            area.game._phases.enable_those_due()  # The save may be from an earlier phase than the game's.
             area.game._phases.catch_up(world)
             # Before the roster and the plugins look, or they would strip the rows of what they cannot find.
             world.hooks.after_restore.append(self._seat_states)

@@ -19,6 +19,7 @@ from serried.ecs.errors import InvalidState, InvalidType, InvalidValue
 from serried.ecs.plugin import NotPlainData, Schedule, decode, encode
 from serried.game.saving import classes
 from serried.levels.behaviour import add_behaviours
+from serried.render.schedule import FrameSchedule, added_to_frames
 from serried.systems.physics import Physics
 
 if TYPE_CHECKING:
@@ -40,21 +41,27 @@ class Wiring:
     def __init__(self, world: World) -> None:
         self.of = world
         self.attached: list[tuple[str, Any, Any]] = []  # In order: a kind, the thing, and how it was given.
-        self.standing: weakref.WeakSet[Any] = weakref.WeakSet()  # Listeners that a load makes anyway.
+        self.standing: weakref.WeakSet[Any] = (
+            weakref.WeakSet()
+        )  # Those of `_unlisted` that a load makes anyway.
         self.unnoted = 0
         self.reattached: list[Any] = []  # During `on_load`, what it need not attach again.
 
     @contextlib.contextmanager
     def as_in_any_load(self) -> Iterator[None]:
         """Around code that runs before a load too, so that what it attaches need not be saved."""
-        before = None if self.unnoted else {each[0] for each in Schedule.listeners(self.of)}
+        before = None if self.unnoted else self._unlisted()
         self.unnoted += 1
         try:
             yield
         finally:
             self.unnoted -= 1
             if before is not None:
-                self.standing.update(each[0] for each in Schedule.listeners(self.of) if each[0] not in before)
+                self.standing.update(self._unlisted() - before)
+
+    def _unlisted(self) -> set[Any]:
+        """What is not noted in `attached`: the listeners, and the systems of frames."""
+        return {*(each[0] for each in Schedule.listeners(self.of)), *added_to_frames(self.of)}
 
     def note(self, kind: str, thing: Any = None, how: Any = None) -> None:
         if not self.unnoted:
@@ -98,10 +105,13 @@ class AreaWorld(World):
         return system
 
     def remove_system(self, system: Any) -> None:
+        before, wiring = list(Schedule.unordered(self)), self.wiring
         super().remove_system(system)
-        self.wiring.attached = [
-            each for each in self.wiring.attached if each[0] != "system" or self.has_system(each[1])
-        ]
+        gone = {each for each in before if not self.has_system(each)}
+        own = {each[1] for each in wiring.attached if each[0] == "system"}
+        wiring.attached = [each for each in wiring.attached if each[0] != "system" or each[1] not in gone]
+        for name in sorted(each.name for each in gone - own):
+            wiring.note("removed", name)
 
     def set_resource(self, value: object) -> None:
         super().set_resource(value)
@@ -209,8 +219,12 @@ class WiringWriter:
                 values.stand_for(each, ["wired", number])
 
     def written(self) -> list[Any]:
-        return [self._attachment(*each) for each in self._attached] + [
-            self._listener(*each[1:]) for each in self._listeners
+        frames, standing = added_to_frames(self._world).items(), self._world.wiring.standing
+        return [
+            *(self._attachment(*each) for each in self._attached),
+            *(self._listener(*each[1:]) for each in self._listeners),
+            *(self._attachment("frame system", *each) for each in frames if each[0] not in standing),
+            ["enabled", {each.name: bool(each.enabled) for each in Schedule.unordered(self._world)}],
         ]
 
     def _left(self, description: str, kind: str, name: str, entity: int | None = None) -> list[Any]:
@@ -223,6 +237,8 @@ class WiringWriter:
     def _attachment(self, kind: str, thing: Any, how: Any) -> list[Any]:
         if kind == "engine":
             return [kind]
+        if kind == "removed":
+            return [kind, thing]
         if kind == "resource":
             return [kind, self._values.root(f"the resource {type(thing).__name__}", thing)]
         if kind == "plugin":
@@ -278,6 +294,7 @@ class WiringReader:
     def __init__(self, area: Area, values: ValueReader, stored: list[Any]) -> None:
         self._area, self._world, self._values, self._stored = area, area._world, values, stored
         self._made: list[Any] = []
+        self._for_frames: list[tuple[Any, dict[str, Any], bool]] = []
         values.wired = [None] * len(stored)
 
     def attach_before_tables(self) -> None:
@@ -313,6 +330,15 @@ class WiringReader:
                     values.wired[number] = system = world.add_system(function, **options)
                     system.enabled = bool(enabled)
                     self._made.append((system, "system", function, options.get("name")))
+                case ["frame system", function, options, enabled]:
+                    options = {k: self._option(v) for k, v in options.items()}
+                    self._for_frames.append((self._option(function), options, bool(enabled)))
+                case ["removed", str(name)]:
+                    if world.has_system(name):
+                        world.remove_system(name)
+                case ["enabled", dict(by_name)]:
+                    for each in Schedule.unordered(world):
+                        each.enabled = bool(by_name.get(each.name, each.enabled))
                 case ["left", str(), str(), str()] | ["subscribe" | "on_add" | "on_remove", _, _, _]:
                     pass
                 case _:
@@ -365,7 +391,11 @@ class WiringReader:
             yield
         finally:
             world.wiring.reattached = []
+        again = [each.function for each in added_to_frames(world)]
+        for function, options, enabled in (each for each in self._for_frames if each[0] not in again):
+            FrameSchedule.of(world).add_system(function, **options).enabled = enabled
         present = {("system", name) for name in world.systems}
+        present |= {("frame system", each.name) for each in added_to_frames(world)}
         present |= {
             (each[1], each[2].__name__) for each in world.wiring.listeners() if each[0] not in earlier
         }

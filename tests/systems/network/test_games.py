@@ -91,6 +91,18 @@ def test_a_host_can_make_a_guest_read_only_the_games_own_files(path, tmp_path, m
             table.play(60)
 
 
+def test_games_that_watch_their_levels_are_the_same_game(tmp_path):
+    class Watched(sr.AreaState):
+        def on_setup(self, area):
+            for _ in range(2):
+                sr.Level(area.world, tmp_path / "room.txt").watch()
+
+    (tmp_path / "room.txt").write_text("Lamp : Light\n    Transform\n")
+    (table := Table(new_game(tmp_path, Watched()))).join(new_game(tmp_path, Watched()))
+    table.play(40)
+    assert len(table.finish()) == 1
+
+
 class Vigil(sr.AreaState):
     """It ends the game unless player 1 is pushing by tick 30."""
 
