@@ -20,6 +20,7 @@ from serried.systems.voxel.components import Cell, RenderDistance, VoxelBody
 ACTIONS: dict[str, list[Any]] = {
     "move": [{"up": "W", "down": "S", "left": "A", "right": "D"}, "Gamepad.LeftStick"],
     "turn": [{"up": "Up", "down": "Down", "left": "Left", "right": "Right"}, "Gamepad.RightStick"],
+    "mouse_look": ["Mouse.Move"],
     "jump": ["Space", "Gamepad.A"],
     "sprint": ["LeftShift", "Gamepad.LeftThumb"],
     "break": ["Mouse.Left", "Gamepad.RightTrigger"],
@@ -75,24 +76,27 @@ class VoxelPlaced(_AboutVoxel):
     """To a `VoxelPlayer` that has placed a voxel."""
 
 
-def _controls(world: World, entity: int, devices: Input) -> tuple[Any, bool]:
-    """What to read actions from, and whether the mouse is theirs."""
-    if not world.has(entity, Player):
-        return devices, True
-    seat = world.get(entity, Player)
-    return devices.of(seat), seat.keyboard
+def _controls(world: World, entity: int, devices: Input) -> Any:
+    """What to read actions from."""
+    return devices.of(world.get(entity, Player)) if world.has(entity, Player) else devices
+
+
+def bind_actions(world: World) -> None:
+    """Those that the game has not bound itself."""
+    bindings = world.resource(Input).bindings if world.has_resource(Input) else None
+    for action, controls in ACTIONS.items():
+        if bindings is not None and action not in bindings:
+            bindings.bind(action, *controls)
 
 
 def steer(world: World, entity: int, devices: Input, gravity: float, dt: float) -> None:
-    for action, controls in ACTIONS.items():
-        if action not in devices.bindings:
-            devices.bindings.bind(action, *controls)
+    bind_actions(world)
     player, body = world.get(entity, VoxelPlayer), world.get(entity, VoxelBody)
-    reader, has_mouse = _controls(world, entity, devices)
-    mouse = devices.mouse_movement * (player.sensitivity * has_mouse)
+    reader = _controls(world, entity, devices)
+    mouse = reader.vector("mouse_look") * player.sensitivity
     turn = reader.vector("turn") * (_TURN_RATE * dt)
     player.yaw = yaw = math.remainder(player.yaw - mouse.x - turn.x, math.tau)
-    player.pitch = min(max(player.pitch - mouse.y + turn.y, -_STEEPEST), _STEEPEST)
+    player.pitch = min(max(player.pitch + mouse.y + turn.y, -_STEEPEST), _STEEPEST)
     right, ahead = reader.vector("move")
     speed = (player.sprint_speed if reader.down("sprint") else player.walk_speed) / max(
         math.hypot(right, ahead), 1
@@ -117,7 +121,7 @@ def look_and_act(world: World, entity: int, voxels: Voxels, devices: Input | Non
     ahead = -math.sin(yaw) * math.cos(pitch), math.sin(pitch), -math.cos(yaw) * math.cos(pitch)
     hit = voxels.raycast(eye, ahead, player.reach)
     if hit.id and devices is not None:
-        reader, _ = _controls(world, entity, devices)
+        reader = _controls(world, entity, devices)
         if reader.started("pick"):
             player.holding = int(hit.id)
         if reader.started("break") and player.can_break:

@@ -21,7 +21,7 @@ from serried.systems.volumes.voxels import Voxels
 from serried.systems.voxel.bodies import move_boxes
 from serried.systems.voxel.chunks import Chunks
 from serried.systems.voxel.components import MAX_DISTANCE, RenderDistance, VoxelBody, VoxelSettings
-from serried.systems.voxel.player import VoxelPlayer, look_and_act, steer
+from serried.systems.voxel.player import VoxelPlayer, bind_actions, look_and_act, steer
 from serried.systems.voxel.stranding import hasten_ground, hold_stranded
 from serried.systems.voxel.streaming import Streamer, Viewer
 from serried.systems.voxel.sweep import MAX_POSITION
@@ -93,6 +93,10 @@ class VoxelWorld:
             world.install(Terrains())
         self.entity = world.spawn(Terrain(self.voxels), VoxelShape(self.voxels))
         world.hooks.after_restore.append(self._find_entity)
+        # Before the first step, by when a network game has listed the actions that travel.
+        world.on_add(VoxelPlayer, lambda world, _: bind_actions(world))
+        if world.query(VoxelPlayer).count():
+            bind_actions(world)
 
     def _find_entity(self) -> None:
         """A save may come from a program that spawned things in another order."""

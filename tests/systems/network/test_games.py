@@ -103,6 +103,27 @@ def test_games_that_watch_their_levels_are_the_same_game(tmp_path):
     assert len(table.finish()) == 1
 
 
+def test_voxel_players_walk_and_look_about_in_step(tmp_path):
+    class Quarry(sr.AreaState):
+        def on_create(self, area):
+            (ground := sr.SparseVoxels())[-20:20, -1, -20:20] = 1
+            area.world.install(sr.VoxelWorld(ground))
+            self.players = area.world.spawn_batch(
+                2, sr.Transform((0, 1, 0)), sr.VoxelPlayer, sr.Player([0, 1])
+            )
+            self.game.input.pointer_lock = True
+
+    host, guest = (new_game(tmp_path, Quarry()) for _ in range(2))
+    (table := Table(host)).join(guest)
+    table.play(30, fidgets=False)
+    guest.input.tap(sr.MouseButton.LEFT), guest.input.move_mouse(100, 50), guest.input.press(sr.Key.W)
+    table.play(30, fidgets=False)
+    assert len(table.finish()) == 1
+    world, players = host.current_area.world, host.current_area.state.players
+    looks, depths = world.read(players, sr.VoxelPlayer), world.read(players, sr.Transform).position[:, 2]
+    assert [*looks.yaw, *looks.pitch] == pytest.approx([0, -0.3, 0, -0.15]) and depths[0] == 0 > depths[1]
+
+
 class Vigil(sr.AreaState):
     """It ends the game unless player 1 is pushing by tick 30."""
 
