@@ -61,6 +61,15 @@ class Tweens:
         world.hooks.after_restore.append(self._note_restore)
         world.add_system(run_tweens)
 
+    def forget_entities(self, is_reset: Array) -> None:
+        """One of many worlds has been reset. It may now have tweens of its own, from the template."""
+        self._is_restored = True
+        for ids in [
+            ids[is_reset.take(each.target & INDEX_MASK, mode="clip") & ~is_reset[ids & INDEX_MASK]]
+            for ids, each in self._reading
+        ]:
+            self._world.despawn(ids)
+
     def _note_restore(self) -> None:
         self._is_restored = True
 

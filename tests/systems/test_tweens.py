@@ -245,3 +245,18 @@ def test_a_bad_tween_is_refused_and_starts_nothing(world, seconds, goal, options
     with pytest.raises(sr.SerriedError, match=words):
         sr.tween(world, world.spawn(Dial), seconds, goal, **options)
     assert len(world) == 1
+
+
+def test_a_reset_of_one_of_many_worlds_ends_its_tweens_and_restarts_those_of_the_template(world):
+    (template := sr.World()).install(sr.Tweens())
+    dial = template.spawn(Dial)
+    sr.tween(template, dial, 2, Dial(exact=8))
+    run(world, 1), sr.tween(world, world.spawn(Dial), 1, Dial(byte=1)), run(world, 1)
+    world.install(worlds := sr.Worlds(template, 2))
+    first = sr.tween(world, worlds.ids(dial), 1, Dial(level=4))
+    sr.tween(world, worlds.ids(dial), 1, Dial(notch=4), after=first)
+    run(world, 2)
+    worlds.reset(0)
+    run(world, 4)
+    dials = worlds.read(dial, Dial)
+    assert [each.tolist() for each in (dials.level, dials.notch, dials.exact)] == [[0, 4], [0, 2], [4, 6]]
