@@ -164,9 +164,8 @@ def inflated(data: bytes, compression: str, most: int) -> bytes:
             return zstandard.ZstdDecompressor().stream_reader(data).read(most)
     elif compression in ("zlib", "gzip"):
         with contextlib.suppress(zlib.error):
-            found = (stream := zlib.decompressobj(32 + zlib.MAX_WBITS)).decompress(
-                data, most
-            )  # Either header.
+            stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # It takes either header.
+            found = stream.decompress(data, most)
             if stream.eof or len(found) == most:
                 return found
     else:
