@@ -74,8 +74,8 @@ class GltfLevel(Level):
     def __saved_as__(self) -> tuple[dict[str, Any], Any]:
         prefabs = self.prefabs if self._has_prefabs else None
         arguments = {"world": self.world, "path": self.path, "prefabs": prefabs, "scene": self._scene}
-        arguments |= {"variant": self._variant, "colliders": self._colliders, "white_lux": self._white_lux}
-        return arguments, super().__saved_as__()[1]
+        options = {"variant": self._variant, "colliders": self._colliders, "white_lux": self._white_lux}
+        return {**arguments, **options}, super().__saved_as__()[1]
 
     @collector_paused()
     def _load(self, definitions: Definitions) -> None:
