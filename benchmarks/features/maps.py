@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import tempfile
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,7 +15,7 @@ import zstandard
 from PIL import Image
 
 import serried as sr
-from benchmarks.timing import median_seconds
+from benchmarks.timing import collected_seconds, median_seconds
 
 SIDE = 1000
 _PACKERS: dict[str, Callable[[bytes], bytes]] = {
@@ -67,9 +66,7 @@ def figures() -> Iterator[tuple[str, float, float | None]]:
             yield f"load 1,000 x 1,000 tiles, {name}", median_seconds(partial(_load, path), 3), 1.0
             world, layer = _load(path)
             assert (sr.get_tiles(world, layer, *np.indices(cells.shape)[::-1]) == cells).all()
-    start = time.perf_counter()
-    _solid(world, layer, cells)
-    yield "the first rays at that map", time.perf_counter() - start, None
+    yield "the first rays at that map", collected_seconds(partial(_solid, world, layer, cells)), None
     world.install(sr.Physics())
     world.step()
 

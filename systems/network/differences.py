@@ -93,9 +93,10 @@ def parts_of(document: dict[str, Any]) -> dict[Key, StatePart]:
 
 def short_digest(*pieces: Any) -> str:
     """Of bytes or arrays."""
-    return hashlib.sha256(
-        b"".join(each if type(each) is bytes else each.tobytes() for each in pieces)
-    ).hexdigest()[:16]
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece if type(piece) is bytes else piece.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _of_text(values: list[Any]) -> Array:

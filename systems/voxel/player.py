@@ -81,16 +81,15 @@ def _controls(world: World, entity: int, devices: Input) -> Any:
     return devices.of(world.get(entity, Player)) if world.has(entity, Player) else devices
 
 
-def bind_actions(world: World) -> None:
+def bind_actions(devices: Input) -> None:
     """Those that the game has not bound itself."""
-    bindings = world.resource(Input).bindings if world.has_resource(Input) else None
     for action, controls in ACTIONS.items():
-        if bindings is not None and action not in bindings:
-            bindings.bind(action, *controls)
+        if action not in devices.bindings:
+            devices.bindings.bind(action, *controls)
 
 
 def steer(world: World, entity: int, devices: Input, gravity: float, dt: float) -> None:
-    bind_actions(world)
+    bind_actions(devices)
     player, body = world.get(entity, VoxelPlayer), world.get(entity, VoxelBody)
     reader = _controls(world, entity, devices)
     mouse = reader.vector("mouse_look") * player.sensitivity

@@ -30,6 +30,12 @@ from serried.systems.voxel.workers import Workers
 _VIEWERS = EntityId, Read[Transform], Read[RenderDistance], Read[Parent] | None
 
 
+def _bind_early(world: World, players: Array) -> None:
+    """Before the first step, by when a network game has listed the actions that travel."""
+    if len(players) and world.has_resource(Input):
+        bind_actions(world.resource(Input))
+
+
 class VoxelWorld:
     """The plugin that makes some voxels a world's ground: it streams chunks, and moves each `VoxelBody`.
 
@@ -93,10 +99,8 @@ class VoxelWorld:
             world.install(Terrains())
         self.entity = world.spawn(Terrain(self.voxels), VoxelShape(self.voxels))
         world.hooks.after_restore.append(self._find_entity)
-        # Before the first step, by when a network game has listed the actions that travel.
-        world.on_add(VoxelPlayer, lambda world, _: bind_actions(world))
-        if world.query(VoxelPlayer).count():
-            bind_actions(world)
+        world.on_add(VoxelPlayer, _bind_early)
+        _bind_early(world, world.query(VoxelPlayer).ids())
 
     def _find_entity(self) -> None:
         """A save may come from a program that spawned things in another order."""

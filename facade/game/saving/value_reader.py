@@ -40,6 +40,7 @@ _VECTORS = {each.__name__: each for each in (Vec2, Vec3, Vec4, Quat)}
 _BIT_GENERATORS = "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"
 _IN_THE_TABLES = "mask", "component", "held", "asset", "wired", "machine", "set_up"
 _FILE_ARGUMENTS = "path", "legend", "archetypes", "blueprints"
+_MADE_BY_CALLING = "asset", "constructed"  # The other kinds of object are made empty, and then filled.
 _UNMADE = object()
 
 
@@ -136,7 +137,7 @@ class ValueReader:
     def fill(self) -> None:
         """It may be called again, once there are tables. Instances go first, since others may hash them."""
         order = sorted(range(len(self._stored)), key=lambda n: (self._stored[n][0] != "instance", -n))
-        for number in (each for each in order if self._stored[each][0] not in ("asset", "constructed")):
+        for number in (each for each in order if self._stored[each][0] not in _MADE_BY_CALLING):
             with at(f"object {number}, a {type(self._objects[number]).__name__}"):
                 self._fill(self._objects[number], *self._stored[number])
 
@@ -198,9 +199,8 @@ class ValueReader:
             _, cls, (fields, state) = self._stored[number]
             if not issubclass(cls := numbered(self.classes, cls), Asset):
                 raise InvalidValue(f"{cls.__name__} is not an asset")
-            known = {
-                each.name for each in dataclasses.fields(cls)
-            }  # Not such arguments as a folder to write in.
+            # Its class may take more than its fields, such as a folder to write in.
+            known = {each.name for each in dataclasses.fields(cls)}
             given = {name: self._filled(each) for name, each in fields.items() if name in known}
             self._objects[number] = asset = cls(**given)
             if state is not None:
@@ -214,13 +214,10 @@ class ValueReader:
             match each:
                 case ["@", int(number)] if number not in seen:
                     seen.add(number)
-                    if (entry := numbered(self._stored, number))[0] not in (
-                        "asset",
-                        "constructed",
-                        "instance",
-                    ):
-                        self._fill(self._objects[number], *entry)
-                        waiting.append(entry[2])
+                    kind, outline, contents = numbered(self._stored, number)
+                    if kind != "instance" and kind not in _MADE_BY_CALLING:
+                        self._fill(self._objects[number], kind, outline, contents)
+                        waiting.append(contents)
                 case list() | dict():
                     waiting += each.values() if isinstance(each, dict) else each
         return self.value(stored)

@@ -41,9 +41,7 @@ class Wiring:
     def __init__(self, world: World) -> None:
         self.of = world
         self.attached: list[tuple[str, Any, Any]] = []  # In order: a kind, the thing, and how it was given.
-        self.standing: weakref.WeakSet[Any] = (
-            weakref.WeakSet()
-        )  # Those of `_unlisted` that a load makes anyway.
+        self.standing = weakref.WeakSet[Any]()  # Those of `_unlisted` that a load makes anyway.
         self.unnoted = 0
         self.reattached: list[Any] = []  # During `on_load`, what it need not attach again.
 
@@ -167,7 +165,7 @@ def _is_programs_plugin(cls: type) -> bool:
 
 def _is_made_afresh(cls: type) -> bool:
     """The settings of physics are a resource, and so are saved."""
-    is_plugin = _is_programs_plugin(cls) or (hasattr(cls, "install") and classes.is_engines(cls))
+    is_plugin = hasattr(cls, "install") and (classes.is_engines(cls) or classes.is_attributes_alone(cls))
     return is_plugin and (cls is Physics or not inspect.signature(cls).parameters)
 
 
@@ -205,10 +203,7 @@ class WiringWriter:
 
     def __init__(self, area: Area, values: ValueWriter) -> None:
         self._area, self._world, self._values = area, area._world, values
-        self._attached = [
-            e for e in self._world.wiring.attached if e[0] != "system" or self._world.has_system(e[1])
-        ]
-        self._listeners = self._world.wiring.listeners()
+        self._attached, self._listeners = self._world.wiring.attached, self._world.wiring.listeners()
         wired = [each[1] for each in self._attached] + [each[0] for each in self._listeners]
         for number, each in enumerate(wired):
             if (
@@ -323,16 +318,12 @@ class WiringReader:
                         values.wired[number] = system = world.systems[name]
                         system.enabled = bool(enabled)
                 case ["system", function, options, enabled]:
-                    function, options = (
-                        self._option(function),
-                        {k: self._option(v) for k, v in options.items()},
-                    )
+                    function, options = self._system(function, options)
                     values.wired[number] = system = world.add_system(function, **options)
                     system.enabled = bool(enabled)
                     self._made.append((system, "system", function, options.get("name")))
                 case ["frame system", function, options, enabled]:
-                    options = {k: self._option(v) for k, v in options.items()}
-                    self._for_frames.append((self._option(function), options, bool(enabled)))
+                    self._for_frames.append((*self._system(function, options), bool(enabled)))
                 case ["removed", str(name)]:
                     if world.has_system(name):
                         world.remove_system(name)
@@ -358,6 +349,9 @@ class WiringReader:
             return cls()
         vars(plugin := object.__new__(cls)).update(decode(attributes, []))
         return plugin
+
+    def _system(self, function: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return self._option(function), {name: self._option(each) for name, each in options.items()}
 
     def _option(self, stored: Any) -> Any:
         match stored:
