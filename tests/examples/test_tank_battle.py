@@ -167,12 +167,12 @@ def test_a_rollback_at_every_tick_changes_nothing_even_when_the_ways_are_mapped_
 def test_two_commands_play_each_other_to_one_hash():
     for package in "aioquic", "spake2":
         pytest.importorskip(package)
-    command = [sys.executable, "-m", "examples.tank_battle", "--headless", "--ticks", "15", "--code", "ab"]
+    command = [sys.executable, "-m", "examples.tank_battle", "--headless", "--ticks", "40", "--code", "ab"]
     how = {"cwd": Path(__file__).parents[2], "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "--host", "0", "--bind", "127.0.0.1"], **how) as host:
         try:
             port = host.stdout.readline().split()[-1]
             guest = subprocess.run([*command, "--join", f"127.0.0.1:{port}"], timeout=900, **how)
-            assert guest.stdout.startswith("tick 15 hash ") and host.stdout.read() == guest.stdout
+            assert guest.stdout.startswith("tick 40 hash ") and host.stdout.read() == guest.stdout
         finally:
             host.kill()

@@ -14,7 +14,6 @@ MOVERS = {
     "walker": (PERSON, sr.Character(), things.Walker()),
 }
 each_mover = pytest.mark.parametrize("mover", MOVERS)
-two_movers = pytest.mark.parametrize("mover", ["itself", "walker"])
 
 
 def peopled(world, starts, goals, mover="itself", **settings):
@@ -50,7 +49,7 @@ def test_an_agent_climbs_to_the_roof_and_comes_down_again(mover):
         assert np.abs(np.diff(track, axis=0)).max() < 0.31
 
 
-@two_movers
+@each_mover
 def test_agents_cross_clutter_and_touch_nothing(mover):
     world, points = clutter(1), np.random.default_rng(2).uniform(-11, 11, (80, 3)) * (1, 0, 1)
     points = points[~is_blocked(world, points, 0.7, above=0.01)]
@@ -69,7 +68,7 @@ def test_agents_that_swap_places_across_a_circle_do_not_collide(count):
     assert least_gap(track) > 0.9 * 2 * RADIUS
 
 
-@two_movers
+@each_mover
 @pytest.mark.parametrize("depth", [0.4, 5])
 def test_two_that_meet_in_a_doorway_do_not_dance(mover, depth):
     wall_with_door(world := yard(), depth=depth)
@@ -81,10 +80,10 @@ def test_two_that_meet_in_a_doorway_do_not_dance(mover, depth):
         assert np.count_nonzero(np.diff(np.sign(moves[np.abs(moves) > 0.1]))) <= 2  # Back once, and on again.
 
 
-@two_movers
+@pytest.mark.parametrize("mover", ["itself", "walker"])
 def test_two_crowds_pass_through_one_door(mover):
     wall_with_door(world := yard())
-    starts = np.array([(side * x, 0, z) for side in (-1, 1) for x in (3, 5) for z in (-3, -1, 1, 3)])
+    starts = np.array([(side * x, 0, z) for side in (-1, 1) for x in (3, 5, 7) for z in (-3, -1, 1, 3)])
     starts = np.random.default_rng(0).permutation(starts)
     track = walk(world, peopled(world, starts, starts * (-1, 1, 1), mover), 30)
     assert least_gap(track) > 0.75 * 2 * RADIUS
@@ -97,7 +96,7 @@ def test_the_lower_priority_makes_way():
     assert moves[:, 0].clip(max=0).sum() < -1.5 and moves[:, 1].clip(min=0).sum() < 0.1
 
 
-@two_movers
+@each_mover
 def test_one_that_stands_in_a_doorway_steps_aside_and_goes_back(mover):
     wall_with_door(world := yard())
     ids = peopled(world, [(0, 0, 0), (-5, 0, 0)], [(0, 0, 0), (7, 0, 0)], mover)
@@ -131,7 +130,7 @@ def test_an_agent_jumps_up_a_ledge_and_over_a_gap(mover):
     )
 
 
-@two_movers
+@each_mover
 def test_a_game_can_open_a_door_for_the_agent_on_its_link(mover):
     wall_with_door(world := yard())
     door, link = block(world, (-0.1, 0, -0.6), (0.1, 3, 0.6)), world.spawn(NavLink((-1, 0, 0), (1, 0, 0)))

@@ -169,9 +169,9 @@ def test_three_play_on_loopback_to_one_hash_and_hear_when_the_host_leaves():
 def test_four_processes_end_with_one_hash_over_a_bad_link_though_one_is_killed():
     from benchmarks.features.network import match
 
-    lines, rates = match(240)
+    lines, rates = match(420)
     ends = {line.partition(", with ")[2] for line in lines}
-    assert len(ends) == 1 and ends.pop().startswith("4 present: tick 240 hash "), lines
+    assert len(ends) == 1 and ends.pop().startswith("4 present: tick 420 hash "), lines
     assert max(map(sum, rates)) < 10_000
 
 
