@@ -113,8 +113,19 @@ def pit() -> sr.World:
     return world
 
 
+def work_controls(keys: sr.Input, player: int, tick: int, dice: random.Random) -> None:
+    """Odd players work a stick, which changes at every tick, and even ones the keys."""
+    if player % 2:
+        keys.tilt(sr.GamepadAxis.LEFT_X, np.sin(tick / 17))
+        keys.tilt(sr.GamepadAxis.LEFT_Y, dice.uniform(-1, 1))
+    elif dice.random() < 0.1:
+        dice.choice([keys.press, keys.release])(dice.choice(KEYS))
+    if dice.random() < 0.01:
+        keys.tap(sr.Key.SPACE)
+
+
 def play(player: int, port: int, ticks: int) -> None:
-    """One process. Odd players work a stick, which changes at every tick, and even ones the keys."""
+    """One process."""
     pit().step()  # So that the others do not wait for the compiler.
     if player:
         network = sr.Network.join(f"{HERE}:{port}", CODE, player=player)
@@ -129,17 +140,10 @@ def play(player: int, port: int, ticks: int) -> None:
             time.sleep(FRAME / 2)
             passed, last, before = (now := time.monotonic()) - last, now, network.confirmed
             waited += passed * bool(network.waiting and network.tick)
+            # A short game waits for the one who was killed.
             is_holding = not player and len(network.present) < PLAYERS and 0 < ticks - network.tick < 200
-            if network.advance(
-                passed / (1 + 9 * is_holding)
-            ):  # A short game waits for the one who was killed.
-                if player % 2:
-                    keys.tilt(sr.GamepadAxis.LEFT_X, np.sin(network.tick / 17))
-                    keys.tilt(sr.GamepadAxis.LEFT_Y, dice.uniform(-1, 1))
-                elif dice.random() < 0.1:
-                    dice.choice([keys.press, keys.release])(dice.choice(KEYS))
-                if dice.random() < 0.01:
-                    keys.tap(sr.Key.SPACE)
+            if network.advance(passed / (1 + 9 * is_holding)):
+                work_controls(keys, player, network.tick, dice)
             if not player and before < ticks // 3 <= network.confirmed:
                 print("a third", flush=True)
     repeated = network.statistics["repeated"]
@@ -206,7 +210,8 @@ def match(ticks: int, other_python: list[str] | None = None) -> tuple[list[str],
         port = int(host.stdout.readline())
         processes = [host, *map(link, range(1, PLAYERS))]
         (a_third := threading.Thread(target=host.stdout.readline, daemon=True)).start()
-        while any(each.poll() is None for each in processes) and not any(each.poll() for each in processes):
+        deadline = time.monotonic() + 300 + 10 * ticks * FRAME
+        while {each.poll() for each in processes} in ({None}, {None, 0}) and time.monotonic() < deadline:
             readable = select.select(
                 [each for relay in relays.values() for each in relay.sides], [], [], 0.002
             )[0]

@@ -17,6 +17,7 @@ MAX_PACKET = 1100  # With QUIC's own bytes, it fits the 1,200 that every path ca
 MAX_PLAYERS, MAX_RUN, MAX_TICK = 8, 64, 1 << 40
 MAX_STATE = 1 << 30
 _LENGTH = struct.Struct("<I")
+_MASK_BITS = 48  # What the longest number holds.
 
 
 class Run(NamedTuple):
@@ -44,12 +45,20 @@ def _number(value: int) -> bytes:
     return bytes([*written, value])
 
 
+def _item_bytes(item: bytes, last: bytes | None) -> bytes:
+    """Whole, or if that is longer, as the bytes in which it differs from the last, such as a stick's."""
+    written = _number(len(item)) + item
+    if last is None or len(last) != len(item):
+        return written
+    changed = [at for at, byte in enumerate(item) if byte != last[at]]
+    if (mask := sum(1 << at for at in changed)) >> _MASK_BITS:
+        return written
+    return min(written, _number(~mask) + bytes(item[at] for at in changed), key=len)
+
+
 def run_bytes(run: Run, tick: int) -> bytes:
-    pieces, last = [_number(run.stream), _number(run.first - tick), _number(len(run.items))], None
-    for item in run.items:
-        pieces.append(_number(-1) if item == last else _number(len(item)) + item)
-        last = item
-    return b"".join(pieces)
+    head = map(_number, (run.stream, run.first - tick, len(run.items)))
+    return b"".join([*head, *map(_item_bytes, run.items, [None, *run.items])])
 
 
 def packet_bytes(packet: InputPacket) -> list[bytes]:
@@ -83,6 +92,15 @@ class _PacketReader:
                 break
         raise Malformed("a number in a packet is out of range")
 
+    def item(self, last: bytes | None) -> bytes:
+        if (length := self.number(0 if last is None else -1 << len(last), MAX_PACKET)) >= 0:
+            return self.take(length)
+        item, mask = bytearray(last or b""), ~length
+        for at in range(mask.bit_length()):
+            if mask >> at & 1:
+                item[at] = self.take(1)[0]
+        return bytes(item)
+
 
 def parse_packet(data: bytes, streams: int) -> InputPacket:
     """It takes time and memory in proportion to `MAX_PACKET` at most."""
@@ -95,8 +113,7 @@ def parse_packet(data: bytes, streams: int) -> InputPacket:
         stream = reader.number(runs[-1].stream + 1 if runs else 0, streams - 1)
         runs.append(run := Run(stream, tick + reader.number(-tick, MAX_TICK), []))
         for _ in range(reader.number(1, MAX_RUN)):
-            length = reader.number(-1 if run.items else 0, MAX_PACKET)
-            run.items.append(run.items[-1] if length < 0 else reader.take(length))
+            run.items.append(reader.item(run.items[-1] if run.items else None))
     return InputPacket(tick, lead, start, held, runs)
 
 

@@ -6,6 +6,10 @@ import time
 import pytest
 
 import serried as sr
+from benchmarks.features import network as benchmark
+from serried.systems.network.guest import Guest
+from serried.systems.network.host import Host
+from serried.systems.network.timeline import Rules
 from tests.systems.network.links import DT, Air, Socket, fidget, rink
 
 pytest.importorskip("aioquic")
@@ -167,12 +171,28 @@ def test_three_play_on_loopback_to_one_hash_and_hear_when_the_host_leaves():
 
 
 def test_four_processes_end_with_one_hash_over_a_bad_link_though_one_is_killed():
-    from benchmarks.features.network import match
-
-    lines, rates = match(420)
+    lines, _ = benchmark.match(420)
     ends = {line.partition(", with ")[2] for line in lines}
     assert len(ends) == 1 and ends.pop().startswith("4 present: tick 420 hash "), lines
-    assert max(map(sum, rates)) < 10_000
+
+
+def test_a_guest_among_four_uses_under_10_kb_a_second_in_all_from_its_first_packet():
+    """By the link's own clock, so that the figure does not depend on how busy this machine is."""
+    street = Street(delay=benchmark.ONE_WAY, jitter=benchmark.JITTER, loss=benchmark.LOSS)
+    ends = [street.host, *(street.open(("127.0.0.1", 10 + n), "tiger lily", HOST) for n in range(3))]
+    games, dice, start = [], random.Random(0), street.air.now
+    for number, end in enumerate(ends):
+        peer = Guest(end, number, False) if number else Host(end, Rules(4, 4, 20), 4, 0)
+        (world := benchmark.pit()).install(network := sr.Network(lambda made=(peer, end): made, {}))
+        games.append((network, world.resource(sr.Input)))
+    while street.air.now < start + 8:
+        street.air.run(DT)
+        for number, (network, keys) in enumerate(games):
+            network.advance(DT)
+            benchmark.work_controls(keys, number, network.tick, dice)
+    for network, _ in games[1:]:
+        used = network.statistics["sent"] + network.statistics["received"] / (1 - benchmark.LOSS)
+        assert network.confirmed > 300 and len(network.present) == 4 and used / 8 < 10_000
 
 
 def test_a_game_that_is_busy_and_sends_nothing_is_still_heard():

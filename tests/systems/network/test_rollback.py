@@ -239,7 +239,9 @@ def test_the_parsers_return_what_was_written_and_refuse_the_rest():
     dice, refused = random.Random(0), 0
     for _ in range(1500):
         tick = dice.choice([0, 70, 1 << 33])
-        items = [dice.choice([b"", b"\0", dice.randbytes(9)]) for _ in range(dice.randrange(1, 9))]
+        size = dice.choice([5, 9, 48, 49])
+        alike = [bytes(dice.choices([0, 255], [12, 1], k=size)) for _ in range(4)]
+        items = dice.choices([b"", b"\0", dice.randbytes(size), *alike], k=dice.randrange(1, 9))
         runs = [
             wire.Run(stream, tick + dice.randrange(9), items) for stream in sorted(dice.sample(range(4), 2))
         ]
@@ -261,8 +263,12 @@ def test_the_parsers_return_what_was_written_and_refuse_the_rest():
 
 
 def test_packets_have_the_layout_of_version_1():
-    packet = wire.InputPacket(300, -5, -1, [299, 303], [wire.Run(1, 298, [b"\0", b"\0", b"\1\2\x08\x7f"])])
-    assert wire.packet_bytes(packet) == [bytes.fromhex("d804 09 01 01 06 02 03 06 0200 01 08 0102087f")]
+    items = [b"\0", b"\0", b"\1\2\x08\x7f", b"\1\2\x09\x7e"]
+    packet = wire.InputPacket(300, -5, -1, [299, 303], [wire.Run(1, 298, items)])
+    head = "d804 09 01 01 06 02 03 08 0200 01 08 0102087f"
+    assert wire.packet_bytes(packet) == [bytes.fromhex(f"{head} 19 097e")]
+    with pytest.raises(Malformed, match="out of range"):  # A change to the fifth byte of four.
+        wire.parse_packet(bytes.fromhex(f"{head} 21 00"), 2)
 
 
 @pytest.mark.parametrize("seed", range(4))
