@@ -57,21 +57,24 @@ class DrawLists:
         pictures: int,
         voxels: VoxelLayer | None,
         clouds: Sequence[DrawnCloud] = (),
+        cameras: Array | None = None,
     ) -> None:
+        """Views that have no picture among them are given the `cameras` that will see their shadows."""
         sight, circles = self._sight, scene.scenery.circles()
+        cameras = views[:pictures] if cameras is None else cameras
         made_from = scene.version, scene.looks.version, views.tobytes(), circles.tobytes()
-        if clouds or made_from != self._made_from:
+        if clouds or not pictures or made_from != self._made_from:
             self._is_order_sent = self._is_whole
             self._is_whole = False
             self._made_from, self._is_posed, self._pictures = None, False, pictures
-            sight.views, sight.circles = views, circles
+            sight.views, sight.cameras, sight.circles = views, cameras, circles
             count = cull(scene.world.thread_pool.pool, scene.instances, scene.looks.table, sight)
             self._sort_out(scene, views, pictures, sight.runs[: 4 * count].reshape(-1, 4).tolist(), clouds)
             self.uniforms.send(projected := views.tobytes())
             self._made_from = None if clouds else (*made_from[:2], projected, made_from[3])
             self._is_whole = True
         if voxels or self._voxels:
-            self._fill_voxels(scene, views, pictures, voxels)
+            self._fill_voxels(scene, views, pictures, voxels, cameras)
 
     def _sort_out(
         self, scene: RenderScene, views: Array, pictures: int, found: Any, clouds: Sequence[DrawnCloud]
@@ -172,13 +175,13 @@ class DrawLists:
         return indices.take(turns)
 
     def _fill_voxels(
-        self, scene: RenderScene, views: Array, pictures: int, voxels: VoxelLayer | None
+        self, scene: RenderScene, views: Array, pictures: int, voxels: VoxelLayer | None, cameras: Array
     ) -> None:
         """Views with one eye are culled together."""
         groups = [views] if pictures <= 1 else np.split(views, len(views))
         self._voxels[len(groups) :] = [VoxelDraws(self._gpu) for _ in range(len(groups) - len(self._voxels))]
         for draws, group in zip(self._voxels, groups, strict=True):
-            draws.fill(voxels, group, scene.instances.count)
+            draws.fill(voxels, group, cameras, scene.instances.count)
 
     def pose(self, scene: RenderScene) -> None:
         """Those at rest share a palette, and are not looked at again until the lists change."""

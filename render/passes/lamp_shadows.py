@@ -16,6 +16,7 @@ from serried.render.drawing.targets import ShadowMaps
 from serried.render.gpu import Gpu
 from serried.render.passes.definition import Pass, PassFrame
 from serried.render.passes.sun_shadows import shadow_passes
+from serried.render.scene.culling import ViewFrusta
 from serried.render.scene.lamps import Casters, digest_casters
 from serried.render.scene.views import ViewData, confine
 
@@ -41,7 +42,7 @@ class LampShadows:
         self._gpu, self._resolution, self._budget = gpu, resolution, budget
         self._slots: list[_Slot] = []
         self._maps: ShadowMaps | None = None
-        self._casters = Casters()
+        self._casters, self._sight = Casters(), ViewFrusta()
         self._stale: list[tuple[int, int, Any]] = []  # A slot, its number of maps, and what they will show.
         self._frame = -1
 
@@ -58,16 +59,21 @@ class LampShadows:
             return []
         scene, voxels = painter.scene, painter.voxels
         self._casters.update(lamps=lamps, frame=painter.frame, digests=np.zeros(len(lamps), np.uint64))
-        structs = scene.instances, scene.looks.table, self._casters
+        seen_by = b"".join(shot.views[: shot.pictures].tobytes() for shot in shots)
+        cameras = np.frombuffer(bytearray(seen_by), ViewData.dtype)
+        self._sight.update(cameras=cameras, circles=scene.scenery.circles())
+        structs = scene.instances, scene.looks.table, self._sight, self._casters
         painter.world.thread_pool.run(digest_casters, *structs, end=len(lamps), grain=1)
+        is_ranged = voxels and np.isfinite(voxels.holders.placed["max_distance"]).any()
+        edits = scene.looks.edits, voxels and voxels.version, is_ranged and cameras["eye"].tobytes()
         for lamp, number, digest in zip(lamps, numbers, self._casters.digests.tolist(), strict=True):
             place = [lamp[name].tolist() for name in ("position", "inverse_range", "cone_slope", "layers")]
             facing = lamp["direction"].tolist() if lamp["cone_slope"] else None
-            shows = int(lamp["entity"]), place, facing, digest, scene.looks.edits, voxels and voxels.version
+            shows = int(lamp["entity"]), place, facing, digest, edits
             if shows != (slot := self._slots[number]).shows:
                 views, slot.shows = _views_from(lamp), None
                 confine(views, views["skipped"], painter.world.tables.partition)
-                slot.lists.fill(scene, views, 0, voxels)
+                slot.lists.fill(scene, views, 0, voxels, cameras=cameras)
                 self._stale.append((number, len(views), shows))
         return [self._slots[number].lists for number, _, _ in self._stale]
 

@@ -20,7 +20,7 @@ from serried.kernels.primitives import (
     run,
 )
 from serried.kernels.records import Workspace, span
-from serried.kernels.scalars import i32, i64, u8
+from serried.kernels.scalars import f32, i32, i64, u8
 from serried.kernels.thread_pool import JobBoard
 from serried.kernels.vectors import Vec3, Vec4
 from serried.render.scene.instances import CASTS_SHADOW, LIMITED, STYLE_BITS, Instances, LookTable
@@ -33,6 +33,7 @@ _MIXED = -2
 
 class ViewFrusta(Workspace):
     views = span(ViewData)
+    cameras = span(ViewData)  # The first of those, or the ones whose shadows they are.
     circles = span(Vec3)  # Render distances: the x and z of a centre, and a radius.
     buckets: i64
     planes = span(Vec4)  # Six for each view, facing inward, with its eye as origin.
@@ -47,35 +48,42 @@ class ViewFrusta(Workspace):
 
 
 @inline
-def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, view: ViewData, index: int) -> int:
-    """Or -1 if it is not to be drawn."""
-    style, centre = (
-        i64(instances.style[index]),
-        Vec3(instances.x[index], instances.y[index], instances.z[index]),
-    )
-    look, radius, entity = (
-        looks.records[style >> STYLE_BITS],
-        instances.radius[index],
-        instances.entity[index],
-    )
+def level_shown(
+    instances: Instances, looks: LookTable, sight: ViewFrusta, index: int, layers: int, first: int, stop: int
+) -> int:
+    """Its level of detail for the nearest of some of the cameras, or -1 if it is hidden from them."""
+    style, radius = i64(instances.style[index]), instances.radius[index]
+    centre = Vec3(instances.x[index], instances.y[index], instances.z[index])
+    look, is_within = looks.records[style >> STYLE_BITS], len(sight.circles) == 0
+    for at in range(len(sight.circles)):
+        circle = sight.circles[at]
+        is_within |= length(Vec3(centre.x - circle.x, 0.0, centre.z - circle.y)) <= circle.z + radius
+    nearest = for_detail = f32(3e38)  # Both are squared.
+    for at in range(first, stop if style & LIMITED or looks.level_ends[look.first] <= 1e38 else first):
+        camera = sight.cameras[at]
+        squared, fixed = dot(centre - camera.eye, centre - camera.eye), camera.fixed_distance
+        nearest, for_detail = min(nearest, squared), min(for_detail, fixed * fixed if fixed else squared)
+    if style & LIMITED:
+        limit = instances.max_distance[index] + radius
+        is_within &= instances.layers[index] & layers != 0 and nearest <= limit * limit
+    for level in range(look.first, look.first + look.levels * is_within):
+        end = looks.level_ends[level]
+        if end > 1e38 or for_detail <= (end * radius) * (end * radius):
+            return level
+    return -1
+
+
+@inline
+def _bucket(instances: Instances, looks: LookTable, sight: ViewFrusta, which: int, index: int) -> int:
+    """Or -1 if it is not to be drawn. A shadow is of what the cameras show, however near the light is."""
+    view, style, entity = sight.views[which], i64(instances.style[index]), instances.entity[index]
     if (view.is_shadow and not style & CASTS_SHADOW) or entity == view.skipped:
         return -1
     if not is_in_its_world(view, entity & INDEX_MASK):
         return -1
-    is_within = len(sight.circles) == 0
-    for at in range(len(sight.circles)):
-        circle = sight.circles[at]
-        is_within |= length(Vec3(centre.x - circle.x, 0.0, centre.z - circle.y)) <= circle.z + radius
-    squared = dot(centre - view.eye, centre - view.eye)
-    if style & LIMITED:
-        limit = instances.max_distance[index] + radius
-        is_within &= instances.layers[index] & view.layers != 0 and squared <= limit * limit
-    squared = view.fixed_distance * view.fixed_distance if view.fixed_distance else squared
-    for level in range(look.first, look.first + look.levels * is_within):
-        end = looks.level_ends[level]
-        if end > 1e38 or squared <= (end * radius) * (end * radius):
-            return level * VARIANTS + (style & (VARIANTS - 1))
-    return -1
+    first, stop = (i64(0), len(sight.cameras)) if view.is_shadow else (which, which + 1)
+    level = level_shown(instances, looks, sight, index, i64(view.layers), first, stop)
+    return level * VARIANTS + (style & (VARIANTS - 1)) if level >= 0 else -1
 
 
 @inline
@@ -128,7 +136,7 @@ def _tally(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int
             while left:
                 lane = lowest_bit(left)
                 left &= left - 1
-                bucket = _bucket(instances, looks, sight, view, first + lane)
+                bucket = _bucket(instances, looks, sight, which, first + lane)
                 if bucket < 0:
                     bits ^= 1 << lane
                 else:
@@ -141,7 +149,7 @@ def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int,
     """Returns whether the order differs from what was there."""
     views, differences = len(sight.views), 0
     for which in range(views):
-        view, cursors = sight.views[which], (begin // _GROUPS * views + which) * sight.buckets
+        cursors = (begin // _GROUPS * views + which) * sight.buckets
         for group in range(begin, end):
             bits, first = i64(sight.seen[group * views + which]), group * LANES
             shared = i64(sight.shared[group])
@@ -156,7 +164,7 @@ def _deal(instances: Instances, looks: LookTable, sight: ViewFrusta, begin: int,
             while bits:
                 index = first + lowest_bit(bits)
                 bits &= bits - 1
-                bucket = _bucket(instances, looks, sight, view, index) if shared == _MIXED else shared
+                bucket = _bucket(instances, looks, sight, which, index) if shared == _MIXED else shared
                 differences |= sight.order[sight.cursors[cursors + bucket]] ^ index
                 sight.order[sight.cursors[cursors + bucket]] = index
                 sight.cursors[cursors + bucket] += 1

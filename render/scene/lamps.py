@@ -13,7 +13,8 @@ from serried.kernels.records import Array, KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i64, u32, u64
 from serried.kernels.splitmix import scrambled
 from serried.kernels.vectors import Vec3
-from serried.render.scene.instances import ANIMATED, CASTS_SHADOW, LIMITED, STYLE_BITS, Instances, LookTable
+from serried.render.scene.culling import ViewFrusta, level_shown
+from serried.render.scene.instances import ANIMATED, CASTS_SHADOW, STYLE_BITS, Instances, LookTable
 from serried.render.scene.views import ViewData, is_in_its_world
 
 MAX_LAMPS = 1024  # In one view. The nearest are kept.
@@ -118,18 +119,20 @@ def _mixed(digest: int, a: float, b: float) -> int:
 
 
 @inline
-def _digest(instances: Instances, looks: LookTable, index: int, frame: int) -> int:
+def _digest(instances: Instances, looks: LookTable, index: int, level: int, frame: int) -> int:
     style, form, spot = i64(instances.style[index]), instances.forms[index], instances.spots[index]
-    layers = i64(instances.layers[index]) if style & LIMITED else 0
-    look = scrambled(u64(looks.records[style >> STYLE_BITS].key))
-    digest = scrambled(look ^ u64(layers)) + u64(i64(spot.color >> 24) + (frame << 8) * (style & ANIMATED))
+    look = looks.records[style >> STYLE_BITS]
+    digest = scrambled(scrambled(u64(look.key)) ^ u64(level - look.first))
+    digest += u64(i64(spot.color >> 24) + (frame << 8) * (style & ANIMATED))
     digest = _mixed(_mixed(digest, spot.position.x, spot.position.y), spot.position.z, form.scale.x)
     digest = _mixed(_mixed(digest, form.scale.y, form.scale.z), form.rotation.x, form.rotation.y)
     return _mixed(digest, form.rotation.z, form.rotation.w)
 
 
 @kernel
-def digest_casters(instances: Instances, looks: LookTable, casters: Casters, begin: int, end: int) -> None:
+def digest_casters(
+    instances: Instances, looks: LookTable, sight: ViewFrusta, casters: Casters, begin: int, end: int
+) -> None:
     """A number for each lamp, which changes if anything that casts a shadow within its range does."""
     for at in range(begin, end):
         lamp, total = casters.lamps[at], u64(0)
@@ -145,6 +148,7 @@ def digest_casters(instances: Instances, looks: LookTable, casters: Casters, beg
             while bits:
                 index = first + lowest_bit(bits)
                 bits &= bits - 1
-                if instances.style[index] & CASTS_SHADOW:
-                    total += _digest(instances, looks, index, casters.frame)
+                level = level_shown(instances, looks, sight, index, i64(lamp.layers), 0, len(sight.cameras))
+                if level >= 0 and instances.style[index] & CASTS_SHADOW:
+                    total += _digest(instances, looks, index, level, casters.frame)
         casters.digests[at] = total

@@ -8,6 +8,7 @@ from serried.kernels.maths import dot, length, rotate
 from serried.kernels.records import KernelArguments, Record, span
 from serried.kernels.scalars import f32, f64, i64, u32
 from serried.kernels.vectors import Vec3, Vec4
+from serried.render.scene.views import ViewData
 from serried.render.voxels.arena import PAGE, StoredPiece
 from serried.render.voxels.placements import Placement
 
@@ -48,6 +49,7 @@ class VoxelFrusta(KernelArguments):
     eye_z: f64
     layers: i64
     pictures: i64  # How many of the lists are not of shadow maps.
+    cameras = span(ViewData)  # Those from which `max_distance` counts.
     first_instance: i64
     planes = span(Vec4)  # Six for each list, facing inward, with the eye as origin.
     places = span(VoxelPlacement)
@@ -67,6 +69,15 @@ def _is_near(holders: Holders, sight: VoxelFrusta, centre: Vec3, radius: float) 
         ):
             return True
     return len(holders.circles) == 0
+
+
+@inline
+def _is_in_range(sight: VoxelFrusta, centre: Vec3, limit: float) -> bool:
+    eye = Vec3(f32(sight.eye_x), f32(sight.eye_y), f32(sight.eye_z))
+    for at in range(len(sight.cameras)):  # noqa: SIM110
+        if length(centre + (eye - sight.cameras[at].eye)) <= limit:
+            return True
+    return False
 
 
 @inline
@@ -106,7 +117,9 @@ def cull(holders: Holders, sight: VoxelFrusta, begin: int, end: int) -> int:
             centre = place.corner + x * middle.x + y * middle.y + z * middle.z
             half = abs(x) * half.x + abs(y) * half.y + abs(z) * half.z
             distance, radius, before = length(centre), length(half), count
-            if not (holder.layers & sight.layers and distance <= holder.max_distance + radius):
+            if not (
+                holder.layers & sight.layers and _is_in_range(sight, centre, holder.max_distance + radius)
+            ):
                 continue
             if holder.entity != holders.ground and not _is_near(holders, sight, centre, radius):
                 continue

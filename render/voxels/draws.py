@@ -37,7 +37,7 @@ class VoxelDraws:
         self._bound: tuple[Any, Any] = None, None
         self._runs: dict[tuple[int, int], list[tuple[VoxelKinds, int, int]]] = {}  # By list and layer.
 
-    def fill(self, voxels: VoxelLayer | None, views: Array, first_instance: int) -> None:
+    def fill(self, voxels: VoxelLayer | None, views: Array, cameras: Array, first_instance: int) -> None:
         """The views have one eye. Holders follow the scene's instances in the numbering for picking."""
         self._runs, to_clips = {}, views["to_clip"].reshape(-1, 4, 4).transpose(0, 2, 1)
         if voxels is None or not voxels.places:
@@ -54,6 +54,7 @@ class VoxelDraws:
         sight.update(
             planes=(_PLANES @ to_clips).reshape(-1, 4).astype(np.float32), first_instance=first_instance
         )
+        sight.cameras = views[:1] if pictures else cameras
         if not (count := cull(holders, sight, end=len(holders.pieces))):
             return
         places, pages = sight.totals.tolist()

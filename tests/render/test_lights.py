@@ -129,6 +129,60 @@ def test_a_lamps_shadows_are_kept_until_something_in_its_range_changes_and_only_
     assert look() == ([], True)
 
 
+@pytest.mark.parametrize("kind", ["mesh", "voxels"])
+def test_a_lamp_casts_the_shadows_of_what_the_camera_shows_and_of_nothing_else(kind):
+    world, block = flat_world(), sr.SparseVoxels()
+    wall(world)
+    block[-1:1, -1:1, -1:1] = 1
+    shown = sr.Visual(sr.Mesh.cube(2)) if kind == "mesh" else sr.Terrain(block)
+    caster = world.spawn(sr.Transform((0, 0, 2), scale=0.25), shown, sr.Visibility())
+    world.spawn(sr.Transform((-1, 0, 4)), sr.PointLight(range=9, shadows=True))
+    camera, renderer = (
+        int(world.query(sr.Camera).ids()[0]),
+        sr.Renderer(world, samples=1, shadow_resolution=512),
+    )
+    for limits, height, is_shown in (
+        ({}, 10, True),
+        ({"visible": False}, 10, False),
+        ({}, 10, True),
+        ({"layers": 0}, 10, False),
+        ({"max_distance": 5}, 10, False),  # The lamp is nearer than that, and the camera is not.
+        ({"max_distance": 5}, 6, True),
+        ({"max_distance": 1}, 6, False),
+        ({"max_distance": 1}, 3, True),  # And the other way round.
+    ):
+        world.write(caster, sr.Visibility(**{"visible": True, "layers": 1, "max_distance": np.inf} | limits))
+        world.write(camera, sr.Transform((0, 0, height)))
+        frame = renderer.render((64, 64), entities=True)
+        assert (caster in frame.entity, at(frame, 1, 0)[0] == 0) == (is_shown, is_shown), (limits, height)
+
+
+def test_a_lamps_shadow_is_of_the_level_of_detail_that_the_camera_shows():
+    world = flat_world()
+    wall(world)
+    levels = sr.LevelsOfDetail([sr.Mesh.cube(0.5), sr.Mesh.cube(0.01)], [5, 100])
+    world.spawn(sr.Transform((0, 0, 2)), sr.Visual(levels))
+    world.spawn(sr.Transform((-1, 0, 4)), sr.PointLight(range=9, shadows=True))
+    camera, renderer = (
+        int(world.query(sr.Camera).ids()[0]),
+        sr.Renderer(world, samples=1, shadow_resolution=512),
+    )
+    for height, is_fine in (8, False), (4, True), (8, False):
+        world.get(camera, sr.Camera).height = height
+        assert (at(renderer.render((64, 64)), 1.2 * 8 / height, 0)[0] == 0) == is_fine
+
+
+def test_many_views_have_the_suns_shadow_of_what_is_in_range_of_any_of_them():
+    world = flat_world()
+    wall(world)
+    sun(world, (1, 0, -1), shadow_distance=100)
+    world.spawn(sr.Transform((0, 0, 2)), sr.Visual(sr.Mesh.cube(1)), sr.Visibility(max_distance=10))
+    lens = sr.Camera(orthographic=True, height=8, window=1)
+    cameras = world.spawn_batch(2, sr.Transform([(15, 0, 10), (0, 0, 10)]), lens)
+    second = sr.Renderer(world, samples=1).render_views(cameras, (64, 64)).color[1]
+    assert second[32, 48, 0] == 0 < second[32, 16, 0]
+
+
 def test_a_panorama_lights_by_the_cosine_is_mirrored_and_shows_behind():
     world, light = flat_world(), np.zeros((32, 64, 3))
     light[:16, :, 0], light[:, 32:, 1], light[:, 16:48, 2] = 0.8, 0.6, 0.4  # From above, from +x and from -z.
