@@ -58,9 +58,10 @@ class LampShadows:
         if not numbers:
             return []
         scene, voxels = painter.scene, painter.voxels
-        self._casters.update(lamps=lamps, frame=painter.frame, digests=np.zeros(len(lamps), np.uint64))
         seen_by = b"".join(shot.views[: shot.pictures].tobytes() for shot in shots)
         cameras = np.frombuffer(bytearray(seen_by), ViewData.dtype)
+        lamps["layers"] &= np.bitwise_or.reduce(cameras["layers"])
+        self._casters.update(lamps=lamps, frame=painter.frame, digests=np.zeros(len(lamps), np.uint64))
         self._sight.update(cameras=cameras, circles=scene.scenery.circles())
         structs = scene.instances, scene.looks.table, self._sight, self._casters
         painter.world.thread_pool.run(digest_casters, *structs, end=len(lamps), grain=1)

@@ -131,21 +131,19 @@ def test_a_lamps_shadows_are_kept_until_something_in_its_range_changes_and_only_
 
 @pytest.mark.parametrize("kind", ["mesh", "voxels"])
 def test_a_lamp_casts_the_shadows_of_what_the_camera_shows_and_of_nothing_else(kind):
-    world, block = flat_world(), sr.SparseVoxels()
+    world, block = flat_world(layers=1), sr.SparseVoxels()
     wall(world)
     block[-1:1, -1:1, -1:1] = 1
     shown = sr.Visual(sr.Mesh.cube(2)) if kind == "mesh" else sr.Terrain(block)
     caster = world.spawn(sr.Transform((0, 0, 2), scale=0.25), shown, sr.Visibility())
     world.spawn(sr.Transform((-1, 0, 4)), sr.PointLight(range=9, shadows=True))
-    camera, renderer = (
-        int(world.query(sr.Camera).ids()[0]),
-        sr.Renderer(world, samples=1, shadow_resolution=512),
-    )
+    camera = int(world.query(sr.Camera).ids()[0])
+    renderer = sr.Renderer(world, samples=1, shadow_resolution=512)
     for limits, height, is_shown in (
         ({}, 10, True),
         ({"visible": False}, 10, False),
         ({}, 10, True),
-        ({"layers": 0}, 10, False),
+        ({"layers": 2}, 10, False),
         ({"max_distance": 5}, 10, False),  # The lamp is nearer than that, and the camera is not.
         ({"max_distance": 5}, 6, True),
         ({"max_distance": 1}, 6, False),
@@ -163,10 +161,8 @@ def test_a_lamps_shadow_is_of_the_level_of_detail_that_the_camera_shows():
     levels = sr.LevelsOfDetail([sr.Mesh.cube(0.5), sr.Mesh.cube(0.01)], [5, 100])
     world.spawn(sr.Transform((0, 0, 2)), sr.Visual(levels))
     world.spawn(sr.Transform((-1, 0, 4)), sr.PointLight(range=9, shadows=True))
-    camera, renderer = (
-        int(world.query(sr.Camera).ids()[0]),
-        sr.Renderer(world, samples=1, shadow_resolution=512),
-    )
+    camera = int(world.query(sr.Camera).ids()[0])
+    renderer = sr.Renderer(world, samples=1, shadow_resolution=512)
     for height, is_fine in (8, False), (4, True), (8, False):
         world.get(camera, sr.Camera).height = height
         assert (at(renderer.render((64, 64)), 1.2 * 8 / height, 0)[0] == 0) == is_fine
