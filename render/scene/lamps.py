@@ -148,7 +148,9 @@ def digest_casters(
             while bits:
                 index = first + lowest_bit(bits)
                 bits &= bits - 1
+                if not instances.style[index] & CASTS_SHADOW:
+                    continue
                 level = level_shown(instances, looks, sight, index, i64(lamp.layers), 0, len(sight.cameras))
-                if level >= 0 and instances.style[index] & CASTS_SHADOW:
+                if level >= 0:
                     total += _digest(instances, looks, index, level, casters.frame)
         casters.digests[at] = total

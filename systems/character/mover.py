@@ -133,29 +133,33 @@ def _stride(context: MoverContext, mover: Mover, wall: _Touch, left: Vec3) -> No
 
 
 @inline
-def _settle(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: float) -> bool:
-    """Down onto ground that is within `depth`. Without any, it stays where it is."""
-    motion = context.up * -(depth + context.skin)
-    if not is_in_the_way(context, mover, mover.at, motion, NO_ENTITY, False):
-        return False
+def _is_above(context: MoverContext, mover: Mover, reach: float) -> bool:
+    return is_in_the_way(context, mover, mover.at, context.up * -reach, NO_ENTITY, False)
+
+
+@inline
+def _land(context: MoverContext, mover: Mover, walk_state: _WalkState, reach: float) -> bool:
+    """Down onto what it `_is_above`, if that is ground. Otherwise it and `mover.hit` stay as they are."""
     if not _can_stand(context, mover, walk_state, walk_state.level + walk_state.step_height + context.skin):
         return False
-    if (
-        mover.hit.fraction * (depth + context.skin) > 0.1 * context.skin
-    ):  # So that one at rest is quite still.
-        mover.at += motion * mover.hit.fraction
+    if mover.hit.fraction * reach > 0.1 * context.skin:  # So that one at rest is quite still.
+        mover.at += context.up * -reach * mover.hit.fraction
     return True
 
 
 @inline
-def _mount(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: float) -> bool:
+def _settle(context: MoverContext, mover: Mover, walk_state: _WalkState, depth: float) -> bool:
+    """Down onto ground that is within `depth`. Without any, it stays where it is."""
+    reach = depth + context.skin
+    return _is_above(context, mover, reach) and _land(context, mover, walk_state, reach)
+
+
+@inline
+def _mount(context: MoverContext, mover: Mover, walk_state: _WalkState, reach: float) -> bool:
     """Down onto the steep side of a bevelled or round step, if there is a tread further on and low enough."""
     ground, up, skin, hit = walk_state.ground, context.up, context.skin, mover.hit
-    motion = up * -(depth + skin)
-    if not is_in_the_way(context, mover, mover.at, motion, NO_ENTITY, False):
-        return False
     _note(ground, mover)
-    drop, rise = motion * hit.fraction, dot(hit.normal, up)
+    drop, rise = up * -reach * hit.fraction, dot(hit.normal, up)
     room = walk_state.level + walk_state.step_height + 2.0 * skin - dot(ground.point, up)
     # The farthest that a side which is too steep can reach within that height.
     run = min(room * mover.floor / sqrt(1.0 - mover.floor * mover.floor), mover.body.radius) + 2.0 * skin
@@ -195,10 +199,9 @@ def _climb(
     # With a shorter stride it would come down beside the edge.
     _stride(context, mover, wall, stride * max(2.0 * context.skin / length(stride), 1.0))
     is_farther = dot(blocked - mover.at, facing) > 0.5 * context.skin
-    depth = max(dot(mover.at - start, up), 0.0)
-    is_up = is_farther and (
-        _settle(context, mover, walk_state, depth) or _mount(context, mover, walk_state, depth)
-    )
+    reach = max(dot(mover.at - start, up), 0.0) + context.skin
+    is_up = is_farther and _is_above(context, mover, reach)
+    is_up = is_up and (_land(context, mover, walk_state, reach) or _mount(context, mover, walk_state, reach))
     if is_up and dot(walk_state.ground.point, up) <= walk_state.level + walk_state.step_height + context.skin:
         walk_state.obstacle.shape, walk_state.obstacle.normal, walk_state.obstacle.point = (
             wall.shape,

@@ -47,6 +47,8 @@ def _number(value: int) -> bytes:
 
 def _item_bytes(item: bytes, last: bytes | None) -> bytes:
     """Whole, or if that is longer, as the bytes in which it differs from the last, such as a stick's."""
+    if item == last:
+        return _number(~0)
     written = _number(len(item)) + item
     if last is None or len(last) != len(item):
         return written
